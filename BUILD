@@ -1,0 +1,12 @@
+package(default_visibility = ["//visibility:public"])
+
+# The library, for programs that embed Heddle.
+alias(
+    name = "heddle",
+    actual = "//engine/api",
+)
+
+alias(
+    name = "cli",
+    actual = "//tools/cli:heddle",
+)

@@ -1,0 +1,19 @@
+# Includes point one way: tools -> api -> the middle folders -> ir -> base.
+
+package_group(
+    name = "inside",
+    packages = [
+        "//engine/...",
+        "//kernels/...",
+        "//tests/...",
+    ],
+)
+
+# Who may see a middle folder. They cannot see each other.
+package_group(
+    name = "above",
+    packages = [
+        "//engine/api",
+        "//tests/...",
+    ],
+)

@@ -1,0 +1,45 @@
+// A failure, with the user's position and ours.
+#ifndef HD_BASE_ERROR_H
+#define HD_BASE_ERROR_H
+
+#include "heddle/types.h"
+
+typedef heddle_status hd_status;
+
+// A place in the user's file. Both count from 1, columns in characters; zeros mean nowhere.
+typedef struct {
+  uint32_t line, column;
+} hd_pos;
+
+static const hd_pos HD_NOWHERE = {0, 0};
+
+typedef struct {
+  hd_pos pos;
+  const char *c_file;  // In our source: shown for HEDDLE_INTERNAL.
+  int c_line;
+  char *message;  // Owned, of any length. NULL if there was no memory for it.
+} hd_error;
+
+// Replaces what *err holds. The arguments may refer to its old message.
+void hd_error_set(hd_error *err, hd_pos pos, const char *c_file, int c_line, const char *format,
+                  ...) __attribute__((format(printf, 5, 6)));
+void hd_error_clear(hd_error *err);
+const char *hd_error_message(const hd_error *err);
+
+// Fills *err, which may be NULL, and evaluates to `status`.
+#define HD_FAIL(err, status, pos, ...) \
+  (hd_error_set((err), (pos), __FILE__, __LINE__, __VA_ARGS__), (status))
+
+#define HD_INVALID(err, pos, ...) HD_FAIL(err, HEDDLE_INVALID, pos, __VA_ARGS__)
+
+// Refuses, by name, a part of the format that this version does not have.
+#define HD_NOT_YET(err, pos, what) HD_INVALID(err, pos, "%s is not supported yet", what)
+
+// Returns early, so use it only where the function has nothing to release.
+#define HD_TRY(call)                                \
+  do {                                              \
+    hd_status hd_status_ = (call);                  \
+    if (hd_status_ != HEDDLE_OK) return hd_status_; \
+  } while (0)
+
+#endif

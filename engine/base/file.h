@@ -1,0 +1,25 @@
+// Whole files and their paths.
+#ifndef HD_BASE_FILE_H
+#define HD_BASE_FILE_H
+
+#include "engine/base/arena.h"
+
+typedef struct {
+  const char *data;
+  size_t size;
+} hd_bytes;
+
+// Reads a file or a pipe to its end. A NUL follows the data. A failure is reported at `pos`.
+hd_status hd_file_read(const char *path, hd_pos pos, hd_arena *arena, hd_bytes *out, hd_error *err);
+
+// Writes `parts` to a new file beside `path`, and renames it once complete. A device or a pipe is
+// written in place, and a symbolic link is followed.
+hd_status hd_file_write(const char *path, const hd_bytes *parts, size_t part_count, hd_arena *arena,
+                        hd_error *err);
+
+// The folder that holds `path`: "." for a bare name.
+const char *hd_path_folder(const char *path, hd_arena *arena);
+// `path` as seen from `folder`. An absolute path stays as it is.
+const char *hd_path_join(const char *folder, const char *path, hd_arena *arena);
+
+#endif

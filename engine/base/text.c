@@ -1,0 +1,145 @@
+#include "engine/base/text.h"
+
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// The C library formats and parses numbers by the thread's locale, which belongs to the program
+// that embeds us. glibc and musl hand out the "C" locale without allocating.
+static locale_t enter_c_locale(void) { return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); }
+
+static void leave_c_locale(locale_t before) {
+  locale_t ours = uselocale(before);
+  if (ours != before && ours != LC_GLOBAL_LOCALE) freelocale(ours);
+}
+
+static size_t print(char *into, size_t capacity, const char *format, va_list args) {
+  va_list copy;
+  va_copy(copy, args);
+  locale_t before = enter_c_locale();
+  int length = vsnprintf(into, capacity, format, copy);
+  leave_c_locale(before);
+  va_end(copy);
+  return length < 0 ? 0 : (size_t)length;
+}
+
+hd_text hd_text_new(hd_arena *arena) {
+  enum { FIRST_CAPACITY = 32 };
+  return (hd_text){arena, HD_NEW_ARRAY(arena, char, FIRST_CAPACITY), 0, FIRST_CAPACITY};
+}
+
+static void reserve(hd_text *text, size_t more) {
+  if (text->length + more < text->capacity) return;
+  text->capacity = HD_MAX(2 * text->capacity, text->length + more + 1);
+  text->chars = memcpy(HD_NEW_ARRAY(text->arena, char, text->capacity), text->chars, text->length);
+}
+
+void hd_text_append(hd_text *text, const char *chars, size_t length) {
+  reserve(text, length);
+  memcpy(text->chars + text->length, chars, length);
+  text->length += length;
+  text->chars[text->length] = '\0';
+}
+
+static void append_formatted(hd_text *text, const char *format, va_list args) {
+  size_t room = text->capacity - text->length;
+  size_t length = print(text->chars + text->length, room, format, args);
+  if (length >= room) {
+    reserve(text, length);
+    print(text->chars + text->length, length + 1, format, args);
+  }
+  text->length += length;
+}
+
+void hd_text_printf(hd_text *text, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  append_formatted(text, format, args);
+  va_end(args);
+}
+
+char *hd_format(hd_arena *arena, const char *format, ...) {
+  hd_text text = hd_text_new(arena);
+  va_list args;
+  va_start(args, format);
+  append_formatted(&text, format, args);
+  va_end(args);
+  return text.chars;
+}
+
+char *hd_strndup(hd_arena *arena, const char *chars, size_t length) {
+  return memcpy(HD_NEW_ARRAY(arena, char, length + 1), chars, length);
+}
+
+char *hd_strdup(hd_arena *arena, const char *string) {
+  return string ? hd_strndup(arena, string, strlen(string)) : NULL;
+}
+
+bool hd_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
+
+bool hd_starts_with(const char *string, const char *prefix) {
+  return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool hd_ends_with(const char *string, const char *suffix) {
+  size_t length = strlen(string), tail = strlen(suffix);
+  return length >= tail && hd_equal(string + length - tail, suffix);
+}
+
+bool hd_is_name(const char *string) {
+  if (!hd_is_name_start(*string)) return false;
+  while (hd_is_name_char(*string)) string++;
+  return !*string;
+}
+
+double hd_parse_double(const char *string, const char **end) {
+  char *stop;
+  locale_t before = enter_c_locale();
+  double value = strtod(string, &stop);
+  leave_c_locale(before);
+  *end = stop;
+  return value;
+}
+
+enum { LONGEST_SUGGESTION = 64 };
+
+static bool same_letter(char a, char b) {
+  return a == b || (hd_is_name_start(a) && a != '_' && (a ^ b) == 0x20);
+}
+
+// Edits between two strings, where a swap of neighbours is one edit and case is free.
+static size_t edit_distance(const char *a, size_t a_length, const char *b, size_t b_length) {
+  size_t rows[3][LONGEST_SUGGESTION + 1] = {{0}};
+  for (size_t i = 0; i <= a_length; i++) {
+    size_t *row = rows[i % 3];
+    const size_t *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
+    for (size_t j = 0; j <= b_length; j++) {
+      row[j] = i + j;
+      if (i == 0 || j == 0) continue;
+      size_t replaced = above[j - 1] + !same_letter(a[i - 1], b[j - 1]);
+      size_t inserted = HD_MIN(above[j], row[j - 1]) + 1;
+      row[j] = HD_MIN(replaced, inserted);
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+        row[j] = HD_MIN(row[j], two_above[j - 2] + 1);
+    }
+  }
+  return rows[a_length % 3][b_length];
+}
+
+void hd_nearest_offer(hd_nearest *nearest, const char *candidate) {
+  size_t typo_length = strlen(nearest->typo), length = strlen(candidate);
+  if (typo_length > LONGEST_SUGGESTION || length > LONGEST_SUGGESTION) return;
+  size_t distance = edit_distance(nearest->typo, typo_length, candidate, length);
+  if (distance > (HD_MAX(typo_length, length) + 1) / 3) return;
+  if (nearest->best && distance >= nearest->distance) return;
+  nearest->best = candidate;
+  nearest->distance = distance;
+}
+
+const char *hd_nearest_hint(hd_nearest *nearest) {
+  if (!nearest->best) return "";
+  (void)snprintf(nearest->hint, sizeof nearest->hint, "; did you mean '%s'?", nearest->best);
+  return nearest->hint;
+}

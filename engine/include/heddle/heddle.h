@@ -1,0 +1,220 @@
+// Heddle: plans a graph of kernels and copies over several devices, and replays it.
+//
+//   graph + machine --heddle_compile--> plan --heddle_exec_create--> exec --heddle_launch-->
+//
+// These rules hold for every call:
+//   Errors     A call that can fail returns a status. Where `err` is not NULL, a failure sets *err
+//              to an error that the caller destroys, and success sets it to NULL. A failed call
+//              that makes an object leaves *out NULL. The library never prints or exits.
+//   Ownership  Pointer arguments are borrowed for the call, unless it says otherwise. Each
+//              `destroy` accepts NULL.
+//   Structs    A struct that starts with `size` only ever grows. Zero it and set `size` to its
+//              sizeof, as in `heddle_options options = {.size = sizeof options};`.
+//   Threads    Graphs, machines and plans may be read by several threads at once. An exec
+//              serves one thread at a time.
+#ifndef HEDDLE_HEDDLE_H
+#define HEDDLE_HEDDLE_H
+
+#include "heddle/types.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#if defined(__GNUC__)
+#define HEDDLE_API __attribute__((visibility("default")))
+#define HEDDLE_MUST_USE __attribute__((warn_unused_result))
+#else
+#define HEDDLE_API
+#define HEDDLE_MUST_USE
+#endif
+#define HEDDLE_CALL HEDDLE_API HEDDLE_MUST_USE heddle_status
+
+#define HEDDLE_VERSION "0.1.0"
+
+typedef struct heddle_error heddle_error;
+typedef struct heddle_graph heddle_graph;
+typedef struct heddle_machine heddle_machine;
+typedef struct heddle_plan heddle_plan;
+typedef struct heddle_exec heddle_exec;
+typedef struct heddle_array heddle_array;
+
+// The version of the library that is running.
+HEDDLE_API const char *heddle_version(void);
+
+// A type's name in graph files, such as "f32", and the bytes of one element. NULL and 0 for a
+// value that is no type.
+HEDDLE_API const char *heddle_type_name(heddle_type type);
+HEDDLE_API size_t heddle_type_size(heddle_type type);
+
+// ---- Errors. The strings live as long as the error.
+
+HEDDLE_API heddle_status heddle_error_status(const heddle_error *error);
+// The cause alone.
+HEDDLE_API const char *heddle_error_message(const heddle_error *error);
+// Where it is: "" and 0 for an error that is in no file. Lines and columns count from 1.
+HEDDLE_API const char *heddle_error_file(const heddle_error *error);
+HEDDLE_API uint32_t heddle_error_line(const heddle_error *error);
+HEDDLE_API uint32_t heddle_error_column(const heddle_error *error);
+// Ready to print: "FILE:LINE:COLUMN: error: cause", the line and a caret, and a final newline.
+HEDDLE_API const char *heddle_error_text(const heddle_error *error);
+HEDDLE_API void heddle_error_destroy(heddle_error *error);
+
+// ---- Graphs
+
+// Reads a graph file and checks all that does not depend on params or devices.
+HEDDLE_CALL heddle_graph_load(const char *path, heddle_graph **out, heddle_error **err);
+
+// The same from memory. `path` names the text in errors, and relative paths start from its
+// folder. It may be NULL, for the current folder.
+HEDDLE_CALL heddle_graph_parse(const char *text, size_t length, const char *path,
+                               heddle_graph **out, heddle_error **err);
+
+typedef struct heddle_external_kernel {
+  size_t size;
+  const char *name;           // A key of the graph's `kernels`.
+  heddle_host_function host;  // Runs the kernel on cpu devices.
+  void *user;                 // Passed to `host`; it must outlive the execs that call it.
+} heddle_external_kernel;
+
+// Gives one of the graph's kernels an implementation, for plans compiled from now on.
+// It changes the graph, so no other thread may be using that.
+HEDDLE_CALL heddle_graph_register(heddle_graph *graph, const heddle_external_kernel *kernel,
+                                  heddle_error **err);
+
+HEDDLE_API void heddle_graph_destroy(heddle_graph *graph);
+
+// ---- Machines
+
+// Describes the devices to plan for. `devices` is "auto" (also NULL), "0,2", "split:4" or "cpu:4".
+// `topology` must be NULL. "auto" gives one cpu device where there is no driver or no GPU.
+HEDDLE_CALL heddle_machine_open(const char *devices, const char *topology, heddle_machine **out,
+                                heddle_error **err);
+
+HEDDLE_API uint32_t heddle_machine_device_count(const heddle_machine *machine);
+// "cuda" or "cpu".
+HEDDLE_API const char *heddle_machine_backend(const heddle_machine *machine);
+// What a user should be told, such as why "auto" chose the cpu; or NULL.
+HEDDLE_API const char *heddle_machine_notice(const heddle_machine *machine);
+HEDDLE_API void heddle_machine_destroy(heddle_machine *machine);
+
+// ---- Plans
+
+// Receives a remark that is no error, during the call that was given it.
+typedef void (*heddle_notice_function)(const char *text, void *user);
+
+typedef struct heddle_options {
+  size_t size;
+  const heddle_setting *settings;  // Where a name repeats, the last one counts.
+  size_t setting_count;
+  const heddle_input_shape *input_shapes;
+  size_t input_shape_count;
+  heddle_capture capture;
+  int as_written;  // Not 0: run every node as written, with no fusing or batching.
+  // Not 0: cpu devices poison their memory, and reorder and delay their work at random from this
+  // seed, as far as the plan allows. For testing host functions, and Heddle.
+  uint64_t stress_seed;
+  heddle_notice_function notice;  // May be NULL.
+  void *notice_user;
+} heddle_options;
+
+// Decides where and in what order `graph` runs on `machine`, compiles its kernels, reads the
+// files that it names, and proves the result right. Touches no GPU; equal inputs give an equal
+// plan. `options` may be NULL. The plan needs neither the graph nor the machine afterwards.
+HEDDLE_CALL heddle_compile(const heddle_graph *graph, const heddle_machine *machine,
+                           const heddle_options *options, heddle_plan **out, heddle_error **err);
+
+// Finds what heddle_compile would find, without starting the CUDA driver. `devices` and `topology`
+// are as for heddle_machine_open; "auto" stands for the fewest devices that the graph's pins allow.
+HEDDLE_CALL heddle_check(const heddle_graph *graph, const char *devices, const char *topology,
+                         const heddle_options *options, heddle_error **err);
+
+// Buffers and scalars each have ids from 0 to their count.
+HEDDLE_API uint32_t heddle_plan_buffer_count(const heddle_plan *plan);
+HEDDLE_API uint32_t heddle_plan_scalar_count(const heddle_plan *plan);
+HEDDLE_CALL heddle_plan_find_buffer(const heddle_plan *plan, const char *name, uint32_t *id,
+                                    heddle_error **err);
+HEDDLE_CALL heddle_plan_find_scalar(const heddle_plan *plan, const char *name, uint32_t *id,
+                                    heddle_error **err);
+HEDDLE_CALL heddle_plan_buffer(const heddle_plan *plan, uint32_t id, heddle_buffer_info *info,
+                               heddle_error **err);
+HEDDLE_CALL heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_scalar_info *info,
+                               heddle_error **err);
+
+// Describes the plan as "text" or "json". The caller frees *out with heddle_text_destroy.
+HEDDLE_CALL heddle_plan_render(const heddle_plan *plan, const char *format, char **out,
+                               heddle_error **err);
+HEDDLE_API void heddle_text_destroy(char *text);
+
+// Destroy the plan's execs first.
+HEDDLE_API void heddle_plan_destroy(heddle_plan *plan);
+
+// ---- Execs. Each call leaves the thread's current CUDA device as it found it.
+//
+// A slot is one set of inputs and outputs. An exec has one, slot 0.
+
+// Takes device memory, loads the kernels, captures the CUDA graphs and gives the buffers their
+// initial values. The exec borrows `plan` until it is destroyed.
+HEDDLE_CALL heddle_exec_create(const heddle_plan *plan, heddle_exec **out, heddle_error **err);
+
+// Gives an input or a state buffer a new value, whole, from host memory.
+// Waits for the replays launched so far.
+HEDDLE_CALL heddle_write(heddle_exec *exec, uint32_t slot, uint32_t buffer, const void *data,
+                         size_t bytes, heddle_error **err);
+
+// Copies an output or a state buffer, whole, to host memory.
+// Waits for the replays launched so far. Before the first, an output has its initial value.
+HEDDLE_CALL heddle_read(heddle_exec *exec, uint32_t slot, uint32_t buffer, void *data, size_t bytes,
+                        heddle_error **err);
+
+// Sets a scalar for the launches that follow. Replays already launched keep their values.
+HEDDLE_CALL heddle_set(heddle_exec *exec, uint32_t scalar, const void *value, size_t bytes,
+                       heddle_error **err);
+
+typedef uint64_t heddle_ticket;
+
+// Queues one replay, after those launched before it. It allocates nothing, and blocks only while
+// the devices' queues are full. `ticket` may be NULL.
+//
+// `stream` is NULL, or a cudaStream_t of the first device: the replay then runs after the stream's
+// earlier work and before its later work. Name the default stream as cudaStreamLegacy.
+HEDDLE_CALL heddle_launch(heddle_exec *exec, uint32_t slot, void *stream, heddle_ticket *ticket,
+                          heddle_error **err);
+
+#define HEDDLE_FOREVER UINT64_MAX
+
+// Waits until that replay and all before it have finished. A `timeout_ns` of 0 polls.
+// HEDDLE_TIMEOUT is an answer rather than a failure: it makes no error object.
+HEDDLE_CALL heddle_wait(heddle_exec *exec, heddle_ticket ticket, uint64_t timeout_ns,
+                        heddle_error **err);
+
+// Waits for the replays launched so far, and releases everything.
+HEDDLE_API void heddle_exec_destroy(heddle_exec *exec);
+
+// ---- Files. One whose name ends in ".npy" is NumPy's; any other holds raw elements.
+
+HEDDLE_CALL heddle_array_load(const char *path, heddle_array **out, heddle_error **err);
+
+// The shape of a .npy file; NULL for a raw file.
+HEDDLE_API const heddle_shape *heddle_array_shape(const heddle_array *array);
+
+// Fills `data`, of buffer->bytes, with the array as `buffer` holds it. Shapes must agree. Another
+// type is converted: *changed, where not NULL, counts the values that were rounded, and a value
+// that an integer type cannot hold is an error.
+HEDDLE_CALL heddle_array_convert(const heddle_array *array, const heddle_buffer_info *buffer,
+                                 void *data, size_t *changed, heddle_error **err);
+
+HEDDLE_API void heddle_array_destroy(heddle_array *array);
+
+// Writes a buffer's `data` to an array file. Like heddle_file_save, it never leaves half a file.
+HEDDLE_CALL heddle_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
+                              heddle_error **err);
+
+// Writes a file beside `path`, and renames it to `path` once it is complete.
+HEDDLE_CALL heddle_file_save(const char *path, const void *data, size_t bytes, heddle_error **err);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // HEDDLE_HEDDLE_H

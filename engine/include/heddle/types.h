@@ -1,0 +1,109 @@
+// The plain types of Heddle's API. Include <heddle/heddle.h> rather than this file.
+#ifndef HEDDLE_TYPES_H
+#define HEDDLE_TYPES_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HEDDLE_MAX_RANK 8
+
+typedef enum heddle_status {
+  HEDDLE_OK = 0,
+  HEDDLE_INVALID = 1,      // A file, an option or an argument is wrong. Nothing was run.
+  HEDDLE_UNAVAILABLE = 2,  // This build or this machine lacks what was asked for.
+  HEDDLE_NO_MEMORY = 3,    // Host or device memory ran out.
+  HEDDLE_IO = 4,           // A file could not be written.
+  HEDDLE_TIMEOUT = 5,      // The replay has not finished yet.
+  HEDDLE_DEVICE = 6,       // The driver refused a call.
+  HEDDLE_FAULT = 7,        // Work failed while it ran. Final: the exec can only be destroyed.
+  HEDDLE_INTERNAL = 8      // A bug in Heddle, such as a plan that the verifier rejects.
+} heddle_status;
+
+// Element types. HEDDLE_BOOL takes one byte.
+typedef enum heddle_type {
+  HEDDLE_BOOL = 0,
+  HEDDLE_I8 = 1,
+  HEDDLE_I16 = 2,
+  HEDDLE_I32 = 3,
+  HEDDLE_I64 = 4,
+  HEDDLE_U8 = 5,
+  HEDDLE_U16 = 6,
+  HEDDLE_U32 = 7,
+  HEDDLE_U64 = 8,
+  HEDDLE_F32 = 9,
+  HEDDLE_F64 = 10
+} heddle_type;
+
+// The section of the graph file that declares a buffer.
+typedef enum heddle_role {
+  HEDDLE_INPUT = 0,
+  HEDDLE_OUTPUT = 1,
+  HEDDLE_STATE = 2,
+  HEDDLE_TEMP = 3
+} heddle_role;
+
+typedef enum heddle_capture {
+  HEDDLE_CAPTURE_DEVICE = 0,  // CUDA graphs on each device, joined by events.
+  HEDDLE_CAPTURE_NONE = 1,    // Plain streams, one on each device.
+  HEDDLE_CAPTURE_WHOLE = 2    // One CUDA graph over all devices.
+} heddle_capture;
+
+// A row-major shape. Rank 0 is one element.
+typedef struct heddle_shape {
+  uint32_t rank;
+  int64_t extents[HEDDLE_MAX_RANK];
+} heddle_shape;
+
+// Gives a param, or a scalar's first value. `value` is text as in a graph file: "4096", "[1, 2]".
+typedef struct heddle_setting {
+  const char *name;
+  const char *value;
+} heddle_setting;
+
+// The shape of the data that an input will be given. A param that stands alone as one of the
+// input's dimensions takes its value from here, unless a setting gives it.
+typedef struct heddle_input_shape {
+  const char *name;
+  heddle_shape shape;
+} heddle_input_shape;
+
+typedef struct heddle_buffer_info {
+  size_t size;
+  const char *name;  // Lives as long as the plan.
+  heddle_role role;
+  heddle_type type;
+  heddle_shape shape;
+  size_t bytes;
+  int needs_value;  // An input with no `init` or `file`: write it before the first launch.
+} heddle_buffer_info;
+
+typedef struct heddle_scalar_info {
+  size_t size;
+  const char *name;  // Lives as long as the plan.
+  heddle_type type;
+} heddle_scalar_info;
+
+// One launch of a kernel, as a host function sees it. Valid during the call only.
+typedef struct heddle_host_call {
+  size_t size;        // sizeof(heddle_host_call) in the library
+  void *const *args;  // As for cudaLaunchKernel: args[i] points at the value of argument i.
+  uint32_t arg_count;
+  uint32_t device;
+  uint32_t grid[3];
+  uint32_t block[3];
+  void *user;  // As registered.
+} heddle_host_call;
+
+// Does the work of a whole launch. Devices call it at once, each from its own thread.
+// Any result but 0 ends the exec with HEDDLE_FAULT.
+typedef int (*heddle_host_function)(const heddle_host_call *call);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif  // HEDDLE_TYPES_H

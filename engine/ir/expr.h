@@ -1,0 +1,71 @@
+// An expression as the user wrote it, with its names resolved.
+#ifndef HD_IR_EXPR_H
+#define HD_IR_EXPR_H
+
+#include "engine/ir/op.h"
+#include "engine/ir/type.h"
+
+// A plan-time value. `1e6`, and what is computed from it, is a float that may also serve as an
+// integer: `integer` then holds what integer arithmetic gives.
+typedef struct {
+  bool is_float;
+  bool has_integer;  // Always, where it is no float.
+  int64_t integer;
+  double real;  // Always.
+} hd_number;
+
+static inline hd_number hd_integer(int64_t value) {
+  hd_number number = {false, true, value, (double)value};
+  return number;
+}
+
+static inline hd_number hd_real(double value) {
+  hd_number number = {true, false, 0, value};
+  return number;
+}
+
+typedef enum {
+  HD_EXPR_NUMBER,
+  HD_EXPR_DEVICES,
+  HD_EXPR_VARIABLE,  // Variable `id`; with one argument, an item of that list.
+  HD_EXPR_SCALAR,    // Scalar `id`.
+  HD_EXPR_VIEW,      // Buffer `id`; the arguments are its subscripts.
+  HD_EXPR_SLICE,     // A subscript lo:hi. Either argument may be NULL.
+  HD_EXPR_INDEX,     // index() or index(axis).
+  HD_EXPR_CAST,      // To `type`.
+  HD_EXPR_OP,
+} hd_expr_kind;
+
+// What an expression holds, at any depth.
+enum {
+  HD_USES_PARAM = 1 << 0,  // Or `devices`.
+  HD_USES_LOCAL = 1 << 1,  // A loop variable or a `let` value.
+  HD_USES_CAST = 1 << 2,
+  HD_USES_SCALAR = 1 << 3,
+  HD_USES_VIEW = 1 << 4,
+  HD_USES_INDEX = 1 << 5,
+  HD_USES_RUN_TIME = HD_USES_SCALAR | HD_USES_VIEW | HD_USES_INDEX,
+};
+
+typedef struct hd_expr {
+  hd_expr_kind kind;
+  hd_pos pos;
+  uint32_t uses;
+  uint32_t depth;
+  hd_number number;
+  uint32_t id;
+  hd_type type;
+  hd_op op;
+  const struct hd_expr **args;
+  uint32_t arg_count;
+} hd_expr;
+
+typedef HD_VEC(const hd_expr *) hd_exprs;
+
+// Whether it is a minus sign and a number. Only those count from the end of an axis or a list.
+static inline bool hd_expr_is_negative_literal(const hd_expr *expr) {
+  return expr->kind == HD_EXPR_OP && expr->op == HD_OP_NEG &&
+         expr->args[0]->kind == HD_EXPR_NUMBER && expr->args[0]->number.real > 0;
+}
+
+#endif

@@ -1,0 +1,40 @@
+// What compiling a program's modules shows about them.
+#ifndef HD_IR_FACTS_H
+#define HD_IR_FACTS_H
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+
+// PTX does not always tell an integer from a pointer or a float, and a cubin never does.
+typedef enum { HD_PARAM_UNKNOWN, HD_PARAM_INTEGER, HD_PARAM_FLOAT, HD_PARAM_POINTER } hd_param_kind;
+
+typedef struct {
+  uint32_t bytes;
+  hd_param_kind kind;
+} hd_param_facts;
+
+// One __global__ function.
+typedef struct {
+  const char *symbol;
+  HD_VEC(hd_param_facts) params;
+  uint32_t max_threads;  // From __launch_bounds__; 0 for no bound.
+} hd_entry_facts;
+
+// Code that the driver can load, for devices of one compute capability; of any, for arch 0.
+typedef struct {
+  uint32_t arch;
+  hd_bytes code;
+} hd_image;
+
+typedef struct {
+  HD_VEC(hd_image) images;
+  HD_VEC(hd_entry_facts) entries;
+  const char *mutable_global;  // The name of one, or NULL.
+} hd_module_facts;
+
+typedef struct {
+  hd_module_facts *modules;        // By module. Empty for one that there was no compiler for.
+  const hd_entry_facts **kernels;  // By kernel. NULL likewise.
+} hd_facts;
+
+#endif

@@ -1,0 +1,33 @@
+// An expression ready to run: typed terms in order, with every conversion spelled out.
+// The last term is the result.
+#ifndef HD_IR_FORMULA_H
+#define HD_IR_FORMULA_H
+
+#include "engine/ir/op.h"
+#include "engine/ir/type.h"
+
+typedef enum {
+  HD_TERM_LITERAL,   // `value`, the same in every instance of the node.
+  HD_TERM_CONSTANT,  // `value`, from params or loop variables. Instances may share one kernel.
+  HD_TERM_SCALAR,    // Scalar `id`.
+  HD_TERM_LOAD,      // An element of the task's access `id`.
+  HD_TERM_INDEX,     // The position along axis `id` of the target, or the flat one for HD_NONE.
+  HD_TERM_CONVERT,   // args[0] as `type`.
+  HD_TERM_OP,        // `op` over `args`, typed as hd_op_class says; a shift's count is i64.
+} hd_term_kind;
+
+typedef struct {
+  hd_term_kind kind;
+  hd_type type;
+  hd_op op;
+  uint32_t id;
+  uint32_t args[3];  // Earlier terms.
+  hd_value value;
+} hd_term;
+
+typedef struct {
+  const hd_term *terms;
+  uint32_t count;
+} hd_formula;
+
+#endif

@@ -1,0 +1,153 @@
+// A graph as its file gives it: before params have values and before the devices are known.
+// An expression that the file leaves out is NULL.
+#ifndef HD_IR_GRAPH_H
+#define HD_IR_GRAPH_H
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+#include "engine/ir/expr.h"
+
+// A file that positions refer to.
+typedef struct {
+  const char *path;
+  hd_bytes text;
+} hd_source;
+
+// A param, a loop variable or a `let` value. A loop variable has no items.
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  bool is_param;
+  bool is_list;
+  hd_exprs items;
+} hd_variable;
+
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  hd_type type;
+  const hd_expr *init;
+} hd_scalar_decl;
+
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  heddle_role role;
+  hd_type type;
+  hd_exprs shape;
+  const hd_expr *init;
+  const char *file;
+  hd_pos file_pos;
+  const hd_expr *device;
+} hd_buffer_decl;
+
+// How a view is used. An argument passed by value has neither bit.
+typedef enum { HD_BY_VALUE = 0, HD_READ = 1, HD_WRITE = 2, HD_READ_WRITE = 3 } hd_mode;
+
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  hd_type type;
+  hd_mode mode;
+} hd_arg_decl;
+
+// A macro for the compiler: the value of `expr` where there is one, else `text`.
+typedef struct {
+  const char *name;
+  const char *text;
+  const hd_expr *expr;
+} hd_define;
+
+typedef enum { HD_CODE_CUDA, HD_CODE_PTX, HD_CODE_CUBIN } hd_code_kind;
+
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  HD_VEC(hd_arg_decl) args;
+  hd_pos args_pos;
+  hd_code_kind code_kind;
+  const char *file;  // Either this...
+  const char *code;  // ...or this, which starts on the line of `code_pos`.
+  hd_pos code_pos;
+  const char *entry;
+  hd_pos entry_pos;
+  HD_VEC(hd_define) defines;
+  hd_strings include;
+  hd_strings options;
+  heddle_host_function host;  // From heddle_graph_register.
+  void *host_user;
+} hd_kernel_decl;
+
+typedef struct {
+  const hd_expr *target;  // A view.
+  const hd_expr *value;   // For a copy, a view.
+} hd_assignment;
+
+// `sweep` or `sweep[p - 1]`.
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  hd_exprs indices;
+} hd_node_ref;
+
+typedef enum {
+  HD_NODE_KERNEL,
+  HD_NODE_COPY,
+  HD_NODE_MAP,
+  HD_NODE_FOR,
+  HD_NODE_REPEAT,
+  HD_NODE_IF,
+} hd_node_kind;
+
+typedef HD_VEC(struct hd_node *) hd_nodes;
+
+typedef struct hd_node {
+  hd_node_kind kind;
+  hd_pos pos;
+  const char *name;  // The user's, or one made from its kind and line.
+  bool is_named;     // By the user.
+  HD_VEC(hd_node_ref) after;
+  const hd_expr *device;
+  const hd_expr *split;
+  HD_VEC(double) cost_ns;  // None, one, or one for each device.
+  bool cost_is_list;
+  hd_pos cost_pos;
+
+  // HD_NODE_KERNEL
+  uint32_t kernel;
+  hd_exprs args;  // In the kernel's order.
+  hd_exprs grid, block;
+  const hd_expr *threads, *shared;
+
+  // HD_NODE_COPY, HD_NODE_MAP
+  HD_VEC(hd_assignment) lines;
+
+  // HD_NODE_FOR: its variable has id `variable`, and its `let` values the next `let_count`.
+  uint32_t variable, let_count;
+  hd_exprs range;
+
+  const hd_expr *control;  // The rounds of HD_NODE_REPEAT, the condition of HD_NODE_IF.
+  hd_nodes body, otherwise;
+} hd_node;
+
+typedef struct {
+  hd_source source;
+  const char *name;
+  const char *description;
+  HD_VEC(hd_variable) variables;
+  HD_VEC(hd_scalar_decl) scalars;
+  HD_VEC(hd_buffer_decl) buffers;
+  HD_VEC(hd_kernel_decl) kernels;
+  hd_nodes nodes;
+} hd_graph;
+
+// A value from outside the file, for a param or for a scalar's `init`.
+typedef struct {
+  bool is_scalar;
+  uint32_t id;
+  hd_exprs items;
+} hd_override;
+
+typedef HD_VEC(hd_override) hd_overrides;
+
+#endif

@@ -1,0 +1,143 @@
+// Everything that a backend needs to replay a program, decided.
+//
+// A replay launches the items of block 0 in order. These rules, which are CUDA's, order the work:
+//   - A device runs its segments one after another, in the order of their launches.
+//   - Inside a segment, a step waits for its `preds` and nothing else.
+//   - A wait binds to the latest record of its event that was launched before it. If there is
+//     none, as for a carried wait in the first round, it does not wait.
+#ifndef HD_IR_PLAN_H
+#define HD_IR_PLAN_H
+
+#include "engine/ir/machine.h"
+#include "engine/ir/program.h"
+
+// Some rows of one buffer on one device. Byte `first_byte` of the buffer, a multiple of
+// HD_ALIGNMENT, is at `pool_offset` in the device's memory.
+typedef struct {
+  uint32_t buffer, device;
+  int64_t first_row, end_row;
+  uint64_t first_byte, bytes;
+  uint64_t pool_offset;
+} hd_allocation;
+
+enum { HD_ALIGNMENT = 256 };
+
+typedef struct {
+  uint32_t allocation;  // HD_NONE for an empty view.
+  uint64_t offset;
+} hd_address;
+
+// A view of one device's replica of a buffer.
+typedef struct {
+  hd_view view;
+  hd_mode mode;
+  uint32_t device;
+  hd_address address;  // Of its first element.
+} hd_use;
+
+typedef HD_VEC(hd_use) hd_uses;
+
+typedef enum {
+  HD_STEP_JOIN,      // No work: many steps wait for many others through it.
+  HD_STEP_KERNEL,    // The uses are the task's accesses.
+  HD_STEP_MAP,       // Likewise.
+  HD_STEP_COPY,      // All or part of a `copy` task, from use 1 to use 0.
+  HD_STEP_TRANSFER,  // Brings use 0 up to date from use 1, another replica of the same box.
+  HD_STEP_FILL,      // A map that gives use 0 its buffer's initial value.
+} hd_step_kind;
+
+typedef struct {
+  uint32_t event;
+  bool is_carried;  // It is for the round before, so its record is launched after it.
+} hd_wait;
+
+typedef HD_VEC(hd_wait) hd_waits;
+
+typedef struct {
+  hd_step_kind kind;
+  uint32_t device;
+  // The tasks whose work it does. A transfer or a fill does none, and delivers data as it is just
+  // before task `serves`, or at the end of the round where that is HD_NONE.
+  hd_ids tasks;
+  uint32_t serves;
+  hd_use *uses;
+  uint32_t use_count;
+  const hd_launch *launch;
+  const hd_map *map;
+  hd_ids preds;  // Earlier steps of its segment.
+  hd_waits waits;
+  uint32_t record;  // An event, or HD_NONE.
+} hd_step;
+
+typedef HD_VEC(hd_step) hd_steps;
+
+// The steps from `first` to `end`: one CUDA graph. With no steps, it only waits.
+typedef struct {
+  uint32_t device;
+  uint32_t first, end;
+  hd_waits waits;   // Before all its steps.
+  uint32_t record;  // After all its steps, or HD_NONE.
+} hd_segment;
+
+typedef struct {
+  bool is_block;
+  uint32_t id;  // Of a block or a segment.
+} hd_item;
+
+// The plan for the program's block of the same id. The segments from `first` to `end` are in it
+// or in blocks inside it.
+typedef struct {
+  HD_VEC(hd_item) items;
+  uint32_t first, end;
+  hd_uses assumed;  // Up to date when each round starts, and so when each ends.
+} hd_plan_block;
+
+// Where a task runs and when it is expected to, in the first round of its loops.
+typedef struct {
+  uint32_t device;
+  double start_ns, end_ns;
+} hd_booking;
+
+typedef struct {
+  const hd_program *program;
+  hd_machine machine;
+  const hd_booking *bookings;  // By task.
+  double makespan_ns;
+
+  hd_steps steps;               // Segment by segment.
+  HD_VEC(hd_segment) segments;  // In the order of their launches.
+  hd_plan_block *blocks;
+  hd_ids event_segments;  // By event: the segment that records it.
+
+  // Between replays. `setup` is fills, run once, for what block 0 assumes; new values for inputs
+  // and state go there too. `results` holds each element of the outputs and the state once.
+  hd_steps setup;
+  hd_uses results;
+
+  HD_VEC(hd_allocation) allocations;
+  uint64_t *pool_bytes;  // By device.
+} hd_plan;
+
+static inline bool hd_step_is_copy(const hd_step *step) {
+  return step->kind == HD_STEP_COPY || step->kind == HD_STEP_TRANSFER;
+}
+
+// An id for the replica that a use names, below hd_replica_count.
+static inline uint32_t hd_use_replica(const hd_program *program, const hd_use *use) {
+  return use->view.buffer * program->device_count + use->device;
+}
+
+static inline uint32_t hd_replica_device(const hd_program *program, uint32_t replica) {
+  return replica % program->device_count;
+}
+
+static inline uint32_t hd_replica_count(const hd_program *program) {
+  return program->buffers.count * program->device_count;
+}
+
+// The user's names for its tasks, or what it does for them: "sweep[2]", "copy u[3:4] 0 -> 1".
+const char *hd_step_name(const hd_program *program, const hd_step *step, hd_arena *arena);
+// The position of the node that it works for, if any.
+hd_pos hd_step_pos(const hd_program *program, const hd_step *step);
+
+#endif

@@ -1,0 +1,28 @@
+#include "engine/ir/program.h"
+
+uint64_t hd_view_bytes(const hd_program *program, const hd_view *view) {
+  return hd_box_volume(&view->box) * hd_type_size(program->buffers.items[view->buffer].type);
+}
+
+uint64_t hd_buffer_offset_bytes(const hd_buffer *buffer, const hd_box *box) {
+  uint64_t offset = 0;
+  for (uint32_t axis = 0; axis < box->rank; axis++)
+    offset = offset * (uint64_t)buffer->shape.extents[axis] + (uint64_t)box->lo[axis];
+  return offset * hd_type_size(buffer->type);
+}
+
+uint64_t hd_buffer_row_bytes(const hd_buffer *buffer) {
+  return buffer->bytes ? buffer->bytes / (uint64_t)hd_box_end_row(&buffer->whole) : 0;
+}
+
+const char *hd_buffer_format_part(const hd_buffer *buffer, const hd_box *box, hd_arena *arena) {
+  if (hd_box_equal(box, &buffer->whole)) return buffer->name;
+  return hd_format(arena, "%s%s", buffer->name, hd_box_format(box, arena));
+}
+
+double hd_block_total_rounds(const hd_program *program, uint32_t block) {
+  double rounds = 1;
+  for (; block != HD_NONE; block = program->blocks.items[block].parent)
+    rounds *= (double)program->blocks.items[block].rounds;
+  return rounds;
+}

@@ -1,0 +1,152 @@
+// A graph expanded for one set of params and one number of devices: numbers in place of
+// expressions, and tasks in place of nodes. Running the tasks in order defines the result.
+#ifndef HD_IR_PROGRAM_H
+#define HD_IR_PROGRAM_H
+
+#include "engine/ir/formula.h"
+#include "engine/ir/graph.h"
+#include "engine/ir/region.h"
+
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  heddle_role role;
+  hd_type type;
+  heddle_shape shape;
+  hd_box whole;
+  uint64_t bytes;
+  uint32_t device;   // Its pin, or HD_NONE.
+  hd_formula init;   // Zero where the file gives none.
+  bool needs_value;  // An input that has neither `init` nor `file`.
+  const char *file;  // Of an input or of state. An output's file is an input that is not listed.
+  hd_pos file_pos;
+} hd_buffer;
+
+typedef struct {
+  const char *name;
+  hd_type type;
+  hd_value init;
+} hd_scalar;
+
+// Code that is compiled and loaded as one.
+typedef struct {
+  hd_code_kind kind;
+  const char *path;    // Of the file, or of the graph for inline code.
+  const char *code;    // Inline, else NULL.
+  hd_pos pos;          // Of `file`, or of the code's first line.
+  hd_strings include;  // Folders.
+  hd_strings options;  // With the defines.
+} hd_module;
+
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  const hd_arg_decl *args;
+  uint32_t arg_count;
+  hd_pos args_pos;
+  uint32_t module;
+  const char *entry;
+  hd_pos entry_pos;
+  heddle_host_function host;
+  void *host_user;
+} hd_kernel;
+
+typedef struct {
+  hd_view view;
+  hd_mode mode;
+} hd_access;
+
+typedef enum {
+  HD_ARG_ADDRESS,  // Of the first element of access `access`; null for an empty view.
+  HD_ARG_VALUE,
+  HD_ARG_FORMULA,  // Over scalars, worked out at each launch.
+} hd_arg_kind;
+
+typedef struct {
+  hd_arg_kind kind;
+  uint32_t access;
+  hd_value value;
+  hd_formula formula;
+} hd_arg;
+
+typedef struct {
+  uint32_t kernel;
+  uint32_t grid[3], block[3];
+  uint32_t shared_bytes;
+  const hd_arg *args;
+  uint32_t arg_count;
+} hd_launch;
+
+// Access 0 is the target. index() counts from the corner of `unsplit`.
+typedef struct {
+  hd_formula formula;
+  hd_view unsplit;
+} hd_map;
+
+typedef enum {
+  HD_TASK_NOTHING,  // Carries `after` edges only: a node with no work, or a meeting point.
+  HD_TASK_KERNEL,
+  HD_TASK_MAP,
+  HD_TASK_COPY,   // Access 0 is the target, access 1 the source.
+  HD_TASK_BLOCK,  // Stands for block `inner` in the block around it.
+} hd_task_kind;
+
+typedef struct {
+  hd_task_kind kind;
+  const char *name;
+  hd_pos pos;
+  uint32_t block;
+  uint32_t device;        // Its pin, or HD_NONE.
+  const double *cost_ns;  // By device, where the user gives it.
+  const hd_access *accesses;
+  uint32_t access_count;
+  const hd_launch *launch;
+  const hd_map *map;
+  uint32_t inner;
+} hd_task;
+
+// Tasks that run `rounds` times. Block 0 is the replay, which runs any number of times.
+// The tasks from `first` to `end` are in it or in blocks inside it.
+typedef struct {
+  uint64_t rounds;
+  uint32_t parent;  // HD_NONE for block 0.
+  uint32_t task;    // Its HD_TASK_BLOCK; HD_NONE for block 0.
+  uint32_t depth;
+  uint32_t first, end;
+} hd_block;
+
+// `to` starts after `from` has ended, although no data says so.
+typedef struct {
+  uint32_t from, to;
+  hd_pos pos;
+} hd_order;
+
+typedef struct {
+  hd_source source;
+  const char *name;
+  uint32_t device_count;
+  HD_VEC(hd_buffer) buffers;
+  uint32_t listed_buffer_count;  // The user's buffers come first.
+  HD_VEC(hd_scalar) scalars;
+  HD_VEC(hd_module) modules;
+  HD_VEC(hd_kernel) kernels;
+  HD_VEC(hd_task) tasks;
+  HD_VEC(hd_block) blocks;
+  HD_VEC(hd_order) orders;
+} hd_program;
+
+static inline bool hd_task_has_work(const hd_task *task) {
+  return task->kind != HD_TASK_NOTHING && task->kind != HD_TASK_BLOCK;
+}
+
+uint64_t hd_view_bytes(const hd_program *program, const hd_view *view);
+// The offset of the box's first element in its buffer.
+uint64_t hd_buffer_offset_bytes(const hd_buffer *buffer, const hd_box *box);
+uint64_t hd_buffer_row_bytes(const hd_buffer *buffer);
+// "u[2:4, 0:8]", or "u" for all of it.
+const char *hd_buffer_format_part(const hd_buffer *buffer, const hd_box *box, hd_arena *arena);
+
+// How often a block's tasks run in one replay.
+double hd_block_total_rounds(const hd_program *program, uint32_t block);
+
+#endif

@@ -1,0 +1,76 @@
+#include "engine/ir/walk.h"
+
+static hd_track view_track(const hd_buffer *buffer, const hd_view *view, uint32_t rank) {
+  heddle_shape shape = hd_view_shape(view);
+  hd_track track = {0};
+  for (uint32_t back = 1; back <= HD_MIN(shape.rank, rank); back++) {
+    if (shape.extents[shape.rank - back] == 1) continue;
+    int64_t stride = 1;
+    for (uint32_t axis = hd_view_axis(view, shape.rank - back) + 1; axis < view->box.rank; axis++)
+      stride *= buffer->shape.extents[axis];
+    track.strides[rank - back] = stride;
+  }
+  return track;
+}
+
+static hd_track index_track(const hd_view *unsplit, const hd_view *target, uint32_t along) {
+  heddle_shape shape = hd_view_shape(unsplit);
+  hd_track track = {0};
+  int64_t flat_stride = 1;
+  for (uint32_t axis = shape.rank; axis-- > 0; flat_stride *= shape.extents[axis]) {
+    uint32_t in_buffer = hd_view_axis(unsplit, axis);
+    track.strides[axis] = along == HD_NONE ? flat_stride : along == axis;
+    track.start += track.strides[axis] * (target->box.lo[in_buffer] - unsplit->box.lo[in_buffer]);
+  }
+  return track;
+}
+
+// Whether stepping off the end of `inner`, of `extent` elements, is a step along `outer`.
+static bool continues(const hd_walk *walk, uint32_t outer, uint32_t inner, int64_t extent) {
+  for (const hd_track *track = walk->tracks; track < walk->tracks + walk->track_count; track++)
+    if (track->strides[outer] != track->strides[inner] * extent) return false;
+  return true;
+}
+
+static void collapse(hd_walk *walk, const heddle_shape *shape) {
+  for (uint32_t axis = 0; axis < shape->rank; axis++) {
+    int64_t extent = shape->extents[axis];
+    if (extent == 1) continue;
+    if (walk->rank && continues(walk, walk->rank - 1, axis, extent))
+      walk->extents[walk->rank - 1] *= extent;
+    else
+      walk->extents[walk->rank++] = extent;
+    for (uint32_t t = 0; t < walk->track_count; t++)
+      walk->tracks[t].strides[walk->rank - 1] = walk->tracks[t].strides[axis];
+  }
+  if (walk->rank) return;
+  walk->extents[walk->rank++] = 1;
+  for (uint32_t t = 0; t < walk->track_count; t++) walk->tracks[t].strides[0] = 1;
+}
+
+hd_walk hd_walk_make(const hd_program *program, const hd_use *uses, uint32_t use_count,
+                     const hd_map *map, hd_arena *arena) {
+  const hd_view *target = &uses[0].view;
+  heddle_shape shape = hd_view_shape(target);
+  HD_VEC(hd_track) tracks = {0};
+  for (const hd_use *use = uses; use < uses + use_count; use++)
+    HD_PUSH(arena, tracks,
+            view_track(&program->buffers.items[use->view.buffer], &use->view, shape.rank));
+  for (uint32_t i = 0; map && i < map->formula.count; i++)
+    if (map->formula.terms[i].kind == HD_TERM_INDEX)
+      HD_PUSH(arena, tracks, index_track(&map->unsplit, target, map->formula.terms[i].id));
+  hd_walk walk = {
+      .volume = hd_box_volume(&target->box), .tracks = tracks.items, .track_count = tracks.count};
+  collapse(&walk, &shape);
+  return walk;
+}
+
+int64_t hd_walk_offset(const hd_walk *walk, uint32_t track, uint64_t element) {
+  const hd_track *moved = &walk->tracks[track];
+  int64_t offset = moved->start, rest = (int64_t)element;
+  for (uint32_t axis = walk->rank - 1; axis > 0; axis--) {
+    offset += rest % walk->extents[axis] * moved->strides[axis];
+    rest /= walk->extents[axis];
+  }
+  return offset + rest * moved->strides[0];
+}

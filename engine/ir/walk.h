@@ -1,0 +1,30 @@
+// The loop nest of a map or a copy: how far each operand moves along each axis. Axes of one element
+// are dropped and neighbouring axes are merged where every operand allows, so most walks are flat.
+#ifndef HD_IR_WALK_H
+#define HD_IR_WALK_H
+
+#include "engine/ir/plan.h"
+
+// At position x, the operand is at start + sum(x[axis] * strides[axis]), in elements.
+typedef struct {
+  int64_t start;
+  int64_t strides[HEDDLE_MAX_RANK];
+} hd_track;
+
+typedef struct {
+  uint32_t rank;  // At least 1.
+  int64_t extents[HEDDLE_MAX_RANK];
+  uint64_t volume;
+  // One for each use, from its first element; then one for each HD_TERM_INDEX, in order.
+  hd_track *tracks;
+  uint32_t track_count;
+} hd_walk;
+
+// Walks over uses[0], to which the others broadcast. `map` is NULL for a copy.
+hd_walk hd_walk_make(const hd_program *program, const hd_use *uses, uint32_t use_count,
+                     const hd_map *map, hd_arena *arena);
+
+// Where a track is at the walk's element number `element`.
+int64_t hd_walk_offset(const hd_walk *walk, uint32_t track, uint64_t element);
+
+#endif

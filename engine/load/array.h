@@ -1,0 +1,33 @@
+// The contents of a .npy or raw file, and their conversion to a buffer's type and order.
+#ifndef HD_LOAD_ARRAY_H
+#define HD_LOAD_ARRAY_H
+
+#include "engine/base/file.h"
+#include "engine/ir/type.h"
+
+typedef struct {
+  const char *path;
+  hd_pos pos;  // Where a graph names the file, if one does.
+  hd_bytes data;
+  bool is_raw;  // The rest is known only for .npy.
+  heddle_shape shape;
+  char kind;  // NumPy's: 'b', 'i', 'u' or 'f'.
+  uint32_t item_bytes;
+  bool is_big_endian, is_column_major;
+} hd_array;
+
+hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array *out,
+                        hd_error *err);
+
+// Checks that the array has the buffer's shape or, for a raw file, its size.
+hd_status hd_array_check(const hd_array *array, const heddle_buffer_info *buffer, hd_arena *arena,
+                         hd_error *err);
+
+// For an array that passed hd_array_check. *changed counts the values that were rounded.
+hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buffer, void *data,
+                           size_t *changed, hd_error *err);
+
+hd_status hd_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
+                        hd_arena *arena, hd_error *err);
+
+#endif

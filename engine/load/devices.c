@@ -1,0 +1,47 @@
+// The text of `--devices`.
+#include <string.h>
+
+#include "engine/load/load.h"
+
+static bool read_numbers(const char *text, hd_devices_spec *spec) {
+  enum { LARGEST = 100000 };
+  for (;; text++) {
+    if (!hd_is_digit(*text) || spec->count == HD_MAX_DEVICES) return false;
+    uint32_t *number = &spec->numbers[spec->count++];
+    for (; hd_is_digit(*text) && *number < LARGEST; text++)
+      *number = *number * 10 + (uint32_t)(*text - '0');
+    if (*text != ',') return !*text;
+  }
+}
+
+static hd_status check_distinct(const hd_devices_spec *spec, hd_error *err) {
+  for (uint32_t i = 0; i < spec->count; i++)
+    for (uint32_t j = 0; j < i; j++)
+      if (spec->numbers[i] == spec->numbers[j])
+        return HD_INVALID(err, HD_NOWHERE,
+                          "device %u is listed twice; split:N makes several devices of one GPU",
+                          spec->numbers[i]);
+  return HEDDLE_OK;
+}
+
+hd_status hd_load_devices_spec(const char *text, hd_devices_spec *out, hd_error *err) {
+  *out = (hd_devices_spec){.kind = HD_DEVICES_AUTO};
+  if (!text || hd_equal(text, "auto")) return HEDDLE_OK;
+  const char *colon = strchr(text, ':');
+  out->kind = hd_starts_with(text, "cpu")      ? HD_DEVICES_CPU
+              : hd_starts_with(text, "split:") ? HD_DEVICES_SPLIT
+                                               : HD_DEVICES_LISTED;
+  const char *numbers = out->kind == HD_DEVICES_LISTED ? text
+                        : hd_equal(text, "cpu")        ? "1"
+                        : colon                        ? colon + 1
+                                                       : "";
+  if (!read_numbers(numbers, out) || (out->kind == HD_DEVICES_CPU && out->count > 1))
+    return HD_INVALID(err, HD_NOWHERE,
+                      "cannot read the devices '%s'; write auto, 0,2, split:4 or cpu:4", text);
+  if (out->kind == HD_DEVICES_LISTED) return check_distinct(out, err);
+  if (out->count > 1) return HD_NOT_YET(err, HD_NOWHERE, "a split into unequal parts");
+  *out = (hd_devices_spec){.kind = out->kind, .count = out->numbers[0]};
+  if (out->count >= 1 && out->count <= HD_MAX_DEVICES) return HEDDLE_OK;
+  return HD_INVALID(err, HD_NOWHERE, "'%s': the number of devices is from 1 to %d", text,
+                    HD_MAX_DEVICES);
+}

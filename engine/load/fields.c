@@ -1,0 +1,85 @@
+#include "engine/load/fields.h"
+
+#include "engine/base/text.h"
+
+static uint32_t find(const hd_yaml *mapping, const char *key) {
+  for (uint32_t i = 0; i < mapping->keys.count; i++)
+    if (hd_equal(mapping->keys.items[i]->text, key)) return i;
+  return HD_NONE;
+}
+
+const hd_yaml *hd_field(const hd_yaml *mapping, const char *key) {
+  uint32_t i = find(mapping, key);
+  return i == HD_NONE ? NULL : mapping->items.items[i];
+}
+
+const hd_yaml *hd_field_key(const hd_yaml *mapping, const char *key) {
+  uint32_t i = find(mapping, key);
+  return i == HD_NONE ? NULL : mapping->keys.items[i];
+}
+
+hd_status hd_field_require(const hd_yaml *mapping, const char *key, const char *what,
+                           const hd_yaml **out, hd_error *err) {
+  *out = hd_field(mapping, key);
+  return *out ? HEDDLE_OK : HD_INVALID(err, mapping->pos, "%s needs '%s'", what, key);
+}
+
+static bool is_listed(const char *const *names, const char *name) {
+  while (names && *names && !hd_equal(*names, name)) names++;
+  return names && *names;
+}
+
+hd_status hd_fields_check(const hd_yaml *mapping, const char *what, const char *const *known,
+                          const char *const *planned, hd_error *err) {
+  HD_TRY(hd_expect(mapping, HD_YAML_MAPPING, what, err));
+  for (uint32_t i = 0; i < mapping->keys.count; i++) {
+    const hd_yaml *key = mapping->keys.items[i];
+    if (is_listed(known, key->text)) continue;
+    if (is_listed(planned, key->text))
+      return HD_INVALID(err, key->pos, "'%s' is not supported yet", key->text);
+    hd_nearest nearest = {.typo = key->text};
+    for (const char *const *name = known; *name; name++) hd_nearest_offer(&nearest, *name);
+    return HD_INVALID(err, key->pos, "unknown key '%s' in %s%s", key->text, what,
+                      hd_nearest_hint(&nearest));
+  }
+  return HEDDLE_OK;
+}
+
+static bool is_blank(const hd_yaml *node) {
+  return node->kind == HD_YAML_TEXT && node->style == HD_YAML_PLAIN && !*node->text;
+}
+
+hd_status hd_expect(const hd_yaml *node, hd_yaml_kind kind, const char *what, hd_error *err) {
+  static const char *const KINDS[] = {"a single value", "a list", "a mapping"};
+  if (is_blank(node)) return HD_INVALID(err, node->pos, "%s has no value", what);
+  if (node->kind == kind) return HEDDLE_OK;
+  return HD_INVALID(err, node->pos, "%s must be %s, not %s", what, KINDS[kind], KINDS[node->kind]);
+}
+
+hd_status hd_field_as(const hd_yaml *mapping, const char *key, hd_yaml_kind kind, hd_arena *arena,
+                      const hd_yaml **out, hd_error *err) {
+  *out = hd_field(mapping, key);
+  if (*out && !is_blank(*out)) return hd_expect(*out, kind, hd_format(arena, "'%s'", key), err);
+  hd_yaml *empty = HD_NEW(arena, hd_yaml);
+  *empty = (hd_yaml){.kind = kind, .pos = (*out ? *out : mapping)->pos, .text = ""};
+  *out = empty;
+  return HEDDLE_OK;
+}
+
+hd_status hd_field_text(const hd_yaml *mapping, const char *key, hd_arena *arena, const char **out,
+                        hd_error *err) {
+  const hd_yaml *value = hd_field(mapping, key);
+  *out = NULL;
+  if (!value) return HEDDLE_OK;
+  if (value->kind != HD_YAML_TEXT || is_blank(value))
+    return hd_expect(value, HD_YAML_TEXT, hd_format(arena, "'%s'", key), err);
+  *out = hd_strdup(arena, value->text);
+  return HEDDLE_OK;
+}
+
+hd_yamls hd_one_or_many(const hd_yaml *node, hd_arena *arena) {
+  if (node && node->kind == HD_YAML_LIST) return node->items;
+  hd_yamls one = {0};
+  if (node) HD_PUSH(arena, one, node);
+  return one;
+}

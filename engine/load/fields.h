@@ -1,0 +1,33 @@
+// Reading the parts of a YAML tree, with an error where one has the wrong form.
+// `what` names the part for the user: "'args'", "a buffer".
+#ifndef HD_LOAD_FIELDS_H
+#define HD_LOAD_FIELDS_H
+
+#include "engine/load/yaml.h"
+
+// The value of a key, or NULL.
+const hd_yaml *hd_field(const hd_yaml *mapping, const char *key);
+// The key itself, or NULL.
+const hd_yaml *hd_field_key(const hd_yaml *mapping, const char *key);
+
+hd_status hd_field_require(const hd_yaml *mapping, const char *key, const char *what,
+                           const hd_yaml **out, hd_error *err);
+
+// The lists end in NULL. A key in `planned`, which may be NULL, is refused as not supported yet.
+hd_status hd_fields_check(const hd_yaml *mapping, const char *what, const char *const *known,
+                          const char *const *planned, hd_error *err);
+
+hd_status hd_expect(const hd_yaml *node, hd_yaml_kind kind, const char *what, hd_error *err);
+
+// The value of a key, which must be of `kind`. One that is missing or blank gives an empty node.
+hd_status hd_field_as(const hd_yaml *mapping, const char *key, hd_yaml_kind kind, hd_arena *arena,
+                      const hd_yaml **out, hd_error *err);
+
+// A copy of the key's text in `arena`, or NULL where the key is missing.
+hd_status hd_field_text(const hd_yaml *mapping, const char *key, hd_arena *arena, const char **out,
+                        hd_error *err);
+
+// A list's items, or the node alone, or none for NULL.
+hd_yamls hd_one_or_many(const hd_yaml *node, hd_arena *arena);
+
+#endif

@@ -1,0 +1,52 @@
+// The top level of a graph file.
+#include "engine/load/graph_reader.h"
+#include "engine/load/load.h"
+
+static hd_status check_version(const hd_yaml *top, hd_error *err) {
+  const hd_yaml *version = top->kind == HD_YAML_MAPPING ? hd_field(top, "heddle") : NULL;
+  if (!version) return HD_INVALID(err, top->pos, "a graph file needs the line 'heddle: 1'");
+  HD_TRY(hd_expect(version, HD_YAML_TEXT, "'heddle'", err));
+  if (hd_equal(version->text, "1")) return HEDDLE_OK;
+  return HD_INVALID(err, version->pos, "this Heddle reads format version 1, not '%s'",
+                    version->text);
+}
+
+static hd_status read_free_text(hd_graph_reader *r, const hd_yaml *top, const char *key,
+                                const char **out) {
+  const hd_yaml *text;
+  HD_TRY(hd_field_as(top, key, HD_YAML_TEXT, r->scratch, &text, r->err));
+  *out = hd_strdup(r->arena, text->text);
+  return HEDDLE_OK;
+}
+
+static hd_status read_graph(hd_graph_reader *r) {
+  static const char *const KNOWN[] = {"heddle",  "name",  "description", "params",  "scalars", "inputs",
+                                      "outputs", "state", "temps",       "kernels", "nodes",   NULL};
+  static const char *const PLANNED[] = {"structs", NULL};
+  const hd_yaml *top, *kernels, *nodes;
+  HD_TRY(hd_yaml_parse(r->graph->source.text, r->scratch, &top, r->err));
+  HD_TRY(check_version(top, r->err));
+  HD_TRY(hd_fields_check(top, "the graph", KNOWN, PLANNED, r->err));
+  HD_TRY(read_free_text(r, top, "name", &r->graph->name));
+  HD_TRY(read_free_text(r, top, "description", &r->graph->description));
+  HD_TRY(hd_read_declarations(r, top));
+  HD_TRY(hd_field_as(top, "kernels", HD_YAML_MAPPING, r->scratch, &kernels, r->err));
+  HD_TRY(hd_read_kernels(r, kernels));
+  HD_TRY(hd_field_require(top, "nodes", "a graph", &nodes, r->err));
+  HD_TRY(hd_expect(nodes, HD_YAML_LIST, "'nodes'", r->err));
+  return hd_read_nodes(r, nodes);
+}
+
+hd_status hd_load_graph(hd_source source, hd_arena *arena, hd_graph **out, hd_error *err) {
+  hd_arena *scratch = hd_arena_child(arena);
+  hd_graph_reader reader = {.parser = {.arena = arena, .scratch = scratch, .err = err},
+                            .graph = HD_NEW(arena, hd_graph),
+                            .arena = arena,
+                            .scratch = scratch,
+                            .err = err};
+  reader.graph->source = source;
+  *out = reader.graph;
+  hd_status status = read_graph(&reader);
+  hd_arena_clear(scratch);
+  return status;
+}

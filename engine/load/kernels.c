@@ -1,0 +1,158 @@
+// The `kernels` section.
+#include <string.h>
+
+#include "engine/load/graph_reader.h"
+
+// CUDA's `float4`, `uint2` and the like.
+static bool is_vector_type(const char *name) {
+  static const char *const BASES[] = {"char", "short", "int", "long", "longlong", "float", "double"};
+  if (*name == 'u') name++;
+  for (size_t i = 0; i < HD_COUNT(BASES); i++) {
+    const char *lanes = hd_starts_with(name, BASES[i]) ? name + strlen(BASES[i]) : "";
+    if (*lanes >= '1' && *lanes <= '4' && !lanes[1]) return true;
+  }
+  return false;
+}
+
+static hd_status read_arg(hd_graph_reader *r, const hd_yaml *text, hd_arg_decl *arg) {
+  hd_parser *p = &r->parser;
+  HD_TRY(hd_parser_start(p, text, "an argument"));
+  arg->pos = text->pos;
+  arg->mode = hd_parser_accept(p, "in")      ? HD_READ
+              : hd_parser_accept(p, "out")   ? HD_WRITE
+              : hd_parser_accept(p, "inout") ? HD_READ_WRITE
+                                             : HD_BY_VALUE;
+  const char *word = p->token->text;
+  if (hd_equal(word, "scratch") || hd_equal(word, "strided") || hd_equal(word, "void") ||
+      is_vector_type(word))
+    return HD_NOT_YET(r->err, p->token->pos, hd_format(r->scratch, "'%s'", word));
+  HD_TRY(hd_parser_type(p, &arg->type));
+  if (hd_equal(p->token->text, "*"))
+    return HD_INVALID(r->err, p->token->pos,
+                      "declare a pointer by its use: 'in %s x', 'out %s x' or 'inout %s x'", word,
+                      word, word);
+  const hd_token *name;
+  HD_TRY(hd_parser_name(p, "the argument's name", &name));
+  arg->name = hd_strdup(r->arena, name->text);
+  return hd_parser_finish(p);
+}
+
+static hd_status read_args(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel_decl *kernel) {
+  const hd_yaml *list;
+  HD_TRY(hd_field_as(mapping, "args", HD_YAML_LIST, r->scratch, &list, r->err));
+  kernel->args_pos = list->pos;
+  hd_table names = {0};
+  for (uint32_t i = 0; i < list->items.count; i++) {
+    hd_arg_decl arg = {0};
+    HD_TRY(read_arg(r, list->items.items[i], &arg));
+    uint32_t *earlier = hd_table_name_slot(&names, arg.name, r->scratch);
+    if (*earlier != HD_NONE)
+      return HD_INVALID(r->err, arg.pos, "argument '%s' is declared twice", arg.name);
+    *earlier = i;
+    HD_PUSH(r->arena, kernel->args, arg);
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status read_file(hd_graph_reader *r, hd_kernel_decl *kernel) {
+  if (hd_ends_with(kernel->file, ".cu"))
+    kernel->code_kind = HD_CODE_CUDA;
+  else if (hd_ends_with(kernel->file, ".ptx"))
+    kernel->code_kind = HD_CODE_PTX;
+  else if (hd_ends_with(kernel->file, ".cubin"))
+    kernel->code_kind = HD_CODE_CUBIN;
+  else if (hd_ends_with(kernel->file, ".fatbin"))
+    return HD_NOT_YET(r->err, kernel->code_pos, "a .fatbin file");
+  else
+    return HD_INVALID(r->err, kernel->code_pos, "a kernel's file ends in .cu, .ptx or .cubin");
+  return HEDDLE_OK;
+}
+
+static hd_status read_code(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel_decl *kernel) {
+  HD_TRY(hd_field_text(mapping, "file", r->arena, &kernel->file, r->err));
+  HD_TRY(hd_field_text(mapping, "code", r->arena, &kernel->code, r->err));
+  if (!kernel->file && !kernel->code)
+    return HD_NOT_YET(r->err, kernel->pos, "an external kernel, with neither 'file' nor 'code',");
+  const hd_yaml *given = hd_field(mapping, kernel->code ? "code" : "file");
+  kernel->code_pos = given->pos;
+  if (kernel->file && kernel->code)
+    return HD_INVALID(r->err, given->pos, "a kernel takes 'file' or 'code', not both");
+  if (kernel->file) return read_file(r, kernel);
+  if (given->style == HD_YAML_FOLDED)
+    return HD_INVALID(r->err, given->pos,
+                      "after '>' YAML joins lines, which breaks // comments and # lines; "
+                      "write \"code: |\"");
+  if (given->style == HD_YAML_LITERAL) kernel->code_pos = (hd_pos){given->pos.line + 1, 1};
+  return HEDDLE_OK;
+}
+
+// A value such as `float` or `1.0f` is the compiler's to read. One that uses a param is ours.
+static const hd_expr *define_expr(const hd_graph_reader *r, const hd_yaml *value) {
+  hd_parser attempt = r->parser;
+  attempt.err = NULL;
+  const hd_expr *expr;
+  if (hd_parse_expr(&attempt, value, "", HD_CONSTANT, &expr) != HEDDLE_OK) return NULL;
+  return expr->uses & HD_USES_PARAM ? expr : NULL;
+}
+
+static hd_status read_defines(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel_decl *kernel) {
+  const hd_yaml *defines;
+  HD_TRY(hd_field_as(mapping, "defines", HD_YAML_MAPPING, r->scratch, &defines, r->err));
+  for (uint32_t i = 0; i < defines->keys.count; i++) {
+    const hd_yaml *key = defines->keys.items[i], *value = defines->items.items[i];
+    if (!hd_is_name(key->text))
+      return HD_INVALID(r->err, key->pos, "'%s' cannot be the name of a macro", key->text);
+    if (value->kind != HD_YAML_TEXT) return hd_expect(value, HD_YAML_TEXT, "a define", r->err);
+    HD_PUSH(r->arena, kernel->defines,
+            (hd_define){hd_strdup(r->arena, key->text), hd_strdup(r->arena, value->text),
+                        define_expr(r, value)});
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status read_strings(hd_graph_reader *r, const hd_yaml *node, const char *what,
+                              hd_strings *out) {
+  hd_yamls items = hd_one_or_many(node, r->scratch);
+  for (uint32_t i = 0; i < items.count; i++) {
+    HD_TRY(hd_expect(items.items[i], HD_YAML_TEXT, what, r->err));
+    HD_PUSH(r->arena, *out, hd_strdup(r->arena, items.items[i]->text));
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status read_compiler_keys(hd_graph_reader *r, const hd_yaml *mapping,
+                                    hd_kernel_decl *kernel) {
+  HD_TRY(read_defines(r, mapping, kernel));
+  HD_TRY(read_strings(r, hd_field(mapping, "include"), "a folder", &kernel->include));
+  HD_TRY(read_strings(r, hd_field(mapping, "options"), "an option", &kernel->options));
+  if (kernel->code_kind == HD_CODE_CUDA ||
+      !(kernel->defines.count || kernel->include.count || kernel->options.count))
+    return HEDDLE_OK;
+  return HD_INVALID(r->err, kernel->code_pos,
+                    "this file is compiled already, so 'defines', 'include' and 'options' would "
+                    "do nothing");
+}
+
+static hd_status read_kernel(hd_graph_reader *r, const hd_yaml *key, const hd_yaml *mapping) {
+  static const char *const KNOWN[] = {"args",    "file",    "code",    "entry",
+                                      "defines", "include", "options", NULL};
+  static const char *const PLANNED[] = {"symbols", NULL};
+  hd_kernel_decl kernel = {.name = hd_strdup(r->arena, key->text), .pos = key->pos};
+  HD_TRY(hd_fields_check(mapping, hd_format(r->scratch, "kernel '%s'", key->text), KNOWN, PLANNED,
+                         r->err));
+  HD_TRY(read_args(r, mapping, &kernel));
+  HD_TRY(read_code(r, mapping, &kernel));
+  HD_TRY(read_compiler_keys(r, mapping, &kernel));
+  HD_TRY(hd_field_text(mapping, "entry", r->arena, &kernel.entry, r->err));
+  kernel.entry_pos = kernel.entry ? hd_field(mapping, "entry")->pos : key->pos;
+  if (!kernel.entry) kernel.entry = kernel.name;
+  *hd_table_name_slot(&r->kernel_ids, kernel.name, r->scratch) = r->graph->kernels.count;
+  HD_PUSH(r->arena, r->graph->kernels, kernel);
+  return HEDDLE_OK;
+}
+
+hd_status hd_read_kernels(hd_graph_reader *r, const hd_yaml *mapping) {
+  for (uint32_t i = 0; i < mapping->keys.count; i++)
+    HD_TRY(read_kernel(r, mapping->keys.items[i], mapping->items.items[i]));
+  return HEDDLE_OK;
+}

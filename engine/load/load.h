@@ -1,0 +1,21 @@
+// Text to ir.
+#ifndef HD_LOAD_LOAD_H
+#define HD_LOAD_LOAD_H
+
+#include "engine/ir/graph.h"
+#include "engine/ir/machine.h"
+
+// Reads a graph, and checks all that does not depend on params or devices. `source` must end in a
+// NUL, and live as long as `arena`.
+hd_status hd_load_graph(hd_source source, hd_arena *arena, hd_graph **out, hd_error *err);
+
+// The values that settings give, and then the shapes of inputs, to params that have none yet.
+hd_status hd_load_settings(const hd_graph *graph, const heddle_setting *settings, size_t count,
+                           hd_arena *arena, hd_overrides *out, hd_error *err);
+void hd_load_shape(const hd_buffer_decl *input, const heddle_shape *shape, hd_arena *arena,
+                   hd_overrides *overrides);
+
+// Reads "auto" (also NULL), "0,2", "split:4", "split:56,8" or "cpu:4".
+hd_status hd_load_devices_spec(const char *text, hd_devices_spec *out, hd_error *err);
+
+#endif

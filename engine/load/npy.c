@@ -1,0 +1,119 @@
+// NumPy's file format: a magic string, a version, and a Python dictionary that describes the data.
+#include <inttypes.h>
+#include <string.h>
+
+#include "engine/base/text.h"
+#include "engine/load/array.h"
+
+static const char MAGIC[] = "\x93NUMPY";
+enum { MAGIC_BYTES = 6, HEADER_ALIGNMENT = 64 };
+
+static bool is_npy(const char *path) { return hd_ends_with(path, ".npy"); }
+
+// The text after `'key':`, or "".
+static const char *value_of(const char *header, const char *key) {
+  const char *at = strstr(header, key);
+  if (!at || !(at = strchr(at, ':'))) return "";
+  return at + 1 + strspn(at + 1, " ");
+}
+
+static bool read_shape(const char *text, heddle_shape *shape) {
+  if (*text++ != '(') return false;
+  for (;;) {
+    text += strspn(text, " ,L");
+    if (!hd_is_digit(*text) || shape->rank == HEDDLE_MAX_RANK) return *text == ')';
+    int64_t *extent = &shape->extents[shape->rank++];
+    for (; hd_is_digit(*text); text++) {
+      if (*extent > INT64_MAX / 100) return false;
+      *extent = *extent * 10 + (*text - '0');
+    }
+  }
+}
+
+// Such as '<f4'.
+static bool read_descr(const char *text, hd_array *array) {
+  if (strlen(text) < 5 || !strchr("'\"", text[0]) || text[4] != text[0]) return false;
+  array->is_big_endian = text[1] == '>';
+  array->kind = text[2];
+  array->item_bytes = (uint32_t)(text[3] - '0');
+  const char *sizes = text[2] == 'b' ? "1" : text[2] == 'f' ? "248" : "1248";
+  return strchr("<>|=", text[1]) && strchr("biuf", text[2]) && strchr(sizes, text[3]);
+}
+
+static hd_status check_size(const hd_array *array, hd_error *err) {
+  uint64_t bytes = array->item_bytes;
+  bool overflows = false;
+  for (uint32_t axis = 0; axis < array->shape.rank; axis++)
+    overflows |= __builtin_mul_overflow(bytes, (uint64_t)array->shape.extents[axis], &bytes);
+  if (!overflows && bytes == array->data.size) return HEDDLE_OK;
+  return HD_INVALID(err, array->pos, "'%s' is %s: its header does not describe its %zu bytes of data",
+                    array->path, overflows || bytes > array->data.size ? "cut short" : "too long",
+                    array->data.size);
+}
+
+static hd_status read_header(hd_array *array, const char *header, hd_error *err) {
+  const char *descr = value_of(header, "descr"), *order = value_of(header, "fortran_order");
+  if (!*descr || !*order)
+    return HD_INVALID(err, array->pos, "'%s' has a damaged header", array->path);
+  if (!read_descr(descr, array))
+    return HD_INVALID(err, array->pos, "'%s' holds %s (%.*s); only real numbers can be read",
+                      array->path, strstr(descr, "|O") ? "Python objects" : "another type",
+                      (int)strcspn(descr, ","), descr);
+  array->is_column_major = hd_starts_with(order, "True");
+  if (!read_shape(value_of(header, "shape"), &array->shape))
+    return HD_INVALID(err, array->pos, "'%s' has a damaged shape, or more than %d axes",
+                      array->path, HEDDLE_MAX_RANK);
+  return check_size(array, err);
+}
+
+static hd_status read_npy(hd_array *array, hd_arena *arena, hd_error *err) {
+  const unsigned char *bytes = (const unsigned char *)array->data.data;
+  size_t size = array->data.size;
+  if (size < MAGIC_BYTES + 6 || memcmp(bytes, MAGIC, MAGIC_BYTES) != 0)
+    return HD_INVALID(err, array->pos, "'%s' is not a .npy file", array->path);
+  if (bytes[6] < 1 || bytes[6] > 3)
+    return HD_INVALID(err, array->pos, "'%s' is a .npy file of version %u; 1 to 3 can be read",
+                      array->path, bytes[6]);
+  size_t start = bytes[6] == 1 ? 10 : 12, length = 0;
+  for (size_t i = start; i-- > 8;) length = length << 8 | bytes[i];
+  if (length > size - start) return HD_INVALID(err, array->pos, "'%s' is cut short", array->path);
+  const char *header = hd_strndup(arena, array->data.data + start, length);
+  array->data = (hd_bytes){array->data.data + start + length, size - start - length};
+  return read_header(array, header, err);
+}
+
+hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array *out,
+                        hd_error *err) {
+  *out = (hd_array){.path = hd_strdup(arena, path), .pos = pos, .is_raw = !is_npy(path)};
+  HD_TRY(hd_file_read(path, pos, arena, &out->data, err));
+  if (hd_starts_with(out->data.data, "PK\3\4") && (is_npy(path) || hd_ends_with(path, ".npz")))
+    return HD_INVALID(err, pos, "'%s' is an .npz archive; save each array with numpy.save", path);
+  return out->is_raw ? HEDDLE_OK : read_npy(out, arena, err);
+}
+
+static hd_bytes npy_header(const heddle_buffer_info *buffer, hd_arena *arena) {
+  hd_type type = buffer->type;
+  char kind = type == HEDDLE_BOOL       ? 'b'
+              : hd_type_is_float(type)  ? 'f'
+              : hd_type_is_signed(type) ? 'i'
+                                        : 'u';
+  hd_text text = hd_text_new(arena);
+  hd_text_append(&text, "\x93NUMPY\1\0\0\0", 10);
+  hd_text_printf(&text, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
+                 hd_type_size(type) == 1 ? '|' : '<', kind, hd_type_size(type));
+  for (uint32_t axis = 0; axis < buffer->shape.rank; axis++)
+    hd_text_printf(&text, "%" PRId64 ",", buffer->shape.extents[axis]);
+  hd_text_printf(&text, "), }");
+  while ((text.length + 1) % HEADER_ALIGNMENT) hd_text_append(&text, " ", 1);
+  hd_text_append(&text, "\n", 1);
+  text.chars[8] = (char)((text.length - 10) & 0xff);
+  text.chars[9] = (char)((text.length - 10) >> 8);
+  return (hd_bytes){text.chars, text.length};
+}
+
+hd_status hd_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
+                        hd_arena *arena, hd_error *err) {
+  hd_bytes parts[2] = {{"", 0}, {data, buffer->bytes}};
+  if (is_npy(path)) parts[0] = npy_header(buffer, arena);
+  return hd_file_write(path, parts, 2, arena, err);
+}

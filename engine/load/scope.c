@@ -1,0 +1,58 @@
+#include "engine/load/scope.h"
+
+#include "engine/base/text.h"
+#include "engine/ir/op.h"
+#include "engine/ir/type.h"
+
+static const char *const KEYWORDS[] = {"devices", "index", "range",    "true",
+                                       "false",   "null",  "INFINITY", "NAN"};
+static const char *const PLANNED[] = {"rand", "sum", "stride", "real", "imag", "conj", "complex"};
+
+static bool is_among(const char *name, const char *const *names, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (hd_equal(name, names[i])) return true;
+  return false;
+}
+
+bool hd_function_is_planned(const char *name) { return is_among(name, PLANNED, HD_COUNT(PLANNED)); }
+
+static bool is_built_in(const char *name) {
+  hd_op op;
+  hd_type type;
+  return is_among(name, KEYWORDS, HD_COUNT(KEYWORDS)) || hd_function_is_planned(name) ||
+         hd_op_find_function(name, &op) || hd_type_find(name, &type) || hd_type_is_planned(name);
+}
+
+hd_status hd_scope_declare(hd_scope *scope, hd_name name, hd_arena *arena, hd_error *err) {
+  static const char *const KINDS[] = {"param", "loop variable or 'let' value", "scalar", "buffer"};
+  if (!hd_is_name(name.name))
+    return HD_INVALID(err, name.pos,
+                      "'%s' is not a name: use letters, digits and '_', and no digit first",
+                      name.name);
+  if (is_built_in(name.name))
+    return HD_INVALID(err, name.pos, "'%s' is a built-in name; choose another", name.name);
+  const hd_name *taken = hd_scope_find(scope, name.name);
+  if (taken)
+    return HD_INVALID(err, name.pos, "'%s' is already the name of the %s on line %u", name.name,
+                      KINDS[taken->kind], taken->pos.line);
+  *hd_table_name_slot(&scope->ids, name.name, arena) = scope->names.count;
+  HD_PUSH(arena, scope->names, name);
+  return HEDDLE_OK;
+}
+
+void hd_scope_leave(hd_scope *scope, uint32_t count) { scope->names.count = count; }
+
+const hd_name *hd_scope_find(const hd_scope *scope, const char *name) {
+  uint32_t id = hd_table_get_name(&scope->ids, name);
+  // The table also remembers names that have left, whose places others may have taken.
+  if (id >= scope->names.count || !hd_equal(scope->names.items[id].name, name)) return NULL;
+  return &scope->names.items[id];
+}
+
+hd_status hd_scope_unknown(const hd_scope *scope, const char *name, hd_pos pos, hd_error *err) {
+  hd_nearest nearest = {.typo = name};
+  for (uint32_t i = 0; i < scope->names.count; i++)
+    hd_nearest_offer(&nearest, scope->names.items[i].name);
+  hd_nearest_offer(&nearest, "devices");
+  return HD_INVALID(err, pos, "unknown name '%s'%s", name, hd_nearest_hint(&nearest));
+}

@@ -1,0 +1,36 @@
+// The one scope that params, scalars, buffers, loop variables and `let` values share.
+// All zeros is an empty one.
+#ifndef HD_LOAD_SCOPE_H
+#define HD_LOAD_SCOPE_H
+
+#include "engine/base/table.h"
+
+typedef enum { HD_NAME_PARAM, HD_NAME_LOCAL, HD_NAME_SCALAR, HD_NAME_BUFFER } hd_name_kind;
+
+typedef struct {
+  const char *name;
+  hd_pos pos;
+  hd_name_kind kind;
+  uint32_t id;  // Among the graph's variables, scalars or buffers.
+  bool is_list;
+} hd_name;
+
+typedef struct {
+  hd_table ids;
+  HD_VEC(hd_name) names;  // Those in force, in the order of their declarations.
+} hd_scope;
+
+// Refuses a name that is taken, built in or malformed.
+hd_status hd_scope_declare(hd_scope *scope, hd_name name, hd_arena *arena, hd_error *err);
+// Forgets all but the first `count` names.
+void hd_scope_leave(hd_scope *scope, uint32_t count);
+
+// Valid until the next declaration. NULL if there is no such name.
+const hd_name *hd_scope_find(const hd_scope *scope, const char *name);
+// The error for a name that hd_scope_find does not know.
+hd_status hd_scope_unknown(const hd_scope *scope, const char *name, hd_pos pos, hd_error *err);
+
+// Whether the format has a function of this name that this version does not.
+bool hd_function_is_planned(const char *name);
+
+#endif

@@ -1,0 +1,31 @@
+// A YAML document as a tree of text, with aliases and merges resolved and `x-` keys dropped.
+#ifndef HD_LOAD_YAML_H
+#define HD_LOAD_YAML_H
+
+#include "engine/base/file.h"
+
+typedef enum { HD_YAML_TEXT, HD_YAML_LIST, HD_YAML_MAPPING } hd_yaml_kind;
+typedef enum { HD_YAML_PLAIN, HD_YAML_QUOTED, HD_YAML_LITERAL, HD_YAML_FOLDED } hd_yaml_style;
+
+typedef struct hd_yaml hd_yaml;
+typedef HD_VEC(const hd_yaml *) hd_yamls;
+
+struct hd_yaml {
+  hd_yaml_kind kind;
+  hd_yaml_style style;
+  hd_pos pos;
+  const char *text;
+  const char *spelling, *spelling_end;  // The text as the source has it, from `pos`.
+  hd_yamls items;                       // A list's items, or a mapping's values.
+  hd_yamls keys;                        // A mapping's keys: text, and all different.
+  uint64_t weight;                      // Of the tree with its aliases written out,
+  uint32_t height;                      // in nodes and in levels.
+};
+
+// `source` must end in a NUL, and outlive the tree.
+hd_status hd_yaml_parse(hd_bytes source, hd_arena *arena, const hd_yaml **out, hd_error *err);
+
+// Text that is in no file.
+hd_yaml hd_yaml_of_text(const char *text);
+
+#endif

@@ -1,0 +1,185 @@
+#include "engine/passes/evaluate.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "engine/passes/arithmetic.h"
+
+// Through variables, evaluation nests deeper than any one expression.
+enum { MAX_DEPTH = 2000 };
+
+typedef struct hd_binding {
+  enum { UNKNOWN, IN_PROGRESS, KNOWN } state;
+  const hd_exprs *items;
+  hd_number *values;
+} binding;
+
+static hd_status force(hd_env *env, uint32_t id, hd_pos pos, hd_error *err) {
+  binding *b = &env->bindings[id];
+  if (b->state == IN_PROGRESS)
+    return HD_INVALID(err, pos, "'%s' depends on itself", env->graph->variables.items[id].name);
+  if (b->state == KNOWN) return HEDDLE_OK;
+  b->state = IN_PROGRESS;
+  hd_status status = HEDDLE_OK;
+  for (uint32_t i = 0; i < b->items->count && status == HEDDLE_OK; i++)
+    status = hd_evaluate(env, b->items->items[i], &b->values[i], err);
+  b->state = status == HEDDLE_OK ? KNOWN : UNKNOWN;
+  return status;
+}
+
+hd_status hd_env_create(const hd_graph *graph, const hd_overrides *overrides,
+                        const hd_program *program, hd_arena *arena, hd_env *out, hd_error *err) {
+  uint32_t count = graph->variables.count;
+  binding *bindings = HD_NEW_ARRAY(arena, binding, count);
+  *out = (hd_env){.graph = graph, .program = program, .bindings = bindings, .arena = arena};
+  for (uint32_t id = 0; id < count; id++) bindings[id].items = &graph->variables.items[id].items;
+  for (uint32_t i = 0; i < overrides->count; i++)
+    if (!overrides->items[i].is_scalar)
+      bindings[overrides->items[i].id].items = &overrides->items[i].items;
+  for (uint32_t id = 0; id < count; id++)
+    bindings[id].values = HD_NEW_ARRAY(arena, hd_number, HD_MAX(bindings[id].items->count, 1));
+  for (uint32_t id = 0; id < count; id++)
+    if (graph->variables.items[id].is_param) HD_TRY(force(out, id, HD_NOWHERE, err));
+  return HEDDLE_OK;
+}
+
+void hd_env_enter(hd_env *env, const hd_node *loop, int64_t value) {
+  binding *variable = &env->bindings[loop->variable];
+  variable->state = KNOWN;
+  variable->values[0] = hd_integer(value);
+  for (uint32_t i = 1; i <= loop->let_count; i++) variable[i].state = UNKNOWN;
+}
+
+static hd_status any_integer(hd_env *env, const hd_expr *expr, const char *what, int64_t *out,
+                             hd_error *err) {
+  hd_number number;
+  HD_TRY(hd_evaluate(env, expr, &number, err));
+  bool is_whole = number.real == floor(number.real) && fabs(number.real) < 0x1p63;
+  if (!number.has_integer && !is_whole)
+    return HD_INVALID(err, expr->pos, "%s must be an integer, not %.15g", what, number.real);
+  *out = number.has_integer ? number.integer : (int64_t)number.real;
+  return HEDDLE_OK;
+}
+
+// A place along something `length` long, which may be just past its end for a bound.
+static hd_status evaluate_place(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound,
+                                const char *owner, int64_t *out, hd_error *err) {
+  int64_t written;
+  HD_TRY(any_integer(env, expr, is_bound ? "a bound" : "an index", &written, err));
+  bool counts_back = hd_expr_is_negative_literal(expr);
+  *out = counts_back ? written + length : written;
+  if (*out >= 0 && *out - is_bound < length) return HEDDLE_OK;
+  return HD_INVALID(err, expr->pos, "%s %" PRId64 " is out of range: '%s' has %" PRId64 " here%s",
+                    is_bound ? "bound" : "index", written, owner, length,
+                    written < 0 && !counts_back
+                        ? ", and only a negative literal counts from the end"
+                        : "");
+}
+
+static hd_status evaluate_variable(hd_env *env, const hd_expr *expr, hd_number *out,
+                                   hd_error *err) {
+  const binding *b = &env->bindings[expr->id];
+  HD_TRY(force(env, expr->id, expr->pos, err));
+  int64_t index = 0;
+  if (expr->arg_count)
+    HD_TRY(evaluate_place(env, expr->args[0], b->items->count, false,
+                          env->graph->variables.items[expr->id].name, &index, err));
+  *out = b->values[index];
+  return HEDDLE_OK;
+}
+
+static hd_status evaluate_op(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
+  hd_number args[3];
+  HD_TRY(hd_evaluate(env, expr->args[0], &args[0], err));
+  bool holds = args[0].real != 0;
+  if (expr->op == HD_OP_WHERE) return hd_evaluate(env, expr->args[holds ? 1 : 2], out, err);
+  if (expr->op == HD_OP_AND || expr->op == HD_OP_OR) {
+    if (holds == (expr->op == HD_OP_AND)) HD_TRY(hd_evaluate(env, expr->args[1], &args[0], err));
+    *out = hd_integer(args[0].real != 0);
+    return HEDDLE_OK;
+  }
+  for (uint32_t i = 1; i < expr->arg_count; i++)
+    HD_TRY(hd_evaluate(env, expr->args[i], &args[i], err));
+  return hd_number_apply(expr->op, args, expr->pos, out, err);
+}
+
+static hd_status evaluate_kind(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
+  switch (expr->kind) {
+    case HD_EXPR_NUMBER: *out = expr->number; return HEDDLE_OK;
+    case HD_EXPR_DEVICES: *out = hd_integer(env->program->device_count); return HEDDLE_OK;
+    case HD_EXPR_VARIABLE: return evaluate_variable(env, expr, out, err);
+    case HD_EXPR_OP: return evaluate_op(env, expr, out, err);
+    case HD_EXPR_CAST:
+      HD_TRY(hd_evaluate(env, expr->args[0], out, err));
+      return hd_number_cast(*out, expr->type, expr->pos, out, err);
+    default: return HD_FAIL(err, HEDDLE_INTERNAL, expr->pos, "this has no value at plan time");
+  }
+}
+
+hd_status hd_evaluate(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
+  *out = hd_integer(0);
+  if (env->depth == MAX_DEPTH)
+    return HD_INVALID(err, expr->pos, "these values use each other more than %d deep", MAX_DEPTH);
+  env->depth++;
+  hd_status status = evaluate_kind(env, expr, out, err);
+  env->depth--;
+  return status;
+}
+
+hd_status hd_evaluate_integer(hd_env *env, const hd_expr *expr, const char *what, int64_t lowest,
+                              int64_t highest, int64_t *out, hd_error *err) {
+  *out = 0;
+  HD_TRY(any_integer(env, expr, what, out, err));
+  if (*out >= lowest && *out <= highest) return HEDDLE_OK;
+  return HD_INVALID(err, expr->pos, "%s must be at %s %" PRId64 ", not %" PRId64, what,
+                    *out < lowest ? "least" : "most", *out < lowest ? lowest : highest, *out);
+}
+
+hd_status hd_evaluate_as(hd_env *env, const hd_expr *expr, const char *what, hd_type type,
+                         hd_value *out, hd_error *err) {
+  if (hd_type_is_float(type)) {
+    hd_number number;
+    HD_TRY(hd_evaluate(env, expr, &number, err));
+    HD_TRY(hd_number_cast(number, type, expr->pos, &number, err));
+    *out = hd_value_of_real(type, number.real);
+    return HEDDLE_OK;
+  }
+  // A literal of 2^63 or more is no plan-time value, but it can be passed on as it is.
+  bool is_u64_literal = type == HEDDLE_U64 && expr->kind == HD_EXPR_CAST && expr->type == type &&
+                        expr->args[0]->kind == HD_EXPR_NUMBER && !expr->args[0]->number.is_float;
+  int64_t integer = is_u64_literal ? expr->args[0]->number.integer : 0;
+  if (!is_u64_literal)
+    HD_TRY(hd_evaluate_integer(env, expr, what, hd_type_lowest(type),
+                               (int64_t)HD_MIN(hd_type_highest(type), INT64_MAX), &integer, err));
+  *out = hd_value_of_integer(type, integer);
+  return HEDDLE_OK;
+}
+
+static hd_status apply_subscript(hd_env *env, const hd_expr *subscript, const char *owner,
+                                 uint32_t axis, hd_view *view, hd_error *err) {
+  int64_t *lo = &view->box.lo[axis], *hi = &view->box.hi[axis], extent = *hi;
+  if (subscript->kind != HD_EXPR_SLICE) {
+    HD_TRY(evaluate_place(env, subscript, extent, false, owner, lo, err));
+    *hi = *lo + 1;
+    view->dropped_axes |= 1U << axis;
+    return HEDDLE_OK;
+  }
+  if (subscript->args[0])
+    HD_TRY(evaluate_place(env, subscript->args[0], extent, true, owner, lo, err));
+  if (subscript->args[1])
+    HD_TRY(evaluate_place(env, subscript->args[1], extent, true, owner, hi, err));
+  *hi = HD_MAX(*lo, *hi);
+  return HEDDLE_OK;
+}
+
+hd_status hd_evaluate_view(hd_env *env, const hd_expr *expr, hd_view *out, hd_error *err) {
+  const hd_buffer *buffer = &env->program->buffers.items[expr->id];
+  *out = (hd_view){.buffer = expr->id, .box = buffer->whole};
+  if (expr->arg_count > buffer->shape.rank)
+    return HD_INVALID(err, expr->args[buffer->shape.rank]->pos,
+                      "too many subscripts: '%s' has the shape %s", buffer->name,
+                      hd_shape_format(&buffer->shape, env->arena));
+  for (uint32_t axis = 0; axis < expr->arg_count; axis++)
+    HD_TRY(apply_subscript(env, expr->args[axis], buffer->name, axis, out, err));
+  return HEDDLE_OK;
+}

@@ -1,0 +1,224 @@
+// Graph to program: unrolls `for`, decides `if`, and makes each `repeat` a block.
+// O(tasks), whatever the number of rounds.
+#include <inttypes.h>
+
+#include "engine/passes/expander.h"
+#include "engine/passes/passes.h"
+
+enum { MAX_INSTANCES = 4000000 };
+
+void hd_add_task(hd_expander *x, hd_task task) {
+  task.block = x->block;
+  task.device = x->device;
+  HD_PUSH(x->arena, x->program->tasks, task);
+}
+
+hd_status hd_count_instance(hd_expander *x, hd_pos pos) {
+  if (++x->instance_count <= MAX_INSTANCES) return HEDDLE_OK;
+  return HD_INVALID(x->err, pos,
+                    "the graph expands to more than %d nodes; 'repeat' runs its nodes many times "
+                    "without expanding them",
+                    MAX_INSTANCES);
+}
+
+const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
+                             hd_arena *arena) {
+  hd_text text = hd_text_new(arena);
+  hd_text_printf(&text, "%s", name);
+  for (uint32_t i = 0; i < index_count; i++)
+    hd_text_printf(&text, "%s%" PRId64 "%s", i ? "," : "[", indices[i],
+                   i + 1 == index_count ? "]" : "");
+  return text.chars;
+}
+
+hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out) {
+  if (!expr) return HEDDLE_OK;
+  int64_t device;
+  HD_TRY(hd_evaluate_integer(&x->env, expr, "a device", 0, INT32_MAX, &device, x->err));
+  uint32_t count = x->program->device_count;
+  *out = (uint32_t)device;
+  if (*out < count) return HEDDLE_OK;
+  x->devices_wanted = *out + 1;
+  return HD_INVALID(x->err, expr->pos, "there is no device %u: the machine has %u device%s", *out,
+                    count, count == 1 ? "" : "s");
+}
+
+hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool may_read_target) {
+  const hd_access *accesses = operands->accesses.items;
+  for (uint32_t w = 0; w < operands->accesses.count; w++) {
+    if (!(accesses[w].mode & HD_WRITE)) continue;
+    const hd_view *written = &accesses[w].view;
+    const hd_buffer *buffer = &x->program->buffers.items[written->buffer];
+    if (buffer->role == HEDDLE_INPUT)
+      return HD_INVALID(x->err, operands->positions.items[w],
+                        "'%s' is an input, so nothing may write it", buffer->name);
+    for (uint32_t i = 0; i < operands->accesses.count; i++) {
+      const hd_view *other = &accesses[i].view;
+      if (i == w || other->buffer != written->buffer) continue;
+      if (!hd_box_overlaps(&other->box, &written->box)) continue;
+      if (may_read_target && hd_box_equal(&other->box, &written->box)) continue;
+      return HD_INVALID(x->err, operands->positions.items[i],
+                        "%s overlaps %s, which the same node writes; write to another buffer",
+                        hd_buffer_format_part(buffer, &other->box, x->scratch),
+                        hd_buffer_format_part(buffer, &written->box, x->scratch));
+    }
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status expand_list(hd_expander *x, const hd_nodes *nodes);
+
+static hd_status expand_iteration(hd_expander *x, const hd_node *node, int64_t value) {
+  uint32_t outer_device = x->device;
+  hd_env_enter(&x->env, node, value);
+  HD_PUSH(x->scratch, x->indices, value);
+  HD_TRY(hd_count_instance(x, node->pos));
+  HD_TRY(hd_evaluate_device(x, node->device, &x->device));
+  HD_TRY(expand_list(x, &node->body));
+  x->indices.count--;
+  x->device = outer_device;
+  return HEDDLE_OK;
+}
+
+static hd_status expand_for(hd_expander *x, const hd_node *node) {
+  enum { START, STOP, STEP };
+  int64_t range[3] = {0, 0, 1};
+  int64_t *given = node->range.count == 1 ? &range[STOP] : range;
+  for (uint32_t i = 0; i < node->range.count; i++)
+    HD_TRY(hd_evaluate_integer(&x->env, node->range.items[i], "an argument of range()",
+                               INT64_MIN / 2, INT64_MAX / 2, &given[i], x->err));
+  if (!range[STEP]) return HD_INVALID(x->err, node->range.items[STEP]->pos, "the step cannot be 0");
+  for (int64_t i = range[START]; range[STEP] > 0 ? i < range[STOP] : i > range[STOP];
+       i += range[STEP]) {
+    hd_status status = expand_iteration(x, node, i);
+    if (status != HEDDLE_OK)
+      return HD_FAIL(x->err, status, x->err->pos, "%s (where %s = %" PRId64 ")",
+                     hd_error_message(x->err), x->env.graph->variables.items[node->variable].name,
+                     i);
+  }
+  return HEDDLE_OK;
+}
+
+static hd_task bare_task(hd_expander *x, const hd_node *node, hd_task_kind kind) {
+  const char *name = hd_instance_name(node->name, x->indices.items, x->indices.count, x->arena);
+  return (hd_task){.kind = kind, .name = name, .pos = node->pos};
+}
+
+static hd_status expand_repeat(hd_expander *x, const hd_node *node) {
+  hd_program *program = x->program;
+  int64_t rounds;
+  HD_TRY(hd_evaluate_integer(&x->env, node->control, "the number of rounds", 0, INT64_MAX, &rounds,
+                             x->err));
+  if (!rounds) return HEDDLE_OK;
+  uint32_t outer = x->block;
+  hd_task task = bare_task(x, node, HD_TASK_BLOCK);
+  task.inner = program->blocks.count;
+  hd_add_task(x, task);
+  HD_PUSH(x->arena, program->blocks,
+          (hd_block){.rounds = (uint64_t)rounds,
+                     .parent = outer,
+                     .task = program->tasks.count - 1,
+                     .depth = program->blocks.items[outer].depth + 1,
+                     .first = program->tasks.count});
+  x->block = task.inner;
+  HD_TRY(expand_list(x, &node->body));
+  program->blocks.items[task.inner].end = program->tasks.count;
+  x->block = outer;
+  return HEDDLE_OK;
+}
+
+static hd_status expand_if(hd_expander *x, const hd_node *node) {
+  hd_number condition;
+  HD_TRY(hd_evaluate(&x->env, node->control, &condition, x->err));
+  return expand_list(x, condition.real != 0 ? &node->body : &node->otherwise);
+}
+
+static hd_status expand_kind(hd_expander *x, const hd_node *node) {
+  switch (node->kind) {
+    case HD_NODE_KERNEL: return hd_expand_kernel(x, node);
+    case HD_NODE_FOR: return expand_for(x, node);
+    case HD_NODE_REPEAT: return expand_repeat(x, node);
+    case HD_NODE_IF: return expand_if(x, node);
+    default: return hd_expand_lines(x, node);
+  }
+}
+
+// Shares a node's cost equally among the launches of its tasks that have none of their own.
+static hd_status apply_cost(hd_expander *x, const hd_node *node, hd_task_range range) {
+  hd_program *program = x->program;
+  if (node->cost_is_list && node->cost_ns.count != program->device_count) {
+    x->devices_wanted = node->cost_ns.count;
+    return HD_INVALID(x->err, node->cost_pos, "this lists %u times, but the machine has %u device%s",
+                      node->cost_ns.count, program->device_count,
+                      program->device_count == 1 ? "" : "s");
+  }
+  if (!node->cost_ns.count) return HEDDLE_OK;
+  hd_task *first = program->tasks.items + range.first, *end = program->tasks.items + range.end;
+  double *share_ns = HD_NEW_ARRAY(x->arena, double, program->device_count), launches = 0;
+  for (hd_task *task = first; task < end; task++) {
+    if (!hd_task_has_work(task) || task->cost_ns) continue;
+    task->cost_ns = share_ns;
+    launches += hd_block_total_rounds(program, task->block);
+  }
+  launches /= hd_block_total_rounds(program, x->block);
+  for (uint32_t d = 0; d < program->device_count && launches > 0; d++)
+    share_ns[d] = node->cost_ns.items[node->cost_is_list ? d : 0] / launches;
+  return HEDDLE_OK;
+}
+
+static hd_status expand_node(hd_expander *x, const hd_node *node) {
+  hd_program *program = x->program;
+  uint32_t outer_device = x->device;
+  hd_task_range range = {.first = program->tasks.count};
+  hd_arena_clear(x->brief);
+  HD_TRY(hd_count_instance(x, node->pos));
+  if (node->kind != HD_NODE_FOR) HD_TRY(hd_evaluate_device(x, node->device, &x->device));
+  HD_TRY(expand_kind(x, node));
+  // What comes after a node with no work still comes after all that the node came after.
+  bool is_empty = program->tasks.count == range.first || HD_LAST(program->tasks).kind == HD_TASK_BLOCK;
+  if (is_empty && node->is_named && node->after.count)
+    hd_add_task(x, bare_task(x, node, HD_TASK_NOTHING));
+  range.end = program->tasks.count;
+  x->device = outer_device;
+  HD_TRY(apply_cost(x, node, range));
+  HD_TRY(hd_names_add(x, node, range, false));
+  return hd_names_refer(x, node, range);
+}
+
+static hd_status expand_list(hd_expander *x, const hd_nodes *nodes) {
+  for (uint32_t i = 0; i < nodes->count; i++) HD_TRY(expand_node(x, nodes->items[i]));
+  return HEDDLE_OK;
+}
+
+static hd_status expand_graph(hd_expander *x, const hd_graph *graph,
+                              const hd_overrides *overrides) {
+  HD_PUSH(x->arena, x->program->blocks, (hd_block){.rounds = 1, .parent = HD_NONE, .task = HD_NONE});
+  HD_TRY(hd_env_create(graph, overrides, x->program, x->scratch, &x->env, x->err));
+  HD_TRY(hd_expand_declarations(x, overrides));
+  HD_TRY(expand_list(x, &graph->nodes));
+  HD_TRY(hd_names_resolve(x));
+  x->program->blocks.items[0].end = x->program->tasks.count;
+  return HEDDLE_OK;
+}
+
+hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32_t device_count,
+                    hd_arena *arena, hd_expansion *out, hd_error *err) {
+  const hd_bytes *text = &graph->source.text;
+  hd_program *program = HD_NEW(arena, hd_program);
+  *program = (hd_program){.source = {hd_strdup(arena, graph->source.path),
+                                     {hd_strndup(arena, text->data, text->size), text->size}},
+                          .name = hd_strdup(arena, graph->name),
+                          .device_count = device_count};
+  hd_arena *scratch = hd_arena_child(arena);
+  hd_expander x = {.program = program,
+                   .device = HD_NONE,
+                   .names = hd_names_create(scratch),
+                   .arena = arena,
+                   .scratch = scratch,
+                   .brief = hd_arena_child(scratch),
+                   .err = err};
+  hd_status status = expand_graph(&x, graph, overrides);
+  *out = (hd_expansion){program, x.devices_wanted};
+  hd_arena_clear(scratch);
+  return status;
+}

@@ -1,0 +1,165 @@
+// The program's scalars, buffers, kernels and modules.
+#include <inttypes.h>
+#include <math.h>
+
+#include "engine/passes/expander.h"
+
+// Far past any device, and low enough that sums of sizes cannot overflow.
+static const uint64_t MAX_BUFFER_BYTES = UINT64_C(1) << 44;
+
+static const char *resolve_path(hd_expander *x, const char *path) {
+  return hd_path_join(hd_path_folder(x->program->source.path, x->scratch), path, x->arena);
+}
+
+static hd_status expand_scalar(hd_expander *x, uint32_t id, const hd_overrides *overrides) {
+  const hd_scalar_decl *decl = &x->env.graph->scalars.items[id];
+  const hd_expr *init = decl->init;
+  for (uint32_t i = 0; i < overrides->count; i++)
+    if (overrides->items[i].is_scalar && overrides->items[i].id == id)
+      init = overrides->items[i].items.items[0];
+  hd_scalar scalar = {.name = hd_strdup(x->arena, decl->name), .type = decl->type};
+  const char *what = hd_format(x->scratch, "scalar '%s' (%s)", decl->name, hd_type_name(decl->type));
+  if (init) HD_TRY(hd_evaluate_as(&x->env, init, what, decl->type, &scalar.init, x->err));
+  HD_PUSH(x->arena, x->program->scalars, scalar);
+  return HEDDLE_OK;
+}
+
+static hd_status size_buffer(hd_expander *x, const hd_buffer_decl *decl, hd_buffer *buffer) {
+  uint64_t bytes_if_not_empty = hd_type_size(decl->type);
+  buffer->shape.rank = decl->shape.count;
+  for (uint32_t axis = 0; axis < decl->shape.count; axis++) {
+    int64_t *extent = &buffer->shape.extents[axis];
+    HD_TRY(hd_evaluate_integer(&x->env, decl->shape.items[axis], "an extent", 0, INT64_MAX, extent,
+                               x->err));
+    if ((uint64_t)*extent > MAX_BUFFER_BYTES / bytes_if_not_empty)
+      return HD_INVALID(x->err, decl->pos, "'%s' is larger than 16 TiB", decl->name);
+    bytes_if_not_empty *= (uint64_t)HD_MAX(*extent, 1);
+  }
+  buffer->whole = hd_box_of_shape(&buffer->shape);
+  buffer->bytes = hd_box_volume(&buffer->whole) * hd_type_size(decl->type);
+  return HEDDLE_OK;
+}
+
+static hd_status expand_buffer(hd_expander *x, const hd_buffer_decl *decl) {
+  static const hd_expr ZERO = {.kind = HD_EXPR_NUMBER, .number = {.has_integer = true}};
+  hd_buffer buffer = {.name = hd_strdup(x->arena, decl->name),
+                      .pos = decl->pos,
+                      .role = decl->role,
+                      .type = decl->type,
+                      .device = HD_NONE,
+                      .needs_value = decl->role == HEDDLE_INPUT && !decl->init && !decl->file,
+                      .file = decl->file ? resolve_path(x, decl->file) : NULL,
+                      .file_pos = decl->file_pos};
+  HD_TRY(size_buffer(x, decl, &buffer));
+  HD_TRY(hd_evaluate_device(x, decl->device, &buffer.device));
+  hd_operands target = {0};
+  hd_operands_add(&target, (hd_view){.box = buffer.whole}, HD_WRITE, decl->pos, x->scratch);
+  HD_TRY(hd_lower(&x->env, decl->init ? decl->init : &ZERO, decl->type, &target, x->arena,
+                  &buffer.init, x->err));
+  HD_PUSH(x->arena, x->program->buffers, buffer);
+  return HEDDLE_OK;
+}
+
+// An output that starts from a file is a copy of an input, made at the start of each replay.
+static void start_from_file(hd_expander *x, uint32_t id) {
+  hd_program *program = x->program;
+  hd_buffer source = program->buffers.items[id];
+  program->buffers.items[id].file = NULL;
+  source.role = HEDDLE_INPUT;
+  hd_access accesses[] = {{{.buffer = id, .box = source.whole}, HD_WRITE},
+                          {{.buffer = program->buffers.count, .box = source.whole}, HD_READ}};
+  HD_PUSH(x->arena, program->buffers, source);
+  if (!source.bytes) return;
+  hd_add_task(x, (hd_task){.kind = HD_TASK_COPY,
+                           .name = hd_format(x->arena, "%s.file", source.name),
+                           .pos = source.file_pos,
+                           .accesses = HD_COPY_ARRAY(x->arena, hd_access, accesses, 2),
+                           .access_count = 2});
+}
+
+static hd_status define_option(hd_expander *x, const hd_define *define, const char **out) {
+  hd_number number;
+  *out = hd_format(x->arena, "-D%s=%s", define->name, define->text);
+  if (!define->expr) return HEDDLE_OK;
+  HD_TRY(hd_evaluate(&x->env, define->expr, &number, x->err));
+  if (!isfinite(number.real))
+    return HD_INVALID(x->err, define->expr->pos, "a define must be a finite number");
+  // `1e6` is both; the compiler is given the integer unless that would lose something.
+  if (number.has_integer && (double)number.integer == number.real)
+    *out = hd_format(x->arena, "-D%s=%" PRId64, define->name, number.integer);
+  else
+    *out = hd_format(x->arena, "-D%s=%#.17g", define->name, number.real);
+  return HEDDLE_OK;
+}
+
+static int compare_strings(const void *a, const void *b) {
+  return __builtin_strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_module *module) {
+  *module = (hd_module){.kind = decl->code_kind,
+                        .path = decl->file ? resolve_path(x, decl->file) : x->program->source.path,
+                        .code = hd_strdup(x->arena, decl->code),
+                        .pos = decl->code_pos};
+  for (uint32_t i = 0; i < decl->defines.count; i++) {
+    const char *option;
+    HD_TRY(define_option(x, &decl->defines.items[i], &option));
+    HD_PUSH(x->arena, module->options, option);
+  }
+  // The order of a mapping's keys never matters.
+  hd_sort(module->options.items, module->options.count, sizeof(char *), compare_strings);
+  for (uint32_t i = 0; i < decl->options.count; i++)
+    HD_PUSH(x->arena, module->options, hd_strdup(x->arena, decl->options.items[i]));
+  for (uint32_t i = 0; i < decl->include.count; i++)
+    HD_PUSH(x->arena, module->include, resolve_path(x, decl->include.items[i]));
+  return HEDDLE_OK;
+}
+
+static uint32_t share_module(hd_expander *x, hd_table *known, const hd_module *module) {
+  hd_text key = hd_text_new(x->scratch);
+  hd_text_printf(&key, "%s%c%s%c", module->path, 0, module->code ? module->code : "", 0);
+  for (uint32_t i = 0; i < module->options.count; i++)
+    hd_text_printf(&key, "%s%c", module->options.items[i], 0);
+  for (uint32_t i = 0; i < module->include.count; i++)
+    hd_text_printf(&key, "-I%s%c", module->include.items[i], 0);
+  uint32_t *id = hd_table_slot(known, key.chars, key.length, x->scratch);
+  if (*id == HD_NONE) {
+    *id = x->program->modules.count;
+    HD_PUSH(x->arena, x->program->modules, *module);
+  }
+  return *id;
+}
+
+static hd_status expand_kernel(hd_expander *x, const hd_kernel_decl *decl, hd_table *modules) {
+  hd_module module;
+  HD_TRY(make_module(x, decl, &module));
+  hd_arg_decl *args = HD_COPY_ARRAY(x->arena, hd_arg_decl, decl->args.items, decl->args.count);
+  for (uint32_t i = 0; i < decl->args.count; i++) args[i].name = hd_strdup(x->arena, args[i].name);
+  HD_PUSH(x->arena, x->program->kernels,
+          (hd_kernel){.name = hd_strdup(x->arena, decl->name),
+                      .pos = decl->pos,
+                      .args = args,
+                      .arg_count = decl->args.count,
+                      .args_pos = decl->args_pos,
+                      .module = share_module(x, modules, &module),
+                      .entry = hd_strdup(x->arena, decl->entry),
+                      .entry_pos = decl->entry_pos,
+                      .host = decl->host,
+                      .host_user = decl->host_user});
+  return HEDDLE_OK;
+}
+
+hd_status hd_expand_declarations(hd_expander *x, const hd_overrides *overrides) {
+  const hd_graph *graph = x->env.graph;
+  for (uint32_t id = 0; id < graph->scalars.count; id++) HD_TRY(expand_scalar(x, id, overrides));
+  for (uint32_t id = 0; id < graph->buffers.count; id++)
+    HD_TRY(expand_buffer(x, &graph->buffers.items[id]));
+  x->program->listed_buffer_count = graph->buffers.count;
+  for (uint32_t id = 0; id < graph->buffers.count; id++)
+    if (graph->buffers.items[id].role == HEDDLE_OUTPUT && graph->buffers.items[id].file)
+      start_from_file(x, id);
+  hd_table modules = {0};
+  for (uint32_t id = 0; id < graph->kernels.count; id++)
+    HD_TRY(expand_kernel(x, &graph->kernels.items[id], &modules));
+  return HEDDLE_OK;
+}

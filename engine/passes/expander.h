@@ -1,0 +1,51 @@
+// What the files of the expand pass share.
+#ifndef HD_PASSES_EXPANDER_H
+#define HD_PASSES_EXPANDER_H
+
+#include "engine/base/table.h"
+#include "engine/passes/lower.h"
+
+// The tasks from `first` to `end`.
+typedef struct {
+  uint32_t first, end;
+} hd_task_range;
+
+typedef struct {
+  hd_env env;
+  hd_program *program;
+  uint32_t block;           // That new tasks go into.
+  uint32_t device;          // The pin in force, or HD_NONE.
+  HD_VEC(int64_t) indices;  // The values of the loop variables, outermost first.
+  uint64_t instance_count;
+  uint32_t devices_wanted;  // Set where a pin is past the last device.
+  struct hd_names *names;
+  hd_arena *arena, *scratch;
+  hd_arena *brief;  // Emptied between nodes.
+  hd_error *err;
+} hd_expander;
+
+// Adds a task to the current block, under the current pin.
+void hd_add_task(hd_expander *x, hd_task task);
+// Counts an instance of a node against the limit on a program's size.
+hd_status hd_count_instance(hd_expander *x, hd_pos pos);
+// "name[2,0]" for the first `index_count` of `indices`.
+const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
+                             hd_arena *arena);
+hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out);
+// Refuses a write to an input, and a written view that overlaps another.
+hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool may_read_target);
+
+hd_status hd_expand_declarations(hd_expander *x, const hd_overrides *overrides);
+hd_status hd_expand_kernel(hd_expander *x, const hd_node *node);
+hd_status hd_expand_lines(hd_expander *x, const hd_node *node);
+
+// ---- Names and `after`.
+
+struct hd_names *hd_names_create(hd_arena *arena);
+// Notes that the tasks belong to the current instance of `node`; `is_part` for part of one.
+hd_status hd_names_add(hd_expander *x, const hd_node *node, hd_task_range tasks, bool is_part);
+// Notes what the tasks come after, and at the end turns all that into the program's orders.
+hd_status hd_names_refer(hd_expander *x, const hd_node *node, hd_task_range tasks);
+hd_status hd_names_resolve(hd_expander *x);
+
+#endif

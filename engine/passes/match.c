@@ -1,0 +1,96 @@
+// The driver copies arguments as bytes, so a double given for a float would go unnoticed.
+#include "engine/passes/stages.h"
+
+static const char *describe_param(const hd_param_facts *param, hd_arena *arena) {
+  static const char *const KINDS[] = {"value", "integer or pointer", "float", "pointer"};
+  const char *kind = param->kind == HD_PARAM_INTEGER && param->bytes != 8 ? "integer" : KINDS[param->kind];
+  return hd_format(arena, "a%s %u-byte %s", param->bytes == 8 ? "n" : "", param->bytes, kind);
+}
+
+static bool agrees(const hd_arg_decl *arg, const hd_param_facts *param) {
+  bool is_pointer = arg->mode != HD_BY_VALUE, is_float = !is_pointer && hd_type_is_float(arg->type);
+  if (param->bytes != (is_pointer ? sizeof(void *) : hd_type_size(arg->type))) return false;
+  if (param->kind == HD_PARAM_POINTER) return is_pointer;
+  return param->kind == HD_PARAM_UNKNOWN || is_float == (param->kind == HD_PARAM_FLOAT);
+}
+
+static hd_status check_kernel(const hd_kernel *kernel, const hd_entry_facts *entry, hd_arena *arena,
+                              hd_error *err) {
+  if (kernel->arg_count != entry->params.count)
+    return HD_INVALID(err, kernel->args_pos,
+                      "kernel '%s' is declared with %u argument%s, but its code takes %u",
+                      kernel->name, kernel->arg_count, kernel->arg_count == 1 ? "" : "s",
+                      entry->params.count);
+  for (uint32_t i = 0; i < kernel->arg_count; i++) {
+    const hd_arg_decl *arg = &kernel->args[i];
+    if (agrees(arg, &entry->params.items[i])) continue;
+    return HD_INVALID(err, arg->pos,
+                      "argument '%s' of kernel '%s' is declared as %s%s, but its code takes %s",
+                      arg->name, kernel->name, arg->mode == HD_BY_VALUE ? "" : "a pointer to ",
+                      hd_type_name(arg->type), describe_param(&entry->params.items[i], arena));
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status check_launch(const hd_task *task, const hd_entry_facts *entry, hd_error *err) {
+  uint32_t threads = task->launch->block[0] * task->launch->block[1] * task->launch->block[2];
+  if (!entry || !entry->max_threads || threads <= entry->max_threads) return HEDDLE_OK;
+  return HD_INVALID(err, task->pos,
+                    "node '%s' has %u threads in a block, but its kernel's __launch_bounds__ allow %u",
+                    task->name, threads, entry->max_threads);
+}
+
+static bool is_in_module(const hd_program *program, const hd_task *task, uint32_t module) {
+  return task->launch && program->kernels.items[task->launch->kernel].module == module;
+}
+
+// Each device has its own copy of a module's globals, and we cannot see who uses them.
+static hd_status line_up(hd_program *program, uint32_t module, const char *global, hd_arena *arena,
+                         hd_error *err) {
+  hd_task *tasks = program->tasks.items;
+  const hd_task *pinned = NULL;
+  for (const hd_task *task = tasks; task < tasks + program->tasks.count; task++) {
+    if (!is_in_module(program, task, module) || task->device == HD_NONE) continue;
+    if (pinned && pinned->device != task->device)
+      return HD_INVALID(err, task->pos,
+                        "nodes '%s' and '%s' share the global variable '%s', so they cannot be on "
+                        "different devices",
+                        pinned->name, task->name, global);
+    pinned = task;
+  }
+  uint32_t device = pinned ? pinned->device : 0;
+  for (uint32_t t = 0, previous = HD_NONE; t < program->tasks.count; t++) {
+    if (!is_in_module(program, &tasks[t], module)) continue;
+    tasks[t].device = device;
+    if (previous != HD_NONE) HD_PUSH(arena, program->orders, (hd_order){previous, t, tasks[t].pos});
+    previous = t;
+  }
+  return HEDDLE_OK;
+}
+
+static hd_program *editable_copy(const hd_program *program, hd_arena *arena) {
+  hd_program *copy = HD_COPY_ARRAY(arena, hd_program, program, 1);
+  copy->tasks.items = HD_COPY_ARRAY(arena, hd_task, program->tasks.items, program->tasks.count);
+  copy->tasks.capacity = copy->tasks.count;
+  copy->orders.capacity = copy->orders.count;  // So that adding to them moves them.
+  return copy;
+}
+
+hd_status hd_match_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
+                           const hd_program **out, hd_error *err) {
+  *out = program;
+  for (uint32_t k = 0; k < program->kernels.count; k++)
+    if (facts->kernels[k])
+      HD_TRY(check_kernel(&program->kernels.items[k], facts->kernels[k], arena, err));
+  for (uint32_t t = 0; t < program->tasks.count; t++) {
+    const hd_task *task = &program->tasks.items[t];
+    if (task->launch) HD_TRY(check_launch(task, facts->kernels[task->launch->kernel], err));
+  }
+  hd_program *copy = NULL;
+  for (uint32_t m = 0; m < program->modules.count; m++) {
+    if (!facts->modules[m].mutable_global) continue;
+    if (!copy) *out = copy = editable_copy(program, arena);
+    HD_TRY(line_up(copy, m, facts->modules[m].mutable_global, arena, err));
+  }
+  return HEDDLE_OK;
+}

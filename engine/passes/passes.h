@@ -1,0 +1,22 @@
+// The passes, as the API sees them. None uses a GPU, a clock, a file or a global.
+#ifndef HD_PASSES_PASSES_H
+#define HD_PASSES_PASSES_H
+
+#include "engine/ir/facts.h"
+#include "engine/ir/plan.h"
+
+typedef struct {
+  const hd_program *program;
+  // After a failure: the number of devices that the graph asked for, if that was the cause.
+  uint32_t devices_wanted;
+} hd_expansion;
+
+// The program refers to nothing outside `arena`. `err` must not be NULL.
+hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32_t device_count,
+                    hd_arena *arena, hd_expansion *out, hd_error *err);
+
+// Runs every other pass. `program` must live as long as `arena`.
+hd_status hd_make_plan(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
+                       hd_arena *arena, const hd_plan **out, hd_error *err);
+
+#endif

@@ -1,0 +1,119 @@
+// HEFT (Topcuoglu, Hariri and Wu, IEEE TPDS 2002), held against keeping all on one device.
+#include <math.h>
+
+#include "engine/passes/schedule.h"
+
+static double mean_duration_ns(const hd_problem *problem, uint32_t vertex) {
+  double sum_ns = 0;
+  for (uint32_t d = 0; d < problem->machine->device_count; d++)
+    sum_ns += hd_problem_cost(problem, vertex, d).duration_ns;
+  return sum_ns / problem->machine->device_count;
+}
+
+static double mean_crossing_ns(const hd_machine *machine, uint64_t bytes) {
+  uint32_t count = machine->device_count;
+  double sum_ns = 0;
+  for (uint32_t from = 0; from < count; from++)
+    for (uint32_t to = 0; to < count; to++) sum_ns += hd_crossing_ns(machine, from, to, bytes);
+  return count > 1 ? sum_ns / (count * (count - 1)) : 0;
+}
+
+// The longest path from each vertex to the end, at mean costs.
+static double *upward_ranks(const hd_problem *problem, hd_arena *arena) {
+  enum { SAMPLE_BYTES = 1 << 30 };
+  double fixed_ns = mean_crossing_ns(problem->machine, 1);
+  double per_byte_ns = (mean_crossing_ns(problem->machine, SAMPLE_BYTES) - fixed_ns) / SAMPLE_BYTES;
+  const hd_outline *outline = &problem->dependences->outline;
+  double *ranks_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count);
+  for (uint32_t r = outline->runs.count; r-- > 0;) {
+    for (uint32_t i = outline->runs.items[r].vertices.count; i-- > 0;) {
+      uint32_t vertex = outline->runs.items[r].vertices.items[i];
+      double tail_ns = 0;
+      HD_FOR_OUT(edge, &problem->dependences->dag, vertex) {
+        double crossing_ns = edge->bytes ? fixed_ns + per_byte_ns * (double)edge->bytes : 0;
+        tail_ns = fmax(tail_ns, ranks_ns[edge->to] + crossing_ns * hd_problem_edge_rounds(problem, edge));
+      }
+      ranks_ns[vertex] = tail_ns + problem->rounds[vertex] * mean_duration_ns(problem, vertex);
+    }
+  }
+  return ranks_ns;
+}
+
+// The user's pins, with every other vertex on `device`, which may be HD_NONE.
+static uint32_t *pins_or(const hd_problem *problem, uint32_t device, hd_arena *arena) {
+  uint32_t *devices = HD_NEW_ARRAY(arena, uint32_t, problem->vertex_count);
+  for (uint32_t v = 0; v < problem->vertex_count; v++)
+    devices[v] = hd_problem_pin(problem, v) == HD_NONE ? device : hd_problem_pin(problem, v);
+  return devices;
+}
+
+static uint32_t fastest_device(const hd_machine *machine) {
+  uint32_t fastest = 0;
+  for (uint32_t d = 1; d < machine->device_count; d++)
+    if (machine->devices[d].speed > machine->devices[fastest].speed) fastest = d;
+  return fastest;
+}
+
+static hd_schedule best_schedule(const hd_problem *problem, hd_arena *arena) {
+  const double *ranks_ns = upward_ranks(problem, arena);
+  hd_schedule together = hd_list_schedule(
+      problem, ranks_ns, pins_or(problem, fastest_device(problem->machine), arena), arena);
+  if (problem->machine->device_count == 1) return together;
+  hd_schedule spread = hd_list_schedule(problem, ranks_ns, pins_or(problem, HD_NONE, arena), arena);
+  return spread.makespan_ns < together.makespan_ns ? spread : together;
+}
+
+// Undoes the stretching of each block, innermost first, to show its first round.
+static void show_first_rounds(const hd_problem *problem, hd_booking *bookings) {
+  const hd_outline *outline = &problem->dependences->outline;
+  for (uint32_t b = problem->program->blocks.count; b-- > 1;) {
+    const hd_run *first = &outline->runs.items[outline->first_run[b]];
+    const hd_run *last = &outline->runs.items[outline->last_run[b]];
+    double start_ns = INFINITY, rounds = (double)problem->program->blocks.items[b].rounds;
+    for (const hd_run *run = first; run <= last; run++)
+      for (uint32_t i = 0; i < run->vertices.count; i++)
+        start_ns = fmin(start_ns, bookings[run->vertices.items[i]].start_ns);
+    for (const hd_run *run = first; run <= last; run++) {
+      for (uint32_t i = 0; i < run->vertices.count; i++) {
+        hd_booking *booking = &bookings[run->vertices.items[i]];
+        booking->start_ns = start_ns + (booking->start_ns - start_ns) / rounds;
+        booking->end_ns = start_ns + (booking->end_ns - start_ns) / rounds;
+      }
+    }
+  }
+}
+
+typedef struct {
+  double start_ns;
+  uint32_t turn, vertex;
+} start;
+
+static int compare_starts(const void *left, const void *right) {
+  const start *a = left, *b = right;
+  return a->start_ns != b->start_ns ? HD_ORDER(a->start_ns, b->start_ns) : HD_ORDER(a->turn, b->turn);
+}
+
+static hd_ids *order_by_start(const hd_problem *problem, const hd_schedule *schedule,
+                              hd_arena *arena) {
+  start *starts = HD_NEW_ARRAY(arena, start, schedule->sequence.count);
+  for (uint32_t turn = 0; turn < schedule->sequence.count; turn++) {
+    uint32_t vertex = schedule->sequence.items[turn];
+    starts[turn] = (start){schedule->bookings[vertex].start_ns, turn, vertex};
+  }
+  hd_sort(starts, schedule->sequence.count, sizeof *starts, compare_starts);
+  hd_ids *orders = HD_NEW_ARRAY(arena, hd_ids, problem->dependences->outline.runs.count);
+  for (const start *next = starts; next < starts + schedule->sequence.count; next++)
+    if (next->vertex < problem->program->tasks.count)
+      HD_PUSH(arena, orders[problem->runs[next->vertex]], next->vertex);
+  return orders;
+}
+
+hd_placement hd_place(const hd_program *program, const hd_machine *machine,
+                      const hd_dependences *dependences, const hd_costs *costs, hd_arena *arena) {
+  hd_problem problem = hd_problem_make(program, machine, dependences, costs, arena);
+  hd_schedule schedule = best_schedule(&problem, arena);
+  hd_placement placement = {schedule.bookings, order_by_start(&problem, &schedule, arena),
+                            schedule.makespan_ns};
+  show_first_rounds(&problem, schedule.bookings);
+  return placement;
+}

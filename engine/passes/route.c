@@ -1,0 +1,163 @@
+// Walks the placed tasks, tracks where each element is up to date, and moves only what a reader
+// lacks.
+//
+// A block assumes that whatever it reads before writing is already on the device that reads it.
+// That is delivered once before the first round, and again at the end of each round where the
+// round has changed it. So data that a loop only reads never moves inside the loop.
+#include "engine/passes/router.h"
+
+static const hd_task *task_of(const hd_router *r, uint32_t task) {
+  return &r->program->tasks.items[task];
+}
+
+static int compare_replicas(const void *left, const void *right) {
+  const hd_use *a = left, *b = right;
+  if (a->view.buffer != b->view.buffer) return HD_ORDER(a->view.buffer, b->view.buffer);
+  if (a->device != b->device) return HD_ORDER(a->device, b->device);
+  return __builtin_memcmp(a->view.box.lo, b->view.box.lo, sizeof a->view.box.lo);
+}
+
+hd_uses hd_merge_uses(hd_router *r, hd_uses uses) {
+  hd_sort(uses.items, uses.count, sizeof(hd_use), compare_replicas);
+  hd_uses merged = {0};
+  hd_region *region = &r->sorted[0];
+  for (uint32_t i = 0; i < uses.count;) {
+    const hd_use *first = &uses.items[i];
+    uint32_t replica = hd_use_replica(r->program, first);
+    for (region->count = 0; i < uses.count && hd_use_replica(r->program, &uses.items[i]) == replica; i++)
+      HD_PUSH(r->scratch, *region, uses.items[i].view.box);
+    hd_region_merge(region);
+    for (uint32_t b = 0; b < region->count; b++)
+      HD_PUSH(r->arena, merged, hd_use_of(first->view.buffer, &region->items[b], first->device, HD_READ));
+  }
+  return merged;
+}
+
+typedef void (*access_visitor)(hd_router *r, const hd_access *access, uint32_t device, void *context);
+
+// Visits the accesses of a block in the order of its runs, each task's reads before its writes.
+static void visit_block(hd_router *r, uint32_t block, access_visitor visit, void *context) {
+  for (uint32_t run = r->outline->first_run[block]; run <= r->outline->last_run[block]; run++) {
+    const hd_ids *order = &r->placement->orders[run];
+    for (uint32_t i = 0; i < order->count; i++) {
+      const hd_task *task = task_of(r, order->items[i]);
+      uint32_t device = r->placement->bookings[order->items[i]].device;
+      // Only the target of a map overlaps a read, and it comes first.
+      for (uint32_t a = task->access_count; a-- > 0;) visit(r, &task->accesses[a], device, context);
+    }
+  }
+}
+
+static void forget_buffer(hd_router *r, const hd_access *access, uint32_t device, void *context) {
+  (void)device, (void)context;
+  uint32_t buffer = access->view.buffer;
+  hd_holdings_assign(r->spare, buffer, &r->program->buffers.items[buffer].whole, 0);
+}
+
+// In `spare`, a device's bit says that the element needs no more thought for that device.
+static void note_exposed(hd_router *r, const hd_access *access, uint32_t device, void *context) {
+  hd_uses *exposed = context;
+  const hd_view *view = &access->view;
+  if (access->mode & HD_READ) {
+    const hd_pieces *pieces = hd_holdings_find(r->spare, view->buffer, &view->box, hd_holder(device));
+    for (uint32_t i = 0; i < pieces->count; i++)
+      HD_PUSH(r->scratch, *exposed, hd_use_of(view->buffer, &pieces->items[i].box, device, HD_READ));
+    if (pieces->count) hd_holdings_add(r->spare, view->buffer, &view->box, hd_holder(device));
+  }
+  if (access->mode & HD_WRITE) hd_holdings_assign(r->spare, view->buffer, &view->box, ~(hd_holders)0);
+}
+
+hd_uses hd_find_exposed(hd_router *r, uint32_t block) {
+  hd_uses exposed = {0};
+  visit_block(r, block, forget_buffer, NULL);
+  visit_block(r, block, note_exposed, &exposed);
+  return hd_merge_uses(r, exposed);
+}
+
+static void deliver_assumed(hd_router *r, uint32_t block, uint32_t serves) {
+  const hd_uses *assumed = &r->routing.assumed[block];
+  for (uint32_t i = 0; i < assumed->count; i++) {
+    const hd_use *use = &assumed->items[i];
+    hd_deliver(r, use->view.buffer, &use->view.box, use->device, serves);
+  }
+}
+
+static void forget_written(hd_router *r, const hd_access *access, uint32_t device, void *context) {
+  (void)device, (void)context;
+  if (access->mode & HD_WRITE) hd_holdings_assign(r->valid, access->view.buffer, &access->view.box, 0);
+}
+
+// Of what the block writes, a round can count on nothing but what the block assumes.
+static void enter_block(hd_router *r, uint32_t block) {
+  hd_uses *assumed = &r->routing.assumed[block];
+  *assumed = hd_find_exposed(r, block);
+  deliver_assumed(r, block, r->program->blocks.items[block].task);
+  visit_block(r, block, forget_written, NULL);
+  for (uint32_t i = 0; i < assumed->count; i++) {
+    const hd_use *use = &assumed->items[i];
+    hd_holdings_add(r->valid, use->view.buffer, &use->view.box, hd_holder(use->device));
+  }
+}
+
+static void add_task_step(hd_router *r, uint32_t t, uint32_t device) {
+  const hd_task *task = task_of(r, t);
+  hd_step step = {.kind = task->launch ? HD_STEP_KERNEL : task->map ? HD_STEP_MAP : HD_STEP_JOIN,
+                  .device = device,
+                  .serves = HD_NONE,
+                  .uses = HD_NEW_ARRAY(r->arena, hd_use, task->access_count),
+                  .use_count = task->access_count,
+                  .launch = task->launch,
+                  .map = task->map,
+                  .record = HD_NONE};
+  HD_PUSH(r->arena, step.tasks, t);
+  for (uint32_t i = 0; i < task->access_count; i++) {
+    const hd_access *access = &task->accesses[i];
+    step.uses[i] = (hd_use){access->view, access->mode, device, {HD_NONE, 0}};
+    if (access->mode & HD_READ) hd_deliver(r, access->view.buffer, &access->view.box, device, t);
+  }
+  HD_PUSH(r->arena, r->routing.steps, step);
+}
+
+static void route_task(hd_router *r, uint32_t t) {
+  const hd_task *task = task_of(r, t);
+  uint32_t device = r->placement->bookings[t].device;
+  if (task->kind == HD_TASK_COPY)
+    hd_route_copy(r, t, device);
+  else
+    add_task_step(r, t, device);
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+    if (a->mode & HD_WRITE) hd_holdings_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(device));
+}
+
+static void route_run(hd_router *r, uint32_t run) {
+  const hd_ids *order = &r->placement->orders[run];
+  uint32_t block = r->outline->runs.items[run].block;
+  for (uint32_t i = 0; i < order->count; i++) route_task(r, order->items[i]);
+  if (run != r->outline->last_run[block]) {
+    enter_block(r, r->outline->runs.items[run + 1].block);
+  } else {
+    deliver_assumed(r, block, HD_NONE);
+    if (block == 0) hd_finish_replay(r);
+  }
+  r->routing.run_ends[run] = r->routing.steps.count;
+}
+
+hd_routing hd_route(const hd_program *program, const hd_machine *machine, const hd_outline *outline,
+                    const hd_placement *placement, hd_arena *arena) {
+  hd_arena *scratch = hd_arena_child(arena);
+  const hd_partition *partition = hd_partition_buffers(program, scratch);
+  hd_router r = {.program = program,
+                 .machine = machine,
+                 .outline = outline,
+                 .placement = placement,
+                 .valid = hd_holdings_create(partition, scratch),
+                 .spare = hd_holdings_create(partition, scratch),
+                 .routing = {.run_ends = HD_NEW_ARRAY(arena, uint32_t, outline->runs.count),
+                             .assumed = HD_NEW_ARRAY(arena, hd_uses, program->blocks.count)},
+                 .arena = arena,
+                 .scratch = scratch};
+  hd_start_replay(&r);
+  for (uint32_t run = 0; run < outline->runs.count; run++) route_run(&r, run);
+  hd_arena_clear(scratch);
+  return r.routing;
+}

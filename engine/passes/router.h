@@ -1,0 +1,44 @@
+// What the files of the route pass share.
+#ifndef HD_PASSES_ROUTER_H
+#define HD_PASSES_ROUTER_H
+
+#include "engine/passes/holdings.h"
+#include "engine/passes/stages.h"
+
+// In `valid`, beside the devices: the element still has its initial value, which any device can
+// work out for itself.
+enum { HD_INITIAL = HD_MAX_DEVICES };
+
+typedef struct {
+  const hd_program *program;
+  const hd_machine *machine;
+  const hd_outline *outline;
+  const hd_placement *placement;
+  hd_holdings *valid;  // Where each element is up to date.
+  hd_holdings *spare;
+  hd_region sorted[HD_MAX_DEVICES + 1];  // Scratch: boxes by holder.
+  hd_routing routing;
+  hd_arena *arena, *scratch;
+} hd_router;
+
+// Adds the steps that bring `box` up to date on `device`, if any are needed.
+void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t device, uint32_t serves);
+// Adds the steps of a `copy` task. Each piece goes straight from a holder to the target.
+void hd_route_copy(hd_router *r, uint32_t task, uint32_t device);
+hd_step hd_fill_step(hd_router *r, const hd_use *target, uint32_t serves);
+
+// What a block reads before it writes it, on the devices that read it.
+hd_uses hd_find_exposed(hd_router *r, uint32_t block);
+// Joins boxes of one replica that together make a box.
+hd_uses hd_merge_uses(hd_router *r, hd_uses uses);
+
+// Where the buffers are between replays.
+void hd_start_replay(hd_router *r);
+void hd_finish_replay(hd_router *r);
+
+static inline hd_use hd_use_of(uint32_t buffer, const hd_box *box, uint32_t device, hd_mode mode) {
+  hd_use use = {{buffer, 0, *box}, mode, device, {HD_NONE, 0}};
+  return use;
+}
+
+#endif

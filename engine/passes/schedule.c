@@ -1,0 +1,189 @@
+#include "engine/passes/schedule.h"
+
+#include <math.h>
+
+#include "engine/base/heap.h"
+#include "engine/passes/timeline.h"
+
+// What the host spends to launch one more device's graph, in each round.
+static const double LAUNCH_NS = 2000;
+
+hd_problem hd_problem_make(const hd_program *program, const hd_machine *machine,
+                           const hd_dependences *dependences, const hd_costs *costs,
+                           hd_arena *arena) {
+  uint32_t count = dependences->dag.vertex_count, *runs = hd_new_ids(arena, count);
+  double *rounds = HD_NEW_ARRAY(arena, double, count);
+  for (uint32_t r = 0; r < dependences->outline.runs.count; r++) {
+    const hd_run *run = &dependences->outline.runs.items[r];
+    double total = hd_block_total_rounds(program, run->block);
+    for (uint32_t i = 0; i < run->vertices.count; i++) {
+      runs[run->vertices.items[i]] = r;
+      rounds[run->vertices.items[i]] = total;
+    }
+  }
+  return (hd_problem){program, machine, dependences, costs, count, runs, rounds};
+}
+
+static bool is_task(const hd_problem *problem, uint32_t vertex) {
+  return vertex < problem->program->tasks.count;
+}
+
+hd_cost hd_problem_cost(const hd_problem *problem, uint32_t vertex, uint32_t device) {
+  if (!is_task(problem, vertex)) return (hd_cost){0, 0};
+  return problem->costs->table[(size_t)vertex * problem->machine->device_count + device];
+}
+
+double hd_problem_edge_rounds(const hd_problem *problem, const hd_edge *edge) {
+  if (problem->runs[edge->from] == problem->runs[edge->to]) return problem->rounds[edge->to];
+  const hd_run *runs = problem->dependences->outline.runs.items;
+  const hd_block *blocks = problem->program->blocks.items;
+  uint32_t a = runs[problem->runs[edge->from]].block, b = runs[problem->runs[edge->to]].block;
+  while (a != b) {
+    uint32_t *deeper = blocks[a].depth > blocks[b].depth ? &a : &b;
+    *deeper = blocks[*deeper].parent;
+  }
+  return hd_block_total_rounds(problem->program, a);
+}
+
+uint32_t hd_problem_pin(const hd_problem *problem, uint32_t vertex) {
+  return is_task(problem, vertex) ? problem->program->tasks.items[vertex].device : HD_NONE;
+}
+
+typedef struct {
+  const hd_problem *problem;
+  const uint32_t *devices;
+  hd_schedule schedule;
+  uint32_t *waiting;  // By vertex: its sources in its run that are not booked yet.
+  hd_heap ready;
+  hd_timeline timelines[HD_MAX_DEVICES];
+  double floors_ns[HD_MAX_DEVICES];  // When each device was done with the runs before this one.
+  double ends_ns[HD_MAX_DEVICES];
+  uint64_t run_devices;  // A bit for each that has work in this run.
+  hd_arena *arena;
+} scheduler;
+
+// Where a vertex is or must go, or HD_NONE.
+static uint32_t known_device(const scheduler *s, uint32_t vertex) {
+  uint32_t booked = s->schedule.bookings[vertex].device;
+  return booked != HD_NONE ? booked : s->devices[vertex];
+}
+
+static double ready_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
+  const hd_problem *problem = s->problem;
+  double latest_ns = s->floors_ns[device];
+  HD_FOR_IN(edge, &problem->dependences->dag, vertex) {
+    const hd_booking *source = &s->schedule.bookings[edge->from];
+    double crossing_ns = hd_crossing_ns(problem->machine, source->device, device, edge->bytes);
+    if (crossing_ns > 0) crossing_ns *= hd_problem_edge_rounds(problem, edge);
+    latest_ns = HD_MAX(latest_ns, source->end_ns + crossing_ns);
+  }
+  return latest_ns;
+}
+
+// The longest crossing that no edge of this round shows: of data to or from the next round, or to
+// or from a buffer that is pinned elsewhere.
+static double detour_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
+  const hd_problem *problem = s->problem;
+  const hd_dag *carried = &problem->dependences->carried;
+  double longest_ns = 0;
+  for (int outward = 0; outward < 2; outward++) {
+    const uint32_t *starts = outward ? carried->out_starts : carried->in_starts;
+    for (uint32_t i = starts[vertex]; i < starts[vertex + 1]; i++) {
+      const hd_edge *edge = outward ? &carried->out[i] : &carried->in[i];
+      uint32_t other = known_device(s, outward ? edge->to : edge->from);
+      if (other == HD_NONE || other == device) continue;
+      longest_ns = fmax(longest_ns, hd_crossing_ns(problem->machine, other, device, edge->bytes) *
+                                        hd_problem_edge_rounds(problem, edge));
+    }
+  }
+  if (!is_task(problem, vertex)) return longest_ns;
+  const hd_task *task = &problem->program->tasks.items[vertex];
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    uint32_t home = problem->program->buffers.items[a->view.buffer].device;
+    if (home == HD_NONE) continue;
+    longest_ns = fmax(longest_ns, hd_crossing_ns(problem->machine, home, device,
+                                                 hd_view_bytes(problem->program, &a->view)));
+  }
+  return longest_ns;
+}
+
+static hd_booking offer(const scheduler *s, uint32_t vertex, uint32_t device) {
+  hd_cost cost = hd_problem_cost(s->problem, vertex, device);
+  double rounds = s->problem->rounds[vertex];
+  double start_ns = hd_timeline_find(&s->timelines[device], ready_ns(s, vertex, device),
+                                     rounds * cost.busy_ns);
+  return (hd_booking){device, start_ns, start_ns + rounds * cost.duration_ns};
+}
+
+static void book(scheduler *s, uint32_t vertex) {
+  const hd_problem *problem = s->problem;
+  uint32_t forced = s->devices[vertex];
+  uint32_t end = forced == HD_NONE ? problem->machine->device_count : forced + 1;
+  hd_booking best = {0};
+  double best_ns = INFINITY;
+  for (uint32_t d = forced == HD_NONE ? 0 : forced, first = d; d < end; d++) {
+    hd_booking booking = offer(s, vertex, d);
+    double done_ns = booking.end_ns + detour_ns(s, vertex, d);
+    if (d > first && !(done_ns < best_ns)) continue;
+    best = booking;
+    best_ns = done_ns;
+  }
+  double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, best.device).busy_ns;
+  hd_timeline_take(&s->timelines[best.device], best.start_ns, busy_ns);
+  s->ends_ns[best.device] = fmax(s->ends_ns[best.device], best_ns);
+  if (busy_ns > 0) s->run_devices |= UINT64_C(1) << best.device;
+  s->schedule.bookings[vertex] = best;
+  HD_PUSH(s->arena, s->schedule.sequence, vertex);
+}
+
+// The devices of a loop keep step with each other, so they all leave it together.
+static double finish_run(scheduler *s, const hd_run *run) {
+  double rounds = hd_block_total_rounds(s->problem->program, run->block), end_ns = 0;
+  uint32_t device_count = s->problem->machine->device_count;
+  for (uint32_t d = 0; d < device_count; d++)
+    if (s->run_devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d]);
+  double launches_ns = rounds * LAUNCH_NS * (__builtin_popcountll(s->run_devices) - 1);
+  for (uint32_t d = 0; d < device_count; d++) {
+    if (s->run_devices >> d & 1) s->ends_ns[d] = (run->block ? end_ns : s->ends_ns[d]) + launches_ns;
+    s->floors_ns[d] = s->ends_ns[d];
+    hd_timeline_close(&s->timelines[d], s->ends_ns[d]);
+    s->schedule.makespan_ns = fmax(s->schedule.makespan_ns, s->ends_ns[d]);
+  }
+  s->run_devices = 0;
+  return s->schedule.makespan_ns;
+}
+
+static void schedule_run(scheduler *s, uint32_t r, const double *priorities) {
+  const hd_problem *problem = s->problem;
+  const hd_dag *dag = &problem->dependences->dag;
+  const hd_run *run = &problem->dependences->outline.runs.items[r];
+  for (uint32_t i = 0; i < run->vertices.count; i++) {
+    uint32_t vertex = run->vertices.items[i];
+    HD_FOR_IN(edge, dag, vertex) s->waiting[vertex] += problem->runs[edge->from] == r;
+    if (!s->waiting[vertex]) hd_heap_push(&s->ready, -priorities[vertex], vertex, s->arena);
+  }
+  while (s->ready.count) {
+    uint32_t vertex = hd_heap_pop(&s->ready);
+    book(s, vertex);
+    HD_FOR_OUT(edge, dag, vertex) {
+      if (problem->runs[edge->to] == r && --s->waiting[edge->to] == 0)
+        hd_heap_push(&s->ready, -priorities[edge->to], edge->to, s->arena);
+    }
+  }
+  s->schedule.run_ends_ns[r] = finish_run(s, run);
+}
+
+hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities,
+                             const uint32_t *devices, hd_arena *arena) {
+  uint32_t count = problem->vertex_count, run_count = problem->dependences->outline.runs.count;
+  scheduler *s = HD_NEW(arena, scheduler);
+  s->problem = problem;
+  s->devices = devices;
+  s->arena = arena;
+  s->waiting = HD_NEW_ARRAY(arena, uint32_t, count);
+  s->schedule.bookings = HD_NEW_ARRAY(arena, hd_booking, count);
+  s->schedule.run_ends_ns = HD_NEW_ARRAY(arena, double, run_count);
+  for (uint32_t v = 0; v < count; v++) s->schedule.bookings[v].device = HD_NONE;
+  for (uint32_t r = 0; r < run_count; r++) schedule_run(s, r, priorities);
+  return s->schedule;
+}

@@ -1,0 +1,118 @@
+// Each pass, and the value that it hands to the next. passes.c runs them in this order.
+#ifndef HD_PASSES_STAGES_H
+#define HD_PASSES_STAGES_H
+
+#include "engine/ir/facts.h"
+#include "engine/ir/plan.h"
+#include "engine/passes/dag.h"
+
+// ---- Checks
+
+// Holds each kernel's declaration and launches against its compiled code. In the program that
+// comes out, the tasks of a module with mutable globals share a device and keep their order.
+hd_status hd_match_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
+                           const hd_program **out, hd_error *err);
+
+// Refuses a read of a temp's elements that nothing has written.
+hd_status hd_check_defined(const hd_program *program, hd_arena *arena, hd_error *err);
+
+// ---- Dependences
+
+// A stretch of a block with no block inside it. Its vertices may run in any order that their
+// edges allow.
+typedef struct {
+  uint32_t block;
+  hd_ids vertices;  // In one such order.
+} hd_run;
+
+// The program as runs, one after another. A block starts and ends with a run of its own, which
+// may be empty, and has one between any two blocks inside it.
+typedef struct {
+  HD_VEC(hd_run) runs;
+  uint32_t *first_run, *last_run;  // By block.
+} hd_outline;
+
+// The vertices are the tasks, and after them joins, through which many wait for many.
+typedef struct {
+  hd_dag dag;      // Within a round. An edge's bytes are those read after the write.
+  hd_dag carried;  // Bytes that are written in one round or replay and read in the next.
+  hd_outline outline;
+} hd_dependences;
+
+// Refuses a cycle.
+hd_status hd_find_dependences(const hd_program *program, hd_arena *arena, hd_dependences *out,
+                              hd_error *err);
+
+// ---- Costs and placement
+
+// A small task leaves room for others beside it, so it may keep its device busy for less than
+// its duration.
+typedef struct {
+  double duration_ns, busy_ns;
+} hd_cost;
+
+typedef struct {
+  const hd_cost *table;  // [task * device_count + device]
+} hd_costs;
+
+hd_costs hd_estimate_costs(const hd_program *program, const hd_machine *machine, hd_arena *arena);
+
+// From the end of a task on one device until a task on another can start with its bytes.
+double hd_crossing_ns(const hd_machine *machine, uint32_t from, uint32_t to, uint64_t bytes);
+
+typedef struct {
+  const hd_booking *bookings;  // By vertex.
+  const hd_ids *orders;        // By run: its tasks as they are expected to start.
+  double makespan_ns;
+} hd_placement;
+
+hd_placement hd_place(const hd_program *program, const hd_machine *machine,
+                      const hd_dependences *dependences, const hd_costs *costs, hd_arena *arena);
+
+// ---- Routing
+
+// The tasks as steps on replicas, with the transfers and fills that they need. Running the steps
+// one by one gives the program's result.
+typedef struct {
+  hd_steps steps;
+  uint32_t *run_ends;  // By run: where its steps end.
+  hd_uses *assumed;    // By block.
+  hd_steps setup;
+  hd_uses results;
+} hd_routing;
+
+hd_routing hd_route(const hd_program *program, const hd_machine *machine, const hd_outline *outline,
+                    const hd_placement *placement, hd_arena *arena);
+
+// ---- Segments
+
+// The steps with joins among them, and the edges that keep their uses of memory in order.
+typedef struct {
+  const hd_step **steps;  // Each edge goes forward.
+  uint32_t *origins;      // By step: the routed step that it is, or that it was put next to.
+  hd_dag dag;
+} hd_linking;
+
+hd_linking hd_link_steps(const hd_program *program, const hd_routing *routing, hd_arena *arena);
+
+// Edges between steps on different devices, which are still to be made events.
+typedef struct {
+  hd_edges edges;            // In the order of `to`.
+  uint32_t *step_segments;   // By step.
+  uint32_t *segment_blocks;  // By segment.
+  uint32_t *entry_segments;  // By block: the first of its empty segments, one for each device,
+                             // that are launched just before it.
+} hd_crossings;
+
+// These four build the plan in turn. This one gives it its steps, segments and blocks.
+hd_crossings hd_cut_segments(const hd_outline *outline, const hd_routing *routing,
+                             const hd_linking *linking, hd_arena *arena, hd_plan *plan);
+// Gives it its allocations, and each use an address.
+void hd_pack(hd_arena *arena, hd_plan *plan);
+// Orders the devices with events: within a round, and from each round and replay to the next.
+void hd_add_events(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
+// Moves waits out of graphs where that delays nothing, and drops segments and blocks that do
+// nothing.
+void hd_tidy(hd_arena *arena, hd_plan *plan);
+
+#endif

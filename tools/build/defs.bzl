@@ -1,0 +1,55 @@
+"""The project's compiler flags, and rules that apply them."""
+
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+
+_WARNINGS = ["-Wall", "-Wextra", "-Werror"]
+
+# Contraction is off because `map` must round exactly as written.
+C11 = ["-std=c11", "-D_GNU_SOURCE", "-ffp-contract=off", "-fvisibility=hidden", "-Wshadow"] + _WARNINGS
+CXX17 = ["-std=c++17", "-ffp-contract=off"]
+
+def c_library(name, srcs = None, hdrs = None, copts = [], **kwargs):
+    """A C11 library, by default of every source and header in its folder."""
+    cc_library(
+        name = name,
+        srcs = native.glob(["*.c"]) if srcs == None else srcs,
+        hdrs = native.glob(["*.h"]) if hdrs == None else hdrs,
+        copts = C11 + copts,
+        linkstatic = True,
+        **kwargs
+    )
+
+def c_binary(name, **kwargs):
+    cc_binary(name = name, copts = C11, **kwargs)
+
+def cxx_binary(name, **kwargs):
+    cc_binary(name = name, copts = CXX17 + _WARNINGS, **kwargs)
+
+# Test code is not optimised: it takes longer to compile than to run.
+def test_library(name, deps = [], **kwargs):
+    cc_library(
+        name = name,
+        testonly = True,
+        copts = CXX17 + ["-O0", "-U_FORTIFY_SOURCE"],
+        linkstatic = True,
+        deps = deps + ["//tools/build:gtest_main"],
+        **kwargs
+    )
+
+def gtest(name, deps = [], **kwargs):
+    cc_test(
+        name = name,
+        copts = CXX17 + ["-O0", "-U_FORTIFY_SOURCE"],
+        deps = deps + ["//tools/build:gtest_main"],
+        **kwargs
+    )
+
+def embed_text(name, src, symbol, **kwargs):
+    """A library that holds the file `src` as `const char symbol[]`, ended by a NUL."""
+    native.genrule(
+        name = name + "_source",
+        srcs = [src],
+        outs = [name + ".c"],
+        cmd = "{ echo 'const char %s[] = {'; od -An -v -td1 $< | sed 's/[0-9][0-9]*/&,/g'; echo '0};'; } >$@" % symbol,
+    )
+    c_library(name = name, srcs = [name + ".c"], hdrs = [], **kwargs)
