@@ -30,4 +30,9 @@ typedef struct {
   uint32_t count;
 } hd_formula;
 
+// The type that an HD_TERM_OP works in.
+static inline hd_type hd_term_operand_type(const hd_formula *formula, const hd_term *term) {
+  return formula->terms[term->args[term->op == HD_OP_WHERE]].type;
+}
+
 #endif

@@ -98,6 +98,7 @@ typedef struct {
   uint32_t block;
   uint32_t device;        // Its pin, or HD_NONE.
   const double *cost_ns;  // By device, where the user gives it.
+  double lane;  // How far through its split or its innermost `for` it is, from 0 to 1; else -1.
   const hd_access *accesses;
   uint32_t access_count;
   const hd_launch *launch;

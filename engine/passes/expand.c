@@ -1,6 +1,7 @@
 // Graph to program: unrolls `for`, decides `if`, and makes each `repeat` a block.
 // O(tasks), whatever the number of rounds.
 #include <inttypes.h>
+#include <math.h>
 
 #include "engine/passes/expander.h"
 #include "engine/passes/passes.h"
@@ -10,6 +11,7 @@ enum { MAX_INSTANCES = 4000000 };
 void hd_add_task(hd_expander *x, hd_task task) {
   task.block = x->block;
   task.device = x->device;
+  task.lane = x->lane;
   HD_PUSH(x->arena, x->program->tasks, task);
 }
 
@@ -88,14 +90,17 @@ static hd_status expand_for(hd_expander *x, const hd_node *node) {
     HD_TRY(hd_evaluate_integer(&x->env, node->range.items[i], "an argument of range()",
                                INT64_MIN / 2, INT64_MAX / 2, &given[i], x->err));
   if (!range[STEP]) return HD_INVALID(x->err, node->range.items[STEP]->pos, "the step cannot be 0");
-  for (int64_t i = range[START]; range[STEP] > 0 ? i < range[STOP] : i > range[STOP];
-       i += range[STEP]) {
+  double outer_lane = x->lane, length = ceil((double)(range[STOP] - range[START]) / (double)range[STEP]);
+  for (int64_t i = range[START], turn = 0; range[STEP] > 0 ? i < range[STOP] : i > range[STOP];
+       i += range[STEP], turn++) {
+    if (length > 1) x->lane = ((double)turn + 0.5) / length;
     hd_status status = expand_iteration(x, node, i);
     if (status != HEDDLE_OK)
       return HD_FAIL(x->err, status, x->err->pos, "%s (where %s = %" PRId64 ")",
                      hd_error_message(x->err), x->env.graph->variables.items[node->variable].name,
                      i);
   }
+  x->lane = outer_lane;
   return HEDDLE_OK;
 }
 
@@ -212,6 +217,7 @@ hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32
   hd_arena *scratch = hd_arena_child(arena);
   hd_expander x = {.program = program,
                    .device = HD_NONE,
+                   .lane = -1,
                    .names = hd_names_create(scratch),
                    .arena = arena,
                    .scratch = scratch,

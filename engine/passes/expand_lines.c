@@ -68,7 +68,9 @@ static hd_status add_parts(hd_expander *x, const whole_line *line) {
     return HEDDLE_OK;
   }
   uint32_t axis = hd_view_axis(target, 0);
+  double outer_lane = x->lane;
   for (int64_t p = 0; p < parts; p++) {
+    if (parts > 1) x->lane = ((double)p + 0.5) / (double)parts;
     hd_box part = target->box;
     part.lo[axis] = target->box.lo[axis] + part_start(p, shape.extents[0], parts);
     part.hi[axis] = target->box.lo[axis] + part_start(p + 1, shape.extents[0], parts);
@@ -79,6 +81,7 @@ static hd_status add_parts(hd_expander *x, const whole_line *line) {
     HD_TRY(hd_names_add(x, line->node, (hd_task_range){first, x->program->tasks.count}, true));
     x->indices.count--;
   }
+  x->lane = outer_lane;
   return HEDDLE_OK;
 }
 

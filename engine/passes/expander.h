@@ -16,6 +16,7 @@ typedef struct {
   uint32_t block;           // That new tasks go into.
   uint32_t device;          // The pin in force, or HD_NONE.
   HD_VEC(int64_t) indices;  // The values of the loop variables, outermost first.
+  double lane;              // For new tasks.
   uint64_t instance_count;
   uint32_t devices_wanted;  // Set where a pin is past the last device.
   struct hd_names *names;

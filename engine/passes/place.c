@@ -3,6 +3,9 @@
 
 #include "engine/passes/schedule.h"
 
+// Bands also need less memory and fewer small copies, which the model does not see.
+static const double BAND_ALLOWANCE = 0.01;
+
 static double mean_duration_ns(const hd_problem *problem, uint32_t vertex) {
   double sum_ns = 0;
   for (uint32_t d = 0; d < problem->machine->device_count; d++)
@@ -47,6 +50,17 @@ static uint32_t *pins_or(const hd_problem *problem, uint32_t device, hd_arena *a
   return devices;
 }
 
+// Parts of a split, and instances in a `for`, dealt out in bands. HEFT sees one task at a time, so
+// it breaks ties between like parts differently in each node, and scatters a buffer's rows.
+static uint32_t *in_bands(const hd_problem *problem, hd_arena *arena) {
+  uint32_t *devices = pins_or(problem, HD_NONE, arena), count = problem->machine->device_count;
+  for (uint32_t t = 0; t < problem->program->tasks.count; t++) {
+    double lane = problem->program->tasks.items[t].lane;
+    if (devices[t] == HD_NONE && lane >= 0) devices[t] = HD_MIN((uint32_t)(lane * count), count - 1);
+  }
+  return devices;
+}
+
 static uint32_t fastest_device(const hd_machine *machine) {
   uint32_t fastest = 0;
   for (uint32_t d = 1; d < machine->device_count; d++)
@@ -60,6 +74,8 @@ static hd_schedule best_schedule(const hd_problem *problem, hd_arena *arena) {
       problem, ranks_ns, pins_or(problem, fastest_device(problem->machine), arena), arena);
   if (problem->machine->device_count == 1) return together;
   hd_schedule spread = hd_list_schedule(problem, ranks_ns, pins_or(problem, HD_NONE, arena), arena);
+  hd_schedule banded = hd_list_schedule(problem, ranks_ns, in_bands(problem, arena), arena);
+  if (banded.makespan_ns <= spread.makespan_ns * (1 + BAND_ALLOWANCE)) spread = banded;
   return spread.makespan_ns < together.makespan_ns ? spread : together;
 }
 

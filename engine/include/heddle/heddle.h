@@ -92,7 +92,7 @@ HEDDLE_CALL heddle_machine_open(const char *devices, const char *topology, heddl
                                 heddle_error **err);
 
 HEDDLE_API uint32_t heddle_machine_device_count(const heddle_machine *machine);
-// "cuda" or "cpu".
+// "cuda" or "cpu": a string that lasts for ever.
 HEDDLE_API const char *heddle_machine_backend(const heddle_machine *machine);
 // What a user should be told, such as why "auto" chose the cpu; or NULL.
 HEDDLE_API const char *heddle_machine_notice(const heddle_machine *machine);

@@ -1,0 +1,32 @@
+load("//tools/build:defs.bzl", "c_library")
+
+c_library(
+    name = "api",
+    srcs = glob([
+        "*.c",
+        "*.h",
+    ]),
+    hdrs = [],
+    visibility = ["//visibility:public"],
+    deps = [
+        "//engine/backend/cpu",
+        "//engine/backend/cuda",
+        "//engine/codegen",
+        "//engine/include",
+        "//engine/load",
+        "//engine/passes",
+        "//engine/render",
+        "//engine/toolchain",
+        "//engine/verify",
+    ],
+)
+
+# For tests that look inside a handle.
+c_library(
+    name = "handles",
+    testonly = True,
+    srcs = [],
+    hdrs = ["handles.h"],
+    visibility = ["//tests:__subpackages__"],
+    deps = [":api"],
+)

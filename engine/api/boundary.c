@@ -1,0 +1,124 @@
+#include "engine/api/boundary.h"
+
+#include <string.h>
+
+struct heddle_error {
+  hd_arena *arena;  // NULL for NO_MEMORY_ERROR.
+  heddle_status status;
+  hd_pos pos;
+  const char *file, *message, *text;
+};
+
+static const heddle_error NO_MEMORY_ERROR = {
+    NULL, HEDDLE_NO_MEMORY, {0, 0}, "", "out of host memory", "error: out of host memory\n"};
+
+typedef struct {
+  hd_status status;
+  const hd_error *cause;
+  const hd_source *source;
+  heddle_error *made;
+} report;
+
+static const char *find_line(const hd_source *source, uint32_t line) {
+  const char *at = source->text.data;
+  if (hd_starts_with(at, "\xef\xbb\xbf")) at += 3;
+  while (at && --line) at = strchr(at, '\n') ? strchr(at, '\n') + 1 : NULL;
+  return at;
+}
+
+// A long line, such as a whole graph in JSON, is shown around the column.
+static void quote_line(const char *line, hd_pos pos, hd_text *text) {
+  enum { SHOWN_BEFORE = 100, SHOWN_AFTER = 60 };
+  hd_text caret = hd_text_new(text->arena);
+  hd_text_printf(text, "%5u | ", pos.line);
+  uint32_t column = 0;
+  for (const char *c = line; *c && *c != '\n' && *c != '\r'; c++) {
+    column += hd_is_char_start(*c);
+    if (column + SHOWN_BEFORE < pos.column) continue;
+    if (column > pos.column + SHOWN_AFTER) break;
+    hd_text_append(text, (unsigned char)*c < ' ' && *c != '\t' ? "?" : c, 1);
+    if (column < pos.column && hd_is_char_start(*c)) hd_text_append(&caret, *c == '\t' ? "\t" : " ", 1);
+  }
+  hd_text_printf(text, "\n      | %s^\n", caret.chars);
+}
+
+// The cause's first line, the user's line, and then the rest of the cause, such as a compiler's log.
+static const char *compose(const report *r, const heddle_error *error, hd_arena *arena) {
+  hd_text text = hd_text_new(arena);
+  const char *message = error->message, *line = error->pos.line ? find_line(r->source, error->pos.line) : NULL;
+  int first_length = (int)strcspn(message, "\n");
+  if (error->pos.line) hd_text_printf(&text, "%s:%u:%u: ", error->file, error->pos.line, error->pos.column);
+  hd_text_printf(&text, "error: %.*s\n", first_length, message);
+  if (line) quote_line(line, error->pos, &text);
+  if (message[first_length]) hd_text_printf(&text, "%s\n", message + first_length + 1);
+  if (r->status == HEDDLE_INTERNAL)
+    hd_text_printf(&text, "This is a bug in Heddle, found at %s:%d.\n", r->cause->c_file, r->cause->c_line);
+  return text.chars;
+}
+
+static hd_status make_error(void *context, hd_arena *arena, hd_error *unused) {
+  (void)unused;
+  report *r = context;
+  bool has_place = r->source && r->source->text.data && r->cause->pos.line;
+  r->made = HD_NEW(arena, heddle_error);
+  *r->made = (heddle_error){.status = r->status,
+                            .pos = has_place ? r->cause->pos : HD_NOWHERE,
+                            .file = has_place ? hd_strdup(arena, r->source->path) : "",
+                            .message = hd_strdup(arena, hd_error_message(r->cause))};
+  r->made->text = compose(r, r->made, arena);
+  return HEDDLE_OK;
+}
+
+heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *source, heddle_error **err) {
+  if (err) *err = NULL;
+  if (err && status != HEDDLE_OK && status != HEDDLE_TIMEOUT) {
+    report r = {status, cause, source, NULL};
+    hd_arena *arena = NULL;
+    bool is_made = hd_arena_run(make_error, &r, &arena, NULL) == HEDDLE_OK;
+    if (is_made) r.made->arena = arena;
+    *err = is_made ? r.made : (heddle_error *)&NO_MEMORY_ERROR;
+  }
+  hd_error_clear(cause);
+  return status;
+}
+
+heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source, heddle_error **err) {
+  hd_error cause = {0};
+  hd_status status = hd_arena_run(work, context, kept, &cause);
+  return hd_report(status, &cause, source, err);
+}
+
+heddle_status hd_misuse(heddle_error **err, const char *call, const char *fault) {
+  hd_error cause = {0};
+  return hd_report(HD_INVALID(&cause, HD_NOWHERE, "%s: %s", call, fault), &cause, NULL, err);
+}
+
+static bool is_plausible(size_t size) { return size > sizeof size && size <= 4096; }
+
+bool hd_sized_read(const void *given, void *ours, size_t our_size) {
+  size_t size = *(const size_t *)given;
+  if (!is_plausible(size)) return false;
+  memset(ours, 0, our_size);
+  memcpy(ours, given, HD_MIN(size, our_size));
+  for (size_t i = our_size; i < size; i++)
+    if (((const char *)given)[i]) return false;
+  return true;
+}
+
+bool hd_sized_write(void *given, const void *ours, size_t our_size) {
+  size_t size = *(size_t *)given;
+  if (!is_plausible(size)) return false;
+  memcpy((char *)given + sizeof size, (const char *)ours + sizeof size, HD_MIN(size, our_size) - sizeof size);
+  return true;
+}
+
+heddle_status heddle_error_status(const heddle_error *error) { return error ? error->status : HEDDLE_OK; }
+const char *heddle_error_message(const heddle_error *error) { return error ? error->message : ""; }
+const char *heddle_error_file(const heddle_error *error) { return error ? error->file : ""; }
+uint32_t heddle_error_line(const heddle_error *error) { return error ? error->pos.line : 0; }
+uint32_t heddle_error_column(const heddle_error *error) { return error ? error->pos.column : 0; }
+const char *heddle_error_text(const heddle_error *error) { return error ? error->text : ""; }
+
+void heddle_error_destroy(heddle_error *error) {
+  if (error) hd_arena_destroy(error->arena);
+}

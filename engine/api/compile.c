@@ -1,0 +1,194 @@
+// Carries a graph through the loader, the toolchain, the passes, the verifier and the generator.
+#include "engine/api/boundary.h"
+#include "engine/codegen/codegen.h"
+#include "engine/load/array.h"
+#include "engine/load/load.h"
+#include "engine/passes/passes.h"
+#include "engine/toolchain/toolchain.h"
+#include "engine/verify/verify.h"
+
+typedef struct {
+  const hd_graph *graph;
+  heddle_options options;
+  hd_machine machine;
+  const char *devices, *topology;  // For heddle_check, which has no machine.
+  hd_overrides overrides;
+  hd_array *files;  // By the graph's buffer. The path is NULL where none is read.
+  const hd_program *program;
+  hd_facts facts;
+  heddle_plan *made;
+  hd_arena *arena, *scratch;
+  hd_error *err;
+} compiler;
+
+static void notify(const compiler *c, const char *text) {
+  if (c->options.notice) c->options.notice(text, c->options.notice_user);
+}
+
+static const heddle_shape *given_shape(const compiler *c, const hd_buffer_decl *buffer) {
+  for (size_t i = c->options.input_shape_count; buffer->role == HEDDLE_INPUT && i-- > 0;)
+    if (hd_equal(c->options.input_shapes[i].name, buffer->name)) return &c->options.input_shapes[i].shape;
+  return NULL;
+}
+
+// Settings come first, then the shapes that the caller gives, then those of the graph's own files.
+static hd_status gather_overrides(compiler *c) {
+  const hd_graph *graph = c->graph;
+  HD_TRY(hd_load_settings(graph, c->options.settings, c->options.setting_count, c->scratch, &c->overrides, c->err));
+  c->files = HD_NEW_ARRAY(c->scratch, hd_array, graph->buffers.count);
+  for (uint32_t b = 0; b < graph->buffers.count; b++) {
+    const heddle_shape *shape = given_shape(c, &graph->buffers.items[b]);
+    if (shape) hd_load_shape(&graph->buffers.items[b], shape, c->scratch, &c->overrides);
+  }
+  const char *folder = hd_path_folder(graph->source.path, c->scratch);
+  for (uint32_t b = 0; b < graph->buffers.count; b++) {
+    const hd_buffer_decl *buffer = &graph->buffers.items[b];
+    if (!buffer->file || given_shape(c, buffer)) continue;
+    HD_TRY(hd_array_load(hd_path_join(folder, buffer->file, c->scratch), buffer->file_pos, c->scratch, &c->files[b], c->err));
+    if (!c->files[b].is_raw) hd_load_shape(buffer, &c->files[b].shape, c->scratch, &c->overrides);
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status convert_file(compiler *c, const hd_array *file, uint32_t buffer) {
+  heddle_buffer_info info = hd_describe_buffer(&c->program->buffers.items[buffer]);
+  HD_TRY(hd_array_check(file, &info, c->scratch, c->err));
+  char *data = HD_NEW_ARRAY(c->arena, char, info.bytes);
+  size_t changed;
+  HD_TRY(hd_array_convert(file, &info, data, &changed, c->err));
+  if (changed)
+    notify(c, hd_format(c->scratch, "%zu of the values in '%s' were rounded to %s", changed, file->path, hd_type_name(info.type)));
+  c->made->file_values[buffer] = data;
+  return HEDDLE_OK;
+}
+
+// The inputs that stand for outputs' files follow the listed buffers, in the same order.
+static hd_status convert_files(compiler *c) {
+  c->made->file_values = HD_NEW_ARRAY(c->arena, const char *, c->program->buffers.count);
+  for (uint32_t b = 0, unlisted = c->graph->buffers.count; b < c->graph->buffers.count; b++)
+    if (c->files[b].path)
+      HD_TRY(convert_file(c, &c->files[b], c->graph->buffers.items[b].role == HEDDLE_OUTPUT ? unlisted++ : b));
+  return HEDDLE_OK;
+}
+
+static bool runs_on_host(const hd_program *program, uint32_t module) {
+  for (uint32_t k = 0; k < program->kernels.count; k++)
+    if (program->kernels.items[k].module == module && !program->kernels.items[k].host) return false;
+  return true;
+}
+
+// A plan for cpu devices compiles kernels only to check them, so it can do without a compiler.
+static hd_status build_modules(compiler *c) {
+  const hd_program *program = c->program;
+  bool is_cpu = c->machine.backend == HD_BACKEND_CPU;
+  c->facts = (hd_facts){HD_NEW_ARRAY(c->arena, hd_module_facts, program->modules.count),
+                        HD_NEW_ARRAY(c->arena, const hd_entry_facts *, program->kernels.count)};
+  bool is_unchecked = false;
+  for (uint32_t m = 0; m < program->modules.count; m++) {
+    if (is_cpu && runs_on_host(program, m)) continue;
+    hd_status status = hd_build_module(&program->modules.items[m], program, m, &c->machine, c->arena,
+                                       &c->facts.modules[m], c->facts.kernels, c->err);
+    if (is_cpu && status == HEDDLE_UNAVAILABLE)
+      is_unchecked = true;
+    else
+      HD_TRY(status);
+  }
+  if (is_unchecked) notify(c, hd_format(c->scratch, "the kernels were not checked: %s", hd_error_message(c->err)));
+  return HEDDLE_OK;
+}
+
+static hd_status generate_code(compiler *c) {
+  hd_generated generated = hd_generate(c->made->bill.plan, &c->facts, c->arena);
+  if (generated.module.code) {
+    hd_module_facts facts;
+    hd_status status = hd_build_module(&generated.module, NULL, 0, &c->machine, c->arena, &facts, NULL, c->err);
+    HD_TRY(status == HEDDLE_INVALID ? HEDDLE_INTERNAL : status);
+    HD_PUSH(c->arena, generated.code.modules, facts);
+  }
+  c->made->bill.code = HD_COPY_ARRAY(c->arena, hd_code, &generated.code, 1);
+  return HEDDLE_OK;
+}
+
+static hd_status make_plan(compiler *c) {
+  hd_playbill *bill = &c->made->bill;
+  bill->capture = c->options.capture;
+  bill->stress_seed = c->options.stress_seed;
+  HD_TRY(convert_files(c));
+  HD_TRY(build_modules(c));
+  HD_TRY(hd_make_plan(c->program, &c->facts, &c->machine, c->arena, &bill->plan, c->err));
+  return hd_verify(bill->plan, c->scratch, c->err);
+}
+
+static hd_status begin(compiler *c, hd_arena *arena, hd_error *err) {
+  c->arena = arena;
+  c->scratch = hd_arena_child(arena);
+  c->err = err;
+  c->made = HD_NEW(arena, heddle_plan);
+  if (c->options.capture == HEDDLE_CAPTURE_WHOLE) return HD_NOT_YET(err, HD_NOWHERE, "capturing the whole machine in one graph");
+  return gather_overrides(c);
+}
+
+static hd_status compile(void *context, hd_arena *arena, hd_error *err) {
+  compiler *c = context;
+  hd_expansion expansion;
+  HD_TRY(begin(c, arena, err));
+  HD_TRY(hd_expand(c->graph, &c->overrides, c->machine.device_count, arena, &expansion, err));
+  c->program = expansion.program;
+  HD_TRY(make_plan(c));
+  if (c->machine.backend == HD_BACKEND_CUDA) HD_TRY(generate_code(c));
+  hd_arena_clear(c->scratch);
+  return HEDDLE_OK;
+}
+
+static hd_status check(void *context, hd_arena *arena, hd_error *err) {
+  compiler *c = context;
+  hd_devices_spec spec;
+  hd_expansion expansion;
+  if (c->topology) return HD_NOT_YET(err, HD_NOWHERE, "a topology file");
+  HD_TRY(hd_load_devices_spec(c->devices, &spec, err));
+  HD_TRY(begin(c, arena, err));
+  uint32_t count = HD_MAX(spec.count, 1);
+  for (hd_status status; (status = hd_expand(c->graph, &c->overrides, count, arena, &expansion, err)) != HEDDLE_OK;) {
+    if (spec.count || expansion.devices_wanted <= count || expansion.devices_wanted > HD_MAX_DEVICES) return status;
+    count = expansion.devices_wanted;
+  }
+  c->program = expansion.program;
+  c->machine = hd_machine_uniform(count, arena);
+  return make_plan(c);
+}
+
+// Returns what is wrong with the options, or NULL.
+static const char *read_options(const heddle_options *given, heddle_options *options) {
+  if (given && !hd_sized_read(given, options, sizeof *options)) return "the options' `size` is wrong";
+  if ((unsigned)options->capture > HEDDLE_CAPTURE_WHOLE) return "there is no such kind of capture";
+  for (size_t i = 0; i < options->setting_count; i++)
+    if (!options->settings || !options->settings[i].name || !options->settings[i].value)
+      return "a setting lacks its name or its value";
+  for (size_t i = 0; i < options->input_shape_count; i++)
+    if (!options->input_shapes || !options->input_shapes[i].name || options->input_shapes[i].shape.rank > HEDDLE_MAX_RANK)
+      return "an input's shape lacks its name or has too many axes";
+  return NULL;
+}
+
+heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *machine, const heddle_options *options,
+                             heddle_plan **out, heddle_error **err) {
+  if (out) *out = NULL;
+  HD_REQUIRE_POINTERS(graph && machine && out, err);
+  compiler c = {.graph = graph->graph, .machine = machine->machine};
+  const char *fault = read_options(options, &c.options);
+  HD_REQUIRE(!fault, err, fault);
+  hd_arena *arena = NULL;
+  HD_TRY(hd_call(compile, &c, &arena, &c.graph->source, err));
+  c.made->arena = arena;
+  *out = c.made;
+  return HEDDLE_OK;
+}
+
+heddle_status heddle_check(const heddle_graph *graph, const char *devices, const char *topology,
+                           const heddle_options *options, heddle_error **err) {
+  HD_REQUIRE_POINTERS(graph, err);
+  compiler c = {.graph = graph->graph, .devices = devices, .topology = topology};
+  const char *fault = read_options(options, &c.options);
+  HD_REQUIRE(!fault, err, fault);
+  return hd_call(check, &c, NULL, &c.graph->source, err);
+}

@@ -1,0 +1,29 @@
+// What the public handles are. Each lives inside its own arena.
+#ifndef HD_API_HANDLES_H
+#define HD_API_HANDLES_H
+
+#include "engine/backend/backend.h"
+#include "heddle/heddle.h"
+
+struct heddle_graph {
+  hd_arena *arena;
+  hd_graph *graph;
+};
+
+struct heddle_machine {
+  hd_arena *arena;
+  hd_machine machine;
+  const char *notice;
+};
+
+struct heddle_plan {
+  hd_arena *arena;
+  hd_playbill bill;
+  const char **file_values;  // By buffer: what its `file` held, or NULL.
+};
+
+// Whether a buffer has no value until the caller writes one.
+bool hd_plan_needs_value(const heddle_plan *plan, uint32_t buffer);
+heddle_buffer_info hd_describe_buffer(const hd_buffer *buffer);
+
+#endif

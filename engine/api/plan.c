@@ -1,0 +1,101 @@
+// Questions about a plan.
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/api/boundary.h"
+#include "engine/render/render.h"
+
+static const hd_program *program_of(const heddle_plan *plan) { return plan->bill.plan->program; }
+
+uint32_t heddle_plan_buffer_count(const heddle_plan *plan) { return program_of(plan)->listed_buffer_count; }
+uint32_t heddle_plan_scalar_count(const heddle_plan *plan) { return program_of(plan)->scalars.count; }
+
+static heddle_status find(const hd_program *program, bool is_scalar, const char *name, uint32_t *id, heddle_error **err) {
+  hd_error cause = {0};
+  hd_nearest nearest = {.typo = name};
+  for (*id = 0; *id < (is_scalar ? program->scalars.count : program->listed_buffer_count); ++*id) {
+    const char *candidate = is_scalar ? program->scalars.items[*id].name : program->buffers.items[*id].name;
+    if (hd_equal(candidate, name)) return hd_report(HEDDLE_OK, &cause, NULL, err);
+    hd_nearest_offer(&nearest, candidate);
+  }
+  hd_status status = HD_INVALID(&cause, HD_NOWHERE, "the graph has no %s '%s'%s", is_scalar ? "scalar" : "buffer", name,
+                                hd_nearest_hint(&nearest));
+  return hd_report(status, &cause, NULL, err);
+}
+
+heddle_status heddle_plan_find_buffer(const heddle_plan *plan, const char *name, uint32_t *id, heddle_error **err) {
+  HD_REQUIRE_POINTERS(plan && name && id, err);
+  return find(program_of(plan), false, name, id, err);
+}
+
+heddle_status heddle_plan_find_scalar(const heddle_plan *plan, const char *name, uint32_t *id, heddle_error **err) {
+  HD_REQUIRE_POINTERS(plan && name && id, err);
+  return find(program_of(plan), true, name, id, err);
+}
+
+heddle_buffer_info hd_describe_buffer(const hd_buffer *buffer) {
+  return (heddle_buffer_info){.size = sizeof(heddle_buffer_info),
+                              .name = buffer->name,
+                              .role = buffer->role,
+                              .type = buffer->type,
+                              .shape = buffer->shape,
+                              .bytes = buffer->bytes};
+}
+
+bool hd_plan_needs_value(const heddle_plan *plan, uint32_t id) {
+  const hd_buffer *buffer = &program_of(plan)->buffers.items[id];
+  return buffer->bytes && (buffer->needs_value || (buffer->file && !plan->file_values[id]));
+}
+
+heddle_status heddle_plan_buffer(const heddle_plan *plan, uint32_t id, heddle_buffer_info *info, heddle_error **err) {
+  HD_REQUIRE_POINTERS(plan && info, err);
+  HD_REQUIRE(id < heddle_plan_buffer_count(plan), err, "there is no such buffer");
+  heddle_buffer_info ours = hd_describe_buffer(&program_of(plan)->buffers.items[id]);
+  ours.needs_value = hd_plan_needs_value(plan, id);
+  HD_REQUIRE(hd_sized_write(info, &ours, sizeof ours), err, "the info's `size` is not set");
+  if (err) *err = NULL;
+  return HEDDLE_OK;
+}
+
+heddle_status heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_scalar_info *info, heddle_error **err) {
+  HD_REQUIRE_POINTERS(plan && info, err);
+  HD_REQUIRE(id < heddle_plan_scalar_count(plan), err, "there is no such scalar");
+  const hd_scalar *scalar = &program_of(plan)->scalars.items[id];
+  heddle_scalar_info ours = {.name = scalar->name, .type = scalar->type};
+  HD_REQUIRE(hd_sized_write(info, &ours, sizeof ours), err, "the info's `size` is not set");
+  if (err) *err = NULL;
+  return HEDDLE_OK;
+}
+
+typedef struct {
+  const hd_plan *plan;
+  const char *format;
+  char *made;
+} render_call;
+
+static hd_status render(void *context, hd_arena *arena, hd_error *err) {
+  render_call *call = context;
+  bool is_json = hd_equal(call->format, "json");
+  if (hd_equal(call->format, "dot") || hd_equal(call->format, "html"))
+    return HD_NOT_YET(err, HD_NOWHERE, hd_format(arena, "the format '%s'", call->format));
+  if (!is_json && !hd_equal(call->format, "text"))
+    return HD_INVALID(err, HD_NOWHERE, "unknown format '%s'; there are text and json", call->format);
+  call->made = strdup((is_json ? hd_render_json : hd_render_text)(call->plan, arena));
+  if (!call->made) hd_arena_exhausted(arena);
+  return HEDDLE_OK;
+}
+
+heddle_status heddle_plan_render(const heddle_plan *plan, const char *format, char **out, heddle_error **err) {
+  if (out) *out = NULL;
+  HD_REQUIRE_POINTERS(plan && format && out, err);
+  render_call call = {plan->bill.plan, format, NULL};
+  heddle_status status = hd_call(render, &call, NULL, NULL, err);
+  *out = call.made;
+  return status;
+}
+
+void heddle_text_destroy(char *text) { free(text); }
+
+void heddle_plan_destroy(heddle_plan *plan) {
+  if (plan) hd_arena_destroy(plan->arena);
+}

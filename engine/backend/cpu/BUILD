@@ -1,0 +1,10 @@
+load("//tools/build:defs.bzl", "c_library")
+
+c_library(
+    name = "cpu",
+    visibility = ["//engine:above"],
+    deps = [
+        "//engine/backend",
+        "//kernels",
+    ],
+)

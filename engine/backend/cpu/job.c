@@ -1,0 +1,38 @@
+#include "engine/backend/cpu/job.h"
+
+#include <string.h>
+
+hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *bases, hd_arena *arena) {
+  hd_job job = {.step = step, .operands = HD_NEW_ARRAY(arena, char *, step->use_count)};
+  for (uint32_t i = 0; i < step->use_count; i++) job.operands[i] = hd_use_pointer(&step->uses[i], bases);
+  if (step->launch)
+    job.arguments = hd_arguments_make(step->launch, step->uses, bases, arena);
+  else if (step->use_count)
+    job.walk = hd_walk_make(program, step->uses, step->use_count, step->map, arena);
+  return job;
+}
+
+static int call_host_function(const hd_kernel *kernel, hd_job *job, const hd_value *scalars,
+                              const hd_workspace *workspace) {
+  const hd_launch *launch = job->step->launch;
+  hd_update_arguments(launch, scalars, workspace, job->arguments.values);
+  heddle_host_call call = {.size = sizeof call,
+                           .args = job->arguments.pointers,
+                           .arg_count = launch->arg_count,
+                           .device = job->step->device,
+                           .user = kernel->host_user};
+  memcpy(call.grid, launch->grid, sizeof call.grid);
+  memcpy(call.block, launch->block, sizeof call.block);
+  return kernel->host(&call);
+}
+
+int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars, const hd_workspace *workspace) {
+  const hd_step *step = job->step;
+  if (step->launch) return call_host_function(&program->kernels.items[step->launch->kernel], job, scalars, workspace);
+  if (step->map)
+    hd_map_run(&step->map->formula, &job->walk, job->operands, step->use_count, scalars, workspace);
+  else if (hd_step_is_copy(step))
+    hd_copy_run(&job->walk, job->operands[0], job->operands[1],
+                hd_type_size(program->buffers.items[step->uses[0].view.buffer].type));
+  return 0;
+}

@@ -1,0 +1,20 @@
+// A step with its addresses resolved, ready to run on the calling thread.
+#ifndef HD_BACKEND_CPU_JOB_H
+#define HD_BACKEND_CPU_JOB_H
+
+#include "engine/backend/backend.h"
+#include "kernels/map.h"
+
+typedef struct {
+  const hd_step *step;
+  char **operands;  // By use.
+  hd_walk walk;
+  hd_arguments arguments;
+} hd_job;
+
+hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *bases, hd_arena *arena);
+
+// Returns 0, or what a host function failed with.
+int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars, const hd_workspace *workspace);
+
+#endif

@@ -1,0 +1,148 @@
+// A stream, an event or a graph belongs to the context that was current when it was made.
+#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/split.h"
+#include "engine/base/units.h"
+
+hd_status hd_cuda_enter(hd_cuda_player *p, CUcontext *callers, hd_error *err) {
+  HD_CUDA(p->cuda, err, cuCtxGetCurrent, callers);
+  p->current = *callers;
+  return HEDDLE_OK;
+}
+
+hd_status hd_cuda_use_context(hd_cuda_player *p, CUcontext context, hd_error *err) {
+  if (p->current != context) HD_CUDA(p->cuda, err, cuCtxSetCurrent, context);
+  p->current = context;
+  return HEDDLE_OK;
+}
+
+hd_status hd_cuda_leave(hd_cuda_player *p, CUcontext callers, hd_status status) {
+  (void)hd_cuda_use_context(p, callers, NULL);
+  return status;
+}
+
+static hd_status use_primary(hd_cuda_player *p, int ordinal, CUcontext *out, hd_error *err) {
+  HD_CUDA(p->cuda, err, cudaSetDevice, ordinal);
+  HD_CUDA(p->cuda, err, cuCtxGetCurrent, out);
+  p->current = *out;
+  return HEDDLE_OK;
+}
+
+static hd_status open_part(hd_cuda_player *p, uint32_t d, CUdevResource *part, hd_error *err) {
+  hd_cuda_device *device = &p->devices[d];
+  CUdevResourceDesc description;
+  HD_CUDA(p->cuda, err, cuDevResourceGenerateDesc, &description, part, 1);
+  HD_CUDA(p->cuda, err, cuGreenCtxCreate, &device->green, description, p->plan->machine.devices[d].ordinal,
+          CU_GREEN_CTX_DEFAULT_STREAM);
+  HD_CUDA(p->cuda, err, cuCtxFromGreenCtx, &device->context, device->green);
+  HD_CUDA(p->cuda, err, cuGreenCtxStreamCreate, &device->stream, device->green, CU_STREAM_NON_BLOCKING, 0);
+  return hd_cuda_use(p, d, err);
+}
+
+static hd_status open_gpu(hd_cuda_player *p, uint32_t d, hd_error *err) {
+  HD_TRY(use_primary(p, p->plan->machine.devices[d].ordinal, &p->devices[d].context, err));
+  HD_CUDA(p->cuda, err, cudaStreamCreateWithFlags, &p->devices[d].stream, cudaStreamNonBlocking);
+  return HEDDLE_OK;
+}
+
+static hd_status furnish(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error *err) {
+  hd_cuda_device *device = &p->devices[d];
+  device->libraries = HD_NEW_ARRAY(arena, cudaLibrary_t, p->code->modules.count);
+  device->functions = HD_NEW_ARRAY(arena, cudaKernel_t, p->code->functions.count);
+  for (uint32_t i = 0; i < HD_MARK_COUNT; i++)
+    HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &device->marks[i], cudaEventDisableTiming);
+  uint64_t bytes = p->plan->pool_bytes[d];
+  cudaError_t result = bytes ? p->cuda->cudaMalloc((void **)&device->pool, bytes) : cudaSuccess;
+  if (result == cudaSuccess) return HEDDLE_OK;
+  return hd_cuda_fail(p->cuda, result, hd_format(arena, "taking %s on device %u", hd_format_bytes(bytes, arena), d), err);
+}
+
+static hd_status create_events(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+  const hd_plan *plan = p->plan;
+  p->events = HD_NEW_ARRAY(arena, cudaEvent_t, plan->event_segments.count);
+  for (uint32_t e = 0; e < plan->event_segments.count; e++) {
+    HD_TRY(hd_cuda_use(p, plan->segments.items[plan->event_segments.items[e]].device, err));
+    HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->events[e], cudaEventDisableTiming);
+  }
+  return HEDDLE_OK;
+}
+
+// Peer access only makes a copy faster: without it the driver goes through host memory. It is the
+// whole process's, so it is never turned off.
+static hd_status enable_peers(hd_cuda_player *p, hd_error *err) {
+  const hd_plan *plan = p->plan;
+  uint32_t tried[HD_MAX_DEVICES] = {0};
+  for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
+    uint32_t to = hd_step_is_copy(step) ? step->uses[0].device : step->device;
+    int own = plan->machine.devices[step->device].ordinal, peer = plan->machine.devices[to].ordinal, can = 0;
+    if (own == peer || tried[step->device] >> to & 1) continue;
+    tried[step->device] |= UINT32_C(1) << to;
+    HD_TRY(hd_cuda_use(p, step->device, err));
+    HD_CUDA(p->cuda, err, cudaDeviceCanAccessPeer, &can, own, peer);
+    cudaError_t result = can ? p->cuda->cudaDeviceEnablePeerAccess(peer, 0) : cudaSuccess;
+    if (result == cudaErrorPeerAccessAlreadyEnabled || result == cudaErrorTooManyPeers)
+      (void)p->cuda->cudaGetLastError();
+    else if (result != cudaSuccess)
+      return hd_cuda_fail(p->cuda, result, "cudaDeviceEnablePeerAccess", err);
+  }
+  return HEDDLE_OK;
+}
+
+hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+  const hd_plan *plan = p->plan;
+  const hd_machine *machine = &plan->machine;
+  HD_TRY(use_primary(p, machine->devices[0].ordinal, &p->primary, err));
+  HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->gate, cudaEventDisableTiming);
+  CUdevResource parts[HD_MAX_DEVICES];
+  if (machine->is_split) HD_TRY(hd_split_gpu(p->cuda, machine->devices[0].ordinal, machine->device_count, parts, err));
+  bool has_work[HD_MAX_DEVICES] = {0};
+  for (uint32_t s = 0; s < plan->segments.count; s++) has_work[plan->segments.items[s].device] = true;
+  char *pools[HD_MAX_DEVICES] = {0};
+  for (uint32_t d = 0; d < machine->device_count; d++) {
+    if (!has_work[d] && !plan->pool_bytes[d]) continue;
+    HD_TRY(machine->is_split ? open_part(p, d, &parts[d], err) : open_gpu(p, d, err));
+    HD_TRY(furnish(p, d, arena, err));
+    pools[d] = p->devices[d].pool;
+  }
+  p->bases = hd_allocation_bases(plan, pools, arena);
+  HD_TRY(create_events(p, arena, err));
+  return enable_peers(p, err);
+}
+
+static void release_device(hd_cuda_player *p, uint32_t d) {
+  const hd_cuda_table *cuda = p->cuda;
+  hd_cuda_device *device = &p->devices[d];
+  (void)hd_cuda_use(p, d, NULL);
+  for (uint32_t i = 0; i < HD_MARK_COUNT; i++)
+    if (device->marks[i]) cuda->cudaEventDestroy(device->marks[i]);
+  for (uint32_t m = 0; device->libraries && m < p->code->modules.count; m++)
+    if (device->libraries[m]) cuda->cudaLibraryUnload(device->libraries[m]);
+  if (device->pool) cuda->cudaFree(device->pool);
+  if (device->stream) cuda->cudaStreamDestroy(device->stream);
+}
+
+// Results are ignored: after a fault every call fails, and there is nothing better to do.
+void hd_cuda_release(void *player) {
+  hd_cuda_player *p = player;
+  const hd_cuda_table *cuda = p->cuda;
+  uint32_t device_count = p->plan->machine.device_count;
+  if (!p->primary) return;
+  // When memory ran out while it was made, our context is still current and the caller's is noted.
+  CUcontext callers = p->callers_at_create;
+  if (p->is_made) (void)hd_cuda_enter(p, &callers, NULL);
+  for (uint32_t d = 0; d < device_count; d++)
+    if (p->devices[d].stream && hd_cuda_use(p, d, NULL) == HEDDLE_OK) cuda->cudaStreamSynchronize(p->devices[d].stream);
+  (void)hd_cuda_use_context(p, p->primary, NULL);
+  for (uint32_t s = 0; p->segments && s < p->plan->segments.count; s++) {
+    if (p->segments[s].exec) cuda->cudaGraphExecDestroy(p->segments[s].exec);
+    if (p->segments[s].graph) cuda->cudaGraphDestroy(p->segments[s].graph);
+  }
+  for (uint32_t e = 0; p->events && e < p->plan->event_segments.count; e++)
+    if (p->events[e]) cuda->cudaEventDestroy(p->events[e]);
+  if (p->gate) cuda->cudaEventDestroy(p->gate);
+  for (uint32_t d = 0; d < device_count; d++)
+    if (p->devices[d].context) release_device(p, d);
+  (void)cuda->cudaGetLastError();
+  (void)hd_cuda_leave(p, callers, HEDDLE_OK);
+  for (uint32_t d = 0; d < device_count; d++)
+    if (p->devices[d].green) cuda->cuGreenCtxDestroy(p->devices[d].green);
+}

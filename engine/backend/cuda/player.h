@@ -1,0 +1,89 @@
+// A plan on its GPUs: what the files of the CUDA backend share.
+#ifndef HD_BACKEND_CUDA_PLAYER_H
+#define HD_BACKEND_CUDA_PLAYER_H
+
+#include "engine/backend/backend.h"
+#include "engine/backend/cuda/table.h"
+#include "kernels/map.h"
+
+// How many replays, before the latest, can be waited for one by one.
+enum { HD_MARK_COUNT = 16 };
+
+// Each handle is NULL until it is made, so a player that is half made can be released.
+typedef struct {
+  CUcontext context;  // NULL for a device that the plan leaves idle.
+  CUgreenCtx green;
+  cudaStream_t stream;
+  char *pool;
+  cudaEvent_t marks[HD_MARK_COUNT];  // The end of replay r, at r % HD_MARK_COUNT.
+  cudaLibrary_t *libraries;          // By module.
+  cudaKernel_t *functions;
+} hd_cuda_device;
+
+// A step with its addresses resolved.
+typedef struct {
+  const hd_step *step;
+  hd_arguments arguments;  // Of a kernel.
+  hd_walk walk;            // Of a copy.
+  uint32_t segment;
+  cudaGraphNode_t node;  // Its last, once captured.
+} hd_cuda_step;
+
+typedef struct {
+  cudaGraph_t graph;  // Kept, since its nodes name those of `exec`.
+  cudaGraphExec_t exec;
+} hd_cuda_segment;
+
+typedef struct {
+  const hd_cuda_table *cuda;
+  const hd_plan *plan;
+  const hd_code *code;
+  bool captures;
+  hd_cuda_device devices[HD_MAX_DEVICES];
+  CUcontext current;  // While one of our calls runs.
+  CUcontext callers_at_create;
+  bool is_made;  // Whether `create` has returned.
+  CUcontext primary;  // Of the first device: where the caller's streams are.
+  cudaEvent_t gate;   // In that context.
+  char **bases;
+  cudaEvent_t *events;
+  hd_cuda_step *steps;
+  hd_cuda_segment *segments;
+
+  hd_ids scalar_steps;  // Those whose arguments use scalars...
+  hd_value *scalars;    // ...and the values that they have now.
+  hd_workspace workspace;
+  uint64_t launched, marked, finished;  // Replays.
+} hd_cuda_player;
+
+// Every call into the backend runs between these, which put the caller's context back.
+hd_status hd_cuda_enter(hd_cuda_player *p, CUcontext *callers, hd_error *err);
+hd_status hd_cuda_leave(hd_cuda_player *p, CUcontext callers, hd_status status);
+hd_status hd_cuda_use_context(hd_cuda_player *p, CUcontext context, hd_error *err);
+
+static inline hd_status hd_cuda_use(hd_cuda_player *p, uint32_t device, hd_error *err) {
+  return hd_cuda_use_context(p, p->devices[device].context, err);
+}
+
+// Contexts, streams, events and memory. They, and all else in the player, go with hd_cuda_release.
+hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+void hd_cuda_release(void *player);
+
+// Resolves the step's addresses, and loads its kernel on its device.
+hd_status hd_cuda_prepare(hd_cuda_player *p, const hd_step *step, const hd_launch *launch, hd_arena *arena,
+                          hd_cuda_step *out, hd_error *err);
+struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_player *p, const hd_cuda_step *step);
+
+// These put work on the stream of the current device, and add the graph nodes that it would be to
+// *node_count.
+hd_status hd_cuda_enqueue(hd_cuda_player *p, const hd_cuda_step *step, size_t *node_count, hd_error *err);
+hd_status hd_cuda_enqueue_copy(hd_cuda_player *p, uint32_t device, const hd_walk *walk, size_t element_bytes,
+                               char *to, const char *from, size_t *node_count, hd_error *err);
+
+hd_status hd_cuda_capture(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+
+hd_status hd_cuda_launch(hd_cuda_player *p, uint64_t replay, const hd_value *scalars, cudaStream_t stream,
+                         hd_error *err);
+hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, hd_error *err);
+
+#endif

@@ -1,0 +1,60 @@
+#include "engine/backend/cuda/table.h"
+
+#include <pthread.h>
+
+#define RUNTIME_CALL(name) .name = (name),
+static hd_cuda_table table = {HD_RUNTIME_CALLS(RUNTIME_CALL)};
+static bool has_driver_calls;
+
+static bool find_driver_call(const char *name, void *field) {
+  enum cudaDriverEntryPointQueryResult found;
+  return cudaGetDriverEntryPointByVersion(name, field, CUDA_VERSION, cudaEnableDefault, &found) == cudaSuccess &&
+         found == cudaDriverEntryPointSuccess;
+}
+
+static void find_driver_calls(void) {
+#define DRIVER_CALL(name) &&find_driver_call(#name, &table.name)
+  has_driver_calls = true HD_DRIVER_CALLS(DRIVER_CALL);
+}
+
+hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err) {
+  *out = &table;
+  int version = 0, count = 0;
+  (void)table.cudaDriverGetVersion(&version);
+  cudaError_t result = version ? table.cudaGetDeviceCount(&count) : cudaErrorStubLibrary;
+  if (result == cudaErrorStubLibrary) return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE, "there is no CUDA driver");
+  if (result == cudaErrorNoDevice || (result == cudaSuccess && !count))
+    return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE, "no GPU is visible");
+  if (result != cudaSuccess) return hd_cuda_fail(&table, result, "starting CUDA", err);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, find_driver_calls);
+  if (has_driver_calls) return HEDDLE_OK;
+  return HD_FAIL(err, HEDDLE_DEVICE, HD_NOWHERE, "the CUDA driver lacks calls that Heddle needs");
+}
+
+// These leave the context unusable.
+static bool is_fault(int result) {
+  switch (result) {
+    case cudaErrorECCUncorrectable:
+    case cudaErrorNvlinkUncorrectable:
+    case cudaErrorIllegalAddress:
+    case cudaErrorLaunchTimeout:
+    case cudaErrorAssert:
+    case cudaErrorHardwareStackError:
+    case cudaErrorIllegalInstruction:
+    case cudaErrorMisalignedAddress:
+    case cudaErrorInvalidAddressSpace:
+    case cudaErrorInvalidPc:
+    case cudaErrorLaunchFailure: return true;
+    default: return false;
+  }
+}
+
+hd_status hd_cuda_fail(const hd_cuda_table *cuda, int result, const char *call, hd_error *err) {
+  // Otherwise the program that embeds us would find our error when it next asks for its own.
+  (void)cuda->cudaGetLastError();
+  const char *cause = cuda->cudaGetErrorString((cudaError_t)result);
+  if (is_fault(result)) return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE, "work on the GPU failed: %s", cause);
+  return HD_FAIL(err, result == cudaErrorMemoryAllocation ? HEDDLE_NO_MEMORY : HEDDLE_DEVICE, HD_NOWHERE,
+                 "%s failed: %s", call, cause);
+}

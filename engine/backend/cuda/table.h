@@ -1,0 +1,51 @@
+// Every CUDA call that Heddle makes goes through this table.
+#ifndef HD_BACKEND_CUDA_TABLE_H
+#define HD_BACKEND_CUDA_TABLE_H
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#include "engine/base/arena.h"
+
+// clang-format off
+#define HD_RUNTIME_CALLS(X)                                                                        \
+  X(cudaDeviceCanAccessPeer) X(cudaDeviceEnablePeerAccess) X(cudaDriverGetVersion)                 \
+  X(cudaEventCreateWithFlags) X(cudaEventDestroy) X(cudaEventQuery) X(cudaEventRecordWithFlags)    \
+  X(cudaEventSynchronize) X(cudaFree) X(cudaFuncGetAttributes) X(cudaGetDeviceCount)               \
+  X(cudaGetDeviceProperties) X(cudaGetErrorString) X(cudaGetLastError) X(cudaGraphAddEmptyNode)    \
+  X(cudaGraphDestroy) X(cudaGraphExecDestroy) X(cudaGraphExecKernelNodeSetParams)                  \
+  X(cudaGraphGetNodes) X(cudaGraphInstantiate) X(cudaGraphLaunch) X(cudaGraphUpload)               \
+  X(cudaLaunchKernel) X(cudaLibraryGetKernel) X(cudaLibraryLoadData) X(cudaLibraryUnload)          \
+  X(cudaMalloc) X(cudaMemcpy2DAsync) X(cudaMemcpy3DAsync) X(cudaMemcpyAsync) X(cudaSetDevice)      \
+  X(cudaStreamBeginCapture) X(cudaStreamCreateWithFlags) X(cudaStreamDestroy)                      \
+  X(cudaStreamEndCapture) X(cudaStreamGetCaptureInfo) X(cudaStreamQuery) X(cudaStreamSynchronize)  \
+  X(cudaStreamUpdateCaptureDependencies) X(cudaStreamWaitEvent)
+
+// The runtime has no green contexts, and no way to put back a context that is not a primary one.
+#define HD_DRIVER_CALLS(X)                                                                         \
+  X(cuCtxFromGreenCtx) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuDevResourceGenerateDesc)          \
+  X(cuDevSmResourceSplitByCount) X(cuDeviceGetDevResource) X(cuGreenCtxCreate)                     \
+  X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate)
+// clang-format on
+
+typedef struct {
+#define HD_CUDA_FIELD(name) __typeof__(name) *name;  // NOLINT(bugprone-macro-parentheses)
+  HD_RUNTIME_CALLS(HD_CUDA_FIELD)
+  HD_DRIVER_CALLS(HD_CUDA_FIELD)
+#undef HD_CUDA_FIELD
+} hd_cuda_table;
+
+// Starts the driver, the first time. Fails as hd_cuda_probe does.
+hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err);
+
+// For a result other than success. The driver's codes are the runtime's where both have one.
+hd_status hd_cuda_fail(const hd_cuda_table *cuda, int result, const char *call, hd_error *err);
+
+// Makes a call through the table `cuda`, and returns from the function if it fails.
+#define HD_CUDA(cuda, err, call, ...)                                          \
+  do {                                                                         \
+    int hd_result_ = (int)(cuda)->call(__VA_ARGS__);                           \
+    if (hd_result_ != 0) return hd_cuda_fail((cuda), hd_result_, #call, (err)); \
+  } while (0)
+
+#endif

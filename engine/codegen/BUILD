@@ -1,0 +1,10 @@
+load("//tools/build:defs.bzl", "c_library")
+
+c_library(
+    name = "codegen",
+    visibility = ["//engine:above"],
+    deps = [
+        "//engine/ir",
+        "//kernels:element_text",
+    ],
+)

@@ -1,0 +1,54 @@
+#include "engine/codegen/codegen.h"
+
+#include "engine/base/table.h"
+#include "engine/codegen/map_kernel.h"
+
+extern const char hd_element_text[];  // kernels/element.h
+
+typedef struct {
+  const hd_program *program;
+  hd_code code;
+  hd_text source;
+  hd_table function_ids;  // By a kernel's text.
+  hd_arena *arena, *scratch, *brief;
+} generator;
+
+static const hd_launch *generate_map(generator *g, const hd_step *step) {
+  hd_arena_clear(g->brief);
+  hd_map_kernel kernel = hd_write_map_kernel(g->program, step, g->arena, g->brief);
+  uint32_t *id = hd_table_name_slot(&g->function_ids, kernel.text, g->scratch);
+  if (*id == HD_NONE) {
+    *id = g->code.functions.count;
+    const char *symbol = hd_format(g->arena, "heddle_map_%u", g->function_ids.count);
+    HD_PUSH(g->arena, g->code.functions, (hd_function){g->program->modules.count, symbol});
+    hd_text_printf(&g->source, "\nextern \"C\" __global__ void %s%s", symbol, kernel.text);
+  }
+  kernel.launch.kernel = *id;
+  return HD_COPY_ARRAY(g->arena, hd_launch, &kernel.launch, 1);
+}
+
+static const hd_launch **generate_steps(generator *g, const hd_steps *steps) {
+  const hd_launch **launches = HD_NEW_ARRAY(g->arena, const hd_launch *, steps->count);
+  for (uint32_t s = 0; s < steps->count; s++)
+    launches[s] = steps->items[s].map ? generate_map(g, &steps->items[s]) : steps->items[s].launch;
+  return launches;
+}
+
+hd_generated hd_generate(const hd_plan *plan, const hd_facts *facts, hd_arena *arena) {
+  const hd_program *program = plan->program;
+  generator g = {.program = program, .source = hd_text_new(arena), .arena = arena, .scratch = hd_arena_child(arena)};
+  g.brief = hd_arena_child(g.scratch);
+  for (uint32_t m = 0; m < program->modules.count; m++) HD_PUSH(arena, g.code.modules, facts->modules[m]);
+  for (uint32_t k = 0; k < program->kernels.count; k++)
+    HD_PUSH(arena, g.code.functions, (hd_function){program->kernels.items[k].module, facts->kernels[k]->symbol});
+  hd_text_printf(&g.source, "%s", hd_element_text);
+  g.code.steps = generate_steps(&g, &plan->steps);
+  g.code.setup = generate_steps(&g, &plan->setup);
+
+  hd_module module = {.kind = HD_CODE_CUDA, .path = "heddle_map.cu"};
+  if (g.function_ids.count) module.code = g.source.chars;
+  // NVRTC would otherwise contract a * b + c.
+  HD_PUSH(arena, module.options, "--fmad=false");
+  hd_arena_clear(g.scratch);
+  return (hd_generated){g.code, module};
+}

@@ -1,0 +1,15 @@
+// CUDA source for the built-in operations.
+#ifndef HD_CODEGEN_CODEGEN_H
+#define HD_CODEGEN_CODEGEN_H
+
+#include "engine/ir/code.h"
+
+typedef struct {
+  hd_code code;      // Complete, but for the facts of `module`, which go at the end of its modules.
+  hd_module module;  // Its `code` is NULL where the plan needs none.
+} hd_generated;
+
+// Maps that differ only in their addresses, sizes and constants share one kernel.
+hd_generated hd_generate(const hd_plan *plan, const hd_facts *facts, hd_arena *arena);
+
+#endif

@@ -1,0 +1,10 @@
+load("//tools/build:defs.bzl", "c_library")
+
+c_library(
+    name = "render",
+    visibility = ["//engine:above"],
+    deps = [
+        "//engine/ir",
+        "//tools/build:jansson",
+    ],
+)

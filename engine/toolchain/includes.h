@@ -1,0 +1,11 @@
+// The headers that a source may read.
+#ifndef HD_TOOLCHAIN_INCLUDES_H
+#define HD_TOOLCHAIN_INCLUDES_H
+
+#include "engine/toolchain/nvrtc.h"
+
+// Appends the path and the text of each to `into`, taking every #include as if it were reached.
+// False where that cannot be known, as for `#include MACRO`.
+bool hd_append_includes(const hd_compile_job *job, hd_text *into);
+
+#endif

@@ -1,0 +1,144 @@
+#include "engine/toolchain/toolchain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/toolchain/cache.h"
+#include "engine/toolchain/inspect.h"
+
+typedef struct {
+  const hd_module *module;
+  HD_VEC(const hd_kernel *) kernels;
+  hd_strings symbols;  // By kernel, where the compiler has said.
+  hd_module_facts *facts;
+  hd_arena *arena;
+  hd_error *err;
+} builder;
+
+static const char *origin(const builder *b) {
+  return b->module->code ? "the kernel's code" : hd_format(b->arena, "'%s'", b->module->path);
+}
+
+static hd_status no_entry(const builder *b, const hd_kernel *kernel) {
+  hd_nearest nearest = {.typo = kernel->entry};
+  hd_text known = hd_text_new(b->arena);
+  for (uint32_t i = 0; i < b->facts->entries.count; i++) {
+    const char *name = hd_plain_name(b->facts->entries.items[i].symbol, b->arena);
+    hd_nearest_offer(&nearest, name);
+    if (i < 8) hd_text_printf(&known, "%s%s", i ? ", " : "; set 'entry' to one of: ", name);
+  }
+  if (nearest.best && hd_equal(nearest.best, kernel->entry))
+    return HD_INVALID(b->err, kernel->entry_pos, "%s has more than one __global__ function '%s'", origin(b), kernel->entry);
+  return HD_INVALID(b->err, kernel->entry_pos, "%s has no __global__ function '%s'%s", origin(b), kernel->entry,
+                    nearest.best ? hd_nearest_hint(&nearest) : known.chars);
+}
+
+static hd_status find_entry(const builder *b, uint32_t k, const hd_entry_facts **out) {
+  const char *wanted = b->symbols.count ? b->symbols.items[k] : b->kernels.items[k]->entry;
+  uint32_t matches = 0;
+  for (uint32_t i = 0; i < b->facts->entries.count; i++) {
+    const hd_entry_facts *entry = &b->facts->entries.items[i];
+    bool is_exact = hd_equal(entry->symbol, wanted);
+    if (!is_exact && !hd_equal(hd_plain_name(entry->symbol, b->arena), wanted)) continue;
+    *out = entry;
+    if (is_exact) return HEDDLE_OK;
+    matches++;
+  }
+  return matches == 1 ? HEDDLE_OK : no_entry(b, b->kernels.items[k]);
+}
+
+// Inline code is compiled under the graph's own name and line numbers, so "FILE(LINE): error" in
+// the log is a place in the graph.
+static hd_pos first_error_pos(const hd_module *module, const char *log) {
+  const char *end = module->code ? strstr(log, "): error") : NULL, *open = end;
+  if (!end) return module->pos;
+  while (open > log && hd_is_digit(open[-1])) open--;
+  size_t length = strlen(module->path);
+  bool is_ours = (size_t)(open - log) > length && !strncmp(open - 1 - length, module->path, length);
+  uint32_t line = (uint32_t)strtoul(open, NULL, 10);
+  return is_ours && line > module->pos.line ? (hd_pos){line, 1} : module->pos;
+}
+
+// The compiler fails as a whole when one entry is missing, so find out which it was.
+static hd_status explain_failure(builder *b, hd_compile_job job) {
+  hd_strings entries = job.entries;
+  hd_compiled compiled;
+  job.entries = (hd_strings){0};
+  if (!entries.count || hd_nvrtc_compile(&job, b->arena, &compiled, b->err) != HEDDLE_OK) {
+    const char *log = hd_error_message(b->err);
+    return HD_INVALID(b->err, first_error_pos(b->module, log), "%s does not compile:\n%s", origin(b), log);
+  }
+  hd_inspect_ptx(compiled.ptx.data, b->arena, b->facts);
+  uint32_t k = 0;
+  for (; k + 1 < entries.count; k++) {
+    job.entries = (hd_strings){&entries.items[k], 1, 1};
+    if (hd_nvrtc_compile(&job, b->arena, &compiled, b->err) != HEDDLE_OK) break;
+  }
+  const hd_kernel *kernel = b->kernels.items[k];
+  if (!strchr(kernel->entry, '<')) return no_entry(b, kernel);
+  return HD_INVALID(b->err, kernel->entry_pos, "'%s' does not compile:\n%s", kernel->entry, hd_error_message(b->err));
+}
+
+static hd_compile_job make_job(const builder *b, const char *source, uint32_t arch) {
+  const hd_module *module = b->module;
+  hd_compile_job job = {.path = module->path, .source = source};
+  bool has_arch = false;
+  for (uint32_t i = 0; i < module->options.count; i++) {
+    const char *option = module->options.items[i];
+    has_arch |= hd_starts_with(option, "-arch") || hd_starts_with(option, "--gpu-architecture");
+    HD_PUSH(b->arena, job.options, option);
+  }
+  if (!has_arch) HD_PUSH(b->arena, job.options, hd_format(b->arena, "-arch=sm_%u", arch));
+  HD_PUSH(b->arena, job.options, hd_format(b->arena, "-I%s", hd_path_folder(module->path, b->arena)));
+  for (uint32_t i = 0; i < module->include.count; i++)
+    HD_PUSH(b->arena, job.options, hd_format(b->arena, "-I%s", module->include.items[i]));
+  for (uint32_t k = 0; k < b->kernels.count; k++) HD_PUSH(b->arena, job.entries, b->kernels.items[k]->entry);
+  return job;
+}
+
+static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
+  hd_module_facts *facts = b->facts;
+  for (uint32_t i = 0; i < facts->images.count; i++)
+    if (facts->images.items[i].arch == arch) return HEDDLE_OK;
+  hd_compile_job job = make_job(b, source, arch);
+  hd_compiled compiled;
+  hd_status status = hd_compile_cached(&job, b->arena, &compiled, b->err);
+  if (status == HEDDLE_INVALID) return explain_failure(b, job);
+  HD_TRY(status);
+  b->symbols = compiled.symbols;
+  if (!facts->images.count && !hd_inspect_ptx(compiled.ptx.data, b->arena, facts))
+    return HD_INVALID(b->err, b->module->pos, "with these options, the compiler gives no PTX for %s", origin(b));
+  HD_PUSH(b->arena, facts->images, (hd_image){arch, compiled.cubin.size ? compiled.cubin : compiled.ptx});
+  return HEDDLE_OK;
+}
+
+static hd_status build(builder *b, const hd_machine *machine) {
+  const hd_module *module = b->module;
+  hd_bytes text = {0};
+  if (module->code)
+    text.data = hd_format(b->arena, "#line %u\n%s\n", HD_MAX(module->pos.line, 1), module->code);
+  else
+    HD_TRY(hd_file_read(module->path, module->pos, b->arena, &text, b->err));
+  if (module->kind == HD_CODE_CUDA) {
+    for (uint32_t d = 0; d < machine->device_count; d++) HD_TRY(compile_for(b, text.data, machine->devices[d].arch));
+    return HEDDLE_OK;
+  }
+  HD_PUSH(b->arena, b->facts->images, (hd_image){0, text});
+  bool is_ptx = module->kind == HD_CODE_PTX;
+  if (is_ptx ? hd_inspect_ptx(text.data, b->arena, b->facts) : hd_inspect_cubin(text, b->arena, b->facts))
+    return HEDDLE_OK;
+  return HD_INVALID(b->err, module->pos, "%s is damaged, or is not %s", origin(b), is_ptx ? "PTX" : "a cubin");
+}
+
+hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
+                          const hd_machine *machine, hd_arena *arena, hd_module_facts *out,
+                          const hd_entry_facts **kernels, hd_error *err) {
+  builder b = {.module = module, .facts = out, .arena = arena, .err = err};
+  *out = (hd_module_facts){0};
+  for (uint32_t k = 0; program && k < program->kernels.count; k++)
+    if (program->kernels.items[k].module == module_id) HD_PUSH(arena, b.kernels, &program->kernels.items[k]);
+  HD_TRY(build(&b, machine));
+  for (uint32_t k = 0; program && k < b.kernels.count; k++)
+    HD_TRY(find_entry(&b, k, &kernels[b.kernels.items[k] - program->kernels.items]));
+  return HEDDLE_OK;
+}

@@ -1,0 +1,16 @@
+// Compiles or reads kernels, and gives the facts about them. Needs no GPU and no driver.
+#ifndef HD_TOOLCHAIN_TOOLCHAIN_H
+#define HD_TOOLCHAIN_TOOLCHAIN_H
+
+#include "engine/ir/facts.h"
+#include "engine/ir/machine.h"
+#include "engine/ir/program.h"
+
+// Builds a module for each kind of device in the machine, and finds the entries of the program's
+// kernels that are in it, where `program` is not NULL. HEDDLE_UNAVAILABLE if it needs NVRTC and
+// there is none.
+hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
+                          const hd_machine *machine, hd_arena *arena, hd_module_facts *out,
+                          const hd_entry_facts **kernels, hd_error *err);
+
+#endif

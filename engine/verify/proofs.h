@@ -1,0 +1,18 @@
+// The three parts of the proof. Each relies on those before it.
+#ifndef HD_VERIFY_PROOFS_H
+#define HD_VERIFY_PROOFS_H
+
+#include "engine/ir/plan.h"
+
+// The steps are the program's tasks, at the right addresses, and every wait has its record.
+hd_status hd_prove_structure(const hd_plan *plan, hd_arena *arena, hd_error *err);
+
+// Run one by one as they are launched, the steps read what file order demands.
+hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err);
+
+// Steps that could disturb each other, or that the user ordered, do run in that order.
+hd_status hd_prove_order(const hd_plan *plan, hd_arena *arena, hd_error *err);
+
+#define HD_OBJECT(err, pos, ...) HD_FAIL(err, HEDDLE_INTERNAL, pos, "the plan is wrong: " __VA_ARGS__)
+
+#endif

@@ -1,0 +1,195 @@
+#include "engine/verify/proofs.h"
+
+typedef struct {
+  const hd_plan *plan;
+  const hd_program *program;
+  uint32_t next_segment, next_step;
+  uint64_t *done;          // By task: how many elements of its target have a step.
+  uint32_t *record_counts;  // By event.
+  hd_arena *arena;
+  hd_error *err;
+} checker;
+
+static hd_status object(const checker *c, const hd_step *step, const char *fault) {
+  return HD_OBJECT(c->err, hd_step_pos(c->program, step), "'%s' %s",
+                   hd_step_name(c->program, step, c->arena), fault);
+}
+
+static bool has_right_address(const hd_plan *plan, const hd_use *use) {
+  const hd_box *box = &use->view.box;
+  if (hd_box_is_empty(box)) return true;
+  if (use->address.allocation >= plan->allocations.count) return false;
+  const hd_allocation *allocation = &plan->allocations.items[use->address.allocation];
+  const hd_buffer *buffer = &plan->program->buffers.items[use->view.buffer];
+  return allocation->buffer == use->view.buffer && allocation->device == use->device &&
+         hd_box_contains(&buffer->whole, box) && allocation->first_row <= hd_box_first_row(box) &&
+         hd_box_end_row(box) <= allocation->end_row &&
+         allocation->first_byte + use->address.offset == hd_buffer_offset_bytes(buffer, box);
+}
+
+static hd_status check_addresses(const checker *c, const hd_use *uses, uint32_t count) {
+  for (uint32_t i = 0; i < count; i++) {
+    const hd_buffer *buffer = &c->program->buffers.items[uses[i].view.buffer];
+    if (!has_right_address(c->plan, &uses[i]))
+      return HD_OBJECT(c->err, buffer->pos, "%s has the wrong address on device %u",
+                       hd_buffer_format_part(buffer, &uses[i].view.box, c->arena), uses[i].device);
+  }
+  return HEDDLE_OK;
+}
+
+// Allocations come replica by replica, and rise both in their buffer and in their pool.
+static hd_status check_allocations(const checker *c) {
+  const hd_plan *plan = c->plan;
+  uint64_t pool_ends[HD_MAX_DEVICES] = {0};
+  int64_t *row_ends = HD_NEW_ARRAY(c->arena, int64_t, hd_replica_count(c->program));
+  for (uint32_t i = 0; i < plan->allocations.count; i++) {
+    const hd_allocation *a = &plan->allocations.items[i];
+    const hd_buffer *buffer = &c->program->buffers.items[a->buffer];
+    uint64_t row_bytes = hd_buffer_row_bytes(buffer);
+    int64_t *row_end = &row_ends[a->buffer * c->program->device_count + a->device];
+    if (a->first_byte % HD_ALIGNMENT || a->pool_offset % HD_ALIGNMENT || a->first_row < *row_end ||
+        a->first_byte > (uint64_t)a->first_row * row_bytes ||
+        a->first_byte + a->bytes < (uint64_t)a->end_row * row_bytes ||
+        a->pool_offset < pool_ends[a->device] ||
+        a->pool_offset + a->bytes > plan->pool_bytes[a->device])
+      return HD_OBJECT(c->err, buffer->pos, "'%s' is badly allocated on device %u", buffer->name,
+                       a->device);
+    *row_end = a->end_row;
+    pool_ends[a->device] = a->pool_offset + a->bytes;
+  }
+  return HEDDLE_OK;
+}
+
+static bool same_view(const hd_view *a, const hd_view *b) {
+  return a->buffer == b->buffer && a->dropped_axes == b->dropped_axes &&
+         hd_box_equal(&a->box, &b->box);
+}
+
+static bool is_move(const hd_step *step) {
+  return step->use_count == 2 && step->uses[0].mode == HD_WRITE && step->uses[1].mode == HD_READ;
+}
+
+static bool does_task(const hd_step *step, const hd_task *task) {
+  if (step->kind == HD_STEP_JOIN) return task->kind == HD_TASK_NOTHING;
+  if (task->device != HD_NONE && task->device != (step->use_count ? step->uses[0].device : step->device))
+    return false;
+  if (step->kind == HD_STEP_COPY) {
+    if (task->kind != HD_TASK_COPY || !is_move(step)) return false;
+    const hd_view *target = &task->accesses[0].view, *to = &step->uses[0].view;
+    hd_view from = hd_view_matching(&task->accesses[1].view, target, &to->box);
+    return to->buffer == target->buffer && to->dropped_axes == target->dropped_axes &&
+           hd_box_contains(&target->box, &to->box) && same_view(&from, &step->uses[1].view);
+  }
+  if (step->launch != task->launch || step->map != task->map || step->use_count != task->access_count)
+    return false;
+  for (uint32_t i = 0; i < step->use_count; i++) {
+    const hd_use *use = &step->uses[i];
+    if (!same_view(&use->view, &task->accesses[i].view) || use->mode != task->accesses[i].mode ||
+        use->device != step->device)
+      return false;
+  }
+  return true;
+}
+
+static bool is_well_formed(const checker *c, const hd_step *step, uint32_t block) {
+  const hd_task *tasks = c->program->tasks.items;
+  if (step->serves != HD_NONE && tasks[step->serves].block != block) return false;
+  if (step->kind == HD_STEP_TRANSFER)
+    return is_move(step) && same_view(&step->uses[0].view, &step->uses[1].view);
+  if (step->kind == HD_STEP_FILL) {
+    const hd_buffer *buffer = &c->program->buffers.items[step->uses[0].view.buffer];
+    return step->use_count == 1 && step->uses[0].mode == HD_WRITE &&
+           step->uses[0].device == step->device && step->map->formula.terms == buffer->init.terms &&
+           hd_box_equal(&step->map->unsplit.box, &buffer->whole);
+  }
+  if (step->kind == HD_STEP_JOIN && !step->tasks.count) return !step->use_count;
+  return step->tasks.count == 1 && tasks[step->tasks.items[0]].block == block &&
+         does_task(step, &tasks[step->tasks.items[0]]);
+}
+
+static uint64_t work_size(const hd_task *task, const hd_box *target) {
+  return task->kind == HD_TASK_COPY ? hd_box_volume(target) : 1;
+}
+
+static hd_status check_waits(const checker *c, const hd_waits *waits, uint32_t segment) {
+  for (const hd_wait *wait = waits->items; wait < waits->items + waits->count; wait++) {
+    bool exists = wait->event < c->plan->event_segments.count;
+    uint32_t recorder = exists ? c->plan->event_segments.items[wait->event] : segment;
+    if (wait->is_carried ? recorder <= segment : recorder >= segment)
+      return HD_OBJECT(c->err, HD_NOWHERE, "segment %u waits for event %u, whose record is not launched %s",
+                       segment, wait->event, wait->is_carried ? "later in the round before" : "first");
+  }
+  return HEDDLE_OK;
+}
+
+static void count_record(checker *c, uint32_t event, uint32_t segment) {
+  if (event >= c->plan->event_segments.count) return;
+  c->record_counts[event] += c->plan->event_segments.items[event] == segment ? 1 : 2;
+}
+
+static hd_status check_step(checker *c, uint32_t id, uint32_t segment_id, uint32_t block) {
+  const hd_step *step = &c->plan->steps.items[id];
+  const hd_segment *segment = &c->plan->segments.items[segment_id];
+  if (step->device != segment->device) return object(c, step, "is in another device's segment");
+  if (!is_well_formed(c, step, block)) return object(c, step, "is not what the program asks for");
+  for (uint32_t i = 0; i < step->preds.count; i++)
+    if (step->preds.items[i] < segment->first || step->preds.items[i] >= id)
+      return object(c, step, "follows a step that is not before it in its segment");
+  for (uint32_t i = 0; i < step->tasks.count; i++)
+    c->done[step->tasks.items[i]] += work_size(&c->program->tasks.items[step->tasks.items[i]],
+                                               step->use_count ? &step->uses[0].view.box : NULL);
+  count_record(c, step->record, segment_id);
+  HD_TRY(check_addresses(c, step->uses, step->use_count));
+  return check_waits(c, &step->waits, segment_id);
+}
+
+static hd_status check_segment(checker *c, uint32_t id, uint32_t block) {
+  const hd_segment *segment = &c->plan->segments.items[id];
+  if (id != c->next_segment++ || segment->first != c->next_step || segment->end < segment->first)
+    return HD_OBJECT(c->err, HD_NOWHERE, "segment %u is out of place", id);
+  for (; c->next_step < segment->end; c->next_step++) HD_TRY(check_step(c, c->next_step, id, block));
+  count_record(c, segment->record, id);
+  return check_waits(c, &segment->waits, id);
+}
+
+static hd_status check_block(checker *c, uint32_t id) {
+  const hd_plan_block *block = &c->plan->blocks[id];
+  bool is_in_place = block->first == c->next_segment;
+  for (const hd_item *item = block->items.items; item < block->items.items + block->items.count; item++) {
+    is_in_place &= !item->is_block || c->program->blocks.items[item->id].parent == id;
+    HD_TRY(item->is_block ? check_block(c, item->id) : check_segment(c, item->id, id));
+  }
+  if (!is_in_place || block->end != c->next_segment)
+    return HD_OBJECT(c->err, HD_NOWHERE, "block %u is out of place", id);
+  return check_addresses(c, block->assumed.items, block->assumed.count);
+}
+
+static hd_status check_completeness(const checker *c) {
+  for (uint32_t t = 0; t < c->program->tasks.count; t++) {
+    const hd_task *task = &c->program->tasks.items[t];
+    const hd_box *target = task->access_count ? &task->accesses[0].view.box : NULL;
+    if (hd_task_has_work(task) && c->done[t] != work_size(task, target))
+      return HD_OBJECT(c->err, task->pos, "node '%s' is not run exactly once", task->name);
+  }
+  for (uint32_t e = 0; e < c->plan->event_segments.count; e++)
+    if (c->record_counts[e] != 1)
+      return HD_OBJECT(c->err, HD_NOWHERE, "event %u is not recorded once, by its segment", e);
+  return HEDDLE_OK;
+}
+
+hd_status hd_prove_structure(const hd_plan *plan, hd_arena *arena, hd_error *err) {
+  checker c = {.plan = plan,
+               .program = plan->program,
+               .done = HD_NEW_ARRAY(arena, uint64_t, plan->program->tasks.count),
+               .record_counts = HD_NEW_ARRAY(arena, uint32_t, plan->event_segments.count),
+               .arena = arena,
+               .err = err};
+  HD_TRY(check_allocations(&c));
+  HD_TRY(check_block(&c, 0));
+  for (const hd_step *fill = plan->setup.items; fill < plan->setup.items + plan->setup.count; fill++) {
+    if (fill->kind != HD_STEP_FILL || !is_well_formed(&c, fill, 0)) return object(&c, fill, "is no fill");
+    HD_TRY(check_addresses(&c, fill->uses, fill->use_count));
+  }
+  HD_TRY(check_addresses(&c, plan->results.items, plan->results.count));
+  return check_completeness(&c);
+}

@@ -1,0 +1,32 @@
+// What happens before what, as segments are launched one after another under the rules in
+// ir/plan.h. A moment is one launch of a step, or the start or end of one launch of a segment.
+// Questions are about the latest step, and cost about what lies between the two.
+#ifndef HD_VERIFY_TRACE_H
+#define HD_VERIFY_TRACE_H
+
+#include "engine/ir/plan.h"
+
+typedef struct hd_trace hd_trace;
+
+// For launches of the block's segments, up to `laps` times each.
+hd_trace *hd_trace_create(const hd_plan *plan, const hd_plan_block *block, uint32_t laps,
+                          hd_arena *arena);
+
+void hd_trace_start_segment(hd_trace *trace, uint32_t segment);
+// Returns the new moment.
+uint32_t hd_trace_add_step(hd_trace *trace, uint32_t step);
+void hd_trace_end_segment(hd_trace *trace);
+
+uint32_t hd_trace_step_of(const hd_trace *trace, uint32_t moment);
+// The step's latest moment.
+uint32_t hd_trace_moment_of(const hd_trace *trace, uint32_t step);
+
+// HD_NONE unless `moment` is over before the latest step starts. Otherwise a witness: a moment of
+// the current segment, possibly the latest step itself, that also comes after `moment`. Without
+// `search` it looks only close by, in O(1), and may miss.
+uint32_t hd_trace_precedes(hd_trace *trace, uint32_t moment, bool search);
+
+// One witness for all that two witnesses stand for. HD_NONE stands for nothing.
+uint32_t hd_trace_both(const hd_trace *trace, uint32_t a, uint32_t b);
+
+#endif

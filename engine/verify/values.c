@@ -1,0 +1,206 @@
+// Runs the program in file order and the plan in launch order, both on versions instead of data,
+// and compares them at every read.
+//
+// A loop is proved by induction, in one walk. What it writes gets a version that stands for "as the
+// round before left it". Only the replicas that the block assumes are given that version, and they
+// must be up to date when the block is entered and when a round ends. The replay is such a loop.
+#include "engine/verify/contents.h"
+#include "engine/verify/proofs.h"
+
+enum { GARBAGE, AT_START, FIRST_TASK_VERSION };
+
+// From the end of task `time` on.
+typedef struct {
+  uint32_t time;
+  hd_contents contents;
+} change;
+
+typedef HD_VEC(change) history;
+
+typedef struct {
+  const hd_plan *plan;
+  const hd_program *program;
+  hd_contents_store *store;
+  history *histories;     // By buffer, in file order.
+  hd_contents *replicas;  // By replica, as the plan goes.
+  hd_arena *arena;
+  hd_error *err;
+} prover;
+
+static void add_boxes(const hd_use *uses, uint32_t count, hd_arena *arena, hd_space_boxes *boxes) {
+  for (uint32_t i = 0; i < count; i++)
+    HD_PUSH(arena, *boxes, (hd_space_box){uses[i].view.buffer, &uses[i].view.box});
+}
+
+static hd_contents_store *make_store(const hd_plan *plan, hd_arena *arena) {
+  const hd_program *program = plan->program;
+  hd_space_boxes boxes = {0};
+  for (uint32_t b = 0; b < program->buffers.count; b++)
+    HD_PUSH(arena, boxes, (hd_space_box){b, &program->buffers.items[b].whole});
+  for (uint32_t t = 0; t < program->tasks.count; t++) {
+    const hd_task *task = &program->tasks.items[t];
+    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+      HD_PUSH(arena, boxes, (hd_space_box){a->view.buffer, &a->view.box});
+  }
+  for (uint32_t s = 0; s < plan->steps.count; s++)
+    add_boxes(plan->steps.items[s].uses, plan->steps.items[s].use_count, arena, &boxes);
+  for (uint32_t s = 0; s < plan->setup.count; s++) add_boxes(plan->setup.items[s].uses, 1, arena, &boxes);
+  for (uint32_t b = 0; b < program->blocks.count; b++)
+    add_boxes(plan->blocks[b].assumed.items, plan->blocks[b].assumed.count, arena, &boxes);
+  add_boxes(plan->results.items, plan->results.count, arena, &boxes);
+  return hd_contents_create(&boxes, program->buffers.count, arena);
+}
+
+// What file order puts in the buffer just before task `time`.
+static hd_contents expected(const prover *p, uint32_t buffer, uint32_t time) {
+  const history *h = &p->histories[buffer];
+  uint32_t low = 0;
+  for (uint32_t high = h->count; low < high;) {
+    uint32_t middle = (low + high) / 2;
+    if (h->items[middle].time < time)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low ? h->items[low - 1].contents : AT_START;
+}
+
+static void note_writes(prover *p, const hd_task *task, uint32_t time) {
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    if (!(a->mode & HD_WRITE)) continue;
+    hd_contents before = expected(p, a->view.buffer, time + 1);
+    HD_PUSH(p->arena, p->histories[a->view.buffer],
+            (change){time, hd_contents_copy(p->store, &a->view, before, FIRST_TASK_VERSION + time)});
+  }
+}
+
+static void run_program(prover *p) {
+  const hd_task *tasks = p->program->tasks.items;
+  for (uint32_t t = 0; t < p->program->tasks.count; t++) {
+    note_writes(p, &tasks[t], t);
+    if (tasks[t].kind != HD_TASK_BLOCK) continue;
+    const hd_block *block = &p->program->blocks.items[tasks[t].inner];
+    for (uint32_t inner = block->first; inner < block->end; inner++) note_writes(p, &tasks[inner], t);
+  }
+}
+
+static hd_contents *replica(const prover *p, const hd_use *use) {
+  return &p->replicas[hd_use_replica(p->program, use)];
+}
+
+static void store(prover *p, const hd_use *use, hd_contents from) {
+  *replica(p, use) = hd_contents_copy(p->store, &use->view, *replica(p, use), from);
+}
+
+static bool is_current(prover *p, const hd_use *use, uint32_t time) {
+  return hd_contents_agree(p->store, &use->view, *replica(p, use), expected(p, use->view.buffer, time));
+}
+
+static hd_status stale(const prover *p, const hd_use *use, hd_pos pos, const char *when) {
+  const hd_buffer *buffer = &p->program->buffers.items[use->view.buffer];
+  return HD_OBJECT(p->err, pos, "%s is not up to date on device %u %s",
+                   hd_buffer_format_part(buffer, &use->view.box, p->arena), use->device, when);
+}
+
+static hd_status require(prover *p, const hd_uses *uses, uint32_t time, hd_pos pos, const char *when) {
+  for (uint32_t i = 0; i < uses->count; i++)
+    if (!is_current(p, &uses->items[i], time)) return stale(p, &uses->items[i], pos, when);
+  return HEDDLE_OK;
+}
+
+static hd_status run_step(prover *p, const hd_step *step, const hd_block *block) {
+  uint32_t time = step->tasks.count ? step->tasks.items[0] : step->serves;
+  if (time == HD_NONE) time = block->end;
+  const hd_use *end = step->uses + step->use_count;
+  for (const hd_use *use = step->uses; use < end; use++)
+    if (use->mode & HD_READ && !is_current(p, use, time))
+      return stale(p, use, hd_step_pos(p->program, step),
+                   hd_format(p->arena, "when '%s' reads it", hd_step_name(p->program, step, p->arena)));
+  hd_contents written = step->kind == HD_STEP_TRANSFER ? *replica(p, &step->uses[1])
+                        : step->kind == HD_STEP_FILL   ? AT_START
+                                                       : FIRST_TASK_VERSION + time;
+  for (const hd_use *use = step->uses; use < end; use++)
+    if (use->mode & HD_WRITE) store(p, use, written);
+  if (step->kind != HD_STEP_FILL) return HEDDLE_OK;
+  // Only an output starts each replay at its initial value.
+  bool is_output = p->program->buffers.items[step->uses[0].view.buffer].role == HEDDLE_OUTPUT;
+  if (is_output && is_current(p, &step->uses[0], time)) return HEDDLE_OK;
+  return stale(p, &step->uses[0], hd_step_pos(p->program, step), "once it is filled");
+}
+
+static hd_status run_round(prover *p, uint32_t id);
+
+static hd_status run_inner_block(prover *p, uint32_t id) {
+  const hd_block *block = &p->program->blocks.items[id];
+  const hd_uses *assumed = &p->plan->blocks[id].assumed;
+  HD_TRY(require(p, assumed, block->task, p->program->tasks.items[block->task].pos, "when the loop starts"));
+  for (uint32_t i = 0; i < assumed->count; i++)
+    store(p, &assumed->items[i], expected(p, assumed->items[i].view.buffer, block->first));
+  return run_round(p, id);
+}
+
+static hd_status run_round(prover *p, uint32_t id) {
+  const hd_block *block = &p->program->blocks.items[id];
+  const hd_plan_block *planned = &p->plan->blocks[id];
+  for (uint32_t i = 0; i < planned->items.count; i++) {
+    hd_item item = planned->items.items[i];
+    if (item.is_block) {
+      HD_TRY(run_inner_block(p, item.id));
+      continue;
+    }
+    const hd_segment *segment = &p->plan->segments.items[item.id];
+    for (uint32_t s = segment->first; s < segment->end; s++)
+      HD_TRY(run_step(p, &p->plan->steps.items[s], block));
+  }
+  return require(p, &planned->assumed, block->end, id ? p->program->tasks.items[block->task].pos : HD_NOWHERE,
+                 id ? "when a round ends" : "when a replay ends");
+}
+
+// What the replay assumes must have been given its first value, and must last: a temp does not,
+// nor the part of an output that a replay writes.
+static hd_status start_replay(prover *p) {
+  const hd_plan *plan = p->plan;
+  const hd_uses *assumed = &plan->blocks[0].assumed;
+  for (uint32_t s = 0; s < plan->setup.count; s++) store(p, &plan->setup.items[s].uses[0], AT_START);
+  for (const hd_use *use = assumed->items; use < assumed->items + assumed->count; use++) {
+    const hd_buffer *buffer = &p->program->buffers.items[use->view.buffer];
+    hd_contents at_end = expected(p, use->view.buffer, HD_NONE);
+    bool lasts = buffer->role == HEDDLE_OUTPUT ? hd_contents_agree(p->store, &use->view, at_end, AT_START)
+                                               : buffer->role != HEDDLE_TEMP;
+    if (!lasts || !(buffer->file || buffer->needs_value || is_current(p, use, 0)))
+      return stale(p, use, buffer->pos, "when a replay starts");
+  }
+  for (uint32_t r = 0; r < hd_replica_count(p->program); r++) p->replicas[r] = GARBAGE;
+  for (uint32_t i = 0; i < assumed->count; i++) store(p, &assumed->items[i], AT_START);
+  return HEDDLE_OK;
+}
+
+static hd_status check_results(prover *p) {
+  const hd_uses *results = &p->plan->results;
+  hd_contents *gathered = HD_NEW_ARRAY(p->arena, hd_contents, p->program->buffers.count);
+  for (const hd_use *use = results->items; use < results->items + results->count; use++)
+    gathered[use->view.buffer] =
+        hd_contents_copy(p->store, &use->view, gathered[use->view.buffer], *replica(p, use));
+  for (uint32_t b = 0; b < p->program->buffers.count; b++) {
+    const hd_buffer *buffer = &p->program->buffers.items[b];
+    bool is_result = buffer->role == HEDDLE_OUTPUT || buffer->role == HEDDLE_STATE;
+    if (is_result && buffer->bytes && gathered[b] != expected(p, b, HD_NONE))
+      return HD_OBJECT(p->err, buffer->pos, "'%s' would be read back wrong", buffer->name);
+  }
+  return HEDDLE_OK;
+}
+
+hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err) {
+  const hd_program *program = plan->program;
+  prover p = {.plan = plan,
+              .program = program,
+              .store = make_store(plan, arena),
+              .histories = HD_NEW_ARRAY(arena, history, program->buffers.count),
+              .replicas = HD_NEW_ARRAY(arena, hd_contents, hd_replica_count(program)),
+              .arena = arena,
+              .err = err};
+  run_program(&p);
+  HD_TRY(start_replay(&p));
+  HD_TRY(run_round(&p, 0));
+  return check_results(&p);
+}

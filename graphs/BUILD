@@ -1,0 +1,8 @@
+filegroup(
+    name = "graphs",
+    srcs = glob(
+        ["**"],
+        exclude = ["BUILD"],
+    ),
+    visibility = ["//visibility:public"],
+)

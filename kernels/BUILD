@@ -1,0 +1,20 @@
+load("//tools/build:defs.bzl", "c_library", "embed_text")
+
+# The built-in operations in C, for cpu devices and for arguments that depend on scalars.
+c_library(
+    name = "kernels",
+    copts = [
+        "-O3",
+        "-fno-math-errno",
+    ],
+    visibility = ["//engine:inside"],
+    deps = ["//engine/ir"],
+)
+
+# The same arithmetic as text, for the CUDA code that is generated at run time.
+embed_text(
+    name = "element_text",
+    src = "element.h",
+    symbol = "hd_element_text",
+    visibility = ["//engine/codegen:__pkg__"],
+)

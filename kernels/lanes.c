@@ -1,0 +1,90 @@
+#include "kernels/lanes.h"
+
+#include "kernels/element.h"
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ARG(k, T) ((const hd_##T *restrict)args[k])[i]
+#define EACH(op, R, value)                                                  \
+  case op:                                                                  \
+    for (size_t i = 0; i < count; i++) ((hd_##R *restrict)out)[i] = value; \
+    return;
+#define ONE(op, name, T, R) EACH(HD_OP_##op, R, hd_##name##_##T(ARG(0, T)))
+#define TWO(op, name, T, R) EACH(HD_OP_##op, R, hd_##name##_##T(ARG(0, T), ARG(1, T)))
+
+// clang-format off
+#define NUMERIC_CASES(T)                                                                  \
+  ONE(NEG, neg, T, T) ONE(ABS, abs, T, T) ONE(ISNAN, isnan, T, i32) ONE(ISINF, isinf, T, i32) \
+  TWO(ADD, add, T, T) TWO(SUB, sub, T, T) TWO(MUL, mul, T, T) TWO(DIV, div, T, T)         \
+  TWO(MIN, min, T, T) TWO(MAX, max, T, T)                                                 \
+  TWO(LT, lt, T, i32) TWO(LE, le, T, i32) TWO(GT, gt, T, i32) TWO(GE, ge, T, i32)         \
+  TWO(EQ, eq, T, i32) TWO(NE, ne, T, i32)                                                 \
+  EACH(HD_OP_WHERE, T, hd_where_##T(ARG(0, b8), ARG(1, T), ARG(2, T)))
+
+#define INTEGER_CASES(T)                                                                  \
+  NUMERIC_CASES(T)                                                                        \
+  ONE(INVERT, invert, T, T) TWO(MOD, mod, T, T) TWO(CDIV, cdiv, T, T)                     \
+  TWO(BIT_AND, bit_and, T, T) TWO(BIT_OR, bit_or, T, T) TWO(BIT_XOR, bit_xor, T, T)       \
+  EACH(HD_OP_SHL, T, hd_shl_##T(ARG(0, T), ARG(1, i64)))                                  \
+  EACH(HD_OP_SHR, T, hd_shr_##T(ARG(0, T), ARG(1, i64)))
+
+#define UNARY_F32(name) EACH(HD_OP_##name, f32, name##f(ARG(0, f32)))
+#define UNARY_F64(name) EACH(HD_OP_##name, f64, name(ARG(0, f64)))
+#define BINARY_F32(name) EACH(HD_OP_##name, f32, name##f(ARG(0, f32), ARG(1, f32)))
+#define BINARY_F64(name) EACH(HD_OP_##name, f64, name(ARG(0, f64), ARG(1, f64)))
+
+#define APPLY(T, cases)                                                                   \
+  static void apply_##T(hd_op op, const void *const args[3], void *out, size_t count) {   \
+    switch (op) { cases default: return; }                                                \
+  }
+
+APPLY(i32, INTEGER_CASES(i32))
+APPLY(u32, INTEGER_CASES(u32))
+APPLY(i64, INTEGER_CASES(i64))
+APPLY(u64, INTEGER_CASES(u64))
+APPLY(f32, NUMERIC_CASES(f32) HD_MATH_UNARY(UNARY_F32) HD_MATH_BINARY(BINARY_F32)
+           EACH(HD_OP_FMA, f32, fmaf(ARG(0, f32), ARG(1, f32), ARG(2, f32))))
+APPLY(f64, NUMERIC_CASES(f64) HD_MATH_UNARY(UNARY_F64) HD_MATH_BINARY(BINARY_F64)
+           EACH(HD_OP_FMA, f64, fma(ARG(0, f64), ARG(1, f64), ARG(2, f64))))
+APPLY(b8, ONE(NOT, logic_not, b8, i32) TWO(AND, logic_and, b8, i32)
+            TWO(OR, logic_or, b8, i32))
+
+// `to_integer` makes an integer of type T from x: it wraps an integer, and saturates a float.
+#define CONVERT(F, x, to_integer)                                                         \
+  static void convert_##F(const void *const args[1], hd_type to, void *out, size_t count) { \
+    switch (to) {                                                                         \
+      EACH(HEDDLE_BOOL, b8, (x) != 0)                                                   \
+      EACH(HEDDLE_I8, i8, to_integer(F, i8, x)) EACH(HEDDLE_U8, u8, to_integer(F, u8, x)) \
+      EACH(HEDDLE_I16, i16, to_integer(F, i16, x)) EACH(HEDDLE_U16, u16, to_integer(F, u16, x)) \
+      EACH(HEDDLE_I32, i32, to_integer(F, i32, x)) EACH(HEDDLE_U32, u32, to_integer(F, u32, x)) \
+      EACH(HEDDLE_I64, i64, to_integer(F, i64, x)) EACH(HEDDLE_U64, u64, to_integer(F, u64, x)) \
+      EACH(HEDDLE_F32, f32, (hd_f32)(x)) EACH(HEDDLE_F64, f64, (hd_f64)(x))               \
+    }                                                                                     \
+  }
+#define WRAP(F, T, x) (hd_##T)(x)
+#define SATURATE(F, T, x) hd_to_##T##_##F(x)
+#define CONVERT_INTEGER(F) CONVERT(F, ARG(0, F), WRAP)
+
+CONVERT(b8, ARG(0, b8) != 0, WRAP)
+CONVERT_INTEGER(i8) CONVERT_INTEGER(i16) CONVERT_INTEGER(i32) CONVERT_INTEGER(i64)
+CONVERT_INTEGER(u8) CONVERT_INTEGER(u16) CONVERT_INTEGER(u32) CONVERT_INTEGER(u64)
+CONVERT(f32, ARG(0, f32), SATURATE)
+CONVERT(f64, ARG(0, f64), SATURATE)
+// clang-format on
+// NOLINTEND(bugprone-macro-parentheses)
+
+void hd_lanes_apply(hd_op op, hd_type type, const void *const args[3], void *out, size_t count) {
+  static void (*const BY_TYPE[HD_TYPE_COUNT])(hd_op, const void *const[3], void *, size_t) = {
+      [HEDDLE_BOOL] = apply_b8, [HEDDLE_I32] = apply_i32, [HEDDLE_U32] = apply_u32,
+      [HEDDLE_I64] = apply_i64,   [HEDDLE_U64] = apply_u64, [HEDDLE_F32] = apply_f32,
+      [HEDDLE_F64] = apply_f64};
+  BY_TYPE[type](op, args, out, count);
+}
+
+void hd_lanes_convert(hd_type from, const void *in, hd_type to, void *out, size_t count) {
+  static void (*const BY_TYPE[HD_TYPE_COUNT])(const void *const[1], hd_type, void *, size_t) = {
+      [HEDDLE_BOOL] = convert_b8, [HEDDLE_I8] = convert_i8,   [HEDDLE_I16] = convert_i16,
+      [HEDDLE_I32] = convert_i32,   [HEDDLE_I64] = convert_i64, [HEDDLE_U8] = convert_u8,
+      [HEDDLE_U16] = convert_u16,   [HEDDLE_U32] = convert_u32, [HEDDLE_U64] = convert_u64,
+      [HEDDLE_F32] = convert_f32,   [HEDDLE_F64] = convert_f64};
+  BY_TYPE[from](&in, to, out, count);
+}

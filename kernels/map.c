@@ -1,0 +1,144 @@
+// Each term has a register of BLOCK elements, small enough that a formula's stay in the cache.
+// A block runs on across the ends of rows, so short rows cost no more passes over the formula.
+#include "kernels/map.h"
+
+#include <string.h>
+
+#include "kernels/lanes.h"
+
+enum { BLOCK = 512 };
+
+typedef struct {
+  const hd_walk *walk;
+  char *const *operands;
+  const hd_value *scalars;
+  uint32_t index_track;  // For the next HD_TERM_INDEX.
+  uint64_t first;
+  size_t count;
+} block;
+
+hd_workspace hd_workspace_create(uint32_t most_terms, hd_arena *arena) {
+  return (hd_workspace){HD_NEW_ARRAY(arena, hd_value, (size_t)most_terms * BLOCK),
+                        HD_NEW_ARRAY(arena, const void *, most_terms)};
+}
+
+// Strides are in elements. The constant sizes let the compiler turn memcpy into a move.
+static void move(char *to, int64_t to_stride, const char *from, int64_t from_stride, size_t count,
+                 size_t size) {
+#define MOVE(SIZE)                            \
+  for (int64_t i = 0; i < (int64_t)count; i++) \
+  memcpy(to + i * to_stride * (SIZE), from + i * from_stride * (SIZE), (SIZE))
+  if (to_stride == 1 && from_stride == 1)
+    memmove(to, from, count * size);
+  else if (size == 1)
+    MOVE(1);
+  else if (size == 2)
+    MOVE(2);
+  else if (size == 4)
+    MOVE(4);
+  else
+    MOVE(8);
+#undef MOVE
+}
+
+static int64_t inner_stride(const hd_walk *walk, uint32_t track) {
+  return walk->tracks[track].strides[walk->rank - 1];
+}
+
+// How many of the block's elements, from its element `done` on, are in one row.
+static size_t row_length(const block *b, size_t done) {
+  uint64_t extent = (uint64_t)b->walk->extents[b->walk->rank - 1];
+  return HD_MIN(b->count - done, extent - (b->first + done) % extent);
+}
+
+static char *element(const block *b, uint32_t track, size_t done, size_t size) {
+  return b->operands[track] + hd_walk_offset(b->walk, track, b->first + done) * (int64_t)size;
+}
+
+static const void *load(const block *b, uint32_t track, size_t size, char *into) {
+  int64_t stride = inner_stride(b->walk, track);
+  if (stride == 1 && row_length(b, 0) == b->count) return element(b, track, 0, size);
+  for (size_t done = 0, length; done < b->count; done += length) {
+    length = row_length(b, done);
+    move(into + done * size, 1, element(b, track, done, size), stride, length, size);
+  }
+  return into;
+}
+
+static void store(const block *b, size_t size, const char *from) {
+  for (size_t done = 0, length; done < b->count; done += length) {
+    length = row_length(b, done);
+    move(element(b, 0, done, size), inner_stride(b->walk, 0), from + done * size, 1, length, size);
+  }
+}
+
+static void count_up(const block *b, uint32_t track, long long *into) {
+  int64_t stride = inner_stride(b->walk, track);
+  for (size_t done = 0, length; done < b->count; done += length) {
+    length = row_length(b, done);
+    int64_t start = hd_walk_offset(b->walk, track, b->first + done);
+    for (size_t i = 0; i < length; i++) into[done + i] = start + (int64_t)i * stride;
+  }
+}
+
+static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
+                            const hd_workspace *workspace) {
+  const hd_term *term = &formula->terms[id];
+  void *into = workspace->registers + (size_t)id * BLOCK;
+  const void *args[3] = {workspace->results[term->args[0]], workspace->results[term->args[1]],
+                         workspace->results[term->args[2]]};
+  size_t size = hd_type_size(term->type);
+  switch (term->kind) {
+    case HD_TERM_LOAD: return load(b, term->id, size, into);
+    case HD_TERM_INDEX: count_up(b, b->index_track++, into); break;
+    case HD_TERM_CONVERT:
+      hd_lanes_convert(formula->terms[term->args[0]].type, args[0], term->type, into, b->count);
+      break;
+    case HD_TERM_OP:
+      hd_lanes_apply(term->op, hd_term_operand_type(formula, term), args, into, b->count);
+      break;
+    default: {
+      // The first block is the longest, and nothing else writes this register.
+      const hd_value *value = term->kind == HD_TERM_SCALAR ? &b->scalars[term->id] : &term->value;
+      if (b->first == 0) move(into, 1, (const char *)value, 0, b->count, size);
+    }
+  }
+  return into;
+}
+
+static const void *run_formula(const hd_formula *formula, block *b, const hd_workspace *workspace) {
+  for (uint32_t id = 0; id < formula->count; id++)
+    workspace->results[id] = run_term(formula, id, b, workspace);
+  return workspace->results[formula->count - 1];
+}
+
+void hd_map_run(const hd_formula *formula, const hd_walk *walk, char *const *operands,
+                uint32_t operand_count, const hd_value *scalars, const hd_workspace *workspace) {
+  size_t size = hd_type_size(formula->terms[formula->count - 1].type);
+  for (uint64_t first = 0; first < walk->volume; first += BLOCK) {
+    block b = {walk, operands, scalars, operand_count, first, HD_MIN(walk->volume - first, BLOCK)};
+    store(&b, size, run_formula(formula, &b, workspace));
+  }
+}
+
+bool hd_update_arguments(const hd_launch *launch, const hd_value *scalars,
+                         const hd_workspace *workspace, hd_value *values) {
+  hd_track still = {0};
+  hd_walk one = {.rank = 1, .extents = {1}, .volume = 1, .tracks = &still, .track_count = 1};
+  bool has_changed = false;
+  for (uint32_t i = 0; i < launch->arg_count; i++) {
+    if (launch->args[i].kind != HD_ARG_FORMULA) continue;
+    uint64_t before = values[i].u64;
+    hd_map_run(&launch->args[i].formula, &one, (char *[]){(char *)&values[i]}, 1, scalars, workspace);
+    has_changed |= values[i].u64 != before;
+  }
+  return has_changed;
+}
+
+void hd_copy_run(const hd_walk *walk, char *to, const char *from, size_t element_bytes) {
+  uint64_t row = (uint64_t)walk->extents[walk->rank - 1];
+  for (uint64_t first = 0; first < walk->volume; first += row)
+    move(to + hd_walk_offset(walk, 0, first) * (int64_t)element_bytes, inner_stride(walk, 0),
+         from + hd_walk_offset(walk, 1, first) * (int64_t)element_bytes, inner_stride(walk, 1), row,
+         element_bytes);
+}

@@ -1,0 +1,28 @@
+// Maps and copies in C. Nothing here allocates.
+#ifndef HD_KERNELS_MAP_H
+#define HD_KERNELS_MAP_H
+
+#include "engine/ir/formula.h"
+#include "engine/ir/walk.h"
+
+// Room to work out formulas in, for one thread.
+typedef struct {
+  hd_value *registers;
+  const void **results;
+} hd_workspace;
+
+hd_workspace hd_workspace_create(uint32_t most_terms, hd_arena *arena);
+
+// operands[i] is the first element of use i. Goes through the formula once for each block of
+// elements.
+void hd_map_run(const hd_formula *formula, const hd_walk *walk, char *const *operands,
+                uint32_t operand_count, const hd_value *scalars, const hd_workspace *workspace);
+
+// Works out those of a launch's `values` that depend on scalars. Returns whether any has changed.
+bool hd_update_arguments(const hd_launch *launch, const hd_value *scalars,
+                         const hd_workspace *workspace, hd_value *values);
+
+// From track 1 to track 0.
+void hd_copy_run(const hd_walk *walk, char *to, const char *from, size_t element_bytes);
+
+#endif

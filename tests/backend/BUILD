@@ -1,0 +1,36 @@
+load("//tools/build:cuda.bzl", "REQUIRES_CUDA")
+load("//tools/build:defs.bzl", "gtest")
+
+gtest(
+    name = "contract_test",
+    srcs = ["contract_test.cc"],
+    tags = [
+        "gpu",
+        "threads",
+    ],
+    deps = [
+        "//tests/support:heap",
+        "//tests/support:session",
+    ],
+)
+
+gtest(
+    name = "random_graph_test",
+    srcs = ["random_graph_test.cc"],
+    tags = [
+        "gpu",
+        "threads",
+    ],
+    deps = ["//tests/support:random_graph"],
+)
+
+gtest(
+    name = "cuda_test",
+    srcs = ["cuda_test.cc"],
+    tags = ["gpu"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        "//tests/support:session",
+        "@local_cuda//:cudart_static",
+    ],
+)

@@ -1,0 +1,35 @@
+load("//tools/build:defs.bzl", "test_library")
+
+package(default_visibility = ["//tests:__subpackages__"])
+
+test_library(
+    name = "session",
+    srcs = ["session.cc"],
+    hdrs = ["session.h"],
+    deps = [
+        "//engine/api:handles",
+        "//engine/toolchain",
+    ],
+)
+
+test_library(
+    name = "random_graph",
+    srcs = ["random_graph.cc"],
+    hdrs = ["random_graph.h"],
+    deps = [":session"],
+)
+
+# Counts the heap allocations of everything that is linked statically.
+test_library(
+    name = "heap",
+    srcs = ["heap.cc"],
+    hdrs = ["heap.h"],
+    linkopts = ["-Wl,--wrap=%s" % name for name in [
+        "malloc",
+        "calloc",
+        "realloc",
+        "aligned_alloc",
+        "strdup",
+    ]],
+    alwayslink = True,
+)

@@ -1,0 +1,27 @@
+#include "tests/support/heap.h"
+
+#include <atomic>
+#include <cstddef>
+
+namespace {
+
+std::atomic<uint64_t> count, doomed;
+
+bool Allowed() { return ++count != doomed; }
+
+}  // namespace
+
+uint64_t test::AllocationCount() { return count; }
+void test::FailAllocation(uint64_t countdown) { doomed = countdown ? count + countdown : 0; }
+
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker chooses the names.
+#define WRAP(name, params, args)        \
+  extern "C" void *__real_##name params; \
+  extern "C" void *__wrap_##name params { return Allowed() ? __real_##name args : nullptr; }
+
+WRAP(malloc, (size_t size), (size))
+WRAP(calloc, (size_t items, size_t size), (items, size))
+WRAP(realloc, (void *old, size_t size), (old, size))
+WRAP(aligned_alloc, (size_t alignment, size_t size), (alignment, size))
+WRAP(strdup, (const char *text), (text))
+// NOLINTEND(bugprone-reserved-identifier,bugprone-macro-parentheses)

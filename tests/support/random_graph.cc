@@ -1,0 +1,342 @@
+#include "tests/support/random_graph.h"
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <set>
+
+namespace test {
+namespace {
+
+using Action = RandomGraph::Action;
+using Memory = RandomGraph::Memory;
+using std::string;
+using std::to_string;
+
+// Every element of the result depends on every element of the source.
+constexpr char kKernels[] = R"(kernels:
+  mix:
+    args: [in u32 src, i32 src_count, out u32 dst, i32 count, u32 salt]
+    code: &code |
+      __device__ unsigned digest(const unsigned *src, int count, unsigned sum) {
+        for (int j = 0; j < count; j++) sum = sum * 31 + src[j];
+        return sum;
+      }
+      __global__ void mix(const unsigned *src, int src_count, unsigned *dst, int count, unsigned salt) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < count) dst[i] = digest(src, src_count, salt + i);
+      }
+      __global__ void stir(const unsigned *src, int src_count, unsigned *dst, int count, unsigned salt) {
+        int i = blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < count) dst[i] = digest(src, src_count, salt + dst[i]);
+      }
+  stir:
+    args: [in u32 src, i32 src_count, inout u32 dst, i32 count, u32 salt]
+    code: *code
+)";
+
+uint32_t Digest(const uint32_t *src, int count, uint32_t sum) {
+  for (int j = 0; j < count; j++) sum = sum * 31 + src[j];
+  return sum;
+}
+
+template <bool kStirs>
+int HostKernel(const heddle_host_call *call) {
+  auto *dst = Arg<uint32_t *>(call, 2);
+  for (int i = 0; i < Arg<int>(call, 3); i++)
+    dst[i] = Digest(Arg<uint32_t *>(call, 0), Arg<int>(call, 1), Arg<uint32_t>(call, 4) + (kStirs ? dst[i] : i));
+  return 0;
+}
+
+struct View {
+  int buffer = 0;
+  string text;
+  std::vector<int> shape;
+  std::vector<int> elements;  // Flat indices, in row-major order.
+
+  int size() const { return static_cast<int>(elements.size()); }
+  bool Overlaps(const View &other) const {
+    return buffer == other.buffer && std::find_first_of(elements.begin(), elements.end(), other.elements.begin(),
+                                                        other.elements.end()) != elements.end();
+  }
+  bool IsContiguous() const { return elements.back() - elements.front() + 1 == size(); }
+  Values Load(const Memory &memory) const {
+    Values loaded;
+    for (int element : elements) loaded.push_back(memory.buffers[buffer].values[element]);
+    return loaded;
+  }
+  uint32_t &At(Memory &memory, int i) const { return memory.buffers[buffer].values[elements[i]]; }
+};
+
+// The element of `source` that NumPy's broadcasting pairs with element `i` of `target`.
+int Broadcast(const View &source, const View &target, int i) {
+  int index = 0, stride = 1;
+  for (size_t back = 1; back <= source.shape.size(); back++) {
+    int extent = target.shape[target.shape.size() - back], own = source.shape[source.shape.size() - back];
+    index += own == 1 ? 0 : i % extent * stride;
+    stride *= own;
+    i /= extent;
+  }
+  return index;
+}
+
+Action KernelAction(const View &src, const View &dst, bool stirs, uint32_t salt) {
+  return [=](Memory &memory) {
+    Values loaded = src.Load(memory);
+    for (int i = 0; i < dst.size(); i++)
+      dst.At(memory, i) = Digest(loaded.data(), src.size(), memory.scalar + salt + (stirs ? dst.At(memory, i) : i));
+  };
+}
+
+class Generator {
+ public:
+  Generator(uint32_t seed, int device_count, RandomGraph &graph)
+      : random_(seed), device_count_(device_count), yaml_(graph.yaml), buffers_(graph.memory.buffers) {
+    pin_percent_ = Pick<int>({0, 50, 100, 100});
+    yaml_ = "heddle: 1\nscalars:\n  gain: u32\n";
+    DeclareBuffers();
+    yaml_ += string(kKernels) + "nodes:\n";
+    graph.body = Nodes("", 0, Between(3, 14));
+  }
+
+ private:
+  int Between(int lowest, int highest) { return lowest + static_cast<int>(random_() % (highest - lowest + 1)); }
+  bool Chance(int percent) { return Between(0, 99) < percent; }
+  template <typename T>
+  T Pick(const std::vector<T> &options) {
+    return options[random_() % options.size()];
+  }
+  string AnyDevice() { return to_string(Between(0, device_count_ - 1)); }
+
+  void DeclareBuffer(heddle_role role) {
+    auto shape = Pick<std::vector<int>>({{}, {9}, {48}, {48}, {6, 5}, {6, 5}, {24, 3}, {4, 3, 5}, {3, 4, 3, 3}});
+    RandomGraph::Buffer buffer = {"b" + to_string(buffers_.size()), role, shape, {}, {}};
+    yaml_ += "  " + buffer.name + ":\n    type: u32";
+    for (size_t axis = 0; axis < shape.size(); axis++) yaml_ += (axis ? "," : "[") + to_string(shape[axis]);
+    yaml_ += shape.empty() ? "\n" : "]\n";
+    int slope = role == HEDDLE_INPUT || (role != HEDDLE_TEMP && Chance(60)) ? Between(1, 99) : 0;
+    if (slope) yaml_ += "    init: (index() + 1) * " + to_string(slope) + "\n";
+    if (Chance(15)) yaml_ += "    device: " + AnyDevice() + "\n";
+    int size = std::accumulate(shape.begin(), shape.end(), 1, std::multiplies<>());
+    for (int i = 0; i < size; i++) buffer.initial.push_back((i + 1) * slope);
+    buffer.values = buffer.initial;
+    buffers_.push_back(buffer);
+    defined_.emplace_back(size, role != HEDDLE_TEMP);
+  }
+
+  void DeclareBuffers() {
+    const char *sections[] = {"inputs", "outputs", "state", "temps"};
+    for (heddle_role role : {HEDDLE_INPUT, HEDDLE_OUTPUT, HEDDLE_STATE, HEDDLE_TEMP}) {
+      yaml_ += string(sections[role]) + ":\n";
+      for (int count = Between(role < HEDDLE_STATE, 2); count > 0; count--) DeclareBuffer(role);
+    }
+  }
+
+  // An extent of 0 stands for an index.
+  View MakeView(int buffer, const std::vector<int> &starts, const std::vector<int> &extents) {
+    View view = {buffer, buffers_[buffer].name, {}, {0}};
+    for (size_t axis = 0; axis < starts.size(); axis++) {
+      view.text += (axis ? "," : "[") + to_string(starts[axis]);
+      if (extents[axis]) view.text += ":" + to_string(starts[axis] + extents[axis]);
+      if (extents[axis]) view.shape.push_back(extents[axis]);
+      std::vector<int> next;
+      for (int outer : view.elements)
+        for (int i = 0; i < std::max(extents[axis], 1); i++)
+          next.push_back(outer * buffers_[buffer].shape[axis] + starts[axis] + i);
+      view.elements = next;
+    }
+    if (!starts.empty()) view.text += "]";
+    return view;
+  }
+
+  // With `like`, one that is likely to have that shape, or to broadcast to it.
+  View AnyView(const View *like) {
+    int buffer = Between(0, static_cast<int>(buffers_.size()) - 1);
+    const std::vector<int> &shape = buffers_[buffer].shape;
+    std::vector<int> starts(shape.size()), extents(shape.size());
+    std::vector<int> wanted = like ? like->shape : std::vector<int>();
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      if (!like) {
+        extents[axis] = Chance(45) ? shape[axis] : Between(0, shape[axis]);
+      } else if (!wanted.empty() && wanted.back() <= shape[axis] && Chance(90)) {
+        extents[axis] = Chance(90) ? wanted.back() : 1;
+        wanted.pop_back();
+      }
+      starts[axis] = Between(0, shape[axis] - std::max(extents[axis], 1));
+    }
+    return MakeView(buffer, starts, extents);
+  }
+
+  bool IsDefined(const View &view) {
+    return std::all_of(view.elements.begin(), view.elements.end(), [&](int e) { return defined_[view.buffer][e]; });
+  }
+  void Define(const View &view) {
+    for (int element : view.elements) defined_[view.buffer][element] = true;
+  }
+
+  template <typename Test>
+  bool Find(View &view, const View *like, Test accepts) {
+    for (int attempt = 0; attempt < 40; attempt++)
+      if (view = AnyView(like); accepts(view)) return true;
+    return false;
+  }
+  bool FindTarget(View &view, bool contiguous) {
+    return Find(view, nullptr, [&](const View &v) {
+      return buffers_[v.buffer].role != HEDDLE_INPUT && (!contiguous || v.IsContiguous());
+    });
+  }
+  bool FindKernelSource(View &view, const View &target) {
+    return Find(view, nullptr, [&](const View &v) { return v.IsContiguous() && IsDefined(v) && !v.Overlaps(target); });
+  }
+  string MaybeSplit() { return Chance(40) ? ", split: " + Pick<string>({"devices", "2", "3", "24"}) : ""; }
+
+  // Each of these leaves the node's keys in `text`, and returns no action if it found no views.
+
+  Action Map(string &text) {
+    View target, source;
+    if (!FindTarget(target, false)) return {};
+    std::vector<View> sources;
+    if (IsDefined(target) && Chance(50)) sources.push_back(target);
+    for (int count = Between(0, 3); count > 0; count--)
+      if (Find(source, &target, [&](const View &v) { return IsDefined(v) && !v.Overlaps(target); }))
+        sources.push_back(source);
+    uint32_t salt = Between(0, 999);
+    string value = "(u32(index()) ^ gain) + " + to_string(salt);
+    for (const View &view : sources) value = "(" + value.append(") * 31 + ") + view.text;
+    text = "map: '" + target.text + " = " + value + "'" + MaybeSplit();
+    Define(target);
+    return [=](Memory &memory) {
+      for (int i = 0; i < target.size(); i++) {
+        uint32_t sum = (i ^ memory.scalar) + salt;
+        for (const View &view : sources) sum = sum * 31 + view.At(memory, Broadcast(view, target, i));
+        target.At(memory, i) = sum;
+      }
+    };
+  }
+
+  Action Copy(string &text) {
+    View to, from;
+    auto fits = [&](const View &v) { return v.shape == to.shape && IsDefined(v) && !v.Overlaps(to); };
+    if (!FindTarget(to, false) || !Find(from, &to, fits)) return {};
+    text = "copy: {from: '" + from.text + "', to: '" + to.text + "'}" + MaybeSplit();
+    Define(to);
+    return [=](Memory &memory) {
+      for (int i = 0; i < to.size(); i++) to.At(memory, i) = from.At(memory, i);
+    };
+  }
+
+  static string Launch(bool stirs, const View &src, const string &dst, int count, const string &salt) {
+    return string("kernel: ") + (stirs ? "stir" : "mix") + ", args: ['" + src.text + "', " + to_string(src.size()) +
+           ", '" + dst + "', " + to_string(count) + ", gain + " + salt + "], threads: " + to_string(count);
+  }
+
+  Action Kernel(string &text) {
+    View dst, src;
+    if (!FindTarget(dst, true) || !FindKernelSource(src, dst)) return {};
+    bool stirs = IsDefined(dst) && Chance(50);
+    uint32_t salt = Between(0, 999);
+    text = Launch(stirs, src, dst.text, dst.size(), to_string(salt));
+    Define(dst);
+    return KernelAction(src, dst, stirs, salt);
+  }
+
+  // Many readers of one view, each writing a row: two of these in turn are all-to-all.
+  Action Fan(string &text) {
+    int buffer = Between(0, static_cast<int>(buffers_.size()) - 1);
+    View whole = MakeView(buffer, std::vector<int>(buffers_[buffer].shape.size()), buffers_[buffer].shape), src;
+    if (whole.shape.empty() || buffers_[buffer].role == HEDDLE_INPUT || !FindKernelSource(src, whole)) return {};
+    std::vector<Action> rows;
+    std::vector<int> starts(whole.shape.size()), extents = whole.shape;
+    for (extents[0] = 0; starts[0] < whole.shape[0]; starts[0]++)
+      rows.push_back(KernelAction(src, MakeView(buffer, starts, extents), false, starts[0]));
+    text = "for: i in range(" + to_string(rows.size()) + "), nodes: [{" +
+           Launch(false, src, buffers_[buffer].name + "[i]", whole.size() / whole.shape[0], "i") +
+           (Chance(pin_percent_) ? ", device: i % devices" : "") + "}]";
+    Define(whole);
+    return InOrder(rows, 1);
+  }
+
+  static Action InOrder(const std::vector<Action> &actions, int rounds) {
+    return [=](Memory &memory) {
+      for (int round = 0; round < rounds; round++)
+        for (const Action &action : actions) action(memory);
+    };
+  }
+
+  Action Repeat(const string &indent, int depth, const string &after) {
+    int rounds = Between(1, 4);
+    yaml_ += indent + "- repeat: " + to_string(rounds) + "\n" + indent + "  name: n" + to_string(name_count_++) + "\n";
+    if (!after.empty()) yaml_ += indent + "  after: " + after + "\n";
+    yaml_ += indent + "  nodes:\n";
+    return InOrder({Nodes(indent + "  ", depth + 1, Between(1, 6))}, rounds);
+  }
+
+  Action Work(const string &indent, const string &after) {
+    string text;
+    Action action;
+    while (!action) {
+      int kind = Between(0, 9);
+      action = kind < 4 ? Map(text) : kind < 6 ? Copy(text) : kind < 9 ? Kernel(text) : Fan(text);
+    }
+    text += ", name: n" + to_string(name_count_++) + (after.empty() ? "" : ", after: " + after);
+    if (Chance(pin_percent_) && text.find("split") == string::npos) text += ", device: " + AnyDevice();
+    // A large cost makes the engine spread what is not pinned.
+    if (Chance(70)) text += ", cost: " + to_string(Between(1, 9)) + "ms";
+    yaml_ += indent + "- {" + text + "}\n";
+    return action;
+  }
+
+  Action Nodes(const string &indent, int depth, int count) {
+    std::vector<Action> actions;
+    std::vector<string> names;
+    while (count-- > 0) {
+      string after = !names.empty() && Chance(15) ? Pick(names) : "";
+      names.push_back("n" + to_string(name_count_));
+      actions.push_back(depth < 3 && Chance(15) ? Repeat(indent, depth, after) : Work(indent, after));
+    }
+    return InOrder(actions, 1);
+  }
+
+  std::mt19937 random_;
+  int device_count_, pin_percent_ = 0, name_count_ = 0;
+  string &yaml_;
+  std::vector<RandomGraph::Buffer> &buffers_;
+  std::vector<std::vector<bool>> defined_;
+};
+
+}  // namespace
+
+RandomGraph::RandomGraph(uint32_t seed, int device_count) { Generator generate(seed, device_count, *this); }
+
+void RandomGraph::Replay() {
+  for (Buffer &buffer : memory.buffers)
+    if (buffer.role == HEDDLE_OUTPUT) buffer.values = buffer.initial;
+  body(memory);
+}
+
+Config RandomGraph::On(const string &devices) {
+  Config config;
+  config.devices = devices;
+  config.host_functions = {{"mix", HostKernel<false>}, {"stir", HostKernel<true>}};
+  return config;
+}
+
+void ExpectSameResults(RandomGraph &graph, Session &session, uint32_t seed) {
+  std::mt19937 random(seed);
+  for (int replays : {0, 1, 3, 2}) {
+    for (int r = 0; r < replays; r++) {
+      session.Set("gain", graph.memory.scalar = random());
+      session.Launch();
+      graph.Replay();
+    }
+    for (RandomGraph::Buffer &buffer : graph.memory.buffers) {
+      if (buffer.role == HEDDLE_OUTPUT || buffer.role == HEDDLE_STATE)
+        ASSERT_EQ(session.Read<uint32_t>(buffer.name), buffer.values) << buffer.name << " in\n" << graph.yaml;
+      if ((buffer.role != HEDDLE_INPUT && buffer.role != HEDDLE_STATE) || random() % 3) continue;
+      std::generate(buffer.values.begin(), buffer.values.end(), std::ref(random));
+      session.Write(buffer.name, buffer.values);
+    }
+  }
+}
+
+}  // namespace test

@@ -1,0 +1,44 @@
+// Seeded random graphs, each with a plain interpreter that runs its nodes in file order. The
+// interpreter shares nothing with the engine: it works on the generator's own model, not the YAML.
+#ifndef TESTS_SUPPORT_RANDOM_GRAPH_H
+#define TESTS_SUPPORT_RANDOM_GRAPH_H
+
+#include <functional>
+
+#include "tests/support/session.h"
+
+namespace test {
+
+using Values = std::vector<uint32_t>;
+
+struct RandomGraph {
+  struct Buffer {
+    std::string name;
+    heddle_role role;
+    std::vector<int> shape;
+    Values initial, values;
+  };
+  struct Memory {
+    std::vector<Buffer> buffers;
+    uint32_t scalar = 0;  // Named `gain`.
+  };
+  using Action = std::function<void(Memory &)>;
+
+  RandomGraph(uint32_t seed, int device_count);
+  void Replay();
+
+  // With the kernels' host functions, for cpu devices.
+  static Config On(const std::string &devices);
+
+  std::string yaml;
+  Memory memory;
+  Action body;
+};
+
+// Runs several replays on both sides, changing the scalar, the inputs and the state between them,
+// and expects the same outputs and state.
+void ExpectSameResults(RandomGraph &graph, Session &session, uint32_t seed);
+
+}  // namespace test
+
+#endif

@@ -1,0 +1,139 @@
+#include "tests/support/session.h"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+extern "C" {
+#include "engine/toolchain/nvrtc.h"
+}
+
+namespace test {
+namespace {
+
+// Also keeps the compile cache out of the user's home.
+const std::string kFolder = [] {
+  std::string folder = testing::TempDir() + "/heddle-test-XXXXXX";
+  if (!mkdtemp(folder.data())) abort();
+  setenv("HEDDLE_CACHE_DIR", (folder + "/cache").c_str(), 1);
+  return folder;
+}();
+
+Config On(const std::string &devices) {
+  Config config;
+  config.devices = devices;
+  return config;
+}
+
+}  // namespace
+
+Failure::Failure(heddle_status code, const heddle_error *error)
+    : std::runtime_error(heddle_error_text(error)),
+      status(code),
+      line(heddle_error_line(error)),
+      column(heddle_error_column(error)) {}
+
+void Check(heddle_status status, heddle_error **err) {
+  Handle<heddle_error> error(*err, heddle_error_destroy);
+  *err = nullptr;
+  if (status != HEDDLE_OK) throw Failure(status, error.get());
+}
+
+bool HasGpu() {
+  heddle_machine *machine;
+  heddle_status status = heddle_machine_open("0", nullptr, &machine, nullptr);
+  heddle_machine_destroy(machine);
+  return status != HEDDLE_UNAVAILABLE;
+}
+
+bool HasCompiler() {
+  hd_arena_work ask = [](void *, hd_arena *arena, hd_error *err) {
+    const char *identity;
+    return hd_nvrtc_identity(arena, &identity, err);
+  };
+  return hd_arena_run(ask, nullptr, nullptr, nullptr) == HEDDLE_OK;
+}
+
+std::string WriteFile(const std::string &name, const std::string &contents) {
+  std::ofstream(kFolder + "/" + name, std::ios::binary) << contents;
+  return kFolder + "/" + name;
+}
+
+std::string ReadFile(const std::string &path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw std::runtime_error("cannot read " + path);
+  std::stringstream contents;
+  contents << file.rdbuf();
+  return contents.str();
+}
+
+Session::Session(const std::string &yaml, const std::string &devices) : Session(yaml, On(devices)) {}
+
+Session::Session(const std::string &yaml, const Config &config) {
+  heddle_graph *graph;
+  std::string path = config.path.empty() ? kFolder + "/graph.yaml" : config.path;
+  Check(heddle_graph_parse(yaml.data(), yaml.size(), path.c_str(), &graph, &err_), &err_);
+  Handle<heddle_graph> own_graph(graph, heddle_graph_destroy);
+  for (const auto &[name, function] : config.host_functions) {
+    heddle_external_kernel kernel = {sizeof kernel, name.c_str(), function, nullptr};
+    Check(heddle_graph_register(graph, &kernel, &err_), &err_);
+  }
+  heddle_machine *machine;
+  Check(heddle_machine_open(config.devices.c_str(), nullptr, &machine, &err_), &err_);
+  Handle<heddle_machine> own_machine(machine, heddle_machine_destroy);
+
+  std::vector<heddle_setting> settings;
+  settings.reserve(config.settings.size());
+  for (const auto &[name, value] : config.settings) settings.push_back({name.c_str(), value.c_str()});
+  heddle_options options = {};
+  options.size = sizeof options;
+  options.settings = settings.data();
+  options.setting_count = settings.size();
+  options.capture = config.capture;
+  options.stress_seed = config.stress_seed;
+  heddle_plan *plan;
+  Check(heddle_compile(graph, machine, &options, &plan, &err_), &err_);
+  plan_.reset(plan);
+}
+
+heddle_exec *Session::exec() {
+  if (!exec_) {
+    heddle_exec *made;
+    Check(heddle_exec_create(plan_.get(), &made, &err_), &err_);
+    exec_.reset(made);
+  }
+  return exec_.get();
+}
+
+std::string Session::Render(const char *format) const {
+  char *text;
+  Check(heddle_plan_render(plan_.get(), format, &text, &err_), &err_);
+  return Handle<char>(text, heddle_text_destroy).get();
+}
+
+uint32_t Session::Buffer(const std::string &name) const {
+  uint32_t id;
+  Check(heddle_plan_find_buffer(plan_.get(), name.c_str(), &id, &err_), &err_);
+  return id;
+}
+
+uint32_t Session::Scalar(const std::string &name) const {
+  uint32_t id;
+  Check(heddle_plan_find_scalar(plan_.get(), name.c_str(), &id, &err_), &err_);
+  return id;
+}
+
+heddle_ticket Session::Launch() {
+  heddle_ticket ticket;
+  Check(heddle_launch(exec(), 0, nullptr, &ticket, &err_), &err_);
+  return ticket;
+}
+
+void Session::Replay() {
+  heddle_ticket ticket = Launch();
+  Check(heddle_wait(exec(), ticket, HEDDLE_FOREVER, &err_), &err_);
+}
+
+}  // namespace test

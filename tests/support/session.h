@@ -1,0 +1,110 @@
+// The public API with exceptions and destructors, so that a test reads as its steps.
+#ifndef TESTS_SUPPORT_SESSION_H
+#define TESTS_SUPPORT_SESSION_H
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+extern "C" {
+#include "engine/api/handles.h"
+}
+
+namespace test {
+
+struct Failure : std::runtime_error {
+  Failure(heddle_status code, const heddle_error *error);
+  heddle_status status;
+  uint32_t line, column;
+};
+
+// Throws a Failure unless `status` is HEDDLE_OK.
+void Check(heddle_status status, heddle_error **err);
+
+// The failure that `action` throws. The test fails if it throws none.
+template <typename Action>
+Failure FailureOf(Action action) {
+  try {
+    action();
+  } catch (const Failure &failure) {
+    return failure;
+  }
+  throw std::logic_error("expected a failure");
+}
+
+bool HasGpu();
+bool HasCompiler();
+
+// Skips the test where `devices` needs a GPU and there is none.
+#define REQUIRE_DEVICES(devices) \
+  if (std::string(devices).rfind("cpu", 0) != 0 && !test::HasGpu()) GTEST_SKIP() << "no GPU"
+
+// Writes a file in the test's own folder, and returns its path.
+std::string WriteFile(const std::string &name, const std::string &contents);
+std::string ReadFile(const std::string &path);
+
+struct Config {
+  std::string devices = "cpu:1";
+  std::map<std::string, std::string> settings;
+  std::map<std::string, heddle_host_function> host_functions;
+  heddle_capture capture = HEDDLE_CAPTURE_DEVICE;
+  uint64_t stress_seed = 0;
+  std::string path;  // Of the graph; by default in the test's own folder.
+};
+
+template <typename T>
+using Handle = std::unique_ptr<T, void (*)(T *)>;
+
+// A compiled graph. Its exec is made when it is first needed.
+class Session {
+ public:
+  Session(const std::string &yaml, const Config &config);
+  explicit Session(const std::string &yaml, const std::string &devices = "cpu:1");
+
+  const heddle_plan *handle() const { return plan_.get(); }
+  const hd_plan &plan() const { return *plan_->bill.plan; }
+  heddle_exec *exec();
+  std::string Render(const char *format) const;
+
+  uint32_t Buffer(const std::string &name) const;
+  uint32_t Scalar(const std::string &name) const;
+  heddle_ticket Launch();
+  void Replay();
+
+  template <typename T>
+  void Set(const std::string &name, T value) {
+    Check(heddle_set(exec(), Scalar(name), &value, sizeof value, &err_), &err_);
+  }
+
+  template <typename T>
+  void Write(const std::string &name, const std::vector<T> &data) {
+    Check(heddle_write(exec(), 0, Buffer(name), data.data(), data.size() * sizeof(T), &err_), &err_);
+  }
+
+  template <typename T>
+  std::vector<T> Read(const std::string &name) {
+    std::vector<T> data(plan().program->buffers.items[Buffer(name)].bytes / sizeof(T));
+    Check(heddle_read(exec(), 0, Buffer(name), data.data(), data.size() * sizeof(T), &err_), &err_);
+    return data;
+  }
+
+ private:
+  Handle<heddle_plan> plan_{nullptr, heddle_plan_destroy};
+  Handle<heddle_exec> exec_{nullptr, heddle_exec_destroy};
+  mutable heddle_error *err_ = nullptr;
+};
+
+// Argument `index` of a host function.
+template <typename T>
+T Arg(const heddle_host_call *call, int index) {
+  return *static_cast<T *>(call->args[index]);
+}
+
+}  // namespace test
+
+#endif

@@ -1,0 +1,228 @@
+// Damages good plans, and expects the verifier to object exactly when the damage matters.
+#include <bitset>
+
+#include "tests/support/random_graph.h"
+
+extern "C" {
+#include "engine/verify/verify.h"
+}
+
+namespace test {
+namespace {
+
+// Empty if the verifier accepts the plan.
+std::string Objection(const hd_plan &plan) {
+  hd_error error = {};
+  hd_arena_work verify = [](void *context, hd_arena *arena, hd_error *err) {
+    return hd_verify(static_cast<hd_plan *>(context), arena, err);
+  };
+  hd_status status = hd_arena_run(verify, const_cast<hd_plan *>(&plan), nullptr, &error);
+  std::string message = status == HEDDLE_OK ? "" : hd_error_message(&error);
+  hd_error_clear(&error);
+  return message;
+}
+
+// The slow and obvious answer: launch three replays with three rounds of each loop, and compare
+// every two launches of steps.
+class BruteForce {
+ public:
+  static constexpr size_t kMostLaunches = 512;
+
+  static size_t LaunchCount(const hd_plan &plan, uint32_t block = 0) {
+    size_t count = 0;
+    for (uint32_t i = 0; i < plan.blocks[block].items.count; i++) {
+      hd_item item = plan.blocks[block].items.items[i];
+      count += item.is_block ? LaunchCount(plan, item.id)
+                             : plan.segments.items[item.id].end - plan.segments.items[item.id].first;
+    }
+    return count * Rounds(plan, block);
+  }
+
+  static bool IsOrdered(const hd_plan &plan) {
+    BruteForce force(plan);
+    force.Launch(0);
+    return force.is_ordered_;
+  }
+
+ private:
+  using Past = std::bitset<kMostLaunches>;
+
+  explicit BruteForce(const hd_plan &plan) : plan_(plan) {}
+
+  static size_t Rounds(const hd_plan &plan, uint32_t block) {
+    return block ? std::min<size_t>(plan.program->blocks.items[block].rounds, 3) : 3;
+  }
+
+  bool IsAfter(uint32_t later, uint32_t earlier) const {
+    for (uint32_t i = 0; i < plan_.program->orders.count; i++) {
+      hd_order order = plan_.program->orders.items[i];
+      if (order.to != later) continue;
+      if (order.from == earlier) return true;
+      if (!hd_task_has_work(&plan_.program->tasks.items[order.from]) && IsAfter(order.from, earlier)) return true;
+    }
+    return false;
+  }
+
+  static bool Conflict(const hd_step &a, const hd_step &b) {
+    for (const hd_use *x = a.uses; x < a.uses + a.use_count; x++)
+      for (const hd_use *y = b.uses; y < b.uses + b.use_count; y++)
+        if (x->view.buffer == y->view.buffer && x->device == y->device && (x->mode | y->mode) & HD_WRITE &&
+            hd_box_overlaps(&x->view.box, &y->view.box))
+          return true;
+    return false;
+  }
+
+  void Wait(const hd_waits &waits, Past &past) {
+    for (uint32_t i = 0; i < waits.count; i++) past |= events_[waits.items[i].event];
+  }
+
+  Past Launch(const hd_step &step, Past past) {
+    Wait(step.waits, past);
+    for (uint32_t i = 0; i < step.preds.count; i++) past |= steps_[step.preds.items[i]];
+    for (size_t i = 0; i < launched_.size(); i++) {
+      const hd_step &other = *launched_[i];
+      is_ordered_ &= past[i] || !(Conflict(other, step) || (other.tasks.count && step.tasks.count &&
+                                                           IsAfter(step.tasks.items[0], other.tasks.items[0])));
+    }
+    past.set(launched_.size());
+    launched_.push_back(&step);
+    return events_[step.record] = past;
+  }
+
+  void Launch(const hd_segment &segment) {
+    Past &device = devices_[segment.device];
+    Wait(segment.waits, device);
+    Past start = device;
+    for (uint32_t s = segment.first; s < segment.end; s++) device |= steps_[s] = Launch(plan_.steps.items[s], start);
+    events_[segment.record] = device;
+  }
+
+  void Launch(uint32_t block) {
+    for (size_t round = 0; round < Rounds(plan_, block); round++) {
+      for (uint32_t i = 0; i < plan_.blocks[block].items.count; i++) {
+        hd_item item = plan_.blocks[block].items.items[i];
+        item.is_block ? Launch(item.id) : Launch(plan_.segments.items[item.id]);
+      }
+    }
+  }
+
+  const hd_plan &plan_;
+  std::vector<const hd_step *> launched_;
+  std::map<uint32_t, Past> devices_, events_, steps_;
+  bool is_ordered_ = true;
+};
+
+template <typename Visit>
+void ForRandomPlans(uint32_t count, Visit visit) {
+  for (uint32_t seed = 0; seed < count && !testing::Test::HasFailure(); seed++) {
+    int device_count = 2 + static_cast<int>(seed % 3);
+    RandomGraph graph(seed, device_count);
+    Session session(graph.yaml, RandomGraph::On("cpu:" + std::to_string(device_count)));
+    SCOPED_TRACE(graph.yaml + session.Render("text"));
+    visit(session.plan());
+  }
+}
+
+struct Tally {
+  int needed = 0, needless = 0;
+};
+
+// Leaves out each item of the list in turn.
+template <typename List>
+void DropEach(const hd_plan &plan, List &list, Tally &tally) {
+  for (uint32_t i = 0; i < list.count; i++) {
+    std::swap(list.items[i], list.items[--list.count]);
+    bool is_needed = !BruteForce::IsOrdered(plan);
+    EXPECT_EQ(!Objection(plan).empty(), is_needed) << Objection(plan);
+    ++(is_needed ? tally.needed : tally.needless);
+    std::swap(list.items[i], list.items[list.count++]);
+  }
+}
+
+TEST(Verifier, ObjectsToAMissingEdgeExactlyWhenItWasNeeded) {
+  Tally preds, waits;
+  ForRandomPlans(150, [&](const hd_plan &plan) {
+    if (BruteForce::LaunchCount(plan) > 160) return;
+    ASSERT_TRUE(BruteForce::IsOrdered(plan));
+    for (uint32_t s = 0; s < plan.steps.count; s++) {
+      DropEach(plan, plan.steps.items[s].preds, preds);
+      DropEach(plan, plan.steps.items[s].waits, waits);
+    }
+    for (uint32_t s = 0; s < plan.segments.count; s++) DropEach(plan, plan.segments.items[s].waits, waits);
+  });
+  EXPECT_GT(preds.needed, 100);
+  EXPECT_GT(waits.needed, 100);
+  EXPECT_GT(preds.needless + waits.needless, 0);
+}
+
+TEST(Verifier, ObjectsWhenAnyStepIsMissing) {
+  std::map<hd_step_kind, int> dropped;
+  ForRandomPlans(60, [&](const hd_plan &plan) {
+    for (uint32_t s = 0; s < plan.steps.count && plan.steps.count < 100; s++) {
+      hd_step &step = plan.steps.items[s], whole = step;
+      if (step.kind == HD_STEP_JOIN) continue;
+      step.kind = HD_STEP_JOIN;
+      step.use_count = step.tasks.count = 0;
+      EXPECT_NE(Objection(plan), "") << "without step " << s;
+      step = whole;
+      dropped[step.kind]++;
+    }
+  });
+  EXPECT_GT(dropped[HD_STEP_TRANSFER], 100);
+  EXPECT_GT(dropped[HD_STEP_FILL], 10);
+  EXPECT_GT(dropped[HD_STEP_COPY], 10);
+}
+
+class SmallPlan : public testing::Test {
+ protected:
+  hd_step &Transfer() const {
+    return *std::find_if(plan_.steps.items, plan_.steps.items + plan_.steps.count,
+                         [](const hd_step &step) { return step.kind == HD_STEP_TRANSFER; });
+  }
+
+  Session session_{R"(
+heddle: 1
+state: {a: "i32[8]"}
+temps: {b: "i32[8]"}
+nodes:
+  - {map: b = a + 1, device: 0}
+  - {map: a = b * 2, device: 1}
+)",
+                   "cpu:2"};
+  hd_plan &plan_ = const_cast<hd_plan &>(session_.plan());
+};
+
+TEST_F(SmallPlan, IsAccepted) { EXPECT_EQ(Objection(plan_), ""); }
+
+TEST_F(SmallPlan, NeedsAllOfATransfer) {
+  Transfer().uses[0].view.box.hi[0] = Transfer().uses[1].view.box.hi[0] = 7;
+  EXPECT_THAT(Objection(plan_), testing::HasSubstr("b is not up to date on device 1"));
+}
+
+TEST_F(SmallPlan, NeedsTheRightAddress) {
+  Transfer().uses[0].address.offset += 4;
+  EXPECT_THAT(Objection(plan_), testing::HasSubstr("wrong address"));
+}
+
+TEST_F(SmallPlan, NeedsAllocationsThatDoNotOverlap) {
+  for (uint32_t a = 0; a < plan_.allocations.count; a++) plan_.allocations.items[a].pool_offset = 0;
+  EXPECT_THAT(Objection(plan_), testing::HasSubstr("badly allocated"));
+}
+
+TEST_F(SmallPlan, NeedsEachRecordToBeLaunchedBeforeItsWait) {
+  hd_waits &carried = plan_.segments.items[0].waits;
+  ASSERT_TRUE(carried.count == 1 && carried.items[0].is_carried);
+  carried.items[0].is_carried = false;
+  EXPECT_THAT(Objection(plan_), testing::HasSubstr("not launched first"));
+}
+
+TEST_F(SmallPlan, NeedsItsStateFilledAndItsResultsListed) {
+  uint32_t fills = std::exchange(plan_.setup.count, 0);
+  EXPECT_THAT(Objection(plan_), testing::HasSubstr("when a replay starts"));
+  plan_.setup.count = fills;
+  plan_.results.count = 0;
+  EXPECT_THAT(Objection(plan_), testing::HasSubstr("read back wrong"));
+}
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,57 @@
+// The `heddle` command. It uses nothing of the engine but its public API.
+//
+// The process is short, so a failure ends it where it is found: with EXIT_BAD_INPUT while nothing
+// has run and no file has been touched, and with EXIT_FAILURE afterwards.
+#ifndef HEDDLE_CLI_H
+#define HEDDLE_CLI_H
+
+#include <heddle/heddle.h>
+#include <stdbool.h>
+
+enum { EXIT_BAD_INPUT = 2 };
+
+typedef enum { COMMAND_RUN = 1, COMMAND_CHECK = 2, COMMAND_PLAN = 4 } command;
+
+// NAME=VALUE arguments.
+typedef struct {
+  heddle_setting *items;
+  size_t count;
+} pair_list;
+
+typedef struct {
+  command command;
+  const char *graph;
+  const char *devices, *topology;
+  pair_list settings, inputs, outputs;
+  heddle_capture capture;
+  bool as_written, json;
+  uint64_t replays;
+  const char *format, *output_path;
+} arguments;
+
+// Answers --help and --version itself. Cuts NAME=VALUE arguments in two where they are.
+arguments parse_arguments(int argc, char **argv);
+void release_arguments(arguments *args);
+
+heddle_graph *load_graph(const arguments *args);
+heddle_options options_of(const arguments *args);
+// `backend` may be NULL.
+heddle_plan *compile_graph(const arguments *args, const heddle_options *options, const char **backend);
+
+void run_command(const arguments *args);
+
+// One line: "name: f32[4, 4] = 1 2 3 ...".
+void print_preview(const heddle_buffer_info *buffer, const void *data);
+
+// ---- Messages, on stderr.
+
+void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Unless `status` is HEDDLE_OK, prints *err and exits.
+void require(heddle_status status, heddle_error **err);
+// Zeroed memory, or an exit.
+void *allocate(size_t count, size_t size);
+// Refuses a path that cannot be written, without touching it.
+void require_writable(const char *path);
+
+#endif

@@ -1,0 +1,82 @@
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "tools/cli/cli.h"
+
+static void print_notice(const char *text, void *user) {
+  (void)user;
+  note("%s", text);
+}
+
+heddle_options options_of(const arguments *args) {
+  return (heddle_options){.size = sizeof(heddle_options),
+                          .settings = args->settings.items,
+                          .setting_count = args->settings.count,
+                          .capture = args->capture,
+                          .as_written = args->as_written,
+                          .notice = print_notice};
+}
+
+heddle_graph *load_graph(const arguments *args) {
+  heddle_error *err;
+  heddle_graph *graph;
+  require(heddle_graph_load(args->graph, &graph, &err), &err);
+  return graph;
+}
+
+heddle_plan *compile_graph(const arguments *args, const heddle_options *options, const char **backend) {
+  heddle_error *err;
+  heddle_machine *machine;
+  heddle_plan *plan;
+  heddle_graph *graph = load_graph(args);
+  require(heddle_machine_open(args->devices, args->topology, &machine, &err), &err);
+  require(heddle_compile(graph, machine, options, &plan, &err), &err);
+  if (heddle_machine_notice(machine)) note("%s", heddle_machine_notice(machine));
+  if (backend) *backend = heddle_machine_backend(machine);
+  heddle_machine_destroy(machine);
+  heddle_graph_destroy(graph);
+  return plan;
+}
+
+static void check_command(const arguments *args) {
+  heddle_error *err;
+  heddle_options options = options_of(args);
+  heddle_graph *graph = load_graph(args);
+  require(heddle_check(graph, args->devices, args->topology, &options, &err), &err);
+  printf("%s: ok\n", args->graph);
+  heddle_graph_destroy(graph);
+}
+
+static void plan_command(const arguments *args) {
+  heddle_error *err;
+  heddle_options options = options_of(args);
+  if (args->output_path) require_writable(args->output_path);
+  heddle_plan *plan = compile_graph(args, &options, NULL);
+  char *text;
+  require(heddle_plan_render(plan, args->format, &text, &err), &err);
+  if (args->output_path)
+    require(heddle_file_save(args->output_path, text, strlen(text), &err), &err);
+  else
+    fputs(text, stdout);
+  heddle_text_destroy(text);
+  heddle_plan_destroy(plan);
+}
+
+int main(int argc, char **argv) {
+  // `bazel run` starts its programs in a folder of its own.
+  const char *users_folder = getenv("BUILD_WORKING_DIRECTORY");
+  if (users_folder && chdir(users_folder) != 0) refuse("cannot enter '%s': %s", users_folder, strerror(errno));
+  arguments args = parse_arguments(argc, argv);
+  switch (args.command) {
+    case COMMAND_RUN: run_command(&args); break;
+    case COMMAND_CHECK: check_command(&args); break;
+    case COMMAND_PLAN: plan_command(&args); break;
+  }
+  release_arguments(&args);
+  if (fflush(stdout) == 0 && !ferror(stdout)) return EXIT_SUCCESS;
+  fprintf(stderr, "heddle: error: cannot write the results: %s\n", strerror(errno));
+  return EXIT_FAILURE;
+}

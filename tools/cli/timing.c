@@ -1,0 +1,56 @@
+#include "tools/cli/timing.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+// Of more replays than this, the quantiles come from an even sample.
+enum { MOST_SAMPLES = 1 << 20 };
+
+double now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
+}
+
+static int compare_times(const void *left, const void *right) {
+  double a = *(const double *)left, b = *(const double *)right;
+  return (a > b) - (a < b);
+}
+
+timing time_replays(heddle_exec *exec, uint64_t replays) {
+  timing t = {.replays = replays};
+  if (!replays) return t;
+  uint64_t every = replays / MOST_SAMPLES + 1;
+  double *samples_us = allocate(replays / every + 1, sizeof(double)), start_ms = now_ms();
+  size_t count = 0;
+  for (uint64_t r = 0; r < replays; r++) {
+    heddle_error *err;
+    heddle_ticket ticket;
+    double launch_ms = now_ms();
+    require(heddle_launch(exec, 0, NULL, &ticket, &err), &err);
+    require(heddle_wait(exec, ticket, HEDDLE_FOREVER, &err), &err);
+    double took_us = (now_ms() - launch_ms) * 1e3;
+    if (r == 0 || took_us < t.min_us) t.min_us = took_us;
+    if (r % every == 0) samples_us[count++] = took_us;
+  }
+  t.total_ms = now_ms() - start_ms;
+  qsort(samples_us, count, sizeof(double), compare_times);
+  t.median_us = samples_us[count / 2];
+  t.p99_us = samples_us[count * 99 / 100];
+  free(samples_us);
+  return t;
+}
+
+void print_timing(const timing *t, const char *backend, bool as_json) {
+  if (as_json)
+    printf("{\"backend\": \"%s\", \"replays\": %" PRIu64 ", \"setup_ms\": %.3f, \"total_ms\": %.3f, "
+           "\"replay_us\": {\"min\": %.2f, \"median\": %.2f, \"p99\": %.2f}}\n",
+           backend, t->replays, t->setup_ms, t->total_ms, t->min_us, t->median_us, t->p99_us);
+  else if (t->replays == 1)
+    printf("1 replay on %s: %.1f us (setup %.0f ms)\n", backend, t->median_us, t->setup_ms);
+  else
+    printf("%" PRIu64 " replays on %s: median %.1f us, min %.1f us, p99 %.1f us (setup %.0f ms)\n", t->replays, backend,
+           t->median_us, t->min_us, t->p99_us, t->setup_ms);
+}

@@ -1,0 +1,17 @@
+// Replays a graph and reports how long that took.
+#ifndef HEDDLE_CLI_TIMING_H
+#define HEDDLE_CLI_TIMING_H
+
+#include "tools/cli/cli.h"
+
+typedef struct {
+  uint64_t replays;
+  double setup_ms, total_ms;
+  double min_us, median_us, p99_us;  // From a launch until its wait returns.
+} timing;
+
+double now_ms(void);
+timing time_replays(heddle_exec *exec, uint64_t replays);
+void print_timing(const timing *t, const char *backend, bool as_json);
+
+#endif
