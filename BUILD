@@ -10,3 +10,9 @@ alias(
     name = "cli",
     actual = "//tools/cli:heddle",
 )
+
+# For the test of the graphs that they show.
+filegroup(
+    name = "pages",
+    srcs = ["README.md"] + glob(["docs/*.md"]),
+)

@@ -6,5 +6,6 @@ __global__ void diffuse(const float *src, float *dst, int rows, int cols, float 
   const float *here = src + cols + i;
   int col = i % cols;
   bool is_edge = col == 0 || col == cols - 1;
-  dst[i] = is_edge ? *here : *here + rate * (here[-cols] + here[cols] + here[-1] + here[1] - 4 * *here);
+  dst[i] =
+      is_edge ? *here : *here + rate * (here[-cols] + here[cols] + here[-1] + here[1] - 4 * *here);
 }

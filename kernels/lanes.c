@@ -4,8 +4,8 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define ARG(k, T) ((const hd_##T *restrict)args[k])[i]
-#define EACH(op, R, value)                                                  \
-  case op:                                                                  \
+#define EACH(op, R, value)                                                 \
+  case op:                                                                 \
     for (size_t i = 0; i < count; i++) ((hd_##R *restrict)out)[i] = value; \
     return;
 #define ONE(op, name, T, R) EACH(HD_OP_##op, R, hd_##name##_##T(ARG(0, T)))
@@ -69,13 +69,14 @@ CONVERT_INTEGER(i8) CONVERT_INTEGER(i16) CONVERT_INTEGER(i32) CONVERT_INTEGER(i6
 CONVERT_INTEGER(u8) CONVERT_INTEGER(u16) CONVERT_INTEGER(u32) CONVERT_INTEGER(u64)
 CONVERT(f32, ARG(0, f32), SATURATE)
 CONVERT(f64, ARG(0, f64), SATURATE)
-// clang-format on
-// NOLINTEND(bugprone-macro-parentheses)
+    // clang-format on
+    // NOLINTEND(bugprone-macro-parentheses)
 
-void hd_lanes_apply(hd_op op, hd_type type, const void *const args[3], void *out, size_t count) {
+    void hd_lanes_apply(hd_op op, hd_type type, const void *const args[3], void *out,
+                        size_t count) {
   static void (*const BY_TYPE[HD_TYPE_COUNT])(hd_op, const void *const[3], void *, size_t) = {
       [HEDDLE_BOOL] = apply_b8, [HEDDLE_I32] = apply_i32, [HEDDLE_U32] = apply_u32,
-      [HEDDLE_I64] = apply_i64,   [HEDDLE_U64] = apply_u64, [HEDDLE_F32] = apply_f32,
+      [HEDDLE_I64] = apply_i64, [HEDDLE_U64] = apply_u64, [HEDDLE_F32] = apply_f32,
       [HEDDLE_F64] = apply_f64};
   BY_TYPE[type](op, args, out, count);
 }
@@ -83,8 +84,8 @@ void hd_lanes_apply(hd_op op, hd_type type, const void *const args[3], void *out
 void hd_lanes_convert(hd_type from, const void *in, hd_type to, void *out, size_t count) {
   static void (*const BY_TYPE[HD_TYPE_COUNT])(const void *const[1], hd_type, void *, size_t) = {
       [HEDDLE_BOOL] = convert_b8, [HEDDLE_I8] = convert_i8,   [HEDDLE_I16] = convert_i16,
-      [HEDDLE_I32] = convert_i32,   [HEDDLE_I64] = convert_i64, [HEDDLE_U8] = convert_u8,
-      [HEDDLE_U16] = convert_u16,   [HEDDLE_U32] = convert_u32, [HEDDLE_U64] = convert_u64,
-      [HEDDLE_F32] = convert_f32,   [HEDDLE_F64] = convert_f64};
+      [HEDDLE_I32] = convert_i32, [HEDDLE_I64] = convert_i64, [HEDDLE_U8] = convert_u8,
+      [HEDDLE_U16] = convert_u16, [HEDDLE_U32] = convert_u32, [HEDDLE_U64] = convert_u64,
+      [HEDDLE_F32] = convert_f32, [HEDDLE_F64] = convert_f64};
   BY_TYPE[from](&in, to, out, count);
 }

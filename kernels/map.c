@@ -25,7 +25,7 @@ hd_workspace hd_workspace_create(uint32_t most_terms, hd_arena *arena) {
 // Strides are in elements. The constant sizes let the compiler turn memcpy into a move.
 static void move(char *to, int64_t to_stride, const char *from, int64_t from_stride, size_t count,
                  size_t size) {
-#define MOVE(SIZE)                            \
+#define MOVE(SIZE)                             \
   for (int64_t i = 0; i < (int64_t)count; i++) \
   memcpy(to + i * to_stride * (SIZE), from + i * from_stride * (SIZE), (SIZE))
   if (to_stride == 1 && from_stride == 1)
@@ -129,7 +129,8 @@ bool hd_update_arguments(const hd_launch *launch, const hd_value *scalars,
   for (uint32_t i = 0; i < launch->arg_count; i++) {
     if (launch->args[i].kind != HD_ARG_FORMULA) continue;
     uint64_t before = values[i].u64;
-    hd_map_run(&launch->args[i].formula, &one, (char *[]){(char *)&values[i]}, 1, scalars, workspace);
+    hd_map_run(&launch->args[i].formula, &one, (char *[]){(char *)&values[i]}, 1, scalars,
+               workspace);
     has_changed |= values[i].u64 != before;
   }
   return has_changed;

@@ -20,8 +20,7 @@ typedef struct {
 } report;
 
 static const char *find_line(const hd_source *source, uint32_t line) {
-  const char *at = source->text.data;
-  if (hd_starts_with(at, "\xef\xbb\xbf")) at += 3;
+  const char *at = hd_skip_bom(source->text.data);
   while (at && --line) at = strchr(at, '\n') ? strchr(at, '\n') + 1 : NULL;
   return at;
 }
@@ -37,22 +36,27 @@ static void quote_line(const char *line, hd_pos pos, hd_text *text) {
     if (column + SHOWN_BEFORE < pos.column) continue;
     if (column > pos.column + SHOWN_AFTER) break;
     hd_text_append(text, (unsigned char)*c < ' ' && *c != '\t' ? "?" : c, 1);
-    if (column < pos.column && hd_is_char_start(*c)) hd_text_append(&caret, *c == '\t' ? "\t" : " ", 1);
+    if (column < pos.column && hd_is_char_start(*c))
+      hd_text_append(&caret, *c == '\t' ? "\t" : " ", 1);
   }
   hd_text_printf(text, "\n      | %s^\n", caret.chars);
 }
 
-// The cause's first line, the user's line, and then the rest of the cause, such as a compiler's log.
+// The cause's first line, the user's line, and then the rest of the cause, such as a compiler's
+// log.
 static const char *compose(const report *r, const heddle_error *error, hd_arena *arena) {
   hd_text text = hd_text_new(arena);
-  const char *message = error->message, *line = error->pos.line ? find_line(r->source, error->pos.line) : NULL;
+  const char *message = error->message,
+             *line = error->pos.line ? find_line(r->source, error->pos.line) : NULL;
   int first_length = (int)strcspn(message, "\n");
-  if (error->pos.line) hd_text_printf(&text, "%s:%u:%u: ", error->file, error->pos.line, error->pos.column);
+  if (error->pos.line)
+    hd_text_printf(&text, "%s:%u:%u: ", error->file, error->pos.line, error->pos.column);
   hd_text_printf(&text, "error: %.*s\n", first_length, message);
   if (line) quote_line(line, error->pos, &text);
   if (message[first_length]) hd_text_printf(&text, "%s\n", message + first_length + 1);
   if (r->status == HEDDLE_INTERNAL)
-    hd_text_printf(&text, "This is a bug in Heddle, found at %s:%d.\n", r->cause->c_file, r->cause->c_line);
+    hd_text_printf(&text, "This is a bug in Heddle, found at %s:%d.\n", r->cause->c_file,
+                   r->cause->c_line);
   return text.chars;
 }
 
@@ -69,7 +73,8 @@ static hd_status make_error(void *context, hd_arena *arena, hd_error *unused) {
   return HEDDLE_OK;
 }
 
-heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *source, heddle_error **err) {
+heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *source,
+                        heddle_error **err) {
   if (err) *err = NULL;
   if (err && status != HEDDLE_OK && status != HEDDLE_TIMEOUT) {
     report r = {status, cause, source, NULL};
@@ -82,7 +87,8 @@ heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *sour
   return status;
 }
 
-heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source, heddle_error **err) {
+heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source,
+                      heddle_error **err) {
   hd_error cause = {0};
   hd_status status = hd_arena_run(work, context, kept, &cause);
   return hd_report(status, &cause, source, err);
@@ -108,11 +114,14 @@ bool hd_sized_read(const void *given, void *ours, size_t our_size) {
 bool hd_sized_write(void *given, const void *ours, size_t our_size) {
   size_t size = *(size_t *)given;
   if (!is_plausible(size)) return false;
-  memcpy((char *)given + sizeof size, (const char *)ours + sizeof size, HD_MIN(size, our_size) - sizeof size);
+  memcpy((char *)given + sizeof size, (const char *)ours + sizeof size,
+         HD_MIN(size, our_size) - sizeof size);
   return true;
 }
 
-heddle_status heddle_error_status(const heddle_error *error) { return error ? error->status : HEDDLE_OK; }
+heddle_status heddle_error_status(const heddle_error *error) {
+  return error ? error->status : HEDDLE_OK;
+}
 const char *heddle_error_message(const heddle_error *error) { return error ? error->message : ""; }
 const char *heddle_error_file(const heddle_error *error) { return error ? error->file : ""; }
 uint32_t heddle_error_line(const heddle_error *error) { return error ? error->pos.line : 0; }

@@ -6,10 +6,12 @@
 
 // Turns *cause into the caller's error, clears it, and returns `status`. Its position is in
 // `source`, which may be NULL.
-heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *source, heddle_error **err);
+heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *source,
+                        heddle_error **err);
 
 // hd_arena_run, then hd_report.
-heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source, heddle_error **err);
+heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source,
+                      heddle_error **err);
 
 // Reports a misuse of the API.
 heddle_status hd_misuse(heddle_error **err, const char *call, const char *fault);

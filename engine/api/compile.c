@@ -27,14 +27,16 @@ static void notify(const compiler *c, const char *text) {
 
 static const heddle_shape *given_shape(const compiler *c, const hd_buffer_decl *buffer) {
   for (size_t i = c->options.input_shape_count; buffer->role == HEDDLE_INPUT && i-- > 0;)
-    if (hd_equal(c->options.input_shapes[i].name, buffer->name)) return &c->options.input_shapes[i].shape;
+    if (hd_equal(c->options.input_shapes[i].name, buffer->name))
+      return &c->options.input_shapes[i].shape;
   return NULL;
 }
 
 // Settings come first, then the shapes that the caller gives, then those of the graph's own files.
 static hd_status gather_overrides(compiler *c) {
   const hd_graph *graph = c->graph;
-  HD_TRY(hd_load_settings(graph, c->options.settings, c->options.setting_count, c->scratch, &c->overrides, c->err));
+  HD_TRY(hd_load_settings(graph, c->options.settings, c->options.setting_count, c->scratch,
+                          &c->overrides, c->err));
   c->files = HD_NEW_ARRAY(c->scratch, hd_array, graph->buffers.count);
   for (uint32_t b = 0; b < graph->buffers.count; b++) {
     const heddle_shape *shape = given_shape(c, &graph->buffers.items[b]);
@@ -44,7 +46,8 @@ static hd_status gather_overrides(compiler *c) {
   for (uint32_t b = 0; b < graph->buffers.count; b++) {
     const hd_buffer_decl *buffer = &graph->buffers.items[b];
     if (!buffer->file || given_shape(c, buffer)) continue;
-    HD_TRY(hd_array_load(hd_path_join(folder, buffer->file, c->scratch), buffer->file_pos, c->scratch, &c->files[b], c->err));
+    HD_TRY(hd_array_load(hd_path_join(folder, buffer->file, c->scratch), buffer->file_pos,
+                         c->scratch, &c->files[b], c->err));
     if (!c->files[b].is_raw) hd_load_shape(buffer, &c->files[b].shape, c->scratch, &c->overrides);
   }
   return HEDDLE_OK;
@@ -57,7 +60,8 @@ static hd_status convert_file(compiler *c, const hd_array *file, uint32_t buffer
   size_t changed;
   HD_TRY(hd_array_convert(file, &info, data, &changed, c->err));
   if (changed)
-    notify(c, hd_format(c->scratch, "%zu of the values in '%s' were rounded to %s", changed, file->path, hd_type_name(info.type)));
+    notify(c, hd_format(c->scratch, "%zu of the values in '%s' were rounded to %s", changed,
+                        file->path, hd_type_name(info.type)));
   c->made->file_values[buffer] = data;
   return HEDDLE_OK;
 }
@@ -67,7 +71,8 @@ static hd_status convert_files(compiler *c) {
   c->made->file_values = HD_NEW_ARRAY(c->arena, const char *, c->program->buffers.count);
   for (uint32_t b = 0, unlisted = c->graph->buffers.count; b < c->graph->buffers.count; b++)
     if (c->files[b].path)
-      HD_TRY(convert_file(c, &c->files[b], c->graph->buffers.items[b].role == HEDDLE_OUTPUT ? unlisted++ : b));
+      HD_TRY(convert_file(c, &c->files[b],
+                          c->graph->buffers.items[b].role == HEDDLE_OUTPUT ? unlisted++ : b));
   return HEDDLE_OK;
 }
 
@@ -86,14 +91,15 @@ static hd_status build_modules(compiler *c) {
   bool is_unchecked = false;
   for (uint32_t m = 0; m < program->modules.count; m++) {
     if (is_cpu && runs_on_host(program, m)) continue;
-    hd_status status = hd_build_module(&program->modules.items[m], program, m, &c->machine, c->arena,
-                                       &c->facts.modules[m], c->facts.kernels, c->err);
+    hd_status status = hd_build_module(&program->modules.items[m], program, m, &c->machine,
+                                       c->arena, &c->facts.modules[m], c->facts.kernels, c->err);
     if (is_cpu && status == HEDDLE_UNAVAILABLE)
       is_unchecked = true;
     else
       HD_TRY(status);
   }
-  if (is_unchecked) notify(c, hd_format(c->scratch, "the kernels were not checked: %s", hd_error_message(c->err)));
+  if (is_unchecked)
+    notify(c, hd_format(c->scratch, "the kernels were not checked: %s", hd_error_message(c->err)));
   return HEDDLE_OK;
 }
 
@@ -101,7 +107,8 @@ static hd_status generate_code(compiler *c) {
   hd_generated generated = hd_generate(c->made->bill.plan, &c->facts, c->arena);
   if (generated.module.code) {
     hd_module_facts facts;
-    hd_status status = hd_build_module(&generated.module, NULL, 0, &c->machine, c->arena, &facts, NULL, c->err);
+    hd_status status =
+        hd_build_module(&generated.module, NULL, 0, &c->machine, c->arena, &facts, NULL, c->err);
     HD_TRY(status == HEDDLE_INVALID ? HEDDLE_INTERNAL : status);
     HD_PUSH(c->arena, generated.code.modules, facts);
   }
@@ -124,7 +131,8 @@ static hd_status begin(compiler *c, hd_arena *arena, hd_error *err) {
   c->scratch = hd_arena_child(arena);
   c->err = err;
   c->made = HD_NEW(arena, heddle_plan);
-  if (c->options.capture == HEDDLE_CAPTURE_WHOLE) return HD_NOT_YET(err, HD_NOWHERE, "capturing the whole machine in one graph");
+  if (c->options.capture == HEDDLE_CAPTURE_WHOLE)
+    return HD_NOT_YET(err, HD_NOWHERE, "capturing the whole machine in one graph");
   return gather_overrides(c);
 }
 
@@ -148,8 +156,11 @@ static hd_status check(void *context, hd_arena *arena, hd_error *err) {
   HD_TRY(hd_load_devices_spec(c->devices, &spec, err));
   HD_TRY(begin(c, arena, err));
   uint32_t count = HD_MAX(spec.count, 1);
-  for (hd_status status; (status = hd_expand(c->graph, &c->overrides, count, arena, &expansion, err)) != HEDDLE_OK;) {
-    if (spec.count || expansion.devices_wanted <= count || expansion.devices_wanted > HD_MAX_DEVICES) return status;
+  for (hd_status status;
+       (status = hd_expand(c->graph, &c->overrides, count, arena, &expansion, err)) != HEDDLE_OK;) {
+    if (spec.count || expansion.devices_wanted <= count ||
+        expansion.devices_wanted > HD_MAX_DEVICES)
+      return status;
     count = expansion.devices_wanted;
   }
   c->program = expansion.program;
@@ -159,19 +170,21 @@ static hd_status check(void *context, hd_arena *arena, hd_error *err) {
 
 // Returns what is wrong with the options, or NULL.
 static const char *read_options(const heddle_options *given, heddle_options *options) {
-  if (given && !hd_sized_read(given, options, sizeof *options)) return "the options' `size` is wrong";
+  if (given && !hd_sized_read(given, options, sizeof *options))
+    return "the options' `size` is wrong";
   if ((unsigned)options->capture > HEDDLE_CAPTURE_WHOLE) return "there is no such kind of capture";
   for (size_t i = 0; i < options->setting_count; i++)
     if (!options->settings || !options->settings[i].name || !options->settings[i].value)
       return "a setting lacks its name or its value";
   for (size_t i = 0; i < options->input_shape_count; i++)
-    if (!options->input_shapes || !options->input_shapes[i].name || options->input_shapes[i].shape.rank > HEDDLE_MAX_RANK)
+    if (!options->input_shapes || !options->input_shapes[i].name ||
+        options->input_shapes[i].shape.rank > HEDDLE_MAX_RANK)
       return "an input's shape lacks its name or has too many axes";
   return NULL;
 }
 
-heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *machine, const heddle_options *options,
-                             heddle_plan **out, heddle_error **err) {
+heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *machine,
+                             const heddle_options *options, heddle_plan **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(graph && machine && out, err);
   compiler c = {.graph = graph->graph, .machine = machine->machine};

@@ -21,26 +21,30 @@ struct heddle_exec {
   hd_status final;              // Not HEDDLE_OK once it can only be destroyed.
 };
 
-static void add_copies(const hd_program *program, const hd_uses *uses, hd_arena *arena, host_copies *by_buffer) {
+static void add_copies(const hd_program *program, const hd_uses *uses, hd_arena *arena,
+                       host_copies *by_buffer) {
   for (uint32_t i = 0; i < uses->count; i++) {
     const hd_use *use = &uses->items[i];
     const hd_buffer *buffer = &program->buffers.items[use->view.buffer];
     hd_use both_sides[] = {*use, *use};
-    HD_PUSH(arena, by_buffer[use->view.buffer],
-            (hd_host_copy){use, hd_walk_make(program, both_sides, 2, NULL, arena), hd_type_size(buffer->type),
-                           hd_buffer_offset_bytes(buffer, &use->view.box)});
+    HD_PUSH(
+        arena, by_buffer[use->view.buffer],
+        (hd_host_copy){use, hd_walk_make(program, both_sides, 2, NULL, arena),
+                       hd_type_size(buffer->type), hd_buffer_offset_bytes(buffer, &use->view.box)});
   }
 }
 
 // A device that fails half way through a call leaves the buffers in no known state.
 static hd_status note_outcome(heddle_exec *exec, hd_status status) {
-  if (status == HEDDLE_FAULT || status == HEDDLE_DEVICE || status == HEDDLE_NO_MEMORY) exec->final = status;
+  if (status == HEDDLE_FAULT || status == HEDDLE_DEVICE || status == HEDDLE_NO_MEMORY)
+    exec->final = status;
   return status;
 }
 
 static hd_status check_alive(const heddle_exec *exec, hd_error *err) {
   if (exec->final == HEDDLE_OK) return HEDDLE_OK;
-  return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE, "this exec has failed before, and can only be destroyed");
+  return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE,
+                 "this exec has failed before, and can only be destroyed");
 }
 
 static hd_status wait_for(heddle_exec *exec, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
@@ -51,11 +55,13 @@ static hd_status wait_for(heddle_exec *exec, uint64_t replay, uint64_t timeout_n
   return HEDDLE_OK;
 }
 
-static hd_status copy_buffer(heddle_exec *exec, uint32_t buffer, char *host, bool to_device, hd_error *err) {
+static hd_status copy_buffer(heddle_exec *exec, uint32_t buffer, char *host, bool to_device,
+                             hd_error *err) {
   const host_copies *copies = &(to_device ? exec->uploads : exec->downloads)[buffer];
   HD_TRY(wait_for(exec, exec->launched, HEDDLE_FOREVER, err));
   for (uint32_t i = 0; i < copies->count; i++)
-    HD_TRY(note_outcome(exec, exec->backend->copy(exec->player, &copies->items[i], host, to_device, err)));
+    HD_TRY(note_outcome(
+        exec, exec->backend->copy(exec->player, &copies->items[i], host, to_device, err)));
   return HEDDLE_OK;
 }
 
@@ -70,21 +76,24 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   const hd_program *program = plan->program;
   uint32_t buffer_count = program->buffers.count;
   heddle_exec *exec = call->made = HD_NEW(arena, heddle_exec);
-  *exec = (heddle_exec){.plan = call->plan,
-                        .program = program,
-                        .backend = plan->machine.backend == HD_BACKEND_CUDA ? &hd_cuda_backend : &hd_cpu_backend,
-                        .uploads = HD_NEW_ARRAY(arena, host_copies, buffer_count),
-                        .downloads = HD_NEW_ARRAY(arena, host_copies, buffer_count),
-                        .lacks_value = HD_NEW_ARRAY(arena, bool, buffer_count),
-                        .scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count)};
-  for (uint32_t i = 0; i < program->scalars.count; i++) exec->scalars[i] = program->scalars.items[i].init;
+  *exec = (heddle_exec){
+      .plan = call->plan,
+      .program = program,
+      .backend = plan->machine.backend == HD_BACKEND_CUDA ? &hd_cuda_backend : &hd_cpu_backend,
+      .uploads = HD_NEW_ARRAY(arena, host_copies, buffer_count),
+      .downloads = HD_NEW_ARRAY(arena, host_copies, buffer_count),
+      .lacks_value = HD_NEW_ARRAY(arena, bool, buffer_count),
+      .scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count)};
+  for (uint32_t i = 0; i < program->scalars.count; i++)
+    exec->scalars[i] = program->scalars.items[i].init;
   // State is written to where it is read back from too, so that a read gives what was written.
   add_copies(program, &plan->blocks[0].assumed, arena, exec->uploads);
   add_copies(program, &plan->results, arena, exec->uploads);
   add_copies(program, &plan->results, arena, exec->downloads);
   HD_TRY(exec->backend->create(&call->plan->bill, arena, &exec->player, err));
   for (uint32_t b = 0; b < buffer_count; b++) {
-    if (call->plan->file_values[b]) HD_TRY(copy_buffer(exec, b, (char *)call->plan->file_values[b], true, err));
+    if (call->plan->file_values[b])
+      HD_TRY(copy_buffer(exec, b, (char *)call->plan->file_values[b], true, err));
     exec->lacks_value[b] = hd_plan_needs_value(call->plan, b);
     exec->lacking_count += exec->lacks_value[b];
   }
@@ -103,40 +112,48 @@ heddle_status heddle_exec_create(const heddle_plan *plan, heddle_exec **out, hed
 }
 
 static hd_status check_slot(uint32_t slot, hd_error *err) {
-  return slot ? HD_INVALID(err, HD_NOWHERE, "there is no slot %u: an exec has only slot 0", slot) : HEDDLE_OK;
+  return slot ? HD_INVALID(err, HD_NOWHERE, "there is no slot %u: an exec has only slot 0", slot)
+              : HEDDLE_OK;
 }
 
-static hd_status transfer(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, size_t bytes, bool to_device,
-                          hd_error *err) {
+static hd_status transfer(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, size_t bytes,
+                          bool to_device, hd_error *err) {
   HD_TRY(check_slot(slot, err));
-  if (id >= exec->program->listed_buffer_count) return HD_INVALID(err, HD_NOWHERE, "there is no buffer %u", id);
+  if (id >= exec->program->listed_buffer_count)
+    return HD_INVALID(err, HD_NOWHERE, "there is no buffer %u", id);
   const hd_buffer *buffer = &exec->program->buffers.items[id];
   if (buffer->role != HEDDLE_STATE && buffer->role != (to_device ? HEDDLE_INPUT : HEDDLE_OUTPUT))
     return HD_INVALID(err, HD_NOWHERE, "'%s' cannot be %s: only %s and state can", buffer->name,
                       to_device ? "written" : "read", to_device ? "inputs" : "outputs");
   if (bytes != buffer->bytes)
-    return HD_INVALID(err, HD_NOWHERE, "'%s' has %zu bytes, not %zu", buffer->name, (size_t)buffer->bytes, bytes);
+    return HD_INVALID(err, HD_NOWHERE, "'%s' has %zu bytes, not %zu", buffer->name,
+                      (size_t)buffer->bytes, bytes);
   HD_TRY(copy_buffer(exec, id, host, to_device, err));
   exec->lacking_count -= exec->lacks_value[id];
   exec->lacks_value[id] = false;
   return HEDDLE_OK;
 }
 
-heddle_status heddle_write(heddle_exec *exec, uint32_t slot, uint32_t buffer, const void *data, size_t bytes,
-                           heddle_error **err) {
+heddle_status heddle_write(heddle_exec *exec, uint32_t slot, uint32_t buffer, const void *data,
+                           size_t bytes, heddle_error **err) {
   HD_REQUIRE_POINTERS(exec && (data || !bytes), err);
   hd_error cause = {0};
-  return hd_report(transfer(exec, slot, buffer, (char *)data, bytes, true, &cause), &cause, &exec->program->source, err);
+  return hd_report(transfer(exec, slot, buffer, (char *)data, bytes, true, &cause), &cause,
+                   &exec->program->source, err);
 }
 
-heddle_status heddle_read(heddle_exec *exec, uint32_t slot, uint32_t buffer, void *data, size_t bytes, heddle_error **err) {
+heddle_status heddle_read(heddle_exec *exec, uint32_t slot, uint32_t buffer, void *data,
+                          size_t bytes, heddle_error **err) {
   HD_REQUIRE_POINTERS(exec && (data || !bytes), err);
   hd_error cause = {0};
-  return hd_report(transfer(exec, slot, buffer, data, bytes, false, &cause), &cause, &exec->program->source, err);
+  return hd_report(transfer(exec, slot, buffer, data, bytes, false, &cause), &cause,
+                   &exec->program->source, err);
 }
 
-static hd_status set_scalar(heddle_exec *exec, uint32_t id, const void *value, size_t bytes, hd_error *err) {
-  if (id >= exec->program->scalars.count) return HD_INVALID(err, HD_NOWHERE, "there is no scalar %u", id);
+static hd_status set_scalar(heddle_exec *exec, uint32_t id, const void *value, size_t bytes,
+                            hd_error *err) {
+  if (id >= exec->program->scalars.count)
+    return HD_INVALID(err, HD_NOWHERE, "there is no scalar %u", id);
   const hd_scalar *scalar = &exec->program->scalars.items[id];
   if (bytes != hd_type_size(scalar->type))
     return HD_INVALID(err, HD_NOWHERE, "scalar '%s' is %s, of %u bytes, not %zu", scalar->name,
@@ -145,7 +162,8 @@ static hd_status set_scalar(heddle_exec *exec, uint32_t id, const void *value, s
   return HEDDLE_OK;
 }
 
-heddle_status heddle_set(heddle_exec *exec, uint32_t scalar, const void *value, size_t bytes, heddle_error **err) {
+heddle_status heddle_set(heddle_exec *exec, uint32_t scalar, const void *value, size_t bytes,
+                         heddle_error **err) {
   HD_REQUIRE_POINTERS(exec && value, err);
   hd_error cause = {0};
   return hd_report(set_scalar(exec, scalar, value, bytes, &cause), &cause, NULL, err);
@@ -156,14 +174,16 @@ static hd_status launch(heddle_exec *exec, uint32_t slot, void *stream, hd_error
   HD_TRY(check_alive(exec, err));
   for (uint32_t b = 0; exec->lacking_count; b++)
     if (exec->lacks_value[b])
-      return HD_INVALID(err, exec->program->buffers.items[b].pos, "input '%s' has been given no value",
-                        exec->program->buffers.items[b].name);
-  HD_TRY(note_outcome(exec, exec->backend->launch(exec->player, exec->launched + 1, exec->scalars, stream, err)));
+      return HD_INVALID(err, exec->program->buffers.items[b].pos,
+                        "input '%s' has been given no value", exec->program->buffers.items[b].name);
+  HD_TRY(note_outcome(
+      exec, exec->backend->launch(exec->player, exec->launched + 1, exec->scalars, stream, err)));
   exec->launched++;
   return HEDDLE_OK;
 }
 
-heddle_status heddle_launch(heddle_exec *exec, uint32_t slot, void *stream, heddle_ticket *ticket, heddle_error **err) {
+heddle_status heddle_launch(heddle_exec *exec, uint32_t slot, void *stream, heddle_ticket *ticket,
+                            heddle_error **err) {
   HD_REQUIRE_POINTERS(exec, err);
   hd_error cause = {0};
   hd_status status = launch(exec, slot, stream, &cause);
@@ -171,7 +191,8 @@ heddle_status heddle_launch(heddle_exec *exec, uint32_t slot, void *stream, hedd
   return hd_report(status, &cause, &exec->program->source, err);
 }
 
-heddle_status heddle_wait(heddle_exec *exec, heddle_ticket ticket, uint64_t timeout_ns, heddle_error **err) {
+heddle_status heddle_wait(heddle_exec *exec, heddle_ticket ticket, uint64_t timeout_ns,
+                          heddle_error **err) {
   HD_REQUIRE_POINTERS(exec, err);
   HD_REQUIRE(ticket <= exec->launched, err, "this exec gave no such ticket");
   hd_error cause = {0};

@@ -34,10 +34,13 @@ heddle_status heddle_array_load(const char *path, heddle_array **out, heddle_err
   return HEDDLE_OK;
 }
 
-const heddle_shape *heddle_array_shape(const heddle_array *array) { return array->array.is_raw ? NULL : &array->array.shape; }
+const heddle_shape *heddle_array_shape(const heddle_array *array) {
+  return array->array.is_raw ? NULL : &array->array.shape;
+}
 
 static bool read_buffer_info(const heddle_buffer_info *given, heddle_buffer_info *buffer) {
-  if (!hd_sized_read(given, buffer, sizeof *buffer) || buffer->shape.rank > HEDDLE_MAX_RANK) return false;
+  if (!hd_sized_read(given, buffer, sizeof *buffer) || buffer->shape.rank > HEDDLE_MAX_RANK)
+    return false;
   if (!buffer->name) buffer->name = "the buffer";
   size_t bytes = heddle_type_size(buffer->type);
   bool is_sound = bytes > 0;
@@ -54,8 +57,8 @@ static hd_status convert(void *context, hd_arena *arena, hd_error *err) {
   return hd_array_convert(call->array, &call->buffer, call->into, &call->changed, err);
 }
 
-heddle_status heddle_array_convert(const heddle_array *array, const heddle_buffer_info *buffer, void *data,
-                                   size_t *changed, heddle_error **err) {
+heddle_status heddle_array_convert(const heddle_array *array, const heddle_buffer_info *buffer,
+                                   void *data, size_t *changed, heddle_error **err) {
   HD_REQUIRE_POINTERS(array && buffer && (data || !buffer->bytes), err);
   file_call call = {.array = &array->array, .into = data};
   HD_REQUIRE(read_buffer_info(buffer, &call.buffer), err, BAD_INFO);
@@ -73,7 +76,8 @@ static hd_status save_array(void *context, hd_arena *arena, hd_error *err) {
   return hd_array_save(call->path, &call->buffer, call->from.data, arena, err);
 }
 
-heddle_status heddle_array_save(const char *path, const heddle_buffer_info *buffer, const void *data, heddle_error **err) {
+heddle_status heddle_array_save(const char *path, const heddle_buffer_info *buffer,
+                                const void *data, heddle_error **err) {
   HD_REQUIRE_POINTERS(path && buffer && (data || !buffer->bytes), err);
   file_call call = {.path = path, .from = {.data = data}};
   HD_REQUIRE(read_buffer_info(buffer, &call.buffer), err, BAD_INFO);
@@ -85,7 +89,8 @@ static hd_status save_file(void *context, hd_arena *arena, hd_error *err) {
   return hd_file_write(call->path, &call->from, 1, arena, err);
 }
 
-heddle_status heddle_file_save(const char *path, const void *data, size_t bytes, heddle_error **err) {
+heddle_status heddle_file_save(const char *path, const void *data, size_t bytes,
+                               heddle_error **err) {
   HD_REQUIRE_POINTERS(path && (data || !bytes), err);
   file_call call = {.path = path, .from = {data, bytes}};
   return hd_call(save_file, &call, NULL, NULL, err);

@@ -3,8 +3,12 @@
 
 const char *heddle_version(void) { return HEDDLE_VERSION; }
 
-const char *heddle_type_name(heddle_type type) { return (unsigned)type < HD_TYPE_COUNT ? hd_type_name(type) : NULL; }
-size_t heddle_type_size(heddle_type type) { return (unsigned)type < HD_TYPE_COUNT ? hd_type_size(type) : 0; }
+const char *heddle_type_name(heddle_type type) {
+  return (unsigned)type < HD_TYPE_COUNT ? hd_type_name(type) : NULL;
+}
+size_t heddle_type_size(heddle_type type) {
+  return (unsigned)type < HD_TYPE_COUNT ? hd_type_size(type) : 0;
+}
 
 typedef struct {
   hd_source source;
@@ -14,7 +18,8 @@ typedef struct {
 static hd_status parse(void *context, hd_arena *arena, hd_error *err) {
   parse_call *call = context;
   const hd_bytes *text = &call->source.text;
-  hd_source own = {hd_strdup(arena, call->source.path), {hd_strndup(arena, text->data, text->size), text->size}};
+  hd_source own = {hd_strdup(arena, call->source.path),
+                   {hd_strndup(arena, text->data, text->size), text->size}};
   call->made = HD_NEW(arena, heddle_graph);
   return hd_load_graph(own, arena, &call->made->graph, err);
 }
@@ -45,29 +50,34 @@ heddle_status heddle_graph_load(const char *path, heddle_graph **out, heddle_err
   return open_graph((hd_source){.path = path}, out, err);
 }
 
-heddle_status heddle_graph_parse(const char *text, size_t length, const char *path, heddle_graph **out,
-                                 heddle_error **err) {
+heddle_status heddle_graph_parse(const char *text, size_t length, const char *path,
+                                 heddle_graph **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(text && out, err);
   return open_graph((hd_source){path ? path : "<graph>", {text, length}}, out, err);
 }
 
-static hd_status register_kernel(hd_graph *graph, const heddle_external_kernel *external, hd_error *err) {
+static hd_status register_kernel(hd_graph *graph, const heddle_external_kernel *external,
+                                 hd_error *err) {
   hd_nearest nearest = {.typo = external->name};
-  for (hd_kernel_decl *kernel = graph->kernels.items; kernel < graph->kernels.items + graph->kernels.count; kernel++) {
+  for (hd_kernel_decl *kernel = graph->kernels.items;
+       kernel < graph->kernels.items + graph->kernels.count; kernel++) {
     hd_nearest_offer(&nearest, kernel->name);
     if (!hd_equal(kernel->name, external->name)) continue;
     kernel->host = external->host;
     kernel->host_user = external->user;
     return HEDDLE_OK;
   }
-  return HD_INVALID(err, HD_NOWHERE, "the graph has no kernel '%s'%s", external->name, hd_nearest_hint(&nearest));
+  return HD_INVALID(err, HD_NOWHERE, "the graph has no kernel '%s'%s", external->name,
+                    hd_nearest_hint(&nearest));
 }
 
-heddle_status heddle_graph_register(heddle_graph *graph, const heddle_external_kernel *kernel, heddle_error **err) {
+heddle_status heddle_graph_register(heddle_graph *graph, const heddle_external_kernel *kernel,
+                                    heddle_error **err) {
   heddle_external_kernel external;
   HD_REQUIRE_POINTERS(graph && kernel, err);
-  HD_REQUIRE(hd_sized_read(kernel, &external, sizeof external), err, "the kernel's `size` is wrong");
+  HD_REQUIRE(hd_sized_read(kernel, &external, sizeof external), err,
+             "the kernel's `size` is wrong");
   HD_REQUIRE(external.name && external.host, err, "the kernel needs a name and a function");
   hd_error cause = {0};
   return hd_report(register_kernel(graph->graph, &external, &cause), &cause, NULL, err);

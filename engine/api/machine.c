@@ -17,14 +17,16 @@ static hd_status open_machine(void *context, hd_arena *arena, hd_error *err) {
     hd_status status = hd_cuda_probe(&spec, arena, &made->machine, err);
     if (status != HEDDLE_UNAVAILABLE) return status;
     if (spec.kind != HD_DEVICES_AUTO)
-      return HD_FAIL(err, status, HD_NOWHERE, "the devices '%s' need a GPU, but %s", call->devices, hd_error_message(err));
+      return HD_FAIL(err, status, HD_NOWHERE, "the devices '%s' need a GPU, but %s", call->devices,
+                     hd_error_message(err));
     made->notice = hd_format(arena, "%s, so the device is cpu:1", hd_error_message(err));
   }
   made->machine = hd_machine_uniform(HD_MAX(spec.count, 1), arena);
   return HEDDLE_OK;
 }
 
-heddle_status heddle_machine_open(const char *devices, const char *topology, heddle_machine **out, heddle_error **err) {
+heddle_status heddle_machine_open(const char *devices, const char *topology, heddle_machine **out,
+                                  heddle_error **err) {
   HD_REQUIRE_POINTERS(out, err);
   *out = NULL;
   open_call call = {devices, topology, NULL};
@@ -35,8 +37,12 @@ heddle_status heddle_machine_open(const char *devices, const char *topology, hed
   return HEDDLE_OK;
 }
 
-uint32_t heddle_machine_device_count(const heddle_machine *machine) { return machine->machine.device_count; }
-const char *heddle_machine_backend(const heddle_machine *machine) { return hd_backend_name(machine->machine.backend); }
+uint32_t heddle_machine_device_count(const heddle_machine *machine) {
+  return machine->machine.device_count;
+}
+const char *heddle_machine_backend(const heddle_machine *machine) {
+  return hd_backend_name(machine->machine.backend);
+}
 const char *heddle_machine_notice(const heddle_machine *machine) { return machine->notice; }
 
 void heddle_machine_destroy(heddle_machine *machine) {

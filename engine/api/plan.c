@@ -7,28 +7,36 @@
 
 static const hd_program *program_of(const heddle_plan *plan) { return plan->bill.plan->program; }
 
-uint32_t heddle_plan_buffer_count(const heddle_plan *plan) { return program_of(plan)->listed_buffer_count; }
-uint32_t heddle_plan_scalar_count(const heddle_plan *plan) { return program_of(plan)->scalars.count; }
+uint32_t heddle_plan_buffer_count(const heddle_plan *plan) {
+  return program_of(plan)->listed_buffer_count;
+}
+uint32_t heddle_plan_scalar_count(const heddle_plan *plan) {
+  return program_of(plan)->scalars.count;
+}
 
-static heddle_status find(const hd_program *program, bool is_scalar, const char *name, uint32_t *id, heddle_error **err) {
+static heddle_status find(const hd_program *program, bool is_scalar, const char *name, uint32_t *id,
+                          heddle_error **err) {
   hd_error cause = {0};
   hd_nearest nearest = {.typo = name};
   for (*id = 0; *id < (is_scalar ? program->scalars.count : program->listed_buffer_count); ++*id) {
-    const char *candidate = is_scalar ? program->scalars.items[*id].name : program->buffers.items[*id].name;
+    const char *candidate =
+        is_scalar ? program->scalars.items[*id].name : program->buffers.items[*id].name;
     if (hd_equal(candidate, name)) return hd_report(HEDDLE_OK, &cause, NULL, err);
     hd_nearest_offer(&nearest, candidate);
   }
-  hd_status status = HD_INVALID(&cause, HD_NOWHERE, "the graph has no %s '%s'%s", is_scalar ? "scalar" : "buffer", name,
-                                hd_nearest_hint(&nearest));
+  hd_status status = HD_INVALID(&cause, HD_NOWHERE, "the graph has no %s '%s'%s",
+                                is_scalar ? "scalar" : "buffer", name, hd_nearest_hint(&nearest));
   return hd_report(status, &cause, NULL, err);
 }
 
-heddle_status heddle_plan_find_buffer(const heddle_plan *plan, const char *name, uint32_t *id, heddle_error **err) {
+heddle_status heddle_plan_find_buffer(const heddle_plan *plan, const char *name, uint32_t *id,
+                                      heddle_error **err) {
   HD_REQUIRE_POINTERS(plan && name && id, err);
   return find(program_of(plan), false, name, id, err);
 }
 
-heddle_status heddle_plan_find_scalar(const heddle_plan *plan, const char *name, uint32_t *id, heddle_error **err) {
+heddle_status heddle_plan_find_scalar(const heddle_plan *plan, const char *name, uint32_t *id,
+                                      heddle_error **err) {
   HD_REQUIRE_POINTERS(plan && name && id, err);
   return find(program_of(plan), true, name, id, err);
 }
@@ -47,7 +55,8 @@ bool hd_plan_needs_value(const heddle_plan *plan, uint32_t id) {
   return buffer->bytes && (buffer->needs_value || (buffer->file && !plan->file_values[id]));
 }
 
-heddle_status heddle_plan_buffer(const heddle_plan *plan, uint32_t id, heddle_buffer_info *info, heddle_error **err) {
+heddle_status heddle_plan_buffer(const heddle_plan *plan, uint32_t id, heddle_buffer_info *info,
+                                 heddle_error **err) {
   HD_REQUIRE_POINTERS(plan && info, err);
   HD_REQUIRE(id < heddle_plan_buffer_count(plan), err, "there is no such buffer");
   heddle_buffer_info ours = hd_describe_buffer(&program_of(plan)->buffers.items[id]);
@@ -57,7 +66,8 @@ heddle_status heddle_plan_buffer(const heddle_plan *plan, uint32_t id, heddle_bu
   return HEDDLE_OK;
 }
 
-heddle_status heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_scalar_info *info, heddle_error **err) {
+heddle_status heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_scalar_info *info,
+                                 heddle_error **err) {
   HD_REQUIRE_POINTERS(plan && info, err);
   HD_REQUIRE(id < heddle_plan_scalar_count(plan), err, "there is no such scalar");
   const hd_scalar *scalar = &program_of(plan)->scalars.items[id];
@@ -79,13 +89,15 @@ static hd_status render(void *context, hd_arena *arena, hd_error *err) {
   if (hd_equal(call->format, "dot") || hd_equal(call->format, "html"))
     return HD_NOT_YET(err, HD_NOWHERE, hd_format(arena, "the format '%s'", call->format));
   if (!is_json && !hd_equal(call->format, "text"))
-    return HD_INVALID(err, HD_NOWHERE, "unknown format '%s'; there are text and json", call->format);
+    return HD_INVALID(err, HD_NOWHERE, "unknown format '%s'; there are text and json",
+                      call->format);
   call->made = strdup((is_json ? hd_render_json : hd_render_text)(call->plan, arena));
   if (!call->made) hd_arena_exhausted(arena);
   return HEDDLE_OK;
 }
 
-heddle_status heddle_plan_render(const heddle_plan *plan, const char *format, char **out, heddle_error **err) {
+heddle_status heddle_plan_render(const heddle_plan *plan, const char *format, char **out,
+                                 heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(plan && format && out, err);
   render_call call = {plan->bill.plan, format, NULL};

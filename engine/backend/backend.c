@@ -2,14 +2,16 @@
 
 #include "engine/base/units.h"
 
-hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char *const *bases, hd_arena *arena) {
+hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char *const *bases,
+                               hd_arena *arena) {
   hd_arguments made = {launch, HD_NEW_ARRAY(arena, hd_value, launch->arg_count),
                        HD_NEW_ARRAY(arena, void *, launch->arg_count), false};
   for (uint32_t i = 0; i < launch->arg_count; i++) {
     const hd_arg *arg = &launch->args[i];
     made.pointers[i] = &made.values[i];
     made.values[i] = arg->value;
-    if (arg->kind == HD_ARG_ADDRESS) made.values[i].u64 = (uintptr_t)hd_use_pointer(&uses[arg->access], bases);
+    if (arg->kind == HD_ARG_ADDRESS)
+      made.values[i].u64 = (uintptr_t)hd_use_pointer(&uses[arg->access], bases);
     made.uses_scalars |= arg->kind == HD_ARG_FORMULA;
   }
   return made;

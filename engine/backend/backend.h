@@ -25,9 +25,11 @@ typedef struct {
   // Runs the plan's setup too. The player lives until `arena` ends, and then waits for its work.
   hd_status (*create)(const hd_playbill *bill, hd_arena *arena, void **player, hd_error *err);
   // No replay may be running.
-  hd_status (*copy)(void *player, const hd_host_copy *copy, char *host, bool to_device, hd_error *err);
+  hd_status (*copy)(void *player, const hd_host_copy *copy, char *host, bool to_device,
+                    hd_error *err);
   // Replays are numbered from 1. The scalars are read before it returns.
-  hd_status (*launch)(void *player, uint64_t replay, const hd_value *scalars, void *stream, hd_error *err);
+  hd_status (*launch)(void *player, uint64_t replay, const hd_value *scalars, void *stream,
+                      hd_error *err);
   // For a replay that has been launched and not yet seen to end. HEDDLE_TIMEOUT leaves *err alone.
   hd_status (*wait)(void *player, uint64_t replay, uint64_t timeout_ns, hd_error *err);
 } hd_backend;
@@ -41,10 +43,12 @@ typedef struct {
 } hd_arguments;
 
 // `bases` holds the address of each allocation. Arguments that use scalars are left zero.
-hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char *const *bases, hd_arena *arena);
+hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char *const *bases,
+                               hd_arena *arena);
 
 static inline char *hd_use_pointer(const hd_use *use, char *const *bases) {
-  return use->address.allocation == HD_NONE ? NULL : bases[use->address.allocation] + use->address.offset;
+  return use->address.allocation == HD_NONE ? NULL
+                                            : bases[use->address.allocation] + use->address.offset;
 }
 
 // The address of each allocation, from that of each device's pool.

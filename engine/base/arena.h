@@ -66,13 +66,13 @@ typedef HD_VEC(uint32_t) hd_ids;
 void *hd_vec_grow(hd_arena *arena, const void *items, uint32_t *capacity, size_t size)
     __attribute__((returns_nonnull));
 
-#define HD_PUSH(arena, vec, ...)                                                                  \
-  do {                                                                                            \
-    __typeof__(*(vec).items) hd_item_ = (__VA_ARGS__);                                            \
-    if (!(vec).items || (vec).count == (vec).capacity)                                            \
-      (vec).items = (__typeof__((vec).items))hd_vec_grow((arena), (vec).items, &(vec).capacity,   \
-                                                         sizeof(__typeof__(hd_item_)));           \
-    (vec).items[(vec).count++] = hd_item_;                                                        \
+#define HD_PUSH(arena, vec, ...)                                                                \
+  do {                                                                                          \
+    __typeof__(*(vec).items) hd_item_ = (__VA_ARGS__);                                          \
+    if (!(vec).items || (vec).count == (vec).capacity)                                          \
+      (vec).items = (__typeof__((vec).items))hd_vec_grow((arena), (vec).items, &(vec).capacity, \
+                                                         sizeof(__typeof__(hd_item_)));         \
+    (vec).items[(vec).count++] = hd_item_;                                                      \
   } while (0)
 
 #define HD_LAST(vec) ((vec).items[(vec).count - 1])

@@ -88,6 +88,10 @@ bool hd_ends_with(const char *string, const char *suffix) {
   return length >= tail && hd_equal(string + length - tail, suffix);
 }
 
+const char *hd_skip_bom(const char *text) {
+  return hd_starts_with(text, "\xef\xbb\xbf") ? text + 3 : text;
+}
+
 bool hd_is_name(const char *string) {
   if (!hd_is_name_start(*string)) return false;
   while (hd_is_name_char(*string)) string++;

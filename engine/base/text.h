@@ -35,6 +35,9 @@ static inline bool hd_is_name_char(char c) { return hd_is_name_start(c) || hd_is
 // Whether the byte starts a UTF-8 character.
 static inline bool hd_is_char_start(char c) { return ((unsigned char)c & 0xc0) != 0x80; }
 
+// Past a UTF-8 byte order mark, if the text starts with one.
+const char *hd_skip_bom(const char *text);
+
 bool hd_is_name(const char *string);
 
 // strtod as in the "C" locale.

@@ -36,11 +36,16 @@ static const hd_launch **generate_steps(generator *g, const hd_steps *steps) {
 
 hd_generated hd_generate(const hd_plan *plan, const hd_facts *facts, hd_arena *arena) {
   const hd_program *program = plan->program;
-  generator g = {.program = program, .source = hd_text_new(arena), .arena = arena, .scratch = hd_arena_child(arena)};
+  generator g = {.program = program,
+                 .source = hd_text_new(arena),
+                 .arena = arena,
+                 .scratch = hd_arena_child(arena)};
   g.brief = hd_arena_child(g.scratch);
-  for (uint32_t m = 0; m < program->modules.count; m++) HD_PUSH(arena, g.code.modules, facts->modules[m]);
+  for (uint32_t m = 0; m < program->modules.count; m++)
+    HD_PUSH(arena, g.code.modules, facts->modules[m]);
   for (uint32_t k = 0; k < program->kernels.count; k++)
-    HD_PUSH(arena, g.code.functions, (hd_function){program->kernels.items[k].module, facts->kernels[k]->symbol});
+    HD_PUSH(arena, g.code.functions,
+            (hd_function){program->kernels.items[k].module, facts->kernels[k]->symbol});
   hd_text_printf(&g.source, "%s", hd_element_text);
   g.code.steps = generate_steps(&g, &plan->steps);
   g.code.setup = generate_steps(&g, &plan->setup);

@@ -1,5 +1,5 @@
-// A grid-stride loop over the step's walk, with one statement for each term. All that varies between
-// the instances of a node is passed as arguments.
+// A grid-stride loop over the step's walk, with one statement for each term. All that varies
+// between the instances of a node is passed as arguments.
 #include "engine/codegen/map_kernel.h"
 
 #include <inttypes.h>
@@ -29,7 +29,8 @@ static const char *add_param(writer *w, const char *type, hd_arg arg) {
 }
 
 static const char *add_integer(writer *w, hd_type type, int64_t value) {
-  return add_param(w, spell(type), (hd_arg){.kind = HD_ARG_VALUE, .value = hd_value_of_integer(type, value)});
+  return add_param(w, spell(type),
+                   (hd_arg){.kind = HD_ARG_VALUE, .value = hd_value_of_integer(type, value)});
 }
 
 static const char *position(writer *w, uint32_t track) {
@@ -38,7 +39,8 @@ static const char *position(writer *w, uint32_t track) {
   for (uint32_t axis = 0; axis < w->walk.rank; axis++) {
     int64_t stride = w->walk.tracks[track].strides[axis];
     if (stride == 1) hd_text_printf(&sum, " + (hd_i64)x%u", axis);
-    if (stride > 1) hd_text_printf(&sum, " + (hd_i64)x%u * %s", axis, add_integer(w, HEDDLE_I64, stride));
+    if (stride > 1)
+      hd_text_printf(&sum, " + (hd_i64)x%u * %s", axis, add_integer(w, HEDDLE_I64, stride));
   }
   return sum.chars;
 }
@@ -50,7 +52,8 @@ static const char *element(writer *w, uint32_t use, hd_type type) {
 }
 
 static const char *literal(const writer *w, const hd_term *term) {
-  if (term->type == HEDDLE_F32) return hd_format(w->scratch, "__uint_as_float(%#" PRIx32 "U)", term->value.u32);
+  if (term->type == HEDDLE_F32)
+    return hd_format(w->scratch, "__uint_as_float(%#" PRIx32 "U)", term->value.u32);
   if (term->type == HEDDLE_F64)
     return hd_format(w->scratch, "__longlong_as_double((hd_i64)%#" PRIx64 "ULL)", term->value.u64);
   return hd_format(w->scratch, "(hd_%s)%#" PRIx64 "ULL", spell(term->type), term->value.u64);
@@ -64,7 +67,8 @@ static const char *scalar(writer *w, const hd_term *term) {
 static const char *conversion(const writer *w, const hd_term *term) {
   uint32_t source = term->args[0];
   hd_type from = w->formula->terms[source].type;
-  if (from == HEDDLE_BOOL || term->type == HEDDLE_BOOL) return hd_format(w->scratch, "t%u != 0", source);
+  if (from == HEDDLE_BOOL || term->type == HEDDLE_BOOL)
+    return hd_format(w->scratch, "t%u != 0", source);
   if (hd_type_is_float(from) && !hd_type_is_float(term->type))
     return hd_format(w->scratch, "hd_to_%s_%s(t%u)", spell(term->type), spell(from), source);
   return hd_format(w->scratch, "(hd_%s)t%u", spell(term->type), source);
@@ -104,13 +108,15 @@ static void open_loop(writer *w) {
   // Dividing 32-bit integers is several times faster.
   hd_type counter = w->walk.volume <= INT32_MAX ? HEDDLE_U32 : HEDDLE_U64;
   const char *type = spell(counter), *volume = add_integer(w, counter, (int64_t)w->walk.volume);
-  hd_text_printf(&w->body,
-                 "  for (hd_%s i = blockIdx.x * %dU + threadIdx.x; i < %s; i += gridDim.x * %dU) {\n"
-                 "    hd_%s x0 = i;\n",
-                 type, BLOCK_THREADS, volume, BLOCK_THREADS, type);
+  hd_text_printf(
+      &w->body,
+      "  for (hd_%s i = blockIdx.x * %dU + threadIdx.x; i < %s; i += gridDim.x * %dU) {\n"
+      "    hd_%s x0 = i;\n",
+      type, BLOCK_THREADS, volume, BLOCK_THREADS, type);
   for (uint32_t axis = w->walk.rank - 1; axis > 0; axis--) {
     const char *extent = add_integer(w, counter, w->walk.extents[axis]);
-    hd_text_printf(&w->body, "    hd_%s x%u = x0 %% %s;\n    x0 /= %s;\n", type, axis, extent, extent);
+    hd_text_printf(&w->body, "    hd_%s x%u = x0 %% %s;\n    x0 /= %s;\n", type, axis, extent,
+                   extent);
   }
 }
 

@@ -45,7 +45,12 @@ static inline hd_link *hd_machine_link(const hd_machine *machine, uint32_t from,
 const char *hd_backend_name(hd_backend_kind backend);
 
 // What `--devices` asks for.
-typedef enum { HD_DEVICES_AUTO, HD_DEVICES_LISTED, HD_DEVICES_SPLIT, HD_DEVICES_CPU } hd_devices_kind;
+typedef enum {
+  HD_DEVICES_AUTO,
+  HD_DEVICES_LISTED,
+  HD_DEVICES_SPLIT,
+  HD_DEVICES_CPU
+} hd_devices_kind;
 
 typedef struct {
   hd_devices_kind kind;

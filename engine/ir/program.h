@@ -35,7 +35,8 @@ typedef struct {
   const char *code;    // Inline, else NULL.
   hd_pos pos;          // Of `file`, or of the code's first line.
   hd_strings include;  // Folders.
-  hd_strings options;  // With the defines.
+  hd_strings defines;  // Each a name, a space and a value.
+  hd_strings options;
 } hd_module;
 
 typedef struct {

@@ -13,10 +13,10 @@ hd_status hd_array_check(const hd_array *array, const heddle_buffer_info *buffer
                          hd_error *err) {
   const char *type = hd_type_name(buffer->type), *shape = hd_shape_format(&buffer->shape, arena);
   if (array->is_raw && array->data.size != buffer->bytes)
-    return HD_INVALID(err, array->pos, "'%s' has %zu bytes, but '%s' is %s%s, which takes %zu%s",
-                      array->path, array->data.size, buffer->name, type, shape, buffer->bytes,
-                      strncmp(array->data.data, "\x93NUMPY", 6) ? ""
-                                                                : "; a NumPy file must end in .npy");
+    return HD_INVALID(
+        err, array->pos, "'%s' has %zu bytes, but '%s' is %s%s, which takes %zu%s", array->path,
+        array->data.size, buffer->name, type, shape, buffer->bytes,
+        strncmp(array->data.data, "\x93NUMPY", 6) ? "" : "; a NumPy file must end in .npy");
   // One element is one element, with or without an axis.
   bool is_single = !buffer->shape.rank && array->data.size == array->item_bytes;
   if (array->is_raw || is_single || hd_shape_equal(&array->shape, &buffer->shape)) return HEDDLE_OK;
@@ -42,7 +42,8 @@ static long double load_element(const hd_array *array, size_t index) {
   switch (array->kind) {
     case 'b': return value.u64 != 0;
     case 'u': return value.u64;
-    case 'i': return size == 1 ? value.i8 : size == 2 ? value.i16 : size == 4 ? value.i32 : value.i64;
+    case 'i':
+      return size == 1 ? value.i8 : size == 2 ? value.i16 : size == 4 ? value.i32 : value.i64;
     default: return size == 2 ? half_value(value.u16) : size == 4 ? value.f32 : value.f64;
   }
 }
@@ -93,8 +94,9 @@ hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buff
     long double number = load_element(array, file_index(array, i));
     hd_value value = {0};
     if (!store_element(number, buffer->type, &value, changed))
-      return HD_INVALID(err, array->pos, "element %zu of '%s' is %.20Lg, which '%s', of type %s, cannot hold",
-                        i, array->path, number, buffer->name, hd_type_name(buffer->type));
+      return HD_INVALID(err, array->pos,
+                        "element %zu of '%s' is %.20Lg, which '%s', of type %s, cannot hold", i,
+                        array->path, number, buffer->name, hd_type_name(buffer->type));
     memcpy((char *)data + i * size, &value, size);
   }
   return HEDDLE_OK;

@@ -20,8 +20,9 @@ static hd_status read_free_text(hd_graph_reader *r, const hd_yaml *top, const ch
 }
 
 static hd_status read_graph(hd_graph_reader *r) {
-  static const char *const KNOWN[] = {"heddle",  "name",  "description", "params",  "scalars", "inputs",
-                                      "outputs", "state", "temps",       "kernels", "nodes",   NULL};
+  static const char *const KNOWN[] = {"heddle",  "name",    "description", "params",
+                                      "scalars", "inputs",  "outputs",     "state",
+                                      "temps",   "kernels", "nodes",       NULL};
   static const char *const PLANNED[] = {"structs", NULL};
   const hd_yaml *top, *kernels, *nodes;
   HD_TRY(hd_yaml_parse(r->graph->source.text, r->scratch, &top, r->err));

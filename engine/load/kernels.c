@@ -5,7 +5,8 @@
 
 // CUDA's `float4`, `uint2` and the like.
 static bool is_vector_type(const char *name) {
-  static const char *const BASES[] = {"char", "short", "int", "long", "longlong", "float", "double"};
+  static const char *const BASES[] = {"char",     "short", "int",   "long",
+                                      "longlong", "float", "double"};
   if (*name == 'u') name++;
   for (size_t i = 0; i < HD_COUNT(BASES); i++) {
     const char *lanes = hd_starts_with(name, BASES[i]) ? name + strlen(BASES[i]) : "";

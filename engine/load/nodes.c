@@ -163,7 +163,8 @@ static hd_status read_kind(node_reader *n, const hd_yaml *mapping, hd_node *node
   if (!found) return no_kind(n, mapping);
   node->pos = found->pos;
   return hd_fields_check(mapping, hd_format(n->r->scratch, "a '%s' node", found->text),
-                         KINDS[node->kind].keys, node->kind == HD_NODE_KERNEL ? PLANNED : NULL, err);
+                         KINDS[node->kind].keys, node->kind == HD_NODE_KERNEL ? PLANNED : NULL,
+                         err);
 }
 
 static const char *make_name(node_reader *n, const hd_node *node) {
@@ -184,7 +185,8 @@ static hd_status read_name(node_reader *n, const hd_yaml *mapping, hd_node *node
   }
   hd_pos pos = hd_field(mapping, "name")->pos;
   if (!*node->name || strpbrk(node->name, "[]"))
-    return HD_INVALID(r->err, pos, "a node's name cannot be empty or hold [ ], which number its instances");
+    return HD_INVALID(r->err, pos,
+                      "a node's name cannot be empty or hold [ ], which number its instances");
   HD_PUSH(r->scratch, n->names, (mention){node->name, pos, n->loop});
   return HEDDLE_OK;
 }

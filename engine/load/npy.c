@@ -46,8 +46,9 @@ static hd_status check_size(const hd_array *array, hd_error *err) {
   for (uint32_t axis = 0; axis < array->shape.rank; axis++)
     overflows |= __builtin_mul_overflow(bytes, (uint64_t)array->shape.extents[axis], &bytes);
   if (!overflows && bytes == array->data.size) return HEDDLE_OK;
-  return HD_INVALID(err, array->pos, "'%s' is %s: its header does not describe its %zu bytes of data",
-                    array->path, overflows || bytes > array->data.size ? "cut short" : "too long",
+  return HD_INVALID(err, array->pos,
+                    "'%s' is %s: its header does not describe its %zu bytes of data", array->path,
+                    overflows || bytes > array->data.size ? "cut short" : "too long",
                     array->data.size);
 }
 

@@ -53,9 +53,9 @@ hd_status hd_parser_name(hd_parser *p, const char *wanted, const hd_token **out)
 
 hd_status hd_parser_type(hd_parser *p, hd_type *out) {
   static const char *const ALIASES[][2] = {
-      {"float", "f32"}, {"float32", "f32"}, {"double", "f64"},   {"float64", "f64"},
-      {"int", "i32"},   {"int32", "i32"},   {"int64", "i64"},    {"unsigned", "u32"},
-      {"uint8", "u8"},  {"uint32", "u32"},  {"size_t", "u64"},   {"char", "i8"}};
+      {"float", "f32"}, {"float32", "f32"}, {"double", "f64"}, {"float64", "f64"},
+      {"int", "i32"},   {"int32", "i32"},   {"int64", "i64"},  {"unsigned", "u32"},
+      {"uint8", "u8"},  {"uint32", "u32"},  {"size_t", "u64"}, {"char", "i8"}};
   const hd_token *name;
   HD_TRY(hd_parser_name(p, "a type such as f32", &name));
   if (hd_type_find(name->text, out)) return HEDDLE_OK;
@@ -160,8 +160,9 @@ static hd_status read_variable(hd_parser *p, const hd_name *name, hd_pos pos, co
                    .id = name->id,
                    .uses = name->kind == HD_NAME_PARAM ? HD_USES_PARAM : HD_USES_LOCAL};
   if (name->is_list != hd_parser_accept(p, "["))
-    return HD_INVALID(p->err, pos, name->is_list ? "'%s' is a list; pick an item with [ ]"
-                                                 : "'%s' is not a list", name->name);
+    return HD_INVALID(
+        p->err, pos, name->is_list ? "'%s' is a list; pick an item with [ ]" : "'%s' is not a list",
+        name->name);
   if (!name->is_list) return make(p, shape, NULL, 0, out);
   const hd_expr *index;
   HD_TRY(hd_parser_expr(p, HD_CONSTANT, &index));

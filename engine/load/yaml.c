@@ -241,8 +241,8 @@ static hd_status read_document(loader *l, const hd_yaml **out) {
 }
 
 hd_status hd_yaml_parse(hd_bytes source, hd_arena *arena, const hd_yaml **out, hd_error *err) {
-  if (hd_starts_with(source.data, "\xef\xbb\xbf"))
-    source = (hd_bytes){source.data + 3, source.size - 3};
+  const char *start = hd_skip_bom(source.data);
+  source = (hd_bytes){start, source.size - (size_t)(start - source.data)};
   hd_arena *parsing = hd_arena_child(arena);
   libyaml_state *libyaml = HD_NEW(parsing, libyaml_state);
   if (!yaml_parser_initialize(&libyaml->parser)) hd_arena_exhausted(arena);

@@ -43,9 +43,9 @@ static const char *on_integers(hd_op op, int64_t a, int64_t b, int64_t *out) {
 }
 
 static double on_reals(hd_op op, double a, double b, double c) {
-#define UNARY(name) \
-  case HD_OP_##name: return name(a);
-#define BINARY(name) \
+#define UNARY(name)                  \
+  case HD_OP_##name: return name(a); \
+      #define BINARY(name)           \
   case HD_OP_##name: return name(a, b);
   switch (op) {
     HD_MATH_UNARY(UNARY)

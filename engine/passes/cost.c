@@ -1,10 +1,10 @@
 // Estimates from bytes and operations, with the figures of an H100 for a device of speed 1.
 #include "engine/passes/stages.h"
 
-static const double LATENCY_NS = 900;          // Of a node in a chain.
-static const double ISSUE_NS = 200;            // Of a node among many side by side.
-static const double HOP_NS = 2300;             // From a graph on one device to a graph on another.
-static const double BYTES_PER_NS = 3000;       // Read plus written.
+static const double LATENCY_NS = 900;     // Of a node in a chain.
+static const double ISSUE_NS = 200;       // Of a node among many side by side.
+static const double HOP_NS = 2300;        // From a graph on one device to a graph on another.
+static const double BYTES_PER_NS = 3000;  // Read plus written.
 static const double OPERATIONS_PER_NS = 15000;
 enum { MAP_BLOCK_THREADS = 256, MATH_OPERATIONS = 16 };
 

@@ -19,7 +19,8 @@ hd_dag hd_dag_build(uint32_t vertex_count, const hd_edges *edges, hd_arena *aren
   sort_edges(by_source, edges->count, vertex_count, true, by_both, scratch);
   uint32_t count = 0;
   for (uint32_t i = 0; i < edges->count; i++) {
-    if (count && by_both[count - 1].from == by_both[i].from && by_both[count - 1].to == by_both[i].to)
+    if (count && by_both[count - 1].from == by_both[i].from &&
+        by_both[count - 1].to == by_both[i].to)
       by_both[count - 1].bytes += by_both[i].bytes;
     else
       by_both[count++] = by_both[i];

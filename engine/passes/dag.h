@@ -20,7 +20,7 @@ typedef struct {
 // Edges between the same two vertices become one, with the sum of their bytes. O(edges).
 hd_dag hd_dag_build(uint32_t vertex_count, const hd_edges *edges, hd_arena *arena);
 
-#define HD_FOR_IN(edge, dag, vertex)                              \
+#define HD_FOR_IN(edge, dag, vertex)                               \
   for (const hd_edge *edge = (dag)->in + (dag)->in_starts[vertex]; \
        (edge) < (dag)->in + (dag)->in_starts[(vertex) + 1]; (edge)++)
 #define HD_FOR_OUT(edge, dag, vertex)                                \

@@ -8,15 +8,17 @@ static hd_status check_read(const hd_program *program, const hd_task *task, cons
                             hd_holdings *written, hd_arena *arena, hd_error *err) {
   const hd_buffer *buffer = &program->buffers.items[access->view.buffer];
   if (buffer->role != HEDDLE_TEMP || !(access->mode & HD_READ)) return HEDDLE_OK;
-  const hd_pieces *missing = hd_holdings_find(written, access->view.buffer, &access->view.box, WRITTEN);
+  const hd_pieces *missing =
+      hd_holdings_find(written, access->view.buffer, &access->view.box, WRITTEN);
   if (!missing->count) return HEDDLE_OK;
   hd_region region = {0};
   for (uint32_t i = 0; i < missing->count; i++) HD_PUSH(arena, region, missing->items[i].box);
   hd_region_merge(&region);
-  return HD_INVALID(err, task->pos, "node '%s' reads %s%s%s of the temp '%s', which nothing has written%s",
-                    task->name, buffer->name, hd_box_format(&region.items[0], arena),
-                    region.count > 1 ? " and more" : "", buffer->name,
-                    access->mode & HD_WRITE ? "; declare the argument 'out' if the kernel writes all of it" : "");
+  return HD_INVALID(
+      err, task->pos, "node '%s' reads %s%s%s of the temp '%s', which nothing has written%s",
+      task->name, buffer->name, hd_box_format(&region.items[0], arena),
+      region.count > 1 ? " and more" : "", buffer->name,
+      access->mode & HD_WRITE ? "; declare the argument 'out' if the kernel writes all of it" : "");
 }
 
 static hd_status check_tasks(const hd_program *program, hd_arena *arena, hd_error *err) {

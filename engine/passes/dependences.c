@@ -31,7 +31,8 @@ static hd_edges find_carried(const hd_program *program, hd_hazards *hazards, hd_
   hd_edges carried = {0};
   hd_arena *scratch = hd_arena_child(arena);
   // Only placement wants these, and one device leaves it nothing to decide.
-  for (uint32_t b = !has_state(program); b < program->blocks.count && program->device_count > 1; b++) {
+  for (uint32_t b = !has_state(program); b < program->blocks.count && program->device_count > 1;
+       b++) {
     const hd_block *block = &program->blocks.items[b];
     hd_hazard_graph laps = hd_hazards_scan(hazards, block->first, block->end, 2, scratch);
     add_carried(&laps, block->first, scratch, arena, &carried);

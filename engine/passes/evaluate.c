@@ -69,11 +69,10 @@ static hd_status evaluate_place(hd_env *env, const hd_expr *expr, int64_t length
   bool counts_back = hd_expr_is_negative_literal(expr);
   *out = counts_back ? written + length : written;
   if (*out >= 0 && *out - is_bound < length) return HEDDLE_OK;
-  return HD_INVALID(err, expr->pos, "%s %" PRId64 " is out of range: '%s' has %" PRId64 " here%s",
-                    is_bound ? "bound" : "index", written, owner, length,
-                    written < 0 && !counts_back
-                        ? ", and only a negative literal counts from the end"
-                        : "");
+  return HD_INVALID(
+      err, expr->pos, "%s %" PRId64 " is out of range: '%s' has %" PRId64 " here%s",
+      is_bound ? "bound" : "index", written, owner, length,
+      written < 0 && !counts_back ? ", and only a negative literal counts from the end" : "");
 }
 
 static hd_status evaluate_variable(hd_env *env, const hd_expr *expr, hd_number *out,

@@ -137,7 +137,8 @@ static void note_crossing(planner *p, const hd_edge *edge, const bool *is_last) 
   const hd_crossings *crossings = p->crossings;
   need source = {crossings->step_segments[edge->from], HD_NONE};
   uint32_t block = crossings->segment_blocks[crossings->step_segments[edge->to]], entered = HD_NONE;
-  for (; source.segment < plan->blocks[block].first; block = plan->program->blocks.items[block].parent)
+  for (; source.segment < plan->blocks[block].first;
+       block = plan->program->blocks.items[block].parent)
     entered = block;
   if (entered != HD_NONE) {
     uint32_t entry = crossings->entry_segments[entered] + plan->steps.items[edge->to].device;
@@ -184,14 +185,15 @@ void hd_add_events(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan
   if (!crossings->edges.count) return;
   hd_arena *scratch = hd_arena_child(arena), *brief = hd_arena_child(scratch);
   size_t device_count = plan->machine.device_count;
-  planner p = {.plan = plan,
-               .crossings = crossings,
-               .step_needs = HD_NEW_ARRAY(scratch, needs, plan->steps.count),
-               .segment_needs = HD_NEW_ARRAY(scratch, needs, plan->segments.count),
-               .step_clocks = HD_NEW_ARRAY(scratch, uint32_t, plan->steps.count * device_count),
-               .segment_clocks = HD_NEW_ARRAY(scratch, uint32_t, plan->segments.count * device_count),
-               .arena = arena,
-               .scratch = scratch};
+  planner p = {
+      .plan = plan,
+      .crossings = crossings,
+      .step_needs = HD_NEW_ARRAY(scratch, needs, plan->steps.count),
+      .segment_needs = HD_NEW_ARRAY(scratch, needs, plan->segments.count),
+      .step_clocks = HD_NEW_ARRAY(scratch, uint32_t, plan->steps.count * device_count),
+      .segment_clocks = HD_NEW_ARRAY(scratch, uint32_t, plan->segments.count * device_count),
+      .arena = arena,
+      .scratch = scratch};
   const bool *is_last = find_last_steps(plan, scratch);
   for (uint32_t i = 0; i < crossings->edges.count; i++)
     note_crossing(&p, &crossings->edges.items[i], is_last);

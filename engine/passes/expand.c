@@ -90,7 +90,8 @@ static hd_status expand_for(hd_expander *x, const hd_node *node) {
     HD_TRY(hd_evaluate_integer(&x->env, node->range.items[i], "an argument of range()",
                                INT64_MIN / 2, INT64_MAX / 2, &given[i], x->err));
   if (!range[STEP]) return HD_INVALID(x->err, node->range.items[STEP]->pos, "the step cannot be 0");
-  double outer_lane = x->lane, length = ceil((double)(range[STOP] - range[START]) / (double)range[STEP]);
+  double outer_lane = x->lane,
+         length = ceil((double)(range[STOP] - range[START]) / (double)range[STEP]);
   for (int64_t i = range[START], turn = 0; range[STEP] > 0 ? i < range[STOP] : i > range[STOP];
        i += range[STEP], turn++) {
     if (length > 1) x->lane = ((double)turn + 0.5) / length;
@@ -153,9 +154,9 @@ static hd_status apply_cost(hd_expander *x, const hd_node *node, hd_task_range r
   hd_program *program = x->program;
   if (node->cost_is_list && node->cost_ns.count != program->device_count) {
     x->devices_wanted = node->cost_ns.count;
-    return HD_INVALID(x->err, node->cost_pos, "this lists %u times, but the machine has %u device%s",
-                      node->cost_ns.count, program->device_count,
-                      program->device_count == 1 ? "" : "s");
+    return HD_INVALID(x->err, node->cost_pos,
+                      "this lists %u times, but the machine has %u device%s", node->cost_ns.count,
+                      program->device_count, program->device_count == 1 ? "" : "s");
   }
   if (!node->cost_ns.count) return HEDDLE_OK;
   hd_task *first = program->tasks.items + range.first, *end = program->tasks.items + range.end;
@@ -180,7 +181,8 @@ static hd_status expand_node(hd_expander *x, const hd_node *node) {
   if (node->kind != HD_NODE_FOR) HD_TRY(hd_evaluate_device(x, node->device, &x->device));
   HD_TRY(expand_kind(x, node));
   // What comes after a node with no work still comes after all that the node came after.
-  bool is_empty = program->tasks.count == range.first || HD_LAST(program->tasks).kind == HD_TASK_BLOCK;
+  bool is_empty =
+      program->tasks.count == range.first || HD_LAST(program->tasks).kind == HD_TASK_BLOCK;
   if (is_empty && node->is_named && node->after.count)
     hd_add_task(x, bare_task(x, node, HD_TASK_NOTHING));
   range.end = program->tasks.count;
@@ -197,7 +199,8 @@ static hd_status expand_list(hd_expander *x, const hd_nodes *nodes) {
 
 static hd_status expand_graph(hd_expander *x, const hd_graph *graph,
                               const hd_overrides *overrides) {
-  HD_PUSH(x->arena, x->program->blocks, (hd_block){.rounds = 1, .parent = HD_NONE, .task = HD_NONE});
+  HD_PUSH(x->arena, x->program->blocks,
+          (hd_block){.rounds = 1, .parent = HD_NONE, .task = HD_NONE});
   HD_TRY(hd_env_create(graph, overrides, x->program, x->scratch, &x->env, x->err));
   HD_TRY(hd_expand_declarations(x, overrides));
   HD_TRY(expand_list(x, &graph->nodes));

@@ -1,6 +1,7 @@
 // The program's scalars, buffers, kernels and modules.
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "engine/passes/expander.h"
 
@@ -18,7 +19,8 @@ static hd_status expand_scalar(hd_expander *x, uint32_t id, const hd_overrides *
     if (overrides->items[i].is_scalar && overrides->items[i].id == id)
       init = overrides->items[i].items.items[0];
   hd_scalar scalar = {.name = hd_strdup(x->arena, decl->name), .type = decl->type};
-  const char *what = hd_format(x->scratch, "scalar '%s' (%s)", decl->name, hd_type_name(decl->type));
+  const char *what =
+      hd_format(x->scratch, "scalar '%s' (%s)", decl->name, hd_type_name(decl->type));
   if (init) HD_TRY(hd_evaluate_as(&x->env, init, what, decl->type, &scalar.init, x->err));
   HD_PUSH(x->arena, x->program->scalars, scalar);
   return HEDDLE_OK;
@@ -77,23 +79,23 @@ static void start_from_file(hd_expander *x, uint32_t id) {
                            .access_count = 2});
 }
 
-static hd_status define_option(hd_expander *x, const hd_define *define, const char **out) {
+static hd_status define_text(hd_expander *x, const hd_define *define, const char **out) {
   hd_number number;
-  *out = hd_format(x->arena, "-D%s=%s", define->name, define->text);
+  *out = hd_format(x->arena, "%s %s", define->name, define->text);
   if (!define->expr) return HEDDLE_OK;
   HD_TRY(hd_evaluate(&x->env, define->expr, &number, x->err));
   if (!isfinite(number.real))
     return HD_INVALID(x->err, define->expr->pos, "a define must be a finite number");
   // `1e6` is both; the compiler is given the integer unless that would lose something.
   if (number.has_integer && (double)number.integer == number.real)
-    *out = hd_format(x->arena, "-D%s=%" PRId64, define->name, number.integer);
+    *out = hd_format(x->arena, "%s %" PRId64, define->name, number.integer);
   else
-    *out = hd_format(x->arena, "-D%s=%#.17g", define->name, number.real);
+    *out = hd_format(x->arena, "%s %#.17g", define->name, number.real);
   return HEDDLE_OK;
 }
 
 static int compare_strings(const void *a, const void *b) {
-  return __builtin_strcmp(*(const char *const *)a, *(const char *const *)b);
+  return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
 static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_module *module) {
@@ -102,12 +104,12 @@ static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_modu
                         .code = hd_strdup(x->arena, decl->code),
                         .pos = decl->code_pos};
   for (uint32_t i = 0; i < decl->defines.count; i++) {
-    const char *option;
-    HD_TRY(define_option(x, &decl->defines.items[i], &option));
-    HD_PUSH(x->arena, module->options, option);
+    const char *define;
+    HD_TRY(define_text(x, &decl->defines.items[i], &define));
+    HD_PUSH(x->arena, module->defines, define);
   }
   // The order of a mapping's keys never matters.
-  hd_sort(module->options.items, module->options.count, sizeof(char *), compare_strings);
+  hd_sort(module->defines.items, module->defines.count, sizeof(char *), compare_strings);
   for (uint32_t i = 0; i < decl->options.count; i++)
     HD_PUSH(x->arena, module->options, hd_strdup(x->arena, decl->options.items[i]));
   for (uint32_t i = 0; i < decl->include.count; i++)
@@ -118,10 +120,10 @@ static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_modu
 static uint32_t share_module(hd_expander *x, hd_table *known, const hd_module *module) {
   hd_text key = hd_text_new(x->scratch);
   hd_text_printf(&key, "%s%c%s%c", module->path, 0, module->code ? module->code : "", 0);
-  for (uint32_t i = 0; i < module->options.count; i++)
-    hd_text_printf(&key, "%s%c", module->options.items[i], 0);
-  for (uint32_t i = 0; i < module->include.count; i++)
-    hd_text_printf(&key, "-I%s%c", module->include.items[i], 0);
+  const hd_strings *lists[] = {&module->defines, &module->options, &module->include};
+  for (size_t l = 0; l < HD_COUNT(lists); l++)
+    for (uint32_t i = 0; i < lists[l]->count; i++)
+      hd_text_printf(&key, "%zu%s%c", l, lists[l]->items[i], 0);
   uint32_t *id = hd_table_slot(known, key.chars, key.length, x->scratch);
   if (*id == HD_NONE) {
     *id = x->program->modules.count;

@@ -74,7 +74,8 @@ static hd_status expand_arg(hd_expander *x, const hd_arg_decl *decl, const hd_ex
     return hd_lower(&x->env, expr, decl->type, NULL, x->arena, &arg->formula, x->err);
   }
   arg->kind = HD_ARG_VALUE;
-  const char *what = hd_format(x->brief, "argument '%s' (%s)", decl->name, hd_type_name(decl->type));
+  const char *what =
+      hd_format(x->brief, "argument '%s' (%s)", decl->name, hd_type_name(decl->type));
   return hd_evaluate_as(&x->env, expr, what, decl->type, &arg->value, x->err);
 }
 
@@ -94,11 +95,12 @@ hd_status hd_expand_kernel(hd_expander *x, const hd_node *node) {
   launch.arg_count = kernel->arg_count;
   uint32_t count = operands.accesses.count;
   hd_add_task(
-      x, (hd_task){.kind = HD_TASK_KERNEL,
-                   .name = hd_instance_name(node->name, x->indices.items, x->indices.count, x->arena),
-                   .pos = node->pos,
-                   .accesses = HD_COPY_ARRAY(x->arena, hd_access, operands.accesses.items, count),
-                   .access_count = count,
-                   .launch = HD_COPY_ARRAY(x->arena, hd_launch, &launch, 1)});
+      x,
+      (hd_task){.kind = HD_TASK_KERNEL,
+                .name = hd_instance_name(node->name, x->indices.items, x->indices.count, x->arena),
+                .pos = node->pos,
+                .accesses = HD_COPY_ARRAY(x->arena, hd_access, operands.accesses.items, count),
+                .access_count = count,
+                .launch = HD_COPY_ARRAY(x->arena, hd_launch, &launch, 1)});
   return HEDDLE_OK;
 }

@@ -44,13 +44,13 @@ static void add_part(hd_expander *x, const whole_line *line, const hd_box *part)
   hd_access *accesses = HD_COPY_ARRAY(x->arena, hd_access, whole, count);
   for (uint32_t i = 0; i < count; i++)
     accesses[i].view = hd_view_matching(&whole[i].view, &whole[0].view, part);
-  hd_add_task(
-      x, (hd_task){.kind = line->map ? HD_TASK_MAP : HD_TASK_COPY,
-                   .name = hd_instance_name(line->name, x->indices.items, x->indices.count, x->arena),
-                   .pos = line->pos,
-                   .accesses = accesses,
-                   .access_count = count,
-                   .map = line->map});
+  hd_add_task(x, (hd_task){.kind = line->map ? HD_TASK_MAP : HD_TASK_COPY,
+                           .name = hd_instance_name(line->name, x->indices.items, x->indices.count,
+                                                    x->arena),
+                           .pos = line->pos,
+                           .accesses = accesses,
+                           .access_count = count,
+                           .map = line->map});
 }
 
 static int64_t part_start(int64_t part, int64_t rows, int64_t parts) {
@@ -62,7 +62,8 @@ static hd_status add_parts(hd_expander *x, const whole_line *line) {
   heddle_shape shape = hd_view_shape(target);
   int64_t parts = 1;
   if (line->node->split)
-    HD_TRY(hd_evaluate_integer(&x->env, line->node->split, "'split'", 1, INT32_MAX, &parts, x->err));
+    HD_TRY(
+        hd_evaluate_integer(&x->env, line->node->split, "'split'", 1, INT32_MAX, &parts, x->err));
   if (!line->node->split || !shape.rank) {
     add_part(x, line, &target->box);
     return HEDDLE_OK;

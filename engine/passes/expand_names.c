@@ -116,7 +116,8 @@ static hd_status resolve(hd_expander *x, const reference *ref) {
   if (!named->is_listed) list_tasks(x, named, ref);
   for (uint32_t t = ref->waiters.first; t < ref->waiters.end; t++)
     for (uint32_t i = 0; i < named->tasks.count && !is_block(x, t); i++)
-      HD_PUSH(x->arena, x->program->orders, (hd_order){named->tasks.items[i], t, ref->written->pos});
+      HD_PUSH(x->arena, x->program->orders,
+              (hd_order){named->tasks.items[i], t, ref->written->pos});
   return HEDDLE_OK;
 }
 

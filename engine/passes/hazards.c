@@ -106,7 +106,8 @@ static void find(scan *s, uint32_t source, uint64_t bytes) {
 static void connect(scan *s, uint32_t first, uint32_t target) {
   hd_edges *found = &s->h->found;
   for (uint32_t i = first; i < found->count; i++)
-    HD_PUSH(s->arena, s->graph.edges, (hd_edge){found->items[i].from, target, found->items[i].bytes});
+    HD_PUSH(s->arena, s->graph.edges,
+            (hd_edge){found->items[i].from, target, found->items[i].bytes});
   found->count = first;
 }
 
@@ -203,7 +204,8 @@ static void note_read(scan *s, uint32_t t) {
   const hd_cover *cover = cover_touch(s, t);
   for (uint32_t i = 0; i < cover->inside.count; i++) {
     hd_ids *readers = &s->h->cells[cover->inside.items[i]].readers;
-    if (!readers->count || HD_LAST(*readers) != s->vertex) HD_PUSH(s->h->arena, *readers, s->vertex);
+    if (!readers->count || HD_LAST(*readers) != s->vertex)
+      HD_PUSH(s->h->arena, *readers, s->vertex);
   }
 }
 
@@ -223,7 +225,8 @@ hd_hazard_graph hd_hazards_scan(hd_hazards *hazards, uint32_t first, uint32_t en
                                 hd_arena *arena) {
   const uint32_t *starts = hazards->item_starts.items;
   for (uint32_t t = starts[first]; t < starts[end]; t++)
-    overwrite(&hazards->cells[hazards->partition.roots[hazards->boxes.items[t].space].cell], HD_NONE);
+    overwrite(&hazards->cells[hazards->partition.roots[hazards->boxes.items[t].space].cell],
+              HD_NONE);
   scan s = {.h = hazards, .graph = {.item_count = laps * (end - first)}, .arena = arena};
   for (; s.vertex < s.graph.item_count; s.vertex++) scan_item(&s, first + s.vertex % (end - first));
   return s.graph;

@@ -51,8 +51,8 @@ static void descend(hd_holdings *h, uint32_t buffer, const hd_box *box) {
 
 static void fold(hd_holdings *h, uint32_t cell) {
   const cell_state *lower = &h->cells[halves_of(h, cell)], *upper = lower + 1;
-  h->cells[cell] = (cell_state){lower->common & upper->common,
-                                lower->is_mixed || upper->is_mixed || lower->common != upper->common};
+  h->cells[cell] = (cell_state){lower->common & upper->common, lower->is_mixed || upper->is_mixed ||
+                                                                   lower->common != upper->common};
 }
 
 static void ascend(hd_holdings *h) {
@@ -86,7 +86,8 @@ static void find_in_cell(hd_holdings *h, uint32_t buffer, uint32_t cell, hd_hold
   const cell_state *state = &h->cells[cell];
   if (state->common & lacking) return;
   if (!state->is_mixed) {
-    HD_PUSH(h->arena, h->found, (hd_piece){hd_partition_box(h->partition, buffer, cell), state->common});
+    HD_PUSH(h->arena, h->found,
+            (hd_piece){hd_partition_box(h->partition, buffer, cell), state->common});
     return;
   }
   find_in_cell(h, buffer, halves_of(h, cell), lacking);

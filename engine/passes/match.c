@@ -3,7 +3,8 @@
 
 static const char *describe_param(const hd_param_facts *param, hd_arena *arena) {
   static const char *const KINDS[] = {"value", "integer or pointer", "float", "pointer"};
-  const char *kind = param->kind == HD_PARAM_INTEGER && param->bytes != 8 ? "integer" : KINDS[param->kind];
+  const char *kind =
+      param->kind == HD_PARAM_INTEGER && param->bytes != 8 ? "integer" : KINDS[param->kind];
   return hd_format(arena, "a%s %u-byte %s", param->bytes == 8 ? "n" : "", param->bytes, kind);
 }
 
@@ -17,10 +18,9 @@ static bool agrees(const hd_arg_decl *arg, const hd_param_facts *param) {
 static hd_status check_kernel(const hd_kernel *kernel, const hd_entry_facts *entry, hd_arena *arena,
                               hd_error *err) {
   if (kernel->arg_count != entry->params.count)
-    return HD_INVALID(err, kernel->args_pos,
-                      "kernel '%s' is declared with %u argument%s, but its code takes %u",
-                      kernel->name, kernel->arg_count, kernel->arg_count == 1 ? "" : "s",
-                      entry->params.count);
+    return HD_INVALID(
+        err, kernel->args_pos, "kernel '%s' is declared with %u argument%s, but its code takes %u",
+        kernel->name, kernel->arg_count, kernel->arg_count == 1 ? "" : "s", entry->params.count);
   for (uint32_t i = 0; i < kernel->arg_count; i++) {
     const hd_arg_decl *arg = &kernel->args[i];
     if (agrees(arg, &entry->params.items[i])) continue;
@@ -35,9 +35,10 @@ static hd_status check_kernel(const hd_kernel *kernel, const hd_entry_facts *ent
 static hd_status check_launch(const hd_task *task, const hd_entry_facts *entry, hd_error *err) {
   uint32_t threads = task->launch->block[0] * task->launch->block[1] * task->launch->block[2];
   if (!entry || !entry->max_threads || threads <= entry->max_threads) return HEDDLE_OK;
-  return HD_INVALID(err, task->pos,
-                    "node '%s' has %u threads in a block, but its kernel's __launch_bounds__ allow %u",
-                    task->name, threads, entry->max_threads);
+  return HD_INVALID(
+      err, task->pos,
+      "node '%s' has %u threads in a block, but its kernel's __launch_bounds__ allow %u",
+      task->name, threads, entry->max_threads);
 }
 
 static bool is_in_module(const hd_program *program, const hd_task *task, uint32_t module) {

@@ -89,7 +89,8 @@ static hd_pos blame(const sorter *s, const bool *in_cycle, uint32_t member) {
 static hd_status report_cycle(const sorter *s, uint32_t stuck, hd_error *err) {
   enum { MOST_SHOWN = 20 };
   uint32_t count = s->siblings.vertex_count, task_count = s->program->tasks.count;
-  bool *seen = HD_NEW_ARRAY(s->scratch, bool, count), *in_cycle = HD_NEW_ARRAY(s->scratch, bool, count);
+  bool *seen = HD_NEW_ARRAY(s->scratch, bool, count),
+       *in_cycle = HD_NEW_ARRAY(s->scratch, bool, count);
   for (; !seen[stuck] || stuck >= task_count; stuck = stuck_source(s, stuck)) seen[stuck] = true;
   hd_text path = hd_text_new(s->scratch);
   uint32_t shown = 0;
@@ -105,7 +106,8 @@ static hd_status report_cycle(const sorter *s, uint32_t stuck, hd_error *err) {
 hd_status hd_make_outline(const hd_program *program, const hd_dag *dag, const uint32_t *anchors,
                           hd_arena *arena, hd_outline *out, hd_error *err) {
   uint32_t block_count = program->blocks.count;
-  sorter s = {.program = program, .anchors = anchors, .arena = arena, .scratch = hd_arena_child(arena)};
+  sorter s = {
+      .program = program, .anchors = anchors, .arena = arena, .scratch = hd_arena_child(arena)};
   s.siblings = lift_edges(&s, dag);
   s.waiting = HD_NEW_ARRAY(s.scratch, uint32_t, dag->vertex_count);
   s.ready = HD_NEW_ARRAY(s.scratch, hd_heap, block_count);

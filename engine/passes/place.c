@@ -34,7 +34,8 @@ static double *upward_ranks(const hd_problem *problem, hd_arena *arena) {
       double tail_ns = 0;
       HD_FOR_OUT(edge, &problem->dependences->dag, vertex) {
         double crossing_ns = edge->bytes ? fixed_ns + per_byte_ns * (double)edge->bytes : 0;
-        tail_ns = fmax(tail_ns, ranks_ns[edge->to] + crossing_ns * hd_problem_edge_rounds(problem, edge));
+        tail_ns =
+            fmax(tail_ns, ranks_ns[edge->to] + crossing_ns * hd_problem_edge_rounds(problem, edge));
       }
       ranks_ns[vertex] = tail_ns + problem->rounds[vertex] * mean_duration_ns(problem, vertex);
     }
@@ -56,7 +57,8 @@ static uint32_t *in_bands(const hd_problem *problem, hd_arena *arena) {
   uint32_t *devices = pins_or(problem, HD_NONE, arena), count = problem->machine->device_count;
   for (uint32_t t = 0; t < problem->program->tasks.count; t++) {
     double lane = problem->program->tasks.items[t].lane;
-    if (devices[t] == HD_NONE && lane >= 0) devices[t] = HD_MIN((uint32_t)(lane * count), count - 1);
+    if (devices[t] == HD_NONE && lane >= 0)
+      devices[t] = HD_MIN((uint32_t)(lane * count), count - 1);
   }
   return devices;
 }
@@ -106,7 +108,8 @@ typedef struct {
 
 static int compare_starts(const void *left, const void *right) {
   const start *a = left, *b = right;
-  return a->start_ns != b->start_ns ? HD_ORDER(a->start_ns, b->start_ns) : HD_ORDER(a->turn, b->turn);
+  return a->start_ns != b->start_ns ? HD_ORDER(a->start_ns, b->start_ns)
+                                    : HD_ORDER(a->turn, b->turn);
 }
 
 static hd_ids *order_by_start(const hd_problem *problem, const hd_schedule *schedule,

@@ -4,6 +4,8 @@
 // A block assumes that whatever it reads before writing is already on the device that reads it.
 // That is delivered once before the first round, and again at the end of each round where the
 // round has changed it. So data that a loop only reads never moves inside the loop.
+#include <string.h>
+
 #include "engine/passes/router.h"
 
 static const hd_task *task_of(const hd_router *r, uint32_t task) {
@@ -14,7 +16,7 @@ static int compare_replicas(const void *left, const void *right) {
   const hd_use *a = left, *b = right;
   if (a->view.buffer != b->view.buffer) return HD_ORDER(a->view.buffer, b->view.buffer);
   if (a->device != b->device) return HD_ORDER(a->device, b->device);
-  return __builtin_memcmp(a->view.box.lo, b->view.box.lo, sizeof a->view.box.lo);
+  return memcmp(a->view.box.lo, b->view.box.lo, sizeof a->view.box.lo);
 }
 
 hd_uses hd_merge_uses(hd_router *r, hd_uses uses) {
@@ -24,16 +26,19 @@ hd_uses hd_merge_uses(hd_router *r, hd_uses uses) {
   for (uint32_t i = 0; i < uses.count;) {
     const hd_use *first = &uses.items[i];
     uint32_t replica = hd_use_replica(r->program, first);
-    for (region->count = 0; i < uses.count && hd_use_replica(r->program, &uses.items[i]) == replica; i++)
+    for (region->count = 0; i < uses.count && hd_use_replica(r->program, &uses.items[i]) == replica;
+         i++)
       HD_PUSH(r->scratch, *region, uses.items[i].view.box);
     hd_region_merge(region);
     for (uint32_t b = 0; b < region->count; b++)
-      HD_PUSH(r->arena, merged, hd_use_of(first->view.buffer, &region->items[b], first->device, HD_READ));
+      HD_PUSH(r->arena, merged,
+              hd_use_of(first->view.buffer, &region->items[b], first->device, HD_READ));
   }
   return merged;
 }
 
-typedef void (*access_visitor)(hd_router *r, const hd_access *access, uint32_t device, void *context);
+typedef void (*access_visitor)(hd_router *r, const hd_access *access, uint32_t device,
+                               void *context);
 
 // Visits the accesses of a block in the order of its runs, each task's reads before its writes.
 static void visit_block(hd_router *r, uint32_t block, access_visitor visit, void *context) {
@@ -59,12 +64,15 @@ static void note_exposed(hd_router *r, const hd_access *access, uint32_t device,
   hd_uses *exposed = context;
   const hd_view *view = &access->view;
   if (access->mode & HD_READ) {
-    const hd_pieces *pieces = hd_holdings_find(r->spare, view->buffer, &view->box, hd_holder(device));
+    const hd_pieces *pieces =
+        hd_holdings_find(r->spare, view->buffer, &view->box, hd_holder(device));
     for (uint32_t i = 0; i < pieces->count; i++)
-      HD_PUSH(r->scratch, *exposed, hd_use_of(view->buffer, &pieces->items[i].box, device, HD_READ));
+      HD_PUSH(r->scratch, *exposed,
+              hd_use_of(view->buffer, &pieces->items[i].box, device, HD_READ));
     if (pieces->count) hd_holdings_add(r->spare, view->buffer, &view->box, hd_holder(device));
   }
-  if (access->mode & HD_WRITE) hd_holdings_assign(r->spare, view->buffer, &view->box, ~(hd_holders)0);
+  if (access->mode & HD_WRITE)
+    hd_holdings_assign(r->spare, view->buffer, &view->box, ~(hd_holders)0);
 }
 
 hd_uses hd_find_exposed(hd_router *r, uint32_t block) {
@@ -84,7 +92,8 @@ static void deliver_assumed(hd_router *r, uint32_t block, uint32_t serves) {
 
 static void forget_written(hd_router *r, const hd_access *access, uint32_t device, void *context) {
   (void)device, (void)context;
-  if (access->mode & HD_WRITE) hd_holdings_assign(r->valid, access->view.buffer, &access->view.box, 0);
+  if (access->mode & HD_WRITE)
+    hd_holdings_assign(r->valid, access->view.buffer, &access->view.box, 0);
 }
 
 // Of what the block writes, a round can count on nothing but what the block assumes.
@@ -101,7 +110,9 @@ static void enter_block(hd_router *r, uint32_t block) {
 
 static void add_task_step(hd_router *r, uint32_t t, uint32_t device) {
   const hd_task *task = task_of(r, t);
-  hd_step step = {.kind = task->launch ? HD_STEP_KERNEL : task->map ? HD_STEP_MAP : HD_STEP_JOIN,
+  hd_step step = {.kind = task->launch ? HD_STEP_KERNEL
+                          : task->map  ? HD_STEP_MAP
+                                       : HD_STEP_JOIN,
                   .device = device,
                   .serves = HD_NONE,
                   .uses = HD_NEW_ARRAY(r->arena, hd_use, task->access_count),
@@ -126,7 +137,8 @@ static void route_task(hd_router *r, uint32_t t) {
   else
     add_task_step(r, t, device);
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
-    if (a->mode & HD_WRITE) hd_holdings_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(device));
+    if (a->mode & HD_WRITE)
+      hd_holdings_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(device));
 }
 
 static void route_run(hd_router *r, uint32_t run) {

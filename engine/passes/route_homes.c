@@ -44,7 +44,8 @@ static int compare_owners(const void *left, const void *right) {
 static row_owners find_owners(hd_router *r, const hd_uses *held) {
   row_owners all = {0}, owners = {0};
   for (uint32_t i = 0; i < held->count; i++)
-    HD_PUSH(r->scratch, all, (row_owner){hd_box_first_row(&held->items[i].view.box), held->items[i].device});
+    HD_PUSH(r->scratch, all,
+            (row_owner){hd_box_first_row(&held->items[i].view.box), held->items[i].device});
   hd_sort(all.items, all.count, sizeof(row_owner), compare_owners);
   HD_PUSH(r->scratch, owners, (row_owner){0, all.count ? all.items[0].device : 0});
   for (uint32_t i = 1; i < all.count; i++)
@@ -72,7 +73,8 @@ static void house_untouched(hd_router *r, uint32_t buffer, const hd_box *box,
 static void find_results(hd_router *r, uint32_t b, hd_uses *results, hd_uses *untouched) {
   const hd_buffer *buffer = &r->program->buffers.items[b];
   const hd_pieces *pieces = hd_holdings_find(r->valid, b, &buffer->whole, 0);
-  hd_holders devices = buffer->device == HD_NONE ? hd_holder(HD_INITIAL) - 1 : hd_holder(buffer->device);
+  hd_holders devices =
+      buffer->device == HD_NONE ? hd_holder(HD_INITIAL) - 1 : hd_holder(buffer->device);
   hd_uses held = {0};
   for (uint32_t i = 0; i < pieces->count; i++) {
     hd_holders holders = pieces->items[i].holders & devices;

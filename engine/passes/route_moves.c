@@ -6,19 +6,21 @@ static uint32_t best_holder(const hd_router *r, uint32_t buffer, const hd_piece 
                             uint32_t device) {
   if (piece->holders & hd_holder(device)) return device;
   if (piece->holders & hd_holder(HD_INITIAL)) return HD_INITIAL;
-  uint64_t bytes = hd_box_volume(&piece->box) * hd_type_size(r->program->buffers.items[buffer].type);
+  uint64_t bytes =
+      hd_box_volume(&piece->box) * hd_type_size(r->program->buffers.items[buffer].type);
   uint32_t best = HD_NONE;
   for (uint32_t d = 0; d < r->machine->device_count; d++) {
     if (!(piece->holders & hd_holder(d))) continue;
-    if (best == HD_NONE ||
-        hd_crossing_ns(r->machine, d, device, bytes) < hd_crossing_ns(r->machine, best, device, bytes))
+    if (best == HD_NONE || hd_crossing_ns(r->machine, d, device, bytes) <
+                               hd_crossing_ns(r->machine, best, device, bytes))
       best = d;
   }
   return best;
 }
 
 // Fills r->sorted with the pieces, by the holder that each is best taken from.
-static void sort_by_holder(hd_router *r, uint32_t buffer, const hd_pieces *pieces, uint32_t device) {
+static void sort_by_holder(hd_router *r, uint32_t buffer, const hd_pieces *pieces,
+                           uint32_t device) {
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++) r->sorted[holder].count = 0;
   for (uint32_t i = 0; i < pieces->count; i++) {
     uint32_t holder = best_holder(r, buffer, &pieces->items[i], device);
@@ -59,19 +61,22 @@ static void deliver_box(hd_router *r, hd_use to, uint32_t holder, uint32_t serve
   hd_holdings_add(r->valid, to.view.buffer, &to.view.box, hd_holder(to.device));
 }
 
-void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t device, uint32_t serves) {
+void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t device,
+                uint32_t serves) {
   const hd_pieces *missing = hd_holdings_find(r->valid, buffer, box, hd_holder(device));
   if (!missing->count) return;
   sort_by_holder(r, buffer, missing, device);
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++)
     for (uint32_t i = 0; i < r->sorted[holder].count; i++)
-      deliver_box(r, hd_use_of(buffer, &r->sorted[holder].items[i], device, HD_WRITE), holder, serves);
+      deliver_box(r, hd_use_of(buffer, &r->sorted[holder].items[i], device, HD_WRITE), holder,
+                  serves);
 }
 
 void hd_route_copy(hd_router *r, uint32_t task, uint32_t device) {
   const hd_access *accesses = r->program->tasks.items[task].accesses;
   const hd_view *target = &accesses[0].view, *source = &accesses[1].view;
-  sort_by_holder(r, source->buffer, hd_holdings_find(r->valid, source->buffer, &source->box, 0), device);
+  sort_by_holder(r, source->buffer, hd_holdings_find(r->valid, source->buffer, &source->box, 0),
+                 device);
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++) {
     for (uint32_t i = 0; i < r->sorted[holder].count; i++) {
       const hd_box *piece = &r->sorted[holder].items[i];

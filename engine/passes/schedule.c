@@ -110,8 +110,8 @@ static double detour_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
 static hd_booking offer(const scheduler *s, uint32_t vertex, uint32_t device) {
   hd_cost cost = hd_problem_cost(s->problem, vertex, device);
   double rounds = s->problem->rounds[vertex];
-  double start_ns = hd_timeline_find(&s->timelines[device], ready_ns(s, vertex, device),
-                                     rounds * cost.busy_ns);
+  double start_ns =
+      hd_timeline_find(&s->timelines[device], ready_ns(s, vertex, device), rounds * cost.busy_ns);
   return (hd_booking){device, start_ns, start_ns + rounds * cost.duration_ns};
 }
 
@@ -144,7 +144,8 @@ static double finish_run(scheduler *s, const hd_run *run) {
     if (s->run_devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d]);
   double launches_ns = rounds * LAUNCH_NS * (__builtin_popcountll(s->run_devices) - 1);
   for (uint32_t d = 0; d < device_count; d++) {
-    if (s->run_devices >> d & 1) s->ends_ns[d] = (run->block ? end_ns : s->ends_ns[d]) + launches_ns;
+    if (s->run_devices >> d & 1)
+      s->ends_ns[d] = (run->block ? end_ns : s->ends_ns[d]) + launches_ns;
     s->floors_ns[d] = s->ends_ns[d];
     hd_timeline_close(&s->timelines[d], s->ends_ns[d]);
     s->schedule.makespan_ns = fmax(s->schedule.makespan_ns, s->ends_ns[d]);

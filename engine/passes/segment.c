@@ -20,7 +20,9 @@ typedef struct {
   hd_arena *arena;
 } cutter;
 
-static uint32_t device_of(const cutter *c, uint32_t step) { return c->linking->steps[step]->device; }
+static uint32_t device_of(const cutter *c, uint32_t step) {
+  return c->linking->steps[step]->device;
+}
 
 static void make_ready(cutter *c, uint32_t step) {
   hd_heap_push(&c->ready[device_of(c, step)], step, step, c->arena);

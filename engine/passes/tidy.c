@@ -24,7 +24,8 @@ static void hoist_waits(hd_plan *plan, hd_segment *segment, uint32_t *counts, hd
   }
   for (const hd_step *step = first; step < end; step++)
     for (uint32_t i = 0; i < step->waits.count; i++) counts[step->waits.items[i].event] = 0;
-  for (uint32_t i = already; i < segment->waits.count; i++) counts[segment->waits.items[i].event] = 0;
+  for (uint32_t i = already; i < segment->waits.count; i++)
+    counts[segment->waits.items[i].event] = 0;
 }
 
 // Returns, for each old id and for the old count, how many segments before it are kept.
@@ -32,7 +33,8 @@ static uint32_t *drop_idle_segments(hd_plan *plan, hd_arena *arena) {
   uint32_t *ids = HD_NEW_ARRAY(arena, uint32_t, plan->segments.count + 1), kept = 0;
   for (uint32_t id = 0; id < plan->segments.count; id++) {
     const hd_segment *segment = &plan->segments.items[id];
-    if (segment->first < segment->end || segment->waits.count) plan->segments.items[kept++] = *segment;
+    if (segment->first < segment->end || segment->waits.count)
+      plan->segments.items[kept++] = *segment;
     ids[id + 1] = kept;
   }
   plan->segments.count = kept;
@@ -57,7 +59,8 @@ void hd_tidy(hd_arena *arena, hd_plan *plan) {
   for (uint32_t id = 0; id < plan->segments.count; id++)
     hoist_waits(plan, &plan->segments.items[id], counts, arena);
   const uint32_t *ids = drop_idle_segments(plan, scratch);
-  for (uint32_t b = plan->program->blocks.count; b-- > 0;) renumber_block(plan, &plan->blocks[b], ids);
+  for (uint32_t b = plan->program->blocks.count; b-- > 0;)
+    renumber_block(plan, &plan->blocks[b], ids);
   for (uint32_t e = 0; e < plan->event_segments.count; e++)
     plan->event_segments.items[e] = ids[plan->event_segments.items[e]];
   hd_arena_clear(scratch);

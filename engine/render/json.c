@@ -20,12 +20,14 @@ static void append(json_t *list, json_t *item, hd_arena *arena) {
 static double finite_number(double value) { return fmin(value, 1e300); }
 static double microseconds(double ns) { return finite_number(round(ns) / 1000); }
 
-static void add_devices(const hd_plan *plan, const hd_summary *summary, json_t *list, hd_arena *arena) {
+static void add_devices(const hd_plan *plan, const hd_summary *summary, json_t *list,
+                        hd_arena *arena) {
   for (uint32_t d = 0; d < plan->machine.device_count; d++)
-    append(list,
-           json_pack("{sisssIsi}", "id", (int)d, "name", plan->machine.devices[d].name, "peak_bytes",
-                     (json_int_t)plan->pool_bytes[d], "graphs", (int)summary->graph_counts[d]),
-           arena);
+    append(
+        list,
+        json_pack("{sisssIsi}", "id", (int)d, "name", plan->machine.devices[d].name, "peak_bytes",
+                  (json_int_t)plan->pool_bytes[d], "graphs", (int)summary->graph_counts[d]),
+        arena);
 }
 
 static void add_nodes(const hd_plan *plan, json_t *list, hd_arena *arena) {
@@ -34,21 +36,24 @@ static void add_nodes(const hd_plan *plan, json_t *list, hd_arena *arena) {
     const hd_booking *booking = &plan->bookings[t];
     if (!hd_task_has_work(task)) continue;
     append(list,
-           json_pack("{sssisfsfsisf}", "name", task->name, "device", (int)booking->device, "start_us",
-                     microseconds(booking->start_ns), "end_us", microseconds(booking->end_ns), "line",
-                     (int)task->pos.line, "rounds", finite_number(hd_block_total_rounds(plan->program, task->block))),
+           json_pack("{sssisfsfsisf}", "name", task->name, "device", (int)booking->device,
+                     "start_us", microseconds(booking->start_ns), "end_us",
+                     microseconds(booking->end_ns), "line", (int)task->pos.line, "rounds",
+                     finite_number(hd_block_total_rounds(plan->program, task->block))),
            arena);
   }
 }
 
-static void add_transfers(const hd_plan *plan, const hd_summary *summary, json_t *list, hd_arena *arena) {
+static void add_transfers(const hd_plan *plan, const hd_summary *summary, json_t *list,
+                          hd_arena *arena) {
   for (uint32_t i = 0; i < summary->crossings.count; i++) {
     const hd_crossing *crossing = &summary->crossings.items[i];
     const hd_view *view = &crossing->source->view;
     append(list,
-           json_pack("{sssisisIsssf}", "buffer", plan->program->buffers.items[view->buffer].name, "from",
-                     (int)crossing->source->device, "to", (int)crossing->to, "bytes", (json_int_t)crossing->bytes,
-                     "region", hd_box_format(&view->box, arena), "rounds", finite_number(crossing->rounds)),
+           json_pack("{sssisisIsssf}", "buffer", plan->program->buffers.items[view->buffer].name,
+                     "from", (int)crossing->source->device, "to", (int)crossing->to, "bytes",
+                     (json_int_t)crossing->bytes, "region", hd_box_format(&view->box, arena),
+                     "rounds", finite_number(crossing->rounds)),
            arena);
   }
 }
@@ -56,15 +61,17 @@ static void add_transfers(const hd_plan *plan, const hd_summary *summary, json_t
 const char *hd_render_json(const hd_plan *plan, hd_arena *arena) {
   hd_summary summary = hd_summarize(plan, arena);
   json_t *root = json_pack("{sssssfsi}", "name", plan->program->name, "backend",
-                           hd_backend_name(plan->machine.backend), "makespan_us", microseconds(plan->makespan_ns),
-                           "kernel_launches", (int)summary.kernel_launch_count);
+                           hd_backend_name(plan->machine.backend), "makespan_us",
+                           microseconds(plan->makespan_ns), "kernel_launches",
+                           (int)summary.kernel_launch_count);
   if (!root) hd_arena_exhausted(arena);
   hd_arena_defer(arena, release_json, root);
   add_devices(plan, &summary, new_list(root, "devices", arena), arena);
   add_nodes(plan, new_list(root, "nodes", arena), arena);
   add_transfers(plan, &summary, new_list(root, "transfers", arena), arena);
 
-  size_t flags = JSON_INDENT(1) | JSON_REAL_PRECISION(15), length = json_dumpb(root, NULL, 0, flags);
+  size_t flags = JSON_INDENT(1) | JSON_REAL_PRECISION(15),
+         length = json_dumpb(root, NULL, 0, flags);
   char *text = HD_NEW_ARRAY(arena, char, length + 2);
   if (!length || json_dumpb(root, text, length, flags) != length) hd_arena_exhausted(arena);
   text[length] = '\n';

@@ -1,7 +1,7 @@
 #include "engine/render/summary.h"
 
-static void add_segment(const hd_plan *plan, const hd_segment *segment, double rounds, hd_arena *arena,
-                        hd_summary *summary) {
+static void add_segment(const hd_plan *plan, const hd_segment *segment, double rounds,
+                        hd_arena *arena, hd_summary *summary) {
   summary->graph_counts[segment->device] += segment->first < segment->end;
   summary->wait_count += segment->waits.count;
   for (uint32_t s = segment->first; s < segment->end; s++) {

@@ -14,19 +14,22 @@ static void write_overview(const hd_plan *plan, hd_text *text) {
   uint32_t node_counts[HD_MAX_DEVICES] = {0};
   for (uint32_t t = 0; t < program->tasks.count; t++)
     if (hd_task_has_work(&program->tasks.items[t])) node_counts[plan->bookings[t].device]++;
-  hd_text_printf(text, "%s: about %s a replay, on %u %s device%s\n", *program->name ? program->name : program->source.path,
+  hd_text_printf(text, "%s: about %s a replay, on %u %s device%s\n",
+                 *program->name ? program->name : program->source.path,
                  hd_format_duration(plan->makespan_ns, text->arena), machine->device_count,
                  hd_backend_name(machine->backend), plural(machine->device_count));
   for (uint32_t d = 0; d < machine->device_count; d++)
-    hd_text_printf(text, "  device %u (%s): %u node%s in %u graph%s, %s\n", d, machine->devices[d].name,
-                   node_counts[d], plural(node_counts[d]), summary.graph_counts[d], plural(summary.graph_counts[d]),
+    hd_text_printf(text, "  device %u (%s): %u node%s in %u graph%s, %s\n", d,
+                   machine->devices[d].name, node_counts[d], plural(node_counts[d]),
+                   summary.graph_counts[d], plural(summary.graph_counts[d]),
                    hd_format_bytes(plan->pool_bytes[d], text->arena));
   double bytes = 0;
   for (uint32_t i = 0; i < summary.crossings.count; i++)
     bytes += (double)summary.crossings.items[i].bytes * summary.crossings.items[i].rounds;
   hd_text_printf(text, "  between devices: %u transfer%s and %u wait%s, moving %s a replay\n\n",
                  summary.crossings.count, plural(summary.crossings.count), summary.wait_count,
-                 plural(summary.wait_count), hd_format_bytes((uint64_t)HD_MIN(bytes, 0x1p63), text->arena));
+                 plural(summary.wait_count),
+                 hd_format_bytes((uint64_t)HD_MIN(bytes, 0x1p63), text->arena));
 }
 
 static void write_events(const hd_waits *waits, uint32_t record, hd_text *text) {
@@ -39,12 +42,15 @@ static void write_events(const hd_waits *waits, uint32_t record, hd_text *text) 
 
 static void write_step(const hd_plan *plan, const hd_step *step, int indent, hd_text *text) {
   hd_text_printf(text, "%*s%s", indent, "", hd_step_name(plan->program, step, text->arena));
-  if (step->kind == HD_STEP_COPY) hd_text_printf(text, " %u -> %u", step->uses[1].device, step->uses[0].device);
+  if (step->kind == HD_STEP_COPY)
+    hd_text_printf(text, " %u -> %u", step->uses[1].device, step->uses[0].device);
   if (hd_step_is_copy(step)) {
-    hd_text_printf(text, " (%s)", hd_format_bytes(hd_view_bytes(plan->program, &step->uses[0].view), text->arena));
+    hd_text_printf(text, " (%s)",
+                   hd_format_bytes(hd_view_bytes(plan->program, &step->uses[0].view), text->arena));
   } else if (step->launch || step->kind == HD_STEP_MAP) {
     const hd_booking *booking = &plan->bookings[step->tasks.items[0]];
-    hd_text_printf(text, " (%s)", hd_format_duration(booking->end_ns - booking->start_ns, text->arena));
+    hd_text_printf(text, " (%s)",
+                   hd_format_duration(booking->end_ns - booking->start_ns, text->arena));
   }
   write_events(&step->waits, step->record, text);
 }
@@ -54,15 +60,17 @@ static void write_block(const hd_plan *plan, uint32_t block, int indent, hd_text
     hd_item item = plan->blocks[block].items.items[i];
     if (item.is_block) {
       const hd_block *inner = &plan->program->blocks.items[item.id];
-      hd_text_printf(text, "%*s%s, %" PRIu64 " round%s\n", indent, "", plan->program->tasks.items[inner->task].name,
-                     inner->rounds, plural(inner->rounds));
+      hd_text_printf(text, "%*s%s, %" PRIu64 " round%s\n", indent, "",
+                     plan->program->tasks.items[inner->task].name, inner->rounds,
+                     plural(inner->rounds));
       write_block(plan, item.id, indent + 2, text);
       continue;
     }
     const hd_segment *segment = &plan->segments.items[item.id];
     hd_text_printf(text, "%*sdevice %u", indent, "", segment->device);
     write_events(&segment->waits, segment->record, text);
-    for (uint32_t s = segment->first; s < segment->end; s++) write_step(plan, &plan->steps.items[s], indent + 2, text);
+    for (uint32_t s = segment->first; s < segment->end; s++)
+      write_step(plan, &plan->steps.items[s], indent + 2, text);
   }
 }
 

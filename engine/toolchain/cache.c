@@ -24,9 +24,12 @@ static const char *cache_folder(hd_arena *arena) {
 static const char *entry_path(const hd_compile_job *job, const char *compiler, hd_arena *arena) {
   const char *folder = cache_folder(arena);
   hd_text key = hd_text_new(arena);
-  hd_text_printf(&key, "1%c%s%c%s%c%s%c%u%c", 0, compiler, 0, job->path, 0, job->source, 0, job->options.count, 0);
-  for (uint32_t i = 0; i < job->options.count; i++) hd_text_printf(&key, "%s%c", job->options.items[i], 0);
-  for (uint32_t i = 0; i < job->entries.count; i++) hd_text_printf(&key, "%s%c", job->entries.items[i], 0);
+  hd_text_printf(&key, "1%c%s%c%s%c%s%c%u%c", 0, compiler, 0, job->path, 0, job->source, 0,
+                 job->options.count, 0);
+  for (uint32_t i = 0; i < job->options.count; i++)
+    hd_text_printf(&key, "%s%c", job->options.items[i], 0);
+  for (uint32_t i = 0; i < job->entries.count; i++)
+    hd_text_printf(&key, "%s%c", job->entries.items[i], 0);
   if (!folder || !hd_append_includes(job, &key)) return NULL;
   XXH128_hash_t hash = XXH3_128bits(key.chars, key.length);
   return hd_format(arena, "%s/%016" PRIx64 "%016" PRIx64, folder, hash.high64, hash.low64);
@@ -50,11 +53,14 @@ static bool take(hd_bytes *rest, hd_arena *arena, hd_bytes *part) {
   return true;
 }
 
-static bool load(const char *path, uint32_t symbol_count, hd_arena *scratch, hd_arena *arena, hd_compiled *out) {
+static bool load(const char *path, uint32_t symbol_count, hd_arena *scratch, hd_arena *arena,
+                 hd_compiled *out) {
   hd_bytes rest, symbol;
   uint64_t checksum;
   *out = (hd_compiled){0};
-  if (hd_file_read(path, HD_NOWHERE, scratch, &rest, NULL) != HEDDLE_OK || rest.size < sizeof checksum) return false;
+  if (hd_file_read(path, HD_NOWHERE, scratch, &rest, NULL) != HEDDLE_OK ||
+      rest.size < sizeof checksum)
+    return false;
   memcpy(&checksum, rest.data, sizeof checksum);
   rest = (hd_bytes){rest.data + sizeof checksum, rest.size - sizeof checksum};
   if (checksum != XXH3_64bits(rest.data, rest.size)) return false;
@@ -76,7 +82,8 @@ static void store(const char *path, const hd_compiled *compiled, hd_arena *arena
   (void)hd_file_write(path, parts, HD_COUNT(parts), arena, NULL);
 }
 
-hd_status hd_compile_cached(const hd_compile_job *job, hd_arena *arena, hd_compiled *out, hd_error *err) {
+hd_status hd_compile_cached(const hd_compile_job *job, hd_arena *arena, hd_compiled *out,
+                            hd_error *err) {
   hd_arena *scratch = hd_arena_child(arena);
   const char *compiler;
   HD_TRY(hd_nvrtc_identity(scratch, &compiler, err));

@@ -32,7 +32,8 @@ static void read_at(elf *e, uint64_t offset, void *into, size_t size) {
 
 static Elf64_Shdr section(elf *e, uint32_t index) {
   Elf64_Shdr found = {0};
-  if (index < e->header.e_shnum) read_at(e, e->header.e_shoff + index * sizeof found, &found, sizeof found);
+  if (index < e->header.e_shnum)
+    read_at(e, e->header.e_shoff + index * sizeof found, &found, sizeof found);
   return found;
 }
 
@@ -42,12 +43,14 @@ static const char *string(elf *e, uint32_t table, uint32_t offset) {
   return at < e->file.size ? e->file.data + at : "";
 }
 
-static void read_attribute(uint8_t attribute, const uint32_t words[3], hd_arena *arena, hd_entry_facts *entry) {
+static void read_attribute(uint8_t attribute, const uint32_t words[3], hd_arena *arena,
+                           hd_entry_facts *entry) {
   if (attribute == ATTRIBUTE_MAX_THREADS) entry->max_threads = words[0] * words[1] * words[2];
   if (attribute != ATTRIBUTE_PARAM && attribute != ATTRIBUTE_LARGE_PARAM) return;
   uint32_t ordinal = words[1] & 0xffff;
   while (entry->params.count <= ordinal) HD_PUSH(arena, entry->params, (hd_param_facts){0});
-  entry->params.items[ordinal].bytes = attribute == ATTRIBUTE_PARAM ? words[2] >> 18 : words[2] & 0xffff;
+  entry->params.items[ordinal].bytes =
+      attribute == ATTRIBUTE_PARAM ? words[2] >> 18 : words[2] & 0xffff;
 }
 
 static void read_info(elf *e, Elf64_Shdr info, hd_arena *arena, hd_entry_facts *entry) {

@@ -54,7 +54,8 @@ bool hd_append_includes(const hd_compile_job *job, hd_text *into) {
     const char *option = job->options.items[i];
     if (hd_starts_with(option, "-I") && option[2] && option[2] != ' ' && option[2] != '=')
       HD_PUSH(into->arena, s.folders, option + 2);
-    else if (hd_starts_with(option, "-I") || (!hd_starts_with(option, "-D") && strstr(option, "include")))
+    else if (hd_starts_with(option, "-I") ||
+             (!hd_starts_with(option, "-D") && strstr(option, "include")))
       return false;
   }
   HD_PUSH(into->arena, s.pending, (source){hd_path_folder(job->path, into->arena), job->source});

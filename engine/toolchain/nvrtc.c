@@ -18,7 +18,8 @@ enum { SUCCESS = 0, OUT_OF_MEMORY = 1 };
 static struct {
   int (*Version)(int *, int *);
   const char *(*GetErrorString)(int);
-  int (*CreateProgram)(program *, const char *, const char *, int, const char *const *, const char *const *);
+  int (*CreateProgram)(program *, const char *, const char *, int, const char *const *,
+                       const char *const *);
   int (*DestroyProgram)(program *);
   int (*AddNameExpression)(program, const char *);
   int (*CompileProgram)(program, int, const char *const *);
@@ -69,7 +70,8 @@ hd_status hd_nvrtc_identity(hd_arena *arena, const char **out, hd_error *err) {
   struct stat file = {0};
   nvrtc.Version(&major, &minor);
   if (dladdr(*(void **)&nvrtc.Version, &library)) (void)stat(library.dli_fname, &file);
-  *out = hd_format(arena, "nvrtc %d.%d %lld %lld", major, minor, (long long)file.st_size, (long long)file.st_mtime);
+  *out = hd_format(arena, "nvrtc %d.%d %lld %lld", major, minor, (long long)file.st_size,
+                   (long long)file.st_mtime);
   return HEDDLE_OK;
 }
 
@@ -91,7 +93,8 @@ static hd_status compile(const hd_compile_job *job, program unit, hd_arena *aren
   int result = SUCCESS;
   for (uint32_t i = 0; i < job->entries.count && result == SUCCESS; i++)
     result = nvrtc.AddNameExpression(unit, job->entries.items[i]);
-  if (result == SUCCESS) result = nvrtc.CompileProgram(unit, (int)job->options.count, job->options.items);
+  if (result == SUCCESS)
+    result = nvrtc.CompileProgram(unit, (int)job->options.count, job->options.items);
   for (uint32_t i = 0; i < job->entries.count && result == SUCCESS; i++) {
     const char *symbol = "";
     result = nvrtc.GetLoweredName(unit, job->entries.items[i], &symbol);
@@ -102,19 +105,22 @@ static hd_status compile(const hd_compile_job *job, program unit, hd_arena *aren
     const char *log = fetch(unit, nvrtc.GetProgramLogSize, nvrtc.GetProgramLog, arena).data;
     size_t length = strlen(log);
     while (length && hd_is_space(log[length - 1])) length--;
-    return HD_INVALID(err, HD_NOWHERE, "%s", length ? hd_strndup(arena, log, length) : nvrtc.GetErrorString(result));
+    return HD_INVALID(err, HD_NOWHERE, "%s",
+                      length ? hd_strndup(arena, log, length) : nvrtc.GetErrorString(result));
   }
   out->ptx = fetch(unit, nvrtc.GetPTXSize, nvrtc.GetPTX, arena);
   out->cubin = fetch(unit, nvrtc.GetCUBINSize, nvrtc.GetCUBIN, arena);
   return HEDDLE_OK;
 }
 
-hd_status hd_nvrtc_compile(const hd_compile_job *job, hd_arena *arena, hd_compiled *out, hd_error *err) {
+hd_status hd_nvrtc_compile(const hd_compile_job *job, hd_arena *arena, hd_compiled *out,
+                           hd_error *err) {
   *out = (hd_compiled){0};
   HD_TRY(require(err));
   hd_arena *compiling = hd_arena_child(arena);
   program unit;
-  if (nvrtc.CreateProgram(&unit, job->source, job->path, 0, NULL, NULL) != SUCCESS) hd_arena_exhausted(arena);
+  if (nvrtc.CreateProgram(&unit, job->source, job->path, 0, NULL, NULL) != SUCCESS)
+    hd_arena_exhausted(arena);
   hd_arena_defer(compiling, destroy_program, unit);
   hd_status status = compile(job, unit, arena, out, err);
   hd_arena_clear(compiling);

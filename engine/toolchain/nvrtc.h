@@ -22,6 +22,7 @@ typedef struct {
 hd_status hd_nvrtc_identity(hd_arena *arena, const char **out, hd_error *err);
 
 // For code that does not compile: HEDDLE_INVALID, with the compiler's log as the message.
-hd_status hd_nvrtc_compile(const hd_compile_job *job, hd_arena *arena, hd_compiled *out, hd_error *err);
+hd_status hd_nvrtc_compile(const hd_compile_job *job, hd_arena *arena, hd_compiled *out,
+                           hd_error *err);
 
 #endif

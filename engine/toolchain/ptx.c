@@ -52,9 +52,12 @@ static uint32_t number(const reader *r) {
 static hd_param_facts read_param(reader *r) {
   hd_param_facts param = {0};
   for (; r->length && !is(r, ",") && !is(r, ")"); next(r)) {
-    if (r->length > 2 && r->text[0] == '.' && strchr("bsuf", r->text[1]) && hd_is_digit(r->text[2])) {
+    if (r->length > 2 && r->text[0] == '.' && strchr("bsuf", r->text[1]) &&
+        hd_is_digit(r->text[2])) {
       param.bytes = (uint32_t)strtoul(r->text + 2, NULL, 10) / 8;
-      param.kind = r->text[1] == 'b' ? HD_PARAM_UNKNOWN : r->text[1] == 'f' ? HD_PARAM_FLOAT : HD_PARAM_INTEGER;
+      param.kind = r->text[1] == 'b'   ? HD_PARAM_UNKNOWN
+                   : r->text[1] == 'f' ? HD_PARAM_FLOAT
+                                       : HD_PARAM_INTEGER;
     } else if (is(r, ".ptr")) {
       param.kind = HD_PARAM_POINTER;
     } else if (is(r, "[")) {

@@ -10,7 +10,8 @@ void hd_note_global(const char *symbol, hd_arena *arena, hd_module_facts *facts)
   if (*symbol == '$' || hd_starts_with(symbol, "__")) return;
   for (size_t i = 0; i < HD_COUNT(PARTS); i++)
     if (hd_starts_with(symbol, "_ZN") && strstr(symbol, PARTS[i])) return;
-  if (!facts->mutable_global) facts->mutable_global = hd_strdup(arena, hd_plain_name(symbol, arena));
+  if (!facts->mutable_global)
+    facts->mutable_global = hd_strdup(arena, hd_plain_name(symbol, arena));
 }
 
 // The Itanium ABI writes `f` as _Z1f and `ns::f` as _ZN2ns1fE.
@@ -22,7 +23,8 @@ const char *hd_plain_name(const char *symbol, hd_arena *arena) {
   hd_text name = hd_text_new(arena);
   while (hd_is_digit(*at) && (is_nested || !name.length)) {
     size_t length = 0;
-    for (; hd_is_digit(*at) && length < (size_t)(end - symbol); at++) length = length * 10 + (size_t)(*at - '0');
+    for (; hd_is_digit(*at) && length < (size_t)(end - symbol); at++)
+      length = length * 10 + (size_t)(*at - '0');
     if (length > (size_t)(end - at)) return symbol;
     if (name.length) hd_text_append(&name, "::", 2);
     hd_text_append(&name, at, length);

@@ -28,9 +28,10 @@ static hd_status no_entry(const builder *b, const hd_kernel *kernel) {
     if (i < 8) hd_text_printf(&known, "%s%s", i ? ", " : "; set 'entry' to one of: ", name);
   }
   if (nearest.best && hd_equal(nearest.best, kernel->entry))
-    return HD_INVALID(b->err, kernel->entry_pos, "%s has more than one __global__ function '%s'", origin(b), kernel->entry);
-  return HD_INVALID(b->err, kernel->entry_pos, "%s has no __global__ function '%s'%s", origin(b), kernel->entry,
-                    nearest.best ? hd_nearest_hint(&nearest) : known.chars);
+    return HD_INVALID(b->err, kernel->entry_pos, "%s has more than one __global__ function '%s'",
+                      origin(b), kernel->entry);
+  return HD_INVALID(b->err, kernel->entry_pos, "%s has no __global__ function '%s'%s", origin(b),
+                    kernel->entry, nearest.best ? hd_nearest_hint(&nearest) : known.chars);
 }
 
 static hd_status find_entry(const builder *b, uint32_t k, const hd_entry_facts **out) {
@@ -66,7 +67,8 @@ static hd_status explain_failure(builder *b, hd_compile_job job) {
   job.entries = (hd_strings){0};
   if (!entries.count || hd_nvrtc_compile(&job, b->arena, &compiled, b->err) != HEDDLE_OK) {
     const char *log = hd_error_message(b->err);
-    return HD_INVALID(b->err, first_error_pos(b->module, log), "%s does not compile:\n%s", origin(b), log);
+    return HD_INVALID(b->err, first_error_pos(b->module, log), "%s does not compile:\n%s",
+                      origin(b), log);
   }
   hd_inspect_ptx(compiled.ptx.data, b->arena, b->facts);
   uint32_t k = 0;
@@ -76,7 +78,8 @@ static hd_status explain_failure(builder *b, hd_compile_job job) {
   }
   const hd_kernel *kernel = b->kernels.items[k];
   if (!strchr(kernel->entry, '<')) return no_entry(b, kernel);
-  return HD_INVALID(b->err, kernel->entry_pos, "'%s' does not compile:\n%s", kernel->entry, hd_error_message(b->err));
+  return HD_INVALID(b->err, kernel->entry_pos, "'%s' does not compile:\n%s", kernel->entry,
+                    hd_error_message(b->err));
 }
 
 static hd_compile_job make_job(const builder *b, const char *source, uint32_t arch) {
@@ -89,10 +92,12 @@ static hd_compile_job make_job(const builder *b, const char *source, uint32_t ar
     HD_PUSH(b->arena, job.options, option);
   }
   if (!has_arch) HD_PUSH(b->arena, job.options, hd_format(b->arena, "-arch=sm_%u", arch));
-  HD_PUSH(b->arena, job.options, hd_format(b->arena, "-I%s", hd_path_folder(module->path, b->arena)));
+  HD_PUSH(b->arena, job.options,
+          hd_format(b->arena, "-I%s", hd_path_folder(module->path, b->arena)));
   for (uint32_t i = 0; i < module->include.count; i++)
     HD_PUSH(b->arena, job.options, hd_format(b->arena, "-I%s", module->include.items[i]));
-  for (uint32_t k = 0; k < b->kernels.count; k++) HD_PUSH(b->arena, job.entries, b->kernels.items[k]->entry);
+  for (uint32_t k = 0; k < b->kernels.count; k++)
+    HD_PUSH(b->arena, job.entries, b->kernels.items[k]->entry);
   return job;
 }
 
@@ -107,27 +112,46 @@ static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
   HD_TRY(status);
   b->symbols = compiled.symbols;
   if (!facts->images.count && !hd_inspect_ptx(compiled.ptx.data, b->arena, facts))
-    return HD_INVALID(b->err, b->module->pos, "with these options, the compiler gives no PTX for %s", origin(b));
-  HD_PUSH(b->arena, facts->images, (hd_image){arch, compiled.cubin.size ? compiled.cubin : compiled.ptx});
+    return HD_INVALID(b->err, b->module->pos,
+                      "with these options, the compiler gives no PTX for %s", origin(b));
+  HD_PUSH(b->arena, facts->images,
+          (hd_image){arch, compiled.cubin.size ? compiled.cubin : compiled.ptx});
   return HEDDLE_OK;
+}
+
+// As -D options, defines would also apply to NVRTC's own headers, and one named T or N breaks
+// those.
+static const char *with_defines(const builder *b, const char *code) {
+  const hd_module *module = b->module;
+  hd_text source = hd_text_new(b->arena);
+  for (uint32_t i = 0; i < module->defines.count; i++) {
+    hd_text_printf(&source, "#define ");
+    for (const char *c = module->defines.items[i]; *c; c++)
+      hd_text_append(&source, *c == '\n' ? " " : c, 1);
+    hd_text_printf(&source, "\n");
+  }
+  hd_text_printf(&source, "#line %u\n%s\n", module->code ? HD_MAX(module->pos.line, 1) : 1,
+                 hd_skip_bom(code));
+  return source.chars;
 }
 
 static hd_status build(builder *b, const hd_machine *machine) {
   const hd_module *module = b->module;
-  hd_bytes text = {0};
-  if (module->code)
-    text.data = hd_format(b->arena, "#line %u\n%s\n", HD_MAX(module->pos.line, 1), module->code);
-  else
-    HD_TRY(hd_file_read(module->path, module->pos, b->arena, &text, b->err));
+  hd_bytes text = {module->code, 0};
+  if (!module->code) HD_TRY(hd_file_read(module->path, module->pos, b->arena, &text, b->err));
   if (module->kind == HD_CODE_CUDA) {
-    for (uint32_t d = 0; d < machine->device_count; d++) HD_TRY(compile_for(b, text.data, machine->devices[d].arch));
+    const char *source = with_defines(b, text.data);
+    for (uint32_t d = 0; d < machine->device_count; d++)
+      HD_TRY(compile_for(b, source, machine->devices[d].arch));
     return HEDDLE_OK;
   }
   HD_PUSH(b->arena, b->facts->images, (hd_image){0, text});
   bool is_ptx = module->kind == HD_CODE_PTX;
-  if (is_ptx ? hd_inspect_ptx(text.data, b->arena, b->facts) : hd_inspect_cubin(text, b->arena, b->facts))
+  if (is_ptx ? hd_inspect_ptx(text.data, b->arena, b->facts)
+             : hd_inspect_cubin(text, b->arena, b->facts))
     return HEDDLE_OK;
-  return HD_INVALID(b->err, module->pos, "%s is damaged, or is not %s", origin(b), is_ptx ? "PTX" : "a cubin");
+  return HD_INVALID(b->err, module->pos, "%s is damaged, or is not %s", origin(b),
+                    is_ptx ? "PTX" : "a cubin");
 }
 
 hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
@@ -136,7 +160,8 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
   builder b = {.module = module, .facts = out, .arena = arena, .err = err};
   *out = (hd_module_facts){0};
   for (uint32_t k = 0; program && k < program->kernels.count; k++)
-    if (program->kernels.items[k].module == module_id) HD_PUSH(arena, b.kernels, &program->kernels.items[k]);
+    if (program->kernels.items[k].module == module_id)
+      HD_PUSH(arena, b.kernels, &program->kernels.items[k]);
   HD_TRY(build(&b, machine));
   for (uint32_t k = 0; program && k < b.kernels.count; k++)
     HD_TRY(find_entry(&b, k, &kernels[b.kernels.items[k] - program->kernels.items]));

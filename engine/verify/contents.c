@@ -60,7 +60,8 @@ static void split(const hd_contents_store *store, hd_contents *by_cell, uint32_t
 }
 
 // Spreads both contents down to the cells inside the view. Returns the root.
-static uint32_t unfold(hd_contents_store *store, const hd_view *view, hd_contents a, hd_contents b) {
+static uint32_t unfold(hd_contents_store *store, const hd_view *view, hd_contents a,
+                       hd_contents b) {
   uint32_t root = store->partition.roots[view->buffer].cell;
   hd_partition_cover(&store->partition, view->buffer, &view->box, store->arena, &store->cover);
   store->left[root] = a;
@@ -80,13 +81,15 @@ hd_contents hd_contents_copy(hd_contents_store *store, const hd_view *view, hd_c
   for (uint32_t i = 0; i < cover->inside.count; i++)
     store->left[cover->inside.items[i]] = store->right[cover->inside.items[i]];
   for (uint32_t i = cover->above.count; i-- > 0;) {
-    const hd_contents *halves = &store->left[store->partition.cells.items[cover->above.items[i]].halves];
+    const hd_contents *halves =
+        &store->left[store->partition.cells.items[cover->above.items[i]].halves];
     store->left[cover->above.items[i]] = join(store, (pair){{halves[0], halves[1]}});
   }
   return store->left[root];
 }
 
-bool hd_contents_agree(hd_contents_store *store, const hd_view *view, hd_contents a, hd_contents b) {
+bool hd_contents_agree(hd_contents_store *store, const hd_view *view, hd_contents a,
+                       hd_contents b) {
   if (a == b || hd_box_is_empty(&view->box)) return true;
   unfold(store, view, a, b);
   for (uint32_t i = 0; i < store->cover.inside.count; i++)

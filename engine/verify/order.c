@@ -15,9 +15,9 @@ typedef struct reader {
 } reader;
 
 typedef struct {
-  reader *readers;  // Of all of the cell, after every write inside it.
-  uint32_t writer;        // Of all of the cell, unless it is divided; or HD_NONE.
-  uint32_t witness;       // For the writers of a divided cell, or HD_NONE.
+  reader *readers;   // Of all of the cell, after every write inside it.
+  uint32_t writer;   // Of all of the cell, unless it is divided; or HD_NONE.
+  uint32_t witness;  // For the writers of a divided cell, or HD_NONE.
   bool is_divided;
 } cell;
 
@@ -50,7 +50,9 @@ static uint32_t require_readers(prover *p, reader *list) {
   uint32_t witness = HD_NONE;
   for (reader *r = list; r; r = r->next) {
     uint32_t rest = recall(p, r->witness);
-    uint32_t own = rest != HD_NONE ? rest : r->nested ? require_readers(p, r->nested) : require(p, r->moment);
+    uint32_t own = rest != HD_NONE ? rest
+                   : r->nested     ? require_readers(p, r->nested)
+                                   : require(p, r->moment);
     witness = hd_trace_both(p->trace, witness, own);
     if (rest != HD_NONE) break;
   }
@@ -58,7 +60,9 @@ static uint32_t require_readers(prover *p, reader *list) {
   return witness;
 }
 
-static uint32_t halves_of(const prover *p, uint32_t id) { return p->partition.cells.items[id].halves; }
+static uint32_t halves_of(const prover *p, uint32_t id) {
+  return p->partition.cells.items[id].halves;
+}
 
 static uint32_t require_writers(prover *p, uint32_t id) {
   cell *c = &p->cells[id];
@@ -104,7 +108,8 @@ static void divide(prover *p, uint32_t id, bool is_written) {
 
 static void apply_use(prover *p, const hd_use *use) {
   bool writes = use->mode & HD_WRITE;
-  hd_partition_cover(&p->partition, hd_use_replica(p->plan->program, use), &use->view.box, p->arena, &p->cover);
+  hd_partition_cover(&p->partition, hd_use_replica(p->plan->program, use), &use->view.box, p->arena,
+                     &p->cover);
   for (uint32_t i = 0; i < p->cover.above.count; i++) divide(p, p->cover.above.items[i], writes);
   for (uint32_t i = 0; i < p->cover.inside.count; i++) {
     uint32_t id = p->cover.inside.items[i];
@@ -118,9 +123,11 @@ static void apply_use(prover *p, const hd_use *use) {
   }
 }
 
-static hd_status unordered(const prover *p, const hd_step *step, uint32_t earlier, const char *why) {
+static hd_status unordered(const prover *p, const hd_step *step, uint32_t earlier,
+                           const char *why) {
   const hd_program *program = p->plan->program;
-  return HD_OBJECT(p->err, hd_step_pos(program, step), "'%s' may start before '%s' has ended, although %s",
+  return HD_OBJECT(p->err, hd_step_pos(program, step),
+                   "'%s' may start before '%s' has ended, although %s",
                    hd_step_name(program, step, p->arena),
                    hd_step_name(program, &p->plan->steps.items[earlier], p->arena), why);
 }
@@ -131,7 +138,8 @@ static hd_status check_orders(prover *p, uint32_t step, uint32_t task) {
   if (p->task_orders[task].count) HD_PUSH(p->trace_arena, pending, task);
   while (pending.count) {
     const hd_ids *sources = &p->task_orders[pending.items[--pending.count]];
-    for (const uint32_t *source = sources->items; source < sources->items + sources->count; source++) {
+    for (const uint32_t *source = sources->items; source < sources->items + sources->count;
+         source++) {
       if (p->task_marks[*source] == step) continue;
       p->task_marks[*source] = step;
       const hd_ids *steps = &p->task_steps[*source];
@@ -162,7 +170,8 @@ static hd_status check_step(prover *p, uint32_t id, bool with_orders) {
 
 static void forget_uses(prover *p, const hd_plan_block *block) {
   const hd_plan *plan = p->plan;
-  for (uint32_t s = plan->segments.items[block->first].first; s < plan->segments.items[block->end - 1].end; s++) {
+  for (uint32_t s = plan->segments.items[block->first].first;
+       s < plan->segments.items[block->end - 1].end; s++) {
     const hd_step *step = &plan->steps.items[s];
     for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
       uint32_t root = p->partition.roots[hd_use_replica(plan->program, use)].cell;
@@ -174,14 +183,16 @@ static void forget_uses(prover *p, const hd_plan_block *block) {
 static hd_status check_block(prover *p, uint32_t id) {
   enum { LAPS = 2 };
   const hd_plan_block *block = &p->plan->blocks[id];
-  if (block->first == block->end || (id && p->plan->program->blocks.items[id].rounds == 1)) return HEDDLE_OK;
+  if (block->first == block->end || (id && p->plan->program->blocks.items[id].rounds == 1))
+    return HEDDLE_OK;
   hd_arena_clear(p->trace_arena);
   p->trace = hd_trace_create(p->plan, block, LAPS, p->trace_arena);
   forget_uses(p, block);
   for (uint32_t lap = 0; lap < LAPS; lap++) {
     for (uint32_t segment = block->first; segment < block->end; segment++) {
       hd_trace_start_segment(p->trace, segment);
-      for (uint32_t s = p->plan->segments.items[segment].first; s < p->plan->segments.items[segment].end; s++)
+      for (uint32_t s = p->plan->segments.items[segment].first;
+           s < p->plan->segments.items[segment].end; s++)
         HD_TRY(check_step(p, s, id == 0 && lap == 0));
       hd_trace_end_segment(p->trace);
     }
@@ -204,7 +215,8 @@ hd_status hd_prove_order(const hd_plan *plan, hd_arena *arena, hd_error *err) {
     const hd_step *step = &plan->steps.items[s];
     for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++)
       HD_PUSH(arena, boxes, (hd_space_box){hd_use_replica(program, use), &use->view.box});
-    for (uint32_t i = 0; i < step->tasks.count; i++) HD_PUSH(arena, p.task_steps[step->tasks.items[i]], s);
+    for (uint32_t i = 0; i < step->tasks.count; i++)
+      HD_PUSH(arena, p.task_steps[step->tasks.items[i]], s);
   }
   for (uint32_t i = 0; i < program->orders.count; i++)
     HD_PUSH(arena, p.task_orders[program->orders.items[i].to], program->orders.items[i].from);

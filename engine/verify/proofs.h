@@ -13,6 +13,7 @@ hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err);
 // Steps that could disturb each other, or that the user ordered, do run in that order.
 hd_status hd_prove_order(const hd_plan *plan, hd_arena *arena, hd_error *err);
 
-#define HD_OBJECT(err, pos, ...) HD_FAIL(err, HEDDLE_INTERNAL, pos, "the plan is wrong: " __VA_ARGS__)
+#define HD_OBJECT(err, pos, ...) \
+  HD_FAIL(err, HEDDLE_INTERNAL, pos, "the plan is wrong: " __VA_ARGS__)
 
 #endif

@@ -4,7 +4,7 @@ typedef struct {
   const hd_plan *plan;
   const hd_program *program;
   uint32_t next_segment, next_step;
-  uint64_t *done;          // By task: how many elements of its target have a step.
+  uint64_t *done;           // By task: how many elements of its target have a step.
   uint32_t *record_counts;  // By event.
   hd_arena *arena;
   hd_error *err;
@@ -71,7 +71,8 @@ static bool is_move(const hd_step *step) {
 
 static bool does_task(const hd_step *step, const hd_task *task) {
   if (step->kind == HD_STEP_JOIN) return task->kind == HD_TASK_NOTHING;
-  if (task->device != HD_NONE && task->device != (step->use_count ? step->uses[0].device : step->device))
+  if (task->device != HD_NONE &&
+      task->device != (step->use_count ? step->uses[0].device : step->device))
     return false;
   if (step->kind == HD_STEP_COPY) {
     if (task->kind != HD_TASK_COPY || !is_move(step)) return false;
@@ -80,7 +81,8 @@ static bool does_task(const hd_step *step, const hd_task *task) {
     return to->buffer == target->buffer && to->dropped_axes == target->dropped_axes &&
            hd_box_contains(&target->box, &to->box) && same_view(&from, &step->uses[1].view);
   }
-  if (step->launch != task->launch || step->map != task->map || step->use_count != task->access_count)
+  if (step->launch != task->launch || step->map != task->map ||
+      step->use_count != task->access_count)
     return false;
   for (uint32_t i = 0; i < step->use_count; i++) {
     const hd_use *use = &step->uses[i];
@@ -116,8 +118,9 @@ static hd_status check_waits(const checker *c, const hd_waits *waits, uint32_t s
     bool exists = wait->event < c->plan->event_segments.count;
     uint32_t recorder = exists ? c->plan->event_segments.items[wait->event] : segment;
     if (wait->is_carried ? recorder <= segment : recorder >= segment)
-      return HD_OBJECT(c->err, HD_NOWHERE, "segment %u waits for event %u, whose record is not launched %s",
-                       segment, wait->event, wait->is_carried ? "later in the round before" : "first");
+      return HD_OBJECT(c->err, HD_NOWHERE,
+                       "segment %u waits for event %u, whose record is not launched %s", segment,
+                       wait->event, wait->is_carried ? "later in the round before" : "first");
   }
   return HEDDLE_OK;
 }
@@ -147,7 +150,8 @@ static hd_status check_segment(checker *c, uint32_t id, uint32_t block) {
   const hd_segment *segment = &c->plan->segments.items[id];
   if (id != c->next_segment++ || segment->first != c->next_step || segment->end < segment->first)
     return HD_OBJECT(c->err, HD_NOWHERE, "segment %u is out of place", id);
-  for (; c->next_step < segment->end; c->next_step++) HD_TRY(check_step(c, c->next_step, id, block));
+  for (; c->next_step < segment->end; c->next_step++)
+    HD_TRY(check_step(c, c->next_step, id, block));
   count_record(c, segment->record, id);
   return check_waits(c, &segment->waits, id);
 }
@@ -155,7 +159,8 @@ static hd_status check_segment(checker *c, uint32_t id, uint32_t block) {
 static hd_status check_block(checker *c, uint32_t id) {
   const hd_plan_block *block = &c->plan->blocks[id];
   bool is_in_place = block->first == c->next_segment;
-  for (const hd_item *item = block->items.items; item < block->items.items + block->items.count; item++) {
+  for (const hd_item *item = block->items.items; item < block->items.items + block->items.count;
+       item++) {
     is_in_place &= !item->is_block || c->program->blocks.items[item->id].parent == id;
     HD_TRY(item->is_block ? check_block(c, item->id) : check_segment(c, item->id, id));
   }
@@ -186,8 +191,10 @@ hd_status hd_prove_structure(const hd_plan *plan, hd_arena *arena, hd_error *err
                .err = err};
   HD_TRY(check_allocations(&c));
   HD_TRY(check_block(&c, 0));
-  for (const hd_step *fill = plan->setup.items; fill < plan->setup.items + plan->setup.count; fill++) {
-    if (fill->kind != HD_STEP_FILL || !is_well_formed(&c, fill, 0)) return object(&c, fill, "is no fill");
+  for (const hd_step *fill = plan->setup.items; fill < plan->setup.items + plan->setup.count;
+       fill++) {
+    if (fill->kind != HD_STEP_FILL || !is_well_formed(&c, fill, 0))
+      return object(&c, fill, "is no fill");
     HD_TRY(check_addresses(&c, fill->uses, fill->use_count));
   }
   HD_TRY(check_addresses(&c, plan->results.items, plan->results.count));

@@ -6,11 +6,11 @@
 enum { LARGEST_FAN_NEARBY = 32 };
 
 typedef struct {
-  uint32_t step;    // HD_NONE for the start or end of a segment.
+  uint32_t step;  // HD_NONE for the start or end of a segment.
   uint32_t device;
   uint32_t launch;  // Of its segment, from 1.
   uint32_t first_source, end_source;
-  uint32_t settled;      // A bit for each device.
+  uint32_t settled;       // A bit for each device.
   uint32_t seen_by, via;  // The moment whose search reached it, and the witness.
 } moment;
 
@@ -52,8 +52,12 @@ static uint32_t *clock_of(const hd_trace *t, uint32_t id) {
 }
 
 static uint32_t add_moment(hd_trace *t, uint32_t step) {
-  t->moments[t->count] = (moment){step, t->segment->device, t->launch_count, t->sources.count,
-                                  t->sources.count, .seen_by = HD_NONE};
+  t->moments[t->count] = (moment){step,
+                                  t->segment->device,
+                                  t->launch_count,
+                                  t->sources.count,
+                                  t->sources.count,
+                                  .seen_by = HD_NONE};
   return t->count++;
 }
 
@@ -84,7 +88,8 @@ void hd_trace_start_segment(hd_trace *t, uint32_t segment) {
     moment *m = &t->moments[t->queue.items[--t->queue.count]];
     if (m->settled & bit) continue;
     m->settled |= bit;
-    for (uint32_t i = m->first_source; i < m->end_source; i++) HD_PUSH(t->arena, t->queue, t->sources.items[i]);
+    for (uint32_t i = m->first_source; i < m->end_source; i++)
+      HD_PUSH(t->arena, t->queue, t->sources.items[i]);
   }
 }
 
@@ -108,7 +113,8 @@ uint32_t hd_trace_add_step(hd_trace *t, uint32_t id) {
   const hd_step *step = &t->plan->steps.items[id];
   uint32_t now = t->step_moments[id - t->first_step] = add_moment(t, id);
   follow(t, t->start);
-  for (uint32_t i = 0; i < step->preds.count; i++) follow(t, hd_trace_moment_of(t, step->preds.items[i]));
+  for (uint32_t i = 0; i < step->preds.count; i++)
+    follow(t, hd_trace_moment_of(t, step->preds.items[i]));
   follow_waits(t, &step->waits);
   if (step->record != HD_NONE) t->event_moments[step->record] = now;
 
@@ -138,9 +144,11 @@ uint32_t hd_trace_moment_of(const hd_trace *t, uint32_t step) {
 static uint32_t witness_by_clock(const hd_trace *t, const moment *earlier) {
   uint32_t now = t->count - 1;
   const moment *m = &t->moments[now];
-  for (uint32_t i = m->first_source; i < HD_MIN(m->end_source, m->first_source + LARGEST_FAN_NEARBY); i++) {
+  for (uint32_t i = m->first_source;
+       i < HD_MIN(m->end_source, m->first_source + LARGEST_FAN_NEARBY); i++) {
     uint32_t source = t->sources.items[i];
-    if (source >= t->start && clock_of(t, source)[earlier->device] >= earlier->launch) return source;
+    if (source >= t->start && clock_of(t, source)[earlier->device] >= earlier->launch)
+      return source;
   }
   return now;
 }

@@ -44,7 +44,8 @@ static hd_contents_store *make_store(const hd_plan *plan, hd_arena *arena) {
   }
   for (uint32_t s = 0; s < plan->steps.count; s++)
     add_boxes(plan->steps.items[s].uses, plan->steps.items[s].use_count, arena, &boxes);
-  for (uint32_t s = 0; s < plan->setup.count; s++) add_boxes(plan->setup.items[s].uses, 1, arena, &boxes);
+  for (uint32_t s = 0; s < plan->setup.count; s++)
+    add_boxes(plan->setup.items[s].uses, 1, arena, &boxes);
   for (uint32_t b = 0; b < program->blocks.count; b++)
     add_boxes(plan->blocks[b].assumed.items, plan->blocks[b].assumed.count, arena, &boxes);
   add_boxes(plan->results.items, plan->results.count, arena, &boxes);
@@ -69,8 +70,9 @@ static void note_writes(prover *p, const hd_task *task, uint32_t time) {
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
     if (!(a->mode & HD_WRITE)) continue;
     hd_contents before = expected(p, a->view.buffer, time + 1);
-    HD_PUSH(p->arena, p->histories[a->view.buffer],
-            (change){time, hd_contents_copy(p->store, &a->view, before, FIRST_TASK_VERSION + time)});
+    HD_PUSH(
+        p->arena, p->histories[a->view.buffer],
+        (change){time, hd_contents_copy(p->store, &a->view, before, FIRST_TASK_VERSION + time)});
   }
 }
 
@@ -80,7 +82,8 @@ static void run_program(prover *p) {
     note_writes(p, &tasks[t], t);
     if (tasks[t].kind != HD_TASK_BLOCK) continue;
     const hd_block *block = &p->program->blocks.items[tasks[t].inner];
-    for (uint32_t inner = block->first; inner < block->end; inner++) note_writes(p, &tasks[inner], t);
+    for (uint32_t inner = block->first; inner < block->end; inner++)
+      note_writes(p, &tasks[inner], t);
   }
 }
 
@@ -93,7 +96,8 @@ static void store(prover *p, const hd_use *use, hd_contents from) {
 }
 
 static bool is_current(prover *p, const hd_use *use, uint32_t time) {
-  return hd_contents_agree(p->store, &use->view, *replica(p, use), expected(p, use->view.buffer, time));
+  return hd_contents_agree(p->store, &use->view, *replica(p, use),
+                           expected(p, use->view.buffer, time));
 }
 
 static hd_status stale(const prover *p, const hd_use *use, hd_pos pos, const char *when) {
@@ -102,7 +106,8 @@ static hd_status stale(const prover *p, const hd_use *use, hd_pos pos, const cha
                    hd_buffer_format_part(buffer, &use->view.box, p->arena), use->device, when);
 }
 
-static hd_status require(prover *p, const hd_uses *uses, uint32_t time, hd_pos pos, const char *when) {
+static hd_status require(prover *p, const hd_uses *uses, uint32_t time, hd_pos pos,
+                         const char *when) {
   for (uint32_t i = 0; i < uses->count; i++)
     if (!is_current(p, &uses->items[i], time)) return stale(p, &uses->items[i], pos, when);
   return HEDDLE_OK;
@@ -114,8 +119,9 @@ static hd_status run_step(prover *p, const hd_step *step, const hd_block *block)
   const hd_use *end = step->uses + step->use_count;
   for (const hd_use *use = step->uses; use < end; use++)
     if (use->mode & HD_READ && !is_current(p, use, time))
-      return stale(p, use, hd_step_pos(p->program, step),
-                   hd_format(p->arena, "when '%s' reads it", hd_step_name(p->program, step, p->arena)));
+      return stale(
+          p, use, hd_step_pos(p->program, step),
+          hd_format(p->arena, "when '%s' reads it", hd_step_name(p->program, step, p->arena)));
   hd_contents written = step->kind == HD_STEP_TRANSFER ? *replica(p, &step->uses[1])
                         : step->kind == HD_STEP_FILL   ? AT_START
                                                        : FIRST_TASK_VERSION + time;
@@ -133,7 +139,8 @@ static hd_status run_round(prover *p, uint32_t id);
 static hd_status run_inner_block(prover *p, uint32_t id) {
   const hd_block *block = &p->program->blocks.items[id];
   const hd_uses *assumed = &p->plan->blocks[id].assumed;
-  HD_TRY(require(p, assumed, block->task, p->program->tasks.items[block->task].pos, "when the loop starts"));
+  HD_TRY(require(p, assumed, block->task, p->program->tasks.items[block->task].pos,
+                 "when the loop starts"));
   for (uint32_t i = 0; i < assumed->count; i++)
     store(p, &assumed->items[i], expected(p, assumed->items[i].view.buffer, block->first));
   return run_round(p, id);
@@ -152,7 +159,8 @@ static hd_status run_round(prover *p, uint32_t id) {
     for (uint32_t s = segment->first; s < segment->end; s++)
       HD_TRY(run_step(p, &p->plan->steps.items[s], block));
   }
-  return require(p, &planned->assumed, block->end, id ? p->program->tasks.items[block->task].pos : HD_NOWHERE,
+  return require(p, &planned->assumed, block->end,
+                 id ? p->program->tasks.items[block->task].pos : HD_NOWHERE,
                  id ? "when a round ends" : "when a replay ends");
 }
 
@@ -161,12 +169,14 @@ static hd_status run_round(prover *p, uint32_t id) {
 static hd_status start_replay(prover *p) {
   const hd_plan *plan = p->plan;
   const hd_uses *assumed = &plan->blocks[0].assumed;
-  for (uint32_t s = 0; s < plan->setup.count; s++) store(p, &plan->setup.items[s].uses[0], AT_START);
+  for (uint32_t s = 0; s < plan->setup.count; s++)
+    store(p, &plan->setup.items[s].uses[0], AT_START);
   for (const hd_use *use = assumed->items; use < assumed->items + assumed->count; use++) {
     const hd_buffer *buffer = &p->program->buffers.items[use->view.buffer];
     hd_contents at_end = expected(p, use->view.buffer, HD_NONE);
-    bool lasts = buffer->role == HEDDLE_OUTPUT ? hd_contents_agree(p->store, &use->view, at_end, AT_START)
-                                               : buffer->role != HEDDLE_TEMP;
+    bool lasts = buffer->role == HEDDLE_OUTPUT
+                     ? hd_contents_agree(p->store, &use->view, at_end, AT_START)
+                     : buffer->role != HEDDLE_TEMP;
     if (!lasts || !(buffer->file || buffer->needs_value || is_current(p, use, 0)))
       return stale(p, use, buffer->pos, "when a replay starts");
   }

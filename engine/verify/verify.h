@@ -5,7 +5,8 @@
 
 #include "engine/ir/plan.h"
 
-// HEDDLE_INTERNAL, with the reason, for a plan that it cannot prove right. Keeps nothing in `arena`.
+// HEDDLE_INTERNAL, with the reason, for a plan that it cannot prove right. Keeps nothing in
+// `arena`.
 hd_status hd_verify(const hd_plan *plan, hd_arena *arena, hd_error *err);
 
 #endif

@@ -78,12 +78,12 @@ TEST_P(Contract, StateSurvivesTenThousandQueuedTripsBetweenDevices) {
 TEST_P(Contract, AFastProducerDoesNotOverwriteWhatASlowReaderStillNeeds) {
   Session session = Open(R"(
 scalars: {salt: u64}
-state: {sum: u64}
+state: {total: u64}
 temps: {sent: u64, seen: u64}
 nodes:
   - {map: sent = salt, device: 0}
   - {kernel: slow, args: [sent, seen, 0, 50000], threads: 1, block: 1, device: 1 % devices}
-  - {map: sum = sum * 3 + seen + sent, device: 1 % devices}
+  - {map: total = total * 3 + seen + sent, device: 1 % devices}
 )");
   uint64_t sum = 0;
   for (uint64_t salt = 1; salt <= 500; salt++) {
@@ -91,7 +91,7 @@ nodes:
     session.Launch();
     sum = sum * 3 + 4 * salt;
   }
-  EXPECT_THAT(session.Read<uint64_t>("sum"), ElementsAre(sum));
+  EXPECT_THAT(session.Read<uint64_t>("total"), ElementsAre(sum));
 }
 
 TEST_P(Contract, AReplayAllocatesNothing) {
@@ -201,7 +201,8 @@ INSTANTIATE_TEST_SUITE_P(Backends, Contract,
                                          Target{"Gpu", "0", HEDDLE_CAPTURE_DEVICE},
                                          Target{"GpuSplit2", "split:2", HEDDLE_CAPTURE_DEVICE},
                                          Target{"GpuSplit4", "split:4", HEDDLE_CAPTURE_DEVICE},
-                                         Target{"GpuSplit4Streams", "split:4", HEDDLE_CAPTURE_NONE}),
+                                         Target{"GpuSplit4Streams", "split:4",
+                                                HEDDLE_CAPTURE_NONE}),
                          [](const auto &target) { return target.param.name; });
 
 }  // namespace

@@ -86,7 +86,8 @@ nodes:
 )",
                   "split:4");
   session.Replay();
-  EXPECT_THAT(session.Read<uint32_t>("low_bits"), testing::ElementsAre(0, 1001 % 256, 2002 % 256, 3003 % 256));
+  EXPECT_THAT(session.Read<uint32_t>("low_bits"),
+              testing::ElementsAre(0, 1001 % 256, 2002 % 256, 3003 % 256));
 }
 
 TEST_F(Cuda, KernelsThatShareAGlobalKeepFileOrder) {
@@ -146,9 +147,10 @@ TEST_F(Cuda, AReplayRunsInTheOrderOfTheCallersStream) {
 
 TEST_F(Cuda, TheCallersContextIsLeftAlone) {
   decltype(&cuCtxGetCurrent) get_current;
-  ASSERT_EQ(cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", reinterpret_cast<void **>(&get_current), CUDA_VERSION,
-                                             cudaEnableDefault),
-            cudaSuccess);
+  ASSERT_EQ(
+      cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", reinterpret_cast<void **>(&get_current),
+                                       CUDA_VERSION, cudaEnableDefault),
+      cudaSuccess);
   auto current = [&] {
     CUcontext context = nullptr;
     get_current(&context);

@@ -40,7 +40,8 @@ TEST_P(RandomGraphs, EqualTheInterpreterOnTheGpu) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Devices, RandomGraphs, testing::Range(1, 9), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Devices, RandomGraphs, testing::Range(1, 9),
+                         testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace test

@@ -14,8 +14,9 @@ bool Allowed() { return ++count != doomed; }
 uint64_t test::AllocationCount() { return count; }
 void test::FailAllocation(uint64_t countdown) { doomed = countdown ? count + countdown : 0; }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker chooses the names.
-#define WRAP(name, params, args)        \
+// NOLINTBEGIN(bugprone-reserved-identifier,bugprone-macro-parentheses): the linker chooses the
+// names.
+#define WRAP(name, params, args)         \
   extern "C" void *__real_##name params; \
   extern "C" void *__wrap_##name params { return Allowed() ? __real_##name args : nullptr; }
 

@@ -44,7 +44,8 @@ template <bool kStirs>
 int HostKernel(const heddle_host_call *call) {
   auto *dst = Arg<uint32_t *>(call, 2);
   for (int i = 0; i < Arg<int>(call, 3); i++)
-    dst[i] = Digest(Arg<uint32_t *>(call, 0), Arg<int>(call, 1), Arg<uint32_t>(call, 4) + (kStirs ? dst[i] : i));
+    dst[i] = Digest(Arg<uint32_t *>(call, 0), Arg<int>(call, 1),
+                    Arg<uint32_t>(call, 4) + (kStirs ? dst[i] : i));
   return 0;
 }
 
@@ -56,8 +57,9 @@ struct View {
 
   int size() const { return static_cast<int>(elements.size()); }
   bool Overlaps(const View &other) const {
-    return buffer == other.buffer && std::find_first_of(elements.begin(), elements.end(), other.elements.begin(),
-                                                        other.elements.end()) != elements.end();
+    return buffer == other.buffer &&
+           std::find_first_of(elements.begin(), elements.end(), other.elements.begin(),
+                              other.elements.end()) != elements.end();
   }
   bool IsContiguous() const { return elements.back() - elements.front() + 1 == size(); }
   Values Load(const Memory &memory) const {
@@ -72,7 +74,8 @@ struct View {
 int Broadcast(const View &source, const View &target, int i) {
   int index = 0, stride = 1;
   for (size_t back = 1; back <= source.shape.size(); back++) {
-    int extent = target.shape[target.shape.size() - back], own = source.shape[source.shape.size() - back];
+    int extent = target.shape[target.shape.size() - back],
+        own = source.shape[source.shape.size() - back];
     index += own == 1 ? 0 : i % extent * stride;
     stride *= own;
     i /= extent;
@@ -84,14 +87,18 @@ Action KernelAction(const View &src, const View &dst, bool stirs, uint32_t salt)
   return [=](Memory &memory) {
     Values loaded = src.Load(memory);
     for (int i = 0; i < dst.size(); i++)
-      dst.At(memory, i) = Digest(loaded.data(), src.size(), memory.scalar + salt + (stirs ? dst.At(memory, i) : i));
+      dst.At(memory, i) =
+          Digest(loaded.data(), src.size(), memory.scalar + salt + (stirs ? dst.At(memory, i) : i));
   };
 }
 
 class Generator {
  public:
   Generator(uint32_t seed, int device_count, RandomGraph &graph)
-      : random_(seed), device_count_(device_count), yaml_(graph.yaml), buffers_(graph.memory.buffers) {
+      : random_(seed),
+        device_count_(device_count),
+        yaml_(graph.yaml),
+        buffers_(graph.memory.buffers) {
     pin_percent_ = Pick<int>({0, 50, 100, 100});
     yaml_ = "heddle: 1\nscalars:\n  gain: u32\n";
     DeclareBuffers();
@@ -100,7 +107,9 @@ class Generator {
   }
 
  private:
-  int Between(int lowest, int highest) { return lowest + static_cast<int>(random_() % (highest - lowest + 1)); }
+  int Between(int lowest, int highest) {
+    return lowest + static_cast<int>(random_() % (highest - lowest + 1));
+  }
   bool Chance(int percent) { return Between(0, 99) < percent; }
   template <typename T>
   T Pick(const std::vector<T> &options) {
@@ -109,10 +118,12 @@ class Generator {
   string AnyDevice() { return to_string(Between(0, device_count_ - 1)); }
 
   void DeclareBuffer(heddle_role role) {
-    auto shape = Pick<std::vector<int>>({{}, {9}, {48}, {48}, {6, 5}, {6, 5}, {24, 3}, {4, 3, 5}, {3, 4, 3, 3}});
+    auto shape = Pick<std::vector<int>>(
+        {{}, {9}, {48}, {48}, {6, 5}, {6, 5}, {24, 3}, {4, 3, 5}, {3, 4, 3, 3}});
     RandomGraph::Buffer buffer = {"b" + to_string(buffers_.size()), role, shape, {}, {}};
     yaml_ += "  " + buffer.name + ":\n    type: u32";
-    for (size_t axis = 0; axis < shape.size(); axis++) yaml_ += (axis ? "," : "[") + to_string(shape[axis]);
+    for (size_t axis = 0; axis < shape.size(); axis++)
+      yaml_ += (axis ? "," : "[") + to_string(shape[axis]);
     yaml_ += shape.empty() ? "\n" : "]\n";
     int slope = role == HEDDLE_INPUT || (role != HEDDLE_TEMP && Chance(60)) ? Between(1, 99) : 0;
     if (slope) yaml_ += "    init: (index() + 1) * " + to_string(slope) + "\n";
@@ -168,7 +179,8 @@ class Generator {
   }
 
   bool IsDefined(const View &view) {
-    return std::all_of(view.elements.begin(), view.elements.end(), [&](int e) { return defined_[view.buffer][e]; });
+    return std::all_of(view.elements.begin(), view.elements.end(),
+                       [&](int e) { return defined_[view.buffer][e]; });
   }
   void Define(const View &view) {
     for (int element : view.elements) defined_[view.buffer][element] = true;
@@ -186,9 +198,13 @@ class Generator {
     });
   }
   bool FindKernelSource(View &view, const View &target) {
-    return Find(view, nullptr, [&](const View &v) { return v.IsContiguous() && IsDefined(v) && !v.Overlaps(target); });
+    return Find(view, nullptr, [&](const View &v) {
+      return v.IsContiguous() && IsDefined(v) && !v.Overlaps(target);
+    });
   }
-  string MaybeSplit() { return Chance(40) ? ", split: " + Pick<string>({"devices", "2", "3", "24"}) : ""; }
+  string MaybeSplit() {
+    return Chance(40) ? ", split: " + Pick<string>({"devices", "2", "3", "24"}) : "";
+  }
 
   // Each of these leaves the node's keys in `text`, and returns no action if it found no views.
 
@@ -208,7 +224,8 @@ class Generator {
     return [=](Memory &memory) {
       for (int i = 0; i < target.size(); i++) {
         uint32_t sum = (i ^ memory.scalar) + salt;
-        for (const View &view : sources) sum = sum * 31 + view.At(memory, Broadcast(view, target, i));
+        for (const View &view : sources)
+          sum = sum * 31 + view.At(memory, Broadcast(view, target, i));
         target.At(memory, i) = sum;
       }
     };
@@ -216,7 +233,9 @@ class Generator {
 
   Action Copy(string &text) {
     View to, from;
-    auto fits = [&](const View &v) { return v.shape == to.shape && IsDefined(v) && !v.Overlaps(to); };
+    auto fits = [&](const View &v) {
+      return v.shape == to.shape && IsDefined(v) && !v.Overlaps(to);
+    };
     if (!FindTarget(to, false) || !Find(from, &to, fits)) return {};
     text = "copy: {from: '" + from.text + "', to: '" + to.text + "'}" + MaybeSplit();
     Define(to);
@@ -225,9 +244,11 @@ class Generator {
     };
   }
 
-  static string Launch(bool stirs, const View &src, const string &dst, int count, const string &salt) {
-    return string("kernel: ") + (stirs ? "stir" : "mix") + ", args: ['" + src.text + "', " + to_string(src.size()) +
-           ", '" + dst + "', " + to_string(count) + ", gain + " + salt + "], threads: " + to_string(count);
+  static string Launch(bool stirs, const View &src, const string &dst, int count,
+                       const string &salt) {
+    return string("kernel: ") + (stirs ? "stir" : "mix") + ", args: ['" + src.text + "', " +
+           to_string(src.size()) + ", '" + dst + "', " + to_string(count) + ", gain + " + salt +
+           "], threads: " + to_string(count);
   }
 
   Action Kernel(string &text) {
@@ -243,8 +264,12 @@ class Generator {
   // Many readers of one view, each writing a row: two of these in turn are all-to-all.
   Action Fan(string &text) {
     int buffer = Between(0, static_cast<int>(buffers_.size()) - 1);
-    View whole = MakeView(buffer, std::vector<int>(buffers_[buffer].shape.size()), buffers_[buffer].shape), src;
-    if (whole.shape.empty() || buffers_[buffer].role == HEDDLE_INPUT || !FindKernelSource(src, whole)) return {};
+    View whole = MakeView(buffer, std::vector<int>(buffers_[buffer].shape.size()),
+                          buffers_[buffer].shape),
+         src;
+    if (whole.shape.empty() || buffers_[buffer].role == HEDDLE_INPUT ||
+        !FindKernelSource(src, whole))
+      return {};
     std::vector<Action> rows;
     std::vector<int> starts(whole.shape.size()), extents = whole.shape;
     for (extents[0] = 0; starts[0] < whole.shape[0]; starts[0]++)
@@ -265,7 +290,8 @@ class Generator {
 
   Action Repeat(const string &indent, int depth, const string &after) {
     int rounds = Between(1, 4);
-    yaml_ += indent + "- repeat: " + to_string(rounds) + "\n" + indent + "  name: n" + to_string(name_count_++) + "\n";
+    yaml_ += indent + "- repeat: " + to_string(rounds) + "\n" + indent + "  name: n" +
+             to_string(name_count_++) + "\n";
     if (!after.empty()) yaml_ += indent + "  after: " + after + "\n";
     yaml_ += indent + "  nodes:\n";
     return InOrder({Nodes(indent + "  ", depth + 1, Between(1, 6))}, rounds);
@@ -279,7 +305,8 @@ class Generator {
       action = kind < 4 ? Map(text) : kind < 6 ? Copy(text) : kind < 9 ? Kernel(text) : Fan(text);
     }
     text += ", name: n" + to_string(name_count_++) + (after.empty() ? "" : ", after: " + after);
-    if (Chance(pin_percent_) && text.find("split") == string::npos) text += ", device: " + AnyDevice();
+    if (Chance(pin_percent_) && text.find("split") == string::npos)
+      text += ", device: " + AnyDevice();
     // A large cost makes the engine spread what is not pinned.
     if (Chance(70)) text += ", cost: " + to_string(Between(1, 9)) + "ms";
     yaml_ += indent + "- {" + text + "}\n";
@@ -292,7 +319,8 @@ class Generator {
     while (count-- > 0) {
       string after = !names.empty() && Chance(15) ? Pick(names) : "";
       names.push_back("n" + to_string(name_count_));
-      actions.push_back(depth < 3 && Chance(15) ? Repeat(indent, depth, after) : Work(indent, after));
+      actions.push_back(depth < 3 && Chance(15) ? Repeat(indent, depth, after)
+                                                : Work(indent, after));
     }
     return InOrder(actions, 1);
   }
@@ -306,7 +334,9 @@ class Generator {
 
 }  // namespace
 
-RandomGraph::RandomGraph(uint32_t seed, int device_count) { Generator generate(seed, device_count, *this); }
+RandomGraph::RandomGraph(uint32_t seed, int device_count) {
+  Generator generate(seed, device_count, *this);
+}
 
 void RandomGraph::Replay() {
   for (Buffer &buffer : memory.buffers)
@@ -330,8 +360,10 @@ void ExpectSameResults(RandomGraph &graph, Session &session, uint32_t seed) {
       graph.Replay();
     }
     for (RandomGraph::Buffer &buffer : graph.memory.buffers) {
-      if (buffer.role == HEDDLE_OUTPUT || buffer.role == HEDDLE_STATE)
-        ASSERT_EQ(session.Read<uint32_t>(buffer.name), buffer.values) << buffer.name << " in\n" << graph.yaml;
+      if (buffer.role == HEDDLE_OUTPUT || buffer.role == HEDDLE_STATE) {
+        ASSERT_EQ(session.Read<uint32_t>(buffer.name), buffer.values) << buffer.name << " in\n"
+                                                                      << graph.yaml;
+      }
       if ((buffer.role != HEDDLE_INPUT && buffer.role != HEDDLE_STATE) || random() % 3) continue;
       std::generate(buffer.values.begin(), buffer.values.end(), std::ref(random));
       session.Write(buffer.name, buffer.values);

@@ -69,7 +69,8 @@ std::string ReadFile(const std::string &path) {
   return contents.str();
 }
 
-Session::Session(const std::string &yaml, const std::string &devices) : Session(yaml, On(devices)) {}
+Session::Session(const std::string &yaml, const std::string &devices)
+    : Session(yaml, On(devices)) {}
 
 Session::Session(const std::string &yaml, const Config &config) {
   heddle_graph *graph;
@@ -86,7 +87,8 @@ Session::Session(const std::string &yaml, const Config &config) {
 
   std::vector<heddle_setting> settings;
   settings.reserve(config.settings.size());
-  for (const auto &[name, value] : config.settings) settings.push_back({name.c_str(), value.c_str()});
+  for (const auto &[name, value] : config.settings)
+    settings.push_back({name.c_str(), value.c_str()});
   heddle_options options = {};
   options.size = sizeof options;
   options.settings = settings.data();

@@ -83,7 +83,8 @@ class Session {
 
   template <typename T>
   void Write(const std::string &name, const std::vector<T> &data) {
-    Check(heddle_write(exec(), 0, Buffer(name), data.data(), data.size() * sizeof(T), &err_), &err_);
+    Check(heddle_write(exec(), 0, Buffer(name), data.data(), data.size() * sizeof(T), &err_),
+          &err_);
   }
 
   template <typename T>

@@ -32,8 +32,9 @@ class BruteForce {
     size_t count = 0;
     for (uint32_t i = 0; i < plan.blocks[block].items.count; i++) {
       hd_item item = plan.blocks[block].items.items[i];
-      count += item.is_block ? LaunchCount(plan, item.id)
-                             : plan.segments.items[item.id].end - plan.segments.items[item.id].first;
+      count += item.is_block
+                   ? LaunchCount(plan, item.id)
+                   : plan.segments.items[item.id].end - plan.segments.items[item.id].first;
     }
     return count * Rounds(plan, block);
   }
@@ -58,7 +59,9 @@ class BruteForce {
       hd_order order = plan_.program->orders.items[i];
       if (order.to != later) continue;
       if (order.from == earlier) return true;
-      if (!hd_task_has_work(&plan_.program->tasks.items[order.from]) && IsAfter(order.from, earlier)) return true;
+      if (!hd_task_has_work(&plan_.program->tasks.items[order.from]) &&
+          IsAfter(order.from, earlier))
+        return true;
     }
     return false;
   }
@@ -66,8 +69,8 @@ class BruteForce {
   static bool Conflict(const hd_step &a, const hd_step &b) {
     for (const hd_use *x = a.uses; x < a.uses + a.use_count; x++)
       for (const hd_use *y = b.uses; y < b.uses + b.use_count; y++)
-        if (x->view.buffer == y->view.buffer && x->device == y->device && (x->mode | y->mode) & HD_WRITE &&
-            hd_box_overlaps(&x->view.box, &y->view.box))
+        if (x->view.buffer == y->view.buffer && x->device == y->device &&
+            (x->mode | y->mode) & HD_WRITE && hd_box_overlaps(&x->view.box, &y->view.box))
           return true;
     return false;
   }
@@ -81,8 +84,9 @@ class BruteForce {
     for (uint32_t i = 0; i < step.preds.count; i++) past |= steps_[step.preds.items[i]];
     for (size_t i = 0; i < launched_.size(); i++) {
       const hd_step &other = *launched_[i];
-      is_ordered_ &= past[i] || !(Conflict(other, step) || (other.tasks.count && step.tasks.count &&
-                                                           IsAfter(step.tasks.items[0], other.tasks.items[0])));
+      is_ordered_ &= past[i] || !(Conflict(other, step) ||
+                                  (other.tasks.count && step.tasks.count &&
+                                   IsAfter(step.tasks.items[0], other.tasks.items[0])));
     }
     past.set(launched_.size());
     launched_.push_back(&step);
@@ -93,7 +97,8 @@ class BruteForce {
     Past &device = devices_[segment.device];
     Wait(segment.waits, device);
     Past start = device;
-    for (uint32_t s = segment.first; s < segment.end; s++) device |= steps_[s] = Launch(plan_.steps.items[s], start);
+    for (uint32_t s = segment.first; s < segment.end; s++)
+      device |= steps_[s] = Launch(plan_.steps.items[s], start);
     events_[segment.record] = device;
   }
 
@@ -148,7 +153,8 @@ TEST(Verifier, ObjectsToAMissingEdgeExactlyWhenItWasNeeded) {
       DropEach(plan, plan.steps.items[s].preds, preds);
       DropEach(plan, plan.steps.items[s].waits, waits);
     }
-    for (uint32_t s = 0; s < plan.segments.count; s++) DropEach(plan, plan.segments.items[s].waits, waits);
+    for (uint32_t s = 0; s < plan.segments.count; s++)
+      DropEach(plan, plan.segments.items[s].waits, waits);
   });
   EXPECT_GT(preds.needed, 100);
   EXPECT_GT(waits.needed, 100);

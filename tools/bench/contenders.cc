@@ -15,7 +15,8 @@ void Check(cudaError_t result) {
 
 class Heddle : public Contender {
  public:
-  explicit Heddle(const Workload &workload) : floats_(static_cast<size_t>(workload.rows()) * workload.floats) {
+  explicit Heddle(const Workload &workload)
+      : floats_(static_cast<size_t>(workload.rows()) * workload.floats) {
     std::string yaml = ToYaml(workload);
     heddle_graph *graph;
     heddle_machine *machine;
@@ -65,7 +66,8 @@ class HandWritten : public Contender {
         floats_(static_cast<size_t>(workload.rows()) * workload.floats),
         arguments_(workload.tasks.size()) {
     Check(cudaMalloc(reinterpret_cast<void **>(&rows_), floats_ * sizeof(float)));
-    for (cudaStream_t &stream : streams_) Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    for (cudaStream_t &stream : streams_)
+      Check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     auto row = [&](size_t index) { return rows_ + index * workload.floats; };
     for (size_t t = 0; t < workload.tasks.size(); t++) {
       const Task &task = workload.tasks[t];
@@ -73,7 +75,8 @@ class HandWritten : public Contender {
       a = {{row(task.target), row(task.sources[0]), row(task.sources[1]), row(task.sources[2])},
            task.bias,
            {&a.rows[0], &a.rows[1], &a.rows[2], &a.rows[3], &a.bias}};
-      launches_.push_back({CompiledKernel(workload.kernel), dim3(workload.blocks()), dim3(256), 0, a.pointers, nullptr});
+      launches_.push_back({CompiledKernel(workload.kernel), dim3(workload.blocks()), dim3(256), 0,
+                           a.pointers, nullptr});
     }
   }
   ~HandWritten() override {
@@ -110,7 +113,8 @@ class HandWritten : public Contender {
 
 class Streams : public HandWritten {
  public:
-  Streams(const Workload &workload, int stream_count) : HandWritten(workload, stream_count), events_(launches_.size()) {
+  Streams(const Workload &workload, int stream_count)
+      : HandWritten(workload, stream_count), events_(launches_.size()) {
     for (size_t t = 0; t < edges_.size(); t++)
       for (int source : edges_[t])
         if (StreamOf(source) != StreamOf(t) && !events_[source])
@@ -124,9 +128,11 @@ class Streams : public HandWritten {
   void Replay() override {
     for (size_t t = 0; t < launches_.size(); t++) {
       for (int source : edges_[t])
-        if (StreamOf(source) != StreamOf(t)) Check(cudaStreamWaitEvent(StreamOf(t), events_[source], 0));
+        if (StreamOf(source) != StreamOf(t))
+          Check(cudaStreamWaitEvent(StreamOf(t), events_[source], 0));
       const cudaKernelNodeParams &launch = launches_[t];
-      Check(cudaLaunchKernel(launch.func, launch.gridDim, launch.blockDim, launch.kernelParams, 0, StreamOf(t)));
+      Check(cudaLaunchKernel(launch.func, launch.gridDim, launch.blockDim, launch.kernelParams, 0,
+                             StreamOf(t)));
       if (events_[t]) Check(cudaEventRecord(events_[t], StreamOf(t)));
     }
     for (cudaStream_t stream : streams_) Check(cudaStreamSynchronize(stream));
@@ -147,7 +153,8 @@ class HandBuiltGraph : public HandWritten {
     for (size_t t = 0; t < nodes.size(); t++) {
       std::vector<cudaGraphNode_t> sources;
       for (int source : edges_[t]) sources.push_back(nodes[source]);
-      Check(cudaGraphAddKernelNode(&nodes[t], graph, sources.data(), sources.size(), &launches_[t]));
+      Check(
+          cudaGraphAddKernelNode(&nodes[t], graph, sources.data(), sources.size(), &launches_[t]));
     }
     Check(cudaGraphInstantiate(&exec_, graph, 0));
     Check(cudaGraphUpload(exec_, streams_[0]));
@@ -166,7 +173,9 @@ class HandBuiltGraph : public HandWritten {
 
 }  // namespace
 
-std::unique_ptr<Contender> WithHeddle(const Workload &workload) { return std::make_unique<Heddle>(workload); }
+std::unique_ptr<Contender> WithHeddle(const Workload &workload) {
+  return std::make_unique<Heddle>(workload);
+}
 
 std::unique_ptr<Contender> WithStreams(const Workload &workload, int stream_count) {
   return std::make_unique<Streams>(workload, stream_count);

@@ -61,9 +61,10 @@ void Compare(const Workload &workload) {
   contenders.push_back(WithStreams(workload, workload.width));
   CheckAgreement(workload, contenders);
   std::vector<double> us = MedianMicroseconds(contenders);
-  printf("| %s | %zu | %d | %d | %.0f | %.0f | %.0f | %.0f | %.2f | %.2f |\n", workload.name.c_str(),
-         workload.tasks.size(), workload.width, workload.floats / 256, us[kOneStream], us[kManyStreams], us[kGraph],
-         us[kHeddle], us[kHeddle] / us[kGraph], us[kOneStream] / us[kHeddle]);
+  printf("| %s | %zu | %d | %d | %.0f | %.0f | %.0f | %.0f | %.2f | %.2f |\n",
+         workload.name.c_str(), workload.tasks.size(), workload.width, workload.floats / 256,
+         us[kOneStream], us[kManyStreams], us[kGraph], us[kHeddle], us[kHeddle] / us[kGraph],
+         us[kOneStream] / us[kHeddle]);
   fflush(stdout);
 }
 
@@ -72,8 +73,10 @@ void Compare(const Workload &workload) {
 int main() {
   try {
     printf("%s; median microseconds a replay\n\n", GpuName().c_str());
-    puts("| DAG | Nodes | Width | KiB a node | One stream | A stream a lane | Hand-built graph | Heddle | "
-         "Heddle / graph | One stream / Heddle |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
+    puts(
+        "| DAG | Nodes | Width | KiB a node | One stream | A stream a lane | Hand-built graph | "
+        "Heddle | "
+        "Heddle / graph | One stream / Heddle |\n|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     for (int floats : {1 << 10, 1 << 15, 1 << 20}) {
       Compare(MakeWorkload("chain", "blend", 1, floats, 1024));
       for (const char *pattern : {"stencil", "random"})

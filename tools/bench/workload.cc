@@ -6,15 +6,18 @@
 
 extern "C" const char bench_kernels_text[];
 
-Workload MakeWorkload(const std::string &pattern, const std::string &kernel, int width, int floats, int task_count) {
+Workload MakeWorkload(const std::string &pattern, const std::string &kernel, int width, int floats,
+                      int task_count) {
   Workload workload = {pattern, kernel, width, floats, {}};
   std::mt19937 random(1);
   for (int t = 0; t < task_count; t++) {
     int step = t / width, lane = t % width;
-    Task task = {(step + 1) % 2 * width + lane, {lane, lane, lane}, static_cast<float>(random() % 100)};
+    Task task = {
+        (step + 1) % 2 * width + lane, {lane, lane, lane}, static_cast<float>(random() % 100)};
     if (pattern == "stencil") task.sources = {(lane + width - 1) % width, lane, (lane + 1) % width};
     for (int &source : task.sources)
-      source = step % 2 * width + (pattern == "random" ? static_cast<int>(random() % width) : source);
+      source =
+          step % 2 * width + (pattern == "random" ? static_cast<int>(random() % width) : source);
     workload.tasks.push_back(task);
   }
   return workload;
@@ -33,6 +36,7 @@ std::vector<std::vector<int>> TrueEdges(const Workload &workload) {
     for (int earlier = t - 1; earlier >= 0; earlier--) {
       if (follows[t][earlier] || !Conflict(workload.tasks[t], workload.tasks[earlier])) continue;
       edges[t].push_back(earlier);
+      follows[t][earlier] = true;
       for (int i = 0; i < earlier; i++) follows[t][i] = follows[t][i] || follows[earlier][i];
     }
     std::reverse(edges[t].begin(), edges[t].end());

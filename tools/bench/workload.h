@@ -24,7 +24,8 @@ struct Workload {
 };
 
 // `pattern` is chain, lanes, stencil or random.
-Workload MakeWorkload(const std::string &pattern, const std::string &kernel, int width, int floats, int task_count);
+Workload MakeWorkload(const std::string &pattern, const std::string &kernel, int width, int floats,
+                      int task_count);
 
 // For each task, the tasks that it must wait for, without any edge that others imply.
 std::vector<std::vector<int>> TrueEdges(const Workload &workload);

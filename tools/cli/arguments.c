@@ -30,7 +30,20 @@ static const char USAGE[] =
 
 enum { ANY_COMMAND = COMMAND_RUN | COMMAND_CHECK | COMMAND_PLAN };
 
-typedef enum { IN, OUT, REPLAYS, JSON, FORMAT, OUTPUT, SET, DEVICES, TOPOLOGY, CAPTURE, AS_WRITTEN, PLANNED } flag_kind;
+typedef enum {
+  IN,
+  OUT,
+  REPLAYS,
+  JSON,
+  FORMAT,
+  OUTPUT,
+  SET,
+  DEVICES,
+  TOPOLOGY,
+  CAPTURE,
+  AS_WRITTEN,
+  PLANNED
+} flag_kind;
 
 typedef struct {
   const char *name;
@@ -62,7 +75,8 @@ static command parse_command(const char *name) {
   if (equal(name, "run")) return COMMAND_RUN;
   if (equal(name, "check")) return COMMAND_CHECK;
   if (equal(name, "plan")) return COMMAND_PLAN;
-  if (equal(name, "topo") || equal(name, "tune") || equal(name, "stream")) refuse("'heddle %s' is not supported yet", name);
+  if (equal(name, "topo") || equal(name, "tune") || equal(name, "stream"))
+    refuse("'heddle %s' is not supported yet", name);
   refuse("unknown command '%s'; there are run, check and plan (see heddle --help)", name);
 }
 
@@ -75,7 +89,8 @@ static const flag *find_flag(const char *text) {
     if (own == length) return f;
     if (own > 2 && length > 2) similar = f;
   }
-  if (similar) refuse("unknown option '%.*s'; did you mean '%s'?", (int)length, text, similar->name);
+  if (similar)
+    refuse("unknown option '%.*s'; did you mean '%s'?", (int)length, text, similar->name);
   refuse("unknown option '%.*s' (see heddle --help)", (int)length, text);
 }
 
@@ -133,7 +148,8 @@ static char **parse_flag(arguments *args, const char *command_name, char **at) {
 
 static void answer_questions(int argc, char **argv) {
   for (int i = 1; i < argc && !equal(argv[i], "--"); i++) {
-    bool wants_help = equal(argv[i], "--help") || equal(argv[i], "-h") || (i == 1 && equal(argv[i], "help"));
+    bool wants_help =
+        equal(argv[i], "--help") || equal(argv[i], "-h") || (i == 1 && equal(argv[i], "help"));
     if (!wants_help && !equal(argv[i], "--version")) continue;
     if (wants_help)
       fputs(USAGE, stdout);

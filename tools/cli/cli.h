@@ -36,7 +36,8 @@ void release_arguments(arguments *args);
 heddle_graph *load_graph(const arguments *args);
 heddle_options options_of(const arguments *args);
 // `backend` may be NULL.
-heddle_plan *compile_graph(const arguments *args, const heddle_options *options, const char **backend);
+heddle_plan *compile_graph(const arguments *args, const heddle_options *options,
+                           const char **backend);
 
 void run_command(const arguments *args);
 

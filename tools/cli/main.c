@@ -27,7 +27,8 @@ heddle_graph *load_graph(const arguments *args) {
   return graph;
 }
 
-heddle_plan *compile_graph(const arguments *args, const heddle_options *options, const char **backend) {
+heddle_plan *compile_graph(const arguments *args, const heddle_options *options,
+                           const char **backend) {
   heddle_error *err;
   heddle_machine *machine;
   heddle_plan *plan;
@@ -68,7 +69,8 @@ static void plan_command(const arguments *args) {
 int main(int argc, char **argv) {
   // `bazel run` starts its programs in a folder of its own.
   const char *users_folder = getenv("BUILD_WORKING_DIRECTORY");
-  if (users_folder && chdir(users_folder) != 0) refuse("cannot enter '%s': %s", users_folder, strerror(errno));
+  if (users_folder && chdir(users_folder) != 0)
+    refuse("cannot enter '%s': %s", users_folder, strerror(errno));
   arguments args = parse_arguments(argc, argv);
   switch (args.command) {
     case COMMAND_RUN: run_command(&args); break;

@@ -54,10 +54,12 @@ void require_writable(const char *path) {
   bool exists = stat(path, &found) == 0;
   if ((exists && S_ISDIR(found.st_mode)) || !*path || path[strlen(path) - 1] == '/')
     refuse("cannot write '%s': it is a folder", path);
-  if (exists ? access(path, W_OK) != 0 : errno != ENOENT) refuse("cannot write '%s': %s", path, strerror(errno));
+  if (exists ? access(path, W_OK) != 0 : errno != ENOENT)
+    refuse("cannot write '%s': %s", path, strerror(errno));
   if (exists && !S_ISREG(found.st_mode)) return;
   size_t bytes = strlen(path) + 1;
   char *copy = memcpy(allocate(bytes, 1), path, bytes);
-  if (access(dirname(copy), W_OK | X_OK) != 0) refuse("cannot write '%s': %s", path, strerror(errno));
+  if (access(dirname(copy), W_OK | X_OK) != 0)
+    refuse("cannot write '%s': %s", path, strerror(errno));
   free(copy);
 }

@@ -23,7 +23,8 @@ void print_preview(const heddle_buffer_info *buffer, const void *data) {
   enum { SHOWN = 8 };
   printf("%s: %s", buffer->name, heddle_type_name(buffer->type));
   for (uint32_t axis = 0; axis < buffer->shape.rank; axis++)
-    printf("%s%" PRId64 "%s", axis ? ", " : "[", buffer->shape.extents[axis], axis + 1 == buffer->shape.rank ? "]" : "");
+    printf("%s%" PRId64 "%s", axis ? ", " : "[", buffer->shape.extents[axis],
+           axis + 1 == buffer->shape.rank ? "]" : "");
   size_t count = buffer->bytes / heddle_type_size(buffer->type);
   if (count) printf(" =");
   for (size_t i = 0; i < count && i < SHOWN; i++) print_element(buffer->type, data, i);

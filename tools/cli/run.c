@@ -12,14 +12,16 @@ typedef struct {
 } buffer;
 
 // Their shapes may decide params, so the files are read before the graph is compiled.
-static heddle_plan *compile_for_files(const arguments *args, heddle_array **files, const char **backend) {
+static heddle_plan *compile_for_files(const arguments *args, heddle_array **files,
+                                      const char **backend) {
   heddle_error *err;
   heddle_options options = options_of(args);
   heddle_input_shape *shapes = allocate(args->inputs.count, sizeof *shapes);
   for (size_t i = 0; i < args->inputs.count; i++) {
     require(heddle_array_load(args->inputs.items[i].value, &files[i], &err), &err);
     const heddle_shape *shape = heddle_array_shape(files[i]);
-    shapes[i] = (heddle_input_shape){args->inputs.items[i].name, shape ? *shape : (heddle_shape){0}};
+    shapes[i] =
+        (heddle_input_shape){args->inputs.items[i].name, shape ? *shape : (heddle_shape){0}};
   }
   options.input_shapes = shapes;
   options.input_shape_count = args->inputs.count;
@@ -44,7 +46,9 @@ static void give(buffer *target, const heddle_array *file, const char *path) {
   if (target->given) refuse("--in gives '%s' twice", target->info.name);
   target->given = allocate(target->info.bytes, 1);
   require(heddle_array_convert(file, &target->info, target->given, &changed, &err), &err);
-  if (changed) note("%zu of the values in '%s' were rounded to %s", changed, path, heddle_type_name(target->info.type));
+  if (changed)
+    note("%zu of the values in '%s' were rounded to %s", changed, path,
+         heddle_type_name(target->info.type));
 }
 
 static void check_outputs(const arguments *args, const heddle_plan *plan, buffer *buffers) {
@@ -53,11 +57,13 @@ static void check_outputs(const arguments *args, const heddle_plan *plan, buffer
     find(plan, buffers, output->name, HEDDLE_OUTPUT)->is_saved = true;
     require_writable(output->value);
     for (size_t earlier = 0; earlier < i; earlier++)
-      if (!strcmp(args->outputs.items[earlier].value, output->value)) refuse("--out names '%s' twice", output->value);
+      if (!strcmp(args->outputs.items[earlier].value, output->value))
+        refuse("--out names '%s' twice", output->value);
   }
 }
 
-static buffer *gather_buffers(const arguments *args, const heddle_plan *plan, heddle_array **files) {
+static buffer *gather_buffers(const arguments *args, const heddle_plan *plan,
+                              heddle_array **files) {
   heddle_error *err;
   uint32_t count = heddle_plan_buffer_count(plan);
   buffer *buffers = allocate(count, sizeof *buffers);
@@ -66,19 +72,22 @@ static buffer *gather_buffers(const arguments *args, const heddle_plan *plan, he
     require(heddle_plan_buffer(plan, id, &buffers[id].info, &err), &err);
   }
   for (size_t i = 0; i < args->inputs.count; i++) {
-    give(find(plan, buffers, args->inputs.items[i].name, HEDDLE_INPUT), files[i], args->inputs.items[i].value);
+    give(find(plan, buffers, args->inputs.items[i].name, HEDDLE_INPUT), files[i],
+         args->inputs.items[i].value);
     heddle_array_destroy(files[i]);
   }
   for (const buffer *b = buffers; b < buffers + count; b++)
     if (b->info.needs_value && !b->given)
-      refuse("input '%s' has no value; give it one with --in %s=FILE, or with 'init' in the graph", b->info.name, b->info.name);
+      refuse("input '%s' has no value; give it one with --in %s=FILE, or with 'init' in the graph",
+             b->info.name, b->info.name);
   check_outputs(args, plan, buffers);
   return buffers;
 }
 
 static void deliver(const arguments *args, heddle_exec *exec, uint32_t id, const buffer *result) {
   heddle_error *err;
-  bool is_shown = !args->json && (result->info.role == HEDDLE_OUTPUT || result->info.role == HEDDLE_STATE);
+  bool is_shown =
+      !args->json && (result->info.role == HEDDLE_OUTPUT || result->info.role == HEDDLE_STATE);
   if (!is_shown && !result->is_saved) return;
   void *data = allocate(result->info.bytes, 1);
   require(heddle_read(exec, 0, id, data, result->info.bytes, &err), &err);
@@ -102,7 +111,8 @@ void run_command(const arguments *args) {
   uint32_t count = heddle_plan_buffer_count(plan);
   require(heddle_exec_create(plan, &exec, &err), &err);
   for (uint32_t id = 0; id < count; id++) {
-    if (buffers[id].given) require(heddle_write(exec, 0, id, buffers[id].given, buffers[id].info.bytes, &err), &err);
+    if (buffers[id].given)
+      require(heddle_write(exec, 0, id, buffers[id].given, buffers[id].info.bytes, &err), &err);
     free(buffers[id].given);
   }
   double setup_ms = now_ms() - start_ms;

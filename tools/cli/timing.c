@@ -45,12 +45,13 @@ timing time_replays(heddle_exec *exec, uint64_t replays) {
 
 void print_timing(const timing *t, const char *backend, bool as_json) {
   if (as_json)
-    printf("{\"backend\": \"%s\", \"replays\": %" PRIu64 ", \"setup_ms\": %.3f, \"total_ms\": %.3f, "
+    printf("{\"backend\": \"%s\", \"replays\": %" PRIu64
+           ", \"setup_ms\": %.3f, \"total_ms\": %.3f, "
            "\"replay_us\": {\"min\": %.2f, \"median\": %.2f, \"p99\": %.2f}}\n",
            backend, t->replays, t->setup_ms, t->total_ms, t->min_us, t->median_us, t->p99_us);
   else if (t->replays == 1)
     printf("1 replay on %s: %.1f us (setup %.0f ms)\n", backend, t->median_us, t->setup_ms);
   else
-    printf("%" PRIu64 " replays on %s: median %.1f us, min %.1f us, p99 %.1f us (setup %.0f ms)\n", t->replays, backend,
-           t->median_us, t->min_us, t->p99_us, t->setup_ms);
+    printf("%" PRIu64 " replays on %s: median %.1f us, min %.1f us, p99 %.1f us (setup %.0f ms)\n",
+           t->replays, backend, t->median_us, t->min_us, t->p99_us, t->setup_ms);
 }

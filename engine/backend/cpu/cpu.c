@@ -19,10 +19,12 @@ typedef struct {
 static hd_status check_kernels(const hd_plan *plan, hd_error *err) {
   for (uint32_t s = 0; s < plan->steps.count; s++) {
     const hd_step *step = &plan->steps.items[s];
-    const hd_kernel *kernel = step->launch ? &plan->program->kernels.items[step->launch->kernel] : NULL;
+    const hd_kernel *kernel =
+        step->launch ? &plan->program->kernels.items[step->launch->kernel] : NULL;
     if (kernel && !kernel->host)
       return HD_FAIL(err, HEDDLE_UNAVAILABLE, hd_step_pos(plan->program, step),
-                     "kernel '%s' needs a GPU: on cpu devices a kernel runs only through a registered host function",
+                     "kernel '%s' needs a GPU: on cpu devices a kernel runs only through a "
+                     "registered host function",
                      kernel->name);
   }
   return HEDDLE_OK;
@@ -35,7 +37,8 @@ static hd_status allocate(player *p, bool poisons, hd_arena *arena, hd_error *er
     if (!plan->pool_bytes[d]) continue;
     pools[d] = aligned_alloc(HD_ALIGNMENT, plan->pool_bytes[d]);
     if (!pools[d])
-      return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "cannot get %s of host memory for cpu device %u",
+      return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE,
+                     "cannot get %s of host memory for cpu device %u",
                      hd_format_bytes(plan->pool_bytes[d], arena), d);
     hd_arena_defer(arena, free, pools[d]);
     if (poisons) memset(pools[d], POISON, plan->pool_bytes[d]);
@@ -80,7 +83,9 @@ static hd_status start_workers(player *p, uint64_t stress_seed, hd_arena *arena,
                           .workspace = hd_workspace_create(most_terms, arena),
                           .random = stress_seed ? (stress_seed * HD_MAX_DEVICES + d) * 2 + 1 : 0};
     int cause = pthread_create(&worker->thread, NULL, hd_worker_main, worker);
-    if (cause) return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "cannot start a thread: %s", strerror(cause));
+    if (cause)
+      return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "cannot start a thread: %s",
+                     strerror(cause));
     p->worker_count++;
   }
   return HEDDLE_OK;
@@ -90,10 +95,11 @@ static hd_status create(const hd_playbill *bill, hd_arena *arena, void **out, hd
   const hd_plan *plan = bill->plan;
   const hd_program *program = plan->program;
   player *p = *out = HD_NEW(arena, player);
-  p->stage = (hd_stage){.plan = plan,
-                        .jobs = HD_NEW_ARRAY(arena, hd_job, plan->steps.count),
-                        .events = HD_NEW_ARRAY(arena, hd_counter, plan->event_segments.count),
-                        .queue = HD_NEW_ARRAY(arena, hd_value, (size_t)HD_QUEUE_LENGTH * program->scalars.count)};
+  p->stage = (hd_stage){
+      .plan = plan,
+      .jobs = HD_NEW_ARRAY(arena, hd_job, plan->steps.count),
+      .events = HD_NEW_ARRAY(arena, hd_counter, plan->event_segments.count),
+      .queue = HD_NEW_ARRAY(arena, hd_value, (size_t)HD_QUEUE_LENGTH * program->scalars.count)};
   HD_TRY(check_kernels(plan, err));
   HD_TRY(allocate(p, bill->stress_seed != 0, arena, err));
   for (uint32_t s = 0; s < plan->steps.count; s++)
@@ -107,11 +113,13 @@ static hd_status create(const hd_playbill *bill, hd_arena *arena, void **out, hd
   return HEDDLE_OK;
 }
 
-static hd_status copy(void *object, const hd_host_copy *what, char *host, bool to_device, hd_error *err) {
+static hd_status copy(void *object, const hd_host_copy *what, char *host, bool to_device,
+                      hd_error *err) {
   (void)err;
   char *device = hd_use_pointer(what->use, ((player *)object)->bases);
   host += what->host_offset;
-  hd_copy_run(&what->walk, to_device ? device : host, to_device ? host : device, what->element_bytes);
+  hd_copy_run(&what->walk, to_device ? device : host, to_device ? host : device,
+              what->element_bytes);
   return HEDDLE_OK;
 }
 
@@ -119,12 +127,14 @@ static hd_status check_failure(const player *p, hd_error *err) {
   uint64_t failure = __atomic_load_n(&p->stage.failure, __ATOMIC_RELAXED);
   if (!failure) return HEDDLE_OK;
   const hd_plan *plan = p->stage.plan;
-  const hd_task *task = &plan->program->tasks.items[plan->steps.items[(failure >> 32) - 1].tasks.items[0]];
-  return HD_FAIL(err, HEDDLE_FAULT, task->pos, "node '%s' failed: its host function returned %d", task->name,
-                 (int32_t)failure);
+  const hd_task *task =
+      &plan->program->tasks.items[plan->steps.items[(failure >> 32) - 1].tasks.items[0]];
+  return HD_FAIL(err, HEDDLE_FAULT, task->pos, "node '%s' failed: its host function returned %d",
+                 task->name, (int32_t)failure);
 }
 
-static hd_status launch(void *object, uint64_t replay, const hd_value *scalars, void *stream, hd_error *err) {
+static hd_status launch(void *object, uint64_t replay, const hd_value *scalars, void *stream,
+                        hd_error *err) {
   player *p = object;
   if (stream) return HD_INVALID(err, HD_NOWHERE, "cpu devices have no streams; pass NULL");
   HD_TRY(check_failure(p, err));
@@ -139,7 +149,8 @@ static hd_status launch(void *object, uint64_t replay, const hd_value *scalars, 
 static hd_status wait(void *object, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
   player *p = object;
   // One that has left the queue has finished, however far its number has wrapped.
-  if (replay + HD_QUEUE_LENGTH > p->launched && !wait_for_workers(p, replay, hd_deadline_ns(timeout_ns)))
+  if (replay + HD_QUEUE_LENGTH > p->launched &&
+      !wait_for_workers(p, replay, hd_deadline_ns(timeout_ns)))
     return HEDDLE_TIMEOUT;
   return check_failure(p, err);
 }

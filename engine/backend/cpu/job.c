@@ -2,9 +2,11 @@
 
 #include <string.h>
 
-hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *bases, hd_arena *arena) {
+hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *bases,
+                   hd_arena *arena) {
   hd_job job = {.step = step, .operands = HD_NEW_ARRAY(arena, char *, step->use_count)};
-  for (uint32_t i = 0; i < step->use_count; i++) job.operands[i] = hd_use_pointer(&step->uses[i], bases);
+  for (uint32_t i = 0; i < step->use_count; i++)
+    job.operands[i] = hd_use_pointer(&step->uses[i], bases);
   if (step->launch)
     job.arguments = hd_arguments_make(step->launch, step->uses, bases, arena);
   else if (step->use_count)
@@ -26,9 +28,12 @@ static int call_host_function(const hd_kernel *kernel, hd_job *job, const hd_val
   return kernel->host(&call);
 }
 
-int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars, const hd_workspace *workspace) {
+int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars,
+               const hd_workspace *workspace) {
   const hd_step *step = job->step;
-  if (step->launch) return call_host_function(&program->kernels.items[step->launch->kernel], job, scalars, workspace);
+  if (step->launch)
+    return call_host_function(&program->kernels.items[step->launch->kernel], job, scalars,
+                              workspace);
   if (step->map)
     hd_map_run(&step->map->formula, &job->walk, job->operands, step->use_count, scalars, workspace);
   else if (hd_step_is_copy(step))

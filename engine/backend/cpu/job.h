@@ -12,9 +12,11 @@ typedef struct {
   hd_arguments arguments;
 } hd_job;
 
-hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *bases, hd_arena *arena);
+hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *bases,
+                   hd_arena *arena);
 
 // Returns 0, or what a host function failed with.
-int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars, const hd_workspace *workspace);
+int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars,
+               const hd_workspace *workspace);
 
 #endif

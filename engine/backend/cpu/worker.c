@@ -38,7 +38,8 @@ static void run_step(hd_worker *w, uint32_t id) {
   uint64_t failure = __atomic_load_n(&stage->failure, __ATOMIC_RELAXED);
   int result = failure ? 0 : hd_job_run(stage->plan->program, job, w->scalars, &w->workspace);
   if (result)
-    __atomic_compare_exchange_n(&stage->failure, &failure, (uint64_t)(id + 1) << 32 | (uint32_t)result, false,
+    __atomic_compare_exchange_n(&stage->failure, &failure,
+                                (uint64_t)(id + 1) << 32 | (uint32_t)result, false,
                                 __ATOMIC_RELAXED, __ATOMIC_RELAXED);
   record(w, job->step->record);
 }

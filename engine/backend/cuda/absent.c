@@ -2,9 +2,11 @@
 // nothing reaches the backend.
 #include "engine/backend/cuda/cuda.h"
 
-hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out, hd_error *err) {
+hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out,
+                        hd_error *err) {
   (void)spec, (void)arena, (void)out;
-  return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE, "this Heddle was built without the CUDA Toolkit");
+  return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE,
+                 "this Heddle was built without the CUDA Toolkit");
 }
 
 const hd_backend hd_cuda_backend = {0};

@@ -7,8 +7,10 @@ static hd_status prepare_steps(hd_cuda_player *p, hd_arena *arena, hd_error *err
   const hd_plan *plan = p->plan;
   p->steps = HD_NEW_ARRAY(arena, hd_cuda_step, plan->steps.count);
   for (uint32_t segment = 0; segment < plan->segments.count; segment++) {
-    for (uint32_t s = plan->segments.items[segment].first; s < plan->segments.items[segment].end; s++) {
-      HD_TRY(hd_cuda_prepare(p, &plan->steps.items[s], p->code->steps[s], arena, &p->steps[s], err));
+    for (uint32_t s = plan->segments.items[segment].first; s < plan->segments.items[segment].end;
+         s++) {
+      HD_TRY(
+          hd_cuda_prepare(p, &plan->steps.items[s], p->code->steps[s], arena, &p->steps[s], err));
       p->steps[s].segment = segment;
       if (p->steps[s].arguments.uses_scalars) HD_PUSH(arena, p->scalar_steps, s);
     }
@@ -35,7 +37,8 @@ static hd_status make(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
   const hd_program *program = p->plan->program;
   p->workspace = hd_workspace_create(hd_most_terms(p->plan), arena);
   p->scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count);
-  for (uint32_t i = 0; i < program->scalars.count; i++) p->scalars[i] = program->scalars.items[i].init;
+  for (uint32_t i = 0; i < program->scalars.count; i++)
+    p->scalars[i] = program->scalars.items[i].init;
   HD_TRY(hd_cuda_open_devices(p, arena, err));
   HD_TRY(prepare_steps(p, arena, err));
   if (p->captures) HD_TRY(hd_cuda_capture(p, arena, err));
@@ -55,7 +58,8 @@ static hd_status create(const hd_playbill *bill, hd_arena *arena, void **out, hd
   return hd_cuda_leave(p, p->callers_at_create, status);
 }
 
-static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *host, bool to_device, hd_error *err) {
+static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *host, bool to_device,
+                          hd_error *err) {
   uint32_t d = what->use->device;
   char *device = hd_use_pointer(what->use, p->bases);
   size_t node_count = 0;
@@ -66,13 +70,15 @@ static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *hos
   return HEDDLE_OK;
 }
 
-static hd_status copy(void *p, const hd_host_copy *what, char *host, bool to_device, hd_error *err) {
+static hd_status copy(void *p, const hd_host_copy *what, char *host, bool to_device,
+                      hd_error *err) {
   CUcontext callers;
   HD_TRY(hd_cuda_enter(p, &callers, err));
   return hd_cuda_leave(p, callers, copy_now(p, what, host + what->host_offset, to_device, err));
 }
 
-static hd_status launch(void *p, uint64_t replay, const hd_value *scalars, void *stream, hd_error *err) {
+static hd_status launch(void *p, uint64_t replay, const hd_value *scalars, void *stream,
+                        hd_error *err) {
   CUcontext callers;
   HD_TRY(hd_cuda_enter(p, &callers, err));
   return hd_cuda_leave(p, callers, hd_cuda_launch(p, replay, scalars, stream, err));

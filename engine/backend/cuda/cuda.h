@@ -6,7 +6,8 @@
 
 // Describes the devices that `spec` asks for. HEDDLE_UNAVAILABLE where there is no driver or no
 // GPU, or this build has no CUDA; HEDDLE_DEVICE where the driver or a GPU does not work.
-hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out, hd_error *err);
+hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out,
+                        hd_error *err);
 
 extern const hd_backend hd_cuda_backend;
 

@@ -31,10 +31,11 @@ static hd_status open_part(hd_cuda_player *p, uint32_t d, CUdevResource *part, h
   hd_cuda_device *device = &p->devices[d];
   CUdevResourceDesc description;
   HD_CUDA(p->cuda, err, cuDevResourceGenerateDesc, &description, part, 1);
-  HD_CUDA(p->cuda, err, cuGreenCtxCreate, &device->green, description, p->plan->machine.devices[d].ordinal,
-          CU_GREEN_CTX_DEFAULT_STREAM);
+  HD_CUDA(p->cuda, err, cuGreenCtxCreate, &device->green, description,
+          p->plan->machine.devices[d].ordinal, CU_GREEN_CTX_DEFAULT_STREAM);
   HD_CUDA(p->cuda, err, cuCtxFromGreenCtx, &device->context, device->green);
-  HD_CUDA(p->cuda, err, cuGreenCtxStreamCreate, &device->stream, device->green, CU_STREAM_NON_BLOCKING, 0);
+  HD_CUDA(p->cuda, err, cuGreenCtxStreamCreate, &device->stream, device->green,
+          CU_STREAM_NON_BLOCKING, 0);
   return hd_cuda_use(p, d, err);
 }
 
@@ -53,7 +54,9 @@ static hd_status furnish(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_erro
   uint64_t bytes = p->plan->pool_bytes[d];
   cudaError_t result = bytes ? p->cuda->cudaMalloc((void **)&device->pool, bytes) : cudaSuccess;
   if (result == cudaSuccess) return HEDDLE_OK;
-  return hd_cuda_fail(p->cuda, result, hd_format(arena, "taking %s on device %u", hd_format_bytes(bytes, arena), d), err);
+  return hd_cuda_fail(p->cuda, result,
+                      hd_format(arena, "taking %s on device %u", hd_format_bytes(bytes, arena), d),
+                      err);
 }
 
 static hd_status create_events(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
@@ -71,9 +74,11 @@ static hd_status create_events(hd_cuda_player *p, hd_arena *arena, hd_error *err
 static hd_status enable_peers(hd_cuda_player *p, hd_error *err) {
   const hd_plan *plan = p->plan;
   uint32_t tried[HD_MAX_DEVICES] = {0};
-  for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count; step++) {
+  for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
+       step++) {
     uint32_t to = hd_step_is_copy(step) ? step->uses[0].device : step->device;
-    int own = plan->machine.devices[step->device].ordinal, peer = plan->machine.devices[to].ordinal, can = 0;
+    int own = plan->machine.devices[step->device].ordinal, peer = plan->machine.devices[to].ordinal,
+        can = 0;
     if (own == peer || tried[step->device] >> to & 1) continue;
     tried[step->device] |= UINT32_C(1) << to;
     HD_TRY(hd_cuda_use(p, step->device, err));
@@ -93,9 +98,11 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
   HD_TRY(use_primary(p, machine->devices[0].ordinal, &p->primary, err));
   HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->gate, cudaEventDisableTiming);
   CUdevResource parts[HD_MAX_DEVICES];
-  if (machine->is_split) HD_TRY(hd_split_gpu(p->cuda, machine->devices[0].ordinal, machine->device_count, parts, err));
+  if (machine->is_split)
+    HD_TRY(hd_split_gpu(p->cuda, machine->devices[0].ordinal, machine->device_count, parts, err));
   bool has_work[HD_MAX_DEVICES] = {0};
-  for (uint32_t s = 0; s < plan->segments.count; s++) has_work[plan->segments.items[s].device] = true;
+  for (uint32_t s = 0; s < plan->segments.count; s++)
+    has_work[plan->segments.items[s].device] = true;
   char *pools[HD_MAX_DEVICES] = {0};
   for (uint32_t d = 0; d < machine->device_count; d++) {
     if (!has_work[d] && !plan->pool_bytes[d]) continue;
@@ -130,7 +137,8 @@ void hd_cuda_release(void *player) {
   CUcontext callers = p->callers_at_create;
   if (p->is_made) (void)hd_cuda_enter(p, &callers, NULL);
   for (uint32_t d = 0; d < device_count; d++)
-    if (p->devices[d].stream && hd_cuda_use(p, d, NULL) == HEDDLE_OK) cuda->cudaStreamSynchronize(p->devices[d].stream);
+    if (p->devices[d].stream && hd_cuda_use(p, d, NULL) == HEDDLE_OK)
+      cuda->cudaStreamSynchronize(p->devices[d].stream);
   (void)hd_cuda_use_context(p, p->primary, NULL);
   for (uint32_t s = 0; p->segments && s < p->plan->segments.count; s++) {
     if (p->segments[s].exec) cuda->cudaGraphExecDestroy(p->segments[s].exec);

@@ -42,7 +42,7 @@ typedef struct {
   hd_cuda_device devices[HD_MAX_DEVICES];
   CUcontext current;  // While one of our calls runs.
   CUcontext callers_at_create;
-  bool is_made;  // Whether `create` has returned.
+  bool is_made;       // Whether `create` has returned.
   CUcontext primary;  // Of the first device: where the caller's streams are.
   cudaEvent_t gate;   // In that context.
   char **bases;
@@ -70,20 +70,23 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
 void hd_cuda_release(void *player);
 
 // Resolves the step's addresses, and loads its kernel on its device.
-hd_status hd_cuda_prepare(hd_cuda_player *p, const hd_step *step, const hd_launch *launch, hd_arena *arena,
-                          hd_cuda_step *out, hd_error *err);
-struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_player *p, const hd_cuda_step *step);
+hd_status hd_cuda_prepare(hd_cuda_player *p, const hd_step *step, const hd_launch *launch,
+                          hd_arena *arena, hd_cuda_step *out, hd_error *err);
+struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_player *p,
+                                                  const hd_cuda_step *step);
 
 // These put work on the stream of the current device, and add the graph nodes that it would be to
 // *node_count.
-hd_status hd_cuda_enqueue(hd_cuda_player *p, const hd_cuda_step *step, size_t *node_count, hd_error *err);
-hd_status hd_cuda_enqueue_copy(hd_cuda_player *p, uint32_t device, const hd_walk *walk, size_t element_bytes,
-                               char *to, const char *from, size_t *node_count, hd_error *err);
+hd_status hd_cuda_enqueue(hd_cuda_player *p, const hd_cuda_step *step, size_t *node_count,
+                          hd_error *err);
+hd_status hd_cuda_enqueue_copy(hd_cuda_player *p, uint32_t device, const hd_walk *walk,
+                               size_t element_bytes, char *to, const char *from, size_t *node_count,
+                               hd_error *err);
 
 hd_status hd_cuda_capture(hd_cuda_player *p, hd_arena *arena, hd_error *err);
 
-hd_status hd_cuda_launch(hd_cuda_player *p, uint64_t replay, const hd_value *scalars, cudaStream_t stream,
-                         hd_error *err);
+hd_status hd_cuda_launch(hd_cuda_player *p, uint64_t replay, const hd_value *scalars,
+                         cudaStream_t stream, hd_error *err);
 hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, hd_error *err);
 
 #endif

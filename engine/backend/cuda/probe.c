@@ -1,7 +1,8 @@
 #include "engine/backend/cuda/cuda.h"
 #include "engine/backend/cuda/split.h"
 
-static hd_status describe(const hd_cuda_table *cuda, int ordinal, hd_arena *arena, hd_device *out, hd_error *err) {
+static hd_status describe(const hd_cuda_table *cuda, int ordinal, hd_arena *arena, hd_device *out,
+                          hd_error *err) {
   struct cudaDeviceProp properties;
   HD_CUDA(cuda, err, cudaGetDeviceProperties, &properties, ordinal);
   *out = (hd_device){.name = hd_strdup(arena, properties.name),
@@ -14,7 +15,8 @@ static hd_status describe(const hd_cuda_table *cuda, int ordinal, hd_arena *aren
 }
 
 // A copy between two parts stays in the GPU's own memory.
-static hd_status describe_parts(const hd_cuda_table *cuda, hd_arena *arena, hd_machine *machine, hd_error *err) {
+static hd_status describe_parts(const hd_cuda_table *cuda, hd_arena *arena, hd_machine *machine,
+                                hd_error *err) {
   static const hd_link WITHIN_A_GPU = {1500e9, 1000};
   hd_device whole;
   CUdevResource parts[HD_MAX_DEVICES];
@@ -27,7 +29,8 @@ static hd_status describe_parts(const hd_cuda_table *cuda, hd_arena *arena, hd_m
     part->sm_count = parts[d].sm.smCount;
     part->name = hd_format(arena, "%u SMs of %s", part->sm_count, whole.name);
     part->speed = whole.speed * part->sm_count / whole.sm_count;
-    for (uint32_t to = 0; to < machine->device_count; to++) *hd_machine_link(machine, d, to) = WITHIN_A_GPU;
+    for (uint32_t to = 0; to < machine->device_count; to++)
+      *hd_machine_link(machine, d, to) = WITHIN_A_GPU;
   }
   return HEDDLE_OK;
 }
@@ -39,25 +42,29 @@ static hd_status describe_links(const hd_cuda_table *cuda, hd_machine *machine, 
     for (uint32_t to = 0; to < machine->device_count; to++) {
       int are_peers = 1;
       if (from != to)
-        HD_CUDA(cuda, err, cudaDeviceCanAccessPeer, &are_peers, machine->devices[from].ordinal, machine->devices[to].ordinal);
+        HD_CUDA(cuda, err, cudaDeviceCanAccessPeer, &are_peers, machine->devices[from].ordinal,
+                machine->devices[to].ordinal);
       *hd_machine_link(machine, from, to) = are_peers ? DIRECT : THROUGH_HOST;
     }
   }
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out, hd_error *err) {
+hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out,
+                        hd_error *err) {
   const hd_cuda_table *cuda;
   int visible = 0;
   HD_TRY(hd_cuda_open(&cuda, err));
   HD_CUDA(cuda, err, cudaGetDeviceCount, &visible);
-  *out = hd_machine_uniform(spec->count ? spec->count : HD_MIN((uint32_t)visible, HD_MAX_DEVICES), arena);
+  *out = hd_machine_uniform(spec->count ? spec->count : HD_MIN((uint32_t)visible, HD_MAX_DEVICES),
+                            arena);
   out->backend = HD_BACKEND_CUDA;
   if (spec->kind == HD_DEVICES_SPLIT) return describe_parts(cuda, arena, out, err);
   for (uint32_t d = 0; d < out->device_count; d++) {
     int ordinal = (int)(spec->kind == HD_DEVICES_LISTED ? spec->numbers[d] : d);
     if (ordinal >= visible)
-      return HD_INVALID(err, HD_NOWHERE, "there is no GPU %d: %d %s visible", ordinal, visible, visible == 1 ? "is" : "are");
+      return HD_INVALID(err, HD_NOWHERE, "there is no GPU %d: %d %s visible", ordinal, visible,
+                        visible == 1 ? "is" : "are");
     HD_TRY(describe(cuda, ordinal, arena, &out->devices[d], err));
   }
   return describe_links(cuda, out, err);

@@ -12,23 +12,30 @@ static hd_status apply_scalars(hd_cuda_player *p, const hd_value *scalars, hd_er
   memcpy(p->scalars, scalars, bytes);
   for (uint32_t i = 0; i < p->scalar_steps.count; i++) {
     hd_cuda_step *step = &p->steps[p->scalar_steps.items[i]];
-    if (!hd_update_arguments(step->arguments.launch, scalars, &p->workspace, step->arguments.values) || !p->captures)
+    if (!hd_update_arguments(step->arguments.launch, scalars, &p->workspace,
+                             step->arguments.values) ||
+        !p->captures)
       continue;
     struct cudaKernelNodeParams kernel = hd_cuda_kernel_params(p, step);
     HD_TRY(hd_cuda_use(p, step->step->device, err));
-    HD_CUDA(p->cuda, err, cudaGraphExecKernelNodeSetParams, p->segments[step->segment].exec, step->node, &kernel);
+    HD_CUDA(p->cuda, err, cudaGraphExecKernelNodeSetParams, p->segments[step->segment].exec,
+            step->node, &kernel);
   }
   return HEDDLE_OK;
 }
 
-static hd_status wait_for(hd_cuda_player *p, cudaStream_t stream, const hd_waits *waits, hd_error *err) {
+static hd_status wait_for(hd_cuda_player *p, cudaStream_t stream, const hd_waits *waits,
+                          hd_error *err) {
   for (uint32_t i = 0; i < waits->count; i++)
-    HD_CUDA(p->cuda, err, cudaStreamWaitEvent, stream, p->events[waits->items[i].event], cudaEventWaitDefault);
+    HD_CUDA(p->cuda, err, cudaStreamWaitEvent, stream, p->events[waits->items[i].event],
+            cudaEventWaitDefault);
   return HEDDLE_OK;
 }
 
 static hd_status record(hd_cuda_player *p, cudaStream_t stream, uint32_t event, hd_error *err) {
-  if (event != HD_NONE) HD_CUDA(p->cuda, err, cudaEventRecordWithFlags, p->events[event], stream, cudaEventRecordDefault);
+  if (event != HD_NONE)
+    HD_CUDA(p->cuda, err, cudaEventRecordWithFlags, p->events[event], stream,
+            cudaEventRecordDefault);
   return HEDDLE_OK;
 }
 
@@ -37,7 +44,8 @@ static hd_status launch_segment(hd_cuda_player *p, uint32_t id, hd_error *err) {
   cudaStream_t stream = p->devices[segment->device].stream;
   HD_TRY(hd_cuda_use(p, segment->device, err));
   HD_TRY(wait_for(p, stream, &segment->waits, err));
-  if (p->captures && p->segments[id].exec) HD_CUDA(p->cuda, err, cudaGraphLaunch, p->segments[id].exec, stream);
+  if (p->captures && p->segments[id].exec)
+    HD_CUDA(p->cuda, err, cudaGraphLaunch, p->segments[id].exec, stream);
   size_t node_count = 0;
   for (uint32_t s = segment->first; !p->captures && s < segment->end; s++) {
     HD_TRY(wait_for(p, stream, &p->steps[s].step->waits, err));
@@ -51,7 +59,8 @@ static hd_status launch_block(hd_cuda_player *p, uint32_t id, hd_error *err) {
   const hd_plan_block *block = &p->plan->blocks[id];
   for (uint64_t round = 0; round < p->plan->program->blocks.items[id].rounds; round++)
     for (uint32_t i = 0; i < block->items.count; i++)
-      HD_TRY((block->items.items[i].is_block ? launch_block : launch_segment)(p, block->items.items[i].id, err));
+      HD_TRY((block->items.items[i].is_block ? launch_block : launch_segment)(
+          p, block->items.items[i].id, err));
   return HEDDLE_OK;
 }
 
@@ -62,8 +71,8 @@ static hd_status mark_latest(hd_cuda_player *p, hd_error *err) {
     const hd_cuda_device *device = &p->devices[d];
     if (!device->context) continue;
     HD_TRY(hd_cuda_use(p, d, err));
-    HD_CUDA(p->cuda, err, cudaEventRecordWithFlags, device->marks[p->launched % HD_MARK_COUNT], device->stream,
-            cudaEventRecordDefault);
+    HD_CUDA(p->cuda, err, cudaEventRecordWithFlags, device->marks[p->launched % HD_MARK_COUNT],
+            device->stream, cudaEventRecordDefault);
   }
   p->marked = p->launched;
   return HEDDLE_OK;
@@ -85,12 +94,13 @@ static hd_status lead_caller(hd_cuda_player *p, cudaStream_t callers, hd_error *
   HD_TRY(hd_cuda_use_context(p, p->primary, err));
   for (uint32_t d = 0; d < p->plan->machine.device_count; d++)
     if (p->devices[d].context)
-      HD_CUDA(p->cuda, err, cudaStreamWaitEvent, callers, p->devices[d].marks[p->launched % HD_MARK_COUNT], cudaEventWaitDefault);
+      HD_CUDA(p->cuda, err, cudaStreamWaitEvent, callers,
+              p->devices[d].marks[p->launched % HD_MARK_COUNT], cudaEventWaitDefault);
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_launch(hd_cuda_player *p, uint64_t replay, const hd_value *scalars, cudaStream_t stream,
-                         hd_error *err) {
+hd_status hd_cuda_launch(hd_cuda_player *p, uint64_t replay, const hd_value *scalars,
+                         cudaStream_t stream, hd_error *err) {
   HD_TRY(mark_latest(p, err));
   HD_TRY(apply_scalars(p, scalars, err));
   if (stream) HD_TRY(follow_caller(p, stream, err));
@@ -100,19 +110,21 @@ hd_status hd_cuda_launch(hd_cuda_player *p, uint64_t replay, const hd_value *sca
 }
 
 // `mark` is NULL for the end of the stream.
-static hd_status wait_on_device(hd_cuda_player *p, cudaStream_t stream, cudaEvent_t mark, uint64_t deadline_ns,
-                                hd_error *err) {
+static hd_status wait_on_device(hd_cuda_player *p, cudaStream_t stream, cudaEvent_t mark,
+                                uint64_t deadline_ns, hd_error *err) {
   const hd_cuda_table *cuda = p->cuda;
   cudaError_t result;
   if (deadline_ns == UINT64_MAX) {
     result = mark ? cuda->cudaEventSynchronize(mark) : cuda->cudaStreamSynchronize(stream);
   } else {
-    while ((result = mark ? cuda->cudaEventQuery(mark) : cuda->cudaStreamQuery(stream)) == cudaErrorNotReady) {
+    while ((result = mark ? cuda->cudaEventQuery(mark) : cuda->cudaStreamQuery(stream)) ==
+           cudaErrorNotReady) {
       if (hd_now_ns() >= deadline_ns) return HEDDLE_TIMEOUT;
       sched_yield();
     }
   }
-  return result == cudaSuccess ? HEDDLE_OK : hd_cuda_fail(cuda, result, "waiting for a replay", err);
+  return result == cudaSuccess ? HEDDLE_OK
+                               : hd_cuda_fail(cuda, result, "waiting for a replay", err);
 }
 
 hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
@@ -123,7 +135,8 @@ hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, 
     const hd_cuda_device *device = &p->devices[d];
     if (!device->context) continue;
     HD_TRY(hd_cuda_use(p, d, err));
-    HD_TRY(wait_on_device(p, device->stream, replay == p->launched ? NULL : device->marks[replay % HD_MARK_COUNT],
+    HD_TRY(wait_on_device(p, device->stream,
+                          replay == p->launched ? NULL : device->marks[replay % HD_MARK_COUNT],
                           deadline_ns, err));
   }
   p->finished = HD_MAX(p->finished, replay);

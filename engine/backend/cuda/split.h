@@ -5,6 +5,7 @@
 #include "engine/backend/cuda/table.h"
 
 // The largest `count` equal parts that the GPU has. The same call always gives the same parts.
-hd_status hd_split_gpu(const hd_cuda_table *cuda, int ordinal, uint32_t count, CUdevResource *parts, hd_error *err);
+hd_status hd_split_gpu(const hd_cuda_table *cuda, int ordinal, uint32_t count, CUdevResource *parts,
+                       hd_error *err);
 
 #endif

@@ -8,7 +8,8 @@ static bool has_driver_calls;
 
 static bool find_driver_call(const char *name, void *field) {
   enum cudaDriverEntryPointQueryResult found;
-  return cudaGetDriverEntryPointByVersion(name, field, CUDA_VERSION, cudaEnableDefault, &found) == cudaSuccess &&
+  return cudaGetDriverEntryPointByVersion(name, field, CUDA_VERSION, cudaEnableDefault, &found) ==
+             cudaSuccess &&
          found == cudaDriverEntryPointSuccess;
 }
 
@@ -22,7 +23,8 @@ hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err) {
   int version = 0, count = 0;
   (void)table.cudaDriverGetVersion(&version);
   cudaError_t result = version ? table.cudaGetDeviceCount(&count) : cudaErrorStubLibrary;
-  if (result == cudaErrorStubLibrary) return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE, "there is no CUDA driver");
+  if (result == cudaErrorStubLibrary)
+    return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE, "there is no CUDA driver");
   if (result == cudaErrorNoDevice || (result == cudaSuccess && !count))
     return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE, "no GPU is visible");
   if (result != cudaSuccess) return hd_cuda_fail(&table, result, "starting CUDA", err);
@@ -54,7 +56,8 @@ hd_status hd_cuda_fail(const hd_cuda_table *cuda, int result, const char *call, 
   // Otherwise the program that embeds us would find our error when it next asks for its own.
   (void)cuda->cudaGetLastError();
   const char *cause = cuda->cudaGetErrorString((cudaError_t)result);
-  if (is_fault(result)) return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE, "work on the GPU failed: %s", cause);
-  return HD_FAIL(err, result == cudaErrorMemoryAllocation ? HEDDLE_NO_MEMORY : HEDDLE_DEVICE, HD_NOWHERE,
-                 "%s failed: %s", call, cause);
+  if (is_fault(result))
+    return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE, "work on the GPU failed: %s", cause);
+  return HD_FAIL(err, result == cudaErrorMemoryAllocation ? HEDDLE_NO_MEMORY : HEDDLE_DEVICE,
+                 HD_NOWHERE, "%s failed: %s", call, cause);
 }

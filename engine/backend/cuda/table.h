@@ -42,9 +42,9 @@ hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err);
 hd_status hd_cuda_fail(const hd_cuda_table *cuda, int result, const char *call, hd_error *err);
 
 // Makes a call through the table `cuda`, and returns from the function if it fails.
-#define HD_CUDA(cuda, err, call, ...)                                          \
-  do {                                                                         \
-    int hd_result_ = (int)(cuda)->call(__VA_ARGS__);                           \
+#define HD_CUDA(cuda, err, call, ...)                                           \
+  do {                                                                          \
+    int hd_result_ = (int)(cuda)->call(__VA_ARGS__);                            \
     if (hd_result_ != 0) return hd_cuda_fail((cuda), hd_result_, #call, (err)); \
   } while (0)
 

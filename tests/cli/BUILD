@@ -1,0 +1,13 @@
+# The command line as users meet it, with NumPy as the independent answer.
+[sh_test(
+    name = test[len("test_"):-len(".py")] + "_test",
+    srcs = ["pytest.sh"],
+    args = ["$(location %s)" % test],
+    data = [
+        "conftest.py",
+        test,
+        "//:pages",
+        "//graphs",
+        "//tools/cli:heddle",
+    ],
+) for test in glob(["test_*.py"])]

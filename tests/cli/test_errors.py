@@ -1,0 +1,215 @@
+"""A wrong file exits 2 with its place and cause, and writes nothing. `§` marks the place."""
+
+import pytest
+
+HEAD = """\
+heddle: 1
+params: {n: 8, sizes: [1, 2]}
+scalars: {gain: f32}
+inputs:
+  x:
+    type: f32[n]
+    init: 1
+outputs:
+  y: f32[n]
+  m: f32[n, n]
+temps:
+  t: f32[n]
+"""
+KERNEL = """\
+kernels:
+  scale:
+    args: [in f32 src, out f32 dst, i32 count]
+    code: "__global__ void scale(const float *src, float *dst, int count) {}"
+"""
+
+# The nodes of a graph, and the cause.
+NODES = [
+    ("- map: y = §xx + 1", "unknown name 'xx'; did you mean 'x'?"),
+    ("- §mpa: y = x", "did you mean 'map'?"),
+    ("- map: y = x\n  §devise: 0", "did you mean 'device'?"),
+    ("- map: y = §sqr(x)", "did you mean 'sqrt'?"),
+    ("- map: y = x\n  §map: y = x", "key 'map' is repeated"),
+    ("- §map: y = x\n  copy: {from: x, to: y}", "both 'copy' and 'map'"),
+    ("- map: y = x +§", "expected a value"),
+    ("- map: y = x §** 2", "pow(a, b)"),
+    ("- map: y = x §% 2", "takes integers"),
+    ("- map: y = §010", "octal"),
+    ("- map: y = §99999999999999999999", "does not fit"),
+    ("- map: >\n    y = x +\n    2 * §z", "unknown name 'z'"),
+    ('- {name: "é", map: "y = §z"}', "unknown name 'z'"),
+    ("- map: y[0:§9] = 1", "bound 9 is out of range: 'y' has 8"),
+    ("- map: y[§8] = 1", "index 8 is out of range"),
+    ("- map: y[§-9] = 1", "index -9 is out of range"),
+    ("- map: y[0, §0] = 1", "too many subscripts"),
+    ("- map: y[0:4§:2] = 1", "cannot have a step"),
+    ("- map: y[§0.5] = 1", "must be an integer"),
+    ("- map: y[§gain] = 1", "'gain' is a scalar"),
+    ("- map: y = sizes[§2]", "index 2 is out of range"),
+    ("- for: i in range(2)\n  nodes:\n  - map: y[i§-1:] = 1", "from the end (where i = 0)"),
+    ("- for: §n in range(2)\n  nodes: []", "already the name of the param"),
+    ("- for: §max in range(2)\n  nodes: []", "built-in name"),
+    ("- for: i in range(0, 2, §0)\n  nodes: []", "step cannot be 0"),
+    ("- §for: i in range(1e9)\n  nodes: []", "more than 4000000 nodes"),
+    ("- for: i in range(2)\n  let: {a: b, b: §a}\n  nodes:\n  - map: y = a", "depends on itself"),
+    ("- repeat: n §/ 0\n  nodes: []", "division by zero"),
+    ("- repeat: (1 << 62) §* 2\n  nodes: []", "does not fit in 64 bits"),
+    ("- repeat: §-1\n  nodes: []", "at least 0"),
+    ("- map: §x = 1", "'x' is an input"),
+    ("- map: y[1:] = §y[:-1]", "overlaps"),
+    ("- map: y = §m", "does not broadcast"),
+    ("- copy: {from: §x, to: m}", "cannot copy f32[8] to f32[8, 8]"),
+    ("- map: t[:5] = 1\n- §map: y = t\n  name: mix", "node 'mix' reads t[5:8]"),
+    ("- repeat: 2\n  nodes:\n  - §map: y = t\n  - map: t = 1", "nothing has written"),
+    ("- map: y = 1\n  device: §2", "no device 2"),
+    ("- map: y = 1\n  cost: §40", "with its unit"),
+    ("- map: y = 1\n  cost: §[1us, 2us, 3us]", "lists 3 times"),
+    ("- map: y = 1\n  split: §0", "at least 1"),
+    ("- {name: first, map: y = 1, after: §frist}", "did you mean 'first'?"),
+    ("- {name: a, map: y = 1}\n- {name: a, §map: y = 2}", "already the name"),
+    ("- {name: a, map: t = 1, after: §b}\n- {name: b, map: y = t}", "a waits for b waits for a"),
+    ("- {name: a, map: t = 1, after: §a}", "cycle: a waits for a"),
+    ("- {name: a, map: t = 1}\n- repeat: 2\n  nodes: [{map: y = 1, after: §a}]", "border"),
+    ("- {name: a, map: t = 1, split: 2}\n- map: y = 1\n  after: §a[2]", "no instance 'a[2]'"),
+    # What YAML mangles.
+    ("- if: §! n\n  nodes: []", 'write "! n"'),
+    ("- if: §!(n > 1)\n  nodes: []", 'write "!(n > 1)"'),
+    ("- copy: {from: §x[0], to: y}", 'write "x[0]"'),
+    ("- copy: {to: y, from: §x[1:]}", 'write "x[1:]"'),
+    ("- map: [t = 1,\n    §y[0] = m[1, 2]]", 'write "y[0] = m[1, 2]"'),
+    ("- map: [§y = max(x, 1), t = 1]", 'write "y = max(x, 1)"'),
+    ("- map: §y = x > 0 ? x : 0", 'write "y = x > 0 ? x : 0"'),
+    ("- map:\n  - §y = x > 0 ? x : 0", 'write "y = x > 0 ? x : 0"'),
+    ("- map: [§y = x > 0 ? x : 0]", 'write "y = x > 0 ? x : 0"'),
+    ("- map: y = 1\n§\tdevice: 0", "tab"),
+    ("- map: y = 1\n§---\nheddle: 1", "second YAML document"),
+    ("- map: §*nowhere", "no anchor"),
+    # What is not built.
+    ("- §reduce: y = sum(x)", "'reduce' is not supported yet"),
+    ("- §gemm: {a: m, b: m, c: m}", "'gemm' is not supported yet"),
+    ("- §fft: {from: x, to: y}", "'fft' is not supported yet"),
+    ("- §while: gain\n  max: 2\n  nodes: []", "'while' is not supported yet"),
+    ("- §if: gain\n  nodes: []", "at run time, is not supported yet"),
+    ("- map: y = §rand(1)", "rand() is not supported yet"),
+    ("- map: y = §f16(x)", "f16() is not supported yet"),
+]
+
+LAUNCHES = [
+    ("- kernel: §scael", "did you mean 'scale'?"),
+    ("- {kernel: scale, args: §[x, y], threads: n}", "takes 3 arguments, not 2"),
+    ("- {kernel: scale, args: {src: x, §dts: y, count: n}, threads: n}", "did you mean 'dst'?"),
+    ("- {kernel: scale, args: §{src: x, count: n}, threads: n}", "'dst' of kernel 'scale' is miss"),
+    ("- {§kernel: scale, args: [x, y, n]}", "needs 'threads', or 'grid' and 'block'"),
+    ("- {kernel: scale, args: [x, y, §1.5], threads: n}", "must be an integer"),
+    ("- {kernel: scale, args: [x, y, §3e9], threads: n}", "at most 2147483647"),
+    ("- {kernel: scale, args: [x, y, §x], threads: n}", "'x' is a buffer"),
+    ("- {kernel: scale, args: [§n, y, n], threads: n}", "expected a buffer"),
+    ("- {kernel: scale, args: [§y, y, n], threads: n}", "overlaps"),
+    ("- {kernel: scale, args: [x, '§m[:, 0]', n], threads: n}", "contiguous"),
+    ("- {kernel: scale, args: [x, y, n], grid: 1, block: [§64, 32]}", "at most 1024 threads"),
+    ("- {kernel: scale, args: [x, y, n], grid: [§cdiv(n, 32), 4]}", 'write "cdiv(n, 32)"'),
+    ("- {kernel: scale, args: [x, y, n], threads: n, §cluster: 2}", "not supported yet"),
+    ("- {kernel: scale, args: [§null, y, n], threads: n}", "not supported yet"),
+]
+
+WHOLE_FILES = [
+    ("§nodes: []", "needs the line 'heddle: 1'"),
+    ("heddle: §2\nnodes: []", "format version 1"),
+    ("heddle: 1\n§ouputs: {}\nnodes: []", "did you mean 'outputs'?"),
+    ("heddle: 1\n§structs: {}\nnodes: []", "'structs' is not supported yet"),
+    ("heddle: 1\noutputs: {y: §float}\nnodes: []", "did you mean 'f32'?"),
+    ("heddle: 1\noutputs: {y: §c64}\nnodes: []", "'c64' is not supported yet"),
+    ("heddle: 1\noutputs: {y: {type: §f32[4]}}\nnodes: []", 'write "f32[4]"'),
+    ("heddle: 1\noutputs:\n  §y: f32[1e9, 1e9]\nnodes: []", "larger than"),
+    ("heddle: 1\ntemps: {y: {type: f32, init: §1}}\nnodes: []", "a temp has no initial value"),
+    ("heddle: 1\noutputs: {y: {type: f32, file: §gone.npy}}\nnodes: []", "cannot read 'gone.npy'"),
+    ("heddle: 1\nscalars: {s: {type: u8, init: §256}}\nnodes: []", "at most 255"),
+    ("heddle: 1\nkernels:\n  k:\n    code: §>\n      x\nnodes: []", 'write "code: |"'),
+    ("heddle: 1\nkernels: {§k: {args: []}}\nnodes: []", "external kernel"),
+    ("heddle: 1\nkernels: {k: {file: §gone.cu}}\nnodes: []", "cannot read 'gone.cu'"),
+    ("heddle: 1\nkernels: {k: {file: k.cu, args: [§scratch f32 s]}}\nnodes: []", "not supported"),
+]
+
+CODE = "    code: |\n      __global__ void __launch_bounds__(64) k(float *p, float a, int b) {}\n"
+COMPILED = [
+    ("    args: §[out f32 p, f32 a]\n" + CODE, "2 arguments, but its code takes 3"),
+    ("    args: [out f32 p, §f64 a, i32 b]\n" + CODE, "f64, but its code takes a 4-byte float"),
+    ("    args: [out f32 p, §i32 a, i32 b]\n" + CODE, "i32, but its code takes a 4-byte float"),
+    ("    args: [out f32 p, f32 a, §in i32 b]\n" + CODE, "a pointer to i32, but its code takes"),
+    ("    entry: §kk\n" + CODE, "no __global__ function 'kk'; did you mean 'k'?"),
+    (
+        "    code: |\n      __global__ void k() {\n§        nope();\n      }\n",
+        '"nope" is undefined',
+    ),
+]
+
+
+def expect_refusal(heddle, text, cause):
+    before, _, after = text.partition("§")
+    line, column = before.count("\n") + 1, len(before.rpartition("\n")[2]) + 1
+    (heddle.folder / "g.yaml").write_text(before + after + "\n")
+    (heddle.folder / "y.npy").write_text("kept")
+    done = heddle("run", "g.yaml", "--devices", "cpu:2", "--out", "y=y.npy", status=2)
+    assert cause in done.stderr
+    first, quoted, caret = done.stderr.splitlines()[:3]
+    assert first.startswith(f"g.yaml:{line}:{column}: error: ")
+    assert quoted == f"{line:5} | " + (before + after).split("\n")[line - 1]
+    assert caret == "      | " + " " * (column - 1) + "^"
+    assert done.stdout == ""
+    assert sorted(path.name for path in heddle.folder.iterdir()) == ["g.yaml", "y.npy"]
+    assert (heddle.folder / "y.npy").read_text() == "kept"
+
+
+@pytest.mark.parametrize(("nodes", "cause"), NODES)
+def test_wrong_node(heddle, nodes, cause):
+    expect_refusal(heddle, HEAD + "nodes:\n" + nodes, cause)
+
+
+@pytest.mark.parametrize(("nodes", "cause"), LAUNCHES)
+def test_wrong_launch(heddle, nodes, cause):
+    expect_refusal(heddle, HEAD + KERNEL + "nodes:\n" + nodes, cause)
+
+
+@pytest.mark.parametrize(("text", "cause"), WHOLE_FILES)
+def test_wrong_declaration(heddle, text, cause):
+    expect_refusal(heddle, text, cause)
+
+
+@pytest.mark.usefixtures("nvcc")
+@pytest.mark.parametrize(("kernel", "cause"), COMPILED)
+def test_declaration_against_code(heddle, kernel, cause):
+    expect_refusal(heddle, HEAD + "nodes: []\nkernels:\n  k:\n" + kernel, cause)
+
+
+@pytest.mark.usefixtures("nvcc")
+def test_block_past_launch_bounds(heddle):
+    nodes = "nodes: [{§kernel: k, args: [y, 1, 1], threads: n}]\n"
+    kernel = "kernels:\n  k:\n    args: [out f32 p, f32 a, i32 b]\n" + CODE
+    expect_refusal(heddle, HEAD + nodes + kernel, "__launch_bounds__ allow 64")
+
+
+def test_kernel_on_cpu_is_refused_before_it_starts(heddle):
+    text = HEAD + KERNEL + "nodes: [{kernel: scale, args: [x, y, n], threads: n}]"
+    (heddle.folder / "g.yaml").write_text(text)
+    assert "needs a GPU" in heddle("run", "g.yaml", "--devices=cpu:1", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("value", "cause"),
+    [
+        ("(" * 5000 + "1" + ")" * 5000, "operations deep"),
+        ("1" + "+1" * 5000, "operations deep"),
+        ("-" * 5000 + "1", "operations deep"),
+        ("[" * 5000 + "]" * 5000, "levels deep"),
+    ],
+    ids=["parentheses", "sum", "signs", "lists"],
+)
+def test_depth_is_bounded(heddle, value, cause):
+    graph = heddle.graph(f"params:\n  n: {value}\nnodes: []")
+    assert cause in heddle("check", graph, status=2).stderr
+
+
+def test_aliases_cannot_multiply_without_bound(heddle):
+    lines = [f"x-{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 10)}]" for i in range(1, 12)]
+    graph = heddle.graph("\n".join(["x-0: &a0 1", *lines, "nodes: []"]))
+    assert "aliases stand for more than" in heddle("check", graph, status=2).stderr

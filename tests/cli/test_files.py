@@ -1,0 +1,129 @@
+"""Inputs and outputs as .npy and raw files."""
+
+import os
+
+import numpy as np
+import pytest
+
+GRAPH = """
+params: {rows: 2, cols: 3}
+inputs:
+  x: {type: "%s[rows, cols]"}
+outputs:
+  y: f64[rows, cols]
+nodes: [map: y = x]
+"""
+X = np.arange(20).reshape(4, 5)
+
+
+def run(heddle, *args, status=0):
+    return heddle("run", "g.yaml", "--devices=cpu:2", *args, status=status)
+
+
+@pytest.mark.parametrize(
+    "array",
+    [X.astype(t) for t in ["<f4", ">f4", "f8", "f2", "i1", ">i2", "u8", "?"]]
+    + [np.asfortranarray(X.astype("f4"))],
+)
+def test_npy_gives_shape_and_values(heddle, array):
+    (y,) = heddle.compute(heddle.graph(GRAPH % "f32"), {"x": array}, ["y"], "--devices=cpu:2")
+    assert y.dtype == np.float64
+    np.testing.assert_array_equal(y, array)
+
+
+@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_npy_versions(heddle, version):
+    heddle.graph(GRAPH % "i64")
+    with open(heddle.folder / "x.npy", "wb") as file:
+        np.lib.format.write_array(file, X, version)
+    assert "y: f64[4, 5] = 0 1 2 3 4 5 6 7 ..." in run(heddle, "--in", "x=x.npy").stdout
+
+
+def test_set_overrules_the_files_shape(heddle):
+    heddle.graph(GRAPH % "i64")
+    np.save(heddle.folder / "x.npy", X)
+    error = run(heddle, "--in", "x=x.npy", "--set", "rows=3", status=2).stderr
+    assert "has the shape [4, 5], but 'x' is i64[3, 5]" in error
+
+
+def test_rounding_gives_a_notice_only_where_a_value_changes(heddle):
+    heddle.graph(GRAPH % "f32")
+    np.save(heddle.folder / "x.npy", X + 0.5)
+    assert run(heddle, "--in", "x=x.npy").stderr == ""
+    np.save(heddle.folder / "x.npy", np.array([[0.1, 1.0]]))
+    assert "1 of the values in 'x.npy' were rounded" in run(heddle, "--in", "x=x.npy").stderr
+
+
+@pytest.mark.parametrize("value", [256, -1, 1.5, np.nan])
+def test_value_that_an_integer_cannot_hold(heddle, value):
+    heddle.graph(GRAPH % "u8")
+    np.save(heddle.folder / "x.npy", np.array([[1, value]]))
+    assert "element 1 of 'x.npy'" in run(heddle, "--in", "x=x.npy", status=2).stderr
+
+
+def test_raw_files(heddle):
+    heddle.graph(GRAPH % "i16")
+    np.arange(6, dtype=np.int16).tofile(heddle.folder / "x.bin")
+    run(heddle, "--in", "x=x.bin", "--out", "y=y.bin")
+    np.testing.assert_array_equal(np.fromfile(heddle.folder / "y.bin"), np.arange(6))
+    assert "has 12 bytes" in run(heddle, "--in", "x=x.bin", "--set", "rows=3", status=2).stderr
+
+
+def test_damaged_and_foreign_files(heddle):
+    heddle.graph(GRAPH % "f32")
+    path = heddle.folder / "x.npy"
+    np.save(path, X)
+    whole = path.read_bytes()
+    for length in range(0, len(whole), 13):
+        path.write_bytes(whole[:length])
+        assert "'x.npy' is" in run(heddle, "--in", "x=x.npy", status=2).stderr
+    np.save(path, np.array([[None]]))
+    assert "Python objects" in run(heddle, "--in", "x=x.npy", status=2).stderr
+    np.savez(heddle.folder / "x.npz", X)
+    assert ".npz archive" in run(heddle, "--in", "x=x.npz", status=2).stderr
+
+
+def test_state_goes_out_and_comes_back(heddle, devices):
+    graph = heddle.graph("state: {count: i32}\nnodes: [map: count = count + 1]")
+    heddle("run", graph, "--devices", devices, "--replays", 5, "--out", "count=c.npy")
+    heddle("run", graph, "--devices", devices, "--in", "count=c.npy", "--out", "count=c.npy")
+    saved = np.load(heddle.folder / "c.npy")
+    assert (saved.shape, saved) == ((), 6)
+
+
+def test_files_that_the_graph_names_are_relative_to_it(heddle, devices):
+    (heddle.folder / "sub").mkdir()
+    np.save(heddle.folder / "sub/w.npy", np.array([1, 2, 3]))
+    graph = heddle.graph("""
+        params: {n: 1}
+        inputs: {w: {type: "i32[n]", file: w.npy}}
+        outputs: {y: {type: "i32[n]", file: w.npy}}
+        state: {s: {type: "i32[n]", file: w.npy}}
+        nodes: [map: ["y[1:] = y[1:] + w[1:]", s = s + y]]
+    """)
+    os.rename(heddle.folder / graph, heddle.folder / "sub" / graph)
+    y, s = heddle.compute(f"sub/{graph}", {}, ["y", "s"], "--replays=2", "--devices", devices)
+    assert (y.tolist(), s.tolist()) == ([1, 4, 6], [3, 10, 15])
+    (y,) = heddle.compute(f"sub/{graph}", {"w": np.zeros(3)}, ["y"], "--devices", devices)
+    assert y.tolist() == [1, 2, 3]
+
+
+def test_no_file_is_touched_when_another_cannot_be_written(heddle):
+    heddle.graph("outputs: {y: i32, z: i32}\nnodes: []")
+    error = run(heddle, "--out", "y=y.npy", "--out", "z=missing/z.npy", status=2).stderr
+    assert "cannot write 'missing/z.npy'" in error
+    assert os.listdir(heddle.folder) == ["g.yaml"]
+
+
+def test_a_link_is_followed_and_a_pipe_is_written_in_place(heddle):
+    heddle.graph("outputs: {y: {type: u8, init: 65}}\nnodes: []")
+    (heddle.folder / "real").write_text("old")
+    (heddle.folder / "link").symlink_to("real")
+    assert run(heddle, "--out", "y=link", "--out", "y=/dev/stdout").stdout.startswith("Ay: u8 = 65")
+    assert (heddle.folder / "link").is_symlink()
+    assert (heddle.folder / "real").read_text() == "A"
+
+
+def test_a_full_disk_is_a_failure(heddle):
+    heddle.graph("outputs: {y: u8}\nnodes: []")
+    assert "No space left" in run(heddle, "--out", "y=/dev/full", status=1).stderr

@@ -1,0 +1,9 @@
+load("//tools/build:defs.bzl", "gtest")
+
+gtest(
+    name = "region_test",
+    srcs = ["region_test.cc"],
+    deps = [
+        "//engine/ir",
+    ],
+)
