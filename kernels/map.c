@@ -52,6 +52,7 @@ static size_t row_length(const block *b, size_t done) {
 }
 
 static char *element(const block *b, uint32_t track, size_t done, size_t size) {
+  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): a load names an operand.
   return b->operands[track] + hd_walk_offset(b->walk, track, b->first + done) * (int64_t)size;
 }
 
@@ -129,8 +130,8 @@ bool hd_update_arguments(const hd_launch *launch, const hd_value *scalars,
   for (uint32_t i = 0; i < launch->arg_count; i++) {
     if (launch->args[i].kind != HD_ARG_FORMULA) continue;
     uint64_t before = values[i].u64;
-    hd_map_run(&launch->args[i].formula, &one, (char *[]){(char *)&values[i]}, 1, scalars,
-               workspace);
+    char *result = (char *)&values[i];
+    hd_map_run(&launch->args[i].formula, &one, &result, 1, scalars, workspace);
     has_changed |= values[i].u64 != before;
   }
   return has_changed;

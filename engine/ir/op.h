@@ -6,12 +6,13 @@
 #include <stdint.h>
 
 // C's math, by the names that C and CUDA share.
-#define HD_MATH_UNARY(X)                                                                          \
-  X(sqrt)                                                                                         \
-  X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos) X(tan) X(asin)   \
-      X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf) X(erfc) X(tgamma) \
-          X(fabs) X(floor) X(ceil) X(trunc) X(round) X(rint)
+// clang-format off
+#define HD_MATH_UNARY(X)                                                                   \
+  X(sqrt) X(cbrt) X(exp) X(exp2) X(expm1) X(log) X(log2) X(log10) X(log1p) X(sin) X(cos)   \
+  X(tan) X(asin) X(acos) X(atan) X(sinh) X(cosh) X(tanh) X(asinh) X(acosh) X(atanh) X(erf) \
+  X(erfc) X(tgamma) X(fabs) X(floor) X(ceil) X(trunc) X(round) X(rint)
 #define HD_MATH_BINARY(X) X(pow) X(atan2) X(hypot) X(fmod) X(copysign) X(fmin) X(fmax)
+// clang-format on
 
 typedef enum {
   // clang-format off

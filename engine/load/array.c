@@ -77,7 +77,7 @@ static bool store_element(long double number, hd_type type, hd_value *value, siz
 }
 
 static bool has_type(const hd_array *array, hd_type type) {
-  char kind = hd_type_is_float(type) ? 'f' : hd_type_is_signed(type) ? 'i' : 'u';
+  int kind = hd_type_is_float(type) ? 'f' : hd_type_is_signed(type) ? 'i' : 'u';
   return type != HEDDLE_BOOL && array->kind == kind && array->item_bytes == hd_type_size(type);
 }
 

@@ -94,10 +94,10 @@ hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array 
 
 static hd_bytes npy_header(const heddle_buffer_info *buffer, hd_arena *arena) {
   hd_type type = buffer->type;
-  char kind = type == HEDDLE_BOOL       ? 'b'
-              : hd_type_is_float(type)  ? 'f'
-              : hd_type_is_signed(type) ? 'i'
-                                        : 'u';
+  int kind = type == HEDDLE_BOOL       ? 'b'
+             : hd_type_is_float(type)  ? 'f'
+             : hd_type_is_signed(type) ? 'i'
+                                       : 'u';
   hd_text text = hd_text_new(arena);
   hd_text_append(&text, "\x93NUMPY\1\0\0\0", 10);
   hd_text_printf(&text, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",

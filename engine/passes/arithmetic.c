@@ -42,11 +42,12 @@ static const char *on_integers(hd_op op, int64_t a, int64_t b, int64_t *out) {
   return overflows ? OVERFLOWS : NULL;
 }
 
+// clang-format off
+#define UNARY(name) case HD_OP_##name: return name(a);
+#define BINARY(name) case HD_OP_##name: return name(a, b);
+// clang-format on
+
 static double on_reals(hd_op op, double a, double b, double c) {
-#define UNARY(name)                  \
-  case HD_OP_##name: return name(a); \
-      #define BINARY(name)           \
-  case HD_OP_##name: return name(a, b);
   switch (op) {
     HD_MATH_UNARY(UNARY)
     HD_MATH_BINARY(BINARY)

@@ -20,12 +20,15 @@ typedef struct {
 // Edges between the same two vertices become one, with the sum of their bytes. O(edges).
 hd_dag hd_dag_build(uint32_t vertex_count, const hd_edges *edges, hd_arena *arena);
 
+// NOLINTBEGIN(bugprone-macro-parentheses): `edge` is declared.
 #define HD_FOR_IN(edge, dag, vertex)                               \
   for (const hd_edge *edge = (dag)->in + (dag)->in_starts[vertex]; \
        (edge) < (dag)->in + (dag)->in_starts[(vertex) + 1]; (edge)++)
 #define HD_FOR_OUT(edge, dag, vertex)                                \
   for (const hd_edge *edge = (dag)->out + (dag)->out_starts[vertex]; \
        (edge) < (dag)->out + (dag)->out_starts[(vertex) + 1]; (edge)++)
+
+// NOLINTEND(bugprone-macro-parentheses)
 
 static inline uint32_t hd_dag_in_count(const hd_dag *dag, uint32_t vertex) {
   return dag->in_starts[vertex + 1] - dag->in_starts[vertex];

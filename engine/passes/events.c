@@ -47,8 +47,9 @@ static void advance(const planner *p, clock now, const uint32_t *other) {
 
 static void apply_wait(const planner *p, hd_wait wait, clock now) {
   uint32_t segment = p->plan->event_segments.items[wait.event];
+  if (wait.event >= p->event_steps.count || segment < p->first || segment >= p->launched_end)
+    return;
   uint32_t step = p->event_steps.items[wait.event];
-  if (segment < p->first || segment >= p->launched_end) return;
   advance(p, now, step == HD_NONE ? segment_clock(p, segment) : step_clock(p, step));
 }
 

@@ -9,7 +9,7 @@ static const int64_t BLOCK_LIMITS[3] = {MAX_BLOCK, MAX_BLOCK, 64};
 
 static hd_status evaluate_dimensions(hd_expander *x, const hd_exprs *given, const char *what,
                                      const int64_t *limits, uint32_t *out) {
-  for (uint32_t axis = 0; axis < given->count; axis++) {
+  for (uint32_t axis = 0; axis < HD_MIN(given->count, 3); axis++) {
     int64_t size;
     HD_TRY(hd_evaluate_integer(&x->env, given->items[axis], what, 0, limits[axis], &size, x->err));
     out[axis] = (uint32_t)size;

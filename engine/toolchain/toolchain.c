@@ -65,14 +65,14 @@ static hd_status explain_failure(builder *b, hd_compile_job job) {
   hd_strings entries = job.entries;
   hd_compiled compiled;
   job.entries = (hd_strings){0};
-  if (!entries.count || hd_nvrtc_compile(&job, b->arena, &compiled, b->err) != HEDDLE_OK) {
+  if (!b->kernels.count || hd_nvrtc_compile(&job, b->arena, &compiled, b->err) != HEDDLE_OK) {
     const char *log = hd_error_message(b->err);
     return HD_INVALID(b->err, first_error_pos(b->module, log), "%s does not compile:\n%s",
                       origin(b), log);
   }
   hd_inspect_ptx(compiled.ptx.data, b->arena, b->facts);
   uint32_t k = 0;
-  for (; k + 1 < entries.count; k++) {
+  for (; k + 1 < b->kernels.count; k++) {
     job.entries = (hd_strings){&entries.items[k], 1, 1};
     if (hd_nvrtc_compile(&job, b->arena, &compiled, b->err) != HEDDLE_OK) break;
   }

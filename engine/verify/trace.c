@@ -109,9 +109,9 @@ static void reach_sources(hd_trace *t, uint32_t id) {
   }
 }
 
-uint32_t hd_trace_add_step(hd_trace *t, uint32_t id) {
-  const hd_step *step = &t->plan->steps.items[id];
-  uint32_t now = t->step_moments[id - t->first_step] = add_moment(t, id);
+uint32_t hd_trace_add_step(hd_trace *t, uint32_t step_id) {
+  const hd_step *step = &t->plan->steps.items[step_id];
+  uint32_t now = t->step_moments[step_id - t->first_step] = add_moment(t, step_id);
   follow(t, t->start);
   for (uint32_t i = 0; i < step->preds.count; i++)
     follow(t, hd_trace_moment_of(t, step->preds.items[i]));
@@ -135,7 +135,9 @@ void hd_trace_end_segment(hd_trace *t) {
   if (t->segment->record != HD_NONE) t->event_moments[t->segment->record] = end;
 }
 
-uint32_t hd_trace_step_of(const hd_trace *t, uint32_t id) { return t->moments[id].step; }
+uint32_t hd_trace_step_of(const hd_trace *t, uint32_t moment_id) {
+  return t->moments[moment_id].step;
+}
 
 uint32_t hd_trace_moment_of(const hd_trace *t, uint32_t step) {
   return t->step_moments[step - t->first_step];
@@ -153,11 +155,11 @@ static uint32_t witness_by_clock(const hd_trace *t, const moment *earlier) {
   return now;
 }
 
-uint32_t hd_trace_precedes(hd_trace *t, uint32_t id, bool search) {
+uint32_t hd_trace_precedes(hd_trace *t, uint32_t moment_id, bool search) {
   uint32_t now = t->count - 1;
-  const moment *earlier = &t->moments[id];
-  if (id == now) return now;
-  if (is_settled(t, id)) return t->start;
+  const moment *earlier = &t->moments[moment_id];
+  if (moment_id == now) return now;
+  if (is_settled(t, moment_id)) return t->start;
   if (earlier->seen_by != now && clock_of(t, now)[earlier->device] >= earlier->launch)
     return witness_by_clock(t, earlier);
   while (search && earlier->seen_by != now && t->queue_head < t->queue.count)

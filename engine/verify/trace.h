@@ -14,17 +14,17 @@ hd_trace *hd_trace_create(const hd_plan *plan, const hd_plan_block *block, uint3
 
 void hd_trace_start_segment(hd_trace *trace, uint32_t segment);
 // Returns the new moment.
-uint32_t hd_trace_add_step(hd_trace *trace, uint32_t step);
+uint32_t hd_trace_add_step(hd_trace *trace, uint32_t step_id);
 void hd_trace_end_segment(hd_trace *trace);
 
-uint32_t hd_trace_step_of(const hd_trace *trace, uint32_t moment);
+uint32_t hd_trace_step_of(const hd_trace *trace, uint32_t moment_id);
 // The step's latest moment.
 uint32_t hd_trace_moment_of(const hd_trace *trace, uint32_t step);
 
-// HD_NONE unless `moment` is over before the latest step starts. Otherwise a witness: a moment of
-// the current segment, possibly the latest step itself, that also comes after `moment`. Without
-// `search` it looks only close by, in O(1), and may miss.
-uint32_t hd_trace_precedes(hd_trace *trace, uint32_t moment, bool search);
+// HD_NONE unless `moment_id` is over before the latest step starts. Otherwise a witness: a moment
+// of the current segment, possibly the latest step itself, that also comes after `moment_id`.
+// Without `search` it looks only close by, in O(1), and may miss.
+uint32_t hd_trace_precedes(hd_trace *trace, uint32_t moment_id, bool search);
 
 // One witness for all that two witnesses stand for. HD_NONE stands for nothing.
 uint32_t hd_trace_both(const hd_trace *trace, uint32_t a, uint32_t b);

@@ -9,5 +9,6 @@
         "//:pages",
         "//graphs",
         "//tools/cli:heddle",
+        "//tools/examples:replay",
     ],
 ) for test in glob(["test_*.py"])]

@@ -12,11 +12,13 @@ SOURCE = """
 namespace ops {
 __global__ void mix(double *out, const float *in, bool flag, signed char tiny, short half_word,
                     unsigned word, long long wide, float narrow, double real) {
-  out[threadIdx.x] = FACTOR * in[threadIdx.x] + flag + tiny + half_word + word + wide + narrow + real;
+  int i = threadIdx.x;
+  out[i] = FACTOR * in[i] + flag + tiny + half_word + word + wide + narrow + real;
 }
 }
 """
-ARGS = "out f64 out, in f32 in, bool flag, i8 tiny, i16 half_word, u32 word, i64 wide, f32 narrow, f64 real"
+ARGS = "out f64 out, in f32 in, bool flag, i8 tiny, i16 half_word, u32 word, i64 wide, "
+ARGS += "f32 narrow, f64 real"
 
 
 def make_graph(heddle, file, args=ARGS, more=""):
@@ -100,7 +102,8 @@ def test_a_mutable_global_keeps_its_kernels_on_one_device(
     graph = heddle.graph(f"""
         outputs: {{y: "f32[2]"}}
         kernels: {{k: {{file: k.{kind}, args: [inout f32 y]}}}}
-        nodes: [{{for: i in range(2), nodes: [{{kernel: k, args: ["y[i]"], threads: 1, cost: 1ms}}]}}]
+        nodes:
+          - {{for: i in range(2), nodes: [{{kernel: k, args: ["y[i]"], threads: 1, cost: 1ms}}]}}
     """)
     assert (
         len({node["device"] for node in heddle.plan(graph, "--devices=cpu:2")["nodes"]})

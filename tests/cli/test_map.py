@@ -130,8 +130,8 @@ def test_floats_round_exactly_as_written(heddle, devices, name):
 
 def test_math_functions(heddle, devices):
     x = np.linspace(0.05, 0.95, N)
-    same = "cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh fabs".split()
-    cases = {f"{name}(x)": getattr(np, name)(x) for name in same}
+    same = "cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh fabs"
+    cases = {f"{name}(x)": getattr(np, name)(x) for name in same.split()}
     arcs = ["sin", "cos", "tan", "sinh", "tanh"]
     cases |= {f"a{name}(x)": getattr(np, f"arc{name}")(x) for name in arcs}
     cases |= {"pow(x, 3)": x**3, "atan2(x, 2)": np.arctan2(x, 2), "hypot(x, 1)": np.hypot(x, 1)}

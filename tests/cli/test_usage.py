@@ -1,6 +1,8 @@
 """Flags, messages and the format's conveniences."""
 
 import json
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -131,3 +133,11 @@ def test_plan_as_json(heddle):
     assert [(d["id"], d["graphs"]) for d in plan["devices"]] == [(0, 2), (1, 1)]
     assert plan["kernel_launches"] == 5
     assert plan["makespan_us"] == pytest.approx(1e9, rel=1e-6)
+
+
+def test_the_embedding_example(heddle):
+    program = Path(heddle.binary).parents[1] / "examples/replay"
+    if not program.exists():
+        pytest.skip("the example is not built")
+    done = subprocess.run([program], env=heddle.env, capture_output=True, text=True, check=True)
+    assert done.stdout == f"level = {sum(range(100)) / 4}\n"

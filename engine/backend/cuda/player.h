@@ -77,7 +77,7 @@ struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_player *p,
 
 // These put work on the stream of the current device, and add the graph nodes that it would be to
 // *node_count.
-hd_status hd_cuda_enqueue(hd_cuda_player *p, const hd_cuda_step *step, size_t *node_count,
+hd_status hd_cuda_enqueue(hd_cuda_player *p, const hd_cuda_step *ready, size_t *node_count,
                           hd_error *err);
 hd_status hd_cuda_enqueue_copy(hd_cuda_player *p, uint32_t device, const hd_walk *walk,
                                size_t element_bytes, char *to, const char *from, size_t *node_count,

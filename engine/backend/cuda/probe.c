@@ -18,7 +18,7 @@ static hd_status describe(const hd_cuda_table *cuda, int ordinal, hd_arena *aren
 static hd_status describe_parts(const hd_cuda_table *cuda, hd_arena *arena, hd_machine *machine,
                                 hd_error *err) {
   static const hd_link WITHIN_A_GPU = {1500e9, 1000};
-  hd_device whole;
+  hd_device whole = {0};
   CUdevResource parts[HD_MAX_DEVICES];
   HD_TRY(describe(cuda, 0, arena, &whole, err));
   HD_TRY(hd_split_gpu(cuda, 0, machine->device_count, parts, err));

@@ -29,7 +29,7 @@ static int load_function(hd_cuda_player *p, uint32_t d, uint32_t id,
 static hd_status prepare_kernel(hd_cuda_player *p, const hd_step *step, const hd_launch *launch,
                                 hd_arena *arena, hd_error *err) {
   const hd_program *program = p->plan->program;
-  struct cudaFuncAttributes attributes;
+  struct cudaFuncAttributes attributes = {0};
   HD_TRY(hd_cuda_use(p, step->device, err));
   int result = load_function(p, step->device, launch->kernel, &attributes);
   hd_status status = result ? hd_cuda_fail(p->cuda, result, "loading its code", err) : HEDDLE_OK;
