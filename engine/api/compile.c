@@ -1,11 +1,9 @@
-// Carries a graph through the loader, the toolchain, the passes, the verifier and the generator.
+// Carries a graph through the loader, the expand pass and the toolchain, to be planned.
 #include "engine/api/boundary.h"
-#include "engine/codegen/codegen.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
 #include "engine/toolchain/toolchain.h"
-#include "engine/verify/verify.h"
 
 typedef struct {
   const hd_graph *graph;
@@ -86,8 +84,9 @@ static bool runs_on_host(const hd_program *program, uint32_t module) {
 static hd_status build_modules(compiler *c) {
   const hd_program *program = c->program;
   bool is_cpu = c->machine.backend == HD_BACKEND_CPU;
-  c->facts = (hd_facts){HD_NEW_ARRAY(c->arena, hd_module_facts, program->modules.count),
-                        HD_NEW_ARRAY(c->arena, const hd_entry_facts *, program->kernels.count)};
+  c->facts =
+      (hd_facts){.modules = HD_NEW_ARRAY(c->arena, hd_module_facts, program->modules.count),
+                 .kernels = HD_NEW_ARRAY(c->arena, const hd_entry_facts *, program->kernels.count)};
   bool is_unchecked = false;
   for (uint32_t m = 0; m < program->modules.count; m++) {
     if (is_cpu && runs_on_host(program, m)) continue;
@@ -103,27 +102,15 @@ static hd_status build_modules(compiler *c) {
   return HEDDLE_OK;
 }
 
-static hd_status generate_code(compiler *c) {
-  hd_generated generated = hd_generate(c->made->bill.plan, &c->facts, c->arena);
-  if (generated.module.code) {
-    hd_module_facts facts;
-    hd_status status =
-        hd_build_module(&generated.module, NULL, 0, &c->machine, c->arena, &facts, NULL, c->err);
-    HD_TRY(status == HEDDLE_INVALID ? HEDDLE_INTERNAL : status);
-    HD_PUSH(c->arena, generated.code.modules, facts);
-  }
-  c->made->bill.code = HD_COPY_ARRAY(c->arena, hd_code, &generated.code, 1);
-  return HEDDLE_OK;
-}
-
 static hd_status make_plan(compiler *c) {
   hd_playbill *bill = &c->made->bill;
   bill->capture = c->options.capture;
   bill->stress_seed = c->options.stress_seed;
   HD_TRY(convert_files(c));
   HD_TRY(build_modules(c));
-  HD_TRY(hd_make_plan(c->program, &c->facts, &c->machine, c->arena, &bill->plan, c->err));
-  return hd_verify(bill->plan, c->scratch, c->err);
+  c->made->program = c->program;
+  c->made->facts = c->facts;
+  return hd_fill_playbill(c->program, &c->facts, &c->machine, c->arena, bill, c->err);
 }
 
 static hd_status begin(compiler *c, hd_arena *arena, hd_error *err) {
@@ -131,8 +118,7 @@ static hd_status begin(compiler *c, hd_arena *arena, hd_error *err) {
   c->scratch = hd_arena_child(arena);
   c->err = err;
   c->made = HD_NEW(arena, heddle_plan);
-  if (c->options.capture == HEDDLE_CAPTURE_WHOLE)
-    return HD_NOT_YET(err, HD_NOWHERE, "capturing the whole machine in one graph");
+
   return gather_overrides(c);
 }
 
@@ -143,7 +129,7 @@ static hd_status compile(void *context, hd_arena *arena, hd_error *err) {
   HD_TRY(hd_expand(c->graph, &c->overrides, c->machine.device_count, arena, &expansion, err));
   c->program = expansion.program;
   HD_TRY(make_plan(c));
-  if (c->machine.backend == HD_BACKEND_CUDA) HD_TRY(generate_code(c));
+
   hd_arena_clear(c->scratch);
   return HEDDLE_OK;
 }

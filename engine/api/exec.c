@@ -17,6 +17,7 @@ struct heddle_exec {
   bool *lacks_value;                 // By buffer.
   uint32_t lacking_count;
   hd_value *scalars;
+  const char *notice;
   uint64_t launched, finished;  // Replays.
   hd_status final;              // Not HEDDLE_OK once it can only be destroyed.
 };
@@ -110,6 +111,8 @@ heddle_status heddle_exec_create(const heddle_plan *plan, heddle_exec **out, hed
   *out = call.made;
   return HEDDLE_OK;
 }
+
+const char *heddle_exec_notice(const heddle_exec *exec) { return exec->notice; }
 
 static hd_status check_slot(uint32_t slot, hd_error *err) {
   return slot ? HD_INVALID(err, HD_NOWHERE, "there is no slot %u: an exec has only slot 0", slot)

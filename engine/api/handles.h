@@ -19,8 +19,15 @@ struct heddle_machine {
 struct heddle_plan {
   hd_arena *arena;
   hd_playbill bill;
+  const hd_program *program;  // With the facts, what the bill was planned from.
+  hd_facts facts;
   const char **file_values;  // By buffer: what its `file` held, or NULL.
 };
+
+// Gives *bill a verified plan and, for CUDA, its code. Both go in `arena`.
+hd_status hd_fill_playbill(const hd_program *program, const hd_facts *facts,
+                           const hd_machine *machine, hd_arena *arena, hd_playbill *bill,
+                           hd_error *err);
 
 // Whether a buffer has no value until the caller writes one.
 bool hd_plan_needs_value(const heddle_plan *plan, uint32_t buffer);

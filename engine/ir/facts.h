@@ -35,6 +35,9 @@ typedef struct {
 typedef struct {
   hd_module_facts *modules;        // By module. Empty for one that there was no compiler for.
   const hd_entry_facts **kernels;  // By kernel. NULL likewise.
+  // From a profile, or NULL: [task * device_count + device] is how long the task took alone on
+  // that kind of device, as one of a chain of launches; 0 where it was not measured.
+  const double *measured_ns;
 } hd_facts;
 
 #endif

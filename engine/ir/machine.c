@@ -3,7 +3,7 @@
 #include "engine/base/text.h"
 
 hd_machine hd_machine_uniform(uint32_t device_count, hd_arena *arena) {
-  static const hd_link EIGHTEEN_NVLINKS = {18 * 22e9, 2000};
+  static const hd_link EIGHTEEN_NVLINKS = {HD_LINK_SWITCH, 18 * 22e9, 2000, "NV18"};
   hd_machine machine = {
       .backend = HD_BACKEND_CPU,
       .device_count = device_count,
@@ -11,8 +11,12 @@ hd_machine hd_machine_uniform(uint32_t device_count, hd_arena *arena) {
       .links = HD_NEW_ARRAY(arena, hd_link, (size_t)device_count * device_count),
   };
   for (uint32_t d = 0; d < device_count; d++) {
-    machine.devices[d] = (hd_device){
-        .name = "cpu", .speed = 1, .sm_count = HD_REFERENCE_SM_COUNT, .arch = HD_REFERENCE_ARCH};
+    machine.devices[d] = (hd_device){.name = "cpu",
+                                     .speed = 1,
+                                     .sm_count = HD_REFERENCE_SM_COUNT,
+                                     .arch = HD_REFERENCE_ARCH,
+                                     .numa = -1,
+                                     .host_bytes_per_second = 25e9};
     for (uint32_t to = 0; to < device_count; to++)
       *hd_machine_link(&machine, d, to) = EIGHTEEN_NVLINKS;
   }

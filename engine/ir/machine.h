@@ -16,14 +16,28 @@ typedef struct {
   double speed;
   uint64_t memory_bytes;  // 0 where there is no known limit.
   uint32_t sm_count;
-  uint32_t arch;  // Compute capability, such as 90.
-  int ordinal;    // CUDA's number for the GPU.
+  uint32_t arch;                 // Compute capability, such as 90.
+  int ordinal;                   // CUDA's number for the GPU.
+  int numa;                      // -1 where it is not known.
+  double host_bytes_per_second;  // To or from pinned host memory.
 } hd_device;
+
+// What a link shares with others.
+typedef enum {
+  HD_LINK_NONE,    // No peer access: data goes through a relay or through host memory.
+  HD_LINK_OWN,     // Nothing, as NVLink in a mesh or over a bridge.
+  HD_LINK_SWITCH,  // Each device's port on a switch, whose whole bandwidth the link can use.
+  // Each device's PCIe lanes, which its traffic with the host takes too; and between two NUMA
+  // nodes, the one link that joins them.
+  HD_LINK_PCIE,
+} hd_link_medium;
 
 // One way.
 typedef struct {
+  hd_link_medium medium;
   double bytes_per_second;
   double latency_ns;
+  char kind[8];  // As nvidia-smi names it, such as "NV2" or "SYS"; or "".
 } hd_link;
 
 typedef struct {

@@ -56,5 +56,6 @@ hd_costs hd_estimate_costs(const hd_program *program, const hd_machine *machine,
 double hd_crossing_ns(const hd_machine *machine, uint32_t from, uint32_t to, uint64_t bytes) {
   if (from == to || !bytes) return 0;
   const hd_link *link = hd_machine_link(machine, from, to);
+  if (link->medium == HD_LINK_NONE) return 15000 + (double)bytes / 10;
   return HOP_NS + link->latency_ns + 1e9 * (double)bytes / link->bytes_per_second;
 }

@@ -82,7 +82,10 @@ Session::Session(const std::string &yaml, const Config &config) {
     Check(heddle_graph_register(graph, &kernel, &err_), &err_);
   }
   heddle_machine *machine;
-  Check(heddle_machine_open(config.devices.c_str(), nullptr, &machine, &err_), &err_);
+  Check(heddle_machine_open(config.devices.c_str(),
+                            config.topology.empty() ? nullptr : config.topology.c_str(), &machine,
+                            &err_),
+        &err_);
   Handle<heddle_machine> own_machine(machine, heddle_machine_destroy);
 
   std::vector<heddle_setting> settings;

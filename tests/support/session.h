@@ -50,6 +50,7 @@ std::string ReadFile(const std::string &path);
 
 struct Config {
   std::string devices = "cpu:1";
+  std::string topology;  // A path, or empty for none.
   std::map<std::string, std::string> settings;
   std::map<std::string, heddle_host_function> host_functions;
   heddle_capture capture = HEDDLE_CAPTURE_DEVICE;

@@ -110,6 +110,7 @@ void run_command(const arguments *args) {
   heddle_exec *exec;
   uint32_t count = heddle_plan_buffer_count(plan);
   require(heddle_exec_create(plan, &exec, &err), &err);
+  if (heddle_exec_notice(exec)) note("%s", heddle_exec_notice(exec));
   for (uint32_t id = 0; id < count; id++) {
     if (buffers[id].given)
       require(heddle_write(exec, 0, id, buffers[id].given, buffers[id].info.bytes, &err), &err);

@@ -27,10 +27,10 @@ static hd_status use_primary(hd_cuda_player *p, int ordinal, CUcontext *out, hd_
   return HEDDLE_OK;
 }
 
-static hd_status open_part(hd_cuda_player *p, uint32_t d, CUdevResource *part, hd_error *err) {
+static hd_status open_part(hd_cuda_player *p, uint32_t d, hd_error *err) {
   hd_cuda_device *device = &p->devices[d];
   CUdevResourceDesc description;
-  HD_CUDA(p->cuda, err, cuDevResourceGenerateDesc, &description, part, 1);
+  HD_TRY(hd_describe_part(p->cuda, &p->plan->machine, d, &description, err));
   HD_CUDA(p->cuda, err, cuGreenCtxCreate, &device->green, description,
           p->plan->machine.devices[d].ordinal, CU_GREEN_CTX_DEFAULT_STREAM);
   HD_CUDA(p->cuda, err, cuCtxFromGreenCtx, &device->context, device->green);
@@ -97,16 +97,13 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
   const hd_machine *machine = &plan->machine;
   HD_TRY(use_primary(p, machine->devices[0].ordinal, &p->primary, err));
   HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->gate, cudaEventDisableTiming);
-  CUdevResource parts[HD_MAX_DEVICES];
-  if (machine->is_split)
-    HD_TRY(hd_split_gpu(p->cuda, machine->devices[0].ordinal, machine->device_count, parts, err));
   bool has_work[HD_MAX_DEVICES] = {0};
   for (uint32_t s = 0; s < plan->segments.count; s++)
     has_work[plan->segments.items[s].device] = true;
   char *pools[HD_MAX_DEVICES] = {0};
   for (uint32_t d = 0; d < machine->device_count; d++) {
     if (!has_work[d] && !plan->pool_bytes[d]) continue;
-    HD_TRY(machine->is_split ? open_part(p, d, &parts[d], err) : open_gpu(p, d, err));
+    HD_TRY(machine->is_split ? open_part(p, d, err) : open_gpu(p, d, err));
     HD_TRY(furnish(p, d, arena, err));
     pools[d] = p->devices[d].pool;
   }

@@ -10,14 +10,16 @@ static hd_status describe(const hd_cuda_table *cuda, int ordinal, hd_arena *aren
                      .memory_bytes = properties.totalGlobalMem,
                      .sm_count = (uint32_t)properties.multiProcessorCount,
                      .arch = (uint32_t)(10 * properties.major + properties.minor),
-                     .ordinal = ordinal};
+                     .ordinal = ordinal,
+                     .numa = -1,
+                     .host_bytes_per_second = 25e9};
   return HEDDLE_OK;
 }
 
 // A copy between two parts stays in the GPU's own memory.
 static hd_status describe_parts(const hd_cuda_table *cuda, hd_arena *arena, hd_machine *machine,
                                 hd_error *err) {
-  static const hd_link WITHIN_A_GPU = {1500e9, 1000};
+  static const hd_link WITHIN_A_GPU = {HD_LINK_SWITCH, 1500e9, 1000, ""};
   hd_device whole = {0};
   CUdevResource parts[HD_MAX_DEVICES];
   HD_TRY(describe(cuda, 0, arena, &whole, err));
@@ -37,7 +39,8 @@ static hd_status describe_parts(const hd_cuda_table *cuda, hd_arena *arena, hd_m
 
 // Without more knowledge, peers are taken to share PCIe 4, and others to go through host memory.
 static hd_status describe_links(const hd_cuda_table *cuda, hd_machine *machine, hd_error *err) {
-  static const hd_link DIRECT = {22e9, 3000}, THROUGH_HOST = {10e9, 15000};
+  static const hd_link DIRECT = {HD_LINK_PCIE, 22e9, 3000, ""},
+                       THROUGH_HOST = {HD_LINK_NONE, 0, 0, ""};
   for (uint32_t from = 0; from < machine->device_count; from++) {
     for (uint32_t to = 0; to < machine->device_count; to++) {
       int are_peers = 1;

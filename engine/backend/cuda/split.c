@@ -16,3 +16,11 @@ hd_status hd_split_gpu(const hd_cuda_table *cuda, int ordinal, uint32_t count, C
   return HD_INVALID(err, HD_NOWHERE, "GPU %d cannot be split in %u: it has at most %u parts",
                     ordinal, count, most);
 }
+
+hd_status hd_describe_part(const hd_cuda_table *cuda, const hd_machine *machine, uint32_t device,
+                           CUdevResourceDesc *out, hd_error *err) {
+  CUdevResource parts[HD_MAX_DEVICES];
+  HD_TRY(hd_split_gpu(cuda, machine->devices[0].ordinal, machine->device_count, parts, err));
+  HD_CUDA(cuda, err, cuDevResourceGenerateDesc, out, &parts[device], 1);
+  return HEDDLE_OK;
+}

@@ -5,6 +5,9 @@
 #define RUNTIME_CALL(name) .name = (name),
 static hd_cuda_table table = {HD_RUNTIME_CALLS(RUNTIME_CALL)};
 static bool has_driver_calls;
+static const hd_cuda_table *substitute;
+
+void hd_cuda_substitute(const hd_cuda_table *replacement) { substitute = replacement; }
 
 static bool find_driver_call(const char *name, void *field) {
   enum cudaDriverEntryPointQueryResult found;
@@ -19,15 +22,16 @@ static void find_driver_calls(void) {
 }
 
 hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err) {
-  *out = &table;
+  const hd_cuda_table *cuda = *out = substitute ? substitute : &table;
   int version = 0, count = 0;
-  (void)table.cudaDriverGetVersion(&version);
-  cudaError_t result = version ? table.cudaGetDeviceCount(&count) : cudaErrorStubLibrary;
+  (void)cuda->cudaDriverGetVersion(&version);
+  cudaError_t result = version ? cuda->cudaGetDeviceCount(&count) : cudaErrorStubLibrary;
   if (result == cudaErrorStubLibrary)
     return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE, "there is no CUDA driver");
   if (result == cudaErrorNoDevice || (result == cudaSuccess && !count))
     return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE, "no GPU is visible");
-  if (result != cudaSuccess) return hd_cuda_fail(&table, result, "starting CUDA", err);
+  if (result != cudaSuccess) return hd_cuda_fail(cuda, result, "starting CUDA", err);
+  if (substitute) return HEDDLE_OK;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, find_driver_calls);
   if (has_driver_calls) return HEDDLE_OK;

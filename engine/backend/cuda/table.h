@@ -19,7 +19,9 @@
   X(cudaMalloc) X(cudaMemcpy2DAsync) X(cudaMemcpy3DAsync) X(cudaMemcpyAsync) X(cudaSetDevice)      \
   X(cudaStreamBeginCapture) X(cudaStreamCreateWithFlags) X(cudaStreamDestroy)                      \
   X(cudaStreamEndCapture) X(cudaStreamGetCaptureInfo) X(cudaStreamQuery) X(cudaStreamSynchronize)  \
-  X(cudaStreamUpdateCaptureDependencies) X(cudaStreamWaitEvent)
+  X(cudaStreamUpdateCaptureDependencies) X(cudaStreamWaitEvent)                                    \
+  X(cudaDeviceGetAttribute) X(cudaDeviceGetPCIBusId) X(cudaFreeHost) X(cudaHostAlloc)              \
+  X(cudaMallocManaged)
 
 // The runtime has no green contexts, and no way to put back a context that is not a primary one.
 #define HD_DRIVER_CALLS(X)                                                                         \
@@ -34,6 +36,10 @@ typedef struct {
   HD_DRIVER_CALLS(HD_CUDA_FIELD)
 #undef HD_CUDA_FIELD
 } hd_cuda_table;
+
+// For tests: puts `replacement`, which must last, in the place of the real CUDA; NULL puts that
+// back. Not while any other thread uses Heddle.
+void hd_cuda_substitute(const hd_cuda_table *replacement);
 
 // Starts the driver, the first time. Fails as hd_cuda_probe does.
 hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err);

@@ -157,6 +157,10 @@ HEDDLE_API void heddle_plan_destroy(heddle_plan *plan);
 // initial values. The exec borrows `plan` until it is destroyed.
 HEDDLE_CALL heddle_exec_create(const heddle_plan *plan, heddle_exec **out, heddle_error **err);
 
+// What a user should be told, such as that a pair of GPUs failed its test and is not used; or NULL.
+// It lives as long as the exec.
+HEDDLE_API const char *heddle_exec_notice(const heddle_exec *exec);
+
 // Gives an input or a state buffer a new value, whole, from host memory.
 // Waits for the replays launched so far.
 HEDDLE_CALL heddle_write(heddle_exec *exec, uint32_t slot, uint32_t buffer, const void *data,

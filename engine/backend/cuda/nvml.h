@@ -1,0 +1,39 @@
+// The calls of NVML that discovery makes. The toolkit need not have nvml.h, so they are declared
+// here, with NVML's own names, values and layouts.
+#ifndef HD_BACKEND_CUDA_NVML_H
+#define HD_BACKEND_CUDA_NVML_H
+
+typedef struct hd_nvml_device_handle *hd_nvml_device;
+
+// nvmlPciInfo_t
+typedef struct {
+  char legacy_bus_id[16];
+  unsigned domain, bus, device, pci_device_id, pci_subsystem_id;
+  char bus_id[32];
+} hd_nvml_pci_info;
+
+// Each returns 0 for success.
+typedef struct {
+  int (*nvmlDeviceGetHandleByPciBusId_v2)(const char *bus_id, hd_nvml_device *device);
+  int (*nvmlDeviceGetNvLinkState)(hd_nvml_device device, unsigned link, int *is_active);
+  int (*nvmlDeviceGetNvLinkRemotePciInfo_v2)(hd_nvml_device device, unsigned link,
+                                             hd_nvml_pci_info *remote);
+  int (*nvmlDeviceGetNvLinkRemoteDeviceType)(hd_nvml_device device, unsigned link, int *type);
+  int (*nvmlDeviceGetTopologyCommonAncestor)(hd_nvml_device a, hd_nvml_device b, int *level);
+  int (*nvmlDeviceGetMaxPcieLinkGeneration)(hd_nvml_device device, unsigned *generation);
+  int (*nvmlDeviceGetMaxPcieLinkWidth)(hd_nvml_device device, unsigned *lanes);
+} hd_nvml_table;
+
+// What discovery learns from besides CUDA.
+typedef struct {
+  const hd_nvml_table *nvml;  // NULL where there is none.
+  const char *pci_folder;     // /sys/bus/pci/devices
+} hd_system;
+
+// Loads and starts NVML, the first time.
+const hd_system *hd_system_open(void);
+
+// For tests, as hd_cuda_substitute.
+void hd_system_substitute(const hd_system *replacement);
+
+#endif
