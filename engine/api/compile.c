@@ -1,5 +1,6 @@
 // Carries a graph through the loader, the expand pass and the toolchain, to be planned.
 #include "engine/api/boundary.h"
+#include "engine/api/source.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
@@ -9,7 +10,8 @@ typedef struct {
   const hd_graph *graph;
   heddle_options options;
   hd_machine machine;
-  const char *devices, *topology;  // For heddle_check, which has no machine.
+  const char *devices;          // For heddle_check, which has no machine;
+  const hd_topology *topology;  // and this, or NULL.
   hd_overrides overrides;
   hd_array *files;  // By the graph's buffer. The path is NULL where none is read.
   const hd_program *program;
@@ -138,8 +140,8 @@ static hd_status check(void *context, hd_arena *arena, hd_error *err) {
   compiler *c = context;
   hd_devices_spec spec;
   hd_expansion expansion;
-  if (c->topology) return HD_NOT_YET(err, HD_NOWHERE, "a topology file");
-  HD_TRY(hd_load_devices_spec(c->devices, &spec, err));
+  HD_TRY(hd_load_devices_spec(c->devices, c->topology, &spec, err));
+  if (c->topology) spec.count = c->topology->machine.device_count;
   HD_TRY(begin(c, arena, err));
   uint32_t count = HD_MAX(spec.count, 1);
   for (hd_status status;
@@ -151,6 +153,7 @@ static hd_status check(void *context, hd_arena *arena, hd_error *err) {
   }
   c->program = expansion.program;
   c->machine = hd_machine_uniform(count, arena);
+  if (c->topology) hd_topology_apply(c->topology, arena, &c->machine);
   return make_plan(c);
 }
 
@@ -186,8 +189,12 @@ heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *ma
 heddle_status heddle_check(const heddle_graph *graph, const char *devices, const char *topology,
                            const heddle_options *options, heddle_error **err) {
   HD_REQUIRE_POINTERS(graph, err);
-  compiler c = {.graph = graph->graph, .devices = devices, .topology = topology};
+  compiler c = {.graph = graph->graph, .devices = devices};
   const char *fault = read_options(options, &c.options);
   HD_REQUIRE(!fault, err, fault);
-  return hd_call(check, &c, NULL, &c.graph->source, err);
+  hd_arena *described = NULL;
+  HD_TRY(hd_open_topology(topology, &c.topology, &described, err));
+  heddle_status status = hd_call(check, &c, NULL, &c.graph->source, err);
+  hd_arena_destroy(described);
+  return status;
 }

@@ -1,27 +1,46 @@
+#include <string.h>
+
 #include "engine/api/boundary.h"
+#include "engine/api/source.h"
 #include "engine/backend/cuda/cuda.h"
 #include "engine/load/load.h"
+#include "engine/render/render.h"
 
 typedef struct {
-  const char *devices, *topology;
+  const char *devices;
+  const hd_topology *topology;  // Or NULL.
   heddle_machine *made;
 } open_call;
 
-static hd_status open_machine(void *context, hd_arena *arena, hd_error *err) {
-  open_call *call = context;
-  heddle_machine *made = call->made = HD_NEW(arena, heddle_machine);
+static hd_status find_devices(const open_call *call, hd_arena *arena, hd_error *err) {
   hd_devices_spec spec;
-  if (call->topology) return HD_NOT_YET(err, HD_NOWHERE, "a topology file");
-  HD_TRY(hd_load_devices_spec(call->devices, &spec, err));
+  HD_TRY(hd_load_devices_spec(call->devices, call->topology, &spec, err));
+  uint32_t count = call->topology ? call->topology->machine.device_count : HD_MAX(spec.count, 1);
   if (spec.kind != HD_DEVICES_CPU) {
-    hd_status status = hd_cuda_probe(&spec, arena, &made->machine, err);
+    hd_status status = hd_cuda_probe(&spec, arena, &call->made->machine, err);
     if (status != HEDDLE_UNAVAILABLE) return status;
     if (spec.kind != HD_DEVICES_AUTO)
       return HD_FAIL(err, status, HD_NOWHERE, "the devices '%s' need a GPU, but %s", call->devices,
                      hd_error_message(err));
-    made->notice = hd_format(arena, "%s, so the device is cpu:1", hd_error_message(err));
+    call->made->notice = hd_format(arena, "%s, so the %s cpu:%u", hd_error_message(err),
+                                   count == 1 ? "device is" : "devices are", count);
   }
-  made->machine = hd_machine_uniform(HD_MAX(spec.count, 1), arena);
+  call->made->machine = hd_machine_uniform(count, arena);
+  return HEDDLE_OK;
+}
+
+static hd_status open_machine(void *context, hd_arena *arena, hd_error *err) {
+  open_call *call = context;
+  call->made = HD_NEW(arena, heddle_machine);
+  HD_TRY(find_devices(call, arena, err));
+  if (!call->topology) return HEDDLE_OK;
+  uint32_t found = call->made->machine.device_count, said = call->topology->machine.device_count;
+  if (found != said)
+    return HD_INVALID(err, HD_NOWHERE,
+                      "%u %s visible, but the topology has %u; the devices 'cpu' or 'split' can "
+                      "stand in for them",
+                      found, found == 1 ? "GPU is" : "GPUs are", said);
+  hd_topology_apply(call->topology, arena, &call->made->machine);
   return HEDDLE_OK;
 }
 
@@ -29,12 +48,64 @@ heddle_status heddle_machine_open(const char *devices, const char *topology, hed
                                   heddle_error **err) {
   HD_REQUIRE_POINTERS(out, err);
   *out = NULL;
-  open_call call = {devices, topology, NULL};
-  hd_arena *arena = NULL;
-  HD_TRY(hd_call(open_machine, &call, &arena, NULL, err));
+  open_call call = {.devices = devices};
+  hd_arena *described = NULL, *arena = NULL;
+  HD_TRY(hd_open_topology(topology, &call.topology, &described, err));
+  heddle_status status = hd_call(open_machine, &call, &arena, NULL, err);
+  hd_arena_destroy(described);
+  HD_TRY(status);
   call.made->arena = arena;
   *out = call.made;
   return HEDDLE_OK;
+}
+
+static hd_status measure(void *context, hd_arena *arena, hd_error *err) {
+  hd_machine *machine = context, measured = hd_machine_copy(machine, arena);
+  if (machine->backend != HD_BACKEND_CUDA)
+    return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE,
+                   "cpu devices have no links to measure: that needs a GPU");
+  HD_TRY(hd_cuda_measure(&measured, err));
+  size_t count = machine->device_count;
+  memcpy(machine->links, measured.links, count * count * sizeof(hd_link));
+  for (size_t d = 0; d < count; d++)
+    machine->devices[d].host_bytes_per_second = measured.devices[d].host_bytes_per_second;
+  return HEDDLE_OK;
+}
+
+heddle_status heddle_machine_measure(heddle_machine *machine, heddle_error **err) {
+  HD_REQUIRE_POINTERS(machine, err);
+  return hd_call(measure, &machine->machine, NULL, NULL, err);
+}
+
+typedef struct {
+  const hd_machine *machine;
+  const char *format;
+  char *made;
+} render_call;
+
+static hd_status render(void *context, hd_arena *arena, hd_error *err) {
+  render_call *call = context;
+  const char *format = call->format,
+             *text = hd_equal(format, "text")   ? hd_render_machine_text(call->machine, arena)
+                     : hd_equal(format, "yaml") ? hd_render_machine_yaml(call->machine, arena)
+                     : hd_equal(format, "json") ? hd_render_machine_json(call->machine, arena)
+                                                : NULL;
+  if (!text)
+    return HD_INVALID(err, HD_NOWHERE, "unknown format '%s'; there are text, yaml and json",
+                      format);
+  call->made = strdup(text);
+  if (!call->made) hd_arena_exhausted(arena);
+  return HEDDLE_OK;
+}
+
+heddle_status heddle_machine_render(const heddle_machine *machine, const char *format, char **out,
+                                    heddle_error **err) {
+  if (out) *out = NULL;
+  HD_REQUIRE_POINTERS(machine && format && out, err);
+  render_call call = {&machine->machine, format, NULL};
+  heddle_status status = hd_call(render, &call, NULL, NULL, err);
+  *out = call.made;
+  return status;
 }
 
 uint32_t heddle_machine_device_count(const heddle_machine *machine) {

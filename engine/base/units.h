@@ -6,10 +6,20 @@
 
 // Reads "40us" or "1.5 ms". False if the text is no such thing, or is negative.
 bool hd_parse_duration(const char *text, double *ns);
+// Likewise "80GiB" or "16 GB", and "48GB/s".
+bool hd_parse_bytes(const char *text, uint64_t *bytes);
+bool hd_parse_bandwidth(const char *text, double *bytes_per_second);
 
-// "1.5 ms", "64 KiB".
+// Rounded, for people: "1.5 ms", "64 KiB", "48 GB/s".
 const char *hd_format_duration(double ns, hd_arena *arena);
 const char *hd_format_bytes(uint64_t bytes, hd_arena *arena);
+const char *hd_format_bandwidth(double bytes_per_second, hd_arena *arena);
+
+// For files: short text that reads back as exactly the same value.
+const char *hd_spell_number(double value, hd_arena *arena);
+const char *hd_spell_duration(double ns, hd_arena *arena);
+const char *hd_spell_bytes(uint64_t bytes, hd_arena *arena);
+const char *hd_spell_bandwidth(double bytes_per_second, hd_arena *arena);
 
 // A clock that only goes forward.
 uint64_t hd_now_ns(void);

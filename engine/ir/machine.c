@@ -1,5 +1,7 @@
 #include "engine/ir/machine.h"
 
+#include <stdio.h>
+
 #include "engine/base/text.h"
 
 hd_machine hd_machine_uniform(uint32_t device_count, hd_arena *arena) {
@@ -34,4 +36,76 @@ hd_machine hd_machine_copy(const hd_machine *machine, hd_arena *arena) {
 
 const char *hd_backend_name(hd_backend_kind backend) {
   return backend == HD_BACKEND_CUDA ? "cuda" : "cpu";
+}
+
+const char *hd_medium_name(hd_link_medium medium) {
+  static const char *const NAMES[] = {"none", "own", "switch", "pcie"};
+  return NAMES[medium];
+}
+
+static uint32_t nvlink_count(const char *kind) {
+  if (!hd_starts_with(kind, "NV") || kind[2] == '0') return 0;
+  uint32_t count = 0;
+  for (kind += 2; hd_is_digit(*kind) && count < 10; kind++)
+    count = 10 * count + (uint32_t)(*kind - '0');
+  return *kind ? 0 : count;
+}
+
+uint32_t hd_link_nvlink_count(const hd_link *link) { return nvlink_count(link->kind); }
+
+bool hd_link_of_kind(const char *kind, hd_link *out) {
+  static const hd_link OVER_PCIE[] = {
+      {HD_LINK_PCIE, 25e9, 2000, "PIX"}, {HD_LINK_PCIE, 25e9, 2000, "PXB"},
+      {HD_LINK_PCIE, 22e9, 2500, "PHB"}, {HD_LINK_PCIE, 22e9, 2500, "NODE"},
+      {HD_LINK_PCIE, 18e9, 3000, "SYS"}, {HD_LINK_PCIE, 18e9, 3000, "SOC"}};
+  for (size_t i = 0; i < HD_COUNT(OVER_PCIE); i++) {
+    if (!hd_equal(kind, OVER_PCIE[i].kind)) continue;
+    *out = OVER_PCIE[i];
+    return true;
+  }
+  uint32_t count = nvlink_count(kind);
+  if (!count) return false;
+  *out = (hd_link){HD_LINK_OWN, count * 22e9, 2000, ""};
+  snprintf(out->kind, sizeof out->kind, "%s", kind);
+  return true;
+}
+
+hd_topology hd_topology_blank(uint32_t device_count, hd_arena *arena) {
+  hd_machine machine = hd_machine_uniform(device_count, arena);
+  for (uint32_t d = 0; d < device_count; d++) {
+    machine.devices[d] = (hd_device){.numa = -1};
+    for (uint32_t to = 0; to < d; to++) hd_machine_join(&machine, d, to, (hd_link){0});
+  }
+  return (hd_topology){.machine = machine};
+}
+
+static void apply_identity(const hd_device *said, hd_arena *arena, hd_device *device) {
+  if (said->name) device->name = hd_strdup(arena, said->name);
+  if (said->arch) device->arch = said->arch;
+  if (said->speed > 0)
+    device->sm_count = (uint32_t)HD_MAX(said->speed * HD_REFERENCE_SM_COUNT + 0.5, 1);
+  if (!said->sm_count) return;
+  device->sm_count = said->sm_count;
+  device->speed = (double)said->sm_count / HD_REFERENCE_SM_COUNT;
+}
+
+static void apply_figures(const hd_device *said, hd_device *device) {
+  if (said->speed > 0) device->speed = said->speed;
+  if (said->numa >= 0) device->numa = said->numa;
+  if (said->host_bytes_per_second > 0) device->host_bytes_per_second = said->host_bytes_per_second;
+  if (said->memory_bytes && (!device->memory_bytes || said->memory_bytes < device->memory_bytes))
+    device->memory_bytes = said->memory_bytes;
+}
+
+void hd_topology_apply(const hd_topology *topology, hd_arena *arena, hd_machine *machine) {
+  const hd_machine *said = &topology->machine;
+  for (uint32_t d = 0; d < machine->device_count; d++) {
+    if (machine->backend == HD_BACKEND_CPU)
+      apply_identity(&said->devices[d], arena, &machine->devices[d]);
+    apply_figures(&said->devices[d], &machine->devices[d]);
+    for (uint32_t to = 0; to < machine->device_count; to++) {
+      hd_link *link = hd_machine_link(machine, d, to);
+      if (to != d && link->medium != HD_LINK_NONE) *link = *hd_machine_link(said, d, to);
+    }
+  }
 }

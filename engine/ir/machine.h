@@ -56,7 +56,33 @@ static inline hd_link *hd_machine_link(const hd_machine *machine, uint32_t from,
   return &machine->links[from * machine->device_count + to];
 }
 
+static inline void hd_machine_join(const hd_machine *machine, uint32_t a, uint32_t b,
+                                   hd_link link) {
+  *hd_machine_link(machine, a, b) = *hd_machine_link(machine, b, a) = link;
+}
+
 const char *hd_backend_name(hd_backend_kind backend);
+// As in machine files: "own", "switch" or "pcie"; or "none".
+const char *hd_medium_name(hd_link_medium medium);
+
+// The usual figures for what nvidia-smi calls `kind`, with PCIe 4 and no NVSwitch. False for a word
+// that it does not use.
+bool hd_link_of_kind(const char *kind, hd_link *out);
+// The n of "NVn"; 0 for any other link.
+uint32_t hd_link_nvlink_count(const hd_link *link);
+
+// What a file says about a machine. Where it is silent, a device has a NULL name, a `numa` of -1
+// and zeros.
+typedef struct {
+  hd_machine machine;
+  bool is_in_bus_order;  // As nvidia-smi numbers GPUs, which CUDA need not.
+} hd_topology;
+
+// One that says nothing about its devices, and has no links.
+hd_topology hd_topology_blank(uint32_t device_count, hd_arena *arena);
+// Makes `machine`, of as many devices, be planned as `topology` says. A real GPU keeps its name and
+// its SMs, and gains neither memory nor peer access.
+void hd_topology_apply(const hd_topology *topology, hd_arena *arena, hd_machine *machine);
 
 // What `--devices` asks for.
 typedef enum {
@@ -68,7 +94,8 @@ typedef enum {
 
 typedef struct {
   hd_devices_kind kind;
-  uint32_t count;  // 0 for auto.
+  uint32_t count;        // 0 for auto.
+  bool is_in_bus_order;  // For auto: number the GPUs as nvidia-smi does.
   // CUDA's numbers for listed devices; SM counts for a split, or zeros for equal parts.
   uint32_t numbers[HD_MAX_DEVICES];
 } hd_devices_spec;

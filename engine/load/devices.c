@@ -24,24 +24,44 @@ static hd_status check_distinct(const hd_devices_spec *spec, hd_error *err) {
   return HEDDLE_OK;
 }
 
-hd_status hd_load_devices_spec(const char *text, hd_devices_spec *out, hd_error *err) {
-  *out = (hd_devices_spec){.kind = HD_DEVICES_AUTO};
-  if (!text || hd_equal(text, "auto")) return HEDDLE_OK;
-  const char *colon = strchr(text, ':');
-  out->kind = hd_starts_with(text, "cpu")      ? HD_DEVICES_CPU
+static hd_status check_sizes(const char *text, const hd_devices_spec *spec, hd_error *err) {
+  for (uint32_t i = 0; i < spec->count; i++)
+    if (!spec->numbers[i])
+      return HD_INVALID(err, HD_NOWHERE, "'%s': a part needs at least one SM", text);
+  return HEDDLE_OK;
+}
+
+static hd_status read_spec(const char *text, hd_devices_spec *out, hd_error *err) {
+  out->kind = hd_starts_with(text, "cpu:")     ? HD_DEVICES_CPU
               : hd_starts_with(text, "split:") ? HD_DEVICES_SPLIT
                                                : HD_DEVICES_LISTED;
-  const char *numbers = out->kind == HD_DEVICES_LISTED ? text
-                        : hd_equal(text, "cpu")        ? "1"
-                        : colon                        ? colon + 1
-                                                       : "";
+  const char *numbers = out->kind == HD_DEVICES_LISTED ? text : strchr(text, ':') + 1;
   if (!read_numbers(numbers, out) || (out->kind == HD_DEVICES_CPU && out->count > 1))
     return HD_INVALID(err, HD_NOWHERE,
                       "cannot read the devices '%s'; write auto, 0,2, split:4 or cpu:4", text);
   if (out->kind == HD_DEVICES_LISTED) return check_distinct(out, err);
-  if (out->count > 1) return HD_NOT_YET(err, HD_NOWHERE, "a split into unequal parts");
+  if (out->count > 1) return check_sizes(text, out, err);
   *out = (hd_devices_spec){.kind = out->kind, .count = out->numbers[0]};
   if (out->count >= 1 && out->count <= HD_MAX_DEVICES) return HEDDLE_OK;
   return HD_INVALID(err, HD_NOWHERE, "'%s': the number of devices is from 1 to %d", text,
                     HD_MAX_DEVICES);
+}
+
+hd_status hd_load_devices_spec(const char *text, const hd_topology *topology, hd_devices_spec *out,
+                               hd_error *err) {
+  uint32_t described = topology ? topology->machine.device_count : 0;
+  *out = (hd_devices_spec){.kind = HD_DEVICES_AUTO,
+                           .is_in_bus_order = topology && topology->is_in_bus_order};
+  if (!text || hd_equal(text, "auto")) return HEDDLE_OK;
+  if (hd_equal(text, "split") && !topology)
+    return HD_INVALID(err, HD_NOWHERE, "'split' needs a count, as in split:4, or a topology");
+  if (hd_equal(text, "cpu") || hd_equal(text, "split")) {
+    *out = (hd_devices_spec){.kind = *text == 'c' ? HD_DEVICES_CPU : HD_DEVICES_SPLIT,
+                             .count = HD_MAX(described, 1)};
+    return HEDDLE_OK;
+  }
+  HD_TRY(read_spec(text, out, err));
+  if (!topology || out->count == described) return HEDDLE_OK;
+  return HD_INVALID(err, HD_NOWHERE, "'%s' is %u device%s, but the topology has %u", text,
+                    out->count, out->count == 1 ? "" : "s", described);
 }

@@ -15,7 +15,12 @@ hd_status hd_load_settings(const hd_graph *graph, const heddle_setting *settings
 void hd_load_shape(const hd_buffer_decl *input, const heddle_shape *shape, hd_arena *arena,
                    hd_overrides *overrides);
 
-// Reads "auto" (also NULL), "0,2", "split:4", "split:56,8" or "cpu:4".
-hd_status hd_load_devices_spec(const char *text, hd_devices_spec *out, hd_error *err);
+// Reads a machine file, or the text of `nvidia-smi topo -m`. `source` must end in a NUL.
+hd_status hd_load_topology(hd_source source, hd_arena *arena, hd_topology *out, hd_error *err);
+
+// Reads "auto" (also NULL), "0,2", "split:4", "split:56,8" or "cpu:4". A bare "cpu" or "split"
+// takes its count from `topology`, which may be NULL, and any other count must agree with that.
+hd_status hd_load_devices_spec(const char *text, const hd_topology *topology, hd_devices_spec *out,
+                               hd_error *err);
 
 #endif

@@ -10,31 +10,42 @@ static const char USAGE[] =
     "usage: heddle run   GRAPH [--in NAME=FILE]... [--out NAME=FILE]... [--replays N] [--json]\n"
     "       heddle check GRAPH\n"
     "       heddle plan  GRAPH [--format text|json] [-o FILE]\n"
+    "       heddle topo  [--measure] [--format text|yaml|json] [-o FILE]\n"
     "\n"
     "run     uploads the inputs, replays the graph, and prints or saves its outputs\n"
     "check   finds errors in the graph and its kernels; needs no GPU\n"
     "plan    shows where each node runs, and what moves between devices\n"
+    "topo    shows the devices and their links; as yaml, it is a machine file\n"
     "\n"
     "  --in NAME=FILE     the value of an input or of state, from a .npy or raw file\n"
     "  --out NAME=FILE    where to save an output or state\n"
     "  --replays N        how many times to run the graph (1)\n"
     "  --json             print the timings as JSON, and nothing else\n"
+    "  --measure          time every link, instead of going by its kind\n"
     "  --set NAME=VALUE   the value of a param or a scalar\n"
     "  --devices SPEC     auto (every GPU, else cpu:1), 0,2 (those GPUs),\n"
-    "                     split:4 (GPU 0 in four parts) or cpu:4 (host threads)\n"
-    "  --capture MODE     device (CUDA graphs on each device) or none (plain streams)\n"
+    "                     split:4 or split:56,8,16,40 (GPU 0 in equal parts, or in\n"
+    "                     parts of that many SMs) or cpu:4 (host threads)\n"
+    "  --topology FILE    the machine to plan for: a machine file, or the text of\n"
+    "                     nvidia-smi topo -m; the devices cpu and split take its count\n"
+    "  --capture MODE     device (CUDA graphs on each device), whole (one graph over all\n"
+    "                     devices) or none (plain streams)\n"
     "  -O0                run every node as written\n"
     "  --help, --version\n"
     "\n"
     "Exit status: 0 done; 2 bad usage or input, with nothing run; 1 failure while running.\n";
 
-enum { ANY_COMMAND = COMMAND_RUN | COMMAND_CHECK | COMMAND_PLAN };
+enum {
+  WITH_GRAPH = COMMAND_RUN | COMMAND_CHECK | COMMAND_PLAN,
+  ANY_COMMAND = WITH_GRAPH | COMMAND_TOPO
+};
 
 typedef enum {
   IN,
   OUT,
   REPLAYS,
   JSON,
+  MEASURE,
   FORMAT,
   OUTPUT,
   SET,
@@ -57,13 +68,14 @@ static const flag FLAGS[] = {
     {"--out", OUT, COMMAND_RUN, true},
     {"--replays", REPLAYS, COMMAND_RUN, true},
     {"--json", JSON, COMMAND_RUN, false},
-    {"--format", FORMAT, COMMAND_PLAN, true},
-    {"-o", OUTPUT, COMMAND_PLAN, true},
-    {"--set", SET, ANY_COMMAND, true},
+    {"--measure", MEASURE, COMMAND_TOPO, false},
+    {"--format", FORMAT, COMMAND_PLAN | COMMAND_TOPO, true},
+    {"-o", OUTPUT, COMMAND_PLAN | COMMAND_TOPO, true},
+    {"--set", SET, WITH_GRAPH, true},
     {"--devices", DEVICES, ANY_COMMAND, true},
     {"--topology", TOPOLOGY, ANY_COMMAND, true},
-    {"--capture", CAPTURE, ANY_COMMAND, true},
-    {"-O0", AS_WRITTEN, ANY_COMMAND, false},
+    {"--capture", CAPTURE, WITH_GRAPH, true},
+    {"-O0", AS_WRITTEN, WITH_GRAPH, false},
     {"--trace", PLANNED, ANY_COMMAND, false},
     {"--profile", PLANNED, ANY_COMMAND, false},
     {"--plugin", PLANNED, ANY_COMMAND, false},
@@ -75,9 +87,10 @@ static command parse_command(const char *name) {
   if (equal(name, "run")) return COMMAND_RUN;
   if (equal(name, "check")) return COMMAND_CHECK;
   if (equal(name, "plan")) return COMMAND_PLAN;
-  if (equal(name, "topo") || equal(name, "tune") || equal(name, "stream"))
+  if (equal(name, "topo")) return COMMAND_TOPO;
+  if (equal(name, "tune") || equal(name, "stream"))
     refuse("'heddle %s' is not supported yet", name);
-  refuse("unknown command '%s'; there are run, check and plan (see heddle --help)", name);
+  refuse("unknown command '%s'; there are run, check, plan and topo (see heddle --help)", name);
 }
 
 static const flag *find_flag(const char *text) {
@@ -114,8 +127,8 @@ static uint64_t parse_count(const flag *f, const char *text) {
 static heddle_capture parse_capture(const char *text) {
   if (equal(text, "device")) return HEDDLE_CAPTURE_DEVICE;
   if (equal(text, "none")) return HEDDLE_CAPTURE_NONE;
-  if (equal(text, "whole")) refuse("--capture whole is not supported yet");
-  refuse("--capture takes device or none, not '%s'", text);
+  if (equal(text, "whole")) return HEDDLE_CAPTURE_WHOLE;
+  refuse("--capture takes device, whole or none, not '%s'", text);
 }
 
 static void apply(arguments *args, const flag *f, char *value) {
@@ -125,10 +138,11 @@ static void apply(arguments *args, const flag *f, char *value) {
     case SET: add_pair(&args->settings, f, value); break;
     case REPLAYS: args->replays = parse_count(f, value); break;
     case JSON: args->json = true; break;
+    case MEASURE: args->measure = true; break;
     case FORMAT: args->format = value; break;
     case OUTPUT: args->output_path = value; break;
     case DEVICES: args->devices = value; break;
-    case TOPOLOGY: refuse("%s is not supported yet", f->name);
+    case TOPOLOGY: args->topology = value; break;
     case CAPTURE: args->capture = parse_capture(value); break;
     case AS_WRITTEN: args->as_written = true; break;
     case PLANNED: refuse("%s is not supported yet", f->name);
@@ -174,12 +188,18 @@ arguments parse_arguments(int argc, char **argv) {
       flags_ended = true;
     else if (!flags_ended && **at == '-')
       at = parse_flag(&args, argv[1], at);
+    else if (args.command == COMMAND_TOPO)
+      refuse("'heddle topo' takes no graph; to show a file, write --topology %s", *at);
     else if (!args.graph)
       args.graph = *at;
     else
       refuse("give one graph, not both '%s' and '%s'", args.graph, *at);
   }
-  if (!args.graph) refuse("'heddle %s' needs a graph file (see heddle --help)", argv[1]);
+  if (!args.graph && args.command != COMMAND_TOPO)
+    refuse("'heddle %s' needs a graph file (see heddle --help)", argv[1]);
+  // Looking at another machine does not depend on the GPUs of this one.
+  bool only_looks = args.command & (COMMAND_PLAN | COMMAND_TOPO) && !args.measure;
+  if (only_looks && args.topology && !args.devices) args.devices = "cpu";
   return args;
 }
 

@@ -10,7 +10,7 @@
 
 enum { EXIT_BAD_INPUT = 2 };
 
-typedef enum { COMMAND_RUN = 1, COMMAND_CHECK = 2, COMMAND_PLAN = 4 } command;
+typedef enum { COMMAND_RUN = 1, COMMAND_CHECK = 2, COMMAND_PLAN = 4, COMMAND_TOPO = 8 } command;
 
 // NAME=VALUE arguments.
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
   const char *devices, *topology;
   pair_list settings, inputs, outputs;
   heddle_capture capture;
-  bool as_written, json;
+  bool as_written, json, measure;
   uint64_t replays;
   const char *format, *output_path;
 } arguments;

@@ -51,19 +51,40 @@ static void check_command(const arguments *args) {
   heddle_graph_destroy(graph);
 }
 
-static void plan_command(const arguments *args) {
+// Takes `text`.
+static void deliver_text(const arguments *args, char *text) {
   heddle_error *err;
-  heddle_options options = options_of(args);
-  if (args->output_path) require_writable(args->output_path);
-  heddle_plan *plan = compile_graph(args, &options, NULL);
-  char *text;
-  require(heddle_plan_render(plan, args->format, &text, &err), &err);
   if (args->output_path)
     require(heddle_file_save(args->output_path, text, strlen(text), &err), &err);
   else
     fputs(text, stdout);
   heddle_text_destroy(text);
+}
+
+static void plan_command(const arguments *args) {
+  heddle_error *err;
+  heddle_options options = options_of(args);
+  heddle_plan *plan = compile_graph(args, &options, NULL);
+  char *text;
+  require(heddle_plan_render(plan, args->format, &text, &err), &err);
+  deliver_text(args, text);
   heddle_plan_destroy(plan);
+}
+
+static void topo_command(const arguments *args) {
+  heddle_error *err;
+  heddle_machine *machine;
+  char *text;
+  require(heddle_machine_open(args->devices, args->topology, &machine, &err), &err);
+  if (heddle_machine_notice(machine)) note("%s", heddle_machine_notice(machine));
+  require(heddle_machine_render(machine, args->format, &text, &err), &err);
+  if (args->measure) {  // Only now, so that a wrong format is refused with nothing run.
+    heddle_text_destroy(text);
+    require(heddle_machine_measure(machine, &err), &err);
+    require(heddle_machine_render(machine, args->format, &text, &err), &err);
+  }
+  deliver_text(args, text);
+  heddle_machine_destroy(machine);
 }
 
 int main(int argc, char **argv) {
@@ -72,10 +93,12 @@ int main(int argc, char **argv) {
   if (users_folder && chdir(users_folder) != 0)
     refuse("cannot enter '%s': %s", users_folder, strerror(errno));
   arguments args = parse_arguments(argc, argv);
+  if (args.output_path) require_writable(args.output_path);
   switch (args.command) {
     case COMMAND_RUN: run_command(&args); break;
     case COMMAND_CHECK: check_command(&args); break;
     case COMMAND_PLAN: plan_command(&args); break;
+    case COMMAND_TOPO: topo_command(&args); break;
   }
   release_arguments(&args);
   if (fflush(stdout) == 0 && !ferror(stdout)) return EXIT_SUCCESS;

@@ -9,4 +9,8 @@ hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine
                  "this Heddle was built without the CUDA Toolkit");
 }
 
+hd_status hd_cuda_measure(hd_machine *machine, hd_error *err) {
+  return hd_cuda_probe(NULL, NULL, machine, err);
+}
+
 const hd_backend hd_cuda_backend = {0};

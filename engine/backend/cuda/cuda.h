@@ -9,6 +9,10 @@
 hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out,
                         hd_error *err);
 
+// Times every link of a CUDA machine, and each device's link to the host. Each gets the figures of
+// its slower way. Leaves the caller's context current.
+hd_status hd_cuda_measure(hd_machine *machine, hd_error *err);
+
 extern const hd_backend hd_cuda_backend;
 
 #endif

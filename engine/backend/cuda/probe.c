@@ -62,6 +62,8 @@ hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine
   *out = hd_machine_uniform(spec->count ? spec->count : HD_MIN((uint32_t)visible, HD_MAX_DEVICES),
                             arena);
   out->backend = HD_BACKEND_CUDA;
+  if (spec->kind == HD_DEVICES_SPLIT && spec->numbers[0])
+    return HD_NOT_YET(err, HD_NOWHERE, "a split into unequal parts");
   if (spec->kind == HD_DEVICES_SPLIT) return describe_parts(cuda, arena, out, err);
   for (uint32_t d = 0; d < out->device_count; d++) {
     int ordinal = (int)(spec->kind == HD_DEVICES_LISTED ? spec->numbers[d] : d);

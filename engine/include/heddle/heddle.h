@@ -86,8 +86,11 @@ HEDDLE_API void heddle_graph_destroy(heddle_graph *graph);
 
 // ---- Machines
 
-// Describes the devices to plan for. `devices` is "auto" (also NULL), "0,2", "split:4" or "cpu:4".
-// `topology` must be NULL. "auto" gives one cpu device where there is no driver or no GPU.
+// Describes the devices to plan for. `devices` is "auto" (also NULL), "0,2", "split:4",
+// "split:56,8,16,40" or "cpu:4". "auto" gives cpu devices where there is no driver or no GPU.
+//
+// `topology` is NULL, or the path of a machine file or of the text of `nvidia-smi topo -m`. The
+// devices are then planned as it says, and must be as many; "cpu" and "split" take its count.
 HEDDLE_CALL heddle_machine_open(const char *devices, const char *topology, heddle_machine **out,
                                 heddle_error **err);
 
@@ -96,6 +99,17 @@ HEDDLE_API uint32_t heddle_machine_device_count(const heddle_machine *machine);
 HEDDLE_API const char *heddle_machine_backend(const heddle_machine *machine);
 // What a user should be told, such as why "auto" chose the cpu; or NULL.
 HEDDLE_API const char *heddle_machine_notice(const heddle_machine *machine);
+
+// Times copies over every link and to the host, and puts the results in place of the machine's
+// figures. It changes the machine, so no other thread may be using that. HEDDLE_UNAVAILABLE for cpu
+// devices.
+HEDDLE_CALL heddle_machine_measure(heddle_machine *machine, heddle_error **err);
+
+// Describes the machine as "text", "json", or "yaml" for a machine file. The caller frees *out with
+// heddle_text_destroy.
+HEDDLE_CALL heddle_machine_render(const heddle_machine *machine, const char *format, char **out,
+                                  heddle_error **err);
+
 HEDDLE_API void heddle_machine_destroy(heddle_machine *machine);
 
 // ---- Plans

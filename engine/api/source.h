@@ -1,0 +1,11 @@
+// Reading the files besides the graph, so that an error quotes the file that it is in.
+#ifndef HD_API_SOURCE_H
+#define HD_API_SOURCE_H
+
+#include "engine/api/handles.h"
+
+// *out lives in *arena, which the caller destroys. Both are NULL for a NULL path.
+heddle_status hd_open_topology(const char *path, const hd_topology **out, hd_arena **arena,
+                               heddle_error **err);
+
+#endif

@@ -1,0 +1,125 @@
+// Machine files.
+#include <string.h>
+
+#include "engine/load/load.h"
+#include "engine/load/quantities.h"
+#include "engine/load/smi.h"
+
+typedef struct {
+  hd_machine machine;
+  uint32_t group_sizes[HD_MAX_DEVICES][HD_MAX_DEVICES];  // Of the entry that gave a pair its link.
+  hd_arena *arena;
+  hd_error *err;
+} reader;
+
+static hd_status read_device(const reader *r, const hd_yaml *node, hd_device *out) {
+  static const char *const KEYS[] = {"name",           "memory",   "speed", "numa",
+                                     "host_bandwidth", "sm_count", "arch",  NULL};
+  uint32_t numa = HD_NONE;
+  HD_TRY(hd_fields_check(node, "a device", KEYS, NULL, r->err));
+  HD_TRY(hd_field_text(node, "name", r->arena, &out->name, r->err));
+  HD_TRY(hd_field_bytes(node, "memory", &out->memory_bytes, r->err));
+  HD_TRY(hd_field_ratio(node, "speed", &out->speed, r->err));
+  HD_TRY(hd_field_bandwidth(node, "host_bandwidth", &out->host_bytes_per_second, r->err));
+  HD_TRY(hd_field_whole(node, "sm_count", 1, 1000000000, &out->sm_count, r->err));
+  HD_TRY(hd_field_whole(node, "arch", 10, 999, &out->arch, r->err));
+  HD_TRY(hd_field_whole(node, "numa", 0, 99999, &numa, r->err));
+  if (numa != HD_NONE) out->numa = (int)numa;
+  return HEDDLE_OK;
+}
+
+static hd_status read_medium(const reader *r, const hd_yaml *node, hd_link *link) {
+  const char *name;
+  HD_TRY(hd_field_text(node, "medium", r->arena, &name, r->err));
+  if (!name) return HEDDLE_OK;
+  for (link->medium = HD_LINK_OWN; link->medium <= HD_LINK_PCIE; link->medium++)
+    if (hd_equal(name, hd_medium_name(link->medium))) return HEDDLE_OK;
+  return HD_INVALID(r->err, hd_field(node, "medium")->pos,
+                    "'medium' is own, switch or pcie, not '%s'", name);
+}
+
+static hd_status read_figures(const reader *r, const hd_yaml *node, hd_link *out) {
+  const char *kind;
+  *out = (hd_link){.medium = HD_LINK_OWN, .latency_ns = 2000};
+  HD_TRY(hd_field_text(node, "kind", r->arena, &kind, r->err));
+  if (kind && !hd_link_of_kind(kind, out))
+    return HD_INVALID(r->err, hd_field(node, "kind")->pos,
+                      "'kind' is NV1, NV2 and so on, PIX, PXB, PHB, NODE or SYS, not '%s'", kind);
+  if (!kind && !hd_field(node, "bandwidth"))
+    return HD_INVALID(r->err, node->pos, "a link needs 'bandwidth' or 'kind'");
+  HD_TRY(hd_field_bandwidth(node, "bandwidth", &out->bytes_per_second, r->err));
+  HD_TRY(hd_field_duration(node, "latency", &out->latency_ns, r->err));
+  return read_medium(r, node, out);
+}
+
+static hd_status read_ends(const reader *r, const hd_yaml *between, hd_ids *out) {
+  HD_TRY(hd_expect(between, HD_YAML_LIST, "'between'", r->err));
+  if (between->items.count < 2)
+    return HD_INVALID(r->err, between->pos, "'between' needs at least two devices");
+  for (uint32_t i = 0; i < between->items.count; i++) {
+    const hd_yaml *item = between->items.items[i];
+    uint32_t end;
+    HD_TRY(hd_read_whole(item, "between", 0, r->machine.device_count - 1, &end, r->err));
+    for (uint32_t earlier = 0; earlier < out->count; earlier++)
+      if (out->items[earlier] == end)
+        return HD_INVALID(r->err, item->pos, "device %u cannot be linked to itself", end);
+    HD_PUSH(r->arena, *out, end);
+  }
+  return HEDDLE_OK;
+}
+
+// Of two entries for one pair, that with fewer devices is the exception to the other.
+static hd_status read_link(reader *r, const hd_yaml *node) {
+  static const char *const KEYS[] = {"between", "bandwidth", "latency", "kind", "medium", NULL};
+  const hd_yaml *between;
+  hd_ids ends = {0};
+  hd_link link;
+  HD_TRY(hd_fields_check(node, "a link", KEYS, NULL, r->err));
+  HD_TRY(hd_field_require(node, "between", "a link", &between, r->err));
+  HD_TRY(read_ends(r, between, &ends));
+  HD_TRY(read_figures(r, node, &link));
+  for (uint32_t i = 0; i < ends.count; i++) {
+    for (uint32_t j = 0; j < i; j++) {
+      uint32_t a = HD_MIN(ends.items[i], ends.items[j]), b = HD_MAX(ends.items[i], ends.items[j]);
+      uint32_t *size = &r->group_sizes[a][b];
+      if (*size == ends.count)
+        return HD_INVALID(r->err, between->pos, "devices %u and %u are linked twice", a, b);
+      if (*size && *size < ends.count) continue;
+      *size = ends.count;
+      hd_machine_join(&r->machine, a, b, link);
+    }
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status read_machine(const hd_yaml *root, hd_arena *arena, hd_topology *out,
+                              hd_error *err) {
+  static const char *const KEYS[] = {"heddle_machine", "name",  "description",
+                                     "devices",        "links", NULL};
+  const hd_yaml *devices, *links;
+  HD_TRY(hd_check_version(root, "heddle_machine", "a machine file", err));
+  HD_TRY(hd_fields_check(root, "a machine file", KEYS, NULL, err));
+  HD_TRY(hd_field_as(root, "devices", HD_YAML_LIST, arena, &devices, err));
+  HD_TRY(hd_field_as(root, "links", HD_YAML_LIST, arena, &links, err));
+  if (!devices->items.count || devices->items.count > HD_MAX_DEVICES)
+    return HD_INVALID(err, devices->pos, "a machine has from 1 to %d 'devices'", HD_MAX_DEVICES);
+  *out = hd_topology_blank(devices->items.count, arena);
+  reader r = {.machine = out->machine, .arena = arena, .err = err};
+  for (uint32_t d = 0; d < devices->items.count; d++)
+    HD_TRY(read_device(&r, devices->items.items[d], &r.machine.devices[d]));
+  for (uint32_t i = 0; i < links->items.count; i++) HD_TRY(read_link(&r, links->items.items[i]));
+  return HEDDLE_OK;
+}
+
+hd_status hd_load_topology(hd_source source, hd_arena *arena, hd_topology *out, hd_error *err) {
+  const char *text = source.text.data;
+  bool has_version = strstr(text, "heddle_machine");
+  if (!has_version && hd_smi_is_present(text)) return hd_smi_read(text, arena, out, err);
+  if (!has_version && !strstr(text, "devices:"))
+    return HD_INVALID(err, ((hd_pos){1, 1}),
+                      "this is neither a machine file ('heddle_machine: 1') nor the table of "
+                      "'nvidia-smi topo -m'");
+  const hd_yaml *root;
+  HD_TRY(hd_yaml_parse(source.text, arena, &root, err));
+  return read_machine(root, arena, out, err);
+}
