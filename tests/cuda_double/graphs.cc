@@ -1,0 +1,134 @@
+// Graphs, and their launches as ops of the history.
+#include "tests/cuda_double/state.h"
+
+namespace test::fake {
+namespace {
+
+struct Exec : Object {
+  Graph *graph = nullptr;
+  Context *context = nullptr;
+  std::vector<Work> works;  // By node.
+  OpId latest_end = kNoOp;
+};
+
+Graph &FindFinishedGraph(cudaGraph_t handle) {
+  Graph &graph = Find<Graph>(handle);
+  Require(!graph.is_being_captured, cudaErrorIllegalState, "the graph is still being captured");
+  return graph;
+}
+
+Stream &StreamFor(const Exec &exec, cudaStream_t handle) {
+  Stream &stream = FindStream(handle);
+  ComplainUnlessCurrent(stream);
+  if (stream.context != exec.context) Complain("the graph was instantiated in another context");
+  if (stream.capture)
+    RequireOf(*stream.capture, false, cudaErrorStreamCaptureUnsupported, "the stream is capturing");
+  return stream;
+}
+
+// By node: the record that it waits for. All are taken before the launch makes any of its own.
+std::vector<OpId> BindWaits(const Exec &exec) {
+  std::vector<OpId> records;
+  for (const Work &work : exec.works) {
+    for (const Object *needed : work.needs)
+      Require(needed->is_live, cudaErrorInvalidValue, "the graph uses something that was released");
+    records.push_back(work.waits ? work.waits->record : kNoOp);
+  }
+  return records;
+}
+
+}  // namespace
+
+Node &AddNode(Graph &graph, std::vector<Node *> preds, Work work) {
+  Node &node = Make<Node>();
+  node.graph = &graph;
+  node.index = graph.nodes.size();
+  node.preds = std::move(preds);
+  node.work = std::move(work);
+  graph.nodes.push_back(&node);
+  return node;
+}
+
+std::vector<Node *> FindNodes(const Graph &graph, const cudaGraphNode_t *handles, size_t count) {
+  std::vector<Node *> nodes;
+  for (size_t i = 0; i < count; i++) {
+    nodes.push_back(&Find<Node>(handles[i]));
+    Require(nodes.back()->graph == &graph, cudaErrorInvalidValue, "a node is of another graph");
+  }
+  return nodes;
+}
+
+cudaError_t cudaGraphAddEmptyNode(cudaGraphNode_t *out, cudaGraph_t handle,
+                                  const cudaGraphNode_t *preds, size_t count) {
+  Graph &graph = Find<Graph>(handle);
+  std::vector<Node *> nodes = FindNodes(graph, preds, count);
+  Require(std::set<Node *>(nodes.begin(), nodes.end()).size() == count, cudaErrorInvalidValue,
+          "a dependency is given twice");
+  Give(AddNode(graph, nodes, {}), out);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphGetNodes(cudaGraph_t handle, cudaGraphNode_t *out, size_t *count) {
+  const std::vector<Node *> &nodes = Find<Graph>(handle).nodes;
+  *count = out ? std::min(*count, nodes.size()) : nodes.size();
+  for (size_t i = 0; out && i < *count; i++) Give(*nodes[i], &out[i]);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphDestroy(cudaGraph_t handle) {
+  Graph &graph = FindFinishedGraph(handle);
+  graph.is_live = false;
+  for (Node *node : graph.nodes) node->is_live = false;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphInstantiate(cudaGraphExec_t *out, cudaGraph_t handle, unsigned long long) {
+  ComplainDuringCapture();
+  Graph &graph = FindFinishedGraph(handle);
+  Context &context = CurrentContext();
+  Exec &exec = MakeOwned<Exec>();
+  exec.graph = &graph;
+  exec.context = &context;
+  for (const Node *node : graph.nodes) exec.works.push_back(node->work);
+  Give(exec, out);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t handle) {
+  Find<Exec>(handle).is_live = false;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphExecKernelNodeSetParams(cudaGraphExec_t handle, cudaGraphNode_t node_handle,
+                                             const cudaKernelNodeParams *launch) {
+  Exec &exec = Find<Exec>(handle);
+  const Node &node = *FindNodes(*exec.graph, &node_handle, 1)[0];
+  Require(node.work.op.kind == Op::kKernel, cudaErrorInvalidValue, "the node is not a kernel");
+  Require(node.context == &CurrentContext(), cudaErrorInvalidValue,
+          "the node is not the current context's");
+  exec.works.at(node.index) = KernelWork(*launch, *node.context);
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphUpload(cudaGraphExec_t handle, cudaStream_t stream) {
+  StreamFor(Find<Exec>(handle), stream);
+  return cudaSuccess;
+}
+
+// An executable graph never overlaps itself.
+cudaError_t cudaGraphLaunch(cudaGraphExec_t handle, cudaStream_t stream_handle) {
+  Exec &exec = Find<Exec>(handle);
+  Stream &stream = StreamFor(exec, stream_handle);
+  std::vector<OpId> records = BindWaits(exec), ops;
+  OpId start = Launch({}, {stream.tail, exec.latest_end});
+  for (size_t i = 0; i < exec.works.size(); i++) {
+    std::vector<OpId> preds = {start, records[i]};
+    for (const Node *pred : exec.graph->nodes[i]->preds) preds.push_back(ops[pred->index]);
+    ops.push_back(Launch(exec.works[i], preds));
+  }
+  ops.push_back(start);
+  stream.tail = exec.latest_end = Launch({}, ops);
+  return cudaSuccess;
+}
+
+}  // namespace test::fake

@@ -1,0 +1,70 @@
+// The machine that the CUDA double pretends to be.
+#ifndef TESTS_CUDA_DOUBLE_HARDWARE_H
+#define TESTS_CUDA_DOUBLE_HARDWARE_H
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace test {
+
+struct Gpu {
+  std::string name = "Double H100";
+  int sm_count = 132;
+  int arch = 90;
+  uint64_t memory_bytes = uint64_t{80} << 30;
+  unsigned bus = 0;
+  int numa = 0;
+  unsigned pcie_generation = 4, pcie_lanes = 16;
+  unsigned switch_links = 0;  // NVLinks to an NVSwitch.
+};
+
+// The nearest thing that two GPUs have in common, with nvidia-smi's names and NVML's values.
+enum class Pcie { kPix = 10, kPxb = 20, kPhb = 30, kNode = 40, kSys = 50 };
+
+struct Pair {
+  bool are_peers = false;
+  bool loses_data = false;  // Once peer access is on, copies succeed and deliver nothing.
+  unsigned nvlinks = 0;     // From one straight to the other.
+  Pcie pcie = Pcie::kPhb;
+};
+
+// GPUs are numbered as CUDA does, which is not the order of their buses.
+class Hardware {
+ public:
+  // Like GPUs on one socket, with no peer access.
+  explicit Hardware(int gpu_count);
+
+  static Hardware Switched(int gpu_count);
+  // Eight GPUs with six NVLinks each: two fully joined fours, and each joined to its opposite.
+  static Hardware CubeMesh();
+  // Half the GPUs on each socket, in twos behind PCIe switches. Only those of one socket are peers.
+  static Hardware TwoSockets(int gpu_count);
+  // All are peers over PCIe, so the limit on peers applies.
+  static Hardware OneRoot(int gpu_count);
+
+  int count() const { return static_cast<int>(gpus.size()); }
+  // The same in both directions.
+  Pair &pair(int a, int b) { return pairs_[Index(a, b)]; }
+  const Pair &pair(int a, int b) const { return pairs_[Index(a, b)]; }
+
+  template <typename Action>
+  void ForEachPair(Action action) {
+    for (int a = 0; a < count(); a++)
+      for (int b = a + 1; b < count(); b++) action(a, b, pair(a, b));
+  }
+
+  std::vector<Gpu> gpus;
+  bool has_nvml = true, has_sysfs = true;
+  size_t peer_limit = 8;  // For a GPU that is not on a switch.
+
+ private:
+  size_t Index(size_t a, size_t b) const { return std::min(a, b) * gpus.size() + std::max(a, b); }
+
+  std::vector<Pair> pairs_;
+};
+
+}  // namespace test
+
+#endif

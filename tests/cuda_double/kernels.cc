@@ -1,0 +1,152 @@
+// Libraries and launches. A kernel's parameters are read from its code, so that its arguments can
+// be latched and the memory that they point to checked.
+#include <elf.h>
+
+#include <cstring>
+
+#include "tests/cuda_double/state.h"
+
+extern "C" {
+#include "engine/toolchain/inspect.h"
+}
+
+namespace test::fake {
+namespace {
+
+constexpr unsigned kMostThreads = 1024, kMostSharedBytes = 48 << 10;
+
+struct Image {
+  const char *code;
+  Library library;
+};
+
+bool ReadCubin(Image &image, hd_arena *arena, hd_module_facts *facts) {
+  Elf64_Ehdr header;
+  memcpy(&header, image.code, sizeof header);
+  size_t bytes = std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr),
+                          header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
+  image.library.arch = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
+  return hd_inspect_cubin({image.code, bytes}, arena, facts);
+}
+
+hd_status ReadImage(void *context, hd_arena *arena, hd_error *) {
+  Image &image = *static_cast<Image *>(context);
+  hd_module_facts facts = {};
+  bool is_cubin = !strncmp(image.code, ELFMAG, SELFMAG);
+  if (!(is_cubin ? ReadCubin(image, arena, &facts) : hd_inspect_ptx(image.code, arena, &facts)))
+    return HEDDLE_INVALID;
+  for (uint32_t e = 0; e < facts.entries.count; e++) {
+    const hd_entry_facts &entry = facts.entries.items[e];
+    std::vector<uint32_t> &bytes = image.library.parameter_bytes[entry.symbol];
+    for (uint32_t p = 0; p < entry.params.count; p++) bytes.push_back(entry.params.items[p].bytes);
+  }
+  return HEDDLE_OK;
+}
+
+Kernel &FindKernel(const void *handle) {
+  Kernel &kernel = Find<Kernel>(handle);
+  Require(kernel.library->is_live, cudaErrorInvalidResourceHandle, "the library was unloaded");
+  return kernel;
+}
+
+void Load(Kernel &kernel, const Context &context) {
+  unsigned built = kernel.library->arch, own = FindGpu(context.gpu).arch;
+  if (built && (built / 10 != own / 10 || built > own))
+    throw Refusal{cudaErrorNoKernelImageForDevice};
+  kernel.loaded_in.insert(&context);
+}
+
+void CheckShape(const cudaKernelNodeParams &launch) {
+  const dim3 &grid = launch.gridDim, &block = launch.blockDim;
+  uint64_t threads = uint64_t{block.x} * block.y * block.z;
+  Require(threads && threads <= kMostThreads && block.z <= 64 && grid.x && grid.y && grid.z &&
+              grid.x <= INT32_MAX && grid.y <= UINT16_MAX && grid.z <= UINT16_MAX &&
+              launch.sharedMemBytes <= kMostSharedBytes,
+          cudaErrorInvalidValue, "no GPU can run a launch of this shape");
+}
+
+// The real launch succeeds, and the kernel then faults.
+void CheckPointer(uint64_t value, Work &work) {
+  const Allocation *memory = AllocationAt(value);
+  if (!memory) return;
+  work.needs.push_back(memory);
+  int gpu = work.op.gpu;
+  if (!memory->is_live) Complain("an argument points into freed memory");
+  if (memory->gpu == kHost || memory->gpu == gpu) return;
+  if (!state().peers.count({gpu, memory->gpu}))
+    Complain("an argument points into another GPU's memory, without peer access");
+  else if (state().hardware.pair(gpu, memory->gpu).loses_data)
+    Complain("an argument points across a link that loses data");
+}
+
+}  // namespace
+
+Work KernelWork(const cudaKernelNodeParams &launch, const Context &context) {
+  Kernel &kernel = FindKernel(launch.func);
+  if (!kernel.loaded_in.count(&context)) Complain("the kernel is not loaded in this context");
+  Load(kernel, context);
+  CheckShape(launch);
+  Work work;
+  work.op.kind = Op::kKernel;
+  work.op.gpu = context.gpu;
+  work.op.symbol = kernel.symbol;
+  work.needs = {kernel.library};
+  void **argument = launch.kernelParams;
+  for (uint32_t bytes : kernel.library->parameter_bytes[kernel.symbol]) {
+    uint64_t value = 0;
+    memcpy(&value, *argument++, std::min<size_t>(bytes, sizeof value));
+    work.op.arguments.push_back(value);
+    if (bytes == sizeof value) CheckPointer(value, work);
+  }
+  return work;
+}
+
+cudaError_t cudaLibraryLoadData(cudaLibrary_t *out, const void *code, cudaJitOption *, void **,
+                                unsigned, cudaLibraryOption *, void **, unsigned) {
+  ComplainDuringCapture();
+  Image image{static_cast<const char *>(code), {}};
+  Require(hd_arena_run(ReadImage, &image, nullptr, nullptr) == HEDDLE_OK,
+          cudaErrorInvalidKernelImage, "this is neither a cubin nor PTX");
+  Library &library = MakeOwned<Library>();
+  library.arch = image.library.arch;
+  library.parameter_bytes = std::move(image.library.parameter_bytes);
+  Give(library, out);
+  return cudaSuccess;
+}
+
+cudaError_t cudaLibraryUnload(cudaLibrary_t handle) {
+  ComplainDuringCapture();
+  Find<Library>(handle).is_live = false;
+  return cudaSuccess;
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t *out, cudaLibrary_t handle, const char *symbol) {
+  Library &library = Find<Library>(handle);
+  Require(library.parameter_bytes.count(symbol), cudaErrorSymbolNotFound, "no such kernel");
+  Kernel &kernel = Make<Kernel>();
+  kernel.library = &library;
+  kernel.symbol = symbol;
+  Give(kernel, out);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *handle) {
+  ComplainDuringCapture();
+  Load(FindKernel(handle), CurrentContext());
+  *attributes = {};
+  attributes->maxThreadsPerBlock = kMostThreads;
+  attributes->maxDynamicSharedSizeBytes = kMostSharedBytes;
+  return cudaSuccess;
+}
+
+cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
+                             size_t shared_bytes, cudaStream_t handle) {
+  Stream &stream = FindStream(handle);
+  ComplainUnlessCurrent(stream);
+  cudaKernelNodeParams launch = {const_cast<void *>(kernel),          grid,      block,
+                                 static_cast<unsigned>(shared_bytes), arguments, nullptr};
+  Submit(stream, KernelWork(launch, *stream.context));
+  return cudaSuccess;
+}
+
+}  // namespace test::fake

@@ -1,0 +1,131 @@
+// Streams and events. A wait takes the event's record as it is when the wait is launched.
+#include "tests/cuda_double/state.h"
+
+namespace test::fake {
+namespace {
+
+Stream &DefaultStream(Context &context) {
+  if (!context.default_stream) {
+    context.default_stream = &MakeStream(context);
+    context.default_stream->maker = nullptr;
+  }
+  return *context.default_stream;
+}
+
+void RequireNotCaptured(const Event &event) {
+  if (event.capture && event.capture->is_live)
+    RequireOf(*event.capture, false, cudaErrorCapturedEvent, "the event is in a capture");
+  Require(!event.capture, cudaErrorInvalidValue, "the event was recorded in a finished capture");
+}
+
+}  // namespace
+
+Stream &MakeStream(Context &context) {
+  Stream &stream = MakeOwned<Stream>();
+  stream.context = &context;
+  state().streams.insert(&stream);
+  return stream;
+}
+
+Stream &FindStream(cudaStream_t handle) {
+  if (!handle) Complain("the default stream is used by default");
+  bool is_default = !handle || handle == cudaStreamLegacy || handle == cudaStreamPerThread;
+  return is_default ? DefaultStream(CurrentContext()) : Find<Stream>(handle);
+}
+
+OpId Launch(const Work &work, const std::vector<OpId> &preds) {
+  OpId id = state().history.Add(work.op, preds);
+  if (work.records) {
+    work.records->record = id;
+    work.records->capture = nullptr;
+  }
+  return id;
+}
+
+void Submit(Stream &stream, Work work) {
+  work.op.gpu = stream.context->gpu;
+  if (stream.capture)
+    CaptureWork(stream, std::move(work));
+  else
+    stream.tail = Launch(work, {stream.tail, work.waits ? work.waits->record : kNoOp});
+}
+
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t *out, unsigned flags) {
+  if (flags != cudaStreamNonBlocking) Complain("the stream would wait for the default stream");
+  Give(MakeStream(CurrentContext()), out);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamDestroy(cudaStream_t handle) {
+  Stream &stream = Find<Stream>(handle);
+  if (stream.capture) Complain("the stream is being captured");
+  stream.is_live = false;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
+  Stream &stream = FindStream(handle);
+  if (stream.capture)
+    RequireOf(*stream.capture, false, cudaErrorStreamCaptureUnsupported, "the stream is capturing");
+  RefuseDuringCapture();
+  state().history.Finish(stream.tail);
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t handle) { return fake::cudaStreamSynchronize(handle); }
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *out, unsigned) {
+  Context &context = CurrentContext();
+  Event &event = MakeOwned<Event>();
+  event.context = &context;
+  Give(event, out);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventDestroy(cudaEvent_t handle) {
+  Find<Event>(handle).is_live = false;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t handle) {
+  Event &event = Find<Event>(handle);
+  RequireNotCaptured(event);
+  RefuseDuringCapture();
+  state().history.Finish(event.record);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t handle) { return fake::cudaEventSynchronize(handle); }
+
+cudaError_t cudaEventRecordWithFlags(cudaEvent_t event_handle, cudaStream_t stream_handle,
+                                     unsigned flags) {
+  Event &event = Find<Event>(event_handle);
+  Stream &stream = FindStream(stream_handle);
+  bool is_external = flags & cudaEventRecordExternal;
+  Require(event.context == stream.context, cudaErrorInvalidResourceHandle,
+          "the event and the stream are of different contexts");
+  Require(stream.capture || !is_external, cudaErrorIllegalState, "external outside a capture");
+  if (stream.capture && !is_external) {
+    RequireValid(*stream.capture);
+    event.capture = stream.capture;
+    event.nodes = stream.dependencies;
+  } else {
+    Submit(stream, {{}, {&event}, nullptr, &event});
+  }
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream_handle, cudaEvent_t event_handle,
+                                unsigned flags) {
+  Event &event = Find<Event>(event_handle);
+  Stream &stream = FindStream(stream_handle);
+  bool is_external = flags & cudaEventWaitExternal;
+  Require(stream.capture || !is_external, cudaErrorIllegalState, "external outside a capture");
+  if (!is_external && (stream.capture || event.capture))
+    CaptureWait(stream, event);
+  else
+    Submit(stream, {{}, {&event}, &event, nullptr});
+  return cudaSuccess;
+}
+
+}  // namespace test::fake
