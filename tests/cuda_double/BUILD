@@ -55,3 +55,44 @@ gtest(
     target_compatible_with = REQUIRES_CUDA,
     deps = [":rig"],
 )
+
+test_library(
+    name = "exercise",
+    srcs = ["exercise.cc"],
+    hdrs = ["exercise.h"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        ":cuda_double",
+        "//tests/support:session",
+    ],
+)
+
+test_library(
+    name = "pasted",
+    srcs = ["pasted.cc"],
+    hdrs = ["pasted.h"],
+    data = ["//graphs"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        ":cuda_double",
+        "//tools/build:jansson",
+    ],
+)
+
+# One program, so that its parts share a compile cache.
+gtest(
+    name = "backend_test",
+    srcs = [
+        "examples_test.cc",
+        "failures_test.cc",
+        "ordering_test.cc",
+        "random_test.cc",
+    ],
+    data = ["//graphs"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        ":exercise",
+        ":pasted",
+        "//tests/support:random_graph",
+    ],
+)

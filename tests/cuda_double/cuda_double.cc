@@ -21,8 +21,10 @@ bool AlwaysTakesEffect(const std::string &name) {
          name == "cudaStreamEndCapture";
 }
 
-// The driver keeps the current context for the thread, so a fault does not affect it.
-bool SurvivesPoison(const std::string &name) { return Contains(name, "etCurrent"); }
+// These use no context, so a fault does not affect them.
+bool SurvivesPoison(const std::string &name) {
+  return Contains(name, "etCurrent") || name == "cudaDriverGetVersion";
+}
 
 cudaError_t TakePlantedFailure(const std::string &name) {
   Faults &faults = state().faults;

@@ -1,0 +1,136 @@
+#include "tests/cuda_double/exercise.h"
+
+#include <deque>
+
+namespace test {
+namespace {
+
+using testing::IsEmpty;
+
+// The view as runs of bytes, given the address of its first element.
+void AddTouches(const hd_buffer &buffer, const hd_use &use, uintptr_t address, Op &op) {
+  const hd_box &box = use.view.box;
+  if (hd_box_is_empty(&box)) return;
+  std::vector<uintptr_t> starts = {address};
+  uint64_t stride = hd_type_size(buffer.type), run = stride;
+  for (uint32_t axis = box.rank; axis-- > 0; stride *= buffer.whole.hi[axis]) {
+    uint64_t extent = box.hi[axis] - box.lo[axis];
+    if (run == stride) {
+      run *= extent;
+      continue;
+    }
+    for (size_t i = 0, count = starts.size(); i < count * (extent - 1); i++)
+      starts.push_back(starts[i] + stride);
+  }
+  for (uintptr_t start : starts) op.touches.push_back({start, start + run, use.mode != HD_READ});
+}
+
+class Matcher {
+ public:
+  Matcher(History &history, const Session &session)
+      : history_(history), plan_(session.plan()), code_(*session.handle()->bill.code) {
+    for (OpId id : history.Select(Op::kKernel)) unmatched_[history[id].gpu].push_back(id);
+  }
+
+  std::vector<KernelRun> Match(int replays) {
+    for (uint32_t s = 0; s < plan_.setup.count; s++)
+      MatchStep(plan_.setup.items[s], code_.setup[s]);
+    for (int r = 0; r < replays; r++) MatchBlock(0);
+    for (const auto &[gpu, ops] : unmatched_)
+      if (!ops.empty()) throw std::logic_error("a kernel ran that is not in the plan");
+    return runs_;
+  }
+
+ private:
+  void MatchBlock(uint32_t id) {
+    const hd_plan_block &block = plan_.blocks[id];
+    for (uint64_t round = 0; round < plan_.program->blocks.items[id].rounds; round++) {
+      for (uint32_t i = 0; i < block.items.count; i++) {
+        const hd_item &item = block.items.items[i];
+        item.is_block ? MatchBlock(item.id) : MatchSegment(plan_.segments.items[item.id]);
+      }
+    }
+  }
+
+  void MatchSegment(const hd_segment &segment) {
+    for (uint32_t s = segment.first; s < segment.end; s++)
+      MatchStep(plan_.steps.items[s], code_.steps[s]);
+  }
+
+  void MatchStep(const hd_step &step, const hd_launch *launch) {
+    if (!launch) return;
+    std::deque<OpId> &ops = unmatched_[plan_.machine.devices[step.device].ordinal];
+    std::string symbol = code_.functions.items[launch->kernel].symbol;
+    if (ops.empty() || history_[ops.front()].symbol != symbol)
+      throw std::logic_error(symbol + " did not run in its turn on its GPU");
+    Op &op = history_[ops.front()];
+    for (uint32_t i = 0; i < launch->arg_count; i++) {
+      if (launch->args[i].kind != HD_ARG_ADDRESS) continue;
+      const hd_use &use = step.uses[launch->args[i].access];
+      AddTouches(plan_.program->buffers.items[use.view.buffer], use, op.arguments.at(i), op);
+    }
+    runs_.push_back({ops.front(), &step});
+    ops.pop_front();
+  }
+
+  History &history_;
+  const hd_plan &plan_;
+  const hd_code &code_;
+  std::map<int, std::deque<OpId>> unmatched_;  // By GPU.
+  std::vector<KernelRun> runs_;
+};
+
+}  // namespace
+
+Config OnGpus(heddle_capture capture) {
+  Config config;
+  config.devices = "auto";
+  config.capture = capture;
+  return config;
+}
+
+void ExpectClean(const CudaDouble &cuda) {
+  EXPECT_THAT(cuda.violations(), IsEmpty());
+  EXPECT_THAT(cuda.Leaks(), IsEmpty());
+}
+
+void WriteInputs(Session &session) {
+  const hd_program &program = *session.plan().program;
+  for (uint32_t b = 0; b < program.listed_buffer_count; b++) {
+    const hd_buffer &buffer = program.buffers.items[b];
+    if (hd_plan_needs_value(session.handle(), b))
+      session.Write(buffer.name, std::vector<char>(buffer.bytes));
+  }
+}
+
+void ReadResults(Session &session) {
+  const hd_program &program = *session.plan().program;
+  for (uint32_t b = 0; b < program.listed_buffer_count; b++) {
+    const hd_buffer &buffer = program.buffers.items[b];
+    if (buffer.role == HEDDLE_OUTPUT || buffer.role == HEDDLE_STATE)
+      session.Read<char>(buffer.name);
+  }
+}
+
+std::vector<KernelRun> MatchKernels(History &history, const Session &session, int replays) {
+  return Matcher(history, session).Match(replays);
+}
+
+void ExpectCleanRun(const Hardware &hardware, const std::string &yaml, const Config &config) {
+  SCOPED_TRACE("capture mode " + std::to_string(config.capture));
+  CudaDouble cuda(hardware);
+  {
+    Session session(yaml, config);
+    ASSERT_EQ(session.plan().machine.backend, HD_BACKEND_CUDA);
+    WriteInputs(session);
+    session.Launch();
+    session.Launch();
+    ReadResults(session);
+    // An exec that planned again runs steps that the session's plan does not have.
+    if (!heddle_exec_notice(session.exec())) MatchKernels(cuda.history(), session, 2);
+    EXPECT_THAT(cuda.history().Races(), IsEmpty());
+  }
+  ExpectClean(cuda);
+}
+
+}  // namespace test

@@ -1,0 +1,230 @@
+// Faults in events, ordering and capture that other multi-GPU projects have met.
+#include "tests/cuda_double/exercise.h"
+
+namespace test {
+namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+const std::string kHead = R"(
+heddle: 1
+kernels:
+  put: {args: [out u32 p], code: "__global__ void put(unsigned *p) { *p = 1; }"}
+  pass:
+    args: [in u32 from, out u32 to]
+    code: "__global__ void pass(const unsigned *from, unsigned *to) { *to = *from; }"
+temps: {t: "u32[1]"}
+outputs: {y: "u32[8, 1]"}
+nodes:
+)";
+
+const std::string kThereAndBack = kHead + R"(
+  - {name: first, kernel: put, args: [t], threads: 1, device: 0}
+  - {name: second, kernel: pass, args: [t, "y[0]"], threads: 1, device: 1}
+  - {name: third, kernel: pass, args: ["y[0]", "y[1]"], threads: 1, device: 0}
+)";
+
+class Ordering : public testing::TestWithParam<heddle_capture> {
+ protected:
+  void TearDown() override {
+    session.reset();
+    ExpectClean(cuda);
+  }
+
+  void Compile(const std::string &yaml) {
+    session = std::make_unique<Session>(yaml, OnGpus(GetParam()));
+  }
+
+  void RunTwice(const std::string &yaml) {
+    Compile(yaml);
+    session->Launch();
+    session->Replay();
+    runs = MatchKernels(history, *session, 2);
+    EXPECT_THAT(history.Races(), IsEmpty());
+  }
+
+  OpId KernelOf(const std::string &node, int replay = 0) const {
+    const hd_task *tasks = session->plan().program->tasks.items;
+    for (const KernelRun &run : runs)
+      if (run.step->tasks.count && tasks[run.step->tasks.items[0]].name == node && !replay--)
+        return run.op;
+    throw std::logic_error(node + " did not run");
+  }
+
+  bool Precedes(const std::string &a, const std::string &b) {
+    return history.HappensBefore(KernelOf(a), KernelOf(b));
+  }
+
+  CUcontext Current() {
+    CUcontext context = nullptr;
+    EXPECT_EQ(table.cuCtxGetCurrent(&context), CUDA_SUCCESS);
+    return context;
+  }
+
+  CudaDouble cuda{Hardware::Switched(4)};
+  History &history = cuda.history();
+  const hd_cuda_table &table = cuda.table();
+  std::unique_ptr<Session> session;
+  std::vector<KernelRun> runs;
+};
+
+TEST_P(Ordering, WorkThatGoesThereAndBackWaitsAtEachHop) {
+  RunTwice(kThereAndBack);
+  EXPECT_TRUE(Precedes("first", "second"));
+  EXPECT_TRUE(Precedes("second", "third"));
+}
+
+TEST_P(Ordering, AnyDeviceMayBeCurrentAndStaysSo) {
+  for (int gpu = 0; gpu < 4; gpu++) {
+    ASSERT_EQ(table.cudaSetDevice(gpu), cudaSuccess);
+    CUcontext callers = Current();
+    const std::function<void()> kStages[] = {
+        [&] { Compile(kThereAndBack); }, [&] { session->exec(); },       [&] { session->Launch(); },
+        [&] { session->Replay(); },      [&] { ReadResults(*session); }, [&] { session.reset(); }};
+    for (const auto &stage : kStages) {
+      stage();
+      EXPECT_EQ(Current(), callers);
+    }
+  }
+}
+
+TEST_P(Ordering, ACopyWaitsForItsProducerAndForTheLastReaderOfItsTarget) {
+  RunTwice(kHead + R"(
+  - {name: early, kernel: put, args: [t], threads: 1, device: 0}
+  - {name: reader, kernel: pass, args: [t, "y[0]"], threads: 1, device: 1}
+  - {name: producer, kernel: put, args: [t], threads: 1, device: 0}
+  - {name: consumer, kernel: pass, args: [t, "y[1]"], threads: 1, device: 1}
+)");
+  std::vector<OpId> deliveries;
+  for (OpId id : history.Select(Op::kCopy, KernelOf("early")))
+    if (history[id].to_gpu == 1) deliveries.push_back(id);
+  ASSERT_EQ(deliveries.size(), 4);
+  EXPECT_TRUE(history.HappensBefore(KernelOf("producer"), deliveries[1]));
+  EXPECT_TRUE(history.HappensBefore(deliveries[1], KernelOf("consumer")));
+  // The second delivery may have memory of its own, but the next replay's first cannot.
+  EXPECT_TRUE(history.HappensBefore(KernelOf("reader"), deliveries[2]));
+  EXPECT_TRUE(history.HappensBefore(KernelOf("consumer"), deliveries[3]));
+}
+
+TEST_P(Ordering, EdgesThatCarryNoDataAreKept) {
+  RunTwice(kHead + R"(
+  - {name: writer, kernel: put, args: ["y[0]"], threads: 1, device: 0}
+  - {name: reader, kernel: pass, args: ["y[0]", "y[1]"], threads: 1, device: 0}
+  - {name: overwriter, kernel: put, args: ["y[0]"], threads: 1, device: 0}
+  - {name: last_writer, kernel: put, args: ["y[0]"], threads: 1, device: 0}
+  - {name: follower, kernel: put, args: ["y[2]"], threads: 1, device: 1, after: last_writer}
+  - {name: loner, kernel: put, args: ["y[3]"], threads: 1, device: 2}
+)");
+  EXPECT_TRUE(Precedes("reader", "overwriter"));
+  EXPECT_TRUE(Precedes("overwriter", "last_writer"));
+  EXPECT_TRUE(Precedes("last_writer", "follower"));
+  EXPECT_FALSE(Precedes("writer", "loner") || Precedes("loner", "writer"));
+}
+
+TEST_P(Ordering, ManyRootsAndSinksAndUnconnectedPartsAllRunAndAreAwaited) {
+  RunTwice(kHead + R"(
+  - for: i in range(8)
+    nodes: [{name: part, kernel: put, args: ["y[i]"], threads: 1, device: i / 2}]
+)");
+  EXPECT_GE(runs.size(), 16);
+  for (const KernelRun &run : runs) EXPECT_TRUE(history.IsFinished(run.op));
+  EXPECT_EQ(Precedes("part[2]", "part[3]"), GetParam() == HEDDLE_CAPTURE_NONE);
+}
+
+TEST_P(Ordering, AReplayLiesBetweenTheEarlierAndLaterWorkOfTheCallersStream) {
+  Compile(kThereAndBack);
+  cudaStream_t stream = nullptr;
+  char *memory = nullptr;
+  session->exec();
+  ASSERT_EQ(table.cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), cudaSuccess);
+  ASSERT_EQ(table.cudaMalloc(reinterpret_cast<void **>(&memory), 2), cudaSuccess);
+  auto mark = [&] {
+    EXPECT_EQ(table.cudaMemcpyAsync(memory, memory + 1, 1, cudaMemcpyDefault, stream), cudaSuccess);
+    return history.size() - 1;
+  };
+  OpId earlier = mark();
+  ASSERT_EQ(heddle_launch(session->exec(), 0, stream, nullptr, nullptr), HEDDLE_OK);
+  OpId later = mark();
+  EXPECT_EQ(history.Select(Op::kKernel, earlier).size(), 3);
+  for (OpId kernel : history.Select(Op::kKernel, earlier))
+    EXPECT_TRUE(history.HappensBefore(earlier, kernel) && history.HappensBefore(kernel, later));
+  EXPECT_EQ(table.cudaFree(memory), cudaSuccess);
+  EXPECT_EQ(table.cudaStreamDestroy(stream), cudaSuccess);
+}
+
+TEST_P(Ordering, EachReplayKeepsTheScalarsOfItsLaunch) {
+  Compile(R"(
+heddle: 1
+scalars: {gain: u32}
+outputs: {y: "u32[1]"}
+kernels:
+  set: {args: [out u32 p, u32 v], code: "__global__ void set(unsigned *p, unsigned v) { *p = v; }"}
+nodes: [{name: set, kernel: set, args: [y, gain], threads: 1, device: 3}]
+)");
+  for (uint32_t gain : {5, 6}) {
+    session->Set("gain", gain);
+    session->Launch();
+  }
+  runs = MatchKernels(history, *session, 2);
+  EXPECT_EQ(history[KernelOf("set", 0)].arguments[1], 5);
+  EXPECT_EQ(history[KernelOf("set", 1)].arguments[1], 6);
+}
+
+TEST_P(Ordering, NothingIsLoadedOrAllocatedAfterTheFirstLaunch) {
+  Compile(kThereAndBack);
+  session->exec();
+  auto first = static_cast<ptrdiff_t>(cuda.calls().size());
+  session->Replay();
+  std::vector<std::string> calls(cuda.calls().begin() + first, cuda.calls().end());
+  EXPECT_THAT(calls, Not(Contains(testing::ContainsRegex("Library|Func|lloc|Create|Instantiate"))));
+}
+
+INSTANTIATE_TEST_SUITE_P(Capture, Ordering, testing::ValuesIn(kCaptures),
+                         testing::PrintToStringParamName());
+
+class Capturing : public Ordering {
+ protected:
+  // Calls `action` just before the second kernel is captured.
+  void Interrupt(const std::function<void()> &action) {
+    cuda.BeforeEachCall([this, action, kernels = std::make_shared<int>()](const std::string &call) {
+      if (call == "cudaLaunchKernel" && ++*kernels == 2) action();
+    });
+  }
+
+  void ExpectFailureAndThenSuccess(const std::string &words) {
+    Failure failure = FailureOf([&] { session->exec(); });
+    EXPECT_EQ(failure.status, HEDDLE_DEVICE);
+    EXPECT_THAT(failure.what(), HasSubstr(words));
+    EXPECT_THAT(cuda.Leaks(), IsEmpty());
+    session->Replay();
+  }
+};
+
+TEST_P(Capturing, ACallThatIsRefusedIsReportedWithItsNode) {
+  Compile(kThereAndBack);
+  Interrupt([&] { cuda.FailNext("cudaLaunchKernel", cudaErrorInvalidValue); });
+  ExpectFailureAndThenSuccess("'second'");
+}
+
+TEST_P(Capturing, ACallThatIsSilentlyDroppedIsNoticed) {
+  // Three kernels and two copies.
+  for (size_t skipped = 0; skipped < 5; skipped++) {
+    Compile(kThereAndBack);
+    cuda.DropCapturedCall(skipped);
+    ExpectFailureAndThenSuccess("capture");
+  }
+}
+
+TEST_P(Capturing, ThatAnotherThreadBreaksNamesTheNodeAndWorksOnTheNextTry) {
+  Compile(kThereAndBack);
+  Interrupt([&] { cuda.InvalidateCaptures(); });
+  ExpectFailureAndThenSuccess("'second'");
+}
+
+INSTANTIATE_TEST_SUITE_P(Capture, Capturing, testing::Values(HEDDLE_CAPTURE_DEVICE),
+                         testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace test

@@ -1,0 +1,22 @@
+// The real machines of ../shared/topologies, a folder beside the checkout that may be absent.
+#ifndef TESTS_CUDA_DOUBLE_PASTED_H
+#define TESTS_CUDA_DOUBLE_PASTED_H
+
+#include "tests/cuda_double/hardware.h"
+
+namespace test {
+
+struct PastedMachine {
+  std::string path;  // Of what `nvidia-smi topo -m` printed.
+  std::vector<std::vector<std::string>> kinds;
+  // Built from expected.json, not from Heddle's reading of the text. As on most real machines,
+  // there is no peer access between sockets.
+  Hardware hardware;
+};
+
+// None where the folder is absent.
+std::vector<PastedMachine> PastedMachines();
+
+}  // namespace test
+
+#endif

@@ -1,0 +1,159 @@
+// Seeded random graphs through the real CUDA backend, on machines of up to 16 GPUs.
+#include "tests/cuda_double/exercise.h"
+#include "tests/support/random_graph.h"
+
+#include <random>
+
+namespace test {
+namespace {
+
+// Random copies between boxes of three-dimensional buffers, on random devices. The double performs
+// copies, so the results can be compared with the same copies made here.
+class CopyGraph {
+ public:
+  static constexpr int kBufferCount = 3, kSide = 6, kVolume = kSide * kSide * kSide;
+
+  CopyGraph(uint32_t seed, int device_count) : random_(seed), device_count_(device_count) {
+    yaml = "heddle: 1\nstate:\n";
+    for (int b = 0; b < kBufferCount; b++) {
+      yaml += "  " + Name(b) + ": u32[6, 6, 6]\n";
+      std::generate_n(std::back_inserter(buffers[b]), kVolume, std::ref(random_));
+    }
+    yaml += "nodes:\n";
+    AddCopies(1, "  ");
+    yaml += "  - repeat: 3\n    nodes:\n";
+    AddCopies(3, "      ");
+    AddCopies(1, "  ");
+  }
+
+  static std::string Name(int buffer) { return "b" + std::to_string(buffer); }
+
+  void Replay() {
+    for (const Copy &copy : copies_) {
+      for (int i = 0; i < copy.size[0]; i++)
+        for (int j = 0; j < copy.size[1]; j++)
+          for (int k = 0; k < copy.size[2]; k++) At(copy.to, i, j, k) = At(copy.from, i, j, k);
+    }
+  }
+
+  std::string yaml;
+  Values buffers[kBufferCount];
+
+ private:
+  struct Place {
+    int buffer, corner[3];
+  };
+  struct Copy {
+    Place to, from;
+    int size[3];
+  };
+
+  int Below(int limit) { return static_cast<int>(random_() % limit); }
+
+  uint32_t &At(const Place &place, int i, int j, int k) {
+    const int *corner = place.corner;
+    return buffers[place.buffer][((corner[0] + i) * kSide + corner[1] + j) * kSide + corner[2] + k];
+  }
+
+  static std::string View(const Place &place, const int *size) {
+    std::string text = '"' + Name(place.buffer);
+    for (int axis = 0; axis < 3; axis++)
+      text += (axis ? ", " : "[") + std::to_string(place.corner[axis]) + ":" +
+              std::to_string(place.corner[axis] + size[axis]);
+    return text + "]\"";
+  }
+
+  Copy MakeCopy() {
+    Copy copy = {};
+    copy.to.buffer = Below(kBufferCount);
+    copy.from.buffer = (copy.to.buffer + 1 + Below(kBufferCount - 1)) % kBufferCount;
+    for (int axis = 0; axis < 3; axis++) {
+      copy.size[axis] = Below(2) ? kSide : 1 + Below(kSide);
+      copy.to.corner[axis] = Below(kSide - copy.size[axis] + 1);
+      copy.from.corner[axis] = Below(kSide - copy.size[axis] + 1);
+    }
+    return copy;
+  }
+
+  void AddCopies(int rounds, const std::string &indent) {
+    std::vector<Copy> round(4);
+    for (Copy &copy : round) {
+      copy = MakeCopy();
+      yaml += indent + "- {copy: {from: " + View(copy.from, copy.size) +
+              ", to: " + View(copy.to, copy.size) +
+              "}, device: " + std::to_string(Below(device_count_)) + "}\n";
+    }
+    for (int r = 0; r < rounds; r++) copies_.insert(copies_.end(), round.begin(), round.end());
+  }
+
+  std::mt19937 random_;
+  int device_count_;
+  std::vector<Copy> copies_;
+};
+
+void ExpectSameCopies(CopyGraph graph, const Config &config) {
+  Session session(graph.yaml, config);
+  for (int b = 0; b < CopyGraph::kBufferCount; b++)
+    session.Write(CopyGraph::Name(b), graph.buffers[b]);
+  for (int r = 0; r < 2; r++) {
+    session.Launch();
+    graph.Replay();
+  }
+  for (int b = 0; b < CopyGraph::kBufferCount; b++)
+    EXPECT_EQ(session.Read<uint32_t>(CopyGraph::Name(b)), graph.buffers[b]);
+}
+
+const std::map<std::string, Hardware> kMachines = {
+    {"TwoPeers", Hardware::OneRoot(2)},       {"TwoWithoutPeerAccess", Hardware(2)},
+    {"CubeMesh", Hardware::CubeMesh()},       {"EightOnTwoSockets", Hardware::TwoSockets(8)},
+    {"SixteenOnPcie", Hardware::OneRoot(16)}, {"SixteenOnASwitch", Hardware::Switched(16)}};
+
+class Random : public testing::TestWithParam<std::string> {
+ protected:
+  const Hardware &hardware = kMachines.at(GetParam());
+  const uint32_t first_seed = 100 * std::distance(kMachines.begin(), kMachines.find(GetParam()));
+};
+
+TEST_P(Random, GraphsRunWithNoRaceViolationOrLeak) {
+  for (uint32_t seed = first_seed; seed < first_seed + 4 && !HasFailure(); seed++) {
+    RandomGraph graph(seed, hardware.count());
+    SCOPED_TRACE(graph.yaml);
+    for (heddle_capture capture : kCaptures) ExpectCleanRun(hardware, graph.yaml, OnGpus(capture));
+  }
+}
+
+TEST_P(Random, CopiesDeliverTheRightData) {
+  for (uint32_t seed = first_seed; seed < first_seed + 6 && !HasFailure(); seed++) {
+    CopyGraph graph(seed, hardware.count());
+    for (heddle_capture capture : kCaptures) {
+      SCOPED_TRACE("capture mode " + std::to_string(capture) + " of\n" + graph.yaml);
+      CudaDouble cuda(hardware);
+      ExpectSameCopies(graph, OnGpus(capture));
+      EXPECT_THAT(cuda.history().Races(), testing::IsEmpty());
+      ExpectClean(cuda);
+    }
+  }
+}
+
+std::vector<std::string> MachineNames() {
+  std::vector<std::string> names;
+  names.reserve(kMachines.size());
+  for (const auto &[name, hardware] : kMachines) names.push_back(name);
+  return names;
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Random, testing::ValuesIn(MachineNames()),
+                         [](const auto &test) { return test.param; });
+
+TEST(Split, RandomGraphsRunCleanlyOnGreenContexts) {
+  for (uint32_t seed = 0; seed < 2; seed++) {
+    for (heddle_capture capture : kCaptures) {
+      Config config = OnGpus(capture);
+      config.devices = "split:4";
+      ExpectCleanRun(Hardware(1), RandomGraph(seed, 4).yaml, config);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace test
