@@ -213,3 +213,41 @@ def test_measuring_replaces_the_figures(heddle):
     assert 5e10 < measured["links"][0]["bytes_per_second"] < 2e13
     assert 0 < measured["links"][0]["latency_us"] < 100
     assert measured["links"] != usual["links"]
+
+
+def test_the_gpu_is_described(heddle):
+    (gpu,) = topo(heddle, "--devices", heddle.require("0"))["devices"]
+    assert gpu["memory_bytes"] > 1 << 30
+    assert 0.01 < gpu["speed"] < 10
+    assert 1e9 < gpu["host_bytes_per_second"] < 2e11
+
+
+def test_unequal_parts_have_their_own_sms(heddle, nvcc):
+    spec = heddle.require("split:24,8,16")
+    assert devices_have(topo(heddle, "--devices", spec), "sm_count") == [24, 8, 16]
+    graph = heddle.graph("""
+        outputs: {seen: "i32[devices, 512]"}
+        kernels:
+          mark:
+            args: [inout i32 seen]
+            code: |
+              __global__ void mark(int *seen) {
+                unsigned sm;
+                asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+                seen[sm] = 1;
+                for (long long start = clock64(); clock64() - start < 20000;) {}
+              }
+        nodes:
+          - for: d in range(devices)
+            nodes: [{kernel: mark, args: ["seen[d]"], grid: 1024, block: 512, device: d}]
+    """)
+    (seen,) = heddle.compute(graph, {}, ["seen"], "--devices", spec)
+    assert seen.sum(axis=1).tolist() == [24, 8, 16]
+    assert seen.sum(axis=0).max() == 1
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"), [("split:8,7", "no part of 7 SMs"), ("split:8,800", "808 SMs in all")]
+)
+def test_parts_that_the_gpu_cannot_give(heddle, spec, cause):
+    assert cause in heddle("topo", "--devices", heddle.require(spec), status=2).stderr

@@ -5,6 +5,19 @@
 
 typedef struct hd_nvml_device_handle *hd_nvml_device;
 
+enum {
+  HD_NVML_MOST_LINKS = 18,  // NVML_NVLINK_MAX_LINKS
+  HD_NVML_SWITCH = 2,       // NVML_NVLINK_DEVICE_TYPE_SWITCH
+};
+
+// nvmlGpuTopologyLevel_t: the most that lies between two GPUs. Above these, it is the system.
+enum {
+  HD_NVML_ONE_SWITCH = 10,
+  HD_NVML_MANY_SWITCHES = 20,
+  HD_NVML_HOST_BRIDGE = 30,
+  HD_NVML_NUMA_NODE = 40
+};
+
 // nvmlPciInfo_t
 typedef struct {
   char legacy_bus_id[16];

@@ -1,35 +1,82 @@
+// What CUDA says about the GPUs, joined by bus id to what the system says about their wiring.
+#include <math.h>
+
 #include "engine/backend/cuda/cuda.h"
 #include "engine/backend/cuda/split.h"
+#include "engine/backend/cuda/wiring.h"
 
-static hd_status describe(const hd_cuda_table *cuda, int ordinal, hd_arena *arena, hd_device *out,
-                          hd_error *err) {
+typedef struct {
+  const hd_cuda_table *cuda;
+  const hd_system *system;
+  hd_wiring wirings[HD_MAX_DEVICES];
+  hd_arena *arena;
+  hd_error *err;
+} prober;
+
+typedef struct {
+  char text[32];
+} bus_id;
+
+static hd_status find_bus_id(const prober *p, int ordinal, bus_id *out) {
+  *out = (bus_id){0};
+  HD_CUDA(p->cuda, p->err, cudaDeviceGetPCIBusId, out->text, sizeof out->text, ordinal);
+  return HEDDLE_OK;
+}
+
+// *khz is 0 where the driver does not have the figure.
+static hd_status find_clock(const prober *p, enum cudaDeviceAttr clock, int ordinal, int *khz) {
+  cudaError_t result = p->cuda->cudaDeviceGetAttribute(khz, clock, ordinal);
+  if (result == cudaSuccess) return HEDDLE_OK;
+  if (result != cudaErrorInvalidValue && result != cudaErrorNotSupported)
+    return hd_cuda_fail(p->cuda, result, "cudaDeviceGetAttribute", p->err);
+  (void)p->cuda->cudaGetLastError();
+  *khz = 0;
+  return HEDDLE_OK;
+}
+
+// Its SMs or its memory against an H100's, whichever falls further short.
+static hd_status find_speed(const prober *p, const struct cudaDeviceProp *properties, int ordinal,
+                            double *out) {
+  static const double H100_SM_KHZ = 1980e3, H100_MEMORY_KILOBITS = 2619e3 * 5120;
+  int sm_khz = 0, memory_khz = 0;
+  HD_TRY(find_clock(p, cudaDevAttrClockRate, ordinal, &sm_khz));
+  HD_TRY(find_clock(p, cudaDevAttrMemoryClockRate, ordinal, &memory_khz));
+  double speed = (double)properties->multiProcessorCount / HD_REFERENCE_SM_COUNT,
+         memory = (double)memory_khz * properties->memoryBusWidth / H100_MEMORY_KILOBITS;
+  if (sm_khz > 0) speed *= sm_khz / H100_SM_KHZ;
+  *out = memory > 0 ? fmin(speed, memory) : speed;
+  return HEDDLE_OK;
+}
+
+static hd_status describe(const prober *p, int ordinal, hd_wiring *wiring, hd_device *out) {
   struct cudaDeviceProp properties;
-  HD_CUDA(cuda, err, cudaGetDeviceProperties, &properties, ordinal);
-  *out = (hd_device){.name = hd_strdup(arena, properties.name),
-                     .speed = (double)properties.multiProcessorCount / HD_REFERENCE_SM_COUNT,
+  bus_id id;
+  HD_CUDA(p->cuda, p->err, cudaGetDeviceProperties, &properties, ordinal);
+  HD_TRY(find_bus_id(p, ordinal, &id));
+  *wiring = hd_wiring_find(p->system, id.text);
+  *out = (hd_device){.name = hd_strdup(p->arena, properties.name),
                      .memory_bytes = properties.totalGlobalMem,
                      .sm_count = (uint32_t)properties.multiProcessorCount,
                      .arch = (uint32_t)(10 * properties.major + properties.minor),
                      .ordinal = ordinal,
-                     .numa = -1,
-                     .host_bytes_per_second = 25e9};
-  return HEDDLE_OK;
+                     .numa = wiring->numa,
+                     .host_bytes_per_second = 25e9 * wiring->pcie_scale};
+  return find_speed(p, &properties, ordinal, &out->speed);
 }
 
 // A copy between two parts stays in the GPU's own memory.
-static hd_status describe_parts(const hd_cuda_table *cuda, hd_arena *arena, hd_machine *machine,
-                                hd_error *err) {
+static hd_status describe_parts(prober *p, const hd_devices_spec *spec, hd_machine *machine) {
   static const hd_link WITHIN_A_GPU = {HD_LINK_SWITCH, 1500e9, 1000, ""};
   hd_device whole = {0};
-  CUdevResource parts[HD_MAX_DEVICES];
-  HD_TRY(describe(cuda, 0, arena, &whole, err));
-  HD_TRY(hd_split_gpu(cuda, 0, machine->device_count, parts, err));
+  uint32_t sm_counts[HD_MAX_DEVICES] = {0};
+  HD_TRY(describe(p, 0, p->wirings, &whole));
+  HD_TRY(hd_size_parts(p->cuda, 0, spec, sm_counts, p->err));
   machine->is_split = true;
   for (uint32_t d = 0; d < machine->device_count; d++) {
     hd_device *part = &machine->devices[d];
     *part = whole;
-    part->sm_count = parts[d].sm.smCount;
-    part->name = hd_format(arena, "%u SMs of %s", part->sm_count, whole.name);
+    part->sm_count = sm_counts[d];
+    part->name = hd_format(p->arena, "%u SMs of %s", part->sm_count, whole.name);
     part->speed = whole.speed * part->sm_count / whole.sm_count;
     for (uint32_t to = 0; to < machine->device_count; to++)
       *hd_machine_link(machine, d, to) = WITHIN_A_GPU;
@@ -37,40 +84,63 @@ static hd_status describe_parts(const hd_cuda_table *cuda, hd_arena *arena, hd_m
   return HEDDLE_OK;
 }
 
-// Without more knowledge, peers are taken to share PCIe 4, and others to go through host memory.
-static hd_status describe_links(const hd_cuda_table *cuda, hd_machine *machine, hd_error *err) {
-  static const hd_link DIRECT = {HD_LINK_PCIE, 22e9, 3000, ""},
-                       THROUGH_HOST = {HD_LINK_NONE, 0, 0, ""};
-  for (uint32_t from = 0; from < machine->device_count; from++) {
-    for (uint32_t to = 0; to < machine->device_count; to++) {
-      int are_peers = 1;
-      if (from != to)
-        HD_CUDA(cuda, err, cudaDeviceCanAccessPeer, &are_peers, machine->devices[from].ordinal,
-                machine->devices[to].ordinal);
-      *hd_machine_link(machine, from, to) = are_peers ? DIRECT : THROUGH_HOST;
+static hd_status describe_link(const prober *p, const hd_machine *machine, uint32_t a, uint32_t b) {
+  int first = machine->devices[a].ordinal, second = machine->devices[b].ordinal, forth = 0,
+      back = 0;
+  HD_CUDA(p->cuda, p->err, cudaDeviceCanAccessPeer, &forth, first, second);
+  HD_CUDA(p->cuda, p->err, cudaDeviceCanAccessPeer, &back, second, first);
+  hd_link link = {.medium = HD_LINK_NONE};
+  if (forth && back) link = hd_wiring_link(p->system, &p->wirings[a], &p->wirings[b]);
+  hd_machine_join(machine, a, b, link);
+  return HEDDLE_OK;
+}
+
+static hd_status sort_by_bus(const prober *p, uint32_t count, int *ordinals) {
+  hd_bus_place places[HD_MAX_DEVICES];
+  for (uint32_t d = 0; d < count; d++) {
+    bus_id id;
+    HD_TRY(find_bus_id(p, (int)d, &id));
+    hd_bus_place place = hd_bus_place_of(id.text);
+    uint32_t at = d;
+    for (; at > 0 && places[at - 1] > place; at--) {
+      places[at] = places[at - 1];
+      ordinals[at] = ordinals[at - 1];
     }
+    places[at] = place;
+    ordinals[at] = (int)d;
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status describe_gpus(prober *p, const hd_devices_spec *spec, int visible,
+                               hd_machine *machine) {
+  int ordinals[HD_MAX_DEVICES] = {0};
+  for (uint32_t d = 0; d < machine->device_count; d++) {
+    ordinals[d] = (int)(spec->kind == HD_DEVICES_LISTED ? spec->numbers[d] : d);
+    if (ordinals[d] >= visible)
+      return HD_INVALID(p->err, HD_NOWHERE, "there is no GPU %d: %d %s visible", ordinals[d],
+                        visible, visible == 1 ? "is" : "are");
+  }
+  if (spec->kind == HD_DEVICES_AUTO && spec->is_in_bus_order)
+    HD_TRY(sort_by_bus(p, machine->device_count, ordinals));
+  for (uint32_t d = 0; d < machine->device_count; d++) {
+    HD_TRY(describe(p, ordinals[d], &p->wirings[d], &machine->devices[d]));
+    for (uint32_t earlier = 0; earlier < d; earlier++)
+      HD_TRY(describe_link(p, machine, earlier, d));
   }
   return HEDDLE_OK;
 }
 
 hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out,
                         hd_error *err) {
-  const hd_cuda_table *cuda;
+  prober p = {.arena = arena, .err = err};
   int visible = 0;
-  HD_TRY(hd_cuda_open(&cuda, err));
-  HD_CUDA(cuda, err, cudaGetDeviceCount, &visible);
+  HD_TRY(hd_cuda_open(&p.cuda, err));
+  HD_CUDA(p.cuda, err, cudaGetDeviceCount, &visible);
+  p.system = hd_system_open();
   *out = hd_machine_uniform(spec->count ? spec->count : HD_MIN((uint32_t)visible, HD_MAX_DEVICES),
                             arena);
   out->backend = HD_BACKEND_CUDA;
-  if (spec->kind == HD_DEVICES_SPLIT && spec->numbers[0])
-    return HD_NOT_YET(err, HD_NOWHERE, "a split into unequal parts");
-  if (spec->kind == HD_DEVICES_SPLIT) return describe_parts(cuda, arena, out, err);
-  for (uint32_t d = 0; d < out->device_count; d++) {
-    int ordinal = (int)(spec->kind == HD_DEVICES_LISTED ? spec->numbers[d] : d);
-    if (ordinal >= visible)
-      return HD_INVALID(err, HD_NOWHERE, "there is no GPU %d: %d %s visible", ordinal, visible,
-                        visible == 1 ? "is" : "are");
-    HD_TRY(describe(cuda, ordinal, arena, &out->devices[d], err));
-  }
-  return describe_links(cuda, out, err);
+  return spec->kind == HD_DEVICES_SPLIT ? describe_parts(&p, spec, out)
+                                        : describe_gpus(&p, spec, visible, out);
 }

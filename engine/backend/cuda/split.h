@@ -5,11 +5,12 @@
 #include "engine/backend/cuda/table.h"
 #include "engine/ir/machine.h"
 
-// The largest `count` equal parts that the GPU has. The same call always gives the same parts.
-hd_status hd_split_gpu(const hd_cuda_table *cuda, int ordinal, uint32_t count, CUdevResource *parts,
-                       hd_error *err);
+// The SMs of each part: as many as `spec` asks for, or the largest equal parts that the GPU has.
+hd_status hd_size_parts(const hd_cuda_table *cuda, int ordinal, const hd_devices_spec *spec,
+                        uint32_t *sm_counts, hd_error *err);
 
-// What cuGreenCtxCreate needs for device `device` of a machine that is split.
+// What cuGreenCtxCreate needs for device `device` of a machine that is split. The parts of one
+// machine never overlap.
 hd_status hd_describe_part(const hd_cuda_table *cuda, const hd_machine *machine, uint32_t device,
                            CUdevResourceDesc *out, hd_error *err);
 
