@@ -96,3 +96,13 @@ gtest(
         "//tests/support:random_graph",
     ],
 )
+
+gtest(
+    name = "discovery_test",
+    srcs = ["discovery_test.cc"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        ":exercise",
+        ":pasted",
+    ],
+)

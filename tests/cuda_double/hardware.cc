@@ -23,6 +23,11 @@ Hardware::Hardware(int gpu_count) : gpus(gpu_count), pairs_(gpus.size() * gpus.s
   for (int g = 0; g < gpu_count; g++) gpus[g].bus = (g * 7 + 11) % 16 * 16 + 0xa;
 }
 
+int Hardware::BusRank(int gpu) const {
+  auto is_earlier = [&](const Gpu &other) { return other.bus < gpus[gpu].bus; };
+  return static_cast<int>(std::count_if(gpus.begin(), gpus.end(), is_earlier));
+}
+
 Hardware Hardware::Switched(int gpu_count) {
   Hardware hardware(gpu_count);
   DivideAmongSockets(hardware);

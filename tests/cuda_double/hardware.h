@@ -45,6 +45,8 @@ class Hardware {
   static Hardware OneRoot(int gpu_count);
 
   int count() const { return static_cast<int>(gpus.size()); }
+  // nvidia-smi's number for the GPU.
+  int BusRank(int gpu) const;
   // The same in both directions.
   Pair &pair(int a, int b) { return pairs_[Index(a, b)]; }
   const Pair &pair(int a, int b) const { return pairs_[Index(a, b)]; }

@@ -30,7 +30,7 @@ Hardware Build(const Kinds &kinds) {
                                                       {"SYS", Pcie::kSys}};
   Hardware hardware(static_cast<int>(kinds.size()));
   hardware.ForEachPair([&](int a, int b, Pair &pair) {
-    const std::string &kind = kinds[a][b];
+    const std::string &kind = kinds[hardware.BusRank(a)][hardware.BusRank(b)];
     pair.are_peers = kind != "SYS";
     if (kLevels.count(kind))
       pair.pcie = kLevels.at(kind);
