@@ -1,5 +1,6 @@
 // Carries a graph through the loader, the expand pass and the toolchain, to be planned.
 #include "engine/api/boundary.h"
+#include "engine/api/profile.h"
 #include "engine/api/source.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
@@ -12,6 +13,7 @@ typedef struct {
   hd_machine machine;
   const char *devices;          // For heddle_check, which has no machine;
   const hd_topology *topology;  // and this, or NULL.
+  const hd_profile *profile;    // Or NULL.
   hd_overrides overrides;
   hd_array *files;  // By the graph's buffer. The path is NULL where none is read.
   const hd_program *program;
@@ -104,12 +106,21 @@ static hd_status build_modules(compiler *c) {
   return HEDDLE_OK;
 }
 
+static hd_status apply_profile(compiler *c) {
+  hd_profile_match match;
+  HD_TRY(hd_match_profile(c->profile, c->program, &c->machine, c->arena, &match, c->err));
+  if (match.notice) notify(c, match.notice);
+  c->facts.measured_ns = match.measured_ns;
+  return HEDDLE_OK;
+}
+
 static hd_status make_plan(compiler *c) {
   hd_playbill *bill = &c->made->bill;
   bill->capture = c->options.capture;
   bill->stress_seed = c->options.stress_seed;
   HD_TRY(convert_files(c));
   HD_TRY(build_modules(c));
+  if (c->profile) HD_TRY(apply_profile(c));
   c->made->program = c->program;
   c->made->facts = c->facts;
   return hd_fill_playbill(c->program, &c->facts, &c->machine, c->arena, bill, c->err);
@@ -153,6 +164,8 @@ static hd_status check(void *context, hd_arena *arena, hd_error *err) {
   }
   c->program = expansion.program;
   c->machine = hd_machine_uniform(count, arena);
+  // Which kinds of GPU there are is not known here, so the profile is only read.
+  if (!c->topology && spec.kind != HD_DEVICES_CPU) c->profile = NULL;
   if (c->topology) hd_topology_apply(c->topology, arena, &c->machine);
   return make_plan(c);
 }
@@ -172,6 +185,15 @@ static const char *read_options(const heddle_options *given, heddle_options *opt
   return NULL;
 }
 
+static heddle_status call_with_profile(hd_arena_work work, compiler *c, hd_arena **kept,
+                                       heddle_error **err) {
+  hd_arena *loaded = NULL;
+  HD_TRY(hd_open_profile(c->options.profile, &c->profile, &loaded, err));
+  heddle_status status = hd_call(work, c, kept, &c->graph->source, err);
+  hd_arena_destroy(loaded);
+  return status;
+}
+
 heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *machine,
                              const heddle_options *options, heddle_plan **out, heddle_error **err) {
   if (out) *out = NULL;
@@ -180,7 +202,7 @@ heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *ma
   const char *fault = read_options(options, &c.options);
   HD_REQUIRE(!fault, err, fault);
   hd_arena *arena = NULL;
-  HD_TRY(hd_call(compile, &c, &arena, &c.graph->source, err));
+  HD_TRY(call_with_profile(compile, &c, &arena, err));
   c.made->arena = arena;
   *out = c.made;
   return HEDDLE_OK;
@@ -194,7 +216,7 @@ heddle_status heddle_check(const heddle_graph *graph, const char *devices, const
   HD_REQUIRE(!fault, err, fault);
   hd_arena *described = NULL;
   HD_TRY(hd_open_topology(topology, &c.topology, &described, err));
-  heddle_status status = hd_call(check, &c, NULL, &c.graph->source, err);
+  heddle_status status = call_with_profile(check, &c, NULL, err);
   hd_arena_destroy(described);
   return status;
 }

@@ -38,3 +38,17 @@ heddle_status hd_open_topology(const char *path, const hd_topology **out, hd_are
   *out = call.made;
   return HEDDLE_OK;
 }
+
+static hd_status load_profile(void *context, hd_arena *arena, hd_error *err) {
+  load_call *call = context;
+  call->made = HD_NEW(arena, hd_profile);
+  return hd_load_profile(call->source, arena, call->made, err);
+}
+
+heddle_status hd_open_profile(const char *path, const hd_profile **out, hd_arena **arena,
+                              heddle_error **err) {
+  load_call call = {.source.path = path};
+  HD_TRY(load_file(load_profile, &call, arena, err));
+  *out = call.made;
+  return HEDDLE_OK;
+}

@@ -3,9 +3,12 @@
 #define HD_API_SOURCE_H
 
 #include "engine/api/handles.h"
+#include "engine/ir/profile.h"
 
 // *out lives in *arena, which the caller destroys. Both are NULL for a NULL path.
 heddle_status hd_open_topology(const char *path, const hd_topology **out, hd_arena **arena,
                                heddle_error **err);
+heddle_status hd_open_profile(const char *path, const hd_profile **out, hd_arena **arena,
+                              heddle_error **err);
 
 #endif

@@ -3,7 +3,7 @@
 #define HD_LOAD_LOAD_H
 
 #include "engine/ir/graph.h"
-#include "engine/ir/machine.h"
+#include "engine/ir/profile.h"
 
 // Reads a graph, and checks all that does not depend on params or devices. `source` must end in a
 // NUL, and live as long as `arena`.
@@ -17,6 +17,10 @@ void hd_load_shape(const hd_buffer_decl *input, const heddle_shape *shape, hd_ar
 
 // Reads a machine file, or the text of `nvidia-smi topo -m`. `source` must end in a NUL.
 hd_status hd_load_topology(hd_source source, hd_arena *arena, hd_topology *out, hd_error *err);
+
+// Reads what hd_render_profile wrote, in this release or an earlier one. `source` must end in a
+// NUL.
+hd_status hd_load_profile(hd_source source, hd_arena *arena, hd_profile *out, hd_error *err);
 
 // Reads "auto" (also NULL), "0,2", "split:4", "split:56,8" or "cpu:4". A bare "cpu" or "split"
 // takes its count from `topology`, which may be NULL, and any other count must agree with that.

@@ -1,8 +1,9 @@
-// Plans and machines, for people and for programs. A plan shows a loop's body once.
+// Plans, machines and profiles, for people and for programs. A plan shows a loop's body once.
 #ifndef HD_RENDER_RENDER_H
 #define HD_RENDER_RENDER_H
 
 #include "engine/ir/plan.h"
+#include "engine/ir/profile.h"
 
 const char *hd_render_text(const hd_plan *plan, hd_arena *arena);
 const char *hd_render_json(const hd_plan *plan, hd_arena *arena);
@@ -11,5 +12,7 @@ const char *hd_render_machine_text(const hd_machine *machine, hd_arena *arena);
 const char *hd_render_machine_json(const hd_machine *machine, hd_arena *arena);
 // A machine file that loads as the same devices and links.
 const char *hd_render_machine_yaml(const hd_machine *machine, hd_arena *arena);
+
+const char *hd_render_profile(const hd_profile *profile, hd_arena *arena);
 
 #endif

@@ -11,11 +11,13 @@ static const char USAGE[] =
     "       heddle check GRAPH\n"
     "       heddle plan  GRAPH [--format text|json] [-o FILE]\n"
     "       heddle topo  [--measure] [--format text|yaml|json] [-o FILE]\n"
+    "       heddle tune  GRAPH -o PROFILE\n"
     "\n"
     "run     uploads the inputs, replays the graph, and prints or saves its outputs\n"
     "check   finds errors in the graph and its kernels; needs no GPU\n"
     "plan    shows where each node runs, and what moves between devices\n"
     "topo    shows the devices and their links; as yaml, it is a machine file\n"
+    "tune    times each node on each kind of device, for --profile\n"
     "\n"
     "  --in NAME=FILE     the value of an input or of state, from a .npy or raw file\n"
     "  --out NAME=FILE    where to save an output or state\n"
@@ -28,6 +30,7 @@ static const char USAGE[] =
     "                     parts of that many SMs) or cpu:4 (host threads)\n"
     "  --topology FILE    the machine to plan for: a machine file, or the text of\n"
     "                     nvidia-smi topo -m; the devices cpu and split take its count\n"
+    "  --profile PROFILE  plan with the times that heddle tune measured\n"
     "  --capture MODE     device (CUDA graphs on each device), whole (one graph over all\n"
     "                     devices) or none (plain streams)\n"
     "  -O0                run every node as written\n"
@@ -36,7 +39,7 @@ static const char USAGE[] =
     "Exit status: 0 done; 2 bad usage or input, with nothing run; 1 failure while running.\n";
 
 enum {
-  WITH_GRAPH = COMMAND_RUN | COMMAND_CHECK | COMMAND_PLAN,
+  WITH_GRAPH = COMMAND_RUN | COMMAND_CHECK | COMMAND_PLAN | COMMAND_TUNE,
   ANY_COMMAND = WITH_GRAPH | COMMAND_TOPO
 };
 
@@ -51,6 +54,7 @@ typedef enum {
   SET,
   DEVICES,
   TOPOLOGY,
+  PROFILE,
   CAPTURE,
   AS_WRITTEN,
   PLANNED
@@ -70,14 +74,14 @@ static const flag FLAGS[] = {
     {"--json", JSON, COMMAND_RUN, false},
     {"--measure", MEASURE, COMMAND_TOPO, false},
     {"--format", FORMAT, COMMAND_PLAN | COMMAND_TOPO, true},
-    {"-o", OUTPUT, COMMAND_PLAN | COMMAND_TOPO, true},
+    {"-o", OUTPUT, COMMAND_PLAN | COMMAND_TOPO | COMMAND_TUNE, true},
     {"--set", SET, WITH_GRAPH, true},
     {"--devices", DEVICES, ANY_COMMAND, true},
     {"--topology", TOPOLOGY, ANY_COMMAND, true},
+    {"--profile", PROFILE, WITH_GRAPH, true},
     {"--capture", CAPTURE, WITH_GRAPH, true},
     {"-O0", AS_WRITTEN, WITH_GRAPH, false},
     {"--trace", PLANNED, ANY_COMMAND, false},
-    {"--profile", PLANNED, ANY_COMMAND, false},
     {"--plugin", PLANNED, ANY_COMMAND, false},
 };
 
@@ -88,9 +92,10 @@ static command parse_command(const char *name) {
   if (equal(name, "check")) return COMMAND_CHECK;
   if (equal(name, "plan")) return COMMAND_PLAN;
   if (equal(name, "topo")) return COMMAND_TOPO;
-  if (equal(name, "tune") || equal(name, "stream"))
-    refuse("'heddle %s' is not supported yet", name);
-  refuse("unknown command '%s'; there are run, check, plan and topo (see heddle --help)", name);
+  if (equal(name, "tune")) return COMMAND_TUNE;
+  if (equal(name, "stream")) refuse("'heddle %s' is not supported yet", name);
+  refuse("unknown command '%s'; there are run, check, plan, topo and tune (see heddle --help)",
+         name);
 }
 
 static const flag *find_flag(const char *text) {
@@ -143,6 +148,7 @@ static void apply(arguments *args, const flag *f, char *value) {
     case OUTPUT: args->output_path = value; break;
     case DEVICES: args->devices = value; break;
     case TOPOLOGY: args->topology = value; break;
+    case PROFILE: args->profile = value; break;
     case CAPTURE: args->capture = parse_capture(value); break;
     case AS_WRITTEN: args->as_written = true; break;
     case PLANNED: refuse("%s is not supported yet", f->name);
@@ -197,6 +203,7 @@ arguments parse_arguments(int argc, char **argv) {
   }
   if (!args.graph && args.command != COMMAND_TOPO)
     refuse("'heddle %s' needs a graph file (see heddle --help)", argv[1]);
+  if (args.command == COMMAND_TUNE && !args.output_path) refuse("'heddle tune' needs -o PROFILE");
   // Looking at another machine does not depend on the GPUs of this one.
   bool only_looks = args.command & (COMMAND_PLAN | COMMAND_TOPO) && !args.measure;
   if (only_looks && args.topology && !args.devices) args.devices = "cpu";

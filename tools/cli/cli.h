@@ -10,7 +10,13 @@
 
 enum { EXIT_BAD_INPUT = 2 };
 
-typedef enum { COMMAND_RUN = 1, COMMAND_CHECK = 2, COMMAND_PLAN = 4, COMMAND_TOPO = 8 } command;
+typedef enum {
+  COMMAND_RUN = 1,
+  COMMAND_CHECK = 2,
+  COMMAND_PLAN = 4,
+  COMMAND_TOPO = 8,
+  COMMAND_TUNE = 16
+} command;
 
 // NAME=VALUE arguments.
 typedef struct {
@@ -21,7 +27,7 @@ typedef struct {
 typedef struct {
   command command;
   const char *graph;
-  const char *devices, *topology;
+  const char *devices, *topology, *profile;
   pair_list settings, inputs, outputs;
   heddle_capture capture;
   bool as_written, json, measure;

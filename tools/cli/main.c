@@ -17,7 +17,8 @@ heddle_options options_of(const arguments *args) {
                           .setting_count = args->settings.count,
                           .capture = args->capture,
                           .as_written = args->as_written,
-                          .notice = print_notice};
+                          .notice = print_notice,
+                          .profile = args->profile};
 }
 
 heddle_graph *load_graph(const arguments *args) {
@@ -87,6 +88,20 @@ static void topo_command(const arguments *args) {
   heddle_machine_destroy(machine);
 }
 
+static void tune_command(const arguments *args) {
+  heddle_error *err;
+  heddle_machine *machine;
+  char *text;
+  heddle_options options = options_of(args);
+  heddle_graph *graph = load_graph(args);
+  require(heddle_machine_open(args->devices, args->topology, &machine, &err), &err);
+  if (heddle_machine_notice(machine)) note("%s", heddle_machine_notice(machine));
+  require(heddle_tune(graph, machine, &options, &text, &err), &err);
+  deliver_text(args, text);
+  heddle_machine_destroy(machine);
+  heddle_graph_destroy(graph);
+}
+
 int main(int argc, char **argv) {
   // `bazel run` starts its programs in a folder of its own.
   const char *users_folder = getenv("BUILD_WORKING_DIRECTORY");
@@ -99,6 +114,7 @@ int main(int argc, char **argv) {
     case COMMAND_CHECK: check_command(&args); break;
     case COMMAND_PLAN: plan_command(&args); break;
     case COMMAND_TOPO: topo_command(&args); break;
+    case COMMAND_TUNE: tune_command(&args); break;
   }
   release_arguments(&args);
   if (fflush(stdout) == 0 && !ferror(stdout)) return EXIT_SUCCESS;

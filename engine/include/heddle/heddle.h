@@ -130,6 +130,9 @@ typedef struct heddle_options {
   uint64_t stress_seed;
   heddle_notice_function notice;  // May be NULL.
   void *notice_user;
+  // NULL, or the path of a profile from heddle_tune. Its times take the place of estimates, and
+  // what it lacks is told in a notice.
+  const char *profile;
 } heddle_options;
 
 // Decides where and in what order `graph` runs on `machine`, compiles its kernels, reads the
@@ -142,6 +145,13 @@ HEDDLE_CALL heddle_compile(const heddle_graph *graph, const heddle_machine *mach
 // are as for heddle_machine_open; "auto" stands for the fewest devices that the graph's pins allow.
 HEDDLE_CALL heddle_check(const heddle_graph *graph, const char *devices, const char *topology,
                          const heddle_options *options, heddle_error **err);
+
+// Times each distinct kernel and map of the graph on each kind of device, and gives the text of a
+// profile, which the caller frees with heddle_text_destroy. They run, host functions too, on
+// buffers of their own that hold their initial values. The times of options->profile are kept,
+// where they are not measured again.
+HEDDLE_CALL heddle_tune(const heddle_graph *graph, const heddle_machine *machine,
+                        const heddle_options *options, char **out, heddle_error **err);
 
 // Buffers and scalars each have ids from 0 to their count.
 HEDDLE_API uint32_t heddle_plan_buffer_count(const heddle_plan *plan);

@@ -1,0 +1,58 @@
+#include "engine/api/profile.h"
+
+#include "engine/base/text.h"
+
+typedef struct {
+  uint32_t timed_count, lacking_count;  // Of tasks.
+  uint32_t task, device;                // The first that is lacking.
+} gaps;
+
+// A pinned task needs a time only where it is.
+static gaps find_gaps(const hd_program *program, const hd_task_key *keys, const double *measured_ns,
+                      uint32_t device_count) {
+  gaps found = {0};
+  for (uint32_t t = 0; t < program->tasks.count; t++) {
+    uint32_t pin = program->tasks.items[t].device;
+    found.timed_count += keys[t].family != 0;
+    for (uint32_t d = 0; keys[t].family && d < device_count; d++) {
+      if (measured_ns[(size_t)t * device_count + d] > 0 || (pin != HD_NONE && pin != d)) continue;
+      if (!found.lacking_count++) found.task = t, found.device = d;
+      break;
+    }
+  }
+  return found;
+}
+
+static const char *explain(const gaps *g, const hd_program *program, const hd_device *device,
+                           bool is_known, hd_arena *arena) {
+  const char *cause = is_known ? hd_format(arena, "no time for '%s' as it is now",
+                                           program->tasks.items[g->task].name)
+                               : "no times at all";
+  return hd_format(arena,
+                   "the profile has %s on device %u (%s, %u SMs), so estimates stand in for %u of "
+                   "%u nodes; tune again",
+                   cause, g->device, device->name, device->sm_count, g->lacking_count,
+                   g->timed_count);
+}
+
+hd_status hd_match_profile(const hd_profile *profile, const hd_program *program,
+                           const hd_machine *machine, hd_arena *arena, hd_profile_match *out,
+                           hd_error *err) {
+  hd_arena *scratch = hd_arena_child(arena);
+  const hd_task_key *keys;
+  HD_TRY(hd_find_task_keys(program, scratch, &keys, err));
+  size_t device_count = machine->device_count;
+  double *measured_ns = HD_NEW_ARRAY(arena, double, program->tasks.count *device_count);
+  for (uint32_t d = 0; d < device_count; d++) {
+    const hd_kind_profile *kind = hd_profile_find(profile, machine, d);
+    for (uint32_t t = 0; kind && t < program->tasks.count; t++)
+      if (keys[t].family) measured_ns[t * device_count + d] = hd_profile_time(kind, &keys[t]);
+  }
+  gaps found = find_gaps(program, keys, measured_ns, machine->device_count);
+  *out = (hd_profile_match){.measured_ns = measured_ns};
+  if (found.lacking_count)
+    out->notice = explain(&found, program, &machine->devices[found.device],
+                          hd_profile_find(profile, machine, found.device), arena);
+  hd_arena_clear(scratch);
+  return HEDDLE_OK;
+}

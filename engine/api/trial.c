@@ -1,0 +1,208 @@
+// A trial is a program of its own, which launches the task several times in a chain. It is compared
+// with one that launches it once, so that all else drops out.
+//
+// Buffers keep their shapes and their initial values, since a kernel may index by what it reads.
+// A device allocates only the rows that it touches.
+#include "engine/api/trial.h"
+
+#include <math.h>
+
+#include "engine/base/table.h"
+#include "engine/base/units.h"
+
+static const double CHAIN_NS = 2e6, ENOUGH_NS = 5e6, LONG_NS = 2e8;
+enum { LONGEST_CHAIN = 33, FEWEST_REPLAYS = 3, MOST_REPLAYS = 40 };
+
+typedef struct {
+  const heddle_plan *whole;
+  const hd_machine *machine;
+  const hd_task *task;
+  uint32_t device;
+  uint32_t reset_count, launch_count;  // A reset fills what the task both reads and writes.
+  double ns;                           // Of its fastest replay; 0 if it does not fit.
+} trial;
+
+typedef struct {
+  const trial *trial;
+  hd_program *program;
+  heddle_plan *plan;
+  hd_table buffer_ids;  // From those of the whole program.
+  hd_arena *arena;
+} builder;
+
+// ---- The program
+
+static uint32_t adopt_buffer(builder *b, uint32_t old) {
+  uint32_t *id = hd_table_slot(&b->buffer_ids, &old, sizeof old, b->arena);
+  if (*id != HD_NONE) return *id;
+  const hd_task *task = b->trial->task;
+  hd_buffer buffer = b->trial->whole->program->buffers.items[old];
+  buffer.role = HEDDLE_INPUT;
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+    if (a->view.buffer == old && a->mode & HD_WRITE) buffer.role = HEDDLE_TEMP;
+  if (buffer.device != HD_NONE) buffer.device = b->trial->device;
+  *id = b->program->listed_buffer_count++;
+  if (buffer.role == HEDDLE_INPUT) b->plan->file_values[*id] = b->trial->whole->file_values[old];
+  if (!b->plan->file_values[*id]) buffer.file = NULL;
+  buffer.needs_value = false;
+  HD_PUSH(b->arena, b->program->buffers, buffer);
+  return *id;
+}
+
+static const hd_launch *adopt_launch(builder *b, const hd_launch *old) {
+  const heddle_plan *whole = b->trial->whole;
+  hd_kernel kernel = whole->program->kernels.items[old->kernel];
+  b->plan->facts.modules = &whole->facts.modules[kernel.module];
+  b->plan->facts.kernels = &whole->facts.kernels[old->kernel];
+  HD_PUSH(b->arena, b->program->modules, whole->program->modules.items[kernel.module]);
+  kernel.module = 0;
+  HD_PUSH(b->arena, b->program->kernels, kernel);
+  hd_launch *launch = HD_COPY_ARRAY(b->arena, hd_launch, old, 1);
+  launch->kernel = 0;
+  return launch;
+}
+
+static hd_task adopt_task(builder *b) {
+  hd_task task = *b->trial->task;
+  hd_access *accesses = HD_COPY_ARRAY(b->arena, hd_access, task.accesses, task.access_count);
+  for (uint32_t i = 0; i < task.access_count; i++)
+    accesses[i].view.buffer = adopt_buffer(b, accesses[i].view.buffer);
+  task.accesses = accesses;
+  task.block = 0;
+  task.device = b->trial->device;
+  task.lane = -1;
+  if (task.launch) task.launch = adopt_launch(b, task.launch);
+  if (!task.map) return task;
+  hd_map *map = HD_COPY_ARRAY(b->arena, hd_map, task.map, 1);
+  map->unsplit.buffer = accesses[0].view.buffer;
+  task.map = map;
+  return task;
+}
+
+static void add_to_chain(builder *b, hd_task task) {
+  uint32_t id = b->program->tasks.count;
+  HD_PUSH(b->arena, b->program->tasks, task);
+  if (id) HD_PUSH(b->arena, b->program->orders, (hd_order){id - 1, id, task.pos});
+}
+
+static void add_reset(builder *b, const hd_task *task) {
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    const hd_buffer *buffer = &b->program->buffers.items[a->view.buffer];
+    if (buffer->role != HEDDLE_TEMP || !(a->mode & HD_READ) || hd_box_is_empty(&a->view.box))
+      continue;
+    hd_access target = {{.buffer = a->view.buffer, .box = a->view.box}, HD_WRITE};
+    hd_map map = {buffer->init, {.buffer = a->view.buffer, .box = buffer->whole}};
+    hd_task fill = *task;
+    fill.kind = HD_TASK_MAP;
+    fill.launch = NULL;
+    fill.map = HD_COPY_ARRAY(b->arena, hd_map, &map, 1);
+    fill.accesses = HD_COPY_ARRAY(b->arena, hd_access, &target, 1);
+    fill.access_count = 1;
+    add_to_chain(b, fill);
+  }
+}
+
+// All but its playbill.
+static heddle_plan *build(const trial *t, hd_arena *arena) {
+  const hd_program *whole = t->whole->program;
+  builder b = {.trial = t,
+               .program = HD_NEW(arena, hd_program),
+               .plan = HD_NEW(arena, heddle_plan),
+               .arena = arena};
+  *b.program = (hd_program){.source = whole->source,
+                            .name = whole->name,
+                            .device_count = whole->device_count,
+                            .scalars = whole->scalars};
+  b.plan->program = b.program;
+  b.plan->file_values = HD_NEW_ARRAY(arena, const char *, t->task->access_count);
+  b.plan->bill.capture = t->whole->bill.capture;
+  hd_task task = adopt_task(&b);
+  for (uint32_t i = 0; i < HD_MAX(t->reset_count, t->launch_count); i++) {
+    if (i < t->reset_count) add_reset(&b, &task);
+    if (i < t->launch_count) add_to_chain(&b, task);
+  }
+  hd_block replay = whole->blocks.items[0];
+  replay.end = b.program->tasks.count;
+  HD_PUSH(arena, b.program->blocks, replay);
+  return b.plan;
+}
+
+// ---- Timing it
+
+static void release_exec(void *exec) { heddle_exec_destroy(exec); }
+
+// The first replay warms the device, and counts only where it is too long to repeat.
+static hd_status time_replays(heddle_exec *exec, double *fastest_ns, heddle_error **err) {
+  double total_ns = 0;
+  *fastest_ns = INFINITY;
+  for (uint32_t r = 0; r < MOST_REPLAYS && total_ns < (r < FEWEST_REPLAYS ? LONG_NS : ENOUGH_NS);
+       r++) {
+    heddle_ticket ticket;
+    uint64_t start_ns = hd_now_ns();
+    HD_TRY(heddle_launch(exec, 0, NULL, &ticket, err));
+    HD_TRY(heddle_wait(exec, ticket, HEDDLE_FOREVER, err));
+    double ns = (double)(hd_now_ns() - start_ns);
+    *fastest_ns = fmin(*fastest_ns, ns);
+    if (r || ns > LONG_NS) total_ns += ns;
+  }
+  return HEDDLE_OK;
+}
+
+// Takes `cause`.
+static hd_status explain(const trial *t, hd_status status, heddle_error *cause, hd_error *err) {
+  status = HD_FAIL(
+      err, status, t->task->pos, "cannot time '%s' on device %u: %s%s", t->task->name, t->device,
+      heddle_error_message(cause),
+      status == HEDDLE_FAULT
+          ? "\nIt ran on its buffers' initial values. Give a node that needs other data a 'cost'."
+          : "");
+  heddle_error_destroy(cause);
+  return status;
+}
+
+static hd_status run_trial(void *context, hd_arena *arena, hd_error *err) {
+  trial *t = context;
+  heddle_plan *plan = build(t, arena);
+  t->ns = 0;
+  hd_status status =
+      hd_fill_playbill(plan->program, &plan->facts, t->machine, arena, &plan->bill, err);
+  // The whole graph had a plan, so only this device's memory can be why a part of it has none.
+  if (status == HEDDLE_INVALID) return HEDDLE_OK;
+  HD_TRY(status);
+  heddle_exec *exec;
+  heddle_error *cause;
+  status = heddle_exec_create(plan, &exec, &cause);
+  if (status != HEDDLE_OK) return explain(t, status, cause, err);
+  hd_arena_defer(arena, release_exec, exec);
+  status = time_replays(exec, &t->ns, &cause);
+  return status == HEDDLE_OK ? HEDDLE_OK : explain(t, status, cause, err);
+}
+
+// A kernel that counts or indexes in what it changes may not be run twice on it.
+static bool needs_resets(const hd_program *program, const hd_task *task) {
+  for (uint32_t i = 0; task->launch && i < task->access_count; i++) {
+    const hd_access *a = &task->accesses[i];
+    if (a->mode == HD_READ_WRITE && !hd_type_is_float(program->buffers.items[a->view.buffer].type))
+      return true;
+  }
+  return false;
+}
+
+hd_status hd_time_task(const heddle_plan *plan, const hd_machine *machine, uint32_t task,
+                       uint32_t device, double *ns, hd_error *err) {
+  trial once = {plan, machine, &plan->program->tasks.items[task], device, 1, 1, 0};
+  *ns = 0;
+  HD_TRY(hd_arena_run(run_trial, &once, NULL, err));
+  if (once.ns == 0) return HEDDLE_OK;
+  trial chain = once;
+  chain.launch_count = (uint32_t)fmin(2 + CHAIN_NS / once.ns, LONGEST_CHAIN);
+  if (needs_resets(plan->program, once.task)) {
+    chain.reset_count = once.reset_count = chain.launch_count;
+    HD_TRY(hd_arena_run(run_trial, &once, NULL, err));
+  }
+  HD_TRY(hd_arena_run(run_trial, &chain, NULL, err));
+  // Noise can hide the difference, and then a share of the whole is the better answer.
+  *ns = ceil(chain.ns > once.ns ? (chain.ns - once.ns) / (chain.launch_count - 1)
+                                : chain.ns / chain.launch_count);
+  return HEDDLE_OK;
+}

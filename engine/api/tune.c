@@ -1,0 +1,187 @@
+// Times each distinct task on each kind of device.
+//
+// A family is the tasks that differ only in by-value arguments. One may be a seed, or a number of
+// iterations, and only timing tells which. So the members with the extreme values go first, and the
+// rest get a budget, which is short while the times agree. Those left over take the mean.
+#include <math.h>
+#include <string.h>
+
+#include "engine/api/boundary.h"
+#include "engine/api/source.h"
+#include "engine/api/trial.h"
+#include "engine/base/units.h"
+#include "engine/render/render.h"
+
+static const double ALIKE_BUDGET_NS = 3e8, UNLIKE_BUDGET_NS = 5e9;
+static const double ALIKE_RATIO = 1.15, ALIKE_SLACK_NS = 1000;
+enum { FEWEST_MEMBERS = 4 };
+
+typedef HD_VEC(hd_ids) families;
+
+typedef struct {
+  const heddle_plan *plan;
+  const hd_machine *machine;
+  heddle_options options;
+  const hd_profile *earlier;  // Or NULL.
+  const hd_task_key *keys;
+  hd_profile profile;
+  char *made;
+  hd_arena *arena;
+  hd_error *err;
+} tuner;
+
+// ---- What to time
+
+static bool are_one_kind(const hd_machine *machine, uint32_t a, uint32_t b) {
+  return hd_equal(machine->devices[a].name, machine->devices[b].name) &&
+         machine->devices[a].sm_count == machine->devices[b].sm_count;
+}
+
+// One task for each exact key, of those that may run on the device's kind.
+static families find_families(const tuner *t, uint32_t device) {
+  const hd_program *program = t->plan->program;
+  hd_table seen = {0}, ids = {0};
+  families found = {0};
+  for (uint32_t task = 0; task < program->tasks.count; task++) {
+    const hd_task_key *key = &t->keys[task];
+    uint32_t pin = program->tasks.items[task].device;
+    if (!key->family || (pin != HD_NONE && !are_one_kind(t->machine, pin, device))) continue;
+    uint32_t *first = hd_table_slot(&seen, &key->exact, sizeof key->exact, t->arena);
+    if (*first != HD_NONE) continue;
+    *first = task;
+    uint32_t *id = hd_table_slot(&ids, &key->family, sizeof key->family, t->arena);
+    if (*id == HD_NONE) *id = found.count;
+    if (*id >= found.count) HD_PUSH(t->arena, found, (hd_ids){0});
+    HD_PUSH(t->arena, found.items[*id], task);
+  }
+  return found;
+}
+
+static void bring_forward(hd_ids *family, uint32_t at, uint32_t *front_count) {
+  if (at < *front_count) return;
+  uint32_t task = family->items[at];
+  family->items[at] = family->items[*front_count];
+  family->items[(*front_count)++] = task;
+}
+
+static uint32_t find_extreme(const tuner *t, const hd_ids *family, uint32_t value, int side) {
+  uint32_t best = 0;
+  for (uint32_t i = 1; i < family->count; i++)
+    if (HD_ORDER(t->keys[family->items[i]].values[value],
+                 t->keys[family->items[best]].values[value]) == side)
+      best = i;
+  return best;
+}
+
+// The extremes of each argument, then the rest in the scattered order of their hashes. Returns how
+// many are extremes.
+static uint32_t order_family(const tuner *t, hd_ids *family) {
+  uint32_t extreme_count = 0;
+  for (uint32_t value = 0; value < t->keys[family->items[0]].value_count; value++)
+    for (int side = -1; side <= 1; side += 2)
+      bring_forward(family, find_extreme(t, family, value, side), &extreme_count);
+  for (uint32_t placed = extreme_count; placed < family->count;)
+    bring_forward(
+        family,
+        placed + (uint32_t)(t->keys[family->items[placed]].exact % (family->count - placed)),
+        &placed);
+  return extreme_count;
+}
+
+// ---- Timing
+
+typedef struct {
+  uint32_t count;
+  double least_ns, most_ns, total_ns;
+} tally;
+
+static bool are_alike(const tally *times) {
+  return times->most_ns <= ALIKE_RATIO * times->least_ns + ALIKE_SLACK_NS;
+}
+
+static hd_status note_misfit(const tuner *t, const char *node, uint32_t device) {
+  if (t->options.notice)
+    t->options.notice(hd_format(t->arena, "'%s' does not fit on device %u, so it has no time there",
+                                node, device),
+                      t->options.notice_user);
+  return HEDDLE_OK;
+}
+
+static hd_status time_family(tuner *t, hd_ids *family, uint32_t device, hd_kind_profile *kind) {
+  const hd_task *tasks = t->plan->program->tasks.items;
+  uint32_t extreme_count = order_family(t, family);
+  uint64_t start_ns = hd_now_ns();
+  tally times = {.least_ns = INFINITY};
+  while (times.count < family->count &&
+         (times.count < HD_MAX(extreme_count, FEWEST_MEMBERS) ||
+          (double)(hd_now_ns() - start_ns) <
+              (are_alike(&times) ? ALIKE_BUDGET_NS : UNLIKE_BUDGET_NS))) {
+    uint32_t task = family->items[times.count];
+    double ns;
+    HD_TRY(hd_time_task(t->plan, t->machine, task, device, &ns, t->err));
+    if (ns == 0) return note_misfit(t, tasks[task].name, device);
+    hd_profile_put(kind, (hd_timing){t->keys[task].exact, tasks[task].name, ns}, t->arena);
+    times = (tally){times.count + 1, fmin(times.least_ns, ns), fmax(times.most_ns, ns),
+                    times.total_ns + ns};
+  }
+  if (times.count == family->count) return HEDDLE_OK;
+  uint32_t next = family->items[times.count];
+  const char *others = hd_format(t->arena, "%s and its like", tasks[next].name);
+  hd_profile_put(kind, (hd_timing){t->keys[next].group, others, ceil(times.total_ns / times.count)},
+                 t->arena);
+  return HEDDLE_OK;
+}
+
+static hd_status time_kind(tuner *t, uint32_t device) {
+  for (uint32_t earlier = 0; earlier < device; earlier++)
+    if (are_one_kind(t->machine, earlier, device)) return HEDDLE_OK;
+  const hd_device *own = &t->machine->devices[device];
+  hd_kind_profile *kind =
+      hd_profile_kind(&t->profile, own->name, own->sm_count, t->machine->backend, t->arena);
+  families all = find_families(t, device);
+  for (uint32_t f = 0; f < all.count; f++) HD_TRY(time_family(t, &all.items[f], device, kind));
+  return HEDDLE_OK;
+}
+
+static void keep_earlier_times(tuner *t) {
+  for (uint32_t k = 0; t->earlier && k < t->earlier->count; k++) {
+    const hd_kind_profile *old = t->earlier->items[k];
+    hd_kind_profile *kind =
+        hd_profile_kind(&t->profile, old->name, old->sm_count, old->backend, t->arena);
+    for (uint32_t i = 0; i < old->timings.count; i++)
+      hd_profile_put(kind, old->timings.items[i], t->arena);
+  }
+}
+
+static hd_status tune(void *context, hd_arena *arena, hd_error *err) {
+  tuner *t = context;
+  t->arena = arena;
+  t->err = err;
+  HD_TRY(hd_find_task_keys(t->plan->program, arena, &t->keys, err));
+  keep_earlier_times(t);
+  for (uint32_t d = 0; d < t->machine->device_count; d++) HD_TRY(time_kind(t, d));
+  t->made = strdup(hd_render_profile(&t->profile, arena));
+  if (!t->made) hd_arena_exhausted(arena);
+  return HEDDLE_OK;
+}
+
+heddle_status heddle_tune(const heddle_graph *graph, const heddle_machine *machine,
+                          const heddle_options *options, char **out, heddle_error **err) {
+  if (out) *out = NULL;
+  HD_REQUIRE_POINTERS(graph && machine && out, err);
+  tuner t = {.machine = &machine->machine};
+  HD_REQUIRE(!options || hd_sized_read(options, &t.options, sizeof t.options), err,
+             "the options' `size` is wrong");
+  hd_arena *loaded = NULL;
+  heddle_plan *plan = NULL;
+  HD_TRY(hd_open_profile(t.options.profile, &t.earlier, &loaded, err));
+  t.options.size = sizeof t.options;
+  t.options.profile = NULL;
+  heddle_status status = heddle_compile(graph, machine, &t.options, &plan, err);
+  t.plan = plan;
+  if (status == HEDDLE_OK) status = hd_call(tune, &t, NULL, &graph->graph->source, err);
+  heddle_plan_destroy(plan);
+  hd_arena_destroy(loaded);
+  *out = t.made;
+  return status;
+}

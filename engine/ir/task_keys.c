@@ -1,0 +1,133 @@
+// A key is a chain of XXH3 hashes. Types and operations go in by name, so that adding some leaves
+// old profiles valid.
+#include <string.h>
+#include <xxhash.h>
+
+#include "engine/base/file.h"
+#include "engine/ir/profile.h"
+
+typedef HD_VEC(uint64_t) values;
+
+static void mix(uint64_t *key, uint64_t number) {
+  *key = XXH3_64bits_withSeed(&number, sizeof number, *key);
+}
+
+static void mix_text(uint64_t *key, const char *text) {
+  *key = XXH3_64bits_withSeed(text, strlen(text), *key);
+}
+
+static hd_status hash_module(const hd_module *module, hd_arena *arena, uint64_t *key,
+                             hd_error *err) {
+  hd_bytes code = {module->code, module->code ? strlen(module->code) : 0};
+  if (!module->code) HD_TRY(hd_file_read(module->path, module->pos, arena, &code, err));
+  *key = XXH3_64bits(code.data, code.size);
+  for (uint32_t i = 0; i < module->defines.count; i++) mix_text(key, module->defines.items[i]);
+  for (uint32_t i = 0; i < module->options.count; i++) mix_text(key, module->options.items[i]);
+  return HEDDLE_OK;
+}
+
+// The buffer's inner extents are the view's strides.
+static void mix_access(uint64_t *key, const hd_buffer *buffer, const hd_access *access) {
+  const hd_box *box = &access->view.box;
+  mix_text(key, hd_type_name(buffer->type));
+  mix(key, access->mode);
+  mix(key, access->view.dropped_axes);
+  for (uint32_t axis = 0; axis < box->rank; axis++) {
+    mix(key, (uint64_t)(box->hi[axis] - box->lo[axis]));
+    if (axis) mix(key, (uint64_t)buffer->shape.extents[axis]);
+  }
+}
+
+// Without its constants and scalars, which do not change how long a map takes.
+static void mix_formula(uint64_t *key, const hd_formula *formula) {
+  for (const hd_term *term = formula->terms; term < formula->terms + formula->count; term++) {
+    uint32_t arity =
+        term->kind == HD_TERM_OP ? hd_op_describe(term->op)->arity : term->kind == HD_TERM_CONVERT;
+    mix_text(key, hd_type_name(term->type));
+    if (term->kind == HD_TERM_OP) mix_text(key, hd_op_describe(term->op)->spelling);
+    if (term->kind == HD_TERM_LITERAL) mix(key, term->value.u64);
+    if (term->kind == HD_TERM_LOAD) mix_text(key, "load");
+    if (term->kind == HD_TERM_LOAD || term->kind == HD_TERM_INDEX) mix(key, term->id);
+    for (uint32_t i = 0; i < arity; i++) mix(key, term->args[i]);
+  }
+}
+
+static void gather_values(const hd_program *program, const hd_formula *formula, hd_arena *arena,
+                          values *out) {
+  for (const hd_term *term = formula->terms; term < formula->terms + formula->count; term++) {
+    if (term->kind == HD_TERM_CONSTANT) HD_PUSH(arena, *out, term->value.u64);
+    if (term->kind == HD_TERM_SCALAR)
+      HD_PUSH(arena, *out, program->scalars.items[term->id].init.u64);
+  }
+}
+
+static values mix_launch(uint64_t *key, const hd_program *program, const hd_launch *launch,
+                         hd_arena *arena) {
+  values found = {0};
+  mix_text(key, program->kernels.items[launch->kernel].entry);
+  mix(key, launch->shared_bytes);
+  for (size_t axis = 0; axis < 3; axis++)
+    mix(key, (uint64_t)launch->grid[axis] << 32 | launch->block[axis]);
+  for (const hd_arg *arg = launch->args; arg < launch->args + launch->arg_count; arg++) {
+    if (arg->kind == HD_ARG_VALUE) HD_PUSH(arena, found, arg->value.u64);
+    if (arg->kind == HD_ARG_FORMULA) {
+      mix_formula(key, &arg->formula);
+      gather_values(program, &arg->formula, arena, &found);
+    }
+    mix(key, found.count);
+  }
+  return found;
+}
+
+static hd_task_key key_of(const hd_program *program, const hd_task *task,
+                          const uint64_t *module_keys, hd_arena *arena) {
+  uint64_t family =
+      task->launch ? module_keys[program->kernels.items[task->launch->kernel].module] : 0;
+  values found = {0};
+  if (task->launch)
+    found = mix_launch(&family, program, task->launch, arena);
+  else
+    mix_formula(&family, &task->map->formula);
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+    mix_access(&family, &program->buffers.items[a->view.buffer], a);
+  hd_task_key key = {family | 1, family, family, found.items, found.count};
+  for (uint32_t i = 0; i < found.count; i++) mix(&key.exact, found.items[i]);
+  return key;
+}
+
+static void find_groups(hd_task_key *keys, uint32_t count, hd_arena *arena) {
+  hd_table known = {0};
+  uint32_t *firsts = hd_new_ids(arena, count);
+  bool **varies = HD_NEW_ARRAY(arena, bool *, count);  // By a family's first task, and by value.
+  for (uint32_t t = 0; t < count; t++) {
+    uint32_t *first = hd_table_slot(&known, &keys[t].family, sizeof keys[t].family, arena);
+    if (*first == HD_NONE) varies[ *first = t] = HD_NEW_ARRAY(arena, bool, keys[t].value_count);
+    firsts[t] = *first;
+    for (uint32_t i = 0; i < keys[t].value_count; i++)
+      varies[*first][i] |= keys[t].values[i] != keys[*first].values[i];
+  }
+  for (uint32_t t = 0; t < count; t++) {
+    for (uint32_t i = 0; i < keys[t].value_count; i++) {
+      if (varies[firsts[t]][i])
+        mix_text(&keys[t].group, "any");
+      else
+        mix(&keys[t].group, keys[t].values[i]);
+    }
+  }
+}
+
+hd_status hd_find_task_keys(const hd_program *program, hd_arena *arena, const hd_task_key **out,
+                            hd_error *err) {
+  uint64_t *module_keys = HD_NEW_ARRAY(arena, uint64_t, program->modules.count);
+  for (uint32_t m = 0; m < program->modules.count; m++)
+    HD_TRY(hash_module(&program->modules.items[m], arena, &module_keys[m], err));
+  hd_task_key *keys = HD_NEW_ARRAY(arena, hd_task_key, program->tasks.count);
+  for (uint32_t t = 0; t < program->tasks.count; t++) {
+    const hd_task *task = &program->tasks.items[t];
+    if (!task->cost_ns && (task->kind == HD_TASK_KERNEL || task->kind == HD_TASK_MAP))
+      keys[t] = key_of(program, task, module_keys, arena);
+  }
+  find_groups(keys, program->tasks.count, arena);
+  *out = keys;
+  return HEDDLE_OK;
+}

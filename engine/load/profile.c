@@ -1,0 +1,67 @@
+// The file that `heddle tune` writes.
+#include <stdlib.h>
+#include <string.h>
+
+#include "engine/load/load.h"
+#include "engine/load/quantities.h"
+
+static hd_status read_timing(const hd_yaml *node, hd_arena *arena, hd_kind_profile *kind,
+                             hd_error *err) {
+  static const char *const KEYS[] = {"key", "node", "time", NULL};
+  const hd_yaml *key, *time;
+  hd_timing timing = {0};
+  HD_TRY(hd_fields_check(node, "a task", KEYS, NULL, err));
+  HD_TRY(hd_field_require(node, "key", "a task", &key, err));
+  HD_TRY(hd_field_require(node, "time", "a task", &time, err));
+  HD_TRY(hd_expect(key, HD_YAML_TEXT, "'key'", err));
+  if (strspn(key->text, "0123456789abcdef") != 16 || key->text[16])
+    return HD_INVALID(err, key->pos, "'key' must be 16 hexadecimal digits");
+  timing.key = strtoull(key->text, NULL, 16);
+  HD_TRY(hd_field_text(node, "node", arena, &timing.node, err));
+  HD_TRY(hd_field_duration(node, "time", &timing.ns, err));
+  if (timing.ns <= 0) return HD_INVALID(err, time->pos, "'time' must be above zero");
+  hd_profile_put(kind, timing, arena);
+  return HEDDLE_OK;
+}
+
+static hd_status read_backend(const hd_yaml *node, hd_arena *arena, hd_backend_kind *out,
+                              hd_error *err) {
+  const char *name;
+  HD_TRY(hd_field_text(node, "backend", arena, &name, err));
+  *out = name && hd_equal(name, "cpu") ? HD_BACKEND_CPU : HD_BACKEND_CUDA;
+  if (!name || hd_equal(name, hd_backend_name(*out))) return HEDDLE_OK;
+  return HD_INVALID(err, hd_field(node, "backend")->pos, "'backend' is cuda or cpu, not '%s'",
+                    name);
+}
+
+static hd_status read_kind(const hd_yaml *node, hd_arena *arena, hd_profile *profile,
+                           hd_error *err) {
+  static const char *const KEYS[] = {"name", "sm_count", "backend", "tasks", NULL};
+  const hd_yaml *name, *size, *tasks;
+  uint32_t sm_count = 0;
+  hd_backend_kind backend;
+  HD_TRY(hd_fields_check(node, "a device", KEYS, NULL, err));
+  HD_TRY(hd_field_require(node, "name", "a device", &name, err));
+  HD_TRY(hd_expect(name, HD_YAML_TEXT, "'name'", err));
+  HD_TRY(hd_field_require(node, "sm_count", "a device", &size, err));
+  HD_TRY(hd_read_whole(size, "sm_count", 1, 1000000000, &sm_count, err));
+  HD_TRY(read_backend(node, arena, &backend, err));
+  HD_TRY(hd_field_as(node, "tasks", HD_YAML_LIST, arena, &tasks, err));
+  hd_kind_profile *kind = hd_profile_kind(profile, name->text, sm_count, backend, arena);
+  for (uint32_t i = 0; i < tasks->items.count; i++)
+    HD_TRY(read_timing(tasks->items.items[i], arena, kind, err));
+  return HEDDLE_OK;
+}
+
+hd_status hd_load_profile(hd_source source, hd_arena *arena, hd_profile *out, hd_error *err) {
+  static const char *const KEYS[] = {"heddle_profile", "devices", NULL};
+  const hd_yaml *root, *devices;
+  *out = (hd_profile){0};
+  HD_TRY(hd_yaml_parse(source.text, arena, &root, err));
+  HD_TRY(hd_check_version(root, "heddle_profile", "a profile", err));
+  HD_TRY(hd_fields_check(root, "a profile", KEYS, NULL, err));
+  HD_TRY(hd_field_as(root, "devices", HD_YAML_LIST, arena, &devices, err));
+  for (uint32_t i = 0; i < devices->items.count; i++)
+    HD_TRY(read_kind(devices->items.items[i], arena, out, err));
+  return HEDDLE_OK;
+}

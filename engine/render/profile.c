@@ -1,0 +1,24 @@
+#include <inttypes.h>
+
+#include "engine/base/units.h"
+#include "engine/render/quote.h"
+#include "engine/render/render.h"
+
+static void write_kind(const hd_kind_profile *kind, hd_text *text) {
+  hd_text_printf(text, "  - name: %s\n    sm_count: %u\n    backend: %s\n    tasks:%s\n",
+                 hd_quote(kind->name, text->arena), kind->sm_count, hd_backend_name(kind->backend),
+                 kind->timings.count ? "" : " []");
+  for (uint32_t i = 0; i < kind->timings.count; i++) {
+    const hd_timing *timing = &kind->timings.items[i];
+    hd_text_printf(text, "      - {key: \"%016" PRIx64 "\", node: %s, time: %s}\n", timing->key,
+                   hd_quote(timing->node ? timing->node : "", text->arena),
+                   hd_spell_duration(timing->ns, text->arena));
+  }
+}
+
+const char *hd_render_profile(const hd_profile *profile, hd_arena *arena) {
+  hd_text text = hd_text_new(arena);
+  hd_text_printf(&text, "heddle_profile: 1\ndevices:%s\n", profile->count ? "" : " []");
+  for (uint32_t i = 0; i < profile->count; i++) write_kind(profile->items[i], &text);
+  return text.chars;
+}
