@@ -66,6 +66,40 @@ static hd_status copy_buffer(heddle_exec *exec, uint32_t buffer, char *host, boo
   return HEDDLE_OK;
 }
 
+// Takes the links that do not work out of the machine. Returns whether there were any.
+static bool remove_links(const char *const *faults, hd_machine *machine, hd_text *notice) {
+  size_t before = notice->length;
+  for (uint32_t from = 0; from < machine->device_count; from++) {
+    for (uint32_t to = 0; to < machine->device_count; to++) {
+      const char *fault = faults[from * machine->device_count + to];
+      if (!fault || hd_machine_link(machine, from, to)->medium == HD_LINK_NONE) continue;
+      *hd_machine_link(machine, from, to) = *hd_machine_link(machine, to, from) =
+          (hd_link){.medium = HD_LINK_NONE};
+      hd_text_printf(notice, "%sdevices %u and %u: %s", notice->length ? "; " : "", from, to,
+                     fault);
+    }
+  }
+  return notice->length > before;
+}
+
+// Plans again, for this exec alone, until every link that the plan uses works.
+static hd_status avoid_bad_links(heddle_exec *exec, hd_arena *arena, hd_playbill *bill,
+                                 hd_error *err) {
+  hd_machine machine = hd_machine_copy(&bill->plan->machine, arena);
+  hd_text notice = hd_text_new(arena);
+  while (exec->backend->open_links) {
+    const char **faults =
+        HD_NEW_ARRAY(arena, const char *, (size_t)machine.device_count *machine.device_count);
+    HD_TRY(exec->backend->open_links(bill->plan, faults, err));
+    if (!remove_links(faults, &machine, &notice)) break;
+    HD_TRY(hd_fill_playbill(exec->plan->program, &exec->plan->facts, &machine, arena, bill, err));
+  }
+  if (notice.length)
+    exec->notice = hd_format(arena, "%s; their data goes through host memory or a relay instead",
+                             notice.chars);
+  return HEDDLE_OK;
+}
+
 typedef struct {
   const heddle_plan *plan;
   heddle_exec *made;
@@ -87,11 +121,14 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
       .scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count)};
   for (uint32_t i = 0; i < program->scalars.count; i++)
     exec->scalars[i] = program->scalars.items[i].init;
+  hd_playbill bill = call->plan->bill;
+  HD_TRY(avoid_bad_links(exec, arena, &bill, err));
+  plan = bill.plan;
   // State is written to where it is read back from too, so that a read gives what was written.
   add_copies(program, &plan->blocks[0].assumed, arena, exec->uploads);
   add_copies(program, &plan->results, arena, exec->uploads);
   add_copies(program, &plan->results, arena, exec->downloads);
-  HD_TRY(exec->backend->create(&call->plan->bill, arena, &exec->player, err));
+  HD_TRY(exec->backend->create(&bill, arena, &exec->player, err));
   for (uint32_t b = 0; b < buffer_count; b++) {
     if (call->plan->file_values[b])
       HD_TRY(copy_buffer(exec, b, (char *)call->plan->file_values[b], true, err));

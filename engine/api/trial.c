@@ -40,7 +40,7 @@ static uint32_t adopt_buffer(builder *b, uint32_t old) {
   buffer.role = HEDDLE_INPUT;
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
     if (a->view.buffer == old && a->mode & HD_WRITE) buffer.role = HEDDLE_TEMP;
-  if (buffer.device != HD_NONE) buffer.device = b->trial->device;
+  if (buffer.home < HD_HOST) buffer.home = b->trial->device;
   *id = b->program->listed_buffer_count++;
   if (buffer.role == HEDDLE_INPUT) b->plan->file_values[*id] = b->trial->whole->file_values[old];
   if (!b->plan->file_values[*id]) buffer.file = NULL;

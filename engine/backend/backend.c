@@ -20,7 +20,8 @@ hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char
 char **hd_allocation_bases(const hd_plan *plan, char *const *pools, hd_arena *arena) {
   char **bases = HD_NEW_ARRAY(arena, char *, plan->allocations.count);
   for (uint32_t a = 0; a < plan->allocations.count; a++)
-    bases[a] = pools[plan->allocations.items[a].device] + plan->allocations.items[a].pool_offset;
+    bases[a] = pools[plan->allocations.items[a].device] +
+               plan->berths.items[plan->allocations.items[a].berth].pool_offset;
   return bases;
 }
 

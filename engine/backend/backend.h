@@ -32,6 +32,9 @@ typedef struct {
                       hd_error *err);
   // For a replay that has been launched and not yet seen to end. HEDDLE_TIMEOUT leaves *err alone.
   hd_status (*wait)(void *player, uint64_t replay, uint64_t timeout_ns, hd_error *err);
+  // Before `create`; may be NULL. Opens and tests the links that the plan uses. For one that does
+  // not work, it sets faults[from * device_count + to] to the cause.
+  hd_status (*open_links)(const hd_plan *plan, const char **faults, hd_error *err);
 } hd_backend;
 
 // The arguments of one launch, as cudaLaunchKernel and host functions take them.
@@ -51,7 +54,7 @@ static inline char *hd_use_pointer(const hd_use *use, char *const *bases) {
                                             : bases[use->address.allocation] + use->address.offset;
 }
 
-// The address of each allocation, from that of each device's pool.
+// The address of each allocation, from that of each place's pool.
 char **hd_allocation_bases(const hd_plan *plan, char *const *pools, hd_arena *arena);
 
 // The most terms in any formula of the plan, and at least 1.

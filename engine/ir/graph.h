@@ -29,10 +29,19 @@ typedef struct {
   const hd_expr *init;
 } hd_scalar_decl;
 
+typedef enum {
+  HD_MEMORY_DEVICE,
+  HD_MEMORY_HOST,     // Pinned between replays; kernels use replicas on their devices.
+  HD_MEMORY_MAPPED,   // Pinned, and used in place.
+  HD_MEMORY_MANAGED,  // Managed, and used in place.
+  HD_MEMORY_PEER,     // On its device, and used in place from those that have a link to it.
+} hd_memory;
+
 typedef struct {
   const char *name;
   hd_pos pos;
   heddle_role role;
+  hd_memory memory;
   hd_type type;
   hd_exprs shape;
   const hd_expr *init;

@@ -11,14 +11,20 @@
 #include "engine/ir/machine.h"
 #include "engine/ir/program.h"
 
-// Some rows of one buffer on one device. Byte `first_byte` of the buffer, a multiple of
-// HD_ALIGNMENT, is at `pool_offset` in the device's memory.
+// Some rows of one buffer in one place. Byte `first_byte` of the buffer, a multiple of
+// HD_ALIGNMENT, is at the start of its berth.
 typedef struct {
   uint32_t buffer, device;
   int64_t first_row, end_row;
   uint64_t first_byte, bytes;
-  uint64_t pool_offset;
+  uint32_t berth;
 } hd_allocation;
+
+// A stretch of a place's pool. Temps that are never in use at the same time take turns in one.
+typedef struct {
+  uint32_t device;
+  uint64_t pool_offset, bytes;
+} hd_berth;
 
 enum { HD_ALIGNMENT = 256 };
 
@@ -27,7 +33,7 @@ typedef struct {
   uint64_t offset;
 } hd_address;
 
-// A view of one device's replica of a buffer.
+// A view of the replica of a buffer in one place. Here and in allocations, `device` is that place.
 typedef struct {
   hd_view view;
   hd_mode mode;
@@ -96,6 +102,7 @@ typedef struct {
 typedef struct {
   uint32_t device;
   double start_ns, end_ns;
+  const char *reason;  // Why there.
 } hd_booking;
 
 typedef struct {
@@ -115,26 +122,36 @@ typedef struct {
   hd_uses results;
 
   HD_VEC(hd_allocation) allocations;
-  uint64_t *pool_bytes;  // By device.
+  HD_VEC(hd_berth) berths;
+  uint64_t pool_bytes[HD_PLACE_COUNT];
 } hd_plan;
 
 static inline bool hd_step_is_copy(const hd_step *step) {
   return step->kind == HD_STEP_COPY || step->kind == HD_STEP_TRANSFER;
 }
 
-// An id for the replica that a use names, below hd_replica_count.
-static inline uint32_t hd_use_replica(const hd_program *program, const hd_use *use) {
-  return use->view.buffer * program->device_count + use->device;
-}
-
-static inline uint32_t hd_replica_device(const hd_program *program, uint32_t replica) {
-  return replica % program->device_count;
-}
-
 static inline uint32_t hd_replica_count(const hd_program *program) {
-  return program->buffers.count * program->device_count;
+  return program->buffers.count * (program->device_count + HD_PLACE_COUNT - HD_HOST);
 }
 
+// An id below hd_replica_count.
+static inline uint32_t hd_replica(const hd_program *program, uint32_t buffer, uint32_t place) {
+  uint32_t index = place < HD_HOST ? place : program->device_count + place - HD_HOST;
+  return index * program->buffers.count + buffer;
+}
+
+static inline uint32_t hd_use_replica(const hd_program *program, const hd_use *use) {
+  return hd_replica(program, use->view.buffer, use->device);
+}
+
+// HD_NONE for a replica that is on no device.
+static inline uint32_t hd_replica_device(const hd_program *program, uint32_t replica) {
+  uint32_t index = replica / program->buffers.count;
+  return index < program->device_count ? index : HD_NONE;
+}
+
+// "0 -> 1" or "2 -> host", for a copy.
+const char *hd_step_path(const hd_step *step, hd_arena *arena);
 // The user's names for its tasks, or what it does for them: "sweep[2]", "copy u[3:4] 0 -> 1".
 const char *hd_step_name(const hd_program *program, const hd_step *step, hd_arena *arena);
 // The position of the node that it works for, if any.

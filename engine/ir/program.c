@@ -20,6 +20,19 @@ const char *hd_buffer_format_part(const hd_buffer *buffer, const hd_box *box, hd
   return hd_format(arena, "%s%s", buffer->name, hd_box_format(box, arena));
 }
 
+uint32_t hd_buffer_place(const hd_buffer *buffer, const hd_machine *machine, uint32_t device) {
+  if (buffer->memory == HD_MEMORY_MAPPED || buffer->memory == HD_MEMORY_MANAGED)
+    return buffer->home;
+  bool is_reached = buffer->memory == HD_MEMORY_PEER &&
+                    hd_machine_link(machine, device, buffer->home)->medium != HD_LINK_NONE;
+  return is_reached ? buffer->home : device;
+}
+
+const char *hd_place_name(uint32_t place, hd_arena *arena) {
+  if (place < HD_HOST) return hd_format(arena, "device %u", place);
+  return place == HD_HOST ? "the host" : "managed memory";
+}
+
 double hd_block_total_rounds(const hd_program *program, uint32_t block) {
   double rounds = 1;
   for (; block != HD_NONE; block = program->blocks.items[block].parent)

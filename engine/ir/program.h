@@ -5,7 +5,11 @@
 
 #include "engine/ir/formula.h"
 #include "engine/ir/graph.h"
+#include "engine/ir/machine.h"
 #include "engine/ir/region.h"
+
+// A place for data is a device or one of these.
+enum { HD_HOST = HD_MAX_DEVICES, HD_MANAGED, HD_PLACE_COUNT };
 
 typedef struct {
   const char *name;
@@ -15,7 +19,8 @@ typedef struct {
   heddle_shape shape;
   hd_box whole;
   uint64_t bytes;
-  uint32_t device;   // Its pin, or HD_NONE.
+  hd_memory memory;
+  uint32_t home;     // The place where all of it is between replays, or HD_NONE.
   hd_formula init;   // Zero where the file gives none.
   bool needs_value;  // An input that has neither `init` nor `file`.
   const char *file;  // Of an input or of state. An output's file is an input that is not listed.
@@ -97,8 +102,10 @@ typedef struct {
   const char *name;
   hd_pos pos;
   uint32_t block;
-  uint32_t device;        // Its pin, or HD_NONE.
-  const double *cost_ns;  // By device, where the user gives it.
+  uint32_t device;            // Its pin, or HD_NONE.
+  const char *shared_global;  // The variable that it is pinned for, if not by the user.
+  const double *cost_ns;      // By device, where the user gives it.
+  bool cost_is_for_speed_1;   // Rather than for each device as it is.
   double lane;  // How far through its split or its innermost `for` it is, from 0 to 1; else -1.
   const hd_access *accesses;
   uint32_t access_count;
@@ -147,6 +154,11 @@ uint64_t hd_buffer_offset_bytes(const hd_buffer *buffer, const hd_box *box);
 uint64_t hd_buffer_row_bytes(const hd_buffer *buffer);
 // "u[2:4, 0:8]", or "u" for all of it.
 const char *hd_buffer_format_part(const hd_buffer *buffer, const hd_box *box, hd_arena *arena);
+
+// The place of the replica that a kernel on `device` uses.
+uint32_t hd_buffer_place(const hd_buffer *buffer, const hd_machine *machine, uint32_t device);
+// "device 2", "the host" or "managed memory".
+const char *hd_place_name(uint32_t place, hd_arena *arena);
 
 // How often a block's tasks run in one replay.
 double hd_block_total_rounds(const hd_program *program, uint32_t block);

@@ -72,16 +72,24 @@ static hd_status read_scalar(hd_graph_reader *r, const hd_yaml *key, const hd_ya
   return HEDDLE_OK;
 }
 
-static hd_status read_memory(hd_graph_reader *r, const hd_yaml *mapping) {
-  static const char *const PLANNED[] = {"host", "mapped", "managed", "peer"};
-  const char *memory;
-  HD_TRY(hd_field_text(mapping, "memory", r->scratch, &memory, r->err));
-  if (!memory || hd_equal(memory, "device")) return HEDDLE_OK;
+static hd_status read_memory(hd_graph_reader *r, const hd_yaml *mapping, hd_buffer_decl *buffer) {
+  static const char *const KINDS[] = {"device", "host", "mapped", "managed", "peer"};
+  hd_nearest nearest = {0};
+  HD_TRY(hd_field_text(mapping, "memory", r->scratch, &nearest.typo, r->err));
+  if (!nearest.typo) return HEDDLE_OK;
   hd_pos pos = hd_field(mapping, "memory")->pos;
-  for (size_t i = 0; i < HD_COUNT(PLANNED); i++)
-    if (hd_equal(memory, PLANNED[i]))
-      return HD_NOT_YET(r->err, pos, hd_format(r->scratch, "'memory: %s'", memory));
-  return HD_INVALID(r->err, pos, "unknown kind of memory '%s'", memory);
+  size_t kind = 0;
+  for (; kind < HD_COUNT(KINDS) && !hd_equal(nearest.typo, KINDS[kind]); kind++)
+    hd_nearest_offer(&nearest, KINDS[kind]);
+  if (kind == HD_COUNT(KINDS))
+    return HD_INVALID(r->err, pos, "unknown kind of memory '%s'%s", nearest.typo,
+                      hd_nearest_hint(&nearest));
+  buffer->memory = (hd_memory)kind;
+  if (kind == HD_MEMORY_PEER && !buffer->device)
+    return HD_INVALID(r->err, pos, "'memory: peer' needs the 'device' that the buffer stays on");
+  if (kind != HD_MEMORY_PEER && kind != HD_MEMORY_DEVICE && buffer->device)
+    return HD_INVALID(r->err, buffer->device->pos, "%s memory is on no one device", KINDS[kind]);
+  return HEDDLE_OK;
 }
 
 static hd_status read_buffer_keys(hd_graph_reader *r, const hd_yaml *mapping, const char *what,
@@ -98,7 +106,7 @@ static hd_status read_buffer_keys(hd_graph_reader *r, const hd_yaml *mapping, co
     return HD_INVALID(r->err, buffer->file ? buffer->file_pos : buffer->init->pos,
                       "a temp has no initial value; make '%s' an input, or write it with 'map'",
                       buffer->name);
-  return read_memory(r, mapping);
+  return read_memory(r, mapping, buffer);
 }
 
 static hd_status read_buffers(hd_graph_reader *r, const hd_yaml *section, heddle_role role) {

@@ -87,13 +87,15 @@ static hd_status read_code(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel
   return HEDDLE_OK;
 }
 
-// A value such as `float` or `1.0f` is the compiler's to read. One that uses a param is ours.
+// A value such as `float` or `1.0f` is the compiler's to read. One that uses a param or
+// computes something is ours.
 static const hd_expr *define_expr(const hd_graph_reader *r, const hd_yaml *value) {
   hd_parser attempt = r->parser;
   attempt.err = NULL;
   const hd_expr *expr;
   if (hd_parse_expr(&attempt, value, "", HD_CONSTANT, &expr) != HEDDLE_OK) return NULL;
-  return expr->uses & HD_USES_PARAM ? expr : NULL;
+  bool computes = expr->kind == HD_EXPR_OP && expr->arg_count > 1 && !(expr->uses & HD_USES_CAST);
+  return expr->uses & HD_USES_PARAM || computes ? expr : NULL;
 }
 
 static hd_status read_defines(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel_decl *kernel) {

@@ -51,11 +51,17 @@ hd_status hd_parser_name(hd_parser *p, const char *wanted, const hd_token **out)
   return HEDDLE_OK;
 }
 
-hd_status hd_parser_type(hd_parser *p, hd_type *out) {
+// For a type as C or NumPy names it.
+static void suggest_our_type(hd_nearest *nearest) {
   static const char *const ALIASES[][2] = {
       {"float", "f32"}, {"float32", "f32"}, {"double", "f64"}, {"float64", "f64"},
       {"int", "i32"},   {"int32", "i32"},   {"int64", "i64"},  {"unsigned", "u32"},
       {"uint8", "u8"},  {"uint32", "u32"},  {"size_t", "u64"}, {"char", "i8"}};
+  for (size_t i = 0; i < HD_COUNT(ALIASES); i++)
+    if (hd_equal(nearest->typo, ALIASES[i][0])) nearest->best = ALIASES[i][1];
+}
+
+hd_status hd_parser_type(hd_parser *p, hd_type *out) {
   const hd_token *name;
   HD_TRY(hd_parser_name(p, "a type such as f32", &name));
   if (hd_type_find(name->text, out)) return HEDDLE_OK;
@@ -64,8 +70,7 @@ hd_status hd_parser_type(hd_parser *p, hd_type *out) {
   hd_nearest nearest = {.typo = name->text};
   for (int type = 0; type < HD_TYPE_COUNT; type++)
     hd_nearest_offer(&nearest, hd_type_name((hd_type)type));
-  for (size_t i = 0; i < HD_COUNT(ALIASES); i++)
-    if (hd_equal(name->text, ALIASES[i][0])) nearest.best = ALIASES[i][1];
+  suggest_our_type(&nearest);
   return HD_INVALID(p->err, name->pos, "unknown type '%s'%s", name->text,
                     hd_nearest_hint(&nearest));
 }
@@ -203,7 +208,9 @@ static hd_status read_name(hd_parser *p, const hd_token *token, const hd_expr **
 
 static hd_status read_index(hd_parser *p, hd_pos pos, const hd_expr **out) {
   if (!(p->allowed & HD_USES_INDEX))
-    return HD_INVALID(p->err, pos, "index() has a meaning only in 'map' and in a buffer's 'init'");
+    return HD_INVALID(p->err, pos,
+                      "index() has a meaning only in the value of a 'map' or an 'init'; subscripts "
+                      "and sizes are fixed at plan time");
   hd_exprs axis;
   HD_TRY(hd_parser_list(p, HD_CONSTANT, ")", &axis));
   if (axis.count > 1) return HD_INVALID(p->err, pos, "index() takes one axis, or none");
@@ -218,6 +225,7 @@ static hd_status unknown_function(hd_parser *p, const hd_token *name) {
   hd_nearest_offer(&nearest, "index");
   for (int op = 0; op < HD_OP_COUNT; op++)
     hd_nearest_offer(&nearest, hd_op_describe((hd_op)op)->spelling);
+  suggest_our_type(&nearest);
   return HD_INVALID(p->err, name->pos, "unknown function '%s'%s", name->text,
                     hd_nearest_hint(&nearest));
 }

@@ -1,9 +1,9 @@
 // Estimates from bytes and operations, with the figures of an H100 for a device of speed 1.
 #include "engine/passes/stages.h"
 
-static const double LATENCY_NS = 900;     // Of a node in a chain.
-static const double ISSUE_NS = 200;       // Of a node among many side by side.
-static const double HOP_NS = 2300;        // From a graph on one device to a graph on another.
+static const double LATENCY_NS = 900;  // Of a node in a chain.
+static const double ISSUE_NS = 200;    // Of a node among many side by side.
+
 static const double BYTES_PER_NS = 3000;  // Read plus written.
 static const double OPERATIONS_PER_NS = 15000;
 enum { MAP_BLOCK_THREADS = 256, MATH_OPERATIONS = 16 };
@@ -34,28 +34,51 @@ static double block_count(const hd_task *task) {
   return 1 + (double)hd_box_volume(&task->accesses[0].view.box) / MAP_BLOCK_THREADS;
 }
 
-static hd_cost estimate(double work, double blocks, const hd_device *device) {
-  double busy_ns = work / device->speed, share = HD_MIN(blocks / device->sm_count, 1);
+// Of a user's kernel only the bytes are known, not the arithmetic. One that fills a device is
+// taken to be slower on a slower device however few its bytes are.
+static hd_cost estimate(const hd_task *task, double work, double share, const hd_device *device) {
+  double busy_ns = work / device->speed, filling_ns = busy_ns + LATENCY_NS / device->speed;
+  if (task->launch && share == 1) return (hd_cost){filling_ns, filling_ns};
   return (hd_cost){LATENCY_NS + busy_ns / share, ISSUE_NS + busy_ns};
 }
 
-hd_costs hd_estimate_costs(const hd_program *program, const hd_machine *machine, hd_arena *arena) {
-  size_t device_count = machine->device_count;
-  hd_cost *table = HD_NEW_ARRAY(arena, hd_cost, program->tasks.count * device_count);
+// Memory that a kernel uses in place is only as fast as the link to it.
+static double in_place_ns(const hd_program *program, const hd_task *task, const hd_paths *paths,
+                          uint32_t device) {
+  double sum_ns = 0;
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    uint32_t place =
+        hd_buffer_place(&program->buffers.items[a->view.buffer], paths->machine, device);
+    if (place != device && place != HD_MANAGED)
+      sum_ns += hd_path_between(paths, place, device, hd_view_bytes(program, &a->view)).busy_ns;
+  }
+  return sum_ns;
+}
+
+hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
+                           hd_arena *arena) {
+  uint32_t device_count = paths->machine->device_count;
+  hd_cost *table = HD_NEW_ARRAY(arena, hd_cost, (size_t)program->tasks.count * device_count);
   for (uint32_t t = 0; t < program->tasks.count; t++) {
     const hd_task *task = &program->tasks.items[t];
     if (!hd_task_has_work(task)) continue;
     double work = work_ns(program, task), blocks = block_count(task);
-    for (size_t d = 0; d < device_count; d++)
-      table[t * device_count + d] = task->cost_ns ? (hd_cost){task->cost_ns[d], task->cost_ns[d]}
-                                                  : estimate(work, blocks, &machine->devices[d]);
+    for (uint32_t d = 0; d < device_count; d++) {
+      const hd_device *device = &paths->machine->devices[d];
+      size_t at = (size_t)t * device_count + d;
+      double share = HD_MIN(blocks / device->sm_count, 1);
+      if (task->cost_ns) {
+        double given_ns = task->cost_ns[d] / (task->cost_is_for_speed_1 ? device->speed : 1);
+        table[at] = (hd_cost){given_ns, given_ns};
+      } else if (facts->measured_ns && facts->measured_ns[at] > 0) {
+        table[at] =
+            (hd_cost){facts->measured_ns[at], HD_MAX(ISSUE_NS, facts->measured_ns[at] * share)};
+      } else {
+        double remote_ns = in_place_ns(program, task, paths, d);
+        table[at] = estimate(task, work, share, device);
+        table[at] = (hd_cost){table[at].duration_ns + remote_ns, table[at].busy_ns + remote_ns};
+      }
+    }
   }
   return (hd_costs){table};
-}
-
-double hd_crossing_ns(const hd_machine *machine, uint32_t from, uint32_t to, uint64_t bytes) {
-  if (from == to || !bytes) return 0;
-  const hd_link *link = hd_machine_link(machine, from, to);
-  if (link->medium == HD_LINK_NONE) return 15000 + (double)bytes / 10;
-  return HOP_NS + link->latency_ns + 1e9 * (double)bytes / link->bytes_per_second;
 }

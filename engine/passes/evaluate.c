@@ -57,6 +57,11 @@ static hd_status any_integer(hd_env *env, const hd_expr *expr, const char *what,
   bool is_whole = number.real == floor(number.real) && fabs(number.real) < 0x1p63;
   if (!number.has_integer && !is_whole)
     return HD_INVALID(err, expr->pos, "%s must be an integer, not %.15g", what, number.real);
+  if (number.is_float && number.has_integer && !(fabs(number.real - (double)number.integer) < 1))
+    return HD_INVALID(err, expr->pos,
+                      "%s is %.15g with floats but %" PRId64
+                      " with integers; write numbers such as 1e3 as 1000 or as 1000.0",
+                      what, number.real, number.integer);
   *out = number.has_integer ? number.integer : (int64_t)number.real;
   return HEDDLE_OK;
 }
@@ -87,11 +92,21 @@ static hd_status evaluate_variable(hd_env *env, const hd_expr *expr, hd_number *
   return HEDDLE_OK;
 }
 
+// As in C, it is a float if either branch is one; but a fault in the branch not taken is none.
+static hd_status evaluate_choice(hd_env *env, const hd_expr *taken, const hd_expr *other,
+                                 hd_number *out, hd_error *err) {
+  hd_number unused;
+  HD_TRY(hd_evaluate(env, taken, out, err));
+  if (hd_evaluate(env, other, &unused, NULL) == HEDDLE_OK) out->is_float |= unused.is_float;
+  return HEDDLE_OK;
+}
+
 static hd_status evaluate_op(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
   hd_number args[3];
   HD_TRY(hd_evaluate(env, expr->args[0], &args[0], err));
   bool holds = args[0].real != 0;
-  if (expr->op == HD_OP_WHERE) return hd_evaluate(env, expr->args[holds ? 1 : 2], out, err);
+  if (expr->op == HD_OP_WHERE)
+    return evaluate_choice(env, expr->args[2 - holds], expr->args[1 + holds], out, err);
   if (expr->op == HD_OP_AND || expr->op == HD_OP_OR) {
     if (holds == (expr->op == HD_OP_AND)) HD_TRY(hd_evaluate(env, expr->args[1], &args[0], err));
     *out = hd_integer(args[0].real != 0);
@@ -110,6 +125,11 @@ static hd_status evaluate_kind(hd_env *env, const hd_expr *expr, hd_number *out,
     case HD_EXPR_OP: return evaluate_op(env, expr, out, err);
     case HD_EXPR_CAST:
       HD_TRY(hd_evaluate(env, expr->args[0], out, err));
+      if (expr->args[0]->kind == HD_EXPR_NUMBER && out->real < 0)
+        return HD_INVALID(
+            err, expr->pos,
+            "%" PRIu64 " is too large for plan time, where integers are i64; make it a u64 scalar",
+            (uint64_t)out->integer);
       return hd_number_cast(*out, expr->type, expr->pos, out, err);
     default: return HD_FAIL(err, HEDDLE_INTERNAL, expr->pos, "this has no value at plan time");
   }

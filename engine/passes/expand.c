@@ -36,8 +36,12 @@ const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t 
 hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out) {
   if (!expr) return HEDDLE_OK;
   int64_t device;
-  HD_TRY(hd_evaluate_integer(&x->env, expr, "a device", 0, INT32_MAX, &device, x->err));
   uint32_t count = x->program->device_count;
+  hd_status status =
+      hd_evaluate_integer(&x->env, expr, "a device", 0, HD_MAX_DEVICES - 1, &device, x->err);
+  // As for `devices - 2` on one device.
+  if (device < 0) x->devices_wanted = count + 1;
+  HD_TRY(status);
   *out = (uint32_t)device;
   if (*out < count) return HEDDLE_OK;
   x->devices_wanted = *out + 1;
@@ -164,6 +168,7 @@ static hd_status apply_cost(hd_expander *x, const hd_node *node, hd_task_range r
   for (hd_task *task = first; task < end; task++) {
     if (!hd_task_has_work(task) || task->cost_ns) continue;
     task->cost_ns = share_ns;
+    task->cost_is_for_speed_1 = !node->cost_is_list;
     launches += hd_block_total_rounds(program, task->block);
   }
   launches /= hd_block_total_rounds(program, x->block);

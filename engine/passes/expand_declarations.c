@@ -48,12 +48,15 @@ static hd_status expand_buffer(hd_expander *x, const hd_buffer_decl *decl) {
                       .pos = decl->pos,
                       .role = decl->role,
                       .type = decl->type,
-                      .device = HD_NONE,
+                      .memory = decl->memory,
+                      .home = decl->memory == HD_MEMORY_DEVICE    ? HD_NONE
+                              : decl->memory == HD_MEMORY_MANAGED ? HD_MANAGED
+                                                                  : HD_HOST,
                       .needs_value = decl->role == HEDDLE_INPUT && !decl->init && !decl->file,
                       .file = decl->file ? resolve_path(x, decl->file) : NULL,
                       .file_pos = decl->file_pos};
   HD_TRY(size_buffer(x, decl, &buffer));
-  HD_TRY(hd_evaluate_device(x, decl->device, &buffer.device));
+  HD_TRY(hd_evaluate_device(x, decl->device, &buffer.home));
   hd_operands target = {0};
   hd_operands_add(&target, (hd_view){.box = buffer.whole}, HD_WRITE, decl->pos, x->scratch);
   HD_TRY(hd_lower(&x->env, decl->init ? decl->init : &ZERO, decl->type, &target, x->arena,

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct hd_names {
   hd_table group_ids;
   HD_VEC(group) groups;
-  hd_table anywhere;  // Every name, in whatever block.
+  hd_table anywhere;  // Every name, in whatever block, with the most numbers that an instance has.
   HD_VEC(reference) references;
 } names;
 
@@ -33,7 +33,8 @@ static const char *group_key(uint32_t block, const char *name, hd_arena *arena) 
 
 static group *make_group(hd_expander *x, const char *name) {
   names *n = x->names;
-  *hd_table_name_slot(&n->anywhere, name, x->scratch) = 0;
+  uint32_t *deepest = hd_table_name_slot(&n->anywhere, name, x->scratch);
+  if (*deepest == HD_NONE || *deepest < x->indices.count) *deepest = x->indices.count;
   uint32_t *id = hd_table_name_slot(&n->group_ids, group_key(x->block, name, x->brief), x->scratch);
   if (*id == HD_NONE) {
     *id = n->groups.count;
@@ -45,6 +46,7 @@ static group *make_group(hd_expander *x, const char *name) {
 hd_status hd_names_add(hd_expander *x, const hd_node *node, hd_task_range tasks, bool is_part) {
   if (!node->is_named) return HEDDLE_OK;
   uint32_t depth = x->indices.count;
+  if (is_part) make_group(x, node->name);
   for (uint32_t count = is_part ? depth : 0; count <= depth; count++) {
     const char *name = hd_instance_name(node->name, x->indices.items, count, x->brief);
     group *named = make_group(x, name);
@@ -103,7 +105,8 @@ static hd_status check_missing(hd_expander *x, const reference *ref) {
     return HD_INVALID(x->err, ref->written->pos,
                       "'after' cannot cross the border of a 'repeat', as it would to reach '%s'",
                       ref->name);
-  if (!is_fixed) return HEDDLE_OK;
+  uint32_t deepest = hd_table_get_name(&x->names->anywhere, ref->written->name);
+  if (!is_fixed && ref->written->indices.count <= deepest) return HEDDLE_OK;
   return HD_INVALID(x->err, ref->written->pos, "'%s' has no instance '%s'", ref->written->name,
                     ref->name);
 }

@@ -90,8 +90,9 @@ hd_linking hd_link_steps(const hd_program *program, const hd_routing *routing, h
               .scratch = scratch};
   for (uint32_t s = 0, j = 0; s < steps->count; s++) {
     for (; j < found.joins.count && found.joins.items[j].origin == s; j++) {
+      uint32_t holder = hd_replica_device(program, found.joins.items[j].space);
       hd_step join = {.kind = HD_STEP_JOIN,
-                      .device = hd_replica_device(program, found.joins.items[j].space),
+                      .device = holder == HD_NONE ? steps->items[s].device : holder,
                       .serves = HD_NONE,
                       .record = HD_NONE};
       l.steps[steps->count + j] = HD_COPY_ARRAY(arena, hd_step, &join, 1);

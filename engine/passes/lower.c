@@ -98,6 +98,13 @@ static hd_status lower_op(lowering *l, const hd_expr *expr, operand *out) {
   for (uint32_t i = 0; i < expr->arg_count; i++) HD_TRY(lower(l, expr->args[i], &args[i]));
   if (op_class == HD_CLASS_INTEGER || op_class == HD_CLASS_SHIFT)
     HD_TRY(require_integers(l, expr, args));
+  // Numbers meet here only after failing at plan time. 1 / 0 has a value at run time, but a result
+  // that had wrapped would only mislead.
+  bool divides = expr->op == HD_OP_DIV || expr->op == HD_OP_MOD || expr->op == HD_OP_CDIV;
+  if (!divides && op_class != HD_CLASS_MATH && expr->arg_count < 3 &&
+      !(expr->uses & (HD_USES_RUN_TIME | HD_USES_CAST)) && args[0].term == HD_NONE &&
+      args[expr->arg_count - 1].term == HD_NONE)
+    return hd_evaluate(l->env, expr, &out->number, l->err);
   hd_type types[3];
   hd_term term = {.kind = HD_TERM_OP, .op = expr->op};
   term.type = choose_types(op_class, args, expr->arg_count, types);
@@ -158,7 +165,6 @@ static hd_status lower_index(lowering *l, const hd_expr *expr, operand *out) {
 
 static hd_status lower(lowering *l, const hd_expr *expr, operand *out) {
   if (!(expr->uses & (HD_USES_RUN_TIME | HD_USES_CAST))) {
-    // An operation that fails at plan time, such as 1 / 0, has a value at run time.
     bool has_second_chance = expr->kind == HD_EXPR_OP;
     hd_number number;
     hd_status status = hd_evaluate(l->env, expr, &number, has_second_chance ? NULL : l->err);

@@ -62,6 +62,7 @@ static hd_status line_up(hd_program *program, uint32_t module, const char *globa
   uint32_t device = pinned ? pinned->device : 0;
   for (uint32_t t = 0, previous = HD_NONE; t < program->tasks.count; t++) {
     if (!is_in_module(program, &tasks[t], module)) continue;
+    if (tasks[t].device == HD_NONE) tasks[t].shared_global = global;
     tasks[t].device = device;
     if (previous != HD_NONE) HD_PUSH(arena, program->orders, (hd_order){previous, t, tasks[t].pos});
     previous = t;

@@ -1,67 +1,224 @@
-// A device gets only the rows of a buffer that it touches, so a problem may be larger than any one
-// device. Each stretch of rows is an allocation in the device's pool.
+// Lets temps take turns in the same memory.
+//
+// Two may share a berth only if every use of one is ordered before every use of the other; their
+// order in a list is not enough, since branches run at once. Only allocations that no other device
+// touches are shared. The device's stream then orders all uses in different segments, across rounds
+// and replays too, and within a segment a bounded search looks for the edges. Sharing never adds
+// one.
 #include "engine/passes/stages.h"
 
-typedef HD_VEC(hd_use *) use_list;
+enum { SEARCH_STEPS = 128, FREE_BERTHS_TRIED = 64 };
 
-static void add_uses(hd_use *uses, uint32_t count, hd_arena *arena, use_list *list) {
-  for (uint32_t i = 0; i < count; i++)
-    if (!hd_box_is_empty(&uses[i].view.box)) HD_PUSH(arena, *list, &uses[i]);
+typedef struct {
+  hd_ids users;  // Steps, rising.
+  bool is_private;
+  uint32_t first_segment, last_segment;  // Widened to whole loops that it lives through.
+} lifetime;
+
+typedef struct {
+  hd_plan *plan;
+  const hd_crossings *crossings;
+  lifetime *lives;    // By allocation.
+  uint32_t *tenants;  // By berth: its latest allocation.
+  hd_ids *leaving;    // By step: allocations whose last use it is.
+  hd_ids *expiring;   // By segment: allocations that live no longer.
+  hd_ids free_berths[HD_MAX_DEVICES];
+  uint32_t expired_end;  // The segments before this have been gone through.
+  uint32_t *marks, *reach_counts, *reach_owners, stamp;  // By step.
+  hd_ids queue;
+  hd_arena *arena, *scratch;
+} packer;
+
+static void widen_over_loops(const packer *p, lifetime *life) {
+  const hd_plan *plan = p->plan;
+  uint32_t first = p->crossings->step_segments[life->users.items[0]];
+  uint32_t last = p->crossings->step_segments[HD_LAST(life->users)];
+  life->first_segment = first;
+  life->last_segment = last;
+  const hd_block *blocks = plan->program->blocks.items;
+  for (uint32_t b = p->crossings->segment_blocks[first]; plan->blocks[b].end <= last;
+       b = blocks[b].parent)
+    life->first_segment = plan->blocks[b].first - 1;
+  for (uint32_t b = p->crossings->segment_blocks[last]; plan->blocks[b].first > first;
+       b = blocks[b].parent)
+    life->last_segment = plan->blocks[b].end - 1;
 }
 
-static use_list every_use(const hd_plan *plan, hd_arena *arena) {
-  use_list list = {0};
-  const hd_steps *step_lists[] = {&plan->steps, &plan->setup};
-  for (size_t i = 0; i < HD_COUNT(step_lists); i++)
-    for (uint32_t s = 0; s < step_lists[i]->count; s++)
-      add_uses(step_lists[i]->items[s].uses, step_lists[i]->items[s].use_count, arena, &list);
-  for (uint32_t b = 0; b < plan->program->blocks.count; b++)
-    add_uses(plan->blocks[b].assumed.items, plan->blocks[b].assumed.count, arena, &list);
-  add_uses(plan->results.items, plan->results.count, arena, &list);
-  return list;
-}
-
-static int compare_uses(const void *left, const void *right) {
-  const hd_use *a = *(hd_use *const *)left, *b = *(hd_use *const *)right;
-  if (a->view.buffer != b->view.buffer) return HD_ORDER(a->view.buffer, b->view.buffer);
-  if (a->device != b->device) return HD_ORDER(a->device, b->device);
-  return HD_ORDER(hd_box_first_row(&a->view.box), hd_box_first_row(&b->view.box));
-}
-
-static uint64_t round_down(uint64_t bytes) { return bytes / HD_ALIGNMENT * HD_ALIGNMENT; }
-
-// Extends the last allocation to hold the use, or starts another.
-static void allocate(hd_plan *plan, hd_use *use, hd_arena *arena) {
-  const hd_buffer *buffer = &plan->program->buffers.items[use->view.buffer];
-  uint64_t row_bytes = hd_buffer_row_bytes(buffer);
-  int64_t first_row = hd_box_first_row(&use->view.box);
-  hd_allocation fresh = {.buffer = use->view.buffer,
-                         .device = use->device,
-                         .first_row = first_row,
-                         .first_byte = round_down((uint64_t)first_row * row_bytes)};
-  hd_allocation *last = plan->allocations.count ? &HD_LAST(plan->allocations) : NULL;
-  if (!last || last->buffer != fresh.buffer || last->device != fresh.device ||
-      last->first_byte + last->bytes < fresh.first_byte) {
-    HD_PUSH(arena, plan->allocations, fresh);
-    last = &HD_LAST(plan->allocations);
+static void find_lifetimes(packer *p) {
+  const hd_plan *plan = p->plan;
+  for (uint32_t a = 0; a < plan->allocations.count; a++)
+    p->lives[a].is_private =
+        plan->program->buffers.items[plan->allocations.items[a].buffer].role == HEDDLE_TEMP;
+  for (uint32_t s = 0; s < plan->steps.count; s++) {
+    const hd_step *step = &plan->steps.items[s];
+    for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
+      lifetime *life =
+          use->address.allocation == HD_NONE ? NULL : &p->lives[use->address.allocation];
+      if (life) life->is_private &= use->device == step->device;
+      if (life && life->is_private && (!life->users.count || HD_LAST(life->users) != s))
+        HD_PUSH(p->scratch, life->users, s);
+    }
   }
-  last->end_row = HD_MAX(last->end_row, hd_box_end_row(&use->view.box));
-  last->bytes = (uint64_t)last->end_row * row_bytes - last->first_byte;
-  use->address = (hd_address){plan->allocations.count - 1,
-                              hd_buffer_offset_bytes(buffer, &use->view.box) - last->first_byte};
+  for (uint32_t a = 0; a < plan->allocations.count; a++) {
+    lifetime *life = &p->lives[a];
+    life->is_private &= life->users.count > 0;
+    if (!life->is_private) continue;
+    widen_over_loops(p, life);
+    HD_PUSH(p->scratch, p->expiring[life->last_segment], a);
+    // One that lives through a loop is needed again after its last use in a round.
+    uint32_t block =
+        p->crossings->segment_blocks[p->crossings->step_segments[HD_LAST(life->users)]];
+    if (p->plan->blocks[block].first <= life->first_segment)
+      HD_PUSH(p->scratch, p->leaving[HD_LAST(life->users)], a);
+  }
 }
 
-void hd_pack(hd_arena *arena, hd_plan *plan) {
+static void mark_users(packer *p, const lifetime *life) {
+  p->stamp++;
+  for (uint32_t i = 0; i < life->users.count; i++) p->marks[life->users.items[i]] = p->stamp;
+}
+
+// Its users in its first segment that follow no other of its users directly.
+static hd_ids first_users(packer *p, const lifetime *life) {
+  hd_ids found = {0};
+  mark_users(p, life);
+  for (uint32_t i = 0; i < life->users.count; i++) {
+    uint32_t s = life->users.items[i], before = 0;
+    const hd_ids *preds = &p->plan->steps.items[s].preds;
+    while (before < preds->count && p->marks[preds->items[before]] != p->stamp) before++;
+    if (before == preds->count && p->crossings->step_segments[s] == life->first_segment)
+      HD_PUSH(p->scratch, found, s);
+  }
+  return found;
+}
+
+// Leaves in the queue the nearest steps that precede `step`, and counts the visit for `owner`.
+static void search_back(packer *p, uint32_t step, uint32_t owner) {
+  p->stamp++;
+  p->queue.count = 0;
+  for (uint32_t head = 0;; step = p->queue.items[head++]) {
+    const hd_ids *preds = &p->plan->steps.items[step].preds;
+    for (uint32_t i = 0; i < preds->count && p->queue.count < SEARCH_STEPS; i++) {
+      uint32_t pred = preds->items[i];
+      if (p->marks[pred] == p->stamp) continue;
+      p->marks[pred] = p->stamp;
+      p->reach_counts[pred] = p->reach_owners[pred] == owner ? p->reach_counts[pred] + 1 : 1;
+      p->reach_owners[pred] = owner;
+      HD_PUSH(p->scratch, p->queue, pred);
+    }
+    if (head == p->queue.count) return;
+  }
+}
+
+// Whether each of its users in the segment was reached by every search, or directly precedes one
+// that is over.
+static bool is_over(packer *p, const lifetime *life, uint32_t owner, uint32_t searches) {
+  p->stamp++;
+  for (uint32_t i = life->users.count; i-- > 0;) {
+    uint32_t s = life->users.items[i];
+    if (p->crossings->step_segments[s] != life->last_segment) break;
+    bool is_reached = p->reach_owners[s] == owner && p->reach_counts[s] == searches;
+    if (!is_reached && p->marks[s] != p->stamp) return false;
+    const hd_ids *preds = &p->plan->steps.items[s].preds;
+    for (uint32_t before = 0; before < preds->count; before++)
+      p->marks[preds->items[before]] = p->stamp;
+  }
+  return true;
+}
+
+// The smallest that is large enough, else the largest.
+static bool fits_better(const hd_plan *plan, uint32_t berth, uint32_t best, uint64_t bytes) {
+  if (best == HD_NONE) return true;
+  uint64_t own = plan->berths.items[berth].bytes, other = plan->berths.items[best].bytes;
+  return other < bytes ? own > other : own >= bytes && own < other;
+}
+
+static uint32_t berth_freed_in_segment(packer *p, uint32_t id) {
+  const hd_allocation *allocations = p->plan->allocations.items;
+  hd_ids firsts = first_users(p, &p->lives[id]);
+  for (uint32_t i = 0; i < firsts.count; i++) search_back(p, firsts.items[i], id);
+  uint32_t best = HD_NONE;
+  for (uint32_t i = 0; firsts.count && i < p->queue.count; i++) {
+    const hd_ids *leaving = &p->leaving[p->queue.items[i]];
+    for (uint32_t l = 0; l < leaving->count; l++) {
+      uint32_t old = leaving->items[l], berth = allocations[old].berth;
+      if (p->tenants[berth] == old && fits_better(p->plan, berth, best, allocations[id].bytes) &&
+          is_over(p, &p->lives[old], id, firsts.count))
+        best = berth;
+    }
+  }
+  return best;
+}
+
+static uint32_t find_berth(packer *p, uint32_t id) {
+  const hd_allocation *allocations = p->plan->allocations.items;
+  for (; p->expired_end < p->lives[id].first_segment; p->expired_end++) {
+    const hd_ids *expired = &p->expiring[p->expired_end];
+    for (uint32_t i = 0; i < expired->count; i++) {
+      const hd_allocation *old = &allocations[expired->items[i]];
+      if (p->tenants[old->berth] == expired->items[i])
+        HD_PUSH(p->scratch, p->free_berths[old->device], old->berth);
+    }
+  }
+  hd_ids *free_berths = &p->free_berths[allocations[id].device];
+  uint32_t best = berth_freed_in_segment(p, id), *taken = NULL;
+  for (uint32_t i = free_berths->count; i-- > 0 && free_berths->count - i <= FREE_BERTHS_TRIED;)
+    if (fits_better(p->plan, free_berths->items[i], best, allocations[id].bytes))
+      best = *(taken = &free_berths->items[i]);
+  if (taken) *taken = free_berths->items[--free_berths->count];
+  return best;
+}
+
+static void give_berth(packer *p, uint32_t id) {
+  hd_plan *plan = p->plan;
+  hd_allocation *allocation = &plan->allocations.items[id];
+  allocation->berth = p->lives[id].is_private ? find_berth(p, id) : HD_NONE;
+  if (allocation->berth == HD_NONE) {
+    allocation->berth = plan->berths.count;
+    HD_PUSH(p->arena, plan->berths, (hd_berth){.device = allocation->device});
+  }
+  hd_berth *berth = &plan->berths.items[allocation->berth];
+  berth->bytes = HD_MAX(berth->bytes, allocation->bytes);
+  p->tenants[allocation->berth] = id;
+}
+
+typedef struct {
+  uint32_t segment, step, allocation;
+} arrival;
+
+static int compare_arrivals(const void *left, const void *right) {
+  const arrival *a = left, *b = right;
+  if (a->segment != b->segment) return HD_ORDER(a->segment, b->segment);
+  return a->step != b->step ? HD_ORDER(a->step, b->step) : HD_ORDER(a->allocation, b->allocation);
+}
+
+void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan) {
   hd_arena *scratch = hd_arena_child(arena);
-  use_list uses = every_use(plan, scratch);
-  hd_sort(uses.items, uses.count, sizeof(hd_use *), compare_uses);
-  for (uint32_t i = 0; i < uses.count; i++) allocate(plan, uses.items[i], arena);
+  uint32_t count = plan->allocations.count, step_count = plan->steps.count;
+  packer p = {.plan = plan,
+              .crossings = crossings,
+              .lives = HD_NEW_ARRAY(scratch, lifetime, count),
+              .tenants = hd_new_ids(scratch, count),
+              .leaving = HD_NEW_ARRAY(scratch, hd_ids, step_count),
+              .expiring = HD_NEW_ARRAY(scratch, hd_ids, plan->segments.count),
+              .marks = HD_NEW_ARRAY(scratch, uint32_t, step_count),
+              .reach_counts = HD_NEW_ARRAY(scratch, uint32_t, step_count),
+              .reach_owners = hd_new_ids(scratch, step_count),
+              .arena = arena,
+              .scratch = scratch};
+  find_lifetimes(&p);
+  arrival *arrivals = HD_NEW_ARRAY(scratch, arrival, count);
+  for (uint32_t a = 0; a < count; a++)
+    arrivals[a] = (arrival){p.lives[a].first_segment,
+                            p.lives[a].users.count ? p.lives[a].users.items[0] : 0, a};
+  hd_sort(arrivals, count, sizeof *arrivals, compare_arrivals);
+  for (uint32_t i = 0; i < count; i++) give_berth(&p, arrivals[i].allocation);
   hd_arena_clear(scratch);
 
-  plan->pool_bytes = HD_NEW_ARRAY(arena, uint64_t, plan->machine.device_count);
-  for (uint32_t a = 0; a < plan->allocations.count; a++) {
-    hd_allocation *allocation = &plan->allocations.items[a];
-    allocation->pool_offset = plan->pool_bytes[allocation->device];
-    plan->pool_bytes[allocation->device] += round_down(allocation->bytes + HD_ALIGNMENT - 1);
+  for (uint32_t b = 0; b < plan->berths.count; b++) {
+    hd_berth *berth = &plan->berths.items[b];
+    berth->pool_offset = plan->pool_bytes[berth->device];
+    plan->pool_bytes[berth->device] +=
+        (berth->bytes + HD_ALIGNMENT - 1) / HD_ALIGNMENT * HD_ALIGNMENT;
   }
 }

@@ -3,35 +3,65 @@
 
 #include "engine/passes/stages.h"
 
-static hd_status run_passes(const hd_facts *facts, hd_arena *arena, hd_arena *scratch,
-                            hd_plan *plan, hd_error *err) {
-  HD_TRY(hd_match_kernels(plan->program, facts, arena, &plan->program, err));
-  const hd_program *program = plan->program;
-  HD_TRY(hd_check_defined(program, scratch, err));
-
+// What every attempt at a plan starts from.
+typedef struct {
+  const hd_program *program;
+  hd_machine machine;
+  hd_paths paths;
   hd_dependences dependences;
-  HD_TRY(hd_find_dependences(program, scratch, &dependences, err));
-  hd_costs costs = hd_estimate_costs(program, &plan->machine, scratch);
-  hd_placement placement = hd_place(program, &plan->machine, &dependences, &costs, scratch);
-  plan->bookings = HD_COPY_ARRAY(arena, hd_booking, placement.bookings, program->tasks.count);
-  plan->makespan_ns = placement.makespan_ns;
+  hd_costs costs;
+} analysis;
 
-  hd_routing routing = hd_route(program, &plan->machine, &dependences.outline, &placement, arena);
+static hd_plan *make_attempt(const analysis *a, hd_aim aim, hd_arena *arena) {
+  const hd_program *program = a->program;
+  const hd_outline *outline = &a->dependences.outline;
+  hd_arena *scratch = hd_arena_child(arena);
+  hd_plan *plan = HD_NEW(arena, hd_plan);
+  *plan = (hd_plan){.program = program, .machine = a->machine};
+
+  hd_placement placement = hd_place(program, &a->paths, &a->dependences, &a->costs, aim, arena);
+  plan->bookings = placement.bookings;
+  plan->makespan_ns = placement.makespan_ns;
+  hd_routing routing = hd_route(program, &a->paths, outline, &placement, arena);
   hd_linking linking = hd_link_steps(program, &routing, scratch);
-  hd_crossings crossings = hd_cut_segments(&dependences.outline, &routing, &linking, arena, plan);
-  hd_pack(arena, plan);
+  hd_crossings crossings = hd_cut_segments(outline, &routing, &linking, arena, plan);
+  hd_arena_clear(scratch);
+  hd_allocate(arena, plan);
+  hd_pack(&crossings, arena, plan);
   hd_add_events(&crossings, arena, plan);
   hd_tidy(arena, plan);
-  return HEDDLE_OK;
+  return plan;
+}
+
+// How much memory a placement takes is known only once it is routed and packed.
+static hd_status make_plan_that_fits(const analysis *a, hd_arena *arena, const hd_plan **out,
+                                     hd_error *err) {
+  hd_arena *kept = NULL;
+  for (int aim = 0; aim < (a->machine.device_count > 1 ? HD_AIM_COUNT : 1); aim++) {
+    hd_arena *own = hd_arena_child(arena);
+    const hd_plan *plan = make_attempt(a, (hd_aim)aim, own);
+    if (kept && hd_memory_share(plan) >= hd_memory_share(*out)) {
+      hd_arena_clear(own);
+      continue;
+    }
+    if (kept) hd_arena_clear(kept);
+    kept = own;
+    *out = plan;
+    if (hd_memory_share(plan) <= 1) return HEDDLE_OK;
+  }
+  return hd_refuse_size(*out, arena, err);
 }
 
 hd_status hd_make_plan(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
                        hd_arena *arena, const hd_plan **out, hd_error *err) {
-  hd_plan *plan = HD_NEW(arena, hd_plan);
-  *plan = (hd_plan){.program = program, .machine = hd_machine_copy(machine, arena)};
-  *out = plan;
   hd_arena *scratch = hd_arena_child(arena);
-  hd_status status = run_passes(facts, arena, scratch, plan, err);
+  analysis a = {.machine = hd_machine_copy(machine, arena)};
+  HD_TRY(hd_match_kernels(program, facts, arena, &a.program, err));
+  HD_TRY(hd_check_defined(a.program, scratch, err));
+  HD_TRY(hd_find_dependences(a.program, scratch, &a.dependences, err));
+  a.paths = hd_find_paths(&a.machine, scratch);
+  a.costs = hd_estimate_costs(a.program, facts, &a.paths, scratch);
+  HD_TRY(make_plan_that_fits(&a, arena, out, err));
   hd_arena_clear(scratch);
-  return status;
+  return HEDDLE_OK;
 }

@@ -1,31 +1,34 @@
-// HEFT (Topcuoglu, Hariri and Wu, IEEE TPDS 2002), held against keeping all on one device.
+// HEFT (Topcuoglu, Hariri and Wu, IEEE TPDS 2002), held against bands and against one device.
+// The best of those is then improved.
 #include <math.h>
 
-#include "engine/passes/schedule.h"
+#include "engine/passes/improve.h"
+#include "engine/passes/reasons.h"
 
-// Bands also need less memory and fewer small copies, which the model does not see.
-static const double BAND_ALLOWANCE = 0.01;
+// A regular placement needs less memory and fewer small copies, which the model does not see. So
+// another has to be this much faster to replace it.
+static const double REGULARITY = 1.01;
 
 static double mean_duration_ns(const hd_problem *problem, uint32_t vertex) {
   double sum_ns = 0;
-  for (uint32_t d = 0; d < problem->machine->device_count; d++)
+  for (uint32_t d = 0; d < problem->program->device_count; d++)
     sum_ns += hd_problem_cost(problem, vertex, d).duration_ns;
-  return sum_ns / problem->machine->device_count;
+  return sum_ns / problem->program->device_count;
 }
 
-static double mean_crossing_ns(const hd_machine *machine, uint64_t bytes) {
-  uint32_t count = machine->device_count;
+static double mean_crossing_ns(const hd_paths *paths, uint64_t bytes) {
+  uint32_t count = paths->machine->device_count;
   double sum_ns = 0;
   for (uint32_t from = 0; from < count; from++)
-    for (uint32_t to = 0; to < count; to++) sum_ns += hd_crossing_ns(machine, from, to, bytes);
+    for (uint32_t to = 0; to < count; to++) sum_ns += hd_crossing_ns(paths, from, to, bytes);
   return count > 1 ? sum_ns / (count * (count - 1)) : 0;
 }
 
 // The longest path from each vertex to the end, at mean costs.
 static double *upward_ranks(const hd_problem *problem, hd_arena *arena) {
   enum { SAMPLE_BYTES = 1 << 30 };
-  double fixed_ns = mean_crossing_ns(problem->machine, 1);
-  double per_byte_ns = (mean_crossing_ns(problem->machine, SAMPLE_BYTES) - fixed_ns) / SAMPLE_BYTES;
+  double fixed_ns = mean_crossing_ns(problem->paths, 1);
+  double per_byte_ns = (mean_crossing_ns(problem->paths, SAMPLE_BYTES) - fixed_ns) / SAMPLE_BYTES;
   const hd_outline *outline = &problem->dependences->outline;
   double *ranks_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count);
   for (uint32_t r = outline->runs.count; r-- > 0;) {
@@ -53,12 +56,21 @@ static uint32_t *pins_or(const hd_problem *problem, uint32_t device, hd_arena *a
 
 // Parts of a split, and instances in a `for`, dealt out in bands. HEFT sees one task at a time, so
 // it breaks ties between like parts differently in each node, and scatters a buffer's rows.
-static uint32_t *in_bands(const hd_problem *problem, hd_arena *arena) {
-  uint32_t *devices = pins_or(problem, HD_NONE, arena), count = problem->machine->device_count;
+static uint32_t *in_bands(const hd_problem *problem, bool by_memory, hd_arena *arena) {
+  const hd_machine *machine = problem->paths->machine;
+  double ends[HD_MAX_DEVICES], total = 0;
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    by_memory &= machine->devices[d].memory_bytes > 0;
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    ends[d] = total +=
+        by_memory ? (double)machine->devices[d].memory_bytes : machine->devices[d].speed;
+  uint32_t *devices = pins_or(problem, HD_NONE, arena);
   for (uint32_t t = 0; t < problem->program->tasks.count; t++) {
     double lane = problem->program->tasks.items[t].lane;
-    if (devices[t] == HD_NONE && lane >= 0)
-      devices[t] = HD_MIN((uint32_t)(lane * count), count - 1);
+    if (devices[t] != HD_NONE || lane < 0) continue;
+    for (devices[t] = 0;
+         devices[t] + 1 < machine->device_count && ends[devices[t]] <= lane * total;)
+      devices[t]++;
   }
   return devices;
 }
@@ -70,15 +82,53 @@ static uint32_t fastest_device(const hd_machine *machine) {
   return fastest;
 }
 
-static hd_schedule best_schedule(const hd_problem *problem, hd_arena *arena) {
+typedef struct {
+  hd_schedule schedule;
+  hd_origin origin;
+} candidate;
+
+static candidate make_candidate(const hd_problem *problem, const double *ranks_ns,
+                                const uint32_t *devices, hd_origin origin, hd_arena *arena) {
+  candidate made = {hd_list_schedule(problem, ranks_ns, devices, NULL, arena), origin};
+  const uint32_t *rearranged =
+      origin == HD_FROM_ONE_DEVICE ? NULL : hd_rearrange_devices(problem, &made.schedule, arena);
+  if (!rearranged) return made;
+  hd_schedule other = hd_list_schedule(problem, ranks_ns, rearranged, NULL, arena);
+  if (other.makespan_ns <= made.schedule.makespan_ns) made.schedule = other;
+  return made;
+}
+
+static candidate fastest_candidate(const hd_problem *problem, const double *ranks_ns,
+                                   hd_arena *arena) {
+  uint32_t fastest = fastest_device(problem->paths->machine);
+  candidate regular = make_candidate(problem, ranks_ns, pins_or(problem, fastest, arena),
+                                     HD_FROM_ONE_DEVICE, arena);
+  if (problem->program->device_count == 1) return regular;
+  candidate banded =
+      make_candidate(problem, ranks_ns, in_bands(problem, false, arena), HD_FROM_BANDS, arena);
+  candidate heft =
+      make_candidate(problem, ranks_ns, pins_or(problem, HD_NONE, arena), HD_FROM_SEARCH, arena);
+  bool has_bands = false;
+  for (uint32_t t = 0; t < problem->program->tasks.count; t++)
+    has_bands |= problem->program->tasks.items[t].lane >= 0;
+  if (has_bands && banded.schedule.makespan_ns < regular.schedule.makespan_ns) regular = banded;
+  const candidate *start =
+      heft.schedule.makespan_ns < regular.schedule.makespan_ns ? &heft : &regular;
+  candidate searched = {hd_search(problem, ranks_ns, &start->schedule, arena), HD_FROM_SEARCH};
+  return searched.schedule.makespan_ns * REGULARITY < regular.schedule.makespan_ns ? searched
+                                                                                   : regular;
+}
+
+static candidate choose(const hd_problem *problem, hd_aim aim, hd_arena *arena) {
   const double *ranks_ns = upward_ranks(problem, arena);
-  hd_schedule together = hd_list_schedule(
-      problem, ranks_ns, pins_or(problem, fastest_device(problem->machine), arena), arena);
-  if (problem->machine->device_count == 1) return together;
-  hd_schedule spread = hd_list_schedule(problem, ranks_ns, pins_or(problem, HD_NONE, arena), arena);
-  hd_schedule banded = hd_list_schedule(problem, ranks_ns, in_bands(problem, arena), arena);
-  if (banded.makespan_ns <= spread.makespan_ns * (1 + BAND_ALLOWANCE)) spread = banded;
-  return spread.makespan_ns < together.makespan_ns ? spread : together;
+  if (aim == HD_AIM_FASTEST) return fastest_candidate(problem, ranks_ns, arena);
+  if (aim == HD_AIM_BANDS)
+    return make_candidate(problem, ranks_ns, in_bands(problem, true, arena), HD_FROM_MEMORY, arena);
+  hd_footprint footprint = hd_footprint_make(problem->program, problem->paths->machine,
+                                             aim == HD_AIM_WITHIN_MEMORY, arena);
+  return (candidate){
+      hd_list_schedule(problem, ranks_ns, pins_or(problem, HD_NONE, arena), &footprint, arena),
+      HD_FROM_MEMORY};
 }
 
 // Undoes the stretching of each block, innermost first, to show its first round.
@@ -127,12 +177,18 @@ static hd_ids *order_by_start(const hd_problem *problem, const hd_schedule *sche
   return orders;
 }
 
-hd_placement hd_place(const hd_program *program, const hd_machine *machine,
-                      const hd_dependences *dependences, const hd_costs *costs, hd_arena *arena) {
-  hd_problem problem = hd_problem_make(program, machine, dependences, costs, arena);
-  hd_schedule schedule = best_schedule(&problem, arena);
-  hd_placement placement = {schedule.bookings, order_by_start(&problem, &schedule, arena),
-                            schedule.makespan_ns};
-  show_first_rounds(&problem, schedule.bookings);
+hd_placement hd_place(const hd_program *program, const hd_paths *paths,
+                      const hd_dependences *dependences, const hd_costs *costs, hd_aim aim,
+                      hd_arena *arena) {
+  hd_arena *scratch = hd_arena_child(arena);
+  hd_problem problem = hd_problem_make(program, paths, dependences, costs, scratch);
+  candidate chosen = choose(&problem, aim, scratch);
+  hd_booking *bookings =
+      HD_COPY_ARRAY(arena, hd_booking, chosen.schedule.bookings, problem.vertex_count);
+  hd_placement placement = {bookings, order_by_start(&problem, &chosen.schedule, arena),
+                            chosen.schedule.makespan_ns};
+  show_first_rounds(&problem, bookings);
+  hd_give_reasons(&problem, chosen.origin, arena, bookings);
+  hd_arena_clear(scratch);
   return placement;
 }

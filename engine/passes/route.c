@@ -37,6 +37,15 @@ hd_uses hd_merge_uses(hd_router *r, hd_uses uses) {
   return merged;
 }
 
+// A copy to a buffer in host memory goes straight there.
+uint32_t hd_access_place(const hd_router *r, uint32_t task, const hd_access *access) {
+  const hd_buffer *buffer = &r->program->buffers.items[access->view.buffer];
+  if (task_of(r, task)->kind == HD_TASK_COPY && buffer->memory == HD_MEMORY_HOST &&
+      access->mode == HD_WRITE)
+    return HD_HOST;
+  return hd_buffer_place(buffer, r->paths->machine, r->placement->bookings[task].device);
+}
+
 typedef void (*access_visitor)(hd_router *r, const hd_access *access, uint32_t device,
                                void *context);
 
@@ -46,9 +55,11 @@ static void visit_block(hd_router *r, uint32_t block, access_visitor visit, void
     const hd_ids *order = &r->placement->orders[run];
     for (uint32_t i = 0; i < order->count; i++) {
       const hd_task *task = task_of(r, order->items[i]);
-      uint32_t device = r->placement->bookings[order->items[i]].device;
+
       // Only the target of a map overlaps a read, and it comes first.
-      for (uint32_t a = task->access_count; a-- > 0;) visit(r, &task->accesses[a], device, context);
+      for (uint32_t a = task->access_count; a-- > 0;)
+        visit(r, &task->accesses[a], hd_access_place(r, order->items[i], &task->accesses[a]),
+              context);
     }
   }
 }
@@ -108,12 +119,12 @@ static void enter_block(hd_router *r, uint32_t block) {
   }
 }
 
-static void add_task_step(hd_router *r, uint32_t t, uint32_t device) {
+static void add_task_step(hd_router *r, uint32_t t) {
   const hd_task *task = task_of(r, t);
   hd_step step = {.kind = task->launch ? HD_STEP_KERNEL
                           : task->map  ? HD_STEP_MAP
                                        : HD_STEP_JOIN,
-                  .device = device,
+                  .device = r->placement->bookings[t].device,
                   .serves = HD_NONE,
                   .uses = HD_NEW_ARRAY(r->arena, hd_use, task->access_count),
                   .use_count = task->access_count,
@@ -123,22 +134,23 @@ static void add_task_step(hd_router *r, uint32_t t, uint32_t device) {
   HD_PUSH(r->arena, step.tasks, t);
   for (uint32_t i = 0; i < task->access_count; i++) {
     const hd_access *access = &task->accesses[i];
-    step.uses[i] = (hd_use){access->view, access->mode, device, {HD_NONE, 0}};
-    if (access->mode & HD_READ) hd_deliver(r, access->view.buffer, &access->view.box, device, t);
+    uint32_t place = hd_access_place(r, t, access);
+    step.uses[i] = (hd_use){access->view, access->mode, place, {HD_NONE, 0}};
+    if (access->mode & HD_READ) hd_deliver(r, access->view.buffer, &access->view.box, place, t);
   }
   HD_PUSH(r->arena, r->routing.steps, step);
 }
 
 static void route_task(hd_router *r, uint32_t t) {
   const hd_task *task = task_of(r, t);
-  uint32_t device = r->placement->bookings[t].device;
-  if (task->kind == HD_TASK_COPY)
-    hd_route_copy(r, t, device);
-  else
-    add_task_step(r, t, device);
-  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
-    if (a->mode & HD_WRITE)
-      hd_holdings_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(device));
+  (task->kind == HD_TASK_COPY ? hd_route_copy : add_task_step)(r, t);
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    if (!(a->mode & HD_WRITE)) continue;
+    hd_holdings_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(hd_access_place(r, t, a)));
+    for (uint32_t id = a->view.buffer; id < hd_replica_count(r->program);
+         id += r->program->buffers.count)
+      r->sending_ns[id] = 0;
+  }
 }
 
 static void route_run(hd_router *r, uint32_t run) {
@@ -154,12 +166,13 @@ static void route_run(hd_router *r, uint32_t run) {
   r->routing.run_ends[run] = r->routing.steps.count;
 }
 
-hd_routing hd_route(const hd_program *program, const hd_machine *machine, const hd_outline *outline,
+hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
                     const hd_placement *placement, hd_arena *arena) {
   hd_arena *scratch = hd_arena_child(arena);
   const hd_partition *partition = hd_partition_buffers(program, scratch);
   hd_router r = {.program = program,
-                 .machine = machine,
+                 .paths = paths,
+                 .sending_ns = HD_NEW_ARRAY(scratch, double, hd_replica_count(program)),
                  .outline = outline,
                  .placement = placement,
                  .valid = hd_holdings_create(partition, scratch),

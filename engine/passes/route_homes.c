@@ -1,7 +1,7 @@
 // Where the buffers are between replays.
-//   Inputs   On each device that reads them, or whole on their pin.
+//   Inputs   On each device that reads them, or whole at their home.
 //   State    Likewise what is read before it is written; the rest where it was last written.
-//   Outputs  Where they were last written, or whole on their pin.
+//   Outputs  Where they were last written, or whole at their home.
 // An element that no task touches still needs a place. It goes beside others of its row.
 #include "engine/passes/router.h"
 
@@ -14,13 +14,13 @@ void hd_start_replay(hd_router *r) {
   hd_uses exposed = hd_find_exposed(r, 0), *assumed = &r->routing.assumed[0];
   for (uint32_t i = 0; i < exposed.count; i++) {
     const hd_buffer *buffer = &buffers[exposed.items[i].view.buffer];
-    if (is_kept(buffer) && buffer->device == HD_NONE) HD_PUSH(r->arena, *assumed, exposed.items[i]);
+    if (is_kept(buffer) && buffer->home == HD_NONE) HD_PUSH(r->arena, *assumed, exposed.items[i]);
   }
   for (uint32_t b = 0; b < r->program->buffers.count; b++) {
     if (buffers[b].role == HEDDLE_OUTPUT)
       hd_holdings_assign(r->valid, b, &buffers[b].whole, hd_holder(HD_INITIAL));
-    if (is_kept(&buffers[b]) && buffers[b].device != HD_NONE && buffers[b].bytes)
-      HD_PUSH(r->arena, *assumed, hd_use_of(b, &buffers[b].whole, buffers[b].device, HD_READ));
+    if (is_kept(&buffers[b]) && buffers[b].home != HD_NONE && buffers[b].bytes)
+      HD_PUSH(r->arena, *assumed, hd_use_of(b, &buffers[b].whole, buffers[b].home, HD_READ));
   }
   for (uint32_t i = 0; i < assumed->count; i++) {
     const hd_use *use = &assumed->items[i];
@@ -74,7 +74,7 @@ static void find_results(hd_router *r, uint32_t b, hd_uses *results, hd_uses *un
   const hd_buffer *buffer = &r->program->buffers.items[b];
   const hd_pieces *pieces = hd_holdings_find(r->valid, b, &buffer->whole, 0);
   hd_holders devices =
-      buffer->device == HD_NONE ? hd_holder(HD_INITIAL) - 1 : hd_holder(buffer->device);
+      buffer->home == HD_NONE ? hd_holder(HD_INITIAL) - 1 : hd_holder(buffer->home);
   hd_uses held = {0};
   for (uint32_t i = 0; i < pieces->count; i++) {
     hd_holders holders = pieces->items[i].holders & devices;
@@ -94,8 +94,8 @@ void hd_finish_replay(hd_router *r) {
   hd_uses results = {0}, untouched = {0};
   for (uint32_t b = 0; b < r->program->buffers.count; b++) {
     const hd_buffer *buffer = &r->program->buffers.items[b];
-    if (buffer->role == HEDDLE_OUTPUT && buffer->device != HD_NONE)
-      hd_deliver(r, b, &buffer->whole, buffer->device, HD_NONE);
+    if (buffer->role == HEDDLE_OUTPUT && buffer->home != HD_NONE)
+      hd_deliver(r, b, &buffer->whole, buffer->home, HD_NONE);
     if (buffer->role == HEDDLE_OUTPUT || buffer->role == HEDDLE_STATE)
       find_results(r, b, &results, &untouched);
   }

@@ -5,26 +5,31 @@
 #include "engine/passes/holdings.h"
 #include "engine/passes/stages.h"
 
-// In `valid`, beside the devices: the element still has its initial value, which any device can
+// In `valid`, beside the places: the element still has its initial value, which any device can
 // work out for itself.
-enum { HD_INITIAL = HD_MAX_DEVICES };
+enum { HD_INITIAL = HD_PLACE_COUNT };
 
 typedef struct {
   const hd_program *program;
-  const hd_machine *machine;
+  const hd_paths *paths;
   const hd_outline *outline;
   const hd_placement *placement;
   hd_holdings *valid;  // Where each element is up to date.
   hd_holdings *spare;
-  hd_region sorted[HD_MAX_DEVICES + 1];  // Scratch: boxes by holder.
+  hd_region sorted[HD_INITIAL + 1];  // Scratch: boxes by holder.
+  uint32_t peers[HD_MAX_DEVICES];    // A bit for each device that it has needed peer access to.
+  double *sending_ns;  // By replica: from the buffer's last write until it is free to send.
   hd_routing routing;
   hd_arena *arena, *scratch;
 } hd_router;
 
-// Adds the steps that bring `box` up to date on `device`, if any are needed.
-void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t device, uint32_t serves);
+// The place of the replica that a task uses for an access.
+uint32_t hd_access_place(const hd_router *r, uint32_t task, const hd_access *access);
+
+// Adds the steps that bring `box` up to date in `place`, if any are needed.
+void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t place, uint32_t serves);
 // Adds the steps of a `copy` task. Each piece goes straight from a holder to the target.
-void hd_route_copy(hd_router *r, uint32_t task, uint32_t device);
+void hd_route_copy(hd_router *r, uint32_t task);
 hd_step hd_fill_step(hd_router *r, const hd_use *target, uint32_t serves);
 
 // What a block reads before it writes it, on the devices that read it.

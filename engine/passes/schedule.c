@@ -3,12 +3,13 @@
 #include <math.h>
 
 #include "engine/base/heap.h"
+#include "engine/passes/loads.h"
 #include "engine/passes/timeline.h"
 
 // What the host spends to launch one more device's graph, in each round.
 static const double LAUNCH_NS = 2000;
 
-hd_problem hd_problem_make(const hd_program *program, const hd_machine *machine,
+hd_problem hd_problem_make(const hd_program *program, const hd_paths *paths,
                            const hd_dependences *dependences, const hd_costs *costs,
                            hd_arena *arena) {
   uint32_t count = dependences->dag.vertex_count, *runs = hd_new_ids(arena, count);
@@ -21,7 +22,7 @@ hd_problem hd_problem_make(const hd_program *program, const hd_machine *machine,
       rounds[run->vertices.items[i]] = total;
     }
   }
-  return (hd_problem){program, machine, dependences, costs, count, runs, rounds};
+  return (hd_problem){program, paths, dependences, costs, count, runs, rounds};
 }
 
 static bool is_task(const hd_problem *problem, uint32_t vertex) {
@@ -30,7 +31,7 @@ static bool is_task(const hd_problem *problem, uint32_t vertex) {
 
 hd_cost hd_problem_cost(const hd_problem *problem, uint32_t vertex, uint32_t device) {
   if (!is_task(problem, vertex)) return (hd_cost){0, 0};
-  return problem->costs->table[(size_t)vertex * problem->machine->device_count + device];
+  return problem->costs->table[(size_t)vertex * problem->program->device_count + device];
 }
 
 double hd_problem_edge_rounds(const hd_problem *problem, const hd_edge *edge) {
@@ -55,7 +56,10 @@ typedef struct {
   hd_schedule schedule;
   uint32_t *waiting;  // By vertex: its sources in its run that are not booked yet.
   hd_heap ready;
-  hd_timeline timelines[HD_MAX_DEVICES];
+  hd_footprint *footprint;
+  hd_timeline *timelines;  // By device.
+  hd_loads loads;
+  uint32_t *sent;                    // By vertex: a bit for each device that its data has gone to.
   double floors_ns[HD_MAX_DEVICES];  // When each device was done with the runs before this one.
   double ends_ns[HD_MAX_DEVICES];
   uint64_t run_devices;  // A bit for each that has work in this run.
@@ -73,7 +77,7 @@ static double ready_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
   double latest_ns = s->floors_ns[device];
   HD_FOR_IN(edge, &problem->dependences->dag, vertex) {
     const hd_booking *source = &s->schedule.bookings[edge->from];
-    double crossing_ns = hd_crossing_ns(problem->machine, source->device, device, edge->bytes);
+    double crossing_ns = hd_crossing_ns(problem->paths, source->device, device, edge->bytes);
     if (crossing_ns > 0) crossing_ns *= hd_problem_edge_rounds(problem, edge);
     latest_ns = HD_MAX(latest_ns, source->end_ns + crossing_ns);
   }
@@ -92,16 +96,18 @@ static double detour_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
       const hd_edge *edge = outward ? &carried->out[i] : &carried->in[i];
       uint32_t other = known_device(s, outward ? edge->to : edge->from);
       if (other == HD_NONE || other == device) continue;
-      longest_ns = fmax(longest_ns, hd_crossing_ns(problem->machine, other, device, edge->bytes) *
+      longest_ns = fmax(longest_ns, hd_crossing_ns(problem->paths, other, device, edge->bytes) *
                                         hd_problem_edge_rounds(problem, edge));
     }
   }
   if (!is_task(problem, vertex)) return longest_ns;
   const hd_task *task = &problem->program->tasks.items[vertex];
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
-    uint32_t home = problem->program->buffers.items[a->view.buffer].device;
-    if (home == HD_NONE) continue;
-    longest_ns = fmax(longest_ns, hd_crossing_ns(problem->machine, home, device,
+    const hd_buffer *buffer = &problem->program->buffers.items[a->view.buffer];
+    uint32_t home = buffer->home;
+    if (home == HD_NONE || hd_buffer_place(buffer, problem->paths->machine, device) == home)
+      continue;
+    longest_ns = fmax(longest_ns, hd_crossing_ns(problem->paths, home, device,
                                                  hd_view_bytes(problem->program, &a->view)));
   }
   return longest_ns;
@@ -112,22 +118,41 @@ static hd_booking offer(const scheduler *s, uint32_t vertex, uint32_t device) {
   double rounds = s->problem->rounds[vertex];
   double start_ns =
       hd_timeline_find(&s->timelines[device], ready_ns(s, vertex, device), rounds * cost.busy_ns);
-  return (hd_booking){device, start_ns, start_ns + rounds * cost.duration_ns};
+  return (hd_booking){device, start_ns, start_ns + rounds * cost.duration_ns, NULL};
+}
+
+// Data crosses to a device once, however many tasks read it there.
+static void load_links(scheduler *s, uint32_t vertex, uint32_t device) {
+  const hd_problem *problem = s->problem;
+  HD_FOR_IN(edge, &problem->dependences->dag, vertex) {
+    uint32_t source = s->schedule.bookings[edge->from].device;
+    if (source == device || !edge->bytes || s->sent[edge->from] >> device & 1) continue;
+    s->sent[edge->from] |= UINT32_C(1) << device;
+    hd_loads_add(&s->loads, problem->paths, source, device, edge->bytes,
+                 hd_problem_edge_rounds(problem, edge));
+  }
 }
 
 static void book(scheduler *s, uint32_t vertex) {
   const hd_problem *problem = s->problem;
   uint32_t forced = s->devices[vertex];
-  uint32_t end = forced == HD_NONE ? problem->machine->device_count : forced + 1;
+  uint32_t end = forced == HD_NONE ? problem->program->device_count : forced + 1;
   hd_booking best = {0};
-  double best_ns = INFINITY;
+  double best_ns = INFINITY, least_excess = INFINITY;
+  const hd_task *task =
+      s->footprint && is_task(problem, vertex) ? &problem->program->tasks.items[vertex] : NULL;
   for (uint32_t d = forced == HD_NONE ? 0 : forced, first = d; d < end; d++) {
     hd_booking booking = offer(s, vertex, d);
     double done_ns = booking.end_ns + detour_ns(s, vertex, d);
-    if (d > first && !(done_ns < best_ns)) continue;
+    double excess = task ? hd_footprint_excess(s->footprint, task, d) : 0;
+    if (d > first && !(excess == least_excess ? done_ns < best_ns : excess < least_excess))
+      continue;
     best = booking;
     best_ns = done_ns;
+    least_excess = excess;
   }
+  if (task) hd_footprint_add(s->footprint, task, best.device);
+  load_links(s, vertex, best.device);
   double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, best.device).busy_ns;
   hd_timeline_take(&s->timelines[best.device], best.start_ns, busy_ns);
   s->ends_ns[best.device] = fmax(s->ends_ns[best.device], best_ns);
@@ -137,9 +162,10 @@ static void book(scheduler *s, uint32_t vertex) {
 }
 
 // The devices of a loop keep step with each other, so they all leave it together.
-static double finish_run(scheduler *s, const hd_run *run) {
+static void finish_run(scheduler *s, const hd_run *run) {
   double rounds = hd_block_total_rounds(s->problem->program, run->block), end_ns = 0;
-  uint32_t device_count = s->problem->machine->device_count;
+  uint32_t device_count = s->problem->program->device_count;
+  hd_loads_settle(&s->loads, s->problem->paths->machine, s->floors_ns, s->ends_ns);
   for (uint32_t d = 0; d < device_count; d++)
     if (s->run_devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d]);
   double launches_ns = rounds * LAUNCH_NS * (__builtin_popcountll(s->run_devices) - 1);
@@ -151,7 +177,6 @@ static double finish_run(scheduler *s, const hd_run *run) {
     s->schedule.makespan_ns = fmax(s->schedule.makespan_ns, s->ends_ns[d]);
   }
   s->run_devices = 0;
-  return s->schedule.makespan_ns;
 }
 
 static void schedule_run(scheduler *s, uint32_t r, const double *priorities) {
@@ -171,11 +196,11 @@ static void schedule_run(scheduler *s, uint32_t r, const double *priorities) {
         hd_heap_push(&s->ready, -priorities[edge->to], edge->to, s->arena);
     }
   }
-  s->schedule.run_ends_ns[r] = finish_run(s, run);
+  finish_run(s, run);
 }
 
 hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities,
-                             const uint32_t *devices, hd_arena *arena) {
+                             const uint32_t *devices, hd_footprint *footprint, hd_arena *arena) {
   uint32_t count = problem->vertex_count, run_count = problem->dependences->outline.runs.count;
   scheduler *s = HD_NEW(arena, scheduler);
   s->problem = problem;
@@ -183,7 +208,10 @@ hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities
   s->arena = arena;
   s->waiting = HD_NEW_ARRAY(arena, uint32_t, count);
   s->schedule.bookings = HD_NEW_ARRAY(arena, hd_booking, count);
-  s->schedule.run_ends_ns = HD_NEW_ARRAY(arena, double, run_count);
+  s->schedule.sequence = (hd_ids){HD_NEW_ARRAY(arena, uint32_t, count), 0, count};
+  s->footprint = footprint;
+  s->timelines = HD_NEW_ARRAY(arena, hd_timeline, problem->program->device_count);
+  s->sent = HD_NEW_ARRAY(arena, uint32_t, count);
   for (uint32_t v = 0; v < count; v++) s->schedule.bookings[v].device = HD_NONE;
   for (uint32_t r = 0; r < run_count; r++) schedule_run(s, r, priorities);
   return s->schedule;

@@ -5,11 +5,12 @@
 #ifndef HD_PASSES_SCHEDULE_H
 #define HD_PASSES_SCHEDULE_H
 
+#include "engine/passes/footprint.h"
 #include "engine/passes/stages.h"
 
 typedef struct {
   const hd_program *program;
-  const hd_machine *machine;
+  const hd_paths *paths;
   const hd_dependences *dependences;
   const hd_costs *costs;
   uint32_t vertex_count;
@@ -17,7 +18,7 @@ typedef struct {
   const double *rounds;  // By vertex: how often it runs in a replay.
 } hd_problem;
 
-hd_problem hd_problem_make(const hd_program *program, const hd_machine *machine,
+hd_problem hd_problem_make(const hd_program *program, const hd_paths *paths,
                            const hd_dependences *dependences, const hd_costs *costs,
                            hd_arena *arena);
 
@@ -31,14 +32,14 @@ uint32_t hd_problem_pin(const hd_problem *problem, uint32_t vertex);
 typedef struct {
   hd_booking *bookings;  // By vertex, in stretched time.
   hd_ids sequence;       // The vertices as they were booked: run by run, sources first.
-  double *run_ends_ns;
+
   double makespan_ns;
 } hd_schedule;
 
 // Books the vertices of each run, the ready one with the highest priority first. Each goes to
-// devices[v] or, where that is HD_NONE, to the device where it ends soonest.
-// O(edges * devices + vertices * log vertices).
+// devices[v] or, where that is HD_NONE, to the device where it ends soonest: among those that have
+// room, if `footprint` is not NULL. O(edges * devices + vertices * log vertices).
 hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities,
-                             const uint32_t *devices, hd_arena *arena);
+                             const uint32_t *devices, hd_footprint *footprint, hd_arena *arena);
 
 #endif

@@ -5,6 +5,7 @@
 #include "engine/ir/facts.h"
 #include "engine/ir/plan.h"
 #include "engine/passes/dag.h"
+#include "engine/passes/paths.h"
 
 // ---- Checks
 
@@ -55,10 +56,17 @@ typedef struct {
   const hd_cost *table;  // [task * device_count + device]
 } hd_costs;
 
-hd_costs hd_estimate_costs(const hd_program *program, const hd_machine *machine, hd_arena *arena);
+hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
+                           hd_arena *arena);
 
-// From the end of a task on one device until a task on another can start with its bytes.
-double hd_crossing_ns(const hd_machine *machine, uint32_t from, uint32_t to, uint64_t bytes);
+// What a placement aims for. The later ones are for when the first does not fit in memory.
+typedef enum {
+  HD_AIM_FASTEST,
+  HD_AIM_BANDS,
+  HD_AIM_WITHIN_MEMORY,
+  HD_AIM_EVEN_MEMORY,
+  HD_AIM_COUNT
+} hd_aim;
 
 typedef struct {
   const hd_booking *bookings;  // By vertex.
@@ -66,8 +74,9 @@ typedef struct {
   double makespan_ns;
 } hd_placement;
 
-hd_placement hd_place(const hd_program *program, const hd_machine *machine,
-                      const hd_dependences *dependences, const hd_costs *costs, hd_arena *arena);
+hd_placement hd_place(const hd_program *program, const hd_paths *paths,
+                      const hd_dependences *dependences, const hd_costs *costs, hd_aim aim,
+                      hd_arena *arena);
 
 // ---- Routing
 
@@ -81,7 +90,7 @@ typedef struct {
   hd_uses results;
 } hd_routing;
 
-hd_routing hd_route(const hd_program *program, const hd_machine *machine, const hd_outline *outline,
+hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
                     const hd_placement *placement, hd_arena *arena);
 
 // ---- Segments
@@ -104,15 +113,24 @@ typedef struct {
                              // that are launched just before it.
 } hd_crossings;
 
-// These four build the plan in turn. This one gives it its steps, segments and blocks.
+// These build the plan in turn. This one gives it its steps, segments and blocks.
 hd_crossings hd_cut_segments(const hd_outline *outline, const hd_routing *routing,
                              const hd_linking *linking, hd_arena *arena, hd_plan *plan);
 // Gives it its allocations, and each use an address.
-void hd_pack(hd_arena *arena, hd_plan *plan);
+void hd_allocate(hd_arena *arena, hd_plan *plan);
+// Gives each allocation a berth, shared where that is safe, and each place the size of its pool.
+void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
 // Orders the devices with events: within a round, and from each round and replay to the next.
 void hd_add_events(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
 // Moves waits out of graphs where that delays nothing, and drops segments and blocks that do
 // nothing.
 void hd_tidy(hd_arena *arena, hd_plan *plan);
+
+// ---- Memory
+
+// The largest share of a device's memory that the plan takes; 0 where no limit is known.
+double hd_memory_share(const hd_plan *plan);
+// The error for a plan whose share is above 1, with the sizes and the largest buffers.
+hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err);
 
 #endif

@@ -36,12 +36,16 @@ static void add_nodes(const hd_plan *plan, json_t *list, hd_arena *arena) {
     const hd_booking *booking = &plan->bookings[t];
     if (!hd_task_has_work(task)) continue;
     append(list,
-           json_pack("{sssisfsfsisf}", "name", task->name, "device", (int)booking->device,
-                     "start_us", microseconds(booking->start_ns), "end_us",
+           json_pack("{sssssisfsfsisf}", "name", task->name, "reason", booking->reason, "device",
+                     (int)booking->device, "start_us", microseconds(booking->start_ns), "end_us",
                      microseconds(booking->end_ns), "line", (int)task->pos.line, "rounds",
                      finite_number(hd_block_total_rounds(plan->program, task->block))),
            arena);
   }
+}
+
+static json_t *place(uint32_t id) {
+  return id < HD_HOST ? json_integer(id) : json_string(id == HD_HOST ? "host" : "managed");
 }
 
 static void add_transfers(const hd_plan *plan, const hd_summary *summary, json_t *list,
@@ -50,8 +54,8 @@ static void add_transfers(const hd_plan *plan, const hd_summary *summary, json_t
     const hd_crossing *crossing = &summary->crossings.items[i];
     const hd_view *view = &crossing->source->view;
     append(list,
-           json_pack("{sssisisIsssf}", "buffer", plan->program->buffers.items[view->buffer].name,
-                     "from", (int)crossing->source->device, "to", (int)crossing->to, "bytes",
+           json_pack("{sssososIsssf}", "buffer", plan->program->buffers.items[view->buffer].name,
+                     "from", place(crossing->source->device), "to", place(crossing->to), "bytes",
                      (json_int_t)crossing->bytes, "region", hd_box_format(&view->box, arena),
                      "rounds", finite_number(crossing->rounds)),
            arena);
@@ -60,7 +64,8 @@ static void add_transfers(const hd_plan *plan, const hd_summary *summary, json_t
 
 const char *hd_render_json(const hd_plan *plan, hd_arena *arena) {
   hd_summary summary = hd_summarize(plan, arena);
-  json_t *root = json_pack("{sssssfsi}", "name", plan->program->name, "backend",
+  json_t *root = json_pack("{sssIsssfsi}", "name", plan->program->name, "pinned_bytes",
+                           (json_int_t)plan->pool_bytes[HD_HOST], "backend",
                            hd_backend_name(plan->machine.backend), "makespan_us",
                            microseconds(plan->makespan_ns), "kernel_launches",
                            (int)summary.kernel_launch_count);

@@ -23,6 +23,10 @@ static void write_overview(const hd_plan *plan, hd_text *text) {
                    machine->devices[d].name, node_counts[d], plural(node_counts[d]),
                    summary.graph_counts[d], plural(summary.graph_counts[d]),
                    hd_format_bytes(plan->pool_bytes[d], text->arena));
+  for (uint32_t place = HD_HOST; place < HD_PLACE_COUNT; place++)
+    if (plan->pool_bytes[place])
+      hd_text_printf(text, "  %s: %s\n", place == HD_HOST ? "pinned host memory" : "managed memory",
+                     hd_format_bytes(plan->pool_bytes[place], text->arena));
   double bytes = 0;
   for (uint32_t i = 0; i < summary.crossings.count; i++)
     bytes += (double)summary.crossings.items[i].bytes * summary.crossings.items[i].rounds;
@@ -42,15 +46,15 @@ static void write_events(const hd_waits *waits, uint32_t record, hd_text *text) 
 
 static void write_step(const hd_plan *plan, const hd_step *step, int indent, hd_text *text) {
   hd_text_printf(text, "%*s%s", indent, "", hd_step_name(plan->program, step, text->arena));
-  if (step->kind == HD_STEP_COPY)
-    hd_text_printf(text, " %u -> %u", step->uses[1].device, step->uses[0].device);
+  if (step->kind == HD_STEP_COPY) hd_text_printf(text, " %s", hd_step_path(step, text->arena));
   if (hd_step_is_copy(step)) {
     hd_text_printf(text, " (%s)",
                    hd_format_bytes(hd_view_bytes(plan->program, &step->uses[0].view), text->arena));
   } else if (step->launch || step->kind == HD_STEP_MAP) {
     const hd_booking *booking = &plan->bookings[step->tasks.items[0]];
-    hd_text_printf(text, " (%s)",
-                   hd_format_duration(booking->end_ns - booking->start_ns, text->arena));
+    hd_text_printf(text, " (%s; %s)",
+                   hd_format_duration(booking->end_ns - booking->start_ns, text->arena),
+                   booking->reason);
   }
   write_events(&step->waits, step->record, text);
 }

@@ -29,6 +29,23 @@ static struct {
   bool is_loaded;
 } nvrtc;
 
+// NVRTC has no system headers, but already knows most of what device code takes from them.
+static const char INTEGERS[] =
+    "#pragma once\n"
+    "typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long long "
+    "int64_t;\n"
+    "typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;\n"
+    "typedef unsigned long long uint64_t; typedef int64_t intptr_t; typedef uint64_t uintptr_t;\n"
+    "namespace std { using ::int8_t; using ::int16_t; using ::int32_t; using ::int64_t; using "
+    "::uint8_t;\n"
+    "using ::uint16_t; using ::uint32_t; using ::uint64_t; using ::intptr_t; using ::uintptr_t; "
+    "}\n";
+static const char *const HEADER_NAMES[] = {"stdint.h", "cstdint", "stddef.h", "cstddef",
+                                           "stdio.h",  "cstdio",  "math.h",   "cmath",
+                                           "assert.h", "cassert"};
+static const char *const HEADER_TEXTS[HD_COUNT(HEADER_NAMES)] = {INTEGERS, INTEGERS, "", "", "",
+                                                                 "",       "",       "", "", ""};
+
 static void *open_library(void) {
   static const char NAME[] = "libnvrtc.so.13";
   const char *home = getenv("CUDA_HOME");
@@ -61,15 +78,29 @@ static hd_status require(hd_error *err) {
                  "set CUDA_HOME");
 }
 
+static const char *library_path(void) {
+  Dl_info library = {0};
+  return dladdr(*(void **)&nvrtc.Version, &library) ? library.dli_fname : "";
+}
+
+// The job's options, and then the toolkit's headers, which lie beside its libraries.
+static hd_strings all_options(const hd_compile_job *job, hd_arena *arena) {
+  hd_strings options = {0};
+  for (uint32_t i = 0; i < job->options.count; i++) HD_PUSH(arena, options, job->options.items[i]);
+  const char *folder = hd_path_folder(library_path(), arena);
+  HD_PUSH(arena, options, hd_format(arena, "-I%s/../include", folder));
+  HD_PUSH(arena, options, hd_format(arena, "-I%s/../include/cccl", folder));
+  return options;
+}
+
 // The version leaves out the patch level, so the library's size and time stand in for it.
 hd_status hd_nvrtc_identity(hd_arena *arena, const char **out, hd_error *err) {
   *out = "";
   HD_TRY(require(err));
   int major = 0, minor = 0;
-  Dl_info library = {0};
   struct stat file = {0};
   nvrtc.Version(&major, &minor);
-  if (dladdr(*(void **)&nvrtc.Version, &library)) (void)stat(library.dli_fname, &file);
+  (void)stat(library_path(), &file);
   *out = hd_format(arena, "nvrtc %d.%d %lld %lld", major, minor, (long long)file.st_size,
                    (long long)file.st_mtime);
   return HEDDLE_OK;
@@ -93,8 +124,8 @@ static hd_status compile(const hd_compile_job *job, program unit, hd_arena *aren
   int result = SUCCESS;
   for (uint32_t i = 0; i < job->entries.count && result == SUCCESS; i++)
     result = nvrtc.AddNameExpression(unit, job->entries.items[i]);
-  if (result == SUCCESS)
-    result = nvrtc.CompileProgram(unit, (int)job->options.count, job->options.items);
+  hd_strings options = all_options(job, arena);
+  if (result == SUCCESS) result = nvrtc.CompileProgram(unit, (int)options.count, options.items);
   for (uint32_t i = 0; i < job->entries.count && result == SUCCESS; i++) {
     const char *symbol = "";
     result = nvrtc.GetLoweredName(unit, job->entries.items[i], &symbol);
@@ -119,7 +150,8 @@ hd_status hd_nvrtc_compile(const hd_compile_job *job, hd_arena *arena, hd_compil
   HD_TRY(require(err));
   hd_arena *compiling = hd_arena_child(arena);
   program unit;
-  if (nvrtc.CreateProgram(&unit, job->source, job->path, 0, NULL, NULL) != SUCCESS)
+  if (nvrtc.CreateProgram(&unit, job->source, job->path, HD_COUNT(HEADER_NAMES), HEADER_TEXTS,
+                          HEADER_NAMES) != SUCCESS)
     hd_arena_exhausted(arena);
   hd_arena_defer(compiling, destroy_program, unit);
   hd_status status = compile(job, unit, arena, out, err);

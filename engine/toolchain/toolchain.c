@@ -51,8 +51,9 @@ static hd_status find_entry(const builder *b, uint32_t k, const hd_entry_facts *
 // Inline code is compiled under the graph's own name and line numbers, so "FILE(LINE): error" in
 // the log is a place in the graph.
 static hd_pos first_error_pos(const hd_module *module, const char *log) {
-  const char *end = module->code ? strstr(log, "): error") : NULL, *open = end;
-  if (!end) return module->pos;
+  const char *open = strstr(log, "): error");
+  if (!open) open = strstr(log, "): catastrophic error");
+  if (!open || !module->code) return module->pos;
   while (open > log && hd_is_digit(open[-1])) open--;
   size_t length = strlen(module->path);
   bool is_ours = (size_t)(open - log) > length && !strncmp(open - 1 - length, module->path, length);

@@ -21,8 +21,15 @@ typedef struct {
   bool is_divided;
 } cell;
 
+// Every user of an allocation follows every user of the one before it in its berth.
+typedef struct {
+  uint32_t allocation;
+  reader *users, *earlier_users;
+} berth;
+
 typedef struct {
   const hd_plan *plan;
+  berth *berths;
   hd_partition partition;
   hd_cover cover;
   cell *cells;
@@ -83,10 +90,10 @@ static void require_users(prover *p, uint32_t id, bool has_readers) {
   if (!c->is_divided && !has_readers) require(p, c->writer);
 }
 
-static void add_reader(prover *p, cell *c, uint32_t moment, reader *nested) {
+static void add_reader(prover *p, reader **list, uint32_t moment, reader *nested) {
   reader *added = HD_NEW(p->trace_arena, reader);
-  *added = (reader){c->readers, nested, moment, HD_NONE};
-  c->readers = added;
+  *added = (reader){*list, nested, moment, HD_NONE};
+  *list = added;
 }
 
 static void divide(prover *p, uint32_t id, bool is_written) {
@@ -98,7 +105,7 @@ static void divide(prover *p, uint32_t id, bool is_written) {
   if (!is_written) return;
   for (uint32_t side = 0; c->readers && side < 2; side++) {
     if (halves[side].readers)
-      add_reader(p, &halves[side], HD_NONE, c->readers);
+      add_reader(p, &halves[side].readers, HD_NONE, c->readers);
     else
       halves[side].readers = c->readers;
   }
@@ -106,7 +113,21 @@ static void divide(prover *p, uint32_t id, bool is_written) {
   c->witness = HD_NONE;
 }
 
+static berth *berth_of(const prover *p, const hd_use *use) {
+  return &p->berths[p->plan->allocations.items[use->address.allocation].berth];
+}
+
+static void use_berth(prover *p, const hd_use *use) {
+  berth *b = berth_of(p, use);
+  if (b->allocation != use->address.allocation)
+    *b = (berth){use->address.allocation, NULL, b->users};
+  require_readers(p, b->earlier_users);
+  add_reader(p, &b->users, p->now, NULL);
+}
+
 static void apply_use(prover *p, const hd_use *use) {
+  if (use->address.allocation == HD_NONE) return;
+  use_berth(p, use);
   bool writes = use->mode & HD_WRITE;
   hd_partition_cover(&p->partition, hd_use_replica(p->plan->program, use), &use->view.box, p->arena,
                      &p->cover);
@@ -118,7 +139,7 @@ static void apply_use(prover *p, const hd_use *use) {
       p->cells[id] = (cell){.writer = p->now, .witness = HD_NONE};
     } else {
       require_writers(p, id);
-      add_reader(p, &p->cells[id], p->now, NULL);
+      add_reader(p, &p->cells[id].readers, p->now, NULL);
     }
   }
 }
@@ -161,7 +182,8 @@ static hd_status check_step(prover *p, uint32_t id, bool with_orders) {
     if (p->unordered == HD_NONE) continue;
     const char *name = p->plan->program->buffers.items[step->uses[i].view.buffer].name;
     return unordered(p, step, hd_trace_step_of(p->trace, p->unordered),
-                     hd_format(p->arena, "both use '%s' on device %u", name, step->uses[i].device));
+                     hd_format(p->arena, "both use the memory of '%s' on %s", name,
+                               hd_place_name(step->uses[i].device, p->arena)));
   }
   for (uint32_t i = 0; with_orders && i < step->tasks.count; i++)
     HD_TRY(check_orders(p, id, step->tasks.items[i]));
@@ -175,7 +197,9 @@ static void forget_uses(prover *p, const hd_plan_block *block) {
     const hd_step *step = &plan->steps.items[s];
     for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
       uint32_t root = p->partition.roots[hd_use_replica(plan->program, use)].cell;
-      if (root != HD_NONE) p->cells[root] = (cell){.writer = HD_NONE, .witness = HD_NONE};
+      if (use->address.allocation == HD_NONE) continue;
+      p->cells[root] = (cell){.writer = HD_NONE, .witness = HD_NONE};
+      *berth_of(p, use) = (berth){0};
     }
   }
 }
@@ -203,6 +227,7 @@ static hd_status check_block(prover *p, uint32_t id) {
 hd_status hd_prove_order(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   const hd_program *program = plan->program;
   prover p = {.plan = plan,
+              .berths = HD_NEW_ARRAY(arena, berth, plan->berths.count),
               .task_steps = HD_NEW_ARRAY(arena, hd_ids, program->tasks.count),
               .task_orders = HD_NEW_ARRAY(arena, hd_ids, program->tasks.count),
               .task_marks = hd_new_ids(arena, program->tasks.count),

@@ -31,33 +31,48 @@ static hd_status check_addresses(const checker *c, const hd_use *uses, uint32_t 
   for (uint32_t i = 0; i < count; i++) {
     const hd_buffer *buffer = &c->program->buffers.items[uses[i].view.buffer];
     if (!has_right_address(c->plan, &uses[i]))
-      return HD_OBJECT(c->err, buffer->pos, "%s has the wrong address on device %u",
-                       hd_buffer_format_part(buffer, &uses[i].view.box, c->arena), uses[i].device);
+      return HD_OBJECT(c->err, buffer->pos, "%s has the wrong address on %s",
+                       hd_buffer_format_part(buffer, &uses[i].view.box, c->arena),
+                       hd_place_name(uses[i].device, c->arena));
   }
   return HEDDLE_OK;
 }
 
-// Allocations come replica by replica, and rise both in their buffer and in their pool.
-static hd_status check_allocations(const checker *c) {
-  const hd_plan *plan = c->plan;
-  uint64_t pool_ends[HD_MAX_DEVICES] = {0};
-  int64_t *row_ends = HD_NEW_ARRAY(c->arena, int64_t, hd_replica_count(c->program));
-  for (uint32_t i = 0; i < plan->allocations.count; i++) {
-    const hd_allocation *a = &plan->allocations.items[i];
-    const hd_buffer *buffer = &c->program->buffers.items[a->buffer];
-    uint64_t row_bytes = hd_buffer_row_bytes(buffer);
-    int64_t *row_end = &row_ends[a->buffer * c->program->device_count + a->device];
-    if (a->first_byte % HD_ALIGNMENT || a->pool_offset % HD_ALIGNMENT || a->first_row < *row_end ||
-        a->first_byte > (uint64_t)a->first_row * row_bytes ||
-        a->first_byte + a->bytes < (uint64_t)a->end_row * row_bytes ||
-        a->pool_offset < pool_ends[a->device] ||
-        a->pool_offset + a->bytes > plan->pool_bytes[a->device])
-      return HD_OBJECT(c->err, buffer->pos, "'%s' is badly allocated on device %u", buffer->name,
-                       a->device);
-    *row_end = a->end_row;
-    pool_ends[a->device] = a->pool_offset + a->bytes;
+// A place's berths rise in its pool.
+static hd_status check_berths(const checker *c) {
+  uint64_t pool_ends[HD_PLACE_COUNT] = {0};
+  for (uint32_t i = 0; i < c->plan->berths.count; i++) {
+    const hd_berth *berth = &c->plan->berths.items[i];
+    if (berth->pool_offset % HD_ALIGNMENT || berth->pool_offset < pool_ends[berth->device] ||
+        berth->pool_offset + berth->bytes > c->plan->pool_bytes[berth->device])
+      return HD_OBJECT(c->err, HD_NOWHERE, "berth %u is badly allocated", i);
+    pool_ends[berth->device] = berth->pool_offset + berth->bytes;
   }
   return HEDDLE_OK;
+}
+
+// A replica's allocations rise in its buffer. Only temps may share a berth.
+static hd_status check_allocations(const checker *c) {
+  const hd_plan *plan = c->plan;
+  int64_t *row_ends = HD_NEW_ARRAY(c->arena, int64_t, hd_replica_count(c->program));
+  uint32_t *tenants = HD_NEW_ARRAY(c->arena, uint32_t, plan->berths.count);
+  for (uint32_t i = 0; i < plan->allocations.count; i++)
+    tenants[plan->allocations.items[i].berth]++;
+  for (uint32_t i = 0; i < plan->allocations.count; i++) {
+    const hd_allocation *a = &plan->allocations.items[i];
+    const hd_berth *berth = &plan->berths.items[a->berth];
+    const hd_buffer *buffer = &c->program->buffers.items[a->buffer];
+    uint64_t row_bytes = hd_buffer_row_bytes(buffer);
+    int64_t *row_end = &row_ends[hd_replica(c->program, a->buffer, a->device)];
+    if (a->first_byte % HD_ALIGNMENT || a->first_row < *row_end ||
+        a->first_byte > (uint64_t)a->first_row * row_bytes ||
+        a->first_byte + a->bytes < (uint64_t)a->end_row * row_bytes || berth->device != a->device ||
+        berth->bytes < a->bytes || (tenants[a->berth] > 1 && buffer->role != HEDDLE_TEMP))
+      return HD_OBJECT(c->err, buffer->pos, "'%s' is badly allocated on %s", buffer->name,
+                       hd_place_name(a->device, c->arena));
+    *row_end = a->end_row;
+  }
+  return check_berths(c);
 }
 
 static bool same_view(const hd_view *a, const hd_view *b) {
@@ -65,29 +80,40 @@ static bool same_view(const hd_view *a, const hd_view *b) {
          hd_box_equal(&a->box, &b->box);
 }
 
-static bool is_move(const hd_step *step) {
-  return step->use_count == 2 && step->uses[0].mode == HD_WRITE && step->uses[1].mode == HD_READ;
+static bool is_move(const hd_plan *plan, const hd_step *step) {
+  if (step->use_count != 2 || step->uses[0].mode != HD_WRITE || step->uses[1].mode != HD_READ)
+    return false;
+  uint32_t to = step->uses[0].device, from = step->uses[1].device;
+  return to == from || to >= HD_HOST || from >= HD_HOST ||
+         hd_machine_link(&plan->machine, from, to)->medium != HD_LINK_NONE;
 }
 
-static bool does_task(const hd_step *step, const hd_task *task) {
+static bool is_reachable(const hd_plan *plan, const hd_use *use, uint32_t device) {
+  return use->device ==
+         hd_buffer_place(&plan->program->buffers.items[use->view.buffer], &plan->machine, device);
+}
+
+static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *task) {
   if (step->kind == HD_STEP_JOIN) return task->kind == HD_TASK_NOTHING;
-  if (task->device != HD_NONE &&
-      task->device != (step->use_count ? step->uses[0].device : step->device))
-    return false;
+
   if (step->kind == HD_STEP_COPY) {
-    if (task->kind != HD_TASK_COPY || !is_move(step)) return false;
+    if (task->kind != HD_TASK_COPY || !is_move(plan, step)) return false;
+    if (task->device != HD_NONE && step->uses[0].device != HD_HOST &&
+        !is_reachable(plan, &step->uses[0], task->device))
+      return false;
     const hd_view *target = &task->accesses[0].view, *to = &step->uses[0].view;
     hd_view from = hd_view_matching(&task->accesses[1].view, target, &to->box);
     return to->buffer == target->buffer && to->dropped_axes == target->dropped_axes &&
            hd_box_contains(&target->box, &to->box) && same_view(&from, &step->uses[1].view);
   }
+  if (task->device != HD_NONE && task->device != step->device) return false;
   if (step->launch != task->launch || step->map != task->map ||
       step->use_count != task->access_count)
     return false;
   for (uint32_t i = 0; i < step->use_count; i++) {
     const hd_use *use = &step->uses[i];
     if (!same_view(&use->view, &task->accesses[i].view) || use->mode != task->accesses[i].mode ||
-        use->device != step->device)
+        !is_reachable(plan, use, step->device))
       return false;
   }
   return true;
@@ -97,16 +123,17 @@ static bool is_well_formed(const checker *c, const hd_step *step, uint32_t block
   const hd_task *tasks = c->program->tasks.items;
   if (step->serves != HD_NONE && tasks[step->serves].block != block) return false;
   if (step->kind == HD_STEP_TRANSFER)
-    return is_move(step) && same_view(&step->uses[0].view, &step->uses[1].view);
+    return is_move(c->plan, step) && same_view(&step->uses[0].view, &step->uses[1].view);
   if (step->kind == HD_STEP_FILL) {
     const hd_buffer *buffer = &c->program->buffers.items[step->uses[0].view.buffer];
     return step->use_count == 1 && step->uses[0].mode == HD_WRITE &&
-           step->uses[0].device == step->device && step->map->formula.terms == buffer->init.terms &&
+           (step->uses[0].device == step->device || step->uses[0].device >= HD_HOST) &&
+           step->map->formula.terms == buffer->init.terms &&
            hd_box_equal(&step->map->unsplit.box, &buffer->whole);
   }
   if (step->kind == HD_STEP_JOIN && !step->tasks.count) return !step->use_count;
   return step->tasks.count == 1 && tasks[step->tasks.items[0]].block == block &&
-         does_task(step, &tasks[step->tasks.items[0]]);
+         does_task(c->plan, step, &tasks[step->tasks.items[0]]);
 }
 
 static uint64_t work_size(const hd_task *task, const hd_box *target) {

@@ -21,8 +21,10 @@ typedef struct {
   const hd_plan *plan;
   const hd_program *program;
   hd_contents_store *store;
-  history *histories;     // By buffer, in file order.
-  hd_contents *replicas;  // By replica, as the plan goes.
+  history *histories;        // By buffer, in file order.
+  hd_contents *replicas;     // By replica, as the plan goes.
+  uint32_t *tenants;         // By berth: the allocation that was last written there.
+  const hd_view *allocated;  // By allocation: its rows.
   hd_arena *arena;
   hd_error *err;
 } prover;
@@ -32,9 +34,23 @@ static void add_boxes(const hd_use *uses, uint32_t count, hd_arena *arena, hd_sp
     HD_PUSH(arena, *boxes, (hd_space_box){uses[i].view.buffer, &uses[i].view.box});
 }
 
-static hd_contents_store *make_store(const hd_plan *plan, hd_arena *arena) {
+static hd_view *allocated_rows(const hd_plan *plan, hd_arena *arena) {
+  hd_view *views = HD_NEW_ARRAY(arena, hd_view, plan->allocations.count);
+  for (uint32_t i = 0; i < plan->allocations.count; i++) {
+    const hd_allocation *a = &plan->allocations.items[i];
+    views[i] = (hd_view){.buffer = a->buffer, .box = plan->program->buffers.items[a->buffer].whole};
+    views[i].box.lo[0] = a->first_row;
+    views[i].box.hi[0] = a->end_row;
+  }
+  return views;
+}
+
+static hd_contents_store *make_store(const hd_plan *plan, const hd_view *allocated,
+                                     hd_arena *arena) {
   const hd_program *program = plan->program;
   hd_space_boxes boxes = {0};
+  for (uint32_t i = 0; i < plan->allocations.count; i++)
+    HD_PUSH(arena, boxes, (hd_space_box){allocated[i].buffer, &allocated[i].box});
   for (uint32_t b = 0; b < program->buffers.count; b++)
     HD_PUSH(arena, boxes, (hd_space_box){b, &program->buffers.items[b].whole});
   for (uint32_t t = 0; t < program->tasks.count; t++) {
@@ -91,7 +107,19 @@ static hd_contents *replica(const prover *p, const hd_use *use) {
   return &p->replicas[hd_use_replica(p->program, use)];
 }
 
+// Writing to a berth spoils all that its last tenant held.
+static void move_in(prover *p, uint32_t allocation) {
+  const hd_allocation *moved = &p->plan->allocations.items[allocation];
+  uint32_t evicted = p->tenants[moved->berth];
+  p->tenants[moved->berth] = allocation;
+  if (evicted == allocation || evicted == HD_NONE) return;
+  hd_contents *spoiled =
+      &p->replicas[hd_replica(p->program, p->allocated[evicted].buffer, moved->device)];
+  *spoiled = hd_contents_copy(p->store, &p->allocated[evicted], *spoiled, GARBAGE);
+}
+
 static void store(prover *p, const hd_use *use, hd_contents from) {
+  if (use->address.allocation != HD_NONE) move_in(p, use->address.allocation);
   *replica(p, use) = hd_contents_copy(p->store, &use->view, *replica(p, use), from);
 }
 
@@ -102,8 +130,9 @@ static bool is_current(prover *p, const hd_use *use, uint32_t time) {
 
 static hd_status stale(const prover *p, const hd_use *use, hd_pos pos, const char *when) {
   const hd_buffer *buffer = &p->program->buffers.items[use->view.buffer];
-  return HD_OBJECT(p->err, pos, "%s is not up to date on device %u %s",
-                   hd_buffer_format_part(buffer, &use->view.box, p->arena), use->device, when);
+  return HD_OBJECT(p->err, pos, "%s is not up to date on %s %s",
+                   hd_buffer_format_part(buffer, &use->view.box, p->arena),
+                   hd_place_name(use->device, p->arena), when);
 }
 
 static hd_status require(prover *p, const hd_uses *uses, uint32_t time, hd_pos pos,
@@ -202,9 +231,12 @@ static hd_status check_results(prover *p) {
 
 hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   const hd_program *program = plan->program;
+  const hd_view *allocated = allocated_rows(plan, arena);
   prover p = {.plan = plan,
+              .allocated = allocated,
+              .tenants = hd_new_ids(arena, plan->berths.count),
               .program = program,
-              .store = make_store(plan, arena),
+              .store = make_store(plan, allocated, arena),
               .histories = HD_NEW_ARRAY(arena, history, program->buffers.count),
               .replicas = HD_NEW_ARRAY(arena, hd_contents, hd_replica_count(program)),
               .arena = arena,

@@ -201,6 +201,7 @@ INSTANTIATE_TEST_SUITE_P(Backends, Contract,
                                          Target{"Gpu", "0", HEDDLE_CAPTURE_DEVICE},
                                          Target{"GpuSplit2", "split:2", HEDDLE_CAPTURE_DEVICE},
                                          Target{"GpuSplit4", "split:4", HEDDLE_CAPTURE_DEVICE},
+                                         Target{"GpuSplit4Whole", "split:4", HEDDLE_CAPTURE_WHOLE},
                                          Target{"GpuSplit4Streams", "split:4",
                                                 HEDDLE_CAPTURE_NONE}),
                          [](const auto &target) { return target.param.name; });

@@ -172,7 +172,7 @@ TEST_F(Cuda, TooLargeAGraphIsRefusedAndTheNextOneWorks) {
   Failure failure = FailureOf([] {
     Session("{heddle: 1, outputs: {y: 'f64[1e12]'}, nodes: [{map: y = 1}]}", "0").Replay();
   });
-  EXPECT_EQ(failure.status, HEDDLE_NO_MEMORY);
+  EXPECT_THAT(failure.what(), testing::HasSubstr("does not fit"));
   Session small("{heddle: 1, outputs: {y: i32}, nodes: [{map: y = 7}]}", "0");
   small.Replay();
   EXPECT_THAT(small.Read<int>("y"), testing::ElementsAre(7));

@@ -1,5 +1,7 @@
 #include "tests/support/random_graph.h"
 
+#include <random>
+
 namespace test {
 namespace {
 
@@ -20,6 +22,21 @@ void Compare(uint32_t seed, int device_count, const Config &config) {
   }
 }
 
+// Returns the path of a machine file.
+std::string RandomMachine(uint32_t seed, int device_count) {
+  std::mt19937 random(seed);
+  std::string devices, links;
+  for (int a = 0; a < device_count; a++) {
+    devices += "{speed: " + std::to_string(1 + random() % 2) + "}, ";
+    for (int b = 0; b < a; b++)
+      if (random() % 10 < seed % 4 * 3)
+        links += "{between: [" + std::to_string(a) + ", " + std::to_string(b) +
+                 "], bandwidth: " + (random() % 3 ? "50GB/s" : "1MB/s") + "}, ";
+  }
+  return WriteFile("machine.yaml",
+                   "heddle_machine: 1\ndevices: [" + devices + "]\nlinks: [" + links + "]\n");
+}
+
 class RandomGraphs : public testing::TestWithParam<int> {};
 
 TEST_P(RandomGraphs, EqualTheInterpreterOnCpuDevicesWithRandomDelays) {
@@ -35,8 +52,31 @@ TEST_P(RandomGraphs, EqualTheInterpreterOnTheGpu) {
   config.devices = GetParam() == 1 ? "0" : "split:" + std::to_string(GetParam());
   REQUIRE_DEVICES(config.devices);
   for (uint32_t i = 0; i < Scaled(12) && !HasFailure(); i++) {
-    config.capture = i % 4 == 3 ? HEDDLE_CAPTURE_NONE : HEDDLE_CAPTURE_DEVICE;
+    config.capture = i % 4 == 3   ? HEDDLE_CAPTURE_NONE
+                     : i % 4 == 1 ? HEDDLE_CAPTURE_WHOLE
+                                  : HEDDLE_CAPTURE_DEVICE;
     Compare(i * 8 + GetParam(), GetParam(), config);
+  }
+}
+
+// Links of every kind, and none, at random: so data goes through relays and host memory too.
+TEST_P(RandomGraphs, EqualTheInterpreterOnCpuDevicesWithAnyLinks) {
+  Config config = RandomGraph::On("cpu");
+  for (uint32_t i = 0; i < Scaled(25) && !HasFailure(); i++) {
+    config.topology = RandomMachine(i, 2 * GetParam());
+    config.stress_seed = i;
+    Compare(1000 + i * 8 + GetParam(), 2 * GetParam(), config);
+  }
+}
+
+TEST_P(RandomGraphs, EqualTheInterpreterOnTheGpuWithAnyLinks) {
+  Config config;
+  config.devices = "split:" + std::to_string(GetParam());
+  REQUIRE_DEVICES(config.devices);
+  for (uint32_t i = 0; i < Scaled(4) && !HasFailure(); i++) {
+    config.topology = RandomMachine(i, GetParam());
+    config.capture = i % 2 ? HEDDLE_CAPTURE_WHOLE : HEDDLE_CAPTURE_DEVICE;
+    Compare(1000 + i * 8 + GetParam(), GetParam(), config);
   }
 }
 

@@ -128,17 +128,30 @@ def test_defines_include_options_and_templates(heddle):
           k:
             entry: k<T>
             args: [f64 x]
-            defines: {SIZE: 2 * n, T: double}
+            defines: {SIZE: 2 * n, T: double, THREE: 1 + 2}
             include: inc
             options: [-DEXTRA, --use_fast_math]
             code: |
               #include <limit.h>
-              static_assert(SIZE == limit && EXTRA, "wrong size");
+              static_assert(SIZE == limit && EXTRA && 2 * THREE == 6, "wrong size");
               template <typename U> __global__ void k(U x) {}
         nodes: []
     """)
     heddle("check", graph)
     assert "wrong size" in heddle("check", graph, "--set=n=5", status=2).stderr
+
+
+def test_the_usual_headers_and_no_global_from_them(heddle):
+    headers = "cuda_runtime.h stdint.h cstdint stdio.h math.h cuda_fp16.h cooperative_groups.h"
+    source = "".join(f"#include <{header}>\n" for header in headers.split())
+    source += '__global__ void k(uint8_t *p, std::int64_t n) { printf("%f", sinf(*p + n)); }'
+    (heddle.folder / "k.cu").write_text(source)
+    graph = heddle.graph("""
+        outputs: {y: u8}
+        kernels: {k: {file: k.cu, args: [inout u8 p, i64 n]}}
+        nodes: [{kernel: k, args: [y, 1], threads: 1}]
+    """)
+    assert "global" not in heddle.plan(graph, "--devices=cpu:2")["nodes"][0]["reason"]
 
 
 class TestCache:

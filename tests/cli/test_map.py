@@ -175,6 +175,7 @@ def test_mixed_types_follow_c(heddle, devices):
         "i * 0.1f": (i.astype(np.float32) * np.float32(0.1)).astype(np.float64),
         "f * gain": f.astype(np.float64) * 0.3,
         "i + 1 / 0 + 7 / 2": i + np.int32(3),
+        "(1 > 0 ? 1 : 0.5) / 2": np.full(N, 0.5),
         "1e9": np.full(N, 127, np.int8),
     }
     head = "scalars: {gain: {type: f64, init: 0.3}}"

@@ -127,7 +127,10 @@ class Generator {
     yaml_ += shape.empty() ? "\n" : "]\n";
     int slope = role == HEDDLE_INPUT || (role != HEDDLE_TEMP && Chance(60)) ? Between(1, 99) : 0;
     if (slope) yaml_ += "    init: (index() + 1) * " + to_string(slope) + "\n";
-    if (Chance(15)) yaml_ += "    device: " + AnyDevice() + "\n";
+    if (Chance(15))
+      yaml_ += "    device: " + AnyDevice() + (Chance(40) ? "\n    memory: peer\n" : "\n");
+    else if (Chance(12))
+      yaml_ += "    memory: " + Pick<string>({"host", "mapped", "managed"}) + "\n";
     int size = std::accumulate(shape.begin(), shape.end(), 1, std::multiplies<>());
     for (int i = 0; i < size; i++) buffer.initial.push_back((i + 1) * slope);
     buffer.values = buffer.initial;
@@ -139,7 +142,9 @@ class Generator {
     const char *sections[] = {"inputs", "outputs", "state", "temps"};
     for (heddle_role role : {HEDDLE_INPUT, HEDDLE_OUTPUT, HEDDLE_STATE, HEDDLE_TEMP}) {
       yaml_ += string(sections[role]) + ":\n";
-      for (int count = Between(role < HEDDLE_STATE, 2); count > 0; count--) DeclareBuffer(role);
+      for (int count = Between(role < HEDDLE_STATE, role == HEDDLE_TEMP ? 5 : 2); count > 0;
+           count--)
+        DeclareBuffer(role);
     }
   }
 

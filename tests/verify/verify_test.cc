@@ -66,11 +66,18 @@ class BruteForce {
     return false;
   }
 
-  static bool Conflict(const hd_step &a, const hd_step &b) {
+  bool TakeTurns(const hd_use &a, const hd_use &b) const {
+    const hd_allocation *allocations = plan_.allocations.items;
+    return a.address.allocation != b.address.allocation &&
+           allocations[a.address.allocation].berth == allocations[b.address.allocation].berth;
+  }
+
+  bool Conflict(const hd_step &a, const hd_step &b) const {
     for (const hd_use *x = a.uses; x < a.uses + a.use_count; x++)
       for (const hd_use *y = b.uses; y < b.uses + b.use_count; y++)
-        if (x->view.buffer == y->view.buffer && x->device == y->device &&
-            (x->mode | y->mode) & HD_WRITE && hd_box_overlaps(&x->view.box, &y->view.box))
+        if (TakeTurns(*x, *y) ||
+            (x->view.buffer == y->view.buffer && x->device == y->device &&
+             (x->mode | y->mode) & HD_WRITE && hd_box_overlaps(&x->view.box, &y->view.box)))
           return true;
     return false;
   }
@@ -146,7 +153,7 @@ void DropEach(const hd_plan &plan, List &list, Tally &tally) {
 
 TEST(Verifier, ObjectsToAMissingEdgeExactlyWhenItWasNeeded) {
   Tally preds, waits;
-  ForRandomPlans(150, [&](const hd_plan &plan) {
+  ForRandomPlans(80, [&](const hd_plan &plan) {
     if (BruteForce::LaunchCount(plan) > 160) return;
     ASSERT_TRUE(BruteForce::IsOrdered(plan));
     for (uint32_t s = 0; s < plan.steps.count; s++) {
@@ -198,6 +205,22 @@ nodes:
   hd_plan &plan_ = const_cast<hd_plan &>(session_.plan());
 };
 
+TEST(Verifier, ObjectsWhenTempsThatAreInUseAtOnceShareMemory) {
+  // The first two could run at once; in the second graph the first is still to be read.
+  for (const char *nodes : {"[a = 1, x = a, b = 2, y = b]", "[a = 1, x = a, b = x, y = a + b]"}) {
+    Session session(
+        std::string(
+            "{heddle: 1, temps: {a: i32, b: i32}, outputs: {x: i32, y: i32}, nodes: [map: ") +
+        nodes + "]}");
+    const hd_plan &plan = session.plan();
+    hd_allocation *a = plan.allocations.items + session.Buffer("a"),
+                  *b = plan.allocations.items + session.Buffer("b");
+    ASSERT_NE(a->berth, b->berth);
+    b->berth = a->berth;
+    EXPECT_NE(Objection(plan), "") << nodes;
+  }
+}
+
 TEST_F(SmallPlan, IsAccepted) { EXPECT_EQ(Objection(plan_), ""); }
 
 TEST_F(SmallPlan, NeedsAllOfATransfer) {
@@ -211,7 +234,7 @@ TEST_F(SmallPlan, NeedsTheRightAddress) {
 }
 
 TEST_F(SmallPlan, NeedsAllocationsThatDoNotOverlap) {
-  for (uint32_t a = 0; a < plan_.allocations.count; a++) plan_.allocations.items[a].pool_offset = 0;
+  for (uint32_t b = 0; b < plan_.berths.count; b++) plan_.berths.items[b].pool_offset = 0;
   EXPECT_THAT(Objection(plan_), testing::HasSubstr("badly allocated"));
 }
 

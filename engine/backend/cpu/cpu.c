@@ -32,14 +32,13 @@ static hd_status check_kernels(const hd_plan *plan, hd_error *err) {
 
 static hd_status allocate(player *p, bool poisons, hd_arena *arena, hd_error *err) {
   const hd_plan *plan = p->stage.plan;
-  char *pools[HD_MAX_DEVICES] = {0};
-  for (uint32_t d = 0; d < plan->machine.device_count; d++) {
+  char *pools[HD_PLACE_COUNT] = {0};
+  for (uint32_t d = 0; d < HD_PLACE_COUNT; d++) {
     if (!plan->pool_bytes[d]) continue;
     pools[d] = aligned_alloc(HD_ALIGNMENT, plan->pool_bytes[d]);
     if (!pools[d])
-      return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE,
-                     "cannot get %s of host memory for cpu device %u",
-                     hd_format_bytes(plan->pool_bytes[d], arena), d);
+      return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "cannot get %s of host memory for %s",
+                     hd_format_bytes(plan->pool_bytes[d], arena), hd_place_name(d, arena));
     hd_arena_defer(arena, free, pools[d]);
     if (poisons) memset(pools[d], POISON, plan->pool_bytes[d]);
   }
@@ -155,4 +154,4 @@ static hd_status wait(void *object, uint64_t replay, uint64_t timeout_ns, hd_err
   return check_failure(p, err);
 }
 
-const hd_backend hd_cpu_backend = {create, copy, launch, wait};
+const hd_backend hd_cpu_backend = {create, copy, launch, wait, NULL};

@@ -1,18 +1,31 @@
-// Captures each segment on its device's one stream. Before each step the stream's dependencies are
-// set to the step's own, so the graph has exactly the plan's edges, with all its branches.
+// Captures segments on their devices' streams. Before each step the stream's dependencies are set
+// to the step's own, so a graph has exactly the plan's edges, with all its branches.
+//
+// A graph is one segment, whose waits and records are external event nodes; or, to capture the
+// whole machine, all the segments between two loops, whose events and stream order become edges.
 // Nothing here allocates from the arena during a capture, which would then be left open.
 #include "engine/backend/cuda/player.h"
 
 typedef struct {
   hd_cuda_player *p;
-  uint32_t segment;
+  bool is_whole;
+  uint32_t first, end;  // The graph's segments.
   cudaStream_t stream;
-  cudaGraphNode_t *sources;     // Room for any step's.
-  cudaGraphNode_t *wait_nodes;  // By event: the node that waits for it...
-  uint32_t *wait_segments;      // ...in this segment.
+  cudaGraphNode_t *sources;  // Of the next node.
+  size_t source_count;
+  cudaGraphNode_t *event_nodes;  // By event: the node that stands for it...
+  uint32_t *event_graphs;        // ...in the graph with this first segment.
+  bool *has_successor;           // By step.
+  cudaGraphNode_t device_ends[HD_MAX_DEVICES];
   size_t node_count;
+  const hd_step *step;  // That is being captured.
   hd_error *err;
 } capturer;
+
+static hd_status use_device(capturer *c, uint32_t device) {
+  c->stream = c->p->devices[device].stream;
+  return hd_cuda_use(c->p, device, c->err);
+}
 
 static hd_status follow(capturer *c, cudaGraphNode_t *nodes, size_t count) {
   HD_CUDA(c->p->cuda, c->err, cudaStreamUpdateCaptureDependencies, c->stream, count ? nodes : NULL,
@@ -33,92 +46,186 @@ static hd_status inspect(capturer *c, cudaGraph_t *graph, cudaGraphNode_t *lates
   return HEDDLE_OK;
 }
 
-static hd_status capture_wait(capturer *c, uint32_t event, cudaGraphNode_t *out) {
-  if (c->wait_segments[event] != c->segment) {
-    HD_TRY(follow(c, NULL, 0));
-    HD_CUDA(c->p->cuda, c->err, cudaStreamWaitEvent, c->stream, c->p->events[event],
-            cudaEventWaitExternal);
-    HD_TRY(inspect(c, NULL, &c->wait_nodes[event]));
-    c->wait_segments[event] = c->segment;
-    c->node_count++;
+// Only a node that stands for an event or a segment can come twice.
+static void add_source_once(capturer *c, cudaGraphNode_t node) {
+  for (size_t i = 0; i < c->source_count; i++)
+    if (c->sources[i] == node) return;
+  if (node) c->sources[c->source_count++] = node;
+}
+
+static hd_status add_empty_node(capturer *c, cudaGraphNode_t *out) {
+  cudaGraph_t graph;
+  HD_TRY(inspect(c, &graph, NULL));
+  HD_CUDA(c->p->cuda, c->err, cudaGraphAddEmptyNode, out, graph, c->sources, c->source_count);
+  c->node_count++;
+  return follow(c, out, 1);
+}
+
+// One node that follows all the sources, or NULL if there are none.
+static hd_status merge_sources(capturer *c, cudaGraphNode_t *out) {
+  *out = c->source_count ? c->sources[0] : NULL;
+  return c->source_count > 1 ? add_empty_node(c, out) : HEDDLE_OK;
+}
+
+static void note_event(capturer *c, uint32_t event, cudaGraphNode_t node) {
+  if (event == HD_NONE) return;
+  c->event_nodes[event] = node;
+  c->event_graphs[event] = c->first;
+}
+
+// In a whole graph, an event that it has not recorded yet belongs to an earlier launch, which is
+// over.
+static hd_status add_waits(capturer *c, const hd_waits *waits) {
+  for (uint32_t i = 0; i < waits->count; i++) {
+    uint32_t event = waits->items[i].event;
+    if (!c->is_whole && c->event_graphs[event] != c->first) {
+      cudaGraphNode_t node = NULL;
+      HD_TRY(follow(c, NULL, 0));
+      HD_CUDA(c->p->cuda, c->err, cudaStreamWaitEvent, c->stream, c->p->events[event],
+              cudaEventWaitExternal);
+      HD_TRY(inspect(c, NULL, &node));
+      note_event(c, event, node);
+      c->node_count++;
+    }
+    if (c->event_graphs[event] == c->first) add_source_once(c, c->event_nodes[event]);
   }
-  *out = c->wait_nodes[event];
   return HEDDLE_OK;
 }
 
-static hd_status capture_step(capturer *c, hd_cuda_step *ready) {
+static hd_status capture_step(capturer *c, hd_cuda_step *ready, cudaGraphNode_t segment_start) {
   hd_cuda_player *p = c->p;
-  const hd_step *step = ready->step;
-  size_t count = 0;
-  for (uint32_t i = 0; i < step->preds.count; i++)
-    c->sources[count++] = p->steps[step->preds.items[i]].node;
-  for (uint32_t i = 0; i < step->waits.count; i++)
-    HD_TRY(capture_wait(c, step->waits.items[i].event, &c->sources[count++]));
+  const hd_step *step = c->step = ready->step;
+  ready->segment = c->first;
+  c->source_count = 0;
+  for (uint32_t i = 0; i < step->preds.count; i++) {
+    c->sources[c->source_count++] = p->steps[step->preds.items[i]].node;
+    c->has_successor[step->preds.items[i]] = true;
+  }
+  if (!step->preds.count) add_source_once(c, segment_start);
+  HD_TRY(add_waits(c, &step->waits));
   if (step->kind == HD_STEP_JOIN) {
-    cudaGraph_t graph;
-    HD_TRY(inspect(c, &graph, NULL));
-    HD_CUDA(p->cuda, c->err, cudaGraphAddEmptyNode, &ready->node, graph, c->sources, count);
-    c->node_count++;
-    HD_TRY(follow(c, &ready->node, 1));
+    HD_TRY(add_empty_node(c, &ready->node));
   } else {
-    HD_TRY(follow(c, c->sources, count));
+    HD_TRY(follow(c, c->sources, c->source_count));
     HD_TRY(hd_cuda_enqueue(p, ready, &c->node_count, c->err));
     HD_TRY(inspect(c, NULL, &ready->node));
   }
-  if (step->record == HD_NONE) return HEDDLE_OK;
+  note_event(c, step->record, ready->node);
+  if (c->is_whole || step->record == HD_NONE) return HEDDLE_OK;
   HD_CUDA(p->cuda, c->err, cudaEventRecordWithFlags, p->events[step->record], c->stream,
           cudaEventRecordExternal);
   c->node_count++;
   return HEDDLE_OK;
 }
 
-static hd_status capture_graph(capturer *c, const hd_segment *segment, cudaGraph_t *graph,
-                               hd_arena *arena) {
-  hd_cuda_player *p = c->p;
-  HD_CUDA(p->cuda, c->err, cudaStreamBeginCapture, c->stream, cudaStreamCaptureModeThreadLocal);
-  hd_status status = HEDDLE_OK;
-  uint32_t s = segment->first;
-  while (s < segment->end && (status = capture_step(c, &p->steps[s])) == HEDDLE_OK) s++;
-  cudaError_t ended = p->cuda->cudaStreamEndCapture(c->stream, graph);
-  if (status == HEDDLE_OK)
-    return ended ? hd_cuda_fail(p->cuda, ended, "cudaStreamEndCapture", c->err) : HEDDLE_OK;
-  const hd_program *program = p->plan->program;
-  return HD_FAIL(c->err, status, hd_step_pos(program, p->steps[s].step), "cannot capture '%s': %s",
-                 hd_step_name(program, p->steps[s].step, arena), hd_error_message(c->err));
+static hd_status capture_segment(capturer *c, const hd_segment *segment) {
+  cudaGraphNode_t start = NULL, *end = &c->device_ends[segment->device];
+  HD_TRY(use_device(c, segment->device));
+  if (c->is_whole) {
+    c->source_count = 0;
+    add_source_once(c, *end);
+    HD_TRY(add_waits(c, &segment->waits));
+    HD_TRY(merge_sources(c, &start));
+  }
+  for (uint32_t s = segment->first; s < segment->end; s++)
+    HD_TRY(capture_step(c, &c->p->steps[s], start));
+  c->step = NULL;
+  if (!c->is_whole) return HEDDLE_OK;
+  c->source_count = 0;
+  for (uint32_t s = segment->first; s < segment->end; s++)
+    if (!c->has_successor[s]) c->sources[c->source_count++] = c->p->steps[s].node;
+  if (!c->source_count) add_source_once(c, start);
+  HD_TRY(merge_sources(c, end));
+  note_event(c, segment->record, *end);
+  return HEDDLE_OK;
 }
 
-static hd_status capture_segment(capturer *c, hd_arena *arena) {
+// Makes one device's stream wait for another's, which draws it into that one's capture.
+static hd_status tie(capturer *c, uint32_t from, uint32_t to) {
+  cudaEvent_t event = c->p->devices[from].tie;
+  if (from == to) return HEDDLE_OK;
+  HD_TRY(use_device(c, from));
+  HD_CUDA(c->p->cuda, c->err, cudaEventRecordWithFlags, event, c->stream, cudaEventRecordDefault);
+  HD_TRY(use_device(c, to));
+  HD_CUDA(c->p->cuda, c->err, cudaStreamWaitEvent, c->stream, event, cudaEventWaitDefault);
+  return HEDDLE_OK;
+}
+
+static hd_status capture_segments(capturer *c, uint32_t origin) {
+  const hd_segment *segments = c->p->plan->segments.items;
+  bool is_tied[HD_MAX_DEVICES] = {0};
+  for (uint32_t id = c->first; id < c->end; id++) {
+    uint32_t device = segments[id].device;
+    if (!is_tied[device]) HD_TRY(tie(c, origin, device));
+    is_tied[device] = true;
+    c->device_ends[device] = NULL;
+  }
+  for (uint32_t id = c->first; id < c->end; id++) HD_TRY(capture_segment(c, &segments[id]));
+  for (uint32_t d = 0; d < HD_MAX_DEVICES; d++)
+    if (is_tied[d]) HD_TRY(tie(c, d, origin));
+  return HEDDLE_OK;
+}
+
+static hd_status record_graph(capturer *c, uint32_t origin, cudaGraph_t *graph, hd_arena *arena) {
   hd_cuda_player *p = c->p;
-  const hd_segment *segment = &p->plan->segments.items[c->segment];
-  hd_cuda_segment *made = &p->segments[c->segment];
-  if (segment->first == segment->end) return HEDDLE_OK;
-  c->stream = p->devices[segment->device].stream;
+  HD_TRY(use_device(c, origin));
+  HD_CUDA(p->cuda, c->err, cudaStreamBeginCapture, c->stream, cudaStreamCaptureModeThreadLocal);
+  hd_status status = capture_segments(c, origin);
+  (void)hd_cuda_use(p, origin, NULL);
+  cudaError_t ended = p->cuda->cudaStreamEndCapture(p->devices[origin].stream, graph);
+  if (status == HEDDLE_OK)
+    return ended ? hd_cuda_fail(p->cuda, ended, "cudaStreamEndCapture", c->err) : HEDDLE_OK;
+  if (!c->step) return status;
+  const hd_program *program = p->plan->program;
+  return HD_FAIL(c->err, status, hd_step_pos(program, c->step), "cannot capture '%s': %s",
+                 hd_step_name(program, c->step, arena), hd_error_message(c->err));
+}
+
+static hd_status make_graph(capturer *c, hd_arena *arena) {
+  hd_cuda_player *p = c->p;
+  const hd_segment *segments = p->plan->segments.items;
+  hd_cuda_segment *made = &p->segments[c->first];
+  if (segments[c->first].first == segments[c->end - 1].end) return HEDDLE_OK;
+  uint32_t origin = c->is_whole ? p->lead : segments[c->first].device;
   c->node_count = 0;
-  HD_TRY(hd_cuda_use(p, segment->device, c->err));
-  HD_TRY(capture_graph(c, segment, &made->graph, arena));
+  HD_TRY(record_graph(c, origin, &made->graph, arena));
   // A call can be dropped from a capture that still ends well.
   size_t captured = 0;
   HD_CUDA(p->cuda, c->err, cudaGraphGetNodes, made->graph, NULL, &captured);
   if (captured != c->node_count)
     return HD_FAIL(c->err, HEDDLE_DEVICE, HD_NOWHERE,
                    "a graph was captured with %zu nodes instead of %zu", captured, c->node_count);
+  HD_TRY(use_device(c, origin));
   HD_CUDA(p->cuda, c->err, cudaGraphInstantiate, &made->exec, made->graph, 0);
   HD_CUDA(p->cuda, c->err, cudaGraphUpload, made->exec, c->stream);
   return HEDDLE_OK;
 }
 
+static hd_status capture_block(capturer *c, const hd_plan_block *block, hd_arena *arena) {
+  const hd_item *items = block->items.items;
+  for (uint32_t i = 0; i < block->items.count; i++) {
+    if (items[i].is_block) continue;
+    c->first = items[i].id;
+    while (c->is_whole && i + 1 < block->items.count && !items[i + 1].is_block) i++;
+    c->end = items[i].id + 1;
+    HD_TRY(make_graph(c, arena));
+  }
+  return HEDDLE_OK;
+}
+
 hd_status hd_cuda_capture(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
   const hd_plan *plan = p->plan;
-  uint32_t most_sources = 0;
-  for (uint32_t s = 0; s < plan->steps.count; s++)
-    most_sources =
-        HD_MAX(most_sources, plan->steps.items[s].preds.count + plan->steps.items[s].waits.count);
+  uint32_t event_count = plan->event_segments.count;
   p->segments = HD_NEW_ARRAY(arena, hd_cuda_segment, plan->segments.count);
-  capturer c = {.p = p,
-                .sources = HD_NEW_ARRAY(arena, cudaGraphNode_t, most_sources),
-                .wait_nodes = HD_NEW_ARRAY(arena, cudaGraphNode_t, plan->event_segments.count),
-                .wait_segments = hd_new_ids(arena, plan->event_segments.count),
-                .err = err};
-  for (; c.segment < plan->segments.count; c.segment++) HD_TRY(capture_segment(&c, arena));
+  capturer c = {
+      .p = p,
+      .is_whole = p->capture == HEDDLE_CAPTURE_WHOLE,
+      .sources = HD_NEW_ARRAY(arena, cudaGraphNode_t, (size_t)plan->steps.count + event_count + 1),
+      .event_nodes = HD_NEW_ARRAY(arena, cudaGraphNode_t, event_count),
+      .event_graphs = hd_new_ids(arena, event_count),
+      .has_successor = HD_NEW_ARRAY(arena, bool, plan->steps.count),
+      .err = err};
+  for (uint32_t b = 0; b < plan->program->blocks.count; b++)
+    HD_TRY(capture_block(&c, &plan->blocks[b], arena));
   return HEDDLE_OK;
 }

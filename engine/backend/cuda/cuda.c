@@ -6,14 +6,9 @@
 static hd_status prepare_steps(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
   const hd_plan *plan = p->plan;
   p->steps = HD_NEW_ARRAY(arena, hd_cuda_step, plan->steps.count);
-  for (uint32_t segment = 0; segment < plan->segments.count; segment++) {
-    for (uint32_t s = plan->segments.items[segment].first; s < plan->segments.items[segment].end;
-         s++) {
-      HD_TRY(
-          hd_cuda_prepare(p, &plan->steps.items[s], p->code->steps[s], arena, &p->steps[s], err));
-      p->steps[s].segment = segment;
-      if (p->steps[s].arguments.uses_scalars) HD_PUSH(arena, p->scalar_steps, s);
-    }
+  for (uint32_t s = 0; s < plan->steps.count; s++) {
+    HD_TRY(hd_cuda_prepare(p, &plan->steps.items[s], p->code->steps[s], arena, &p->steps[s], err));
+    if (p->steps[s].arguments.uses_scalars) HD_PUSH(arena, p->scalar_steps, s);
   }
   return HEDDLE_OK;
 }
@@ -41,7 +36,7 @@ static hd_status make(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
     p->scalars[i] = program->scalars.items[i].init;
   HD_TRY(hd_cuda_open_devices(p, arena, err));
   HD_TRY(prepare_steps(p, arena, err));
-  if (p->captures) HD_TRY(hd_cuda_capture(p, arena, err));
+  if (p->capture != HEDDLE_CAPTURE_NONE) HD_TRY(hd_cuda_capture(p, arena, err));
   return run_setup(p, arena, err);
 }
 
@@ -49,7 +44,7 @@ static hd_status create(const hd_playbill *bill, hd_arena *arena, void **out, hd
   hd_cuda_player *p = *out = HD_NEW(arena, hd_cuda_player);
   p->plan = bill->plan;
   p->code = bill->code;
-  p->captures = bill->capture != HEDDLE_CAPTURE_NONE;
+  p->capture = bill->capture;
   HD_TRY(hd_cuda_open(&p->cuda, err));
   HD_TRY(hd_cuda_enter(p, &p->callers_at_create, err));
   hd_arena_defer(arena, hd_cuda_release, p);
@@ -62,6 +57,11 @@ static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *hos
                           hd_error *err) {
   uint32_t d = what->use->device;
   char *device = hd_use_pointer(what->use, p->bases);
+  if (d >= HD_HOST) {
+    hd_copy_run(&what->walk, to_device ? device : host, to_device ? host : device,
+                what->element_bytes);
+    return HEDDLE_OK;
+  }
   size_t node_count = 0;
   HD_TRY(hd_cuda_use(p, d, err));
   HD_TRY(hd_cuda_enqueue_copy(p, d, &what->walk, what->element_bytes, to_device ? device : host,
@@ -90,4 +90,4 @@ static hd_status wait(void *p, uint64_t replay, uint64_t timeout_ns, hd_error *e
   return hd_cuda_leave(p, callers, hd_cuda_wait(p, replay, timeout_ns, err));
 }
 
-const hd_backend hd_cuda_backend = {create, copy, launch, wait};
+const hd_backend hd_cuda_backend = {create, copy, launch, wait, hd_cuda_open_links};

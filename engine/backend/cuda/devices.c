@@ -51,6 +51,7 @@ static hd_status furnish(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_erro
   device->functions = HD_NEW_ARRAY(arena, cudaKernel_t, p->code->functions.count);
   for (uint32_t i = 0; i < HD_MARK_COUNT; i++)
     HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &device->marks[i], cudaEventDisableTiming);
+  HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &device->tie, cudaEventDisableTiming);
   uint64_t bytes = p->plan->pool_bytes[d];
   cudaError_t result = bytes ? p->cuda->cudaMalloc((void **)&device->pool, bytes) : cudaSuccess;
   if (result == cudaSuccess) return HEDDLE_OK;
@@ -69,26 +70,14 @@ static hd_status create_events(hd_cuda_player *p, hd_arena *arena, hd_error *err
   return HEDDLE_OK;
 }
 
-// Peer access only makes a copy faster: without it the driver goes through host memory. It is the
-// whole process's, so it is never turned off.
-static hd_status enable_peers(hd_cuda_player *p, hd_error *err) {
-  const hd_plan *plan = p->plan;
-  uint32_t tried[HD_MAX_DEVICES] = {0};
-  for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
-       step++) {
-    uint32_t to = hd_step_is_copy(step) ? step->uses[0].device : step->device;
-    int own = plan->machine.devices[step->device].ordinal, peer = plan->machine.devices[to].ordinal,
-        can = 0;
-    if (own == peer || tried[step->device] >> to & 1) continue;
-    tried[step->device] |= UINT32_C(1) << to;
-    HD_TRY(hd_cuda_use(p, step->device, err));
-    HD_CUDA(p->cuda, err, cudaDeviceCanAccessPeer, &can, own, peer);
-    cudaError_t result = can ? p->cuda->cudaDeviceEnablePeerAccess(peer, 0) : cudaSuccess;
-    if (result == cudaErrorPeerAccessAlreadyEnabled || result == cudaErrorTooManyPeers)
-      (void)p->cuda->cudaGetLastError();
-    else if (result != cudaSuccess)
-      return hd_cuda_fail(p->cuda, result, "cudaDeviceEnablePeerAccess", err);
-  }
+static hd_status take_shared_memory(hd_cuda_player *p, hd_error *err) {
+  const uint64_t *bytes = p->plan->pool_bytes;
+  if (bytes[HD_HOST])
+    HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&p->pinned_pool, bytes[HD_HOST],
+            cudaHostAllocPortable | cudaHostAllocMapped);
+  if (bytes[HD_MANAGED])
+    HD_CUDA(p->cuda, err, cudaMallocManaged, (void **)&p->managed_pool, bytes[HD_MANAGED],
+            cudaMemAttachGlobal);
   return HEDDLE_OK;
 }
 
@@ -100,16 +89,18 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
   bool has_work[HD_MAX_DEVICES] = {0};
   for (uint32_t s = 0; s < plan->segments.count; s++)
     has_work[plan->segments.items[s].device] = true;
-  char *pools[HD_MAX_DEVICES] = {0};
+  for (uint32_t s = 0; s < plan->setup.count; s++) has_work[plan->setup.items[s].device] = true;
+  HD_TRY(take_shared_memory(p, err));
+  char *pools[HD_PLACE_COUNT] = {[HD_HOST] = p->pinned_pool, [HD_MANAGED] = p->managed_pool};
   for (uint32_t d = 0; d < machine->device_count; d++) {
     if (!has_work[d] && !plan->pool_bytes[d]) continue;
     HD_TRY(machine->is_split ? open_part(p, d, err) : open_gpu(p, d, err));
     HD_TRY(furnish(p, d, arena, err));
     pools[d] = p->devices[d].pool;
+    if (!p->devices[p->lead].context) p->lead = d;
   }
   p->bases = hd_allocation_bases(plan, pools, arena);
-  HD_TRY(create_events(p, arena, err));
-  return enable_peers(p, err);
+  return p->capture == HEDDLE_CAPTURE_WHOLE ? HEDDLE_OK : create_events(p, arena, err);
 }
 
 static void release_device(hd_cuda_player *p, uint32_t d) {
@@ -120,6 +111,7 @@ static void release_device(hd_cuda_player *p, uint32_t d) {
     if (device->marks[i]) cuda->cudaEventDestroy(device->marks[i]);
   for (uint32_t m = 0; device->libraries && m < p->code->modules.count; m++)
     if (device->libraries[m]) cuda->cudaLibraryUnload(device->libraries[m]);
+  if (device->tie) cuda->cudaEventDestroy(device->tie);
   if (device->pool) cuda->cudaFree(device->pool);
   if (device->stream) cuda->cudaStreamDestroy(device->stream);
 }
@@ -144,6 +136,8 @@ void hd_cuda_release(void *player) {
   for (uint32_t e = 0; p->events && e < p->plan->event_segments.count; e++)
     if (p->events[e]) cuda->cudaEventDestroy(p->events[e]);
   if (p->gate) cuda->cudaEventDestroy(p->gate);
+  if (p->pinned_pool) cuda->cudaFreeHost(p->pinned_pool);
+  if (p->managed_pool) cuda->cudaFree(p->managed_pool);
   for (uint32_t d = 0; d < device_count; d++)
     if (p->devices[d].context) release_device(p, d);
   (void)cuda->cudaGetLastError();

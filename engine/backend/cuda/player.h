@@ -16,6 +16,7 @@ typedef struct {
   cudaStream_t stream;
   char *pool;
   cudaEvent_t marks[HD_MARK_COUNT];  // The end of replay r, at r % HD_MARK_COUNT.
+  cudaEvent_t tie;                   // Joins its stream to a capture, and back.
   cudaLibrary_t *libraries;          // By module.
   cudaKernel_t *functions;
 } hd_cuda_device;
@@ -25,8 +26,8 @@ typedef struct {
   const hd_step *step;
   hd_arguments arguments;  // Of a kernel.
   hd_walk walk;            // Of a copy.
-  uint32_t segment;
-  cudaGraphNode_t node;  // Its last, once captured.
+  uint32_t segment;        // That holds its graph.
+  cudaGraphNode_t node;    // Its last, once captured.
 } hd_cuda_step;
 
 typedef struct {
@@ -38,7 +39,9 @@ typedef struct {
   const hd_cuda_table *cuda;
   const hd_plan *plan;
   const hd_code *code;
-  bool captures;
+  heddle_capture capture;
+  uint32_t lead;  // The first device that is used. A graph over all of them is launched there.
+  char *pinned_pool, *managed_pool;
   hd_cuda_device devices[HD_MAX_DEVICES];
   CUcontext current;  // While one of our calls runs.
   CUcontext callers_at_create;
@@ -84,6 +87,8 @@ hd_status hd_cuda_enqueue_copy(hd_cuda_player *p, uint32_t device, const hd_walk
                                hd_error *err);
 
 hd_status hd_cuda_capture(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+
+hd_status hd_cuda_open_links(const hd_plan *plan, const char **faults, hd_error *err);
 
 hd_status hd_cuda_launch(hd_cuda_player *p, uint64_t replay, const hd_value *scalars,
                          cudaStream_t stream, hd_error *err);

@@ -14,7 +14,7 @@ static hd_status apply_scalars(hd_cuda_player *p, const hd_value *scalars, hd_er
     hd_cuda_step *step = &p->steps[p->scalar_steps.items[i]];
     if (!hd_update_arguments(step->arguments.launch, scalars, &p->workspace,
                              step->arguments.values) ||
-        !p->captures)
+        p->capture == HEDDLE_CAPTURE_NONE)
       continue;
     struct cudaKernelNodeParams kernel = hd_cuda_kernel_params(p, step);
     HD_TRY(hd_cuda_use(p, step->step->device, err));
@@ -44,10 +44,11 @@ static hd_status launch_segment(hd_cuda_player *p, uint32_t id, hd_error *err) {
   cudaStream_t stream = p->devices[segment->device].stream;
   HD_TRY(hd_cuda_use(p, segment->device, err));
   HD_TRY(wait_for(p, stream, &segment->waits, err));
-  if (p->captures && p->segments[id].exec)
+  bool captures = p->capture != HEDDLE_CAPTURE_NONE;
+  if (captures && p->segments[id].exec)
     HD_CUDA(p->cuda, err, cudaGraphLaunch, p->segments[id].exec, stream);
   size_t node_count = 0;
-  for (uint32_t s = segment->first; !p->captures && s < segment->end; s++) {
+  for (uint32_t s = segment->first; !captures && s < segment->end; s++) {
     HD_TRY(wait_for(p, stream, &p->steps[s].step->waits, err));
     HD_TRY(hd_cuda_enqueue(p, &p->steps[s], &node_count, err));
     HD_TRY(record(p, stream, p->steps[s].step->record, err));
@@ -55,11 +56,21 @@ static hd_status launch_segment(hd_cuda_player *p, uint32_t id, hd_error *err) {
   return record(p, stream, segment->record, err);
 }
 
+// Graphs over all devices follow each other on one stream, so they need no events.
+static hd_status launch_whole(hd_cuda_player *p, uint32_t id, hd_error *err) {
+  if (!p->segments[id].exec) return HEDDLE_OK;
+  HD_TRY(hd_cuda_use(p, p->lead, err));
+  HD_CUDA(p->cuda, err, cudaGraphLaunch, p->segments[id].exec, p->devices[p->lead].stream);
+  return HEDDLE_OK;
+}
+
 static hd_status launch_block(hd_cuda_player *p, uint32_t id, hd_error *err) {
+  __typeof__(launch_block) *launch_item =
+      p->capture == HEDDLE_CAPTURE_WHOLE ? launch_whole : launch_segment;
   const hd_plan_block *block = &p->plan->blocks[id];
   for (uint64_t round = 0; round < p->plan->program->blocks.items[id].rounds; round++)
     for (uint32_t i = 0; i < block->items.count; i++)
-      HD_TRY((block->items.items[i].is_block ? launch_block : launch_segment)(
+      HD_TRY((block->items.items[i].is_block ? launch_block : launch_item)(
           p, block->items.items[i].id, err));
   return HEDDLE_OK;
 }

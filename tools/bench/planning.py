@@ -1,0 +1,84 @@
+"""The time and memory of `heddle check` on 8 devices, which plans and verifies, as graphs grow.
+
+usage: planning.py HEDDLE
+"""
+
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+
+def wide(count: int) -> str:
+    return f"""
+outputs: {{y: "f32[{count}, 4096]"}}
+nodes: [{{for: i in range({count}), nodes: [{{map: "y[i] = i", cost: 50us}}]}}]
+"""
+
+
+def chain(count: int) -> str:
+    return f"""
+outputs: {{y: "f32[4096]"}}
+nodes: [{{for: i in range({count}), nodes: [{{map: y = y + i, cost: 50us}}]}}]
+"""
+
+
+def stencil(count: int) -> str:
+    return f"""
+state: {{u: "f32[2, 102, 4096]"}}
+nodes:
+  - for: t in range({count // 100})
+    let: {{a: t % 2, b: 1 - a}}
+    nodes:
+      - for: i in range(1, 101)
+        nodes: [{{map: "u[b, i] = u[a, i - 1] + u[a, i] + u[a, i + 1]", cost: 50us}}]
+"""
+
+
+def all_to_all(count: int) -> str:
+    return f"""
+temps: {{x: "f32[{count // 2}]"}}
+outputs: {{y: "f32[{count // 2}, {count // 2}]"}}
+nodes:
+  - {{for: i in range({count // 2}), nodes: [{{map: "x[i] = i", cost: 50us}}]}}
+  - {{for: i in range({count // 2}), nodes: [{{map: "y[i] = x", cost: 50us}}]}}
+"""
+
+
+def scattered(count: int) -> str:
+    draw = random.Random(1)
+    lines = [f'state: {{u: "f32[{count + 200}, 4096]"}}', "nodes:"]
+    for i in range(200, count + 200):
+        a, b = draw.sample(range(i - 200, i), 2)
+        lines.append(f'- {{map: "u[{i}] = u[{a}] + u[{b}]", cost: {draw.randint(10, 90)}us}}')
+    return "\n".join(lines)
+
+
+def measure(heddle: str, graph: str) -> tuple[float, float]:
+    """Processor seconds, and megabytes at the peak."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "graph.yaml"
+        path.write_text("heddle: 1\n" + graph)
+        command = [heddle, "check", str(path), "--devices=cpu:8"]
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit("heddle failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+def main(heddle: str) -> None:
+    print("| Graph | 10,000 nodes | 100,000 nodes | Growth |\n|---|--:|--:|--:|")
+    for shape in [wide, chain, stencil, all_to_all, scattered]:
+        small, large = (min(measure(heddle, shape(n)) for _ in range(2)) for n in [10_000, 100_000])
+        cells = [f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in (small, large)]
+        growth = f"{large[0] / small[0]:.1f}x, {large[1] / small[1]:.1f}x"
+        print(
+            f"| {shape.__name__.replace('_', ' ')} | {cells[0]} | {cells[1]} | {growth} |",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
