@@ -8,7 +8,7 @@
 #include <string.h>
 
 #ifdef __SANITIZE_ADDRESS__
-enum { LARGEST_SHARED_BYTES = 0 };
+enum { LARGEST_SHARED_BYTES = 1 };
 #else
 enum { LARGEST_SHARED_BYTES = 8 << 10 };
 #endif

@@ -31,6 +31,7 @@ static void mix_access(uint64_t *key, const hd_buffer *buffer, const hd_access *
   const hd_box *box = &access->view.box;
   mix_text(key, hd_type_name(buffer->type));
   mix(key, access->mode);
+  if (buffer->memory != HD_MEMORY_DEVICE) mix(key, buffer->memory);
   mix(key, access->view.dropped_axes);
   for (uint32_t axis = 0; axis < box->rank; axis++) {
     mix(key, (uint64_t)(box->hi[axis] - box->lo[axis]));

@@ -71,8 +71,9 @@ hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, con
         double given_ns = task->cost_ns[d] / (task->cost_is_for_speed_1 ? device->speed : 1);
         table[at] = (hd_cost){given_ns, given_ns};
       } else if (facts->measured_ns && facts->measured_ns[at] > 0) {
-        table[at] =
-            (hd_cost){facts->measured_ns[at], HD_MAX(ISSUE_NS, facts->measured_ns[at] * share)};
+        // Peer memory was timed on its own device.
+ double took_ns = HD_MAX(facts->measured_ns[at], in_place_ns(program, task, paths, d));
+ table[at] = (hd_cost){took_ns, HD_MAX(ISSUE_NS, took_ns * share)};
       } else {
         double remote_ns = in_place_ns(program, task, paths, d);
         table[at] = estimate(task, work, share, device);

@@ -7,7 +7,7 @@
 
 // A regular placement needs less memory and fewer small copies, which the model does not see. So
 // another has to be this much faster to replace it.
-static const double REGULARITY = 1.01;
+static const double REGULARITY = 1.01, REGULARITY_NS = 2000;
 
 static double mean_duration_ns(const hd_problem *problem, uint32_t vertex) {
   double sum_ns = 0;
@@ -115,7 +115,7 @@ static candidate fastest_candidate(const hd_problem *problem, const double *rank
   const candidate *start =
       heft.schedule.makespan_ns < regular.schedule.makespan_ns ? &heft : &regular;
   candidate searched = {hd_search(problem, ranks_ns, &start->schedule, arena), HD_FROM_SEARCH};
-  return searched.schedule.makespan_ns * REGULARITY < regular.schedule.makespan_ns ? searched
+  return searched.schedule.makespan_ns * REGULARITY + REGULARITY_NS < regular.schedule.makespan_ns ? searched
                                                                                    : regular;
 }
 

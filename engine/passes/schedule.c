@@ -22,7 +22,7 @@ hd_problem hd_problem_make(const hd_program *program, const hd_paths *paths,
       rounds[run->vertices.items[i]] = total;
     }
   }
-  return (hd_problem){program, paths, dependences, costs, count, runs, rounds};
+  return (hd_problem){program, paths, dependences, costs, count, runs, rounds, NULL};
 }
 
 static bool is_task(const hd_problem *problem, uint32_t vertex) {
@@ -62,6 +62,8 @@ typedef struct {
   uint32_t *sent;                    // By vertex: a bit for each device that its data has gone to.
   double floors_ns[HD_MAX_DEVICES];  // When each device was done with the runs before this one.
   double ends_ns[HD_MAX_DEVICES];
+  // In this run: when each device first starts, and when all that it needs of earlier runs is there.
+  double starts_ns[HD_MAX_DEVICES], entries_ns[HD_MAX_DEVICES];
   uint64_t run_devices;  // A bit for each that has work in this run.
   hd_arena *arena;
 } scheduler;
@@ -122,11 +124,14 @@ static hd_booking offer(const scheduler *s, uint32_t vertex, uint32_t device) {
 }
 
 // Data crosses to a device once, however many tasks read it there.
-static void load_links(scheduler *s, uint32_t vertex, uint32_t device) {
+static void note_crossings(scheduler *s, uint32_t vertex, uint32_t device) {
   const hd_problem *problem = s->problem;
   HD_FOR_IN(edge, &problem->dependences->dag, vertex) {
     uint32_t source = s->schedule.bookings[edge->from].device;
-    if (source == device || !edge->bytes || s->sent[edge->from] >> device & 1) continue;
+    if (source == device || !edge->bytes) continue;
+    if (problem->runs[edge->from] != problem->runs[vertex])
+      s->entries_ns[device] = fmax(s->entries_ns[device], s->schedule.bookings[edge->from].end_ns + hd_crossing_ns(problem->paths, source, device, edge->bytes));
+    if (s->sent[edge->from] >> device & 1) continue;
     s->sent[edge->from] |= UINT32_C(1) << device;
     hd_loads_add(&s->loads, problem->paths, source, device, edge->bytes,
                  hd_problem_edge_rounds(problem, edge));
@@ -138,21 +143,24 @@ static void book(scheduler *s, uint32_t vertex) {
   uint32_t forced = s->devices[vertex];
   uint32_t end = forced == HD_NONE ? problem->program->device_count : forced + 1;
   hd_booking best = {0};
-  double best_ns = INFINITY, least_excess = INFINITY;
+  double best_ns = INFINITY, least_score_ns = INFINITY, least_excess = INFINITY;
   const hd_task *task =
       s->footprint && is_task(problem, vertex) ? &problem->program->tasks.items[vertex] : NULL;
   for (uint32_t d = forced == HD_NONE ? 0 : forced, first = d; d < end; d++) {
     hd_booking booking = offer(s, vertex, d);
     double done_ns = booking.end_ns + detour_ns(s, vertex, d);
-    double excess = task ? hd_footprint_excess(s->footprint, task, d) : 0;
-    if (d > first && !(excess == least_excess ? done_ns < best_ns : excess < least_excess))
+    double score_ns = done_ns + (problem->outlooks_ns ? problem->outlooks_ns[(size_t)vertex * problem->program->device_count + d] : 0);
+ double excess = task ? hd_footprint_excess(s->footprint, task, d) : 0;
+    if (d > first && !(excess == least_excess ? score_ns < least_score_ns : excess < least_excess))
       continue;
     best = booking;
     best_ns = done_ns;
-    least_excess = excess;
+    least_score_ns = score_ns;
+ least_excess = excess;
   }
   if (task) hd_footprint_add(s->footprint, task, best.device);
-  load_links(s, vertex, best.device);
+  note_crossings(s, vertex, best.device);
+  s->starts_ns[best.device] = fmin(s->starts_ns[best.device], best.start_ns);
   double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, best.device).busy_ns;
   hd_timeline_take(&s->timelines[best.device], best.start_ns, busy_ns);
   s->ends_ns[best.device] = fmax(s->ends_ns[best.device], best_ns);
@@ -161,10 +169,12 @@ static void book(scheduler *s, uint32_t vertex) {
   HD_PUSH(s->arena, s->schedule.sequence, vertex);
 }
 
-// The devices of a loop keep step with each other, so they all leave it together.
+// A device enters a loop only once all that it needs is there. The devices of a loop keep step
+// with each other, so they all leave it together.
 static void finish_run(scheduler *s, const hd_run *run) {
   double rounds = hd_block_total_rounds(s->problem->program, run->block), end_ns = 0;
   uint32_t device_count = s->problem->program->device_count;
+  for (uint32_t d = 0; run->block && d < device_count; d++) s->ends_ns[d] += fmax(0, s->entries_ns[d] - s->starts_ns[d]);
   hd_loads_settle(&s->loads, s->problem->paths->machine, s->floors_ns, s->ends_ns);
   for (uint32_t d = 0; d < device_count; d++)
     if (s->run_devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d]);
@@ -183,6 +193,7 @@ static void schedule_run(scheduler *s, uint32_t r, const double *priorities) {
   const hd_problem *problem = s->problem;
   const hd_dag *dag = &problem->dependences->dag;
   const hd_run *run = &problem->dependences->outline.runs.items[r];
+  for (uint32_t d = 0; d < problem->program->device_count; d++) s->starts_ns[d] = INFINITY, s->entries_ns[d] = 0;
   for (uint32_t i = 0; i < run->vertices.count; i++) {
     uint32_t vertex = run->vertices.items[i];
     HD_FOR_IN(edge, dag, vertex) s->waiting[vertex] += problem->runs[edge->from] == r;

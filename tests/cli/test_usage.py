@@ -33,6 +33,8 @@ nodes: [map: "y = gain * index() + offsets[-1] + x"]
         ("run g.yaml --set gain=0.5", "must be an integer"),
         ("run g.yaml --out x=x.npy", "--out takes outputs and state"),
         ("run g.yaml --out yy=y.npy", "did you mean 'y'?"),
+        ("run g.yaml --out y=a --out y=./a", "twice"),
+        ("run g.yaml --out y=y.npz", "save each array as .npy"),
         ("run g.yaml --out y=.", "it is a folder"),
         ("run g.yaml --in x=gone.npy", "cannot read 'gone.npy'"),
         ("run g.yaml --devices cpu:0", "from 1 to 32"),
