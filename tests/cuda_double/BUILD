@@ -86,6 +86,7 @@ gtest(
         "examples_test.cc",
         "failures_test.cc",
         "ordering_test.cc",
+        "peers_test.cc",
         "random_test.cc",
     ],
     data = ["//graphs"],

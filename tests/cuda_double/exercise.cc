@@ -119,7 +119,7 @@ std::vector<KernelRun> MatchKernels(History &history, const Session &session, in
 void ExpectCleanRun(const Hardware &hardware, const std::string &yaml, const Config &config) {
   SCOPED_TRACE("capture mode " + std::to_string(config.capture));
   CudaDouble cuda(hardware);
-  {
+  try {
     Session session(yaml, config);
     ASSERT_EQ(session.plan().machine.backend, HD_BACKEND_CUDA);
     WriteInputs(session);
@@ -129,6 +129,8 @@ void ExpectCleanRun(const Hardware &hardware, const std::string &yaml, const Con
     // An exec that planned again runs steps that the session's plan does not have.
     if (!heddle_exec_notice(session.exec())) MatchKernels(cuda.history(), session, 2);
     EXPECT_THAT(cuda.history().Races(), IsEmpty());
+  } catch (const std::exception &failure) {
+    ADD_FAILURE() << failure.what();
   }
   ExpectClean(cuda);
 }

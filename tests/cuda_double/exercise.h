@@ -7,7 +7,8 @@
 
 namespace test {
 
-constexpr heddle_capture kCaptures[] = {HEDDLE_CAPTURE_DEVICE, HEDDLE_CAPTURE_NONE};
+constexpr heddle_capture kCaptures[] = {HEDDLE_CAPTURE_DEVICE, HEDDLE_CAPTURE_WHOLE,
+                                        HEDDLE_CAPTURE_NONE};
 
 // For all the double's GPUs.
 Config OnGpus(heddle_capture capture = HEDDLE_CAPTURE_DEVICE);

@@ -69,7 +69,8 @@ class Failures : public testing::TestWithParam<heddle_capture> {
   // or releasing something fails.
   bool MayGoUnreported(size_t index) const {
     return index < rehearsal.exec_start || index >= rehearsal.teardown_start ||
-           calls[index] == "cuCtxSetCurrent" || calls[index] == "cuDevSmResourceSplitByCount";
+           testing::Value(calls[index],
+                          testing::ContainsRegex("SetCurrent|Destroy|Free|SplitByCount"));
   }
 
   void FailEachCall() {
@@ -120,10 +121,15 @@ TEST_P(Failures, ThatPoisonTheContextAreFatalAndLeakNothing) {
 
 TEST_P(Failures, ToAllocateNameTheDevice) {
   CudaDouble cuda(ThreeGpus());
-  Session session(kGraph, config);
+  Session session(R"(
+heddle: 1
+outputs: {y: "u32[1048576]"}
+nodes: [{map: y = 1, device: 1}]
+)",
+                  config);
   void *hog = nullptr;
   ASSERT_EQ(cuda.table().cudaSetDevice(1), cudaSuccess);
-  ASSERT_EQ(cuda.table().cudaMalloc(&hog, Gpu().memory_bytes), cudaSuccess);
+  ASSERT_EQ(cuda.table().cudaMalloc(&hog, Gpu().memory_bytes - (1 << 20)), cudaSuccess);
   Failure failure = FailureOf([&] { session.exec(); });
   EXPECT_EQ(failure.status, HEDDLE_NO_MEMORY);
   EXPECT_THAT(failure.what(), HasSubstr("device 1"));

@@ -223,7 +223,8 @@ TEST_P(Capturing, ThatAnotherThreadBreaksNamesTheNodeAndWorksOnTheNextTry) {
   ExpectFailureAndThenSuccess("'second'");
 }
 
-INSTANTIATE_TEST_SUITE_P(Capture, Capturing, testing::Values(HEDDLE_CAPTURE_DEVICE),
+INSTANTIATE_TEST_SUITE_P(Capture, Capturing,
+                         testing::Values(HEDDLE_CAPTURE_DEVICE, HEDDLE_CAPTURE_WHOLE),
                          testing::PrintToStringParamName());
 
 }  // namespace

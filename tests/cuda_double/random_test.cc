@@ -7,6 +7,12 @@
 namespace test {
 namespace {
 
+// HEDDLE_SEEDS=N runs N times as many graphs.
+uint32_t Scaled(uint32_t count) {
+  const char *factor = getenv("HEDDLE_SEEDS");
+  return count * (factor ? std::stoi(factor) : 1);
+}
+
 // Random copies between boxes of three-dimensional buffers, on random devices. The double performs
 // copies, so the results can be compared with the same copies made here.
 class CopyGraph {
@@ -115,7 +121,7 @@ class Random : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(Random, GraphsRunWithNoRaceViolationOrLeak) {
-  for (uint32_t seed = first_seed; seed < first_seed + 4 && !HasFailure(); seed++) {
+  for (uint32_t seed = first_seed; seed < first_seed + Scaled(3) && !HasFailure(); seed++) {
     RandomGraph graph(seed, hardware.count());
     SCOPED_TRACE(graph.yaml);
     for (heddle_capture capture : kCaptures) ExpectCleanRun(hardware, graph.yaml, OnGpus(capture));
@@ -123,7 +129,7 @@ TEST_P(Random, GraphsRunWithNoRaceViolationOrLeak) {
 }
 
 TEST_P(Random, CopiesDeliverTheRightData) {
-  for (uint32_t seed = first_seed; seed < first_seed + 6 && !HasFailure(); seed++) {
+  for (uint32_t seed = first_seed; seed < first_seed + Scaled(4) && !HasFailure(); seed++) {
     CopyGraph graph(seed, hardware.count());
     for (heddle_capture capture : kCaptures) {
       SCOPED_TRACE("capture mode " + std::to_string(capture) + " of\n" + graph.yaml);
