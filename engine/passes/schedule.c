@@ -8,6 +8,8 @@
 
 // What the host spends to launch one more device's graph, in each round.
 static const double LAUNCH_NS = 2000;
+// What the copy and the events of a crossing take from a device, even where nothing waits for them.
+static const double CROSSING_NS = 2000;
 
 hd_problem hd_problem_make(const hd_program *program, const hd_paths *paths,
                            const hd_dependences *dependences, const hd_costs *costs,
@@ -59,6 +61,7 @@ typedef struct {
   hd_footprint *footprint;
   hd_timeline *timelines;  // By device.
   hd_loads loads;
+  double crossings[HD_MAX_DEVICES];  // Into each device, in this run.
   uint32_t *sent;                    // By vertex: a bit for each device that its data has gone to.
   double floors_ns[HD_MAX_DEVICES];  // When each device was done with the runs before this one.
   double ends_ns[HD_MAX_DEVICES];
@@ -133,8 +136,9 @@ static void note_crossings(scheduler *s, uint32_t vertex, uint32_t device) {
       s->entries_ns[device] = fmax(s->entries_ns[device], s->schedule.bookings[edge->from].end_ns + hd_crossing_ns(problem->paths, source, device, edge->bytes));
     if (s->sent[edge->from] >> device & 1) continue;
     s->sent[edge->from] |= UINT32_C(1) << device;
-    hd_loads_add(&s->loads, problem->paths, source, device, edge->bytes,
-                 hd_problem_edge_rounds(problem, edge));
+    double rounds = hd_problem_edge_rounds(problem, edge);
+ s->crossings[device] += rounds;
+ hd_loads_add(&s->loads, problem->paths, source, device, edge->bytes, rounds);
   }
 }
 
@@ -174,7 +178,11 @@ static void book(scheduler *s, uint32_t vertex) {
 static void finish_run(scheduler *s, const hd_run *run) {
   double rounds = hd_block_total_rounds(s->problem->program, run->block), end_ns = 0;
   uint32_t device_count = s->problem->program->device_count;
-  for (uint32_t d = 0; run->block && d < device_count; d++) s->ends_ns[d] += fmax(0, s->entries_ns[d] - s->starts_ns[d]);
+  for (uint32_t d = 0; d < device_count; d++) {
+    if (run->block) s->ends_ns[d] += fmax(0, s->entries_ns[d] - s->starts_ns[d]);
+    s->ends_ns[d] += s->crossings[d] * CROSSING_NS;
+    s->crossings[d] = 0;
+  }
   hd_loads_settle(&s->loads, s->problem->paths->machine, s->floors_ns, s->ends_ns);
   for (uint32_t d = 0; d < device_count; d++)
     if (s->run_devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d]);

@@ -7,7 +7,7 @@
 
 #include "engine/passes/improve.h"
 
-enum { EFFORT = 24000000, TRIES_A_VERTEX = 150, FEWEST_TRIES = 20, ROUNDS = 4 };
+enum { EFFORT = 48000000, TRIES_A_VERTEX = 150, FEWEST_TRIES = 20, ROUNDS = 4 };
 // How much worse a step may be at the start of a round, as a share of one vertex's part of the
 // time.
 static const double FIRST_THRESHOLD = 0.3;

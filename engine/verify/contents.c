@@ -1,10 +1,12 @@
-// Contents are a version, or a pair of contents for the two halves of a cell. Pairs are interned.
+// Contents are a version, or a pair of contents for the two halves of a cell. Two pairs that have been
+// found equal are linked, so each pair is looked into about once.
 #include "engine/verify/contents.h"
 
 static const hd_contents IS_PAIR = UINT32_C(1) << 31;
 
 typedef struct {
   hd_contents half[2];
+  hd_contents same_as;  // Itself, or an earlier pair.
 } pair;
 
 struct hd_contents_store {
@@ -12,8 +14,6 @@ struct hd_contents_store {
   hd_cover cover;
   hd_contents *left, *right;  // By cell: the two contents that are being worked on.
   HD_VEC(pair) pairs;
-  uint32_t *slots;  // A hash table of pairs. There are millions, so it is leaner than hd_table.
-  size_t slot_count;
   hd_arena *arena;
 };
 
@@ -27,36 +27,36 @@ hd_contents_store *hd_contents_create(const hd_space_boxes *boxes, uint32_t buff
   return store;
 }
 
-static uint32_t *find_slot(const hd_contents_store *store, pair wanted) {
-  uint64_t hash = ((uint64_t)wanted.half[0] << 32 | wanted.half[1]) * UINT64_C(0x9e3779b97f4a7c15);
-  for (size_t i = (hash ^ hash >> 29) * UINT64_C(0xbf58476d1ce4e5b9) >> 32;; i++) {
-    uint32_t *slot = &store->slots[i & (store->slot_count - 1)];
-    if (*slot == HD_NONE) return slot;
-    const pair *known = &store->pairs.items[*slot];
-    if (known->half[0] == wanted.half[0] && known->half[1] == wanted.half[1]) return slot;
-  }
+static hd_contents join(hd_contents_store *store, hd_contents lower, hd_contents upper) {
+  if (lower == upper && !(lower & IS_PAIR)) return lower;
+  hd_contents id = store->pairs.count | IS_PAIR;
+  HD_PUSH(store->arena, store->pairs, (pair){{lower, upper}, id});
+  return id;
 }
 
-static hd_contents join(hd_contents_store *store, pair halves) {
-  if (halves.half[0] == halves.half[1] && !(halves.half[0] & IS_PAIR)) return halves.half[0];
-  if (2 * (size_t)store->pairs.count >= store->slot_count) {
-    store->slot_count = store->slot_count ? 2 * store->slot_count : 64;
-    store->slots = hd_new_ids(store->arena, store->slot_count);
-    for (uint32_t i = 0; i < store->pairs.count; i++) *find_slot(store, store->pairs.items[i]) = i;
-  }
-  uint32_t *slot = find_slot(store, halves);
-  if (*slot == HD_NONE) {
-    *slot = store->pairs.count;
-    HD_PUSH(store->arena, store->pairs, halves);
-  }
-  return *slot | IS_PAIR;
+static pair *pair_of(const hd_contents_store *store, hd_contents id) { return &store->pairs.items[id & ~IS_PAIR]; }
+
+static hd_contents earliest_same(const hd_contents_store *store, hd_contents id) {
+  while (id & IS_PAIR && pair_of(store, id)->same_as != id)
+    id = pair_of(store, id)->same_as = pair_of(store, pair_of(store, id)->same_as)->same_as;
+  return id;
+}
+
+static bool are_equal(const hd_contents_store *store, hd_contents a, hd_contents b) {
+  a = earliest_same(store, a);
+  b = earliest_same(store, b);
+  if (a == b || !(a & b & IS_PAIR)) return a == b;
+  for (uint32_t side = 0; side < 2; side++)
+    if (!are_equal(store, pair_of(store, a)->half[side], pair_of(store, b)->half[side])) return false;
+  pair_of(store, HD_MAX(a, b))->same_as = HD_MIN(a, b);
+  return true;
 }
 
 static void split(const hd_contents_store *store, hd_contents *by_cell, uint32_t cell) {
   hd_contents whole = by_cell[cell];
   for (uint32_t side = 0; side < 2; side++)
     by_cell[store->partition.cells.items[cell].halves + side] =
-        whole & IS_PAIR ? store->pairs.items[whole & ~IS_PAIR].half[side] : whole;
+        whole & IS_PAIR ? pair_of(store, whole)->half[side] : whole;
 }
 
 // Spreads both contents down to the cells inside the view. Returns the root.
@@ -83,7 +83,7 @@ hd_contents hd_contents_copy(hd_contents_store *store, const hd_view *view, hd_c
   for (uint32_t i = cover->above.count; i-- > 0;) {
     const hd_contents *halves =
         &store->left[store->partition.cells.items[cover->above.items[i]].halves];
-    store->left[cover->above.items[i]] = join(store, (pair){{halves[0], halves[1]}});
+    store->left[cover->above.items[i]] = join(store, halves[0], halves[1]);
   }
   return store->left[root];
 }
@@ -93,7 +93,7 @@ bool hd_contents_agree(hd_contents_store *store, const hd_view *view, hd_content
   if (a == b || hd_box_is_empty(&view->box)) return true;
   unfold(store, view, a, b);
   for (uint32_t i = 0; i < store->cover.inside.count; i++)
-    if (store->left[store->cover.inside.items[i]] != store->right[store->cover.inside.items[i]])
+    if (!are_equal(store, store->left[store->cover.inside.items[i]], store->right[store->cover.inside.items[i]]))
       return false;
   return true;
 }

@@ -1,6 +1,6 @@
 // What a buffer holds, as the version of each element: who wrote it last. Contents never change,
-// and equal contents have equal ids, so a box is copied or compared in O(log), however many
-// writers it had.
+// and share what they have in common, so a box is copied or compared in O(log) on average, however
+// many writers it had.
 #ifndef HD_VERIFY_CONTENTS_H
 #define HD_VERIFY_CONTENTS_H
 

@@ -223,7 +223,8 @@ static hd_status check_results(prover *p) {
   for (uint32_t b = 0; b < p->program->buffers.count; b++) {
     const hd_buffer *buffer = &p->program->buffers.items[b];
     bool is_result = buffer->role == HEDDLE_OUTPUT || buffer->role == HEDDLE_STATE;
-    if (is_result && buffer->bytes && gathered[b] != expected(p, b, HD_NONE))
+    hd_view whole = {.buffer = b, .box = buffer->whole};
+ if (is_result && !hd_contents_agree(p->store, &whole, gathered[b], expected(p, b, HD_NONE)))
       return HD_OBJECT(p->err, buffer->pos, "'%s' would be read back wrong", buffer->name);
   }
   return HEDDLE_OK;
