@@ -128,6 +128,18 @@ static hd_root build_space(builder *b, const box_list *boxes) {
   return root;
 }
 
+hd_space_boxes hd_program_boxes(const hd_program *program, hd_arena *arena) {
+  hd_space_boxes boxes = {0};
+  for (uint32_t b = 0; b < program->buffers.count; b++)
+    HD_PUSH(arena, boxes, (hd_space_box){b, &program->buffers.items[b].whole});
+  for (uint32_t t = 0; t < program->tasks.count; t++) {
+    const hd_task *task = &program->tasks.items[t];
+    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+      HD_PUSH(arena, boxes, (hd_space_box){a->view.buffer, &a->view.box});
+  }
+  return boxes;
+}
+
 static bool is_new(hd_table *seen, const hd_space_box *item, hd_arena *arena) {
   int64_t key[1 + 2 * HEDDLE_MAX_RANK] = {item->space};
   size_t rank = item->box->rank;

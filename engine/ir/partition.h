@@ -4,7 +4,7 @@
 #ifndef HD_IR_PARTITION_H
 #define HD_IR_PARTITION_H
 
-#include "engine/ir/region.h"
+#include "engine/ir/program.h"
 
 typedef struct {
   uint32_t space;
@@ -30,6 +30,9 @@ typedef struct {
   HD_VEC(hd_cell) cells;
   hd_root *roots;  // By space.
 } hd_partition;
+
+// Each of the program's buffers whole, and each view of its tasks.
+hd_space_boxes hd_program_boxes(const hd_program *program, hd_arena *arena);
 
 // Empty boxes are ignored. O(n log n) for boxes that line up, as strips and tiles do.
 hd_partition hd_partition_build(const hd_space_boxes *boxes, uint32_t space_count, hd_arena *arena);

@@ -72,8 +72,8 @@ hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, con
         table[at] = (hd_cost){given_ns, given_ns};
       } else if (facts->measured_ns && facts->measured_ns[at] > 0) {
         // Peer memory was timed on its own device.
- double took_ns = HD_MAX(facts->measured_ns[at], in_place_ns(program, task, paths, d));
- table[at] = (hd_cost){took_ns, HD_MAX(ISSUE_NS, took_ns * share)};
+        double took_ns = HD_MAX(facts->measured_ns[at], in_place_ns(program, task, paths, d));
+        table[at] = (hd_cost){took_ns, HD_MAX(ISSUE_NS, took_ns * share)};
       } else {
         double remote_ns = in_place_ns(program, task, paths, d);
         table[at] = estimate(task, work, share, device);

@@ -16,14 +16,7 @@ struct hd_holdings {
 };
 
 const hd_partition *hd_partition_buffers(const hd_program *program, hd_arena *arena) {
-  hd_space_boxes boxes = {0};
-  for (uint32_t b = 0; b < program->buffers.count; b++)
-    HD_PUSH(arena, boxes, (hd_space_box){b, &program->buffers.items[b].whole});
-  for (uint32_t t = 0; t < program->tasks.count; t++) {
-    const hd_task *task = &program->tasks.items[t];
-    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
-      HD_PUSH(arena, boxes, (hd_space_box){a->view.buffer, &a->view.box});
-  }
+  hd_space_boxes boxes = hd_program_boxes(program, arena);
   hd_partition *partition = HD_NEW(arena, hd_partition);
   *partition = hd_partition_build(&boxes, program->buffers.count, arena);
   return partition;

@@ -115,8 +115,9 @@ static candidate fastest_candidate(const hd_problem *problem, const double *rank
   const candidate *start =
       heft.schedule.makespan_ns < regular.schedule.makespan_ns ? &heft : &regular;
   candidate searched = {hd_search(problem, ranks_ns, &start->schedule, arena), HD_FROM_SEARCH};
-  return searched.schedule.makespan_ns * REGULARITY + REGULARITY_NS < regular.schedule.makespan_ns ? searched
-                                                                                   : regular;
+  return searched.schedule.makespan_ns * REGULARITY + REGULARITY_NS < regular.schedule.makespan_ns
+             ? searched
+             : regular;
 }
 
 static candidate choose(const hd_problem *problem, hd_aim aim, hd_arena *arena) {

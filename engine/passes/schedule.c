@@ -65,7 +65,8 @@ typedef struct {
   uint32_t *sent;                    // By vertex: a bit for each device that its data has gone to.
   double floors_ns[HD_MAX_DEVICES];  // When each device was done with the runs before this one.
   double ends_ns[HD_MAX_DEVICES];
-  // In this run: when each device first starts, and when all that it needs of earlier runs is there.
+  // In this run: when each device first starts, and when all that it needs of earlier runs is
+  // there.
   double starts_ns[HD_MAX_DEVICES], entries_ns[HD_MAX_DEVICES];
   uint64_t run_devices;  // A bit for each that has work in this run.
   hd_arena *arena;
@@ -133,12 +134,14 @@ static void note_crossings(scheduler *s, uint32_t vertex, uint32_t device) {
     uint32_t source = s->schedule.bookings[edge->from].device;
     if (source == device || !edge->bytes) continue;
     if (problem->runs[edge->from] != problem->runs[vertex])
-      s->entries_ns[device] = fmax(s->entries_ns[device], s->schedule.bookings[edge->from].end_ns + hd_crossing_ns(problem->paths, source, device, edge->bytes));
+      s->entries_ns[device] = fmax(s->entries_ns[device],
+                                   s->schedule.bookings[edge->from].end_ns +
+                                       hd_crossing_ns(problem->paths, source, device, edge->bytes));
     if (s->sent[edge->from] >> device & 1) continue;
     s->sent[edge->from] |= UINT32_C(1) << device;
     double rounds = hd_problem_edge_rounds(problem, edge);
- s->crossings[device] += rounds;
- hd_loads_add(&s->loads, problem->paths, source, device, edge->bytes, rounds);
+    s->crossings[device] += rounds;
+    hd_loads_add(&s->loads, problem->paths, source, device, edge->bytes, rounds);
   }
 }
 
@@ -153,14 +156,17 @@ static void book(scheduler *s, uint32_t vertex) {
   for (uint32_t d = forced == HD_NONE ? 0 : forced, first = d; d < end; d++) {
     hd_booking booking = offer(s, vertex, d);
     double done_ns = booking.end_ns + detour_ns(s, vertex, d);
-    double score_ns = done_ns + (problem->outlooks_ns ? problem->outlooks_ns[(size_t)vertex * problem->program->device_count + d] : 0);
- double excess = task ? hd_footprint_excess(s->footprint, task, d) : 0;
+    double score_ns =
+        done_ns + (problem->outlooks_ns
+                       ? problem->outlooks_ns[(size_t)vertex * problem->program->device_count + d]
+                       : 0);
+    double excess = task ? hd_footprint_excess(s->footprint, task, d) : 0;
     if (d > first && !(excess == least_excess ? score_ns < least_score_ns : excess < least_excess))
       continue;
     best = booking;
     best_ns = done_ns;
     least_score_ns = score_ns;
- least_excess = excess;
+    least_excess = excess;
   }
   if (task) hd_footprint_add(s->footprint, task, best.device);
   note_crossings(s, vertex, best.device);
@@ -201,7 +207,8 @@ static void schedule_run(scheduler *s, uint32_t r, const double *priorities) {
   const hd_problem *problem = s->problem;
   const hd_dag *dag = &problem->dependences->dag;
   const hd_run *run = &problem->dependences->outline.runs.items[r];
-  for (uint32_t d = 0; d < problem->program->device_count; d++) s->starts_ns[d] = INFINITY, s->entries_ns[d] = 0;
+  for (uint32_t d = 0; d < problem->program->device_count; d++)
+    s->starts_ns[d] = INFINITY, s->entries_ns[d] = 0;
   for (uint32_t i = 0; i < run->vertices.count; i++) {
     uint32_t vertex = run->vertices.items[i];
     HD_FOR_IN(edge, dag, vertex) s->waiting[vertex] += problem->runs[edge->from] == r;

@@ -16,7 +16,8 @@ typedef struct {
   uint32_t vertex_count;
   const uint32_t *runs;  // By vertex. HD_NONE for the task that stands for a block.
   const double *rounds;  // By vertex: how often it runs in a replay.
-// Or NULL. [vertex * device_count + device] counts against that device when the scheduler chooses.
+  // Or NULL. [vertex * device_count + device] counts against that device when the scheduler
+  // chooses.
   const double *outlooks_ns;
 } hd_problem;
 

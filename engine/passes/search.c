@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
   const hd_problem *problem;
-  hd_ids movable;  // Vertices with work.
+  hd_ids movable;   // Vertices with work.
   hd_ids critical;  // Those on the chain that decides the current schedule's length.
   const double *ranks_ns;
   hd_problem farsighted;  // The problem with the outlooks that worked best.
@@ -83,17 +83,22 @@ static void find_critical(searcher *s, const hd_schedule *schedule) {
   const hd_booking *bookings = schedule->bookings;
   uint32_t source = HD_LAST(schedule->sequence);
   for (uint32_t i = 0; i < schedule->sequence.count; i++)
-    if (bookings[schedule->sequence.items[i]].end_ns > bookings[source].end_ns) source = schedule->sequence.items[i];
+    if (bookings[schedule->sequence.items[i]].end_ns > bookings[source].end_ns)
+      source = schedule->sequence.items[i];
   s->critical.count = 0;
   uint32_t at = source;
   for (uint32_t i = schedule->sequence.count; i-- > 0;) {
     uint32_t v = schedule->sequence.items[i];
-    if (v != source && (bookings[v].device != bookings[at].device || bookings[v].end_ns != bookings[at].start_ns)) continue;
+    if (v != source &&
+        (bookings[v].device != bookings[at].device || bookings[v].end_ns != bookings[at].start_ns))
+      continue;
     at = v;
     if (hd_problem_pin(s->problem, v) == HD_NONE) HD_PUSH(s->arena, s->critical, v);
     double latest_ns = -1;
     HD_FOR_IN(edge, &s->problem->dependences->dag, v) {
-      double arrival_ns = bookings[edge->from].end_ns + hd_crossing_ns(s->problem->paths, bookings[edge->from].device, bookings[v].device, edge->bytes);
+      double arrival_ns = bookings[edge->from].end_ns +
+                          hd_crossing_ns(s->problem->paths, bookings[edge->from].device,
+                                         bookings[v].device, edge->bytes);
       if (arrival_ns > latest_ns) latest_ns = arrival_ns, source = edge->from;
     }
   }
@@ -102,8 +107,9 @@ static void find_critical(searcher *s, const hd_schedule *schedule) {
 static void mutate(searcher *s) {
   recipe *r = &s->trial;
   bool is_critical = s->critical.count && hd_draw(&s->random, 3);
- uint32_t v = is_critical ? s->critical.items[hd_draw(&s->random, s->critical.count)] : any_vertex(s);
- uint32_t other = any_vertex(s), device = r->devices[v];
+  uint32_t v =
+      is_critical ? s->critical.items[hd_draw(&s->random, s->critical.count)] : any_vertex(s);
+  uint32_t other = any_vertex(s), device = r->devices[v];
   switch (hd_draw(&s->random, 5)) {
     case 0:
     case 1:
@@ -119,7 +125,8 @@ static void try_step(searcher *s, double threshold) {
   copy_recipe(s, &s->trial, &s->current);
   for (uint32_t changes = 1 + hd_draw(&s->random, 3); changes > 0; changes--) mutate(s);
   hd_arena_clear(s->brief);
-  hd_schedule schedule = hd_list_schedule(&s->farsighted, s->trial.priorities, s->trial.devices, NULL, s->brief);
+  hd_schedule schedule =
+      hd_list_schedule(&s->farsighted, s->trial.priorities, s->trial.devices, NULL, s->brief);
   double trial_ns = schedule.makespan_ns;
   if (!(trial_ns <= s->current_ns * (1 + threshold))) return;
   copy_recipe(s, &s->current, &s->trial);
@@ -134,15 +141,18 @@ static void try_step(searcher *s, double threshold) {
 // vertex's end on a device to the end of the graph, if devices were always free.
 static double *find_outlooks(const hd_problem *problem, const hd_ids *sequence, hd_arena *arena) {
   size_t count = problem->program->device_count;
-  double *outlooks_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count * count);
+  double *outlooks_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count *count);
   for (uint32_t i = sequence->count; i-- > 0;) {
     HD_FOR_OUT(edge, &problem->dependences->dag, sequence->items[i]) {
       double rounds = hd_problem_edge_rounds(problem, edge);
       for (uint32_t d = 0; d < count; d++) {
         double least_ns = INFINITY;
         for (uint32_t next = 0; next < count; next++)
-          least_ns = fmin(least_ns, outlooks_ns[edge->to * count + next] + problem->rounds[edge->to] * hd_problem_cost(problem, edge->to, next).duration_ns +
-                                        rounds * hd_crossing_ns(problem->paths, d, next, edge->bytes));
+          least_ns =
+              fmin(least_ns, outlooks_ns[edge->to * count + next] +
+                                 problem->rounds[edge->to] *
+                                     hd_problem_cost(problem, edge->to, next).duration_ns +
+                                 rounds * hd_crossing_ns(problem->paths, d, next, edge->bytes));
         outlooks_ns[edge->from * count + d] = fmax(outlooks_ns[edge->from * count + d], least_ns);
       }
     }
@@ -155,14 +165,16 @@ static void choose_outlooks(searcher *s, const hd_ids *sequence) {
   static const double WEIGHTS[] = {0, 0.25, 0.5, 0.75, 1, 1.5};
   size_t size = (size_t)s->problem->vertex_count * s->problem->program->device_count;
   const double *outlooks_ns = find_outlooks(s->problem, sequence, s->arena);
-  for (uint32_t v = 0; v < s->problem->vertex_count; v++) s->trial.devices[v] = hd_problem_pin(s->problem, v);
+  for (uint32_t v = 0; v < s->problem->vertex_count; v++)
+    s->trial.devices[v] = hd_problem_pin(s->problem, v);
   double least_ns = INFINITY;
   for (size_t w = 0; w < HD_COUNT(WEIGHTS); w++) {
     hd_problem weighed = *s->problem;
     double *weighed_ns = HD_NEW_ARRAY(s->arena, double, size);
     for (size_t i = 0; i < size; i++) weighed_ns[i] = WEIGHTS[w] * outlooks_ns[i];
     weighed.outlooks_ns = weighed_ns;
-    double length_ns = hd_list_schedule(&weighed, s->ranks_ns, s->trial.devices, NULL, s->brief).makespan_ns;
+    double length_ns =
+        hd_list_schedule(&weighed, s->ranks_ns, s->trial.devices, NULL, s->brief).makespan_ns;
     if (w && !(length_ns < least_ns)) continue;
     least_ns = length_ns;
     s->farsighted = weighed;
@@ -188,7 +200,10 @@ hd_schedule hd_search(const hd_problem *problem, const double *ranks_ns, const h
   uint32_t count = problem->vertex_count;
   searcher s = {.problem = problem,
                 .best_ns = start->makespan_ns,
-                .ranks_ns = ranks_ns, .random = 1, .arena = arena, .brief = hd_arena_child(arena)};
+                .ranks_ns = ranks_ns,
+                .random = 1,
+                .arena = arena,
+                .brief = hd_arena_child(arena)};
   s.bound_ns = lower_bound_ns(&s, &start->sequence, arena);
   uint64_t size = ((uint64_t)count + problem->dependences->dag.in_starts[count]) *
                   problem->program->device_count;

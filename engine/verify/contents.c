@@ -1,5 +1,5 @@
-// Contents are a version, or a pair of contents for the two halves of a cell. Two pairs that have been
-// found equal are linked, so each pair is looked into about once.
+// Contents are a version, or a pair of contents for the two halves of a cell. Two pairs that have
+// been found equal are linked, so each pair is looked into about once.
 #include "engine/verify/contents.h"
 
 static const hd_contents IS_PAIR = UINT32_C(1) << 31;
@@ -34,7 +34,9 @@ static hd_contents join(hd_contents_store *store, hd_contents lower, hd_contents
   return id;
 }
 
-static pair *pair_of(const hd_contents_store *store, hd_contents id) { return &store->pairs.items[id & ~IS_PAIR]; }
+static pair *pair_of(const hd_contents_store *store, hd_contents id) {
+  return &store->pairs.items[id & ~IS_PAIR];
+}
 
 static hd_contents earliest_same(const hd_contents_store *store, hd_contents id) {
   while (id & IS_PAIR && pair_of(store, id)->same_as != id)
@@ -47,7 +49,8 @@ static bool are_equal(const hd_contents_store *store, hd_contents a, hd_contents
   b = earliest_same(store, b);
   if (a == b || !(a & b & IS_PAIR)) return a == b;
   for (uint32_t side = 0; side < 2; side++)
-    if (!are_equal(store, pair_of(store, a)->half[side], pair_of(store, b)->half[side])) return false;
+    if (!are_equal(store, pair_of(store, a)->half[side], pair_of(store, b)->half[side]))
+      return false;
   pair_of(store, HD_MAX(a, b))->same_as = HD_MIN(a, b);
   return true;
 }
@@ -93,7 +96,8 @@ bool hd_contents_agree(hd_contents_store *store, const hd_view *view, hd_content
   if (a == b || hd_box_is_empty(&view->box)) return true;
   unfold(store, view, a, b);
   for (uint32_t i = 0; i < store->cover.inside.count; i++)
-    if (!are_equal(store, store->left[store->cover.inside.items[i]], store->right[store->cover.inside.items[i]]))
+    if (!are_equal(store, store->left[store->cover.inside.items[i]],
+                   store->right[store->cover.inside.items[i]]))
       return false;
   return true;
 }

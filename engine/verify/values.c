@@ -48,16 +48,10 @@ static hd_view *allocated_rows(const hd_plan *plan, hd_arena *arena) {
 static hd_contents_store *make_store(const hd_plan *plan, const hd_view *allocated,
                                      hd_arena *arena) {
   const hd_program *program = plan->program;
-  hd_space_boxes boxes = {0};
+  hd_space_boxes boxes = hd_program_boxes(program, arena);
   for (uint32_t i = 0; i < plan->allocations.count; i++)
     HD_PUSH(arena, boxes, (hd_space_box){allocated[i].buffer, &allocated[i].box});
-  for (uint32_t b = 0; b < program->buffers.count; b++)
-    HD_PUSH(arena, boxes, (hd_space_box){b, &program->buffers.items[b].whole});
-  for (uint32_t t = 0; t < program->tasks.count; t++) {
-    const hd_task *task = &program->tasks.items[t];
-    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
-      HD_PUSH(arena, boxes, (hd_space_box){a->view.buffer, &a->view.box});
-  }
+
   for (uint32_t s = 0; s < plan->steps.count; s++)
     add_boxes(plan->steps.items[s].uses, plan->steps.items[s].use_count, arena, &boxes);
   for (uint32_t s = 0; s < plan->setup.count; s++)
@@ -224,7 +218,7 @@ static hd_status check_results(prover *p) {
     const hd_buffer *buffer = &p->program->buffers.items[b];
     bool is_result = buffer->role == HEDDLE_OUTPUT || buffer->role == HEDDLE_STATE;
     hd_view whole = {.buffer = b, .box = buffer->whole};
- if (is_result && !hd_contents_agree(p->store, &whole, gathered[b], expected(p, b, HD_NONE)))
+    if (is_result && !hd_contents_agree(p->store, &whole, gathered[b], expected(p, b, HD_NONE)))
       return HD_OBJECT(p->err, buffer->pos, "'%s' would be read back wrong", buffer->name);
   }
   return HEDDLE_OK;

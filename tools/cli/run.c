@@ -71,8 +71,9 @@ static void check_outputs(const arguments *args, const heddle_plan *plan, buffer
     const heddle_setting *output = &args->outputs.items[i];
     find(plan, buffers, output->name, HEDDLE_OUTPUT)->is_saved = true;
     require_writable(output->value);
- const char *ending = strrchr(output->value, '.');
- if (ending && !strcmp(ending, ".npz")) refuse("cannot write '%s': save each array as .npy", output->value);
+    const char *ending = strrchr(output->value, '.');
+    if (ending && !strcmp(ending, ".npz"))
+      refuse("cannot write '%s': save each array as .npy", output->value);
     for (size_t earlier = 0; earlier < i; earlier++)
       if (is_same_target(args->outputs.items[earlier].value, output->value))
         refuse("--out names '%s' twice", output->value);
