@@ -79,21 +79,34 @@ test_library(
     ],
 )
 
-# One program, so that its parts share a compile cache.
 gtest(
     name = "backend_test",
     srcs = [
-        "examples_test.cc",
         "failures_test.cc",
         "ordering_test.cc",
         "peers_test.cc",
-        "random_test.cc",
     ],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [":exercise"],
+)
+
+gtest(
+    name = "examples_test",
+    srcs = ["examples_test.cc"],
     data = ["//graphs"],
     target_compatible_with = REQUIRES_CUDA,
     deps = [
         ":exercise",
         ":pasted",
+    ],
+)
+
+gtest(
+    name = "random_test",
+    srcs = ["random_test.cc"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        ":exercise",
         "//tests/support:random_graph",
     ],
 )
