@@ -44,6 +44,18 @@ static void widen_over_loops(const packer *p, lifetime *life) {
     life->last_segment = plan->blocks[b].end - 1;
 }
 
+// A block may assume a replica that none of its steps uses, when a copy finds a better source.
+static void keep_assumed(packer *p) {
+  const hd_plan *plan = p->plan;
+  for (uint32_t b = 1; b < plan->program->blocks.count; b++) {
+    for (uint32_t i = 0; i < plan->blocks[b].assumed.count; i++) {
+      lifetime *life = &p->lives[plan->blocks[b].assumed.items[i].address.allocation];
+      life->is_private &= life->users.count && p->crossings->step_segments[HD_LAST(life->users)] >=
+                                                   plan->blocks[b].first;
+    }
+  }
+}
+
 static void find_lifetimes(packer *p) {
   const hd_plan *plan = p->plan;
   for (uint32_t a = 0; a < plan->allocations.count; a++)
@@ -59,6 +71,7 @@ static void find_lifetimes(packer *p) {
         HD_PUSH(p->scratch, life->users, s);
     }
   }
+  keep_assumed(p);
   for (uint32_t a = 0; a < plan->allocations.count; a++) {
     lifetime *life = &p->lives[a];
     life->is_private &= life->users.count > 0;

@@ -6,7 +6,7 @@
 #include "engine/passes/reasons.h"
 
 // A regular placement needs less memory and fewer small copies, which the model does not see. So
-// another has to be this much faster to replace it.
+// another has to be this much faster to replace it, and gain this much time in each round.
 static const double REGULARITY = 1.01, REGULARITY_NS = 2000;
 
 static double mean_duration_ns(const hd_problem *problem, uint32_t vertex) {
@@ -109,13 +109,17 @@ static candidate fastest_candidate(const hd_problem *problem, const double *rank
   candidate heft =
       make_candidate(problem, ranks_ns, pins_or(problem, HD_NONE, arena), HD_FROM_SEARCH, arena);
   bool has_bands = false;
+  double most_rounds = 1;
+  for (uint32_t v = 0; v < problem->vertex_count; v++)
+    most_rounds = fmax(most_rounds, problem->rounds[v]);
   for (uint32_t t = 0; t < problem->program->tasks.count; t++)
     has_bands |= problem->program->tasks.items[t].lane >= 0;
   if (has_bands && banded.schedule.makespan_ns < regular.schedule.makespan_ns) regular = banded;
   const candidate *start =
       heft.schedule.makespan_ns < regular.schedule.makespan_ns ? &heft : &regular;
   candidate searched = {hd_search(problem, ranks_ns, &start->schedule, arena), HD_FROM_SEARCH};
-  return searched.schedule.makespan_ns * REGULARITY + REGULARITY_NS < regular.schedule.makespan_ns
+  return searched.schedule.makespan_ns * REGULARITY + REGULARITY_NS * most_rounds <
+                 regular.schedule.makespan_ns
              ? searched
              : regular;
 }

@@ -7,7 +7,8 @@
 
 #include "engine/passes/improve.h"
 
-enum { EFFORT = 48000000, TRIES_A_VERTEX = 150, FEWEST_TRIES = 20, ROUNDS = 4 };
+enum { EFFORT = 48000000, TRIES_A_VERTEX = 100, FEWEST_TRIES = 20, ROUNDS = 4 };
+static const uint64_t RUN_SIZE = 16;  // Finishing a run is as much work as this many vertices.
 // How much worse a step may be at the start of a round, as a share of one vertex's part of the
 // time.
 static const double FIRST_THRESHOLD = 0.3;
@@ -205,7 +206,8 @@ hd_schedule hd_search(const hd_problem *problem, const double *ranks_ns, const h
                 .arena = arena,
                 .brief = hd_arena_child(arena)};
   s.bound_ns = lower_bound_ns(&s, &start->sequence, arena);
-  uint64_t size = ((uint64_t)count + problem->dependences->dag.in_starts[count]) *
+  uint64_t size = ((uint64_t)count + RUN_SIZE * problem->dependences->outline.runs.count +
+                   problem->dependences->dag.in_starts[count]) *
                   problem->program->device_count;
   uint64_t tries = HD_MIN(EFFORT / (size + 1), (uint64_t)TRIES_A_VERTEX * s.movable.count) / ROUNDS;
   if (tries < FEWEST_TRIES) return *start;

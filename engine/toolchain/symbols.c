@@ -6,8 +6,7 @@
 // Known not to be: string literals, the tables of the math library, and the empty tag objects of
 // NVIDIA's C++ libraries.
 void hd_note_global(const char *symbol, hd_arena *arena, hd_module_facts *facts) {
-  static const char *const PARTS[] = {"4cuda3std", "4cuda6device", "6thrust", "3cub",
-                                      "18cooperative_groups"};
+  static const char *const PARTS[] = {"4cuda", "6thrust", "3cub", "18cooperative_groups"};
   if (*symbol == '$' || hd_starts_with(symbol, "__")) return;
   for (size_t i = 0; i < HD_COUNT(PARTS); i++)
     if (hd_starts_with(symbol, "_ZN") && strstr(symbol, PARTS[i])) return;

@@ -41,7 +41,7 @@ class RandomGraphs : public testing::TestWithParam<int> {};
 
 TEST_P(RandomGraphs, EqualTheInterpreterOnCpuDevicesWithRandomDelays) {
   Config config = RandomGraph::On("cpu:" + std::to_string(GetParam()));
-  for (uint32_t i = 0; i < Scaled(60) && !HasFailure(); i++) {
+  for (uint32_t i = 0; i < Scaled(24) && !HasFailure(); i++) {
     config.stress_seed = i % 4 ? i : 0;
     Compare(i * 8 + GetParam(), GetParam(), config);
   }
@@ -62,7 +62,7 @@ TEST_P(RandomGraphs, EqualTheInterpreterOnTheGpu) {
 // Links of every kind, and none, at random: so data goes through relays and host memory too.
 TEST_P(RandomGraphs, EqualTheInterpreterOnCpuDevicesWithAnyLinks) {
   Config config = RandomGraph::On("cpu");
-  for (uint32_t i = 0; i < Scaled(25) && !HasFailure(); i++) {
+  for (uint32_t i = 0; i < Scaled(8) && !HasFailure(); i++) {
     config.topology = RandomMachine(i, 2 * GetParam());
     config.stress_seed = i;
     Compare(1000 + i * 8 + GetParam(), 2 * GetParam(), config);

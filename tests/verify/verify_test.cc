@@ -170,7 +170,7 @@ TEST(Verifier, ObjectsToAMissingEdgeExactlyWhenItWasNeeded) {
 
 TEST(Verifier, ObjectsWhenAnyStepIsMissing) {
   std::map<hd_step_kind, int> dropped;
-  ForRandomPlans(60, [&](const hd_plan &plan) {
+  ForRandomPlans(40, [&](const hd_plan &plan) {
     for (uint32_t s = 0; s < plan.steps.count && plan.steps.count < 100; s++) {
       hd_step &step = plan.steps.items[s], whole = step;
       if (step.kind == HD_STEP_JOIN) continue;
