@@ -210,7 +210,7 @@ hd_schedule hd_search(const hd_problem *problem, const double *ranks_ns, const h
                    problem->dependences->dag.in_starts[count]) *
                   problem->program->device_count;
   uint64_t tries = HD_MIN(EFFORT / (size + 1), (uint64_t)TRIES_A_VERTEX * s.movable.count) / ROUNDS;
-  if (tries < FEWEST_TRIES) return *start;
+  if (tries < FEWEST_TRIES + s.movable.count / 16) return *start;
   s.current = new_recipe(count, arena), s.trial = new_recipe(count, arena),
   s.best = new_recipe(count, arena);
   for (uint32_t v = 0; v < count; v++) {

@@ -35,7 +35,9 @@ static hd_status send_pattern(trial *t, const char **fault, hd_error *err) {
   for (uint32_t i = 0; i < PATTERN_WORDS; i++) sent[i] = (i + 1) * 2654435761U;
   for (int side = 1; side >= 0; side--) {
     HD_CUDA(t->cuda, err, cudaSetDevice, t->ordinals[side]);
-    HD_CUDA(t->cuda, err, cudaMalloc, &t->memory[side], sizeof sent);
+    cudaError_t result = t->cuda->cudaMalloc(&t->memory[side], sizeof sent);
+    if (result)
+      return hd_cuda_fail(t->cuda, result, "taking memory to test a link between GPUs", err);
   }
   HD_CUDA(t->cuda, err, cudaStreamCreateWithFlags, &t->stream, cudaStreamNonBlocking);
   void *const hops[][2] = {{t->memory[1], seen},
