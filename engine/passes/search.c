@@ -1,7 +1,7 @@
 // Threshold accepting (Dueck and Scheuer, 1990) over what the list scheduler is given: a priority
 // for each vertex, and a device for some. The effort is counted in vertices and edges visited,
-// never in time, so a plan is the same on every machine; a graph too large for a few tries gets
-// none.
+// never in time, so a plan is the same on every machine. A graph too large for the tries to matter
+// gets none.
 #include <math.h>
 #include <string.h>
 

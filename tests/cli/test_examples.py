@@ -83,6 +83,24 @@ def test_round_trip(heddle, devices):
     ]
 
 
+@pytest.mark.parametrize("folder", ["graphs/machines", "../shared/topologies"])
+def test_examples_run_right_on_the_cpu_devices_of_any_machine(heddle, folder):
+    checkout = Path(__file__).resolve().parents[2]
+    machines = [path for end in ["*.yaml", "*.txt"] for path in (checkout / folder).glob(end)]
+    if not machines:
+        pytest.skip(f"no {folder}")
+    plate = np.tile(PLATE, (4, 4))
+    cooled, count = diffuse(plate, 4, 0.125), np.arange(1 << 22)
+    for machine in machines:
+        on = ["--devices=cpu", f"--topology={machine}"]
+        result = heat(heddle, "heat_map.yaml", plate, "--set=steps=4", *on)
+        np.testing.assert_array_equal(result, cooled)
+        for name, output, factor in [("vector_add", "c", 1.5), ("round_trip", "doubled", 2)]:
+            graph = ROOT / f"graphs/{name}.yaml"
+            (result,) = heddle.compute(graph, {}, [output], f"--set=n={count.size}", *on)
+            np.testing.assert_array_equal(result, factor * count)
+
+
 def test_five_kernels(heddle):
     graph = ROOT / "graphs/five_kernels.yaml"
     (result,) = heddle.compute(
