@@ -42,6 +42,7 @@ static void move(char *to, int64_t to_stride, const char *from, int64_t from_str
 }
 
 static int64_t inner_stride(const hd_walk *walk, uint32_t track) {
+  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): the walk has each term's track.
   return walk->tracks[track].strides[walk->rank - 1];
 }
 
@@ -52,7 +53,6 @@ static size_t row_length(const block *b, size_t done) {
 }
 
 static char *element(const block *b, uint32_t track, size_t done, size_t size) {
-  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): a load names an operand.
   return b->operands[track] + hd_walk_offset(b->walk, track, b->first + done) * (int64_t)size;
 }
 

@@ -50,8 +50,9 @@ static void keep_assumed(packer *p) {
   for (uint32_t b = 1; b < plan->program->blocks.count; b++) {
     for (uint32_t i = 0; i < plan->blocks[b].assumed.count; i++) {
       lifetime *life = &p->lives[plan->blocks[b].assumed.items[i].address.allocation];
-      life->is_private &= life->users.count && p->crossings->step_segments[HD_LAST(life->users)] >=
-                                                   plan->blocks[b].first;
+      if (!life->users.items ||
+          p->crossings->step_segments[HD_LAST(life->users)] < plan->blocks[b].first)
+        life->is_private = false;
     }
   }
 }
@@ -64,10 +65,10 @@ static void find_lifetimes(packer *p) {
   for (uint32_t s = 0; s < plan->steps.count; s++) {
     const hd_step *step = &plan->steps.items[s];
     for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
-      lifetime *life =
-          use->address.allocation == HD_NONE ? NULL : &p->lives[use->address.allocation];
-      if (life) life->is_private &= use->device == step->device;
-      if (life && life->is_private && (!life->users.count || HD_LAST(life->users) != s))
+      if (use->address.allocation == HD_NONE) continue;
+      lifetime *life = &p->lives[use->address.allocation];
+      life->is_private &= use->device == step->device;
+      if (life->is_private && (!life->users.count || HD_LAST(life->users) != s))
         HD_PUSH(p->scratch, life->users, s);
     }
   }

@@ -145,37 +145,48 @@ static void note_crossings(scheduler *s, uint32_t vertex, uint32_t device) {
   }
 }
 
+typedef struct {
+  hd_booking booking;
+  double done_ns;   // With its detour.
+  double score_ns;  // With its outlook too.
+  double excess;    // Of memory, which counts before any time.
+} bid;
+
+static bid make_bid(const scheduler *s, uint32_t vertex, uint32_t device) {
+  const hd_problem *problem = s->problem;
+  bid made = {.booking = offer(s, vertex, device)};
+  made.score_ns = made.done_ns = made.booking.end_ns + detour_ns(s, vertex, device);
+  if (problem->outlooks_ns)
+    made.score_ns += problem->outlooks_ns[(size_t)vertex * problem->program->device_count + device];
+  if (s->footprint && is_task(problem, vertex))
+    made.excess = hd_footprint_excess(s->footprint, &problem->program->tasks.items[vertex], device);
+  return made;
+}
+
+static bid best_bid(const scheduler *s, uint32_t vertex) {
+  if (s->devices[vertex] != HD_NONE) return make_bid(s, vertex, s->devices[vertex]);
+  bid best = make_bid(s, vertex, 0);
+  for (uint32_t d = 1; d < s->problem->program->device_count; d++) {
+    bid next = make_bid(s, vertex, d);
+    if (next.excess == best.excess ? next.score_ns < best.score_ns : next.excess < best.excess)
+      best = next;
+  }
+  return best;
+}
+
 static void book(scheduler *s, uint32_t vertex) {
   const hd_problem *problem = s->problem;
-  uint32_t forced = s->devices[vertex];
-  uint32_t end = forced == HD_NONE ? problem->program->device_count : forced + 1;
-  hd_booking best = {0};
-  double best_ns = INFINITY, least_score_ns = INFINITY, least_excess = INFINITY;
-  const hd_task *task =
-      s->footprint && is_task(problem, vertex) ? &problem->program->tasks.items[vertex] : NULL;
-  for (uint32_t d = forced == HD_NONE ? 0 : forced, first = d; d < end; d++) {
-    hd_booking booking = offer(s, vertex, d);
-    double done_ns = booking.end_ns + detour_ns(s, vertex, d);
-    double score_ns =
-        done_ns + (problem->outlooks_ns
-                       ? problem->outlooks_ns[(size_t)vertex * problem->program->device_count + d]
-                       : 0);
-    double excess = task ? hd_footprint_excess(s->footprint, task, d) : 0;
-    if (d > first && !(excess == least_excess ? score_ns < least_score_ns : excess < least_excess))
-      continue;
-    best = booking;
-    best_ns = done_ns;
-    least_score_ns = score_ns;
-    least_excess = excess;
-  }
-  if (task) hd_footprint_add(s->footprint, task, best.device);
-  note_crossings(s, vertex, best.device);
-  s->starts_ns[best.device] = fmin(s->starts_ns[best.device], best.start_ns);
-  double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, best.device).busy_ns;
-  hd_timeline_take(&s->timelines[best.device], best.start_ns, busy_ns);
-  s->ends_ns[best.device] = fmax(s->ends_ns[best.device], best_ns);
-  if (busy_ns > 0) s->run_devices |= UINT64_C(1) << best.device;
-  s->schedule.bookings[vertex] = best;
+  bid best = best_bid(s, vertex);
+  uint32_t device = best.booking.device;
+  if (s->footprint && is_task(problem, vertex))
+    hd_footprint_add(s->footprint, &problem->program->tasks.items[vertex], device);
+  note_crossings(s, vertex, device);
+  double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, device).busy_ns;
+  hd_timeline_take(&s->timelines[device], best.booking.start_ns, busy_ns);
+  s->starts_ns[device] = fmin(s->starts_ns[device], best.booking.start_ns);
+  s->ends_ns[device] = fmax(s->ends_ns[device], best.done_ns);
+  if (busy_ns > 0) s->run_devices |= UINT64_C(1) << device;
+  s->schedule.bookings[vertex] = best.booking;
   HD_PUSH(s->arena, s->schedule.sequence, vertex);
 }
 

@@ -29,7 +29,7 @@ std::string RandomMachine(uint32_t seed, int device_count) {
   for (int a = 0; a < device_count; a++) {
     devices += "{speed: " + std::to_string(1 + random() % 2) + "}, ";
     for (int b = 0; b < a; b++)
-      if (random() % 10 < seed % 4 * 3)
+      if (random() % 10 < seed % 4 * 3UL)
         links += "{between: [" + std::to_string(a) + ", " + std::to_string(b) +
                  "], bandwidth: " + (random() % 3 ? "50GB/s" : "1MB/s") + "}, ";
   }

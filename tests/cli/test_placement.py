@@ -101,7 +101,10 @@ def test_a_relay_is_used_only_where_it_is_faster(heddle):
     (heddle.folder / "m.yaml").write_text("""
         heddle_machine: 1
         devices: [{}, {}, {}]
-        links: [{between: [0, 1], kind: NV2}, {between: [1, 2], kind: NV2}, {between: [0, 2], kind: SYS}]
+        links:
+          - {between: [0, 1], kind: NV2}
+          - {between: [1, 2], kind: NV2}
+          - {between: [0, 2], kind: SYS}
     """)
     assert hops(heddle.plan(heddle.graph(send(64, 0, 2)), "--topology=m.yaml")) == {(0, 2): 1}
 

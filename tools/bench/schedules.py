@@ -128,9 +128,8 @@ def random_problem(seed: int, count: int) -> Problem:
 
 def print_known_problems(heddle: str, folder: Path) -> None:
     paper = read_paper(folder / "heft_paper.json")
-    print(
-        f"| The HEFT paper's graph | 1 | length (optimum 73) | {heft_length(paper)} | {heddle_length(heddle, paper)} |"
-    )
+    lengths = f"{heft_length(paper)} | {heddle_length(heddle, paper)}"
+    print(f"| The HEFT paper's graph | 1 | length (optimum 73) | {lengths} |")
     rows = list(csv.DictReader((folder / "stg/optimal.csv").read_text().splitlines()))
     heft, ours = [], []
     for row in rows:
@@ -151,9 +150,8 @@ def main(heddle: str, folder: str = "") -> None:
     for count in [30, 100, 300]:
         problems = [random_problem(seed, count) for seed in range(20)]
         ratio = statistics.mean(heddle_length(heddle, p) / heft_length(p) for p in problems)
-        print(
-            f"| Random, {count} tasks | {len(problems)} | mean length against HEFT | 1 | {ratio:.3f} |"
-        )
+        row = f"| Random, {count} tasks | {len(problems)} | mean length against HEFT"
+        print(f"{row} | 1 | {ratio:.3f} |")
 
 
 if __name__ == "__main__":

@@ -42,23 +42,21 @@ def main(heddle: str) -> None:
         subprocess.run(
             [program, "tune", "free.yaml", "-o", "profile", DEVICES], cwd=folder, check=True
         )
-        print(
-            "| Placement | Tasks on each part | Predicted | Measured | Sooner |\n|---|---|--:|--:|--:|"
-        )
+        print("| Placement | Tasks on each part | Predicted | Measured | Sooner |")
+        print("|---|---|--:|--:|--:|")
         cases = {
             "Dealt out evenly": ["even.yaml", "--profile=profile"],
             "Heddle, no profile": ["free.yaml"],
             "Heddle, with a profile": ["free.yaml", "--profile=profile"],
         }
-        times = []
+        times: list[float] = []
         for name, args in cases.items():
             plan = ask("plan", *args, "--format=json")
             report = ask("run", *args, "--json", "--replays=50", f"--out=y={len(times)}.bin")
             times.append(report["replay_us"]["median"])
             counts = [sum(node["device"] == d for node in plan["nodes"]) for d in range(4)]
-            print(
-                f"| {name} | {counts} | {plan['makespan_us']:.0f} us | {times[-1]:.0f} us | {times[0] / times[-1]:.2f}x |"
-            )
+            row = f"| {name} | {counts} | {plan['makespan_us']:.0f} us | {times[-1]:.0f} us"
+            print(f"{row} | {times[0] / times[-1]:.2f}x |")
         if len({path.read_bytes() for path in Path(folder).glob("*.bin")}) != 1:
             sys.exit("the results disagree")
 
