@@ -50,7 +50,10 @@ hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err) {
     sizes[largest] = 0;
   }
   return HD_INVALID(
-      err, pos, "the graph does not fit: %s needs %s and has %s; its largest buffers there are %s",
+      err, pos,
+      "the graph does not fit: %s needs %s and has %s; its largest buffers there are %s\n"
+      "A device holds whole rows along a buffer's first axis. Temps share memory only where "
+      "their uses are ordered, by data or by 'after', and no other device sends to them.",
       plan->machine.is_split ? "the GPU" : hd_place_name(device, arena),
       hd_format_bytes(needed_bytes(plan, device), arena),
       hd_format_bytes(plan->machine.devices[device].memory_bytes, arena), list.chars);

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "engine/passes/improve.h"
+#include "engine/passes/islands.h"
 #include "engine/passes/reasons.h"
 
 // A regular placement needs less memory and fewer small copies, which the model does not see. So
@@ -108,6 +109,10 @@ static candidate fastest_candidate(const hd_problem *problem, const double *rank
       make_candidate(problem, ranks_ns, in_bands(problem, false, arena), HD_FROM_BANDS, arena);
   candidate heft =
       make_candidate(problem, ranks_ns, pins_or(problem, HD_NONE, arena), HD_FROM_SEARCH, arena);
+  const uint32_t *dealt = hd_deal_islands(problem, arena);
+  candidate islands =
+      dealt ? make_candidate(problem, ranks_ns, dealt, HD_FROM_SEARCH, arena) : heft;
+  if (islands.schedule.makespan_ns < heft.schedule.makespan_ns) heft = islands;
   bool has_bands = false;
   double most_rounds = 1;
   for (uint32_t v = 0; v < problem->vertex_count; v++)

@@ -17,6 +17,7 @@ gtest(
 gtest(
     name = "random_graph_test",
     srcs = ["random_graph_test.cc"],
+    shard_count = 2,
     tags = [
         "gpu",
         "threads",

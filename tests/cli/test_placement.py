@@ -80,6 +80,16 @@ def test_a_tiny_graph_stays_on_one_device(heddle, path):
     assert {node["reason"] for node in plan["nodes"]} == {"spreading the graph would gain nothing"}
 
 
+def test_parts_that_share_no_data_get_a_device_each(heddle):
+    lines = ["p = a", "q = b", "a = p + q", "b = q - p", "r = c", "s = d", "c = r + s", "d = s - r"]
+    state = {name: "f32[1e7]" for name in "abcdpqrs"}
+    graph = heddle.graph(f"state: {state}\nnodes: [{{repeat: 10, nodes: [map: {lines}]}}]")
+    plan = heddle.plan(graph, small_machine(heddle, 4, kind="SYS"))
+    devices = [node["device"] for node in plan["nodes"]]
+    assert devices == [devices[0]] * 4 + [devices[4]] * 4
+    assert devices[0] != devices[4]
+
+
 def test_shares_follow_speed(heddle):
     (heddle.folder / "m.yaml").write_text("heddle_machine: 1\ndevices: [speed: 3, speed: 1]")
     graph = heddle.graph("""
