@@ -1,4 +1,5 @@
 #include "engine/api/boundary.h"
+#include "engine/api/source.h"
 #include "engine/load/load.h"
 
 const char *heddle_version(void) { return HEDDLE_VERSION; }
@@ -10,37 +11,21 @@ size_t heddle_type_size(heddle_type type) {
   return (unsigned)type < HD_TYPE_COUNT ? hd_type_size(type) : 0;
 }
 
-typedef struct {
-  hd_source source;
-  heddle_graph *made;
-} parse_call;
-
 static hd_status parse(void *context, hd_arena *arena, hd_error *err) {
-  parse_call *call = context;
+  hd_load_call *call = context;
   const hd_bytes *text = &call->source.text;
   hd_source own = {hd_strdup(arena, call->source.path),
                    {hd_strndup(arena, text->data, text->size), text->size}};
-  call->made = HD_NEW(arena, heddle_graph);
-  return hd_load_graph(own, arena, &call->made->graph, err);
-}
-
-// The source that an error quotes must outlive the failed parse, and end in a NUL.
-static hd_status fetch_source(void *context, hd_arena *arena, hd_error *err) {
-  hd_source *source = context;
-  if (!source->text.data) return hd_file_read(source->path, HD_NOWHERE, arena, &source->text, err);
-  source->text.data = hd_strndup(arena, source->text.data, source->text.size);
-  return HEDDLE_OK;
+  heddle_graph *made = call->made = HD_NEW(arena, heddle_graph);
+  return hd_load_graph(own, arena, &made->graph, err);
 }
 
 static heddle_status open_graph(hd_source source, heddle_graph **out, heddle_error **err) {
-  hd_arena *fetched = NULL, *arena = NULL;
-  HD_TRY(hd_call(fetch_source, &source, &fetched, NULL, err));
-  parse_call call = {source, NULL};
-  heddle_status status = hd_call(parse, &call, &arena, &source, err);
-  hd_arena_destroy(fetched);
-  HD_TRY(status);
-  call.made->arena = arena;
+  hd_load_call call = {source, NULL};
+  hd_arena *arena;
+  HD_TRY(hd_call_load(parse, &call, &arena, err));
   *out = call.made;
+  (*out)->arena = arena;
   return HEDDLE_OK;
 }
 

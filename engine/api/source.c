@@ -3,19 +3,16 @@
 #include "engine/api/boundary.h"
 #include "engine/load/load.h"
 
-typedef struct {
-  hd_source source;
-  void *made;
-} load_call;
-
 static hd_status fetch(void *context, hd_arena *arena, hd_error *err) {
   hd_source *source = context;
-  return hd_file_read(source->path, HD_NOWHERE, arena, &source->text, err);
+  if (!source->text.data) return hd_file_read(source->path, HD_NOWHERE, arena, &source->text, err);
+  source->text.data = hd_strndup(arena, source->text.data, source->text.size);
+  return HEDDLE_OK;
 }
 
 // The text has an arena of its own, since an error quotes it after a failed load has lost its.
-static heddle_status load_file(hd_arena_work load, load_call *call, hd_arena **arena,
-                               heddle_error **err) {
+heddle_status hd_call_load(hd_arena_work load, hd_load_call *call, hd_arena **arena,
+                           heddle_error **err) {
   hd_arena *fetched = NULL;
   *arena = NULL;
   if (!call->source.path) return HEDDLE_OK;
@@ -26,29 +23,29 @@ static heddle_status load_file(hd_arena_work load, load_call *call, hd_arena **a
 }
 
 static hd_status load_topology(void *context, hd_arena *arena, hd_error *err) {
-  load_call *call = context;
+  hd_load_call *call = context;
   call->made = HD_NEW(arena, hd_topology);
   return hd_load_topology(call->source, arena, call->made, err);
 }
 
 heddle_status hd_open_topology(const char *path, const hd_topology **out, hd_arena **arena,
                                heddle_error **err) {
-  load_call call = {.source.path = path};
-  HD_TRY(load_file(load_topology, &call, arena, err));
+  hd_load_call call = {.source.path = path};
+  HD_TRY(hd_call_load(load_topology, &call, arena, err));
   *out = call.made;
   return HEDDLE_OK;
 }
 
 static hd_status load_profile(void *context, hd_arena *arena, hd_error *err) {
-  load_call *call = context;
+  hd_load_call *call = context;
   call->made = HD_NEW(arena, hd_profile);
   return hd_load_profile(call->source, arena, call->made, err);
 }
 
 heddle_status hd_open_profile(const char *path, const hd_profile **out, hd_arena **arena,
                               heddle_error **err) {
-  load_call call = {.source.path = path};
-  HD_TRY(load_file(load_profile, &call, arena, err));
+  hd_load_call call = {.source.path = path};
+  HD_TRY(hd_call_load(load_profile, &call, arena, err));
   *out = call.made;
   return HEDDLE_OK;
 }

@@ -1,4 +1,4 @@
-// Reading the files besides the graph, so that an error quotes the file that it is in.
+// Reading a graph, a topology or a profile, so that an error quotes the file that it is in.
 #ifndef HD_API_SOURCE_H
 #define HD_API_SOURCE_H
 
@@ -10,5 +10,15 @@ heddle_status hd_open_topology(const char *path, const hd_topology **out, hd_are
                                heddle_error **err);
 heddle_status hd_open_profile(const char *path, const hd_profile **out, hd_arena **arena,
                               heddle_error **err);
+
+typedef struct {
+  hd_source source;
+  void *made;
+} hd_load_call;
+
+// Reads the source's file, unless it has its text already, and calls `load` with that text ended by
+// a NUL. The text lasts for that call only. Without a path it does nothing.
+heddle_status hd_call_load(hd_arena_work load, hd_load_call *call, hd_arena **arena,
+                           heddle_error **err);
 
 #endif
