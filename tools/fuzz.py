@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / ".fuzz"
 SEEDS = ROOT / "tests/fuzz/seeds"
 SOURCES = [
-    *(f"engine/{folder}/*.c" for folder in ["base", "ir", "load", "passes", "verify"]),
+    *(f"engine/{folder}/**/*.c" for folder in ["base", "ir", "load", "passes", "verify"]),
     "engine/codegen/ptx_*.c",
     "engine/codegen/wrapper.c",
     "engine/toolchain/ptx*.c",

@@ -4,7 +4,6 @@
 #include "engine/codegen/batches.h"
 #include "engine/codegen/codegen.h"
 #include "engine/passes/passes.h"
-#include "engine/passes/rewrite.h"
 #include "engine/toolchain/assemble.h"
 #include "engine/toolchain/toolchain.h"
 #include "engine/verify/verify.h"

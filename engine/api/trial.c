@@ -70,7 +70,7 @@ static hd_task adopt_task(builder *b) {
   task.accesses = accesses;
   task.block = 0;
   task.device = b->trial->device;
-  task.lane = -1;
+  task.band_position = -1;
   if (task.launch) task.launch = adopt_launch(b, task.launch);
   if (!task.map) return task;
   hd_map *map = HD_COPY_ARRAY(b->arena, hd_map, task.map, 1);

@@ -47,14 +47,6 @@ uint32_t hd_block_test(const hd_plan *plan, uint32_t block) {
   return HD_NONE;
 }
 
-bool hd_view_is_contiguous(const hd_program *program, const hd_view *view) {
-  const hd_buffer *buffer = &program->buffers.items[view->buffer];
-  hd_box last = view->box;
-  for (uint32_t axis = 0; axis < last.rank; axis++) last.lo[axis] = last.hi[axis] - 1;
-  return hd_buffer_offset_bytes(buffer, &last) - hd_buffer_offset_bytes(buffer, &view->box) ==
-         hd_view_bytes(program, view) - hd_type_size(buffer->type);
-}
-
 static const char *format_use(const hd_program *program, const hd_use *use, hd_arena *arena) {
   return hd_buffer_format_part(&program->buffers.items[use->view.buffer], &use->view.box, arena);
 }

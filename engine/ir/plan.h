@@ -214,9 +214,6 @@ bool hd_choice_is_steerable(const hd_plan *plan, uint32_t block);
 // The step that tests for a choice or a WHILE; HD_NONE for other blocks.
 uint32_t hd_block_test(const hd_plan *plan, uint32_t block);
 
-// Whether the view's elements follow each other in memory. It must not be empty.
-bool hd_view_is_contiguous(const hd_program *program, const hd_view *view);
-
 // "0 -> 1" or "2 -> host", for a copy.
 const char *hd_step_path(const hd_step *step, hd_arena *arena);
 // The user's names for its tasks, or what it does for them: "sweep[2]", "copy u[3:4] 0 -> 1".

@@ -17,6 +17,15 @@ uint64_t hd_view_bytes(const hd_program *program, const hd_view *view) {
   return hd_box_volume(&view->box) * hd_type_size(program->buffers.items[view->buffer].type);
 }
 
+bool hd_view_is_contiguous(const hd_program *program, const hd_view *view) {
+  if (hd_box_is_empty(&view->box)) return true;
+  const hd_buffer *buffer = &program->buffers.items[view->buffer];
+  hd_box last = view->box;
+  for (uint32_t axis = 0; axis < last.rank; axis++) last.lo[axis] = last.hi[axis] - 1;
+  return hd_buffer_offset_bytes(buffer, &last) - hd_buffer_offset_bytes(buffer, &view->box) ==
+         hd_view_bytes(program, view) - hd_type_size(buffer->type);
+}
+
 uint64_t hd_buffer_offset_bytes(const hd_buffer *buffer, const hd_box *box) {
   uint64_t offset = 0;
   for (uint32_t axis = 0; axis < box->rank; axis++)

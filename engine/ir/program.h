@@ -174,7 +174,9 @@ typedef struct {
   const char *shared_global;  // The variable that it is pinned for, if not by the user.
   const double *cost_ns;      // By device, where the user gives it.
   bool cost_is_for_speed_1;   // Rather than for each device as it is.
-  double lane;  // How far through its split or its innermost `for` it is, from 0 to 1; else -1.
+  // How far through its split or its innermost `for` it is, from 0 to 1; else -1. Placement cuts
+  // that range into a band for each device.
+  double band_position;
   const hd_access *accesses;
   uint32_t access_count;
   const hd_launch *launch;
@@ -263,7 +265,13 @@ hd_status hd_fail_unregistered(const hd_kernel *kernel, hd_error *err);
 uint32_t hd_buffer_in_turn(const hd_program *program, uint32_t turn);
 int hd_compare_buffers(const hd_program *program, uint32_t a, uint32_t b);
 
+static inline hd_type hd_view_type(const hd_program *program, const hd_view *view) {
+  return program->buffers.items[view->buffer].type;
+}
+
 uint64_t hd_view_bytes(const hd_program *program, const hd_view *view);
+// Whether the view's elements follow each other in memory.
+bool hd_view_is_contiguous(const hd_program *program, const hd_view *view);
 // The offset of the box's first element in its buffer.
 uint64_t hd_buffer_offset_bytes(const hd_buffer *buffer, const hd_box *box);
 uint64_t hd_buffer_row_bytes(const hd_buffer *buffer);

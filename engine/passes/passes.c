@@ -1,10 +1,10 @@
 // The order of the passes.
 #include "engine/passes/passes.h"
 
-#include "engine/passes/fuse.h"
-#include "engine/passes/scratch.h"
+#include "engine/passes/check/scratch.h"
+#include "engine/passes/fuse/fuse.h"
+#include "engine/passes/fuse/sweeps.h"
 #include "engine/passes/stages.h"
-#include "engine/passes/sweeps.h"
 
 // What every attempt at a plan starts from.
 typedef struct {

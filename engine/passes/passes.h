@@ -2,8 +2,9 @@
 #ifndef HD_PASSES_PASSES_H
 #define HD_PASSES_PASSES_H
 
-#include "engine/ir/facts.h"
-#include "engine/ir/plan.h"
+#include "engine/ir/code.h"
+#include "engine/ir/leeway.h"
+#include "engine/ir/rewrites.h"
 
 typedef struct {
   const hd_program *program;
@@ -18,5 +19,11 @@ hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32
 // Runs every other pass. `program` must live as long as `arena`.
 hd_status hd_make_plan(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
                        bool fuses, hd_arena *arena, const hd_plan **out, hd_error *err);
+
+// A plan that is quicker to launch than `original`, which must have been verified. It has the same
+// memory and the same events, and each of its steps stands for steps of the original. `code` is the
+// original's, and `leeway` is by its function.
+const hd_plan *hd_rewrite(const hd_plan *original, const hd_code *code, const hd_leeway *leeway,
+                          hd_rewrites rewrites, hd_arena *arena);
 
 #endif

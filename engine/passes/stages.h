@@ -4,8 +4,8 @@
 
 #include "engine/ir/facts.h"
 #include "engine/ir/plan.h"
-#include "engine/passes/dag.h"
-#include "engine/passes/paths.h"
+#include "engine/passes/common/dag.h"
+#include "engine/passes/common/paths.h"
 
 // ---- Checks
 

@@ -1,6 +1,6 @@
 // Cuts the search for a placement short. A plan must be right wherever its nodes are, and the whole
 // search would be most of these tests' time. The tests of the command line run all of it.
-#include "engine/passes/improve.h"
+#include "engine/passes/place/improve.h"
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses the names.
 __typeof__(hd_search) __real_hd_search;

@@ -1,0 +1,71 @@
+#include "engine/passes/common/paths.h"
+
+static const double HOP_NS = 2300;  // From a graph on one device to a graph on another.
+
+static bool is_nvlink(const hd_link *link) {
+  return link->medium == HD_LINK_OWN || link->medium == HD_LINK_SWITCH;
+}
+
+static uint32_t best_relay(const hd_machine *machine, uint32_t from, uint32_t to) {
+  const hd_link *direct = hd_machine_link(machine, from, to);
+  double widest = direct->medium == HD_LINK_NONE ? 0 : direct->bytes_per_second;
+  uint32_t best = HD_NONE;
+  // Starting after `from` spreads the relaying over the devices.
+  for (uint32_t i = 1; i < machine->device_count; i++) {
+    uint32_t via = (from + i) % machine->device_count;
+    const hd_link *first = hd_machine_link(machine, from, via),
+                  *second = hd_machine_link(machine, via, to);
+    double width = HD_MIN(first->bytes_per_second, second->bytes_per_second);
+    if (via == to || !is_nvlink(first) || !is_nvlink(second) || width <= widest) continue;
+    widest = width;
+    best = via;
+  }
+  return best;
+}
+
+hd_paths hd_find_paths(const hd_machine *machine, hd_arena *arena) {
+  uint32_t count = machine->device_count, *relays = hd_new_ids(arena, (size_t)count * count);
+  for (uint32_t from = 0; from < count; from++)
+    for (uint32_t to = 0; to < count; to++)
+      relays[from * count + to] = best_relay(machine, from, to);
+  return (hd_paths){machine, relays};
+}
+
+static hd_path one_hop(const hd_link *link, uint64_t bytes) {
+  double busy_ns = 1e9 * (double)bytes / link->bytes_per_second;
+  return (hd_path){HD_NONE, link->medium, HOP_NS + link->latency_ns + busy_ns, busy_ns};
+}
+
+static hd_path host_hop(const hd_machine *machine, uint32_t place, uint64_t bytes) {
+  const hd_device *device = &machine->devices[place < HD_HOST ? place : 0];
+  return one_hop(&(hd_link){HD_LINK_PCIE, device->host_bytes_per_second, HD_HOST_LATENCY_NS, ""},
+                 bytes);
+}
+
+// All but one chunk of the faster hop is hidden behind the slower.
+static hd_path two_hops(uint32_t via, hd_path first, hd_path second, uint64_t bytes) {
+  double hidden_ns =
+      HD_MIN(first.busy_ns, second.busy_ns) * (1 - 1 / (double)hd_chunk_count(bytes));
+  return (hd_path){via, first.medium, first.total_ns + second.total_ns - hidden_ns,
+                   HD_MAX(first.busy_ns, second.busy_ns)};
+}
+
+hd_path hd_path_through_host(const hd_paths *paths, uint32_t from, uint32_t to, uint64_t bytes) {
+  return two_hops(HD_HOST, host_hop(paths->machine, from, bytes),
+                  host_hop(paths->machine, to, bytes), bytes);
+}
+
+hd_path hd_path_between(const hd_paths *paths, uint32_t from, uint32_t to, uint64_t bytes) {
+  const hd_machine *machine = paths->machine;
+  if (from == to) return (hd_path){.via = HD_NONE};
+  if (from >= HD_HOST || to >= HD_HOST) return host_hop(machine, HD_MIN(from, to), bytes);
+  // A pair that has a link never goes through the host: a machine file need not give that speed.
+  const hd_link *link = hd_machine_link(machine, from, to);
+  hd_path best = link->medium == HD_LINK_NONE ? hd_path_through_host(paths, from, to, bytes)
+                                              : one_hop(link, bytes);
+  uint32_t via = paths->relays[from * machine->device_count + to];
+  if (via == HD_NONE) return best;
+  hd_path relayed = two_hops(via, one_hop(hd_machine_link(machine, from, via), bytes),
+                             one_hop(hd_machine_link(machine, via, to), bytes), bytes);
+  return relayed.total_ns < best.total_ns ? relayed : best;
+}

@@ -1,0 +1,254 @@
+#include "engine/passes/expand/evaluate.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "engine/passes/expand/arithmetic.h"
+
+// Through variables, evaluation nests deeper than any one expression.
+enum { MAX_DEPTH = 2000 };
+
+typedef struct hd_binding {
+  enum { UNKNOWN, IN_PROGRESS, KNOWN } state;
+  const hd_exprs *items;
+  hd_number *values;
+  uint64_t failed_in;  // An evaluation.
+} binding;
+
+static hd_status force(hd_env *env, uint32_t id, hd_pos pos, hd_error *err) {
+  binding *b = &env->bindings[id];
+  if (b->state == IN_PROGRESS)
+    return HD_INVALID(err, pos, "'%s' depends on itself", env->graph->variables.items[id].name);
+  if (b->state == KNOWN) return HEDDLE_OK;
+  // Branches not taken are tried too, so a chain of values that fail could take exponential time.
+  if (!err && env->depth && b->failed_in == env->evaluation) return HEDDLE_INVALID;
+  b->state = IN_PROGRESS;
+  hd_status status = HEDDLE_OK;
+  for (uint32_t i = 0; i < b->items->count && status == HEDDLE_OK; i++)
+    status = hd_evaluate_any(env, b->items->items[i], &b->values[i], err);
+  b->state = status == HEDDLE_OK ? KNOWN : UNKNOWN;
+  if (status != HEDDLE_OK) b->failed_in = env->evaluation;
+  return status;
+}
+
+hd_status hd_env_create(const hd_graph *graph, const hd_overrides *overrides,
+                        const hd_program *program, hd_arena *arena, hd_env *out, hd_error *err) {
+  uint32_t count = graph->variables.count;
+  binding *bindings = HD_NEW_ARRAY(arena, binding, count);
+  *out = (hd_env){.graph = graph, .program = program, .bindings = bindings, .arena = arena};
+  for (uint32_t id = 0; id < count; id++) bindings[id].items = &graph->variables.items[id].items;
+  for (uint32_t i = 0; i < overrides->count; i++)
+    if (!overrides->items[i].is_scalar)
+      bindings[overrides->items[i].id].items = &overrides->items[i].items;
+  for (uint32_t id = 0; id < count; id++)
+    bindings[id].values = HD_NEW_ARRAY(arena, hd_number, HD_MAX(bindings[id].items->count, 1));
+  for (uint32_t id = 0; id < count; id++)
+    if (graph->variables.items[id].is_param) HD_TRY(force(out, id, HD_NOWHERE, err));
+  return HEDDLE_OK;
+}
+
+hd_status hd_evaluate_range(hd_env *env, const hd_node *loop, hd_range *out, hd_error *err) {
+  enum { START, STOP, STEP };
+  int64_t range[3] = {0, 0, 1};
+  int64_t *given = loop->range.count == 1 ? &range[STOP] : range;
+  *out = (hd_range){0};
+  for (uint32_t i = 0; i < loop->range.count; i++)
+    HD_TRY(hd_evaluate_integer(env, loop->range.items[i], "an argument of range()", INT64_MIN / 2,
+                               INT64_MAX / 2, &given[i], err));
+  if (!range[STEP]) return HD_INVALID(err, loop->range.items[STEP]->pos, "the step cannot be 0");
+  int64_t span = range[STEP] > 0 ? range[STOP] - range[START] : range[START] - range[STOP];
+  *out =
+      (hd_range){range[START], range[STEP], span > 0 ? (span - 1) / imaxabs(range[STEP]) + 1 : 0};
+  return HEDDLE_OK;
+}
+
+void hd_env_enter(hd_env *env, const hd_node *loop, int64_t value) {
+  binding *variable = &env->bindings[loop->variable];
+  variable->state = KNOWN;
+  variable->values[0] = hd_integer(value);
+  for (uint32_t i = 1; i <= loop->let_count; i++) variable[i].state = UNKNOWN;
+}
+
+static hd_status any_integer(hd_env *env, const hd_expr *expr, const char *what, int64_t *out,
+                             hd_error *err) {
+  hd_number number;
+  HD_TRY(hd_evaluate(env, expr, &number, err));
+  bool is_whole = number.real == floor(number.real) && fabs(number.real) < 0x1p63;
+  if (!number.has_integer && !is_whole)
+    return HD_INVALID(err, expr->pos, "%s must be an integer, not %.15g", what, number.real);
+  if (number.is_float && number.has_integer && !(fabs(number.real - (double)number.integer) < 1))
+    return HD_INVALID(err, expr->pos,
+                      "%s is %.15g with floats but %" PRId64
+                      " with integers; write numbers such as 1e3 as 1000 or as 1000.0",
+                      what, number.real, number.integer);
+  *out = number.has_integer ? number.integer : (int64_t)number.real;
+  return HEDDLE_OK;
+}
+
+// A place along something `length` long, which may be just past its end for a bound.
+static hd_status evaluate_place(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound,
+                                const char *owner, int64_t *out, hd_error *err) {
+  int64_t written;
+  HD_TRY(any_integer(env, expr, is_bound ? "a bound" : "an index", &written, err));
+  bool counts_back = hd_expr_is_negative_literal(expr);
+  *out = counts_back ? written + length : written;
+  if (*out >= 0 && *out - is_bound < length) return HEDDLE_OK;
+  return HD_INVALID(
+      err, expr->pos, "%s %" PRId64 " is out of range: '%s' has %" PRId64 " here%s",
+      is_bound ? "bound" : "index", written, owner, length,
+      written < 0 && !counts_back ? ", and only a negative literal counts from the end" : "");
+}
+
+static hd_status evaluate_variable(hd_env *env, const hd_expr *expr, hd_number *out,
+                                   hd_error *err) {
+  const binding *b = &env->bindings[expr->id];
+  HD_TRY(force(env, expr->id, expr->pos, err));
+  int64_t index = 0;
+  if (expr->arg_count)
+    HD_TRY(evaluate_place(env, expr->args[0], b->items->count, false,
+                          env->graph->variables.items[expr->id].name, &index, err));
+  *out = b->values[index];
+  return HEDDLE_OK;
+}
+
+// As in C, it is a float, or complex, if either branch is one; but a fault in the branch not taken
+// is none.
+static hd_status evaluate_choice(hd_env *env, const hd_expr *taken, const hd_expr *other,
+                                 hd_number *out, hd_error *err) {
+  hd_number unused;
+  HD_TRY(hd_evaluate_any(env, taken, out, err));
+  if (hd_evaluate_any(env, other, &unused, NULL) != HEDDLE_OK) return HEDDLE_OK;
+  out->is_float |= unused.is_float;
+  if (unused.is_complex) *out = hd_complex(out->real, out->imag);
+  return HEDDLE_OK;
+}
+
+static hd_status evaluate_op(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
+  hd_number args[3];
+  HD_TRY(hd_evaluate_any(env, expr->args[0], &args[0], err));
+  bool holds = hd_number_is_true(args[0]);
+  if (expr->op == HD_OP_WHERE)
+    return evaluate_choice(env, expr->args[2 - holds], expr->args[1 + holds], out, err);
+  if (expr->op == HD_OP_AND || expr->op == HD_OP_OR) {
+    if (holds == (expr->op == HD_OP_AND))
+      HD_TRY(hd_evaluate_any(env, expr->args[1], &args[0], err));
+    *out = hd_integer(hd_number_is_true(args[0]));
+    return HEDDLE_OK;
+  }
+  for (uint32_t i = 1; i < expr->arg_count; i++)
+    HD_TRY(hd_evaluate_any(env, expr->args[i], &args[i], err));
+  return hd_number_apply(expr->op, args, expr->pos, out, err);
+}
+
+// The axis is one of the view's own, which has none where it has an index.
+static hd_status evaluate_stride(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
+  if (!env->program->listed_buffer_count)
+    return HD_INVALID(err, expr->pos, "stride() has no value until the buffers are declared");
+  hd_view view;
+  HD_TRY(hd_evaluate_view(env, expr->args[0], &view, err));
+  const hd_buffer *buffer = &env->program->buffers.items[view.buffer];
+  int64_t rank = (int64_t)view.box.rank - __builtin_popcount(view.dropped_axes), wanted;
+  HD_TRY(any_integer(env, expr->args[1], "an axis", &wanted, err));
+  int64_t place = hd_expr_is_negative_literal(expr->args[1]) ? wanted + rank : wanted;
+  int64_t stride = 1, own_axis = rank;
+  for (uint32_t axis = view.box.rank; axis-- > 0; stride *= buffer->shape.extents[axis]) {
+    if (view.dropped_axes >> axis & 1 || --own_axis != place) continue;
+    *out = hd_integer(stride);
+    return HEDDLE_OK;
+  }
+  return HD_INVALID(err, expr->args[1]->pos, "there is no axis %" PRId64 ": this view has %" PRId64,
+                    wanted, rank);
+}
+
+static hd_status evaluate_kind(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
+  switch (expr->kind) {
+    case HD_EXPR_NUMBER: *out = expr->number; return HEDDLE_OK;
+    case HD_EXPR_DEVICES: *out = hd_integer(env->program->device_count); return HEDDLE_OK;
+    case HD_EXPR_VARIABLE: return evaluate_variable(env, expr, out, err);
+    case HD_EXPR_OP: return evaluate_op(env, expr, out, err);
+    case HD_EXPR_STRIDE: return evaluate_stride(env, expr, out, err);
+    case HD_EXPR_CAST:
+      HD_TRY(hd_evaluate_any(env, expr->args[0], out, err));
+      if (expr->args[0]->kind == HD_EXPR_NUMBER && out->real < 0)
+        return HD_INVALID(
+            err, expr->pos,
+            "%" PRIu64 " is too large for plan time, where integers are i64; make it a u64 scalar",
+            (uint64_t)out->integer);
+      return hd_number_cast(*out, expr->type, expr->pos, out, err);
+    default: return HD_FAIL(err, HEDDLE_INTERNAL, expr->pos, "this has no value at plan time");
+  }
+}
+
+hd_status hd_evaluate_any(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
+  *out = hd_integer(0);
+  if (env->depth == MAX_DEPTH)
+    return HD_INVALID(err, expr->pos, "these values use each other more than %d deep", MAX_DEPTH);
+  env->evaluation += !env->depth++;
+  hd_status status = evaluate_kind(env, expr, out, err);
+  env->depth--;
+  return status;
+}
+
+hd_status hd_evaluate(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
+  HD_TRY(hd_evaluate_any(env, expr, out, err));
+  if (!out->is_complex) return HEDDLE_OK;
+  return HD_INVALID(err, expr->pos, "a real number is needed here, but this is complex");
+}
+
+hd_status hd_evaluate_integer(hd_env *env, const hd_expr *expr, const char *what, int64_t lowest,
+                              int64_t highest, int64_t *out, hd_error *err) {
+  *out = 0;
+  HD_TRY(any_integer(env, expr, what, out, err));
+  if (*out >= lowest && *out <= highest) return HEDDLE_OK;
+  return HD_INVALID(err, expr->pos, "%s must be at %s %" PRId64 ", not %" PRId64, what,
+                    *out < lowest ? "least" : "most", *out < lowest ? lowest : highest, *out);
+}
+
+hd_status hd_evaluate_as(hd_env *env, const hd_expr *expr, const char *what, hd_type type,
+                         hd_value *out, hd_error *err) {
+  if (!hd_type_is_integer(type)) {
+    hd_number number;
+    HD_TRY(hd_evaluate_any(env, expr, &number, err));
+    HD_TRY(hd_number_cast(number, type, expr->pos, &number, err));
+    *out = hd_number_value(number, type);
+    return HEDDLE_OK;
+  }
+  // A literal of 2^63 or more is no plan-time value, but it can be passed on as it is.
+  bool is_u64_literal = type == HEDDLE_U64 && expr->kind == HD_EXPR_CAST && expr->type == type &&
+                        expr->args[0]->kind == HD_EXPR_NUMBER && !expr->args[0]->number.is_float;
+  int64_t integer = is_u64_literal ? expr->args[0]->number.integer : 0;
+  if (!is_u64_literal)
+    HD_TRY(hd_evaluate_integer(env, expr, what, hd_type_lowest(type),
+                               (int64_t)HD_MIN(hd_type_highest(type), INT64_MAX), &integer, err));
+  *out = hd_value_of_integer(type, integer);
+  return HEDDLE_OK;
+}
+
+static hd_status apply_subscript(hd_env *env, const hd_expr *subscript, const char *owner,
+                                 uint32_t axis, hd_view *view, hd_error *err) {
+  int64_t *lo = &view->box.lo[axis], *hi = &view->box.hi[axis], extent = *hi;
+  if (subscript->kind != HD_EXPR_SLICE) {
+    HD_TRY(evaluate_place(env, subscript, extent, false, owner, lo, err));
+    *hi = *lo + 1;
+    view->dropped_axes |= 1U << axis;
+    return HEDDLE_OK;
+  }
+  if (subscript->args[0])
+    HD_TRY(evaluate_place(env, subscript->args[0], extent, true, owner, lo, err));
+  if (subscript->args[1])
+    HD_TRY(evaluate_place(env, subscript->args[1], extent, true, owner, hi, err));
+  *hi = HD_MAX(*lo, *hi);
+  return HEDDLE_OK;
+}
+
+hd_status hd_evaluate_view(hd_env *env, const hd_expr *expr, hd_view *out, hd_error *err) {
+  const hd_buffer *buffer = &env->program->buffers.items[expr->id];
+  *out = (hd_view){.buffer = expr->id, .box = buffer->whole};
+  if (expr->arg_count > buffer->shape.rank)
+    return HD_INVALID(err, expr->args[buffer->shape.rank]->pos,
+                      "too many subscripts: '%s' has the shape %s", buffer->name,
+                      hd_shape_format(&buffer->shape, env->arena));
+  for (uint32_t axis = 0; axis < expr->arg_count; axis++)
+    HD_TRY(apply_subscript(env, expr->args[axis], buffer->name, axis, out, err));
+  return HEDDLE_OK;
+}

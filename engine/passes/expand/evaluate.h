@@ -1,0 +1,47 @@
+// Works out expressions at plan time, in 64-bit integers and doubles. Overflow and division by
+// zero are errors.
+#ifndef HD_PASSES_EXPAND_EVALUATE_H
+#define HD_PASSES_EXPAND_EVALUATE_H
+
+#include "engine/ir/program.h"
+
+// The values of a graph's variables. Each is worked out when it is first needed.
+typedef struct {
+  const hd_graph *graph;
+  const hd_program *program;  // For the number of devices and the shapes of buffers.
+  struct hd_binding *bindings;
+  uint32_t depth;
+  uint64_t evaluation;  // Counts those at depth 0.
+  hd_arena *arena;
+} hd_env;
+
+// Works out every param.
+hd_status hd_env_create(const hd_graph *graph, const hd_overrides *overrides,
+                        const hd_program *program, hd_arena *arena, hd_env *out, hd_error *err);
+
+// The values of a loop's variable.
+typedef struct {
+  int64_t start, step, length;
+} hd_range;
+
+hd_status hd_evaluate_range(hd_env *env, const hd_node *loop, hd_range *out, hd_error *err);
+
+// Starts an iteration of a `for` node.
+void hd_env_enter(hd_env *env, const hd_node *loop, int64_t value);
+
+hd_status hd_evaluate_any(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err);
+
+// A number that is not complex.
+hd_status hd_evaluate(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err);
+
+// An integer from `lowest` to `highest`. `what` names it for the user.
+hd_status hd_evaluate_integer(hd_env *env, const hd_expr *expr, const char *what, int64_t lowest,
+                              int64_t highest, int64_t *out, hd_error *err);
+
+// A value that `type` holds exactly or, for a float or complex type, to the nearest.
+hd_status hd_evaluate_as(hd_env *env, const hd_expr *expr, const char *what, hd_type type,
+                         hd_value *out, hd_error *err);
+
+hd_status hd_evaluate_view(hd_env *env, const hd_expr *expr, hd_view *out, hd_error *err);
+
+#endif

@@ -1,0 +1,233 @@
+// Graph to program: unrolls `for`, decides a constant `if`, and makes each `repeat` a block.
+// O(tasks), whatever the number of rounds.
+#include <inttypes.h>
+
+#include "engine/passes/expand/expander.h"
+#include "engine/passes/passes.h"
+
+void hd_add_task(hd_expander *x, hd_task task) {
+  task.block = x->block;
+  task.device = x->device;
+  task.band_position = x->band_position;
+  HD_PUSH(x->arena, x->program->tasks, task);
+}
+
+const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
+                             hd_arena *arena) {
+  hd_text text = hd_text_new(arena);
+  hd_text_printf(&text, "%s", name);
+  for (uint32_t i = 0; i < index_count; i++)
+    hd_text_printf(&text, "%s%" PRId64 "%s", i ? "," : "[", indices[i],
+                   i + 1 == index_count ? "]" : "");
+  return text.chars;
+}
+
+hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out) {
+  if (!expr) return HEDDLE_OK;
+  int64_t device;
+  uint32_t count = x->program->device_count;
+  hd_status status =
+      hd_evaluate_integer(&x->env, expr, "a device", 0, HD_MAX_DEVICES - 1, &device, x->err);
+  // As for `devices - 2` on one device.
+  if (device < 0) x->devices_wanted = count + 1;
+  HD_TRY(status);
+  *out = (uint32_t)device;
+  if (*out < count) return HEDDLE_OK;
+  x->devices_wanted = *out + 1;
+  return HD_INVALID(x->err, expr->pos, "there is no device %u: the machine has %u device%s", *out,
+                    count, count == 1 ? "" : "s");
+}
+
+hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool may_read_target) {
+  const hd_access *accesses = operands->accesses.items;
+  for (uint32_t w = 0; w < operands->accesses.count; w++) {
+    if (!(accesses[w].mode & HD_WRITE)) continue;
+    const hd_view *written = &accesses[w].view;
+    const hd_buffer *buffer = &x->program->buffers.items[written->buffer];
+    if (buffer->role == HEDDLE_INPUT)
+      return HD_INVALID(x->err, operands->positions.items[w],
+                        "'%s' is an input, so nothing may write it", buffer->name);
+    for (uint32_t i = 0; i < operands->accesses.count; i++) {
+      const hd_view *other = &accesses[i].view;
+      if (i == w || other->buffer != written->buffer) continue;
+      if (!hd_box_overlaps(&other->box, &written->box)) continue;
+      if (may_read_target && hd_box_equal(&other->box, &written->box)) continue;
+      return HD_INVALID(x->err, operands->positions.items[i],
+                        "%s overlaps %s, which the same node writes; write to another buffer",
+                        hd_buffer_format_part(buffer, &other->box, x->scratch),
+                        hd_buffer_format_part(buffer, &written->box, x->scratch));
+    }
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status expand_iteration(hd_expander *x, const hd_node *node, int64_t value) {
+  uint32_t outer_device = x->device;
+  hd_env_enter(&x->env, node, value);
+  HD_PUSH(x->scratch, x->indices, value);
+  HD_TRY(hd_evaluate_device(x, node->device, &x->device));
+  HD_TRY(hd_expand_list(x, &node->body));
+  x->indices.count--;
+  x->device = outer_device;
+  return HEDDLE_OK;
+}
+
+static hd_status expand_for(hd_expander *x, const hd_node *node) {
+  hd_range range;
+  HD_TRY(hd_evaluate_range(&x->env, node, &range, x->err));
+  double outer_position = x->band_position;
+  for (int64_t turn = 0; turn < range.length; turn++) {
+    int64_t i = range.start + turn * range.step;
+    if (range.length > 1) x->band_position = ((double)turn + 0.5) / (double)range.length;
+    hd_status status = expand_iteration(x, node, i);
+    if (status != HEDDLE_OK)
+      return HD_FAIL(x->err, status, x->err->pos, "%s (where %s = %" PRId64 ")",
+                     hd_error_message(x->err), x->env.graph->variables.items[node->variable].name,
+                     i);
+  }
+  x->band_position = outer_position;
+  return HEDDLE_OK;
+}
+
+hd_task hd_bare_task(hd_expander *x, const hd_node *node, hd_task_kind kind) {
+  const char *name = hd_instance_name(node->name, x->indices.items, x->indices.count, x->arena);
+  return (hd_task){.kind = kind, .name = name, .pos = node->pos};
+}
+
+void hd_open_block(hd_expander *x, const hd_node *node, hd_block block) {
+  hd_program *program = x->program;
+  hd_task task = hd_bare_task(x, node, HD_TASK_BLOCK);
+  task.inner = program->blocks.count;
+  block.parent = x->block;
+  block.depth = program->blocks.items[x->block].depth + 1;
+  block.task = program->tasks.count;
+  block.first = block.task + 1;
+  hd_add_task(x, task);
+  HD_PUSH(x->arena, program->blocks, block);
+  x->block = task.inner;
+}
+
+void hd_close_block(hd_expander *x) {
+  hd_block *block = &x->program->blocks.items[x->block];
+  block->end = x->program->tasks.count;
+  x->block = block->parent;
+}
+
+static hd_status expand_repeat(hd_expander *x, const hd_node *node) {
+  int64_t rounds;
+  HD_TRY(hd_evaluate_integer(&x->env, node->control, "the number of rounds", 0, INT64_MAX, &rounds,
+                             x->err));
+  if (!rounds) return HEDDLE_OK;
+  hd_open_block(x, node, (hd_block){.kind = HD_BLOCK_REPEAT, .rounds = (uint64_t)rounds});
+  HD_TRY(hd_expand_list(x, &node->body));
+  hd_close_block(x);
+  return HEDDLE_OK;
+}
+
+static hd_status expand_if(hd_expander *x, const hd_node *node) {
+  if (node->control->uses & HD_USES_RUN_TIME) return hd_expand_choice(x, node);
+  hd_number condition;
+  HD_TRY(hd_evaluate(&x->env, node->control, &condition, x->err));
+  return hd_expand_list(x, condition.real != 0 ? &node->body : &node->otherwise);
+}
+
+static hd_status expand_kind(hd_expander *x, const hd_node *node) {
+  switch (node->kind) {
+    case HD_NODE_KERNEL: return hd_expand_kernel(x, node);
+    case HD_NODE_REDUCE: return hd_expand_reduce(x, node);
+    case HD_NODE_GEMM: return hd_expand_gemm(x, node);
+    case HD_NODE_FFT: return hd_expand_fft(x, node);
+    case HD_NODE_FOR: return expand_for(x, node);
+    case HD_NODE_REPEAT: return expand_repeat(x, node);
+    case HD_NODE_IF: return expand_if(x, node);
+    case HD_NODE_WHILE: return hd_expand_choice(x, node);
+    default: return hd_expand_lines(x, node);
+  }
+}
+
+// Shares a node's cost equally among the launches of its tasks that have none of their own.
+static hd_status apply_cost(hd_expander *x, const hd_node *node, hd_task_range range) {
+  hd_program *program = x->program;
+  if (node->cost_is_list && node->cost_ns.count != program->device_count) {
+    x->devices_wanted = node->cost_ns.count;
+    return HD_INVALID(x->err, node->cost_pos,
+                      "this lists %u times, but the machine has %u device%s", node->cost_ns.count,
+                      program->device_count, program->device_count == 1 ? "" : "s");
+  }
+  if (!node->cost_ns.count) return HEDDLE_OK;
+  hd_task *first = program->tasks.items + range.first, *end = program->tasks.items + range.end;
+  double *share_ns = HD_NEW_ARRAY(x->arena, double, program->device_count), launches = 0;
+  for (hd_task *task = first; task < end; task++) {
+    if (!hd_task_has_work(task) || task->kind == HD_TASK_TEST || task->cost_ns ||
+        task->stage != HD_STAGE_FIRST)
+      continue;
+    task->cost_ns = share_ns;
+    task->cost_is_for_speed_1 = !node->cost_is_list;
+    launches += hd_block_total_rounds(program, task->block);
+  }
+  launches /= hd_block_total_rounds(program, x->block);
+  for (uint32_t d = 0; d < program->device_count && launches > 0; d++)
+    share_ns[d] = node->cost_ns.items[node->cost_is_list ? d : 0] / launches;
+  return HEDDLE_OK;
+}
+
+static hd_status expand_node(hd_expander *x, const hd_node *node) {
+  hd_program *program = x->program;
+  uint32_t outer_device = x->device;
+  hd_task_range range = {.first = program->tasks.count};
+  hd_arena_clear(x->brief);
+  if (node->kind != HD_NODE_FOR) HD_TRY(hd_evaluate_device(x, node->device, &x->device));
+  HD_TRY(expand_kind(x, node));
+  // What comes after a node with no work still comes after all that the node came after.
+  bool is_empty =
+      program->tasks.count == range.first || HD_LAST(program->tasks).kind == HD_TASK_BLOCK;
+  if (is_empty && node->is_named && node->after.count)
+    hd_add_task(x, hd_bare_task(x, node, HD_TASK_NOTHING));
+  range.end = program->tasks.count;
+  x->device = outer_device;
+  HD_TRY(apply_cost(x, node, range));
+  HD_TRY(hd_names_add(x, node, range, false));
+  return hd_names_refer(x, node, range);
+}
+
+hd_status hd_expand_list(hd_expander *x, const hd_nodes *nodes) {
+  for (uint32_t i = 0; i < nodes->count; i++) HD_TRY(expand_node(x, nodes->items[i]));
+  return HEDDLE_OK;
+}
+
+static hd_status expand_graph(hd_expander *x, const hd_graph *graph,
+                              const hd_overrides *overrides) {
+  HD_PUSH(x->arena, x->program->blocks,
+          (hd_block){.rounds = 1, .parent = HD_NONE, .task = HD_NONE});
+  HD_TRY(hd_env_create(graph, overrides, x->program, x->scratch, &x->env, x->err));
+  HD_TRY(hd_expand_declarations(x, overrides));
+  HD_TRY(hd_check_expansion(x, &graph->nodes));
+  HD_TRY(hd_expand_list(x, &graph->nodes));
+  HD_TRY(hd_names_resolve(x));
+  x->program->blocks.items[0].end = x->program->tasks.count;
+  return HEDDLE_OK;
+}
+
+hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32_t device_count,
+                    hd_arena *arena, hd_expansion *out, hd_error *err) {
+  const hd_bytes *text = &graph->source.text;
+  hd_program *program = HD_NEW(arena, hd_program);
+  *program = (hd_program){.source = {hd_strdup(arena, graph->source.path),
+                                     {hd_strndup(arena, text->data, text->size), text->size}},
+                          .name = hd_strdup(arena, graph->name),
+                          .description = hd_strdup(arena, graph->description),
+                          .device_count = device_count};
+  hd_arena *scratch = hd_arena_child(arena);
+  hd_expander x = {.program = program,
+                   .device = HD_NONE,
+                   .band_position = -1,
+                   .names = hd_names_create(scratch),
+                   .arena = arena,
+                   .scratch = scratch,
+                   .brief = hd_arena_child(scratch),
+                   .err = err};
+  hd_status status = expand_graph(&x, graph, overrides);
+  *out = (hd_expansion){program, x.devices_wanted};
+  hd_arena_clear(scratch);
+  return status;
+}

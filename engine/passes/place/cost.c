@@ -1,0 +1,156 @@
+// Estimates from bytes and operations, with the figures of an H100 for a device of speed 1.
+#include <math.h>
+
+#include "engine/passes/common/rates.h"
+#include "engine/passes/stages.h"
+
+static const double CALL_LATENCY_NS = 2500;  // Of a library's kernel in a chain.
+static const double ISSUE_NS = 200;          // Of a node among many side by side.
+
+// CUDA wakes a thread for a host function, which then goes through its data as one core does.
+static const double HOST_FUNCTION_NS = 30000, HOST_BYTES_PER_NS = 10;
+
+static double operations(const hd_formula *formula) {
+  double count = 0;
+  for (const hd_term *term = formula->terms; term < formula->terms + formula->count; term++)
+    if (term->kind == HD_TERM_OP) count += hd_term_operations(term);
+  return count;
+}
+
+// How often its formula is worked out.
+static double map_volume(const hd_task *task) {
+  const hd_reduction *reduction = task->map->reduction;
+  double passes = task->map->sweeps ? task->map->sweeps->count / 2.0 : 1;
+  return passes *
+         (double)hd_box_volume(reduction ? &reduction->domain : &task->accesses[0].view.box);
+}
+
+// Floating-point operations, at somewhat less than the data sheet's rates.
+static double call_operations_per_ns(const hd_library_call *call) {
+  if (call->kind == HD_CALL_FFT) return HD_OPERATIONS_PER_NS;
+  return hd_type_is_half(call->source_type) ? 700000 : call->gemm.allows_tf32 ? 350000 : 50000;
+}
+
+// A block has a tile of a product, or else a share of the data.
+static double call_block_count(const hd_library_call *call) {
+  enum { TILE_ELEMENTS = 64 * 64, BLOCK_BYTES = 32 << 10 };
+  double tiles = (double)(call->batch.extent * call->gemm.m * call->gemm.n) / TILE_ELEMENTS;
+  return 1 + HD_MAX(tiles, hd_call_bytes(call) / BLOCK_BYTES);
+}
+
+// Of their two buffers, sweeps write access 0 and read access 2.
+static bool is_kept_on_chip(const hd_task *task, const hd_access *access) {
+  const hd_access *all = task->accesses;
+  if (!task->map || !task->map->sweeps || access == &all[0] || access == &all[2]) return false;
+  return access->view.buffer == all[0].view.buffer || access->view.buffer == all[1].view.buffer;
+}
+
+// On all of a device of speed 1. A call's workspace is mostly room that it does not use.
+static double work_ns(const hd_program *program, const hd_task *task) {
+  double bytes = 0;
+  const hd_access *end = task->accesses + task->access_count - (task->call != NULL);
+  for (const hd_access *a = task->accesses; a < end; a++)
+    if (!is_kept_on_chip(task, a))
+      bytes += (double)hd_view_bytes(program, &a->view) * (a->mode == HD_READ_WRITE ? 2 : 1);
+  double compute_ns = 0;
+  if (task->map)
+    compute_ns = map_volume(task) * operations(&task->map->formula) / HD_OPERATIONS_PER_NS;
+  if (task->call)
+    compute_ns = (double)hd_call_turns(task->call) * hd_call_operations(task->call) /
+                 call_operations_per_ns(task->call);
+  return HD_MAX(bytes / HD_BYTES_PER_NS, compute_ns);
+}
+
+static double block_count(const hd_task *task) {
+  const hd_launch *launch = task->launch;
+  if (launch && !hd_launch_has_size(launch)) return INFINITY;
+  if (launch) return (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+  if (task->call) return call_block_count(task->call);
+  double results = (double)hd_box_volume(&task->accesses[0].view.box);
+  const hd_reduction *reduction = task->map ? task->map->reduction : NULL;
+  return 1 +
+         (reduction ? results * reduction->lanes / HD_MOST_LANES : results / HD_MAP_BLOCK_THREADS);
+}
+
+// Of a user's kernel only the bytes are known, not the arithmetic. One that fills a device is
+// taken to be slower on a slower device however few its bytes are.
+static hd_cost estimate(const hd_task *task, double work, double share, const hd_device *device) {
+  double busy_ns = work / device->speed, filling_ns = busy_ns + HD_LATENCY_NS / device->speed;
+  if (task->launch && share == 1) return (hd_cost){filling_ns, filling_ns};
+  double nodes = task->call ? (double)hd_call_turns(task->call) : 1;
+  double latency_ns = task->call ? CALL_LATENCY_NS : HD_LATENCY_NS;
+  return (hd_cost){nodes * latency_ns + busy_ns / share, nodes * ISSUE_NS + busy_ns};
+}
+
+// Memory that a kernel uses in place is only as fast as the link to it.
+static double in_place_ns(const hd_program *program, const hd_task *task, const hd_paths *paths,
+                          uint32_t device) {
+  double sum_ns = 0;
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    uint32_t place = hd_task_place(program, task, a->view.buffer, paths->machine, device);
+    if (place != device && place != HD_MANAGED)
+      sum_ns += hd_path_between(paths, place, device, hd_view_bytes(program, &a->view)).busy_ns;
+  }
+  return sum_ns;
+}
+
+static double estimated_ns(const hd_program *program, const hd_task *task,
+                           const hd_device *device) {
+  double share = HD_MIN(block_count(task) / device->sm_count, 1);
+  return estimate(task, work_ns(program, task), share, device).duration_ns;
+}
+
+// A profile has the times of the tasks as written. A fused one is taken to differ from its estimate
+// by as much as its members do from theirs. 0 where there is no time.
+static double measured_ns(const hd_program *program, const hd_facts *facts, uint32_t t,
+                          const hd_device *device, uint32_t d) {
+  const hd_task *task = &program->tasks.items[t];
+  if (!facts->measured_ns) return 0;
+  const double *times = facts->measured_ns + d;
+  if (task->members.count <= 1)
+    return times[(size_t)(task->members.count ? task->members.items[0] : t) *
+                 program->device_count];
+  double took_ns = 0, expected_ns = 0;
+  for (uint32_t i = 0; i < task->members.count; i++) {
+    size_t member = task->members.items[i];
+    if (times[member * program->device_count] <= 0) continue;
+    took_ns += times[member * program->device_count];
+    expected_ns += estimated_ns(program, &program->written->tasks.items[member], device);
+  }
+  return took_ns > 0 ? estimated_ns(program, task, device) * took_ns / expected_ns : 0;
+}
+
+hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
+                           hd_arena *arena) {
+  uint32_t device_count = paths->machine->device_count;
+  hd_cost *table = HD_NEW_ARRAY(arena, hd_cost, (size_t)program->tasks.count * device_count);
+  for (uint32_t t = 0; t < program->tasks.count; t++) {
+    const hd_task *task = &program->tasks.items[t];
+    if (!hd_task_has_work(task)) continue;
+    double work = work_ns(program, task), blocks = block_count(task);
+    for (uint32_t d = 0; d < device_count; d++) {
+      const hd_device *device = &paths->machine->devices[d];
+      size_t at = (size_t)t * device_count + d;
+      double share = HD_MIN(blocks / device->sm_count, 1);
+      double timed_ns = measured_ns(program, facts, t, device, d);
+      if (task->cost_ns) {
+        double given_ns = task->cost_ns[d] / (task->cost_is_for_speed_1 ? device->speed : 1);
+        table[at] = (hd_cost){given_ns, given_ns};
+      } else if (timed_ns > 0) {
+        // Peer memory was timed on its own device.
+        double took_ns = HD_MAX(timed_ns, in_place_ns(program, task, paths, d));
+        table[at] = (hd_cost){took_ns, HD_MAX(ISSUE_NS, took_ns * share)};
+      } else if (paths->machine->backend == HD_BACKEND_CUDA &&
+                 hd_launch_form(program, task->launch) == HD_FORM_HOST) {
+        table[at] = (hd_cost){HOST_FUNCTION_NS + work * HD_BYTES_PER_NS / HOST_BYTES_PER_NS +
+                                  in_place_ns(program, task, paths, d),
+                              ISSUE_NS};
+      } else {
+        double remote_ns = in_place_ns(program, task, paths, d);
+        table[at] = estimate(task, work, share, device);
+        table[at] = (hd_cost){table[at].duration_ns + remote_ns, table[at].busy_ns + remote_ns};
+      }
+    }
+  }
+  return (hd_costs){table};
+}

@@ -1,0 +1,23 @@
+// The memory that tasks take on each device, as they are placed one by one. It counts elements
+// once, but knows nothing of temps that take turns.
+#ifndef HD_PASSES_PLACE_FOOTPRINT_H
+#define HD_PASSES_PLACE_FOOTPRINT_H
+
+#include "engine/passes/common/holdings.h"
+
+typedef struct {
+  const hd_program *program;
+  const hd_machine *machine;
+  hd_holdings *present;
+  double usable_share;  // Of each device's memory.
+  uint64_t bytes[HD_MAX_DEVICES];
+} hd_footprint;
+
+hd_footprint hd_footprint_make(const hd_program *program, const hd_machine *machine,
+                               double usable_share, hd_arena *arena);
+
+// By what share of its memory the device would be over its usable part with the task; else 0.
+double hd_footprint_excess(hd_footprint *footprint, const hd_task *task, uint32_t device);
+void hd_footprint_add(hd_footprint *footprint, const hd_task *task, uint32_t device);
+
+#endif

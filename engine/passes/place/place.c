@@ -1,0 +1,226 @@
+// HEFT (Topcuoglu, Hariri and Wu, IEEE TPDS 2002), held against bands and against one device.
+// The best of those is then improved.
+#include <math.h>
+
+#include "engine/passes/place/improve.h"
+#include "engine/passes/place/islands.h"
+#include "engine/passes/place/reasons.h"
+
+// A regular placement needs less memory and fewer small copies, which the model does not see. So
+// another has to be this much faster to replace it, and gain this much time in each round.
+static const double REGULARITY = 1.01, REGULARITY_NS = 2000;
+
+static double mean_duration_ns(const hd_problem *problem, uint32_t vertex) {
+  double sum_ns = 0;
+  for (uint32_t d = 0; d < problem->program->device_count; d++)
+    sum_ns += hd_problem_cost(problem, vertex, d).duration_ns;
+  return sum_ns / problem->program->device_count;
+}
+
+static double mean_crossing_ns(const hd_paths *paths, uint64_t bytes) {
+  uint32_t count = paths->machine->device_count;
+  double sum_ns = 0;
+  for (uint32_t from = 0; from < count; from++)
+    for (uint32_t to = 0; to < count; to++) sum_ns += hd_crossing_ns(paths, from, to, bytes);
+  return count > 1 ? sum_ns / (count * (count - 1)) : 0;
+}
+
+// The longest path from each vertex to the end, at mean costs.
+static double *upward_ranks(const hd_problem *problem, hd_arena *arena) {
+  enum { SAMPLE_BYTES = 1 << 30 };
+  double fixed_ns = mean_crossing_ns(problem->paths, 1);
+  double per_byte_ns = (mean_crossing_ns(problem->paths, SAMPLE_BYTES) - fixed_ns) / SAMPLE_BYTES;
+  const hd_outline *outline = &problem->dependences->outline;
+  double *ranks_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count);
+  for (uint32_t r = outline->runs.count; r-- > 0;) {
+    for (uint32_t i = outline->runs.items[r].vertices.count; i-- > 0;) {
+      uint32_t vertex = outline->runs.items[r].vertices.items[i];
+      double tail_ns = 0;
+      HD_FOR_OUT(edge, &problem->dependences->dag, vertex) {
+        double crossing_ns = edge->bytes ? fixed_ns + per_byte_ns * (double)edge->bytes : 0;
+        tail_ns =
+            fmax(tail_ns, ranks_ns[edge->to] + crossing_ns * hd_problem_edge_rounds(problem, edge));
+      }
+      ranks_ns[vertex] = tail_ns + problem->rounds[vertex] * mean_duration_ns(problem, vertex);
+    }
+  }
+  return ranks_ns;
+}
+
+// The user's pins, with every other vertex on `device`, which may be HD_NONE.
+static uint32_t *pins_or(const hd_problem *problem, uint32_t device, hd_arena *arena) {
+  uint32_t *devices = HD_NEW_ARRAY(arena, uint32_t, problem->vertex_count);
+  for (uint32_t v = 0; v < problem->vertex_count; v++)
+    devices[v] = hd_problem_pin(problem, v) == HD_NONE ? device : hd_problem_pin(problem, v);
+  return devices;
+}
+
+// Parts of a split, and instances in a `for`, dealt out in bands. HEFT sees one task at a time, so
+// it breaks ties between like parts differently in each node, and scatters a buffer's rows.
+static uint32_t *in_bands(const hd_problem *problem, bool by_memory, hd_arena *arena) {
+  const hd_machine *machine = problem->paths->machine;
+  double ends[HD_MAX_DEVICES], total = 0;
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    by_memory &= machine->devices[d].memory_bytes > 0;
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    ends[d] = total +=
+        by_memory ? (double)machine->devices[d].memory_bytes : machine->devices[d].speed;
+  uint32_t *devices = pins_or(problem, HD_NONE, arena);
+  for (uint32_t t = 0; t < problem->program->tasks.count; t++) {
+    double band_position = problem->program->tasks.items[t].band_position;
+    if (devices[t] != HD_NONE || band_position < 0) continue;
+    for (devices[t] = 0;
+         devices[t] + 1 < machine->device_count && ends[devices[t]] <= band_position * total;)
+      devices[t]++;
+  }
+  return devices;
+}
+
+static uint32_t fastest_device(const hd_machine *machine) {
+  uint32_t fastest = 0;
+  for (uint32_t d = 1; d < machine->device_count; d++)
+    if (machine->devices[d].speed > machine->devices[fastest].speed) fastest = d;
+  return fastest;
+}
+
+typedef struct {
+  hd_schedule schedule;
+  hd_origin origin;
+} candidate;
+
+// Tests always join branches that are on one device. Work moves only where that is faster.
+static hd_schedule gather_choices(const hd_problem *problem, const double *ranks_ns,
+                                  hd_schedule schedule, bool moves_work, hd_arena *arena) {
+  const uint32_t *devices = hd_gather_choices(problem, &schedule, false, arena);
+  if (devices) schedule = hd_list_schedule(problem, ranks_ns, devices, NULL, arena);
+  devices = moves_work ? hd_gather_choices(problem, &schedule, true, arena) : NULL;
+  if (!devices) return schedule;
+  hd_schedule other = hd_list_schedule(problem, ranks_ns, devices, NULL, arena);
+  return other.makespan_ns < schedule.makespan_ns ? other : schedule;
+}
+
+static candidate make_candidate(const hd_problem *problem, const double *ranks_ns,
+                                const uint32_t *devices, hd_origin origin, hd_arena *arena) {
+  candidate made = {hd_list_schedule(problem, ranks_ns, devices, NULL, arena), origin};
+  made.schedule = gather_choices(problem, ranks_ns, made.schedule, origin != HD_FROM_MEMORY, arena);
+  const uint32_t *rearranged =
+      origin == HD_FROM_ONE_DEVICE ? NULL : hd_rearrange_devices(problem, &made.schedule, arena);
+  if (!rearranged) return made;
+  hd_schedule other = hd_list_schedule(problem, ranks_ns, rearranged, NULL, arena);
+  if (other.makespan_ns <= made.schedule.makespan_ns) made.schedule = other;
+  return made;
+}
+
+static candidate fastest_candidate(const hd_problem *problem, const double *ranks_ns,
+                                   hd_arena *arena) {
+  uint32_t fastest = fastest_device(problem->paths->machine);
+  candidate regular = make_candidate(problem, ranks_ns, pins_or(problem, fastest, arena),
+                                     HD_FROM_ONE_DEVICE, arena);
+  if (problem->program->device_count == 1) return regular;
+  candidate banded =
+      make_candidate(problem, ranks_ns, in_bands(problem, false, arena), HD_FROM_BANDS, arena);
+  candidate heft =
+      make_candidate(problem, ranks_ns, pins_or(problem, HD_NONE, arena), HD_FROM_SEARCH, arena);
+  const uint32_t *dealt = hd_deal_islands(problem, arena);
+  candidate islands =
+      dealt ? make_candidate(problem, ranks_ns, dealt, HD_FROM_SEARCH, arena) : heft;
+  if (islands.schedule.makespan_ns < heft.schedule.makespan_ns) heft = islands;
+  bool has_bands = false;
+  double most_rounds = 1;
+  for (uint32_t v = 0; v < problem->vertex_count; v++)
+    most_rounds = fmax(most_rounds, problem->rounds[v]);
+  for (uint32_t t = 0; t < problem->program->tasks.count; t++)
+    has_bands |= problem->program->tasks.items[t].band_position >= 0;
+  if (has_bands && banded.schedule.makespan_ns < regular.schedule.makespan_ns) regular = banded;
+  const candidate *start =
+      heft.schedule.makespan_ns < regular.schedule.makespan_ns ? &heft : &regular;
+  candidate searched = {hd_search(problem, ranks_ns, &start->schedule, 1, arena), HD_FROM_SEARCH};
+  searched.schedule = gather_choices(problem, ranks_ns, searched.schedule, true, arena);
+  return searched.schedule.makespan_ns * REGULARITY + REGULARITY_NS * most_rounds <
+                 regular.schedule.makespan_ns
+             ? searched
+             : regular;
+}
+
+static candidate choose(const hd_problem *problem, hd_aim aim, hd_arena *arena) {
+  const double *ranks_ns = upward_ranks(problem, arena);
+  if (aim == HD_AIM_FASTEST) return fastest_candidate(problem, ranks_ns, arena);
+  if (aim == HD_AIM_BANDS)
+    return make_candidate(problem, ranks_ns, in_bands(problem, true, arena), HD_FROM_MEMORY, arena);
+  hd_footprint footprint = hd_footprint_make(problem->program, problem->paths->machine,
+                                             aim == HD_AIM_WITHIN_MEMORY, arena);
+  return (candidate){
+      hd_list_schedule(problem, ranks_ns, pins_or(problem, HD_NONE, arena), &footprint, arena),
+      HD_FROM_MEMORY};
+}
+
+static void shrink(hd_booking *booking, double origin_ns, double rounds) {
+  booking->start_ns = origin_ns + (booking->start_ns - origin_ns) / rounds;
+  booking->end_ns = origin_ns + (booking->end_ns - origin_ns) / rounds;
+}
+
+// Undoes the stretching of each block, innermost first, to show its first round.
+static void show_first_rounds(const hd_problem *problem, const double *block_ends_ns,
+                              hd_booking *bookings) {
+  const hd_outline *outline = &problem->dependences->outline;
+  const hd_block *blocks = problem->program->blocks.items;
+  for (uint32_t b = problem->program->blocks.count; b-- > 1;) {
+    const hd_run *first = &outline->runs.items[outline->first_run[b]];
+    const hd_run *last = &outline->runs.items[outline->last_run[b]];
+    double start_ns = INFINITY, rounds = fmax((double)blocks[b].rounds, 1);
+    for (const hd_run *run = first; run <= last; run++)
+      for (uint32_t i = 0; i < run->vertices.count; i++)
+        start_ns = fmin(start_ns, bookings[run->vertices.items[i]].start_ns);
+    if (start_ns == INFINITY) continue;
+    bookings[blocks[b].task].start_ns = start_ns;
+    bookings[blocks[b].task].end_ns = fmax(start_ns, block_ends_ns[b]);
+    for (const hd_run *run = first; run <= last; run++) {
+      for (uint32_t i = 0; i < run->vertices.count; i++)
+        shrink(&bookings[run->vertices.items[i]], start_ns, rounds);
+      if (run->block != b && run == &outline->runs.items[outline->first_run[run->block]])
+        shrink(&bookings[blocks[run->block].task], start_ns, rounds);
+    }
+  }
+}
+
+typedef struct {
+  double start_ns;
+  uint32_t turn, vertex;
+} start;
+
+static int compare_starts(const void *left, const void *right) {
+  const start *a = left, *b = right;
+  return a->start_ns != b->start_ns ? HD_ORDER(a->start_ns, b->start_ns)
+                                    : HD_ORDER(a->turn, b->turn);
+}
+
+static hd_ids *order_by_start(const hd_problem *problem, const hd_schedule *schedule,
+                              hd_arena *arena) {
+  start *starts = HD_NEW_ARRAY(arena, start, schedule->sequence.count);
+  for (uint32_t turn = 0; turn < schedule->sequence.count; turn++) {
+    uint32_t vertex = schedule->sequence.items[turn];
+    starts[turn] = (start){schedule->bookings[vertex].start_ns, turn, vertex};
+  }
+  hd_sort(starts, schedule->sequence.count, sizeof *starts, compare_starts);
+  hd_ids *orders = HD_NEW_ARRAY(arena, hd_ids, problem->dependences->outline.runs.count);
+  for (const start *next = starts; next < starts + schedule->sequence.count; next++)
+    if (next->vertex < problem->program->tasks.count)
+      HD_PUSH(arena, orders[problem->runs[next->vertex]], next->vertex);
+  return orders;
+}
+
+hd_placement hd_place(const hd_program *program, const hd_paths *paths,
+                      const hd_dependences *dependences, const hd_costs *costs, hd_aim aim,
+                      hd_arena *arena) {
+  hd_arena *scratch = hd_arena_child(arena);
+  hd_problem problem = hd_problem_make(program, paths, dependences, costs, scratch);
+  candidate chosen = choose(&problem, aim, scratch);
+  hd_booking *bookings =
+      HD_COPY_ARRAY(arena, hd_booking, chosen.schedule.bookings, problem.vertex_count);
+  hd_placement placement = {bookings, order_by_start(&problem, &chosen.schedule, arena),
+                            chosen.schedule.makespan_ns};
+  show_first_rounds(&problem, chosen.schedule.block_ends_ns, bookings);
+  hd_give_reasons(&problem, chosen.origin, arena, bookings);
+  hd_arena_clear(scratch);
+  return placement;
+}

@@ -1,0 +1,287 @@
+#include "engine/passes/place/schedule.h"
+
+#include <math.h>
+
+#include "engine/base/heap.h"
+#include "engine/passes/place/loads.h"
+#include "engine/passes/place/timeline.h"
+
+// What the host spends to launch one more device's graph, in each round.
+static const double LAUNCH_NS = 2000;
+// What the copy and the events of a crossing take from a device, even where nothing waits for them.
+static const double CROSSING_NS = 2000;
+
+hd_problem hd_problem_make(const hd_program *program, const hd_paths *paths,
+                           const hd_dependences *dependences, const hd_costs *costs,
+                           hd_arena *arena) {
+  uint32_t count = dependences->dag.vertex_count, *runs = hd_new_ids(arena, count);
+  double *rounds = HD_NEW_ARRAY(arena, double, count);
+  for (uint32_t r = 0; r < dependences->outline.runs.count; r++) {
+    const hd_run *run = &dependences->outline.runs.items[r];
+    double total = hd_block_total_rounds(program, run->block);
+    for (uint32_t i = 0; i < run->vertices.count; i++) {
+      runs[run->vertices.items[i]] = r;
+      rounds[run->vertices.items[i]] = total;
+    }
+  }
+  return (hd_problem){program, paths, dependences, costs, count, runs, rounds, NULL};
+}
+
+static bool is_task(const hd_problem *problem, uint32_t vertex) {
+  return vertex < problem->program->tasks.count;
+}
+
+hd_cost hd_problem_cost(const hd_problem *problem, uint32_t vertex, uint32_t device) {
+  if (!is_task(problem, vertex)) return (hd_cost){0, 0};
+  return problem->costs->table[(size_t)vertex * problem->program->device_count + device];
+}
+
+double hd_problem_edge_rounds(const hd_problem *problem, const hd_edge *edge) {
+  if (problem->runs[edge->from] == problem->runs[edge->to]) return problem->rounds[edge->to];
+  const hd_run *runs = problem->dependences->outline.runs.items;
+  const hd_block *blocks = problem->program->blocks.items;
+  uint32_t a = runs[problem->runs[edge->from]].block, b = runs[problem->runs[edge->to]].block;
+  while (a != b) {
+    uint32_t *deeper = blocks[a].depth > blocks[b].depth ? &a : &b;
+    *deeper = blocks[*deeper].parent;
+  }
+  return hd_block_total_rounds(problem->program, a);
+}
+
+uint32_t hd_problem_pin(const hd_problem *problem, uint32_t vertex) {
+  return is_task(problem, vertex) ? problem->program->tasks.items[vertex].device : HD_NONE;
+}
+
+typedef struct {
+  const hd_problem *problem;
+  const uint32_t *devices;
+  hd_schedule schedule;
+  uint32_t *waiting;  // By vertex: its sources in its run that are not booked yet.
+  hd_heap ready;
+  hd_footprint *footprint;
+  hd_timeline *timelines;  // By device.
+  hd_loads loads;
+  double crossings[HD_MAX_DEVICES];  // Into each device, in this run.
+  uint32_t *sent;                    // By vertex: a bit for each device that its data has gone to.
+  double floors_ns[HD_MAX_DEVICES];  // When each device was done with the runs before this one.
+  double ends_ns[HD_MAX_DEVICES];
+  // In this run: when each device first starts, and when all that it needs of earlier runs is
+  // there.
+  double starts_ns[HD_MAX_DEVICES], entries_ns[HD_MAX_DEVICES];
+  uint64_t run_devices;     // A bit for each that has work in this run.
+  uint64_t *block_devices;  // Likewise by block, with the blocks inside it, so far.
+  hd_arena *arena;
+} scheduler;
+
+// Where a vertex is or must go, or HD_NONE.
+static uint32_t known_device(const scheduler *s, uint32_t vertex) {
+  uint32_t booked = s->schedule.bookings[vertex].device;
+  return booked != HD_NONE ? booked : s->devices[vertex];
+}
+
+static double ready_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
+  const hd_problem *problem = s->problem;
+  double latest_ns = s->floors_ns[device];
+  HD_FOR_IN(edge, &problem->dependences->dag, vertex) {
+    const hd_booking *source = &s->schedule.bookings[edge->from];
+    double crossing_ns = hd_crossing_ns(problem->paths, source->device, device, edge->bytes);
+    if (crossing_ns > 0) crossing_ns *= hd_problem_edge_rounds(problem, edge);
+    latest_ns = HD_MAX(latest_ns, source->end_ns + crossing_ns);
+  }
+  return latest_ns;
+}
+
+// The longest crossing that no edge of this round shows: of data to or from the next round, or to
+// or from a buffer that is pinned elsewhere.
+static double detour_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
+  const hd_problem *problem = s->problem;
+  const hd_dag *carried = &problem->dependences->carried;
+  double longest_ns = 0;
+  for (int outward = 0; outward < 2; outward++) {
+    const uint32_t *starts = outward ? carried->out_starts : carried->in_starts;
+    for (uint32_t i = starts[vertex]; i < starts[vertex + 1]; i++) {
+      const hd_edge *edge = outward ? &carried->out[i] : &carried->in[i];
+      uint32_t other = known_device(s, outward ? edge->to : edge->from);
+      if (other == HD_NONE || other == device) continue;
+      longest_ns = fmax(longest_ns, hd_crossing_ns(problem->paths, other, device, edge->bytes) *
+                                        hd_problem_edge_rounds(problem, edge));
+    }
+  }
+  if (!is_task(problem, vertex)) return longest_ns;
+  const hd_task *task = &problem->program->tasks.items[vertex];
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    const hd_buffer *buffer = &problem->program->buffers.items[a->view.buffer];
+    uint32_t home = buffer->home;
+    if (home == HD_NONE || hd_task_place(problem->program, task, a->view.buffer,
+                                         problem->paths->machine, device) == home)
+      continue;
+    longest_ns = fmax(longest_ns, hd_crossing_ns(problem->paths, home, device,
+                                                 hd_view_bytes(problem->program, &a->view)));
+  }
+  return longest_ns;
+}
+
+static hd_booking offer(const scheduler *s, uint32_t vertex, uint32_t device) {
+  hd_cost cost = hd_problem_cost(s->problem, vertex, device);
+  double rounds = s->problem->rounds[vertex];
+  double start_ns =
+      hd_timeline_find(&s->timelines[device], ready_ns(s, vertex, device), rounds * cost.busy_ns);
+  return (hd_booking){device, start_ns, start_ns + rounds * cost.duration_ns, NULL};
+}
+
+// Data crosses to a device once, however many tasks read it there.
+static void note_crossings(scheduler *s, uint32_t vertex, uint32_t device) {
+  const hd_problem *problem = s->problem;
+  HD_FOR_IN(edge, &problem->dependences->dag, vertex) {
+    uint32_t source = s->schedule.bookings[edge->from].device;
+    if (source == device || !edge->bytes) continue;
+    if (problem->runs[edge->from] != problem->runs[vertex])
+      s->entries_ns[device] = fmax(s->entries_ns[device],
+                                   s->schedule.bookings[edge->from].end_ns +
+                                       hd_crossing_ns(problem->paths, source, device, edge->bytes));
+    if (s->sent[edge->from] >> device & 1) continue;
+    s->sent[edge->from] |= UINT32_C(1) << device;
+    double rounds = hd_problem_edge_rounds(problem, edge);
+    s->crossings[device] += rounds;
+    hd_loads_add(&s->loads, problem->paths, source, device, edge->bytes, rounds);
+  }
+}
+
+typedef struct {
+  hd_booking booking;
+  double done_ns;   // With its detour.
+  double score_ns;  // With its outlook too.
+  double excess;    // Of memory, which counts before any time.
+} bid;
+
+static bid make_bid(const scheduler *s, uint32_t vertex, uint32_t device) {
+  const hd_problem *problem = s->problem;
+  bid made = {.booking = offer(s, vertex, device)};
+  made.score_ns = made.done_ns = made.booking.end_ns + detour_ns(s, vertex, device);
+  if (problem->outlooks_ns)
+    made.score_ns += problem->outlooks_ns[(size_t)vertex * problem->program->device_count + device];
+  if (s->footprint && is_task(problem, vertex))
+    made.excess = hd_footprint_excess(s->footprint, &problem->program->tasks.items[vertex], device);
+  return made;
+}
+
+static bid best_bid(const scheduler *s, uint32_t vertex) {
+  if (s->devices[vertex] != HD_NONE) return make_bid(s, vertex, s->devices[vertex]);
+  bid best = make_bid(s, vertex, 0);
+  for (uint32_t d = 1; d < s->problem->program->device_count; d++) {
+    bid next = make_bid(s, vertex, d);
+    if (next.excess == best.excess ? next.score_ns < best.score_ns : next.excess < best.excess)
+      best = next;
+  }
+  return best;
+}
+
+static void book(scheduler *s, uint32_t vertex) {
+  const hd_problem *problem = s->problem;
+  bid best = best_bid(s, vertex);
+  uint32_t device = best.booking.device;
+  if (s->footprint && is_task(problem, vertex))
+    hd_footprint_add(s->footprint, &problem->program->tasks.items[vertex], device);
+  note_crossings(s, vertex, device);
+  double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, device).busy_ns;
+  hd_timeline_take(&s->timelines[device], best.booking.start_ns, busy_ns);
+  s->starts_ns[device] = fmin(s->starts_ns[device], best.booking.start_ns);
+  s->ends_ns[device] = fmax(s->ends_ns[device], best.done_ns);
+  if (busy_ns > 0) s->run_devices |= UINT64_C(1) << device;
+  s->schedule.bookings[vertex] = best.booking;
+  HD_PUSH(s->arena, s->schedule.sequence, vertex);
+}
+
+// A device enters a loop only once all that it needs is there. The devices of a loop keep step
+// with each other, so they all leave it together.
+static void finish_run(scheduler *s, const hd_run *run) {
+  double rounds = hd_block_total_rounds(s->problem->program, run->block), end_ns = 0;
+  uint32_t device_count = s->problem->program->device_count;
+  for (uint32_t d = 0; d < device_count; d++) {
+    if (run->block) s->ends_ns[d] += fmax(0, s->entries_ns[d] - s->starts_ns[d]);
+    s->ends_ns[d] += s->crossings[d] * CROSSING_NS;
+    s->crossings[d] = 0;
+  }
+  hd_loads_settle(&s->loads, s->problem->paths->machine, s->floors_ns, s->ends_ns);
+  for (uint32_t d = 0; d < device_count; d++)
+    if (s->run_devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d]);
+  double launches_ns = rounds * LAUNCH_NS * (__builtin_popcountll(s->run_devices) - 1);
+  for (uint32_t d = 0; d < device_count; d++) {
+    if (s->run_devices >> d & 1)
+      s->ends_ns[d] = (run->block ? end_ns : s->ends_ns[d]) + launches_ns;
+    s->floors_ns[d] = s->ends_ns[d];
+    hd_timeline_close(&s->timelines[d], s->ends_ns[d]);
+    s->schedule.makespan_ns = fmax(s->schedule.makespan_ns, s->ends_ns[d]);
+  }
+  s->block_devices[run->block] |= s->run_devices;
+  s->run_devices = 0;
+}
+
+static void charge_host_trips(scheduler *s, uint32_t choice) {
+  const hd_program *program = s->problem->program;
+  uint64_t devices = s->block_devices[choice];
+  if (__builtin_popcountll(devices) < 2) return;
+  double tests = hd_block_total_rounds(program, choice), end_ns = 0;
+  if (program->blocks.items[choice + 1].kind == HD_BLOCK_WHILE)
+    tests += hd_block_total_rounds(program, choice + 1);
+  for (uint32_t d = 0; d < program->device_count; d++)
+    if (devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d] + tests * HD_HOST_TRIP_NS);
+  for (uint32_t d = 0; d < program->device_count; d++) {
+    if (!(devices >> d & 1)) continue;
+    s->floors_ns[d] = s->ends_ns[d] = end_ns;
+    hd_timeline_close(&s->timelines[d], end_ns);
+  }
+  s->schedule.makespan_ns = fmax(s->schedule.makespan_ns, end_ns);
+}
+
+static void finish_block(scheduler *s, uint32_t id) {
+  const hd_block *block = &s->problem->program->blocks.items[id];
+  if (block->kind == HD_BLOCK_CHOICE) charge_host_trips(s, id);
+  for (uint32_t d = 0; d < s->problem->program->device_count; d++)
+    if (s->block_devices[id] >> d & 1)
+      s->schedule.block_ends_ns[id] = fmax(s->schedule.block_ends_ns[id], s->ends_ns[d]);
+  if (id) s->block_devices[block->parent] |= s->block_devices[id];
+}
+
+static void schedule_run(scheduler *s, uint32_t r, const double *priorities) {
+  const hd_problem *problem = s->problem;
+  const hd_dag *dag = &problem->dependences->dag;
+  const hd_run *run = &problem->dependences->outline.runs.items[r];
+  for (uint32_t d = 0; d < problem->program->device_count; d++)
+    s->starts_ns[d] = INFINITY, s->entries_ns[d] = 0;
+  for (uint32_t i = 0; i < run->vertices.count; i++) {
+    uint32_t vertex = run->vertices.items[i];
+    HD_FOR_IN(edge, dag, vertex) s->waiting[vertex] += problem->runs[edge->from] == r;
+    if (!s->waiting[vertex]) hd_heap_push(&s->ready, -priorities[vertex], vertex, s->arena);
+  }
+  while (s->ready.count) {
+    uint32_t vertex = hd_heap_pop(&s->ready);
+    book(s, vertex);
+    HD_FOR_OUT(edge, dag, vertex) {
+      if (problem->runs[edge->to] == r && --s->waiting[edge->to] == 0)
+        hd_heap_push(&s->ready, -priorities[edge->to], edge->to, s->arena);
+    }
+  }
+  finish_run(s, run);
+  if (r == problem->dependences->outline.last_run[run->block]) finish_block(s, run->block);
+}
+
+hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities,
+                             const uint32_t *devices, hd_footprint *footprint, hd_arena *arena) {
+  uint32_t count = problem->vertex_count, run_count = problem->dependences->outline.runs.count;
+  scheduler *s = HD_NEW(arena, scheduler);
+  s->problem = problem;
+  s->devices = devices;
+  s->arena = arena;
+  s->waiting = HD_NEW_ARRAY(arena, uint32_t, count);
+  s->schedule.bookings = HD_NEW_ARRAY(arena, hd_booking, count);
+  s->schedule.sequence = (hd_ids){HD_NEW_ARRAY(arena, uint32_t, count), 0, count};
+  s->schedule.block_ends_ns = HD_NEW_ARRAY(arena, double, problem->program->blocks.count);
+  s->footprint = footprint;
+  s->timelines = HD_NEW_ARRAY(arena, hd_timeline, problem->program->device_count);
+  s->block_devices = HD_NEW_ARRAY(arena, uint64_t, problem->program->blocks.count);
+  s->sent = HD_NEW_ARRAY(arena, uint32_t, count);
+  for (uint32_t v = 0; v < count; v++) s->schedule.bookings[v].device = HD_NONE;
+  for (uint32_t r = 0; r < run_count; r++) schedule_run(s, r, priorities);
+  return s->schedule;
+}

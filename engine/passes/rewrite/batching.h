@@ -1,0 +1,81 @@
+// What the files of the batch pass share. It works on one segment at a time.
+#ifndef HD_PASSES_REWRITE_BATCHING_H
+#define HD_PASSES_REWRITE_BATCHING_H
+
+#include "engine/ir/code.h"
+#include "engine/ir/leeway.h"
+#include "engine/ir/rewrites.h"
+#include "engine/passes/common/dag.h"
+
+// A step as batching sees it, or the meeting point between two pieces of a segment.
+typedef struct {
+  hd_member member;  // Its step is HD_NONE for a meeting point.
+  const hd_step *step;
+  const hd_launch *launch;  // NULL unless it may be rewritten.
+  const hd_leeway *leeway;  // NULL unless it is a kernel.
+  const char *obstacle;
+  double duration_ns;  // Alone.
+  double work_ns;      // How long it would keep all of the device busy.
+  uint64_t horizon;    // A hash of the waits that it comes after.
+  bool is_join;
+  bool is_heavy;  // It may be rewritten, but it fills the device for longer than a launch takes.
+} hd_vertex;
+
+// A segment's steps. Each edge goes forward.
+typedef struct {
+  const hd_plan *plan;  // The original.
+  const hd_device *device;
+  const hd_vertex *vertices;
+  hd_dag dag;
+} hd_sheet;
+
+hd_sheet hd_make_sheet(const hd_plan *original, const hd_code *code, const hd_leeway *leeway,
+                       const hd_segment *segment, hd_rewrites rewrites, hd_arena *arena);
+
+// One node of a CUDA graph.
+typedef struct {
+  hd_ids lanes;  // The first vertex of each.
+} hd_group;
+
+typedef struct {
+  HD_VEC(hd_group) groups;  // Each after those that it needs.
+  const uint32_t *next;     // By vertex: the next of its lane, or HD_NONE.
+  uint32_t *paces;          // By vertex: one that it waits for only to spare the cache, or HD_NONE.
+  double makespan_ns;
+} hd_grouping;
+
+// The best of the groupings that `rewrites` allows, by estimate.
+hd_grouping hd_group_steps(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *arena);
+
+// ---- What fits in one launch
+
+enum { HD_MOST_BODIES = 8 };
+
+// The kernels that a launch would hold.
+typedef struct {
+  uint32_t functions[HD_MOST_BODIES], count;
+  uint32_t static_shared_bytes, dynamic_shared_bytes, statement_count;
+} hd_cargo;
+
+// Adds the vertex's kernel, unless that would be too much for one launch.
+bool hd_cargo_add(hd_cargo *cargo, const hd_vertex *vertex);
+
+// Whether a launch costs about as much as the vertex's work, so that sharing one with another
+// kernel pays.
+bool hd_is_tiny(const hd_vertex *vertex, hd_rewrites rewrites);
+
+// By vertex, the one-block launch that may follow it in its block, or HD_NONE.
+uint32_t *hd_find_chains(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *arena);
+
+// Whether two copies together copy one stretch of memory to another, `a` its first part.
+bool hd_copy_continues(const hd_sheet *sheet, const hd_vertex *a, const hd_vertex *b);
+
+// ---- What stays in the cache
+
+// A line is heavy launches, each the only successor of the one before and waiting for no other.
+// Returns the vertex's successor in its line, or HD_NONE.
+uint32_t hd_line_next(const hd_sheet *sheet, uint32_t vertex);
+// How many lines like the one that starts here should run side by side.
+uint32_t hd_lines_at_once(const hd_sheet *sheet, uint32_t head);
+
+#endif

@@ -1,0 +1,39 @@
+// A one-block launch whose only successor is another, which waits for nothing else, can hand over
+// at a barrier instead of through the GPU's scheduler.
+#include <string.h>
+
+#include "engine/passes/rewrite/batching.h"
+
+static bool is_link(const hd_vertex *v) {
+  return v->launch && !v->leeway->to_batching && !v->leeway->to_chaining &&
+         hd_launch_block_count(v->launch) == 1;
+}
+
+static bool may_follow(const hd_vertex *a, const hd_vertex *b, hd_rewrites rewrites) {
+  if (!is_link(a) || !is_link(b) || a->step->record != HD_NONE || b->step->waits.count ||
+      memcmp(a->launch->block, b->launch->block, sizeof a->launch->block) != 0)
+    return false;
+  return a->launch->kernel == b->launch->kernel ||
+         (rewrites & HD_REWRITE_MIX && hd_is_tiny(a, rewrites) && hd_is_tiny(b, rewrites));
+}
+
+uint32_t *hd_find_chains(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *arena) {
+  const hd_dag *dag = &sheet->dag;
+  uint32_t *next = hd_new_ids(arena, dag->vertex_count);
+  bool *is_taken = HD_NEW_ARRAY(arena, bool, dag->vertex_count);
+  for (uint32_t head = 0; rewrites & HD_REWRITE_CHAIN && head < dag->vertex_count; head++) {
+    hd_cargo cargo = {0};
+    if (is_taken[head] || !is_link(&sheet->vertices[head])) continue;
+    hd_cargo_add(&cargo, &sheet->vertices[head]);
+    for (uint32_t v = head; hd_dag_out_count(dag, v) == 1; v = next[v]) {
+      uint32_t successor = dag->out[dag->out_starts[v]].to;
+      if (hd_dag_in_count(dag, successor) != 1 ||
+          !may_follow(&sheet->vertices[v], &sheet->vertices[successor], rewrites) ||
+          !hd_cargo_add(&cargo, &sheet->vertices[successor]))
+        break;
+      next[v] = successor;
+      is_taken[successor] = true;
+    }
+  }
+  return next;
+}

@@ -1,0 +1,129 @@
+// What each block needs to find in place when it starts.
+//
+// For most, that is what they read before writing it. A choice also promises one place for each
+// element that it may write and that matters afterwards: that of its last writer. A path that does
+// not write the element must leave its old value there, so the choice needs that as if it read it.
+// To the block around it, a choice then reads what it assumes and writes all that it may.
+#include "engine/passes/common/liveness.h"
+#include "engine/passes/route/router.h"
+
+typedef void (*access_visitor)(hd_router *r, const hd_access *access, uint32_t place,
+                               void *context);
+
+// Each task's reads come before its writes.
+static void visit_run(hd_router *r, uint32_t run, access_visitor visit, void *context) {
+  const hd_ids *order = &r->placement->orders[run];
+  for (uint32_t i = 0; i < order->count; i++) {
+    const hd_task *task = &r->program->tasks.items[order->items[i]];
+    // Only the target of a map or a call overlaps a read, and it comes first.
+    for (uint32_t a = task->access_count; a-- > 0;)
+      visit(r, &task->accesses[a], hd_access_place(r, order->items[i], &task->accesses[a]),
+            context);
+  }
+}
+
+static void visit_block(hd_router *r, uint32_t block, access_visitor visit, void *context) {
+  for (uint32_t run = r->outline->first_run[block]; run <= r->outline->last_run[block]; run++)
+    visit_run(r, run, visit, context);
+}
+
+void hd_assign_written(const hd_router *r, hd_holdings *h, uint32_t block, hd_holders holders) {
+  const hd_task *tasks = r->program->tasks.items;
+  const hd_block *range = &r->program->blocks.items[block];
+  for (const hd_task *task = tasks + range->first; task < tasks + range->end; task++)
+    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+      if (a->mode & HD_WRITE) hd_holdings_assign(h, a->view.buffer, &a->view.box, holders);
+}
+
+// In `spare`, a place's bit says that the element needs no more thought for that place.
+static void note_exposed(hd_router *r, const hd_access *access, uint32_t place, void *context) {
+  hd_uses *exposed = context;
+  const hd_view *view = &access->view;
+  if (access->mode & HD_READ) {
+    const hd_pieces *pieces =
+        hd_holdings_find(r->spare, view->buffer, &view->box, hd_holder(place));
+    for (uint32_t i = 0; i < pieces->count; i++)
+      HD_PUSH(r->scratch, *exposed, hd_use_of(view->buffer, &pieces->items[i].box, place, HD_READ));
+    if (pieces->count) hd_holdings_add(r->spare, view->buffer, &view->box, hd_holder(place));
+  }
+  if (access->mode & HD_WRITE)
+    hd_holdings_assign(r->spare, view->buffer, &view->box, ~(hd_holders)0);
+}
+
+static void note_reads(hd_router *r, const hd_uses *uses, hd_uses *exposed) {
+  for (const hd_use *use = uses->items; use < uses->items + uses->count; use++)
+    note_exposed(r, &(hd_access){use->view, HD_READ}, use->device, exposed);
+}
+
+static void note_round(hd_router *r, uint32_t block, hd_uses *exposed) {
+  for (uint32_t run = r->outline->first_run[block]; run <= r->outline->last_run[block]; run++) {
+    uint32_t inner = r->outline->runs.items[run].block;
+    if (r->program->blocks.items[inner].kind != HD_BLOCK_CHOICE) {
+      visit_run(r, run, note_exposed, exposed);
+      continue;
+    }
+    note_reads(r, &r->routing.assumed[inner], exposed);
+    hd_assign_written(r, r->spare, inner, ~(hd_holders)0);
+    run = r->outline->last_run[inner];
+  }
+}
+
+// `spare` is all zeros before and after, here and below.
+hd_uses hd_find_exposed(hd_router *r, uint32_t id) {
+  const hd_block *block = &r->program->blocks.items[id];
+  uint32_t mark = hd_holdings_mark(r->spare);
+  hd_uses exposed = {0};
+  if (block->kind == HD_BLOCK_WHILE) note_reads(r, &r->routing.promised[block->parent], &exposed);
+  note_round(r, id, &exposed);
+  if (hd_is_branch(block->kind)) note_reads(r, &r->routing.promised[block->parent], &exposed);
+  hd_holdings_undo(r->spare, mark);
+  return hd_merge_uses(r, exposed);
+}
+
+static void note_writer(hd_router *r, const hd_access *access, uint32_t place, void *context) {
+  (void)context;
+  if (access->mode & HD_WRITE)
+    hd_holdings_assign(r->spare, access->view.buffer, &access->view.box, hd_holder(place));
+}
+
+static hd_uses find_promised(hd_router *r, uint32_t choice, const hd_views *live) {
+  uint32_t mark = hd_holdings_mark(r->spare);
+  visit_block(r, choice, note_writer, NULL);
+  hd_uses promised = {0};
+  for (const hd_view *view = live->items; view < live->items + live->count; view++) {
+    const hd_pieces *pieces = hd_holdings_find(r->spare, view->buffer, &view->box, 0);
+    for (const hd_piece *piece = pieces->items; piece < pieces->items + pieces->count; piece++)
+      HD_PUSH(
+          r->scratch, promised,
+          hd_use_of(view->buffer, &piece->box, (uint32_t)__builtin_ctzll(piece->holders), HD_READ));
+  }
+  hd_holdings_undo(r->spare, mark);
+  return hd_merge_uses(r, promised);
+}
+
+// The choice assumes all that its branches do, so that nothing moves between its test and them.
+static void prepare_choice(hd_router *r, uint32_t choice, const hd_views *live) {
+  hd_uses *assumed = r->routing.assumed, *promised = &r->routing.promised[choice], exposed = {0};
+  uint32_t body = choice + 1, otherwise = hd_choice_else(r->program, choice);
+  *promised = find_promised(r, choice, live);
+  assumed[body] = hd_find_exposed(r, body);
+  if (otherwise == HD_NONE)
+    *promised = assumed[body];
+  else
+    assumed[otherwise] = hd_find_exposed(r, otherwise);
+  uint32_t mark = hd_holdings_mark(r->spare);
+  visit_run(r, r->outline->first_run[choice], note_exposed, &exposed);
+  note_reads(r, &assumed[body], &exposed);
+  if (otherwise != HD_NONE) note_reads(r, &assumed[otherwise], &exposed);
+  hd_holdings_undo(r->spare, mark);
+  assumed[choice] = hd_merge_uses(r, exposed);
+}
+
+void hd_prepare_choices(hd_router *r, const hd_partition *partition) {
+  const hd_views *live = NULL;
+  for (uint32_t b = r->program->blocks.count; b-- > 0;) {
+    if (r->program->blocks.items[b].kind != HD_BLOCK_CHOICE) continue;
+    if (!live) live = hd_find_live_writes(r->program, partition, r->scratch);
+    prepare_choice(r, b, &live[b]);
+  }
+}

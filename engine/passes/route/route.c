@@ -1,0 +1,157 @@
+// Walks the placed tasks, tracks where each element is up to date, and moves only what a reader
+// lacks.
+//
+// A block assumes that whatever it reads before writing is already on the device that reads it.
+// That is delivered once before the first round, and again at the end of each round where the
+// round has changed it. So data that a loop only reads never moves inside the loop.
+//
+// What a branch did is forgotten when it ends. Of its writes, only its choice's promise is left.
+#include <string.h>
+
+#include "engine/passes/route/router.h"
+
+static const hd_task *task_of(const hd_router *r, uint32_t task) {
+  return &r->program->tasks.items[task];
+}
+
+static int compare_replicas(const void *left, const void *right, void *program) {
+  const hd_use *a = left, *b = right;
+  if (a->view.buffer != b->view.buffer)
+    return hd_compare_buffers(program, a->view.buffer, b->view.buffer);
+  if (a->device != b->device) return HD_ORDER(a->device, b->device);
+  return memcmp(a->view.box.lo, b->view.box.lo, sizeof a->view.box.lo);
+}
+
+hd_uses hd_merge_uses(hd_router *r, hd_uses uses) {
+  hd_sort_with(uses.items, uses.count, sizeof(hd_use), compare_replicas, r->program);
+  hd_uses merged = {0};
+  hd_region *region = &r->sorted[0];
+  for (uint32_t i = 0; i < uses.count;) {
+    const hd_use *first = &uses.items[i];
+    uint32_t replica = hd_use_replica(r->program, first);
+    for (region->count = 0; i < uses.count && hd_use_replica(r->program, &uses.items[i]) == replica;
+         i++)
+      HD_PUSH(r->scratch, *region, uses.items[i].view.box);
+    hd_region_merge(region);
+    for (uint32_t b = 0; b < region->count; b++)
+      HD_PUSH(r->arena, merged,
+              hd_use_of(first->view.buffer, &region->items[b], first->device, HD_READ));
+  }
+  return merged;
+}
+
+// A copy to a buffer in host memory goes straight there.
+uint32_t hd_access_place(const hd_router *r, uint32_t task, const hd_access *access) {
+  const hd_buffer *buffer = &r->program->buffers.items[access->view.buffer];
+  if (task_of(r, task)->kind == HD_TASK_COPY && buffer->memory == HD_MEMORY_HOST &&
+      access->mode == HD_WRITE)
+    return HD_HOST;
+  return hd_task_place(r->program, task_of(r, task), access->view.buffer, r->paths->machine,
+                       r->placement->bookings[task].device);
+}
+
+static void deliver_all(hd_router *r, const hd_uses *uses, uint32_t serves) {
+  for (const hd_use *use = uses->items; use < uses->items + uses->count; use++)
+    hd_deliver(r, use->view.buffer, &use->view.box, use->device, serves);
+}
+
+// Of what the block writes, nothing is up to date but `uses`.
+static void count_only_on(hd_router *r, uint32_t block, const hd_uses *uses) {
+  hd_assign_written(r, r->valid, block, 0);
+  for (const hd_use *use = uses->items; use < uses->items + uses->count; use++)
+    hd_holdings_add(r->valid, use->view.buffer, &use->view.box, hd_holder(use->device));
+}
+
+static void enter_block(hd_router *r, uint32_t id) {
+  const hd_block *block = &r->program->blocks.items[id];
+  hd_uses *assumed = &r->routing.assumed[id];
+  if (block->kind == HD_BLOCK_REPEAT) *assumed = hd_find_exposed(r, id);
+  deliver_all(r, assumed, block->task);
+  if (hd_is_branch(block->kind)) r->marks[id] = hd_holdings_mark(r->valid);
+  if (hd_is_loop(block->kind)) count_only_on(r, id, assumed);
+}
+
+static void leave_block(hd_router *r, uint32_t id) {
+  const hd_block *block = &r->program->blocks.items[id];
+  if (block->kind == HD_BLOCK_CHOICE)
+    count_only_on(r, id, &r->routing.promised[id]);
+  else if (hd_is_loop(block->kind))
+    deliver_all(r, &r->routing.assumed[id], HD_NONE);
+  else
+    deliver_all(r, &r->routing.promised[block->parent], HD_NONE);
+  if (hd_is_branch(block->kind)) hd_holdings_undo(r->valid, r->marks[id]);
+}
+
+static void add_task_step(hd_router *r, uint32_t t) {
+  const hd_task *task = task_of(r, t);
+  hd_step step = {.kind = task->launch ? HD_STEP_KERNEL
+                          : task->map  ? HD_STEP_MAP
+                          : task->call ? HD_STEP_CALL
+                                       : HD_STEP_JOIN,
+                  .device = r->placement->bookings[t].device,
+                  .serves = HD_NONE,
+                  .uses = HD_NEW_ARRAY(r->arena, hd_use, task->access_count),
+                  .use_count = task->access_count,
+                  .launch = task->launch,
+                  .map = task->map,
+                  .call = task->call,
+                  .record = HD_NONE};
+  if (task->kind == HD_TASK_TEST) step.kind = HD_STEP_TEST;
+  HD_PUSH(r->arena, step.tasks, t);
+  for (uint32_t i = 0; i < task->access_count; i++) {
+    const hd_access *access = &task->accesses[i];
+    uint32_t place = hd_access_place(r, t, access);
+    step.uses[i] = (hd_use){access->view, access->mode, place, {HD_NONE, 0}};
+    if (access->mode & HD_READ) hd_deliver(r, access->view.buffer, &access->view.box, place, t);
+  }
+  HD_PUSH(r->arena, r->routing.steps, step);
+}
+
+static void route_task(hd_router *r, uint32_t t) {
+  const hd_task *task = task_of(r, t);
+  (task->kind == HD_TASK_COPY ? hd_route_copy : add_task_step)(r, t);
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    if (!(a->mode & HD_WRITE)) continue;
+    hd_holdings_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(hd_access_place(r, t, a)));
+    for (uint32_t id = a->view.buffer; id < hd_replica_count(r->program);
+         id += r->program->buffers.count)
+      r->sending_ns[id] = 0;
+  }
+}
+
+static void route_run(hd_router *r, uint32_t run) {
+  const hd_ids *order = &r->placement->orders[run];
+  uint32_t block = r->outline->runs.items[run].block;
+  for (uint32_t i = 0; i < order->count; i++) route_task(r, order->items[i]);
+  if (run != r->outline->last_run[block]) {
+    enter_block(r, r->outline->runs.items[run + 1].block);
+  } else {
+    leave_block(r, block);
+    if (block == 0) hd_finish_replay(r);
+  }
+  r->routing.run_ends[run] = r->routing.steps.count;
+}
+
+hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
+                    const hd_placement *placement, hd_arena *arena) {
+  hd_arena *scratch = hd_arena_child(arena);
+  const hd_partition *partition = hd_partition_buffers(program, scratch);
+  hd_router r = {.program = program,
+                 .paths = paths,
+                 .sending_ns = HD_NEW_ARRAY(scratch, double, hd_replica_count(program)),
+                 .outline = outline,
+                 .placement = placement,
+                 .valid = hd_holdings_create(partition, scratch),
+                 .spare = hd_holdings_create(partition, scratch),
+                 .routing = {.run_ends = HD_NEW_ARRAY(arena, uint32_t, outline->runs.count),
+                             .assumed = HD_NEW_ARRAY(arena, hd_uses, program->blocks.count),
+                             .promised = HD_NEW_ARRAY(arena, hd_uses, program->blocks.count)},
+                 .marks = HD_NEW_ARRAY(scratch, uint32_t, program->blocks.count),
+                 .arena = arena,
+                 .scratch = scratch};
+  hd_prepare_choices(&r, partition);
+  hd_start_replay(&r);
+  for (uint32_t run = 0; run < outline->runs.count; run++) route_run(&r, run);
+  hd_arena_clear(scratch);
+  return r.routing;
+}

@@ -1,0 +1,54 @@
+// What the files of the route pass share.
+#ifndef HD_PASSES_ROUTE_ROUTER_H
+#define HD_PASSES_ROUTE_ROUTER_H
+
+#include "engine/passes/common/holdings.h"
+#include "engine/passes/stages.h"
+
+// In `valid`, beside the places: the element still has its initial value, which any device can
+// work out for itself.
+enum { HD_INITIAL = HD_PLACE_COUNT };
+
+typedef struct {
+  const hd_program *program;
+  const hd_paths *paths;
+  const hd_outline *outline;
+  const hd_placement *placement;
+  hd_holdings *valid;  // Where each element is up to date.
+  hd_holdings *spare;
+  uint32_t *marks;                   // By branch: of `valid`, from when it was entered.
+  hd_region sorted[HD_INITIAL + 1];  // Scratch: boxes by holder.
+  uint32_t peers[HD_MAX_DEVICES];    // A bit for each device that it has needed peer access to.
+  double *sending_ns;  // By replica: from the buffer's last write until it is free to send.
+  hd_routing routing;
+  hd_arena *arena, *scratch;
+} hd_router;
+
+// The place of the replica that a task uses for an access.
+uint32_t hd_access_place(const hd_router *r, uint32_t task, const hd_access *access);
+
+// Adds the steps that bring `box` up to date in `place`, if any are needed.
+void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t place, uint32_t serves);
+// Adds the steps of a `copy` task. Each piece goes straight from a holder to the target.
+void hd_route_copy(hd_router *r, uint32_t task);
+hd_step hd_fill_step(hd_router *r, const hd_use *target, uint32_t serves);
+
+// Finds what each choice promises, and what it and its branches assume.
+void hd_prepare_choices(hd_router *r, const hd_partition *partition);
+// What a `repeat` or a branch reads before it writes it, on the devices that read it.
+hd_uses hd_find_exposed(hd_router *r, uint32_t id);
+// Gives all that the block may write these holders.
+void hd_assign_written(const hd_router *r, hd_holdings *h, uint32_t block, hd_holders holders);
+// Joins boxes of one replica that together make a box.
+hd_uses hd_merge_uses(hd_router *r, hd_uses uses);
+
+// Where the buffers are between replays.
+void hd_start_replay(hd_router *r);
+void hd_finish_replay(hd_router *r);
+
+static inline hd_use hd_use_of(uint32_t buffer, const hd_box *box, uint32_t device, hd_mode mode) {
+  hd_use use = {{buffer, 0, *box}, mode, device, {HD_NONE, 0}};
+  return use;
+}
+
+#endif
