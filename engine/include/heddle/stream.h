@@ -147,7 +147,8 @@ typedef struct heddle_stream_info {
   // NULL, or the name of a kernel's variable that items may pass values through, and that
   // heddle_stream_read cannot reach. Lives as long as the stream.
   const char *hidden_state;
-  // A hash of the graph's text and of the kernel and array files that it names.
+  // A hash of the graph's text, of the kernel and array files that it names, and of the kernels'
+  // own headers.
   uint64_t fingerprint;
   uint64_t submitted, collected;
   uint64_t pinned_bytes;  // For the items.
