@@ -18,16 +18,23 @@ cc_library(
 def _flags(ctx):
     """What the wrapper adds to a compiler's command. Open MPI and MPICH both answer -show."""
     name = ctx.os.environ.get("MPICC", "mpicc")
-    wrapper = ctx.path(name) if name.startswith("/") else ctx.which(name)
+    wrapper = ctx.path(name) if "/" in name else ctx.which(name)
     if not wrapper or not wrapper.exists:
         return []
     shown = ctx.execute([wrapper, "-show"])
-    return shown.stdout.strip().split(" ")[1:] if shown.return_code == 0 else []
+    if shown.return_code != 0:
+        return []
+
+    # Some wrappers quote their paths, or give the linker's options with -Xlinker.
+    return shown.stdout.strip().replace('"', "").replace("-Xlinker ", "-Wl,").split(" ")[1:]
 
 def _impl(ctx):
     flags = _flags(ctx)
     folders = [flag[2:] for flag in flags if flag.startswith("-I/") and ctx.path(flag[2:]).exists]
-    found = any([ctx.path(folder + "/mpi.h").exists for folder in folders])
+
+    # A wrapper need not name a folder that the compiler searches anyway.
+    searched = folders + (["/usr/local/include", "/usr/include"] if flags else [])
+    found = any([ctx.path(folder + "/mpi.h").exists for folder in searched])
     includes = ["include%d" % index for index in range(len(folders))]
     for folder, name in zip(folders, includes):
         ctx.symlink(folder, name)
