@@ -3,8 +3,8 @@ load("//tools/build:defs.bzl", "c_library")
 c_library(
     name = "api",
     srcs = glob([
-        "*.c",
-        "*.h",
+        "**/*.c",
+        "**/*.h",
     ]),
     hdrs = [],
     visibility = ["//visibility:public"],
@@ -28,9 +28,9 @@ c_library(
     testonly = True,
     srcs = [],
     hdrs = [
-        "dealer.h",
+        "exec/latencies.h",
         "handles.h",
-        "latencies.h",
+        "stream/dealer.h",
     ],
     visibility = ["//tests:__subpackages__"],
     deps = [":api"],

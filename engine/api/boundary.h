@@ -28,8 +28,23 @@ heddle_status hd_misuse(heddle_error **err, const char *call, const char *fault)
 bool hd_sized_read(const void *given, void *ours, size_t our_size);
 bool hd_sized_write(void *given, const void *ours, size_t our_size);
 
-// False, for that fault, unless the caller's description of a buffer is sound.
-bool hd_read_buffer_info(const heddle_buffer_info *given, heddle_buffer_info *buffer);
-#define HD_BAD_BUFFER_INFO "the buffer's size, type, shape and bytes do not agree"
+// The end of a call that fills in such a struct of the caller's.
+heddle_status hd_give_sized(void *given, const void *ours, size_t our_size, const char *call,
+                            heddle_error **err);
+#define HD_GIVE_SIZED(given, ours, err) hd_give_sized(given, &(ours), sizeof(ours), __func__, err)
+
+// A copy for the caller to free with heddle_text_destroy.
+char *hd_give_text(const char *text, hd_arena *arena);
+
+// For a public call that the library makes itself: moves its error from *made to *err, and returns
+// `status`.
+hd_status hd_adopt_error(hd_status status, heddle_error **made, hd_error *err);
+
+// Finds which of `count` structs has the `name` that the caller gave, or else says that the graph
+// has no such `what` and suggests a near one.
+#define HD_FIND_NAMED(items, count, what, wanted, id, err) \
+  hd_find_named((count) ? &(items)->name : NULL, sizeof *(items), count, what, wanted, id, err)
+hd_status hd_find_named(const void *first_name, size_t stride, uint32_t count, const char *what,
+                        const char *name, uint32_t *id, hd_error *err);
 
 #endif

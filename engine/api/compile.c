@@ -1,9 +1,9 @@
 // Carries a graph through the loader, the expand pass and the toolchain, to be planned.
 #include "engine/api/boundary.h"
-#include "engine/api/buffer_options.h"
 #include "engine/api/expansion.h"
+#include "engine/api/open_file.h"
+#include "engine/api/options.h"
 #include "engine/api/profile.h"
-#include "engine/api/source.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
@@ -25,10 +25,6 @@ typedef struct {
   hd_error *err;
 } compiler;
 
-static void notify(const compiler *c, const char *text) {
-  if (c->options.notice) c->options.notice(text, c->options.notice_user);
-}
-
 static hd_status convert_file(compiler *c, const hd_array *file, uint32_t buffer) {
   heddle_buffer_info info = hd_describe_buffer(&c->program->buffers.items[buffer]);
   HD_TRY(hd_array_check(file, &info, c->scratch, c->err));
@@ -36,8 +32,8 @@ static hd_status convert_file(compiler *c, const hd_array *file, uint32_t buffer
   size_t changed;
   HD_TRY(hd_array_convert(file, &info, data, &changed, c->err));
   if (changed)
-    notify(c, hd_format(c->scratch, "%zu of the values in '%s' were rounded to %s", changed,
-                        file->path, hd_type_name(info.type)));
+    hd_notify(&c->options, hd_format(c->scratch, "%zu of the values in '%s' were rounded to %s",
+                                     changed, file->path, hd_type_name(info.type)));
   c->made->file_values[buffer] = data;
   return HEDDLE_OK;
 }
@@ -68,7 +64,8 @@ static bool runs_on_host(const hd_program *program, uint32_t module) {
 static void notify_unset_constants(const compiler *c) {
   for (uint32_t m = 0; m < c->program->modules.count; m++)
     if (c->facts.modules[m].unset_constant)
-      notify(c, hd_format(c->scratch,
+      hd_notify(&c->options,
+                hd_format(c->scratch,
                           "__constant__ '%s' in '%s' stays zero: no kernel has it in 'symbols'",
                           c->facts.modules[m].unset_constant, c->program->modules.items[m].path));
 }
@@ -92,7 +89,8 @@ static hd_status build_modules(compiler *c) {
       HD_TRY(status);
   }
   if (is_unchecked)
-    notify(c, hd_format(c->scratch, "the kernels were not checked: %s", hd_error_message(c->err)));
+    hd_notify(&c->options,
+              hd_format(c->scratch, "the kernels were not checked: %s", hd_error_message(c->err)));
   return HEDDLE_OK;
 }
 
@@ -100,7 +98,7 @@ static hd_status apply_profile(compiler *c) {
   hd_profile_match match;
   HD_TRY(hd_match_profile(c->profile, c->program, &c->machine, c->options.capture, c->arena, &match,
                           c->err));
-  if (match.notice) notify(c, match.notice);
+  if (match.notice) hd_notify(&c->options, match.notice);
   c->facts.measured_ns = match.measured_ns;
   if (c->made->bill.rewrites) c->made->bill.rewrites = match.rewrites;
   return HEDDLE_OK;
@@ -130,7 +128,6 @@ static hd_status begin(compiler *c, hd_arena *arena, hd_error *err) {
   c->scratch = hd_arena_child(arena);
   c->err = err;
   c->made = HD_NEW(arena, heddle_plan);
-
   return hd_gather_overrides(c->graph, &c->options, c->scratch, &c->overrides, &c->files, err);
 }
 
@@ -141,7 +138,6 @@ static hd_status compile(void *context, hd_arena *arena, hd_error *err) {
   HD_TRY(hd_expand(c->graph, &c->overrides, c->machine.device_count, arena, &expansion, err));
   c->program = expansion.program;
   HD_TRY(make_plan(c));
-
   hd_arena_clear(c->scratch);
   return HEDDLE_OK;
 }

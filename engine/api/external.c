@@ -54,13 +54,10 @@ static void give(hd_kernel_decl *kernel, const heddle_external_kernel *given) {
 
 static hd_status register_kernel(hd_graph *graph, const heddle_external_kernel *given,
                                  hd_error *err) {
-  hd_kernel_decl *kernel = find_kernel(graph, given->name);
-  hd_nearest nearest = {.typo = given->name};
-  for (uint32_t k = 0; !kernel && k < graph->kernels.count; k++)
-    hd_nearest_offer(&nearest, graph->kernels.items[k].name);
-  if (!kernel)
-    return HD_INVALID(err, HD_NOWHERE, "the graph has no kernel '%s'%s", given->name,
-                      hd_nearest_hint(&nearest));
+  uint32_t id;
+  HD_TRY(
+      HD_FIND_NAMED(graph->kernels.items, graph->kernels.count, "kernel", given->name, &id, err));
+  hd_kernel_decl *kernel = &graph->kernels.items[id];
   HD_TRY(check_forms(kernel, given, err));
   give(kernel, given);
   return HEDDLE_OK;

@@ -1,6 +1,6 @@
 // Array files, for the CLI and for programs that exchange data with NumPy.
 #include "engine/api/boundary.h"
-#include "engine/load/array.h"
+#include "engine/load/item_file.h"
 
 struct heddle_array {
   hd_arena *arena;
@@ -35,10 +35,13 @@ heddle_status heddle_array_load(const char *path, heddle_array **out, heddle_err
 }
 
 const heddle_shape *heddle_array_shape(const heddle_array *array) {
-  return array->array.is_raw ? NULL : &array->array.shape;
+  return !array || array->array.is_raw ? NULL : &array->array.shape;
 }
 
-bool hd_read_buffer_info(const heddle_buffer_info *given, heddle_buffer_info *buffer) {
+static const char BAD_INFO[] = "the buffer's size, type, shape and bytes do not agree";
+
+// Whether the caller's description of a buffer is sound.
+static bool read_info(const heddle_buffer_info *given, heddle_buffer_info *buffer) {
   if (!hd_sized_read(given, buffer, sizeof *buffer) || buffer->shape.rank > HEDDLE_MAX_RANK)
     return false;
   if (!buffer->name) buffer->name = "the buffer";
@@ -59,7 +62,7 @@ heddle_status heddle_array_convert(const heddle_array *array, const heddle_buffe
                                    void *data, size_t *changed, heddle_error **err) {
   HD_REQUIRE_POINTERS(array && buffer && (data || !buffer->bytes), err);
   file_call call = {.array = &array->array, .into = data};
-  HD_REQUIRE(hd_read_buffer_info(buffer, &call.buffer), err, HD_BAD_BUFFER_INFO);
+  HD_REQUIRE(read_info(buffer, &call.buffer), err, BAD_INFO);
   heddle_status status = hd_call(convert, &call, NULL, NULL, err);
   if (changed) *changed = call.changed;
   return status;
@@ -78,7 +81,7 @@ heddle_status heddle_array_save(const char *path, const heddle_buffer_info *buff
                                 const void *data, heddle_error **err) {
   HD_REQUIRE_POINTERS(path && buffer && (data || !buffer->bytes), err);
   file_call call = {.path = path, .from = {.data = data}};
-  HD_REQUIRE(hd_read_buffer_info(buffer, &call.buffer), err, HD_BAD_BUFFER_INFO);
+  HD_REQUIRE(read_info(buffer, &call.buffer), err, BAD_INFO);
   return hd_call(save_array, &call, NULL, NULL, err);
 }
 
@@ -92,4 +95,70 @@ heddle_status heddle_file_save(const char *path, const void *data, size_t bytes,
   HD_REQUIRE_POINTERS(path && (data || !bytes), err);
   file_call call = {.path = path, .from = {data, bytes}};
   return hd_call(save_file, &call, NULL, NULL, err);
+}
+
+// ---- Files of items
+
+struct heddle_reader {
+  hd_arena *arena;
+  hd_item_file file;
+};
+
+typedef struct {
+  const char *path;
+  heddle_reader *reader;
+  heddle_buffer_info buffer;
+  uint64_t count;
+} reader_call;
+
+static hd_status open_reader(void *context, hd_arena *arena, hd_error *err) {
+  reader_call *call = context;
+  call->reader = HD_NEW(arena, heddle_reader);
+  return hd_item_file_open(call->path, arena, &call->reader->file, err);
+}
+
+heddle_status heddle_reader_open(const char *path, heddle_reader **out, heddle_error **err) {
+  if (out) *out = NULL;
+  HD_REQUIRE_POINTERS(path && out, err);
+  reader_call call = {.path = path};
+  hd_arena *arena = NULL;
+  HD_TRY(hd_call(open_reader, &call, &arena, NULL, err));
+  call.reader->arena = arena;
+  *out = call.reader;
+  return HEDDLE_OK;
+}
+
+const heddle_shape *heddle_reader_shape(const heddle_reader *reader) {
+  return !reader || reader->file.array.is_raw ? NULL : &reader->file.array.shape;
+}
+
+static hd_status count_items(void *context, hd_arena *arena, hd_error *err) {
+  reader_call *call = context;
+  return hd_item_file_count(&call->reader->file, &call->buffer, arena, &call->count, err);
+}
+
+heddle_status heddle_reader_count(heddle_reader *reader, const heddle_buffer_info *buffer,
+                                  uint64_t *count, heddle_error **err) {
+  HD_REQUIRE_POINTERS(reader && buffer && count, err);
+  reader_call call = {.reader = reader};
+  HD_REQUIRE(read_info(buffer, &call.buffer), err, BAD_INFO);
+  heddle_status status = hd_call(count_items, &call, NULL, NULL, err);
+  *count = status == HEDDLE_OK ? call.count : 0;
+  return status;
+}
+
+heddle_status heddle_reader_read(heddle_reader *reader, const heddle_buffer_info *buffer,
+                                 uint64_t index, void *data, size_t *changed, heddle_error **err) {
+  HD_REQUIRE_POINTERS(reader && buffer && (data || !buffer->bytes), err);
+  heddle_buffer_info ours;
+  HD_REQUIRE(read_info(buffer, &ours), err, BAD_INFO);
+  hd_error cause = {0};
+  size_t rounded = 0;
+  hd_status status = hd_item_file_read(&reader->file, &ours, index, data, &rounded, &cause);
+  if (changed) *changed = rounded;
+  return hd_report(status, &cause, NULL, err);
+}
+
+void heddle_reader_destroy(heddle_reader *reader) {
+  if (reader) hd_arena_destroy(reader->arena);
 }

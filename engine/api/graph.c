@@ -1,5 +1,6 @@
+// Graphs from files and from text, and the questions that need no handle.
 #include "engine/api/boundary.h"
-#include "engine/api/source.h"
+#include "engine/api/open_file.h"
 #include "engine/load/load.h"
 
 const char *heddle_version(void) { return HEDDLE_VERSION; }

@@ -28,6 +28,8 @@ struct heddle_plan {
   const char **file_values;  // By buffer: what its `file` held, or NULL.
 };
 
+const hd_backend *hd_backend_for(const hd_machine *machine);
+
 // Gives *bill a verified plan and, for CUDA, its code. Both go in `arena`.
 hd_status hd_fill_playbill(const hd_program *program, const hd_facts *facts,
                            const hd_machine *machine, hd_arena *arena, hd_playbill *bill,

@@ -1,10 +1,16 @@
+// Machines: finding the devices, and questions about them.
 #include <string.h>
 
 #include "engine/api/boundary.h"
-#include "engine/api/source.h"
+#include "engine/api/open_file.h"
+#include "engine/backend/cpu/cpu.h"
 #include "engine/backend/cuda/cuda.h"
 #include "engine/load/load.h"
 #include "engine/render/render.h"
+
+const hd_backend *hd_backend_for(const hd_machine *machine) {
+  return machine->backend == HD_BACKEND_CUDA ? &hd_cuda_backend : &hd_cpu_backend;
+}
 
 typedef struct {
   const char *devices;
@@ -63,11 +69,11 @@ typedef struct {
   const hd_machine *whole;
   uint32_t first, count;
   heddle_machine *made;
-} select_call;
+} slice_call;
 
-static hd_status select_device(void *context, hd_arena *arena, hd_error *err) {
+static hd_status slice(void *context, hd_arena *arena, hd_error *err) {
   (void)err;
-  select_call *call = context;
+  slice_call *call = context;
   call->made = HD_NEW(arena, heddle_machine);
   call->made->machine = hd_machine_slice(call->whole, call->first, call->count, arena);
   return HEDDLE_OK;
@@ -87,9 +93,9 @@ heddle_status heddle_machine_slice(const heddle_machine *machine, uint32_t first
   HD_REQUIRE_POINTERS(machine && out, err);
   HD_REQUIRE(count && (uint64_t)first + count <= machine->machine.device_count, err,
              "there are no such devices");
-  select_call call = {&machine->machine, first, count, NULL};
+  slice_call call = {&machine->machine, first, count, NULL};
   hd_arena *arena = NULL;
-  HD_TRY(hd_call(select_device, &call, &arena, NULL, err));
+  HD_TRY(hd_call(slice, &call, &arena, NULL, err));
   call.made->arena = arena;
   *out = call.made;
   return HEDDLE_OK;
@@ -107,9 +113,7 @@ heddle_status heddle_machine_device(const heddle_machine *machine, uint32_t id,
       .sm_count = device->sm_count,
       .memory_bytes = device->memory_bytes,
       .speed = device->speed};
-  HD_REQUIRE(hd_sized_write(info, &ours, sizeof ours), err, "the info's `size` is not set");
-  if (err) *err = NULL;
-  return HEDDLE_OK;
+  return HD_GIVE_SIZED(info, ours, err);
 }
 
 static hd_status measure(void *context, hd_arena *arena, hd_error *err) {
@@ -146,8 +150,7 @@ static hd_status render(void *context, hd_arena *arena, hd_error *err) {
   if (!text)
     return HD_INVALID(err, HD_NOWHERE, "unknown format '%s'; there are text, yaml and json",
                       format);
-  call->made = strdup(text);
-  if (!call->made) hd_arena_exhausted(arena);
+  call->made = hd_give_text(text, arena);
   return HEDDLE_OK;
 }
 
@@ -162,12 +165,14 @@ heddle_status heddle_machine_render(const heddle_machine *machine, const char *f
 }
 
 uint32_t heddle_machine_device_count(const heddle_machine *machine) {
-  return machine->machine.device_count;
+  return machine ? machine->machine.device_count : 0;
 }
 const char *heddle_machine_backend(const heddle_machine *machine) {
-  return hd_backend_name(machine->machine.backend);
+  return machine ? hd_backend_name(machine->machine.backend) : NULL;
 }
-const char *heddle_machine_notice(const heddle_machine *machine) { return machine->notice; }
+const char *heddle_machine_notice(const heddle_machine *machine) {
+  return machine ? machine->notice : NULL;
+}
 
 static void *wake(void *ordinal) {
   hd_cuda_wake(*(const int *)ordinal);

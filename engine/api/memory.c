@@ -1,5 +1,5 @@
 // Memory to bind, for programs that do not call CUDA themselves.
-#include "engine/api/exec.h"
+#include "engine/api/boundary.h"
 
 struct heddle_memory {
   hd_arena *arena;

@@ -1,46 +1,39 @@
 // Questions about a plan.
-#include <stdlib.h>
-#include <string.h>
-
 #include "engine/api/boundary.h"
-#include "engine/api/source.h"
+#include "engine/api/open_file.h"
 #include "engine/load/trace.h"
 #include "engine/render/render.h"
 
 static const hd_program *program_of(const heddle_plan *plan) { return plan->bill.plan->program; }
 
+uint32_t heddle_plan_slot_count(const heddle_plan *plan) {
+  return plan ? HD_MAX(plan->bill.slot_count, 1) : 0;
+}
 uint32_t heddle_plan_buffer_count(const heddle_plan *plan) {
-  return program_of(plan)->listed_buffer_count;
+  return plan ? program_of(plan)->listed_buffer_count : 0;
 }
 uint32_t heddle_plan_scalar_count(const heddle_plan *plan) {
-  return program_of(plan)->scalars.count;
-}
-
-static heddle_status find(const hd_program *program, bool is_scalar, const char *name, uint32_t *id,
-                          heddle_error **err) {
-  hd_error cause = {0};
-  hd_nearest nearest = {.typo = name};
-  for (*id = 0; *id < (is_scalar ? program->scalars.count : program->listed_buffer_count); ++*id) {
-    const char *candidate =
-        is_scalar ? program->scalars.items[*id].name : program->buffers.items[*id].name;
-    if (hd_equal(candidate, name)) return hd_report(HEDDLE_OK, &cause, NULL, err);
-    hd_nearest_offer(&nearest, candidate);
-  }
-  hd_status status = HD_INVALID(&cause, HD_NOWHERE, "the graph has no %s '%s'%s",
-                                is_scalar ? "scalar" : "buffer", name, hd_nearest_hint(&nearest));
-  return hd_report(status, &cause, NULL, err);
+  return plan ? program_of(plan)->scalars.count : 0;
 }
 
 heddle_status heddle_plan_find_buffer(const heddle_plan *plan, const char *name, uint32_t *id,
                                       heddle_error **err) {
   HD_REQUIRE_POINTERS(plan && name && id, err);
-  return find(program_of(plan), false, name, id, err);
+  const hd_program *program = program_of(plan);
+  hd_error cause = {0};
+  hd_status status = HD_FIND_NAMED(program->buffers.items, program->listed_buffer_count, "buffer",
+                                   name, id, &cause);
+  return hd_report(status, &cause, NULL, err);
 }
 
 heddle_status heddle_plan_find_scalar(const heddle_plan *plan, const char *name, uint32_t *id,
                                       heddle_error **err) {
   HD_REQUIRE_POINTERS(plan && name && id, err);
-  return find(program_of(plan), true, name, id, err);
+  const hd_program *program = program_of(plan);
+  hd_error cause = {0};
+  hd_status status =
+      HD_FIND_NAMED(program->scalars.items, program->scalars.count, "scalar", name, id, &cause);
+  return hd_report(status, &cause, NULL, err);
 }
 
 heddle_buffer_info hd_describe_buffer(const hd_buffer *buffer) {
@@ -63,9 +56,7 @@ heddle_status heddle_plan_buffer(const heddle_plan *plan, uint32_t id, heddle_bu
   HD_REQUIRE(id < heddle_plan_buffer_count(plan), err, "there is no such buffer");
   heddle_buffer_info ours = hd_describe_buffer(&program_of(plan)->buffers.items[id]);
   ours.needs_value = hd_plan_needs_value(plan, id);
-  HD_REQUIRE(hd_sized_write(info, &ours, sizeof ours), err, "the info's `size` is not set");
-  if (err) *err = NULL;
-  return HEDDLE_OK;
+  return HD_GIVE_SIZED(info, ours, err);
 }
 
 heddle_status heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_scalar_info *info,
@@ -74,9 +65,7 @@ heddle_status heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_sc
   HD_REQUIRE(id < heddle_plan_scalar_count(plan), err, "there is no such scalar");
   const hd_scalar *scalar = &program_of(plan)->scalars.items[id];
   heddle_scalar_info ours = {.name = scalar->name, .type = scalar->type};
-  HD_REQUIRE(hd_sized_write(info, &ours, sizeof ours), err, "the info's `size` is not set");
-  if (err) *err = NULL;
-  return HEDDLE_OK;
+  return HD_GIVE_SIZED(info, ours, err);
 }
 
 typedef struct {
@@ -98,17 +87,11 @@ static const struct {
                {"dot", hd_render_dot},
                {"html", render_html}};
 
-static char *hand_out(const char *text, hd_arena *arena) {
-  char *copy = strdup(text);
-  if (!copy) hd_arena_exhausted(arena);
-  return copy;
-}
-
 static hd_status render(void *context, hd_arena *arena, hd_error *err) {
   render_call *call = context;
   for (size_t i = 0; i < HD_COUNT(FORMATS); i++) {
     if (!hd_equal(call->format, FORMATS[i].name)) continue;
-    call->made = hand_out(FORMATS[i].render(hd_summarize(call->plan, arena), arena), arena);
+    call->made = hd_give_text(FORMATS[i].render(hd_summarize(call->plan, arena), arena), arena);
     return HEDDLE_OK;
   }
   return HD_INVALID(err, HD_NOWHERE,
@@ -135,7 +118,7 @@ static hd_status overlay(void *context, hd_arena *arena, hd_error *err) {
   hd_measured measured;
   HD_TRY(hd_load_trace(call->load.source, call->bill->plan, arena, &measured, err));
   const hd_summary *summary = hd_summarize(call->bill->launched, arena);
-  call->load.made = hand_out(hd_render_html(summary, &measured, arena), arena);
+  call->load.made = hd_give_text(hd_render_html(summary, &measured, arena), arena);
   return HEDDLE_OK;
 }
 
@@ -150,8 +133,6 @@ heddle_status heddle_plan_overlay(const heddle_plan *plan, const char *trace, ch
   *out = call.load.made;
   return status;
 }
-
-void heddle_text_destroy(char *text) { free(text); }
 
 void heddle_plan_destroy(heddle_plan *plan) {
   if (plan) hd_arena_destroy(plan->arena);

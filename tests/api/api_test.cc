@@ -1,10 +1,11 @@
+#include <future>
 #include <random>
 
 #include "tests/support/heap.h"
 #include "tests/support/random_graph.h"
 
 extern "C" {
-#include "engine/api/latencies.h"
+#include "engine/api/exec/latencies.h"
 }
 
 namespace test {
@@ -149,6 +150,41 @@ TEST(Api, AMachineDescribesAndSelectsItsDevices) {
   EXPECT_STREQ(info.name, "B");
   EXPECT_TRUE(info.speed == 0.5 && info.numa == 1 && info.ordinal == -1);
   heddle_machine_destroy(one);
+}
+
+TEST(Api, QuestionsAboutNullHaveEmptyAnswers) {
+  EXPECT_EQ(heddle_machine_device_count(nullptr) + heddle_plan_slot_count(nullptr) +
+                heddle_plan_buffer_count(nullptr) + heddle_plan_scalar_count(nullptr),
+            0U);
+  const void *answers[] = {heddle_machine_backend(nullptr), heddle_machine_notice(nullptr),
+                           heddle_exec_notice(nullptr),     heddle_array_shape(nullptr),
+                           heddle_reader_shape(nullptr),    heddle_memory_data(nullptr),
+                           heddle_stream_plan(nullptr)};
+  EXPECT_THAT(answers, testing::Each(nullptr));
+}
+
+TEST(Api, DestroyWaitsForWhatCallbacksLaunch) {
+  struct Chain {
+    heddle_exec *exec;
+    std::promise<void> destroying;
+    heddle_ticket last;
+    static void Next(heddle_ticket ticket, heddle_status, void *user) {
+      auto *chain = static_cast<Chain *>(user);
+      if (ticket == 1) chain->destroying.get_future().wait();
+      chain->last = ticket;
+      if (ticket == 200) return;
+      ASSERT_EQ(heddle_launch(chain->exec, 0, nullptr, &ticket, nullptr), HEDDLE_OK);
+      ASSERT_EQ(heddle_on_finish(chain->exec, ticket, Next, chain, nullptr), HEDDLE_OK);
+    }
+  };
+  Session session(kGraph);
+  session.Write<float>("x", {1, 2});
+  Chain chain = {session.exec(), {}, 0};
+  ASSERT_EQ(heddle_on_finish(chain.exec, session.Launch(), Chain::Next, &chain, nullptr),
+            HEDDLE_OK);
+  chain.destroying.set_value();
+  session.DestroyExec();
+  EXPECT_EQ(chain.last, 200U);
 }
 
 TEST(Latencies, GivePercentilesToOnePartIn32) {

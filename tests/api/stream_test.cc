@@ -10,7 +10,7 @@
 #endif
 
 extern "C" {
-#include "engine/api/dealer.h"
+#include "engine/api/stream/dealer.h"
 }
 
 namespace test {

@@ -1,4 +1,4 @@
-// Kernels that the program, or a plugin, brings. Include <heddle/heddle.h> rather than this file.
+// Kernels that the program, or a plugin, brings.
 //
 // A kernel with neither `file` nor `code` is external. On GPUs it runs as a `__global__` function,
 // as a callback that enqueues work on a stream, or as a host function. On cpu devices every kernel

@@ -2,14 +2,17 @@
 //
 //   graph + machine --heddle_compile--> plan --heddle_exec_create--> exec --heddle_launch-->
 //
-// These rules hold for every call:
+// This header includes all the others. These rules hold for every call:
 //   Errors     A call that can fail returns a status. Where `err` is not NULL, a failure sets *err
 //              to an error that the caller destroys, and success sets it to NULL. A failed call
 //              that makes an object leaves *out NULL. The library never prints or exits.
-//   Ownership  Pointer arguments are borrowed for the call, unless it says otherwise. Each
-//              `destroy` accepts NULL.
+//   NULL       A NULL handle is HEDDLE_INVALID. Where there is no status, as for `destroy`, the
+//   call
+//              does nothing, and gives 0 or NULL.
+//   Ownership  Pointer arguments are borrowed for the call, unless it says otherwise.
 //   Structs    A struct that starts with `size` only ever grows. Zero it and set `size` to its
-//              sizeof, as in `heddle_options options = {.size = sizeof options};`.
+//              sizeof, as in `heddle_options options = {.size = sizeof options};`. Other structs
+//              never change. An enum may gain values.
 //   Threads    Graphs, machines and plans may be read by several threads at once. An exec
 //              serves one thread at a time.
 #ifndef HEDDLE_HEDDLE_H
@@ -38,7 +41,6 @@ typedef struct heddle_machine heddle_machine;
 typedef struct heddle_plan heddle_plan;
 typedef struct heddle_exec heddle_exec;
 typedef struct heddle_memory heddle_memory;
-typedef struct heddle_array heddle_array;
 
 // The version of the library that is running.
 HEDDLE_API const char *heddle_version(void);
@@ -48,7 +50,7 @@ HEDDLE_API const char *heddle_version(void);
 HEDDLE_API const char *heddle_type_name(heddle_type type);
 HEDDLE_API size_t heddle_type_size(heddle_type type);
 
-// ---- Errors. The strings live as long as the error.
+// ---- Errors. The strings live as long as the error. NULL stands for success, and has empty ones.
 
 HEDDLE_API heddle_status heddle_error_status(const heddle_error *error);
 // The cause alone.
@@ -98,8 +100,13 @@ HEDDLE_API void heddle_machine_wake(heddle_machine *machine);
 HEDDLE_CALL heddle_machine_device(const heddle_machine *machine, uint32_t id,
                                   heddle_device_info *info, heddle_error **err);
 
-// Makes a machine of that one device, to run a graph on each device separately. Parts that are
-// selected from one split GPU have no SM in common.
+// Makes a machine of `count` of the devices, from `first` on, to run a graph on each device
+// separately or to divide a host among processes. Slices of one split GPU that share no device have
+// no SM in common.
+HEDDLE_CALL heddle_machine_slice(const heddle_machine *machine, uint32_t first, uint32_t count,
+                                 heddle_machine **out, heddle_error **err);
+
+// The slice of that one device.
 HEDDLE_CALL heddle_machine_select(const heddle_machine *machine, uint32_t device,
                                   heddle_machine **out, heddle_error **err);
 
@@ -153,6 +160,12 @@ HEDDLE_CALL heddle_compile(const heddle_graph *graph, const heddle_machine *mach
 HEDDLE_CALL heddle_check(const heddle_graph *graph, const char *devices, const char *topology,
                          const heddle_options *options, heddle_error **err);
 
+// Describes a buffer before its graph is compiled, as it would be for `machine` and `options`. With
+// a NULL machine, the extents and the bytes are 0. The name lives as long as the graph.
+HEDDLE_CALL heddle_graph_buffer(const heddle_graph *graph, const heddle_machine *machine,
+                                const heddle_options *options, const char *name,
+                                heddle_buffer_info *info, heddle_error **err);
+
 // Times each distinct kernel and map of the graph on each kind of device, and gives the text of a
 // profile, which the caller frees with heddle_text_destroy. They run, host functions too, on
 // buffers of their own that hold their initial values. The times of options->profile are kept,
@@ -179,10 +192,13 @@ HEDDLE_CALL heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_scal
 // heddle_text_destroy.
 HEDDLE_CALL heddle_plan_render(const heddle_plan *plan, const char *format, char **out,
                                heddle_error **err);
+
 // Gives the "html", with the measured run in the file `trace` beside the prediction.
 // HEDDLE_INVALID if that is not a trace of this graph, with these params, on as many devices.
 HEDDLE_CALL heddle_plan_overlay(const heddle_plan *plan, const char *trace, char **out,
                                 heddle_error **err);
+
+// Frees a text that any call has given.
 HEDDLE_API void heddle_text_destroy(char *text);
 
 // Destroy the plan's execs first.
@@ -237,7 +253,7 @@ typedef uint64_t heddle_ticket;
 
 // Queues one replay, after those launched before it. It allocates nothing, and blocks only while
 // the devices' queues are full, or until the last condition that the host has to decide, as for a
-// `while` that spans GPUs. `ticket` may be NULL.
+// `while` that spans GPUs. *ticket, where not NULL, is that of the latest replay that was queued.
 //
 // `stream` is NULL, or a cudaStream_t of the first device: the replay then runs after the stream's
 // earlier work and before its later work. Name the default stream as cudaStreamLegacy.
@@ -270,7 +286,8 @@ HEDDLE_CALL heddle_exec_counters(const heddle_exec *exec, heddle_counters *count
 // Starts the counters' latencies afresh.
 HEDDLE_API void heddle_exec_reset_latencies(heddle_exec *exec);
 
-// Waits for the replays launched so far and for their callbacks, and releases everything.
+// Waits for the replays launched so far, for their callbacks and for all that those launch in turn,
+// and releases everything.
 HEDDLE_API void heddle_exec_destroy(heddle_exec *exec);
 
 // ---- Memory to bind, for programs that do not call CUDA. For cpu devices, it is all host memory.
@@ -287,34 +304,13 @@ HEDDLE_API void *heddle_memory_data(const heddle_memory *memory);
 // No replay that uses it may be unfinished.
 HEDDLE_API void heddle_memory_destroy(heddle_memory *memory);
 
-// ---- Files. One whose name ends in ".npy" is NumPy's; any other holds raw elements.
-
-HEDDLE_CALL heddle_array_load(const char *path, heddle_array **out, heddle_error **err);
-
-// The shape of a .npy file; NULL for a raw file.
-HEDDLE_API const heddle_shape *heddle_array_shape(const heddle_array *array);
-
-// Fills `data`, of buffer->bytes, with the array as `buffer` holds it. Shapes must agree. Another
-// type is converted: *changed, where not NULL, counts the values that were rounded, and a value
-// that an integer type cannot hold is an error.
-HEDDLE_CALL heddle_array_convert(const heddle_array *array, const heddle_buffer_info *buffer,
-                                 void *data, size_t *changed, heddle_error **err);
-
-HEDDLE_API void heddle_array_destroy(heddle_array *array);
-
-// Writes a buffer's `data` to an array file. Like heddle_file_save, it never leaves half a file.
-HEDDLE_CALL heddle_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
-                              heddle_error **err);
-
-// Writes a file beside `path`, and renames it to `path` once it is complete.
-HEDDLE_CALL heddle_file_save(const char *path, const void *data, size_t bytes, heddle_error **err);
-
 #ifdef __cplusplus
 }
 #endif
 
 #include "heddle/builder.h"
 #include "heddle/external.h"
+#include "heddle/files.h"
 #include "heddle/stream.h"
 #include "heddle/trace.h"
 

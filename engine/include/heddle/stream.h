@@ -52,16 +52,6 @@ typedef struct heddle_stream_options {
   uint32_t backlog;
 } heddle_stream_options;
 
-// Makes a machine of `count` of the devices, from `first` on, for processes that divide a host.
-HEDDLE_CALL heddle_machine_slice(const heddle_machine *machine, uint32_t first, uint32_t count,
-                                 heddle_machine **out, heddle_error **err);
-
-// Describes a buffer before its graph is compiled, as it would be for `machine` and `options`. With
-// a NULL machine, the extents and the bytes are 0. The name lives as long as the graph.
-HEDDLE_CALL heddle_graph_buffer(const heddle_graph *graph, const heddle_machine *machine,
-                                const heddle_options *options, const char *name,
-                                heddle_buffer_info *info, heddle_error **err);
-
 // Compiles the graph and makes its execs. Either kind of options may be NULL. `slot_count` is not
 // used, and no buffer may be HEDDLE_BUFFER_IN_PLACE. The stream needs neither the graph nor the
 // machine afterwards.
@@ -166,27 +156,6 @@ typedef struct heddle_stream_share {
 
 HEDDLE_CALL heddle_stream_device(heddle_stream *stream, uint32_t device, heddle_stream_share *share,
                                  heddle_error **err);
-
-// ---- Files of items: a .npy file whose first axis counts them, or raw items one after another.
-// A reader holds little of its file at a time, and serves one thread at a time.
-
-typedef struct heddle_reader heddle_reader;
-
-// Reads the header of a regular file.
-HEDDLE_CALL heddle_reader_open(const char *path, heddle_reader **out, heddle_error **err);
-
-// The whole shape of a .npy file; NULL for a raw file.
-HEDDLE_API const heddle_shape *heddle_reader_shape(const heddle_reader *reader);
-
-// Checks that the file holds items of the buffer's shape, and counts them.
-HEDDLE_CALL heddle_reader_count(heddle_reader *reader, const heddle_buffer_info *buffer,
-                                uint64_t *count, heddle_error **err);
-
-// Fills `data` with one item, converted as by heddle_array_convert. HEDDLE_IO if it cannot be read.
-HEDDLE_CALL heddle_reader_read(heddle_reader *reader, const heddle_buffer_info *buffer,
-                               uint64_t index, void *data, size_t *changed, heddle_error **err);
-
-HEDDLE_API void heddle_reader_destroy(heddle_reader *reader);
 
 #ifdef __cplusplus
 }

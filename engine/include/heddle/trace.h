@@ -1,5 +1,4 @@
-// Measures what an exec's replays do, node by node. Include <heddle/heddle.h> rather than this
-// file.
+// Measures what an exec's replays do, node by node.
 #ifndef HEDDLE_TRACE_H
 #define HEDDLE_TRACE_H
 

@@ -1,4 +1,4 @@
-// The plain types of Heddle's API. Include <heddle/heddle.h> rather than this file.
+// The plain types of Heddle's API.
 #ifndef HEDDLE_TYPES_H
 #define HEDDLE_TYPES_H
 
@@ -19,7 +19,7 @@ typedef enum heddle_status {
   HEDDLE_INVALID = 1,      // A file, an option or an argument is wrong. Nothing was run.
   HEDDLE_UNAVAILABLE = 2,  // This build or this machine lacks what was asked for.
   HEDDLE_NO_MEMORY = 3,    // Host or device memory ran out.
-  HEDDLE_IO = 4,           // A file could not be written.
+  HEDDLE_IO = 4,           // A file could not be written, or failed half way through a read.
   HEDDLE_TIMEOUT = 5,      // The replay has not finished yet.
   HEDDLE_DEVICE = 6,       // The driver refused a call.
   HEDDLE_FAULT = 7,        // Work failed while it ran. Final: the exec can only be destroyed.
@@ -79,10 +79,9 @@ typedef struct heddle_input_shape {
 } heddle_input_shape;
 
 typedef enum heddle_buffer_flag {
-  // The buffer is the caller's memory, and has none of its own. It is whole on its `device`, or
-  // else
-  // on device 0; with `memory: host`, `mapped` or `managed`, in that kind of memory. Its `init` or
-  // `file` is not used, unless it is an output.
+  // The buffer is the caller's memory, and has none of its own. It is whole on its `device`, or on
+  // device 0 if it names none; with `memory: host`, `mapped` or `managed`, in that kind of memory.
+  // Its `init` or `file` is not used, unless it is an output.
   HEDDLE_BUFFER_IN_PLACE = 1,
   // An input that all slots have in common, such as weights.
   HEDDLE_BUFFER_SHARED = 2
@@ -94,9 +93,10 @@ typedef struct heddle_buffer_option {
 } heddle_buffer_option;
 
 typedef enum heddle_memory_kind {
-  HEDDLE_MEMORY_PINNED =
-      0,  // Host memory that every GPU copies directly, on the device's NUMA node.
-  HEDDLE_MEMORY_DEVICE = 1  // The device's own.
+  // Host memory that every GPU copies directly, on the device's NUMA node.
+  HEDDLE_MEMORY_PINNED = 0,
+  // The device's own.
+  HEDDLE_MEMORY_DEVICE = 1
 } heddle_memory_kind;
 
 typedef struct heddle_device_info {

@@ -1,4 +1,4 @@
-#include "engine/api/source.h"
+#include "engine/api/open_file.h"
 
 #include "engine/api/boundary.h"
 #include "engine/base/text_file.h"

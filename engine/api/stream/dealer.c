@@ -1,7 +1,7 @@
 // An item goes to a hand with a free slot, so shares follow speed with no model at all. Measured
 // periods only veto a hand, where its result would come so late that the others had run out of
 // items, or of room for the results that must wait for it.
-#include "engine/api/dealer.h"
+#include "engine/api/stream/dealer.h"
 
 #include <math.h>
 

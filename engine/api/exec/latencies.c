@@ -1,4 +1,4 @@
-#include "engine/api/latencies.h"
+#include "engine/api/exec/latencies.h"
 
 #include "engine/base/arena.h"
 

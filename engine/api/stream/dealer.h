@@ -1,9 +1,10 @@
 // Decides which copy of a graph takes the next item. It is told the time, and reads no clock.
-#ifndef HD_API_DEALER_H
-#define HD_API_DEALER_H
+#ifndef HD_API_STREAM_DEALER_H
+#define HD_API_STREAM_DEALER_H
 
 #include "engine/ir/machine.h"
 
+// A hand is what the dealer knows of one copy.
 typedef struct {
   double speed;      // As planned.
   uint32_t depth;    // The most items in flight...

@@ -1,7 +1,7 @@
 // A plan orders the uses of its own buffers, but knows nothing of the caller's memory: one replay's
 // output may be the next one's input. So each launch is held against the recent replays that may
 // still be running, and follows the latest that it has memory in common with.
-#include "engine/api/bindings.h"
+#include "engine/api/exec/bindings.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 // Items on their way through a stream. The static functions are called with its lock held.
-#include "engine/api/stream.h"
+#include "engine/api/stream/stream.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -17,34 +17,35 @@ static hd_status failure_of(const heddle_stream *s, hd_error *err) {
   return HD_FAIL(err, s->status, s->failure.pos, "%s", hd_error_message(&s->failure));
 }
 
-// For a public call on the run's exec. What that refuses has changed nothing.
-static hd_status note(heddle_stream *s, hd_replica_run *run, hd_status status, heddle_error **made,
+// Takes the outcome of a public call on the copy's exec. A refusal has changed nothing; any other
+// failure ends the stream.
+static hd_status note(heddle_stream *s, hd_graph_copy *copy, hd_status status, heddle_error **made,
                       hd_error *err) {
   hd_adopt_error(status, made, err);
   if (status == HEDDLE_OK || status == HEDDLE_INVALID) return status;
-  run->has_failed = true;
+  copy->has_failed = true;
   if (s->status == HEDDLE_OK)
     s->status = HD_FAIL(&s->failure, status, err->pos, "%s", hd_error_message(err));
   return status;
 }
 
-static void poll_run(heddle_stream *s, uint32_t id) {
-  hd_replica_run *run = &s->runs[id];
-  uint64_t finished = run->finished;
-  for (; !run->has_failed && finished < run->launched; finished++) {
+static void poll_copy(heddle_stream *s, uint32_t id) {
+  hd_graph_copy *copy = &s->copies[id];
+  uint64_t finished = copy->finished;
+  for (; !copy->has_failed && finished < copy->launched; finished++) {
     heddle_error *made;
     hd_error cause = {0};
-    hd_status status = heddle_wait(run->exec, finished + 1, 0, &made);
+    hd_status status = heddle_wait(copy->exec, finished + 1, 0, &made);
     if (status == HEDDLE_OK) continue;
-    if (status != HEDDLE_TIMEOUT) note(s, run, status, &made, &cause);
+    if (status != HEDDLE_TIMEOUT) note(s, copy, status, &made, &cause);
     hd_error_clear(&cause);
     break;
   }
-  if (finished == run->finished) return;
+  if (finished == copy->finished) return;
   uint64_t now_ns = hd_now_ns();
-  hd_dealer_note_finish(&s->dealer, id, (uint32_t)(finished - run->finished), now_ns);
-  for (; run->finished < finished; run->finished++) {
-    hd_result *result = run->results[run->finished % run->capacity];
+  hd_dealer_note_finish(&s->dealer, id, (uint32_t)(finished - copy->finished), now_ns);
+  for (; copy->finished < finished; copy->finished++) {
+    hd_result *result = copy->results[copy->finished % copy->capacity];
     result->latency_ns = now_ns - result->start_ns;
   }
   pthread_cond_broadcast(&s->changed);
@@ -52,19 +53,20 @@ static void poll_run(heddle_stream *s, uint32_t id) {
 
 static bool is_running(const heddle_stream *s) {
   for (uint32_t id = 0; id < s->plans.count; id++)
-    if (!s->runs[id].has_failed && s->runs[id].finished < s->runs[id].launched) return true;
+    if (!s->copies[id].has_failed && s->copies[id].finished < s->copies[id].launched) return true;
   return false;
 }
 
-// That has the next result; NULL if none is outstanding.
-static hd_replica_run *next_run(heddle_stream *s) {
-  return s->collected < s->submitted ? &s->runs[s->order[s->collected % s->order_capacity]] : NULL;
+// The copy that has the next result; NULL if none is outstanding.
+static hd_graph_copy *next_copy(heddle_stream *s) {
+  return s->collected < s->submitted ? &s->copies[s->order[s->collected % s->order_capacity]]
+                                     : NULL;
 }
 
-// Room that it finds is reserved.
+// Sets *ready to the wanted events that hold now. Room that it finds is reserved.
 static hd_status look(heddle_stream *s, uint32_t wanted, uint32_t *ready, hd_error *err) {
-  for (uint32_t id = 0; id < s->plans.count; id++) poll_run(s, id);
-  const hd_replica_run *next = wanted & HEDDLE_STREAM_RESULT ? next_run(s) : NULL;
+  for (uint32_t id = 0; id < s->plans.count; id++) poll_copy(s, id);
+  const hd_graph_copy *next = wanted & HEDDLE_STREAM_RESULT ? next_copy(s) : NULL;
   *ready = next && next->collected < next->finished ? HEDDLE_STREAM_RESULT : 0;
   if (s->status != HEDDLE_OK)
     return *ready || (next && !next->has_failed) ? HEDDLE_OK : failure_of(s, err);
@@ -155,10 +157,10 @@ static hd_status acquire(heddle_stream *s, uint64_t timeout_ns, heddle_stream_it
                          hd_error *err) {
   HD_TRY(s->reserved == HD_NONE ? await_item(s, HEDDLE_STREAM_ROOM, timeout_ns, err)
                                 : failure_of(s, err));
-  const hd_replica_run *run = &s->runs[s->reserved];
+  const hd_graph_copy *copy = &s->copies[s->reserved];
   heddle_stream_item ours = {.index = s->submitted,
                              .device = s->plans.devices[s->reserved],
-                             .data = run->inputs[run->launched % s->plans.depth]};
+                             .data = copy->inputs[copy->launched % s->plans.depth]};
   s->is_acquired = hd_sized_write(item, &ours, sizeof ours);
   return HEDDLE_OK;
 }
@@ -172,30 +174,30 @@ heddle_status heddle_stream_acquire(heddle_stream *stream, uint64_t timeout_ns,
   return leave(stream, acquire(stream, timeout_ns, item, &cause), &cause, err);
 }
 
-static hd_status launch(heddle_stream *s, hd_replica_run *run, hd_result *result, hd_error *err) {
+static hd_status launch(heddle_stream *s, hd_graph_copy *copy, hd_result *result, hd_error *err) {
   heddle_error *made;
-  uint32_t slot = (uint32_t)(run->launched % s->plans.depth);
+  uint32_t slot = (uint32_t)(copy->launched % s->plans.depth);
   for (uint32_t b = 0; b < s->program->listed_buffer_count; b++) {
     size_t bytes = s->program->buffers.items[b].bytes;
     if (result->data[b])
-      HD_TRY(
-          note(s, run, heddle_bind(run->exec, slot, b, result->data[b], bytes, &made), &made, err));
+      HD_TRY(note(s, copy, heddle_bind(copy->exec, slot, b, result->data[b], bytes, &made), &made,
+                  err));
   }
   result->start_ns = hd_now_ns();
-  return note(s, run, heddle_launch(run->exec, slot, NULL, NULL, &made), &made, err);
+  return note(s, copy, heddle_launch(copy->exec, slot, NULL, NULL, &made), &made, err);
 }
 
 static hd_status submit(heddle_stream *s, hd_error *err) {
   HD_TRY(failure_of(s, err));
   if (!s->is_acquired) return HD_INVALID(err, HD_NOWHERE, "no item has been acquired");
   pthread_cond_broadcast(&s->changed);
-  poll_run(s, s->reserved);  // A launch that fails takes with it all that is not known to be over.
-  hd_replica_run *run = &s->runs[s->reserved];
-  hd_result *result = run->free_results[run->free_count - 1];
+  poll_copy(s, s->reserved);  // A launch that fails takes with it all that is not known to be over.
+  hd_graph_copy *copy = &s->copies[s->reserved];
+  hd_result *result = copy->free_results[copy->free_count - 1];
   HD_TRY(failure_of(s, err));
-  HD_TRY(launch(s, run, result, err));
-  run->free_count--;
-  run->results[run->launched++ % run->capacity] = result;
+  HD_TRY(launch(s, copy, result, err));
+  copy->free_count--;
+  copy->results[copy->launched++ % copy->capacity] = result;
   s->order[s->submitted++ % s->order_capacity] = (uint8_t)s->reserved;
   hd_dealer_note_launch(&s->dealer, s->reserved, result->start_ns);
   s->reserved = HD_NONE;
@@ -212,13 +214,13 @@ heddle_status heddle_stream_submit(heddle_stream *stream, heddle_error **err) {
 
 static hd_status collect(heddle_stream *s, uint64_t timeout_ns, heddle_stream_item *item,
                          hd_error *err) {
-  const hd_replica_run *next = next_run(s);
+  const hd_graph_copy *next = next_copy(s);
   if (!next || next->collected == next->finished)
     HD_TRY(await_item(s, HEDDLE_STREAM_RESULT, timeout_ns, err));
-  hd_replica_run *lender = &s->runs[s->lender], *run = next_run(s);
+  hd_graph_copy *lender = &s->copies[s->lender], *copy = next_copy(s);
   if (s->lent) lender->free_results[lender->free_count++] = s->lent;
-  s->lender = (uint32_t)(run - s->runs);
-  s->lent = run->results[run->collected++ % run->capacity];
+  s->lender = (uint32_t)(copy - s->copies);
+  s->lent = copy->results[copy->collected++ % copy->capacity];
   hd_dealer_note_collect(&s->dealer, s->lender);
   heddle_stream_item ours = {.index = s->collected++,
                              .device = s->plans.devices[s->lender],
@@ -251,11 +253,11 @@ static hd_status transfer(heddle_stream *s, uint32_t id, void *data, size_t byte
         to_device ? "written: only state and inputs that items do not carry" : "read: only state");
   uint32_t ready;
   HD_TRY(await(s, DRAINED, HEDDLE_FOREVER, &ready, err));
-  for (hd_replica_run *run = s->runs; run < s->runs + s->plans.count; run++) {
+  for (hd_graph_copy *copy = s->copies; copy < s->copies + s->plans.count; copy++) {
     heddle_error *made;
-    hd_status status = to_device ? heddle_write(run->exec, 0, id, data, bytes, &made)
-                                 : heddle_read(run->exec, 0, id, data, bytes, &made);
-    HD_TRY(note(s, run, status, &made, err));
+    hd_status status = to_device ? heddle_write(copy->exec, 0, id, data, bytes, &made)
+                                 : heddle_read(copy->exec, 0, id, data, bytes, &made);
+    HD_TRY(note(s, copy, status, &made, err));
   }
   return HEDDLE_OK;
 }
@@ -280,8 +282,8 @@ static hd_status set(heddle_stream *s, uint32_t scalar, const void *value, size_
                      hd_error *err) {
   heddle_error *made;
   HD_TRY(failure_of(s, err));
-  for (hd_replica_run *run = s->runs; run < s->runs + s->plans.count; run++)
-    HD_TRY(note(s, run, heddle_set(run->exec, scalar, value, bytes, &made), &made, err));
+  for (hd_graph_copy *copy = s->copies; copy < s->copies + s->plans.count; copy++)
+    HD_TRY(note(s, copy, heddle_set(copy->exec, scalar, value, bytes, &made), &made, err));
   return HEDDLE_OK;
 }
 

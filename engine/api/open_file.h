@@ -1,6 +1,6 @@
 // Reading a graph, a topology or a profile, so that an error quotes the file that it is in.
-#ifndef HD_API_SOURCE_H
-#define HD_API_SOURCE_H
+#ifndef HD_API_OPEN_FILE_H
+#define HD_API_OPEN_FILE_H
 
 #include "engine/api/handles.h"
 #include "engine/ir/profile.h"

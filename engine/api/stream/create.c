@@ -2,11 +2,12 @@
 #include <math.h>
 #include <time.h>
 
-#include "engine/api/expansion.h"
-#include "engine/api/stream.h"
+#include "engine/api/options.h"
+#include "engine/api/stream/stream.h"
 
-// Of one copy's backlog. Small results get a long one, since their times vary the most.
-enum { CHEAP_BYTES = 2 << 20, DEAR_BYTES = 512 << 20, LONGEST_BACKLOG = 256 };
+// A backlog that is chosen here holds at least FREE_BYTES of results, since the times of small ones
+// vary the most, and at most MOST_BYTES.
+enum { FREE_BYTES = 2 << 20, MOST_BYTES = 512 << 20, LONGEST_BACKLOG = 256 };
 enum { MOST_BACKLOG = 1 << 16 };
 // A thread that sleeps wakes some 60 us late, but one that spins takes a core from cpu devices.
 enum { GPU_SPIN_NS = 2000000, CPU_SPIN_NS = 20000 };
@@ -15,7 +16,7 @@ typedef struct {
   const heddle_graph *graph;
   const heddle_machine *machine;
   heddle_options options;
-  heddle_stream_options wishes;
+  heddle_stream_options stream_options;
   heddle_stream *made;
   hd_arena *arena;
   hd_error *err;
@@ -40,8 +41,8 @@ static uint32_t choose_backlog(const heddle_stream *s, const hd_hand *hand) {
   for (uint32_t h = 0; h < s->dealer.count; h++) slowest = fmin(slowest, s->dealer.hands[h].speed);
   for (uint32_t b = 0; b < s->program->listed_buffer_count; b++)
     if (carries(s, b, HEDDLE_OUTPUT)) bytes += (double)stride_of(&s->program->buffers.items[b]);
-  double wanted = fmax(2 * hand->depth * hand->speed / slowest, CHEAP_BYTES / bytes);
-  return (uint32_t)fmax(fmin(fmin(wanted, DEAR_BYTES / bytes), LONGEST_BACKLOG), hand->depth);
+  double wanted = fmax(2 * hand->depth * hand->speed / slowest, FREE_BYTES / bytes);
+  return (uint32_t)fmax(fmin(fmin(wanted, MOST_BYTES / bytes), LONGEST_BACKLOG), hand->depth);
 }
 
 // The device that a buffer's first copy goes to or comes from.
@@ -51,10 +52,10 @@ static uint32_t nearest_device(const hd_layout *layout, uint32_t buffer) {
 }
 
 // Gives `count` tables, by buffer, of memory for the carried buffers of a role.
-static hd_status take_frames(const maker *m, uint32_t run, heddle_role role, uint32_t count,
+static hd_status take_frames(const maker *m, uint32_t copy, heddle_role role, uint32_t count,
                              void ****out) {
   heddle_stream *s = m->made;
-  const hd_plan *plan = s->plans.plans[run]->bill.plan;
+  const hd_plan *plan = s->plans.plans[copy]->bill.plan;
   const heddle_machine machine = {.machine = plan->machine};
   hd_layout layout = hd_lay_out(plan, 1, m->arena);
   void ***frames = *out = HD_NEW_ARRAY(m->arena, void **, count);
@@ -80,48 +81,48 @@ static hd_status take_frames(const maker *m, uint32_t run, heddle_role role, uin
 // One more result than can be outstanding is for the caller to hold.
 static hd_status take_memory(const maker *m, uint32_t id) {
   heddle_stream *s = m->made;
-  hd_replica_run *run = &s->runs[id];
+  hd_graph_copy *copy = &s->copies[id];
   hd_hand *hand = &s->dealer.hands[id];
   void ***outputs;
-  hand->backlog = m->wishes.backlog ? m->wishes.backlog : choose_backlog(s, hand);
-  run->capacity = run->free_count = hand->depth + hand->backlog + 1;
-  s->order_capacity += run->capacity;
-  HD_TRY(take_frames(m, id, HEDDLE_INPUT, hand->depth, &run->inputs));
-  HD_TRY(take_frames(m, id, HEDDLE_OUTPUT, run->capacity, &outputs));
-  run->results = HD_NEW_ARRAY(m->arena, hd_result *, run->capacity);
-  run->free_results = HD_NEW_ARRAY(m->arena, hd_result *, run->capacity);
-  for (uint32_t i = 0; i < run->capacity; i++) {
-    run->free_results[i] = HD_NEW(m->arena, hd_result);
-    run->free_results[i]->data = outputs[i];
+  hand->backlog = m->stream_options.backlog ? m->stream_options.backlog : choose_backlog(s, hand);
+  copy->capacity = copy->free_count = hand->depth + hand->backlog + 1;
+  s->order_capacity += copy->capacity;
+  HD_TRY(take_frames(m, id, HEDDLE_INPUT, hand->depth, &copy->inputs));
+  HD_TRY(take_frames(m, id, HEDDLE_OUTPUT, copy->capacity, &outputs));
+  copy->results = HD_NEW_ARRAY(m->arena, hd_result *, copy->capacity);
+  copy->free_results = HD_NEW_ARRAY(m->arena, hd_result *, copy->capacity);
+  for (uint32_t i = 0; i < copy->capacity; i++) {
+    copy->free_results[i] = HD_NEW(m->arena, hd_result);
+    copy->free_results[i]->data = outputs[i];
   }
   return HEDDLE_OK;
 }
 
 // Outputs are bound here too, so that the first item need not make their streams.
-static hd_status bind_slot(const maker *m, const hd_replica_run *run, uint32_t slot) {
+static hd_status bind_slot(const maker *m, const hd_graph_copy *copy, uint32_t slot) {
   const hd_program *program = m->made->program;
   for (uint32_t b = 0; b < program->listed_buffer_count; b++) {
     heddle_error *made;
-    void *memory = run->inputs[slot][b] ? run->inputs[slot][b] : run->free_results[slot]->data[b];
+    void *memory =
+        copy->inputs[slot][b] ? copy->inputs[slot][b] : copy->free_results[slot]->data[b];
     if (memory)
       HD_TRY(hd_adopt_error(
-          heddle_bind(run->exec, slot, b, memory, program->buffers.items[b].bytes, &made), &made,
+          heddle_bind(copy->exec, slot, b, memory, program->buffers.items[b].bytes, &made), &made,
           m->err));
   }
   return HEDDLE_OK;
 }
 
 // The exec comes after its memory, and so ends before it.
-static hd_status open_run(const maker *m, uint32_t id) {
+static hd_status open_copy(const maker *m, uint32_t id) {
   heddle_error *made;
-  hd_replica_run *run = &m->made->runs[id];
+  hd_graph_copy *copy = &m->made->copies[id];
   HD_TRY(take_memory(m, id));
-  HD_TRY(hd_adopt_error(heddle_exec_create(m->made->plans.plans[id], &run->exec, &made), &made,
+  HD_TRY(hd_adopt_error(heddle_exec_create(m->made->plans.plans[id], &copy->exec, &made), &made,
                         m->err));
-  hd_arena_defer(m->arena, destroy_exec, run->exec);
-  if (m->options.notice && heddle_exec_notice(run->exec))
-    m->options.notice(heddle_exec_notice(run->exec), m->options.notice_user);
-  for (uint32_t slot = 0; slot < m->made->plans.depth; slot++) HD_TRY(bind_slot(m, run, slot));
+  hd_arena_defer(m->arena, destroy_exec, copy->exec);
+  if (heddle_exec_notice(copy->exec)) hd_notify(&m->options, heddle_exec_notice(copy->exec));
+  for (uint32_t slot = 0; slot < m->made->plans.depth; slot++) HD_TRY(bind_slot(m, copy, slot));
   return HEDDLE_OK;
 }
 
@@ -148,7 +149,8 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   m->arena = arena;
   m->err = err;
   open_lock(s, arena);
-  HD_TRY(hd_plan_stream(m->graph, m->machine, &m->options, &m->wishes, arena, &s->plans, err));
+  HD_TRY(
+      hd_plan_stream(m->graph, m->machine, &m->options, &m->stream_options, arena, &s->plans, err));
   s->program = s->plans.plans[0]->program;
   s->device_count = m->machine->machine.device_count;
   s->spin_ns = m->machine->machine.backend == HD_BACKEND_CUDA ? GPU_SPIN_NS : CPU_SPIN_NS;
@@ -159,19 +161,21 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   for (uint32_t id = 0; id < s->plans.count; id++)
     s->dealer.hands[id] = (hd_hand){
         .speed = s->plans.plans[id]->bill.plan->machine.devices[0].speed, .depth = s->plans.depth};
-  for (uint32_t id = 0; id < s->plans.count; id++) HD_TRY(open_run(m, id));
+  for (uint32_t id = 0; id < s->plans.count; id++) HD_TRY(open_copy(m, id));
   s->order = HD_NEW_ARRAY(arena, uint8_t, s->order_capacity);
   return HEDDLE_OK;
 }
 
 // Returns what is wrong with the stream's options, or NULL.
-static const char *read_wishes(const heddle_stream_options *given, heddle_stream_options *wishes) {
-  if (given && !hd_sized_read(given, wishes, sizeof *wishes))
+static const char *read_stream_options(const heddle_stream_options *given,
+                                       heddle_stream_options *stream_options) {
+  if (given && !hd_sized_read(given, stream_options, sizeof *stream_options))
     return "the stream's options' `size` is wrong";
-  if (wishes->depth > HEDDLE_MAX_SLOTS) return "the depth is more than HEDDLE_MAX_SLOTS";
-  if ((unsigned)wishes->mode > HEDDLE_STREAM_SPREAD) return "there is no such mode";
-  if (wishes->carried_count && !wishes->carried) return "the carried buffers are NULL";
-  return wishes->backlog > MOST_BACKLOG ? "the backlog is more than 65536" : NULL;
+  if (stream_options->depth > HEDDLE_MAX_SLOTS) return "the depth is more than HEDDLE_MAX_SLOTS";
+  if ((unsigned)stream_options->mode > HEDDLE_STREAM_SPREAD) return "there is no such mode";
+  if (stream_options->carried_count && !stream_options->carried)
+    return "the carried buffers are NULL";
+  return stream_options->backlog > MOST_BACKLOG ? "the backlog is more than 65536" : NULL;
 }
 
 heddle_status heddle_stream_create(const heddle_graph *graph, const heddle_machine *machine,
@@ -182,7 +186,7 @@ heddle_status heddle_stream_create(const heddle_graph *graph, const heddle_machi
   HD_REQUIRE_POINTERS(graph && machine && out, err);
   maker m = {.graph = graph, .machine = machine};
   const char *fault = hd_read_options(options, &m.options);
-  if (!fault) fault = read_wishes(stream_options, &m.wishes);
+  if (!fault) fault = read_stream_options(stream_options, &m.stream_options);
   HD_REQUIRE(!fault, err, fault);
   hd_arena *arena = NULL;
   HD_TRY(hd_call(create, &m, &arena, &graph->graph->source, err));
@@ -197,57 +201,4 @@ const heddle_plan *heddle_stream_plan(const heddle_stream *stream) {
 
 void heddle_stream_destroy(heddle_stream *stream) {
   if (stream) hd_arena_destroy(stream->arena);
-}
-
-heddle_status heddle_stream_describe(heddle_stream *stream, heddle_stream_info *info,
-                                     heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && info, err);
-  pthread_mutex_lock(&stream->lock);
-  heddle_stream_info ours = {.mode = stream->plans.mode,
-                             .reason = stream->plans.reason,
-                             .depth = stream->plans.depth,
-                             .device_count = stream->device_count,
-                             .hidden_state = stream->plans.hidden_state,
-                             .fingerprint = stream->fingerprint,
-                             .submitted = stream->submitted,
-                             .collected = stream->collected,
-                             .pinned_bytes = stream->pinned_bytes};
-  pthread_mutex_unlock(&stream->lock);
-  HD_REQUIRE(hd_sized_write(info, &ours, sizeof ours), err, "the info's `size` is not set");
-  if (err) *err = NULL;
-  return HEDDLE_OK;
-}
-
-static double planned_share(const hd_plan *plan, uint32_t device) {
-  double own_ns = 0, all_ns = 0;
-  for (uint32_t t = 0; t < plan->program->tasks.count; t++) {
-    const hd_task *task = &plan->program->tasks.items[t];
-    const hd_booking *booking = &plan->bookings[t];
-    if (!hd_task_has_work(task)) continue;
-    double ns =
-        (booking->end_ns - booking->start_ns) * hd_block_total_rounds(plan->program, task->block);
-    all_ns += ns;
-    if (booking->device == device) own_ns += ns;
-  }
-  return all_ns ? own_ns / all_ns : !device;
-}
-
-heddle_status heddle_stream_device(heddle_stream *stream, uint32_t device,
-                                   heddle_stream_share *share, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && share, err);
-  HD_REQUIRE(device < stream->device_count, err, "there is no such device");
-  heddle_stream_share ours = {0};
-  pthread_mutex_lock(&stream->lock);
-  for (uint32_t id = 0; id < stream->plans.count; id++)
-    if (stream->plans.devices[id] == device) ours.items = stream->runs[id].collected;
-  uint64_t collected = stream->collected;
-  pthread_mutex_unlock(&stream->lock);
-  ours.share = collected ? (double)ours.items / (double)collected : 0;
-  if (stream->plans.mode == HEDDLE_STREAM_SPREAD) {
-    ours.share = planned_share(stream->plans.plans[0]->bill.plan, device);
-    ours.items = ours.share ? collected : 0;
-  }
-  HD_REQUIRE(hd_sized_write(share, &ours, sizeof ours), err, "the share's `size` is not set");
-  if (err) *err = NULL;
-  return HEDDLE_OK;
 }

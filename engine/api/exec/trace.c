@@ -1,7 +1,7 @@
 // Traced execs.
 #include <string.h>
 
-#include "engine/api/exec.h"
+#include "engine/api/exec/exec.h"
 #include "engine/render/render.h"
 
 enum { USUAL_REPLAY_COUNT = 10, USUAL_SLICE_LIMIT = 200000 };
@@ -34,8 +34,7 @@ static hd_status write_trace(void *context, hd_arena *arena, hd_error *err) {
   if (exec->backend->fetch_stamps)
     HD_TRY(hd_exec_note(exec, exec->backend->fetch_stamps(exec->player, err), false, err));
   hd_spans spans = hd_stamps_read(exec->stamps, exec->counters.launched, arena);
-  call->made = strdup(hd_render_trace(exec->played, &spans, arena));
-  if (!call->made) hd_arena_exhausted(arena);
+  call->made = hd_give_text(hd_render_trace(exec->played, &spans, arena), arena);
   call->left_out = hd_spans_left_out(&spans);
   return HEDDLE_OK;
 }

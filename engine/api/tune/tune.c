@@ -4,13 +4,13 @@
 // iterations, and only timing tells which. So the members with the extreme values go first, and the
 // rest get a budget, which is short while the times agree. Those left over take the mean.
 #include <math.h>
-#include <string.h>
 
 #include "engine/api/boundary.h"
-#include "engine/api/contest.h"
+#include "engine/api/open_file.h"
+#include "engine/api/options.h"
 #include "engine/api/profile.h"
-#include "engine/api/source.h"
-#include "engine/api/trial.h"
+#include "engine/api/tune/time_rewrites.h"
+#include "engine/api/tune/time_task.h"
 #include "engine/base/units.h"
 #include "engine/render/render.h"
 
@@ -101,14 +101,6 @@ static bool are_alike(const tally *times) {
   return times->most_ns <= ALIKE_RATIO * times->least_ns + ALIKE_SLACK_NS;
 }
 
-static hd_status note_misfit(const tuner *t, const char *node, uint32_t device) {
-  if (t->options.notice)
-    t->options.notice(hd_format(t->arena, "'%s' does not fit on device %u, so it has no time there",
-                                node, device),
-                      t->options.notice_user);
-  return HEDDLE_OK;
-}
-
 static hd_status time_family(tuner *t, hd_ids *family, uint32_t device, hd_kind_profile *kind) {
   const hd_task *tasks = t->plan->program->tasks.items;
   uint32_t extreme_count = order_family(t, family);
@@ -121,7 +113,12 @@ static hd_status time_family(tuner *t, hd_ids *family, uint32_t device, hd_kind_
     uint32_t task = family->items[times.count];
     double ns;
     HD_TRY(hd_time_task(t->plan, t->machine, task, device, &ns, t->err));
-    if (ns == 0) return note_misfit(t, tasks[task].name, device);
+    if (ns == 0) {
+      hd_notify(&t->options,
+                hd_format(t->arena, "'%s' does not fit on device %u, so it has no time there",
+                          tasks[task].name, device));
+      return HEDDLE_OK;
+    }
     hd_profile_put(kind, (hd_timing){t->keys[task].exact, tasks[task].name, ns}, t->arena);
     times = (tally){times.count + 1, fmin(times.least_ns, ns), fmax(times.most_ns, ns),
                     times.total_ns + ns};
@@ -149,17 +146,16 @@ static hd_status time_rewrites(tuner *t) {
   const hd_program *program = t->plan->program;
   const hd_device *first = &t->machine->devices[0];
   hd_profile_match match;
-  hd_contest contest;
+  hd_rewrite_timing timing;
   HD_TRY(hd_match_profile(&t->profile, program, t->machine, t->options.capture, t->arena, &match,
                           t->err));
-  HD_TRY(hd_choose_rewrites(t->plan, t->machine, match.measured_ns, t->arena, &contest, t->err));
-  if (contest.notice && t->options.notice)
-    t->options.notice(contest.notice, t->options.notice_user);
-  if (contest.best.ns == 0) return HEDDLE_OK;
-  contest.best.key = hd_replay_key(program, t->keys, t->machine, t->options.capture);
+  HD_TRY(hd_time_rewrites(t->plan, t->machine, match.measured_ns, t->arena, &timing, t->err));
+  if (timing.notice) hd_notify(&t->options, timing.notice);
+  if (timing.best.ns == 0) return HEDDLE_OK;
+  timing.best.key = hd_replay_key(program, t->keys, t->machine, t->options.capture);
   hd_profile_put_replay(
       hd_profile_kind(&t->profile, first->name, first->sm_count, t->machine->backend, t->arena),
-      contest.best, t->arena);
+      timing.best, t->arena);
   return HEDDLE_OK;
 }
 
@@ -183,8 +179,7 @@ static hd_status tune(void *context, hd_arena *arena, hd_error *err) {
   keep_earlier_times(t);
   for (uint32_t d = 0; d < t->machine->device_count; d++) HD_TRY(time_kind(t, d));
   HD_TRY(time_rewrites(t));
-  t->made = strdup(hd_render_profile(&t->profile, arena));
-  if (!t->made) hd_arena_exhausted(arena);
+  t->made = hd_give_text(hd_render_profile(&t->profile, arena), arena);
   return HEDDLE_OK;
 }
 
@@ -193,8 +188,8 @@ heddle_status heddle_tune(const heddle_graph *graph, const heddle_machine *machi
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(graph && machine && out, err);
   tuner t = {.machine = &machine->machine};
-  HD_REQUIRE(!options || hd_sized_read(options, &t.options, sizeof t.options), err,
-             "the options' `size` is wrong");
+  const char *fault = hd_read_options(options, &t.options);
+  HD_REQUIRE(!fault, err, fault);
   hd_arena *loaded = NULL;
   heddle_plan *plan = NULL;
   HD_TRY(hd_open_profile(t.options.profile, &t.earlier, &loaded, err));

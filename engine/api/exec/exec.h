@@ -1,11 +1,11 @@
 // What the files of an exec share. They check the caller's side of each call, so that the backends
 // need not.
-#ifndef HD_API_EXEC_H
-#define HD_API_EXEC_H
+#ifndef HD_API_EXEC_EXEC_H
+#define HD_API_EXEC_EXEC_H
 
-#include "engine/api/bindings.h"
 #include "engine/api/boundary.h"
-#include "engine/api/latencies.h"
+#include "engine/api/exec/bindings.h"
+#include "engine/api/exec/latencies.h"
 
 // How many of the latest replays have their time of launch kept.
 enum { HD_TIMED_COUNT = 256 };
@@ -31,8 +31,6 @@ struct heddle_exec {
   uint64_t launch_ns[HD_TIMED_COUNT];
   hd_latencies latencies;
 };
-
-const hd_backend *hd_backend_for(const hd_machine *machine);
 
 // `trace` is NULL, or has no zeros.
 heddle_status hd_exec_create(const heddle_plan *plan, const heddle_trace_options *trace,

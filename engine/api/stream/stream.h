@@ -1,9 +1,9 @@
 // What the files of a stream share.
-#ifndef HD_API_STREAM_H
-#define HD_API_STREAM_H
+#ifndef HD_API_STREAM_STREAM_H
+#define HD_API_STREAM_STREAM_H
 
-#include "engine/api/dealer.h"
-#include "engine/api/exec.h"
+#include "engine/api/boundary.h"
+#include "engine/api/stream/dealer.h"
 
 // The plans of a stream: one for each device that has a copy of the graph, or one over all.
 typedef struct {
@@ -17,11 +17,11 @@ typedef struct {
 
 // The plans live as long as `arena`. `err` must not be NULL.
 hd_status hd_plan_stream(const heddle_graph *graph, const heddle_machine *machine,
-                         const heddle_options *options, const heddle_stream_options *wishes,
+                         const heddle_options *options, const heddle_stream_options *stream_options,
                          hd_arena *arena, hd_stream_plans *out, hd_error *err);
 
-// For a public call whose error is in *made, which it destroys.
-hd_status hd_adopt_error(hd_status status, heddle_error **made, hd_error *err);
+// Of the graph's text and of the files that it names, wherever they are.
+uint64_t hd_fingerprint(const heddle_plan *plan, hd_arena *arena);
 
 // Pinned memory for one item's outputs.
 typedef struct {
@@ -40,7 +40,7 @@ typedef struct {
   uint32_t capacity;
   uint64_t launched, finished, collected;
   bool has_failed;
-} hd_replica_run;
+} hd_graph_copy;
 
 struct heddle_stream {
   hd_arena *arena;
@@ -52,15 +52,15 @@ struct heddle_stream {
 
   pthread_mutex_t lock;  // Over all that follows.
   pthread_cond_t changed;
-  hd_replica_run runs[HD_MAX_DEVICES];
+  hd_graph_copy copies[HD_MAX_DEVICES];
   hd_dealer dealer;
-  uint8_t *order;  // The run of each item that is not collected: [index % order_capacity].
+  uint8_t *order;  // The copy of each item that is not collected: [index % order_capacity].
   uint32_t order_capacity;
   uint64_t submitted, collected, limit;
-  uint32_t reserved;  // The run for the next item, or HD_NONE.
+  uint32_t reserved;  // The copy for the next item, or HD_NONE.
   bool is_acquired;
   hd_result *lent;   // The last that was collected, or NULL...
-  uint32_t lender;   // ...and its run.
+  uint32_t lender;   // ...and its copy.
   hd_status status;  // The first failure.
   hd_error failure;
 };

@@ -1,6 +1,6 @@
 // The memory that each slot is bound to, and the order between replays that follows from it.
-#ifndef HD_API_BINDINGS_H
-#define HD_API_BINDINGS_H
+#ifndef HD_API_EXEC_BINDINGS_H
+#define HD_API_EXEC_BINDINGS_H
 
 #include "engine/backend/backend.h"
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/api/exec.h"
+#include "engine/api/exec/exec.h"
 
 typedef struct request {
   struct request *next;
@@ -36,12 +36,12 @@ static request *take_request(hd_callbacks *c) {
   return taken;
 }
 
-// NULL stops the thread, after the requests that it has.
+// NULL stops the thread, after the requests that it has and any that their functions make.
 static void give_request(hd_callbacks *c, request *given) {
   pthread_mutex_lock(&c->mutex);
   *c->end = given;
   if (given) c->end = &given->next;
-  c->is_stopping = !given;
+  c->is_stopping |= !given;
   pthread_cond_signal(&c->changed);
   pthread_mutex_unlock(&c->mutex);
 }

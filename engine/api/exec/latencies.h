@@ -1,6 +1,6 @@
 // Any number of durations in fixed memory: a histogram with 16 bins to each power of two.
-#ifndef HD_API_LATENCIES_H
-#define HD_API_LATENCIES_H
+#ifndef HD_API_EXEC_LATENCIES_H
+#define HD_API_EXEC_LATENCIES_H
 
 #include <stdint.h>
 

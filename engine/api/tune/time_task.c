@@ -3,15 +3,17 @@
 //
 // Buffers keep their shapes and their initial values, since a kernel may index by what it reads.
 // A device allocates only the rows that it touches.
-#include "engine/api/trial.h"
+#include "engine/api/tune/time_task.h"
 
 #include <math.h>
 
+#include "engine/api/tune/stopwatch.h"
 #include "engine/base/table.h"
-#include "engine/base/units.h"
 
-static const double CHAIN_NS = 2e6, ENOUGH_NS = 5e6, LONG_NS = 2e8;
-enum { LONGEST_CHAIN = 33, FEWEST_REPLAYS = 3, MOST_REPLAYS = 40 };
+static const hd_replay_budget BUDGET = {.fewest = 3, .most = 40, .enough_ns = 5e6, .limit_ns = 2e8};
+// A chain has as many launches as take this long, up to a limit.
+static const double CHAIN_NS = 2e6;
+enum { LONGEST_CHAIN = 33 };
 
 typedef struct {
   const heddle_plan *whole;
@@ -131,37 +133,6 @@ static heddle_plan *build(const trial *t, hd_arena *arena) {
 
 // ---- Timing it
 
-static void release_exec(void *exec) { heddle_exec_destroy(exec); }
-
-// The first replay warms the device, and counts only where it is too long to repeat.
-static hd_status time_replays(heddle_exec *exec, double *fastest_ns, heddle_error **err) {
-  double total_ns = 0;
-  *fastest_ns = INFINITY;
-  for (uint32_t r = 0; r < MOST_REPLAYS && total_ns < (r < FEWEST_REPLAYS ? LONG_NS : ENOUGH_NS);
-       r++) {
-    heddle_ticket ticket;
-    uint64_t start_ns = hd_now_ns();
-    HD_TRY(heddle_launch(exec, 0, NULL, &ticket, err));
-    HD_TRY(heddle_wait(exec, ticket, HEDDLE_FOREVER, err));
-    double ns = (double)(hd_now_ns() - start_ns);
-    *fastest_ns = fmin(*fastest_ns, ns);
-    if (r || ns > LONG_NS) total_ns += ns;
-  }
-  return HEDDLE_OK;
-}
-
-// Takes `cause`.
-static hd_status explain(const trial *t, hd_status status, heddle_error *cause, hd_error *err) {
-  status = HD_FAIL(
-      err, status, t->task->pos, "cannot time '%s' on device %u: %s%s", t->task->name, t->device,
-      heddle_error_message(cause),
-      status == HEDDLE_FAULT
-          ? "\nIt ran on its buffers' initial values. Give a node that needs other data a 'cost'."
-          : "");
-  heddle_error_destroy(cause);
-  return status;
-}
-
 static hd_status run_trial(void *context, hd_arena *arena, hd_error *err) {
   trial *t = context;
   heddle_plan *plan = build(t, arena);
@@ -171,13 +142,12 @@ static hd_status run_trial(void *context, hd_arena *arena, hd_error *err) {
   // The whole graph had a plan, so only this device's memory can be why a part of it has none.
   if (status == HEDDLE_INVALID) return HEDDLE_OK;
   HD_TRY(status);
-  heddle_exec *exec;
-  heddle_error *cause;
-  status = heddle_exec_create(plan, &exec, &cause);
-  if (status != HEDDLE_OK) return explain(t, status, cause, err);
-  hd_arena_defer(arena, release_exec, exec);
-  status = time_replays(exec, &t->ns, &cause);
-  return status == HEDDLE_OK ? HEDDLE_OK : explain(t, status, cause, err);
+  status = hd_time_replays(plan, BUDGET, &t->ns, err);
+  if (status == HEDDLE_OK) return HEDDLE_OK;
+  const char *advice =
+      "\nIt ran on its buffers' initial values. Give a node that needs other data a 'cost'.";
+  return HD_FAIL(err, status, t->task->pos, "cannot time '%s' on device %u: %s%s", t->task->name,
+                 t->device, hd_error_message(err), status == HEDDLE_FAULT ? advice : "");
 }
 
 // A kernel that counts or indexes in what it changes may not be run twice on it.

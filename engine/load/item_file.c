@@ -1,4 +1,5 @@
-// Array files, an item at a time.
+#include "engine/load/item_file.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,25 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/api/boundary.h"
-#include "engine/load/array.h"
+#include "engine/base/text.h"
+#include "engine/ir/region.h"
 
 // NumPy itself refuses a header of more than 10,000 bytes.
 enum { HEADER_BYTES = 1 << 17, BLOCK_BYTES = 16 << 20 };
 
-struct heddle_reader {
-  hd_arena *arena;
-  int fd;
-  hd_array array;  // Its data has a size, and is not in memory.
-  uint64_t data_offset;
-  // For a file that needs converting: one item as the file has it. In a column-major file an item
-  // is spread all over, so `block` holds the items from `first` to `end`, as the file orders them.
-  char *item, *block;
-  uint64_t first, end;
-};
-
 static void release(void *object) {
-  heddle_reader *r = object;
+  hd_item_file *r = object;
   close(r->fd);
   free(r->item);
   free(r->block);
@@ -35,7 +25,7 @@ static hd_status cannot_read(hd_status status, const char *path, const char *cau
   return HD_FAIL(err, status, HD_NOWHERE, "cannot read '%s': %s", path, cause);
 }
 
-static hd_status read_at(const heddle_reader *r, uint64_t offset, char *into, size_t bytes,
+static hd_status read_at(const hd_item_file *r, uint64_t offset, char *into, size_t bytes,
                          hd_error *err) {
   for (size_t done = 0; done < bytes;) {
     ssize_t got = pread(r->fd, into + done, bytes - done, (off_t)(r->data_offset + offset + done));
@@ -52,51 +42,23 @@ static bool has_long_header(const char *start) {
   return !memcmp(start, "\x93NUMPY", 6) && bytes[6] > 1 && (bytes[10] || bytes[11]);
 }
 
-typedef struct {
-  const char *path;
-  heddle_reader *reader;
-  heddle_buffer_info buffer;
-  uint64_t count;
-} reader_call;
-
-static hd_status open_file(void *context, hd_arena *arena, hd_error *err) {
-  reader_call *call = context;
-  heddle_reader *r = call->reader = HD_NEW(arena, heddle_reader);
+hd_status hd_item_file_open(const char *path, hd_arena *arena, hd_item_file *r, hd_error *err) {
   struct stat found;
-  r->array.path = call->path;
-  r->fd = open(call->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (r->fd < 0) return cannot_read(HEDDLE_INVALID, call->path, strerror(errno), err);
+  *r = (hd_item_file){.array.path = path};
+  r->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (r->fd < 0) return cannot_read(HEDDLE_INVALID, path, strerror(errno), err);
   hd_arena_defer(arena, release, r);
   if (fstat(r->fd, &found) != 0 || !S_ISREG(found.st_mode))
-    return cannot_read(HEDDLE_INVALID, call->path, "it is not a regular file", err);
+    return cannot_read(HEDDLE_INVALID, path, "it is not a regular file", err);
   char *start = HD_NEW_ARRAY(arena, char, HEADER_BYTES + 1);
   size_t size = (size_t)found.st_size;
   HD_TRY(read_at(r, 0, start, HD_MIN(size, HEADER_BYTES), err));
   if (has_long_header(start))
-    return cannot_read(HEDDLE_INVALID, call->path, "its header is too long", err);
-  HD_TRY(hd_array_parse(call->path, (hd_bytes){start, size}, HD_NOWHERE, arena, &r->array, err));
+    return cannot_read(HEDDLE_INVALID, path, "its header is too long", err);
+  HD_TRY(hd_array_parse(path, (hd_bytes){start, size}, HD_NOWHERE, arena, &r->array, err));
   r->data_offset = size - r->array.data.size;
   (void)posix_fadvise(r->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
   return HEDDLE_OK;
-}
-
-heddle_status heddle_reader_open(const char *path, heddle_reader **out, heddle_error **err) {
-  if (out) *out = NULL;
-  HD_REQUIRE_POINTERS(path && out, err);
-  reader_call call = {.path = path};
-  hd_arena *arena = NULL;
-  HD_TRY(hd_call(open_file, &call, &arena, NULL, err));
-  call.reader->arena = arena;
-  *out = call.reader;
-  return HEDDLE_OK;
-}
-
-const heddle_shape *heddle_reader_shape(const heddle_reader *reader) {
-  return reader->array.is_raw ? NULL : &reader->array.shape;
-}
-
-void heddle_reader_destroy(heddle_reader *reader) {
-  if (reader) hd_arena_destroy(reader->arena);
 }
 
 // The file without its first axis. It has no data yet.
@@ -122,12 +84,11 @@ static bool count_items(const hd_array *file, const heddle_buffer_info *buffer, 
          (file->kind != 'V' || buffer->type == HEDDLE_BF16);
 }
 
-static hd_status count_or_explain(void *context, hd_arena *arena, hd_error *err) {
-  reader_call *call = context;
-  const hd_array *file = &call->reader->array, item = item_of(file);
-  const heddle_buffer_info *buffer = &call->buffer;
+hd_status hd_item_file_count(const hd_item_file *r, const heddle_buffer_info *buffer,
+                             hd_arena *arena, uint64_t *count, hd_error *err) {
+  const hd_array *file = &r->array, item = item_of(file);
   const char *type = hd_type_name(buffer->type), *shape = hd_shape_format(&buffer->shape, arena);
-  if (count_items(file, buffer, &call->count)) return HEDDLE_OK;
+  if (count_items(file, buffer, count)) return HEDDLE_OK;
   if (file->is_raw && hd_starts_with(file->data.data, "\x93NUMPY"))
     return HD_INVALID(err, HD_NOWHERE, "'%s' is a NumPy file, so it must end in .npy", file->path);
   if (file->is_raw)
@@ -142,22 +103,12 @@ static hd_status count_or_explain(void *context, hd_arena *arena, hd_error *err)
                     file->path, hd_shape_format(&file->shape, arena), buffer->name, type, shape);
 }
 
-heddle_status heddle_reader_count(heddle_reader *reader, const heddle_buffer_info *buffer,
-                                  uint64_t *count, heddle_error **err) {
-  HD_REQUIRE_POINTERS(reader && buffer && count, err);
-  reader_call call = {.reader = reader};
-  HD_REQUIRE(hd_read_buffer_info(buffer, &call.buffer), err, HD_BAD_BUFFER_INFO);
-  heddle_status status = hd_call(count_or_explain, &call, NULL, NULL, err);
-  *count = call.count;
-  return status;
-}
-
 static hd_status take(char **memory, size_t bytes, hd_error *err) {
   if (!*memory) *memory = malloc(bytes);
   return *memory ? HEDDLE_OK : HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory");
 }
 
-static hd_status gather_item(heddle_reader *r, uint64_t index, size_t bytes, hd_error *err) {
+static hd_status gather_item(hd_item_file *r, uint64_t index, size_t bytes, hd_error *err) {
   uint64_t count = (uint64_t)r->array.shape.extents[0], most = HD_MAX(BLOCK_BYTES / bytes, 1);
   size_t size = r->array.item_bytes;
   HD_TRY(take(&r->block, most * bytes, err));
@@ -174,8 +125,12 @@ static hd_status gather_item(heddle_reader *r, uint64_t index, size_t bytes, hd_
   return HEDDLE_OK;
 }
 
-static hd_status read_item(heddle_reader *r, const heddle_buffer_info *buffer, uint64_t index,
-                           void *data, size_t *changed, hd_error *err) {
+hd_status hd_item_file_read(hd_item_file *r, const heddle_buffer_info *buffer, uint64_t index,
+                            void *data, size_t *changed, hd_error *err) {
+  uint64_t count;
+  if (!count_items(&r->array, buffer, &count) || index >= count)
+    return HD_INVALID(err, HD_NOWHERE, "'%s' has no item %" PRIu64 " for '%s'", r->array.path,
+                      index, buffer->name);
   if (!buffer->bytes || hd_array_is_verbatim(&r->array, buffer->type))
     return read_at(r, index * buffer->bytes, data, buffer->bytes, err);
   hd_array item = item_of(&r->array);
@@ -185,19 +140,4 @@ static hd_status read_item(heddle_reader *r, const heddle_buffer_info *buffer, u
   item.data.data = r->item;
   if (hd_array_convert(&item, buffer, data, changed, err) == HEDDLE_OK) return HEDDLE_OK;
   return HD_INVALID(err, HD_NOWHERE, "in item %" PRIu64 ", %s", index, hd_error_message(err));
-}
-
-heddle_status heddle_reader_read(heddle_reader *reader, const heddle_buffer_info *buffer,
-                                 uint64_t index, void *data, size_t *changed, heddle_error **err) {
-  HD_REQUIRE_POINTERS(reader && buffer && (data || !buffer->bytes), err);
-  heddle_buffer_info ours;
-  uint64_t count;
-  HD_REQUIRE(hd_read_buffer_info(buffer, &ours), err, HD_BAD_BUFFER_INFO);
-  HD_REQUIRE(count_items(&reader->array, &ours, &count) && index < count, err,
-             "the file has no such item");
-  hd_error cause = {0};
-  size_t rounded = 0;
-  hd_status status = read_item(reader, &ours, index, data, &rounded, &cause);
-  if (changed) *changed = rounded;
-  return hd_report(status, &cause, NULL, err);
 }

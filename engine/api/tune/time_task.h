@@ -1,6 +1,6 @@
 // Times one task of a plan, alone on one device and on buffers of its own.
-#ifndef HD_API_TRIAL_H
-#define HD_API_TRIAL_H
+#ifndef HD_API_TUNE_TIME_TASK_H
+#define HD_API_TUNE_TIME_TASK_H
 
 #include "engine/api/handles.h"
 

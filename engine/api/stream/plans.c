@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "engine/api/expansion.h"
-#include "engine/api/stream.h"
+#include "engine/api/stream/stream.h"
 #include "engine/base/units.h"
 
 // One each for upload, work and download, and one that the caller is filling.
@@ -12,25 +12,17 @@ enum { USUAL_DEPTH = 4 };
 typedef struct {
   const heddle_graph *graph;
   const heddle_machine *machine;
-  const heddle_stream_options *wishes;
+  const heddle_stream_options *stream_options;
   heddle_options options;
   hd_arena *arena;
   hd_error *err;
 } planner;
 
-hd_status hd_adopt_error(hd_status status, heddle_error **made, hd_error *err) {
-  if (!*made) return status;
-  hd_pos pos = {heddle_error_line(*made), heddle_error_column(*made)};
-  hd_error_set(err, pos, __FILE__, __LINE__, "%s", heddle_error_message(*made));
-  heddle_error_destroy(*made);
-  return status;
-}
-
 static uint32_t flags_of(const heddle_options *options, const char *name) {
   uint32_t flags = 0;
-  for (size_t i = 0; options->buffer_options && i < options->buffer_option_count; i++) {
+  for (size_t i = 0; i < options->buffer_option_count; i++) {
     const heddle_buffer_option *option = &options->buffer_options[i];
-    if (option->name && hd_equal(option->name, name)) flags |= option->flags;
+    if (hd_equal(option->name, name)) flags |= option->flags;
   }
   return flags;
 }
@@ -38,8 +30,9 @@ static uint32_t flags_of(const heddle_options *options, const char *name) {
 static hd_status carry(const planner *p, const char *name, bool *is_carried) {
   uint32_t id;
   if (!name) return HD_INVALID(p->err, HD_NOWHERE, "a carried buffer lacks its name");
-  HD_TRY(hd_find_declared(p->graph->graph, name, &id, p->err));
-  const hd_buffer_decl *buffer = &p->graph->graph->buffers.items[id];
+  const hd_graph *graph = p->graph->graph;
+  HD_TRY(HD_FIND_NAMED(graph->buffers.items, graph->buffers.count, "buffer", name, &id, p->err));
+  const hd_buffer_decl *buffer = &graph->buffers.items[id];
   if (buffer->role != HEDDLE_INPUT && buffer->role != HEDDLE_OUTPUT)
     return HD_INVALID(p->err, buffer->pos, "items carry inputs and outputs, and '%s' is neither",
                       name);
@@ -53,17 +46,17 @@ static hd_status carry(const planner *p, const char *name, bool *is_carried) {
 static hd_status sort_buffers(planner *p, bool *is_carried) {
   const hd_graph *graph = p->graph->graph;
   HD_VEC(heddle_buffer_option) all = {0};
-  for (size_t i = 0; p->options.buffer_options && i < p->options.buffer_option_count; i++)
+  for (size_t i = 0; i < p->options.buffer_option_count; i++)
     HD_PUSH(p->arena, all, p->options.buffer_options[i]);
-  for (size_t i = 0; p->wishes->carried && i < p->wishes->carried_count; i++)
-    HD_TRY(carry(p, p->wishes->carried[i], is_carried));
+  for (size_t i = 0; p->stream_options->carried && i < p->stream_options->carried_count; i++)
+    HD_TRY(carry(p, p->stream_options->carried[i], is_carried));
   for (uint32_t b = 0; b < graph->buffers.count; b++) {
     const hd_buffer_decl *buffer = &graph->buffers.items[b];
     uint32_t flags = flags_of(&p->options, buffer->name);
     bool is_input = buffer->role == HEDDLE_INPUT;
     if (flags & HEDDLE_BUFFER_IN_PLACE)
       return HD_INVALID(p->err, buffer->pos, "a stream cannot use '%s' in place", buffer->name);
-    if (!p->wishes->carried)
+    if (!p->stream_options->carried)
       is_carried[b] =
           buffer->role == HEDDLE_OUTPUT || (is_input && !buffer->init && !buffer->file && !flags);
     if (is_input && !is_carried[b])
@@ -109,7 +102,7 @@ static hd_status add_plan(planner *p, const hd_machine *machine, uint32_t device
   uint32_t depth = plans->depth;
   HD_TRY(compile(p, machine, &plan));
   for (hd_status status; (status = check_fit(p, plan, depth)) != HEDDLE_OK; depth--)
-    if (p->wishes->depth || depth == 1) return status;
+    if (p->stream_options->depth || depth == 1) return status;
   plans->depth = depth;
   plans->devices[plans->count] = device;
   plans->plans[plans->count++] = plan;
@@ -221,7 +214,7 @@ static hd_status choose(planner *p, hd_stream_plans *out) {
 
 static hd_status insist(planner *p, hd_stream_plans *out) {
   out->reason = "that was asked for";
-  if (p->wishes->mode == HEDDLE_STREAM_SPREAD) return spread(p, out);
+  if (p->stream_options->mode == HEDDLE_STREAM_SPREAD) return spread(p, out);
   hd_status status = replicate(p, out);
   if (status != HEDDLE_INVALID) return status;
   return HD_INVALID(p->err, p->err->pos, "the graph cannot be replicated: %s",
@@ -229,15 +222,15 @@ static hd_status insist(planner *p, hd_stream_plans *out) {
 }
 
 hd_status hd_plan_stream(const heddle_graph *graph, const heddle_machine *machine,
-                         const heddle_options *options, const heddle_stream_options *wishes,
+                         const heddle_options *options, const heddle_stream_options *stream_options,
                          hd_arena *arena, hd_stream_plans *out, hd_error *err) {
-  planner p = {graph, machine, wishes, *options, arena, err};
+  planner p = {graph, machine, stream_options, *options, arena, err};
   p.options.size = sizeof p.options;
   p.options.slot_count = 0;
-  *out = (hd_stream_plans){.depth = wishes->depth ? wishes->depth : USUAL_DEPTH,
+  *out = (hd_stream_plans){.depth = stream_options->depth ? stream_options->depth : USUAL_DEPTH,
                            .is_carried = HD_NEW_ARRAY(arena, bool, graph->graph->buffers.count)};
   HD_TRY(sort_buffers(&p, out->is_carried));
-  HD_TRY(wishes->mode == HEDDLE_STREAM_AUTO ? choose(&p, out) : insist(&p, out));
+  HD_TRY(stream_options->mode == HEDDLE_STREAM_AUTO ? choose(&p, out) : insist(&p, out));
   out->hidden_state = find_hidden_state(out->plans[0]);
   for (uint32_t i = 0; i < out->count; i++) out->plans[i]->bill.slot_count = out->depth;
   return HEDDLE_OK;

@@ -1,21 +1,31 @@
-#include "engine/api/buffer_options.h"
+#include "engine/api/options.h"
 
-static hd_status find(hd_program *program, const char *name, hd_buffer **out, hd_error *err) {
-  hd_nearest nearest = {.typo = name};
-  for (*out = program->buffers.items; *out < program->buffers.items + program->listed_buffer_count;
-       ++*out) {
-    if (hd_equal((*out)->name, name)) return HEDDLE_OK;
-    hd_nearest_offer(&nearest, (*out)->name);
-  }
-  return HD_INVALID(err, HD_NOWHERE, "the graph has no buffer '%s'%s", name,
-                    hd_nearest_hint(&nearest));
+#include "engine/api/boundary.h"
+
+const char *hd_read_options(const heddle_options *given, heddle_options *options) {
+  if (given && !hd_sized_read(given, options, sizeof *options))
+    return "the options' `size` is wrong";
+  if ((unsigned)options->capture > HEDDLE_CAPTURE_WHOLE) return "there is no such kind of capture";
+  if (options->slot_count > HEDDLE_MAX_SLOTS) return "there are more slots than HEDDLE_MAX_SLOTS";
+  for (size_t i = 0; i < options->buffer_option_count; i++)
+    if (!options->buffer_options || !options->buffer_options[i].name)
+      return "a buffer's option lacks its name";
+  for (size_t i = 0; i < options->setting_count; i++)
+    if (!options->settings || !options->settings[i].name || !options->settings[i].value)
+      return "a setting lacks its name or its value";
+  for (size_t i = 0; i < options->input_shape_count; i++)
+    if (!options->input_shapes || !options->input_shapes[i].name ||
+        options->input_shapes[i].shape.rank > HEDDLE_MAX_RANK)
+      return "an input's shape lacks its name or has too many axes";
+  return NULL;
 }
 
 // The caller's memory is in one piece, so the buffer needs a home.
 static hd_status apply(hd_program *program, const heddle_buffer_option *option, hd_error *err) {
-  if (!option->name) return HD_INVALID(err, HD_NOWHERE, "a buffer's option lacks its name");
-  hd_buffer *buffer;
-  HD_TRY(find(program, option->name, &buffer, err));
+  uint32_t id;
+  HD_TRY(HD_FIND_NAMED(program->buffers.items, program->listed_buffer_count, "buffer", option->name,
+                       &id, err));
+  hd_buffer *buffer = &program->buffers.items[id];
   if (option->flags & ~(uint32_t)(HEDDLE_BUFFER_IN_PLACE | HEDDLE_BUFFER_SHARED))
     return HD_INVALID(err, HD_NOWHERE, "'%s' is given a flag that this version lacks",
                       buffer->name);

@@ -1,7 +1,7 @@
 // How data gets into and out of an exec.
 #include <string.h>
 
-#include "engine/api/exec.h"
+#include "engine/api/exec/exec.h"
 
 hd_status hd_exec_copy(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, bool to_device,
                        hd_error *err) {

@@ -1,11 +1,11 @@
 // Starts from the usual rewrites, switches each in turn, and keeps a switch that clearly gains.
 // Every candidate starts from the same state and runs as often, so that loops end alike.
-#include "engine/api/contest.h"
+#include "engine/api/tune/time_rewrites.h"
 
 #include <math.h>
 
+#include "engine/api/tune/stopwatch.h"
 #include "engine/base/text.h"
-#include "engine/base/units.h"
 
 static const double LONGEST_REPLAY_NS = 2e9, CANDIDATE_NS = 5e7, CLEAR_GAIN = 1.03;
 enum { FEWEST_REPLAYS = 3, MOST_REPLAYS = 50 };
@@ -17,33 +17,14 @@ typedef struct {
   double ns;  // Of its fastest replay.
 } candidate;
 
-static hd_status time_replays(candidate *c, heddle_exec *exec, heddle_error **err) {
-  c->ns = INFINITY;
-  for (uint32_t r = 0; r < c->replay_count; r++) {
-    heddle_ticket ticket;
-    uint64_t start_ns = hd_now_ns();
-    HD_TRY(heddle_launch(exec, 0, NULL, &ticket, err));
-    HD_TRY(heddle_wait(exec, ticket, HEDDLE_FOREVER, err));
-    c->ns = fmin(c->ns, HD_MAX((double)(hd_now_ns() - start_ns), 1));
-  }
-  return HEDDLE_OK;
-}
-
 static hd_status run_candidate(void *context, hd_arena *arena, hd_error *err) {
   candidate *c = context;
   heddle_plan plan = c->plan;
-  heddle_exec *exec;
-  heddle_error *cause;
   HD_TRY(plan.bill.rewrites & HD_REWRITE_FUSE
              ? hd_add_code(&plan.facts, arena, &plan.bill, err)
              : hd_fill_playbill(plan.program, &plan.facts, c->machine, arena, &plan.bill, err));
-  hd_status status = heddle_exec_create(&plan, &exec, &cause);
-  if (status == HEDDLE_OK) status = time_replays(c, exec, &cause);
-  heddle_exec_destroy(exec);
-  if (status != HEDDLE_OK)
-    status = HD_FAIL(err, status, HD_NOWHERE, "%s", heddle_error_message(cause));
-  heddle_error_destroy(cause);
-  return status;
+  hd_replay_budget budget = {.most = c->replay_count, .enough_ns = INFINITY, .limit_ns = INFINITY};
+  return hd_time_replays(&plan, budget, &c->ns, err);
 }
 
 static const hd_program *with_zeros_for_inputs(const hd_program *given, hd_arena *arena) {
@@ -54,7 +35,7 @@ static const hd_program *with_zeros_for_inputs(const hd_program *given, hd_arena
   return program;
 }
 
-static hd_status hold_contest(candidate *c, hd_replay_choice *best, hd_error *err) {
+static hd_status find_best(candidate *c, hd_replay_choice *best, hd_error *err) {
   HD_TRY(hd_arena_run(run_candidate, c, NULL, err));
   c->replay_count = (uint32_t)fmin(FEWEST_REPLAYS + CANDIDATE_NS / c->ns, MOST_REPLAYS);
   HD_TRY(hd_arena_run(run_candidate, c, NULL, err));
@@ -72,10 +53,10 @@ static hd_status hold_contest(candidate *c, hd_replay_choice *best, hd_error *er
   return HEDDLE_OK;
 }
 
-hd_status hd_choose_rewrites(const heddle_plan *plan, const hd_machine *machine,
-                             const double *measured_ns, hd_arena *arena, hd_contest *out,
-                             hd_error *err) {
-  *out = (hd_contest){0};
+hd_status hd_time_rewrites(const heddle_plan *plan, const hd_machine *machine,
+                           const double *measured_ns, hd_arena *arena, hd_rewrite_timing *out,
+                           hd_error *err) {
+  *out = (hd_rewrite_timing){0};
   if (!plan->bill.rewrites) return HEDDLE_OK;
   candidate c = {.plan = *plan, .machine = machine, .replay_count = 1};
   c.plan.program = with_zeros_for_inputs(plan->program, arena);
@@ -85,10 +66,10 @@ hd_status hd_choose_rewrites(const heddle_plan *plan, const hd_machine *machine,
     out->notice = "a replay may take over 2 s, so the rewrites were not timed";
     return HEDDLE_OK;
   }
-  hd_status status = hold_contest(&c, &out->best, err);
+  hd_status status = find_best(&c, &out->best, err);
   if (status != HEDDLE_FAULT) return status;
-  *out = (hd_contest){.notice =
-                          hd_format(arena, "the rewrites were not timed: on its initial values, %s",
-                                    hd_error_message(err))};
+  *out = (hd_rewrite_timing){
+      .notice = hd_format(arena, "the rewrites were not timed: on its initial values, %s",
+                          hd_error_message(err))};
   return HEDDLE_OK;
 }

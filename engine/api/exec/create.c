@@ -1,0 +1,113 @@
+// An exec's life: testing the plan's links, making its player, and giving buffers their first
+// values.
+#include "engine/api/exec/exec.h"
+#include "engine/backend/ranges.h"
+
+// Takes the links that do not work out of the machine. Returns whether there were any.
+static bool remove_links(const char *const *faults, hd_machine *machine, hd_text *notice) {
+  size_t before = notice->length;
+  for (uint32_t from = 0; from < machine->device_count; from++) {
+    for (uint32_t to = 0; to < machine->device_count; to++) {
+      const char *fault = faults[from * machine->device_count + to];
+      if (!fault || hd_machine_link(machine, from, to)->medium == HD_LINK_NONE) continue;
+      *hd_machine_link(machine, from, to) = *hd_machine_link(machine, to, from) =
+          (hd_link){.medium = HD_LINK_NONE};
+      hd_text_printf(notice, "%sdevices %u and %u: %s", notice->length ? "; " : "", from, to,
+                     fault);
+    }
+  }
+  return notice->length > before;
+}
+
+// Plans again, for this exec alone, until every link that the plan uses works.
+static hd_status avoid_bad_links(heddle_exec *exec, hd_arena *arena, hd_playbill *bill,
+                                 hd_error *err) {
+  hd_machine machine = hd_machine_copy(&bill->plan->machine, arena);
+  hd_text notice = hd_text_new(arena);
+  while (exec->backend->open_links) {
+    const char **faults =
+        HD_NEW_ARRAY(arena, const char *, (size_t)machine.device_count *machine.device_count);
+    HD_TRY(exec->backend->open_links(bill->plan, faults, err));
+    if (!remove_links(faults, &machine, &notice)) break;
+    HD_TRY(hd_fill_playbill(exec->plan->program, &exec->plan->facts, &machine, arena, bill, err));
+  }
+  if (notice.length)
+    exec->notice = hd_format(arena, "%s; their data goes through host memory or a relay instead",
+                             notice.chars);
+  return HEDDLE_OK;
+}
+
+static hd_status give_first_values(heddle_exec *exec, uint32_t buffer, hd_error *err) {
+  uint32_t id = exec->layout.port_ids[buffer];
+  if (id == HD_NONE || exec->layout.ports.items[id].allocation != HD_NONE) return HEDDLE_OK;
+  char *values = (char *)exec->plan->file_values[buffer];
+  uint32_t count = exec->layout.ports.items[id].is_per_slot ? exec->layout.slot_count : 1;
+  for (uint32_t slot = 0; slot < count; slot++) {
+    if (values) HD_TRY(hd_exec_copy(exec, slot, id, values, true, err));
+    hd_bindings_set_lacking(&exec->bindings, slot, id, hd_plan_needs_value(exec->plan, buffer));
+  }
+  return HEDDLE_OK;
+}
+
+static void clear_error(void *error) { hd_error_clear(error); }
+
+typedef struct {
+  const heddle_plan *plan;
+  const heddle_trace_options *trace;
+  heddle_exec *made;
+} create_call;
+
+static hd_status create(void *context, hd_arena *arena, hd_error *err) {
+  create_call *call = context;
+  hd_playbill bill = call->plan->bill;
+  const hd_program *program = bill.plan->program;
+  heddle_exec *exec = call->made = HD_NEW(arena, heddle_exec);
+  hd_arena_defer(arena, clear_error, &exec->failure);
+  exec->plan = call->plan;
+  exec->program = program;
+  exec->backend = hd_backend_for(&bill.plan->machine);
+  exec->scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count);
+  for (uint32_t i = 0; i < program->scalars.count; i++)
+    exec->scalars[i] = program->scalars.items[i].init;
+  HD_TRY(avoid_bad_links(exec, arena, &bill, err));
+  exec->played = bill.plan->machine.backend == HD_BACKEND_CUDA ? bill.launched : bill.plan;
+  exec->layout = hd_lay_out(bill.plan, heddle_plan_slot_count(call->plan), arena);
+  exec->bindings = hd_bindings_make(&exec->layout, arena);
+  if (call->trace)
+    exec->stamps = bill.stamps =
+        hd_stamps_make(exec->played, call->trace->replay_count, call->trace->slice_limit, arena);
+  bill.range_names = hd_range_names(exec->played, arena);
+  exec->has_ranges = bill.range_names != NULL;
+  HD_TRY(exec->backend->create(&bill, &exec->layout, arena, &exec->player, err));
+  const char *more = exec->backend->notice ? exec->backend->notice(exec->player) : NULL;
+  if (more) exec->notice = exec->notice ? hd_format(arena, "%s; %s", exec->notice, more) : more;
+  for (uint32_t b = 0; b < program->buffers.count; b++) HD_TRY(give_first_values(exec, b, err));
+  return HEDDLE_OK;
+}
+
+heddle_status hd_exec_create(const heddle_plan *plan, const heddle_trace_options *trace,
+                             heddle_exec **out, heddle_error **err) {
+  create_call call = {plan, trace, NULL};
+  hd_arena *arena = NULL;
+  hd_range_open("create", 0);
+  heddle_status status = hd_call(create, &call, &arena, &plan->bill.plan->program->source, err);
+  hd_range_close();
+  HD_TRY(status);
+  call.made->arena = arena;
+  *out = call.made;
+  return HEDDLE_OK;
+}
+
+heddle_status heddle_exec_create(const heddle_plan *plan, heddle_exec **out, heddle_error **err) {
+  if (out) *out = NULL;
+  HD_REQUIRE_POINTERS(plan && out, err);
+  return hd_exec_create(plan, NULL, out, err);
+}
+
+const char *heddle_exec_notice(const heddle_exec *exec) { return exec ? exec->notice : NULL; }
+
+void heddle_exec_destroy(heddle_exec *exec) {
+  if (!exec) return;
+  hd_callbacks_destroy(exec->callbacks);
+  hd_arena_destroy(exec->arena);
+}

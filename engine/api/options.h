@@ -1,0 +1,19 @@
+// The caller's heddle_options.
+#ifndef HD_API_OPTIONS_H
+#define HD_API_OPTIONS_H
+
+#include "engine/api/handles.h"
+
+// Copies them to *options, which NULL leaves as it is. Returns what is wrong with them, or NULL.
+const char *hd_read_options(const heddle_options *given, heddle_options *options);
+
+// Gives the caller a remark, if it asked for them.
+static inline void hd_notify(const heddle_options *options, const char *text) {
+  if (options->notice) options->notice(text, options->notice_user);
+}
+
+// Replaces *program by one whose buffers are as the options say.
+hd_status hd_apply_buffer_options(const heddle_options *options, hd_arena *arena,
+                                  const hd_program **program, hd_error *err);
+
+#endif
