@@ -63,9 +63,11 @@ uint32_t *hd_new_ids(hd_arena *arena, size_t count);
 
 typedef HD_VEC(uint32_t) hd_ids;
 
+// For HD_PUSH: a copy of the items with twice the room.
 void *hd_vec_grow(hd_arena *arena, const void *items, uint32_t *capacity, size_t size)
     __attribute__((returns_nonnull));
 
+// Appends an item, which is evaluated before the array moves.
 #define HD_PUSH(arena, vec, ...)                                                                \
   do {                                                                                          \
     __typeof__(*(vec).items) hd_item_ = (__VA_ARGS__);                                          \

@@ -6,7 +6,7 @@
 
 typedef heddle_status hd_status;
 
-// A place in the user's file. Both count from 1, columns in characters; zeros mean nowhere.
+// A position in the user's file. Both count from 1, columns in characters; zeros mean nowhere.
 typedef struct {
   uint32_t line, column;
 } hd_pos;
@@ -23,7 +23,9 @@ typedef struct {
 // Replaces what *err holds. The arguments may refer to its old message.
 void hd_error_set(hd_error *err, hd_pos pos, const char *c_file, int c_line, const char *format,
                   ...) __attribute__((format(printf, 5, 6)));
+// Frees the message.
 void hd_error_clear(hd_error *err);
+// Never NULL.
 const char *hd_error_message(const hd_error *err);
 
 // Fills *err, which may be NULL, and evaluates to `status`.

@@ -12,7 +12,8 @@ typedef struct {
 // Reads a file or a pipe to its end. A NUL follows the data. A failure is reported at `pos`.
 hd_status hd_file_read(const char *path, hd_pos pos, hd_arena *arena, hd_bytes *out, hd_error *err);
 
-// The same for a file of at most `most_bytes`. Of a larger one, no more than that is read.
+// The same with a limit. A file of more than `most_bytes` is no error: *out_fits is then false,
+// *out is empty, and reading stops at the limit.
 hd_status hd_file_read_within(const char *path, size_t most_bytes, hd_pos pos, hd_arena *arena,
                               hd_bytes *out, bool *out_fits, hd_error *err);
 

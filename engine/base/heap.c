@@ -1,3 +1,4 @@
+// A binary heap: O(log n) for each operation.
 #include "engine/base/heap.h"
 
 static bool before(hd_heap_item a, hd_heap_item b) {

@@ -19,7 +19,7 @@ hd_text hd_text_new(hd_arena *arena);
 void hd_text_append(hd_text *text, const char *chars, size_t length);
 void hd_text_printf(hd_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-// vsnprintf, which leaves `args` as it was. A failure gives 0.
+// vsnprintf in the "C" locale. It leaves `args` as it was, and a failure gives 0.
 size_t hd_print(char *into, size_t capacity, const char *format, va_list args);
 
 char *hd_format(hd_arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -31,6 +31,8 @@ char *hd_strdup(hd_arena *arena, const char *string);
 bool hd_equal(const char *a, const char *b);
 bool hd_starts_with(const char *string, const char *prefix);
 bool hd_ends_with(const char *string, const char *suffix);
+// The index of `string` in a list that ends in NULL, or HD_NONE.
+uint32_t hd_find_word(const char *const *words, const char *string);
 
 static inline bool hd_is_digit(char c) { return c >= '0' && c <= '9'; }
 static inline bool hd_is_space(char c) { return c == ' ' || c == '\t' || c == '\n' || c == '\r'; }
@@ -41,12 +43,16 @@ static inline bool hd_is_name_char(char c) { return hd_is_name_start(c) || hd_is
 // Whether the byte starts a UTF-8 character.
 static inline bool hd_is_char_start(char c) { return ((unsigned char)c & 0xc0) != 0x80; }
 
+// The position of `end`, in UTF-8 text that has `start` at `pos`.
+hd_pos hd_pos_after(hd_pos pos, const char *start, const char *end);
+
 // The character that two UTF-16 units stand for together; 0 if they are no such pair.
 uint32_t hd_join_surrogates(uint32_t high, uint32_t low);
 
 // Where a line starts, counting from 1; NULL past the last.
 const char *hd_find_line(const char *text, uint32_t number);
 
+// Whether it is a C identifier.
 bool hd_is_name(const char *string);
 
 // strtod as in the "C" locale.

@@ -17,8 +17,8 @@ bool hd_toolkit_find(const char *file, hd_toolkit_path *out);
 // A handle for dlsym, or NULL.
 void *hd_toolkit_open(const char *file);
 
-// Text that changes whenever the library does, or NULL where there is none. Loading a compiler
-// takes longer than all else that a run with a warm cache does.
+// Text that changes whenever the library does, or NULL where there is none. It serves as a cache
+// key without loading the library, which would take longer than the rest of a warm start.
 const char *hd_toolkit_identity(const char *file, hd_arena *arena);
 
 #endif

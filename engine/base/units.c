@@ -1,6 +1,7 @@
 #include "engine/base/units.h"
 
 #include <math.h>
+#include <string.h>
 #include <time.h>
 
 #include "engine/base/text.h"
@@ -22,11 +23,18 @@ static const unit BINARY_RATES[] = {
 static const unit DECIMAL_RATES[] = {{"B/s", 1},    {"kB/s", 1e3},  {"KB/s", 1e3}, {"MB/s", 1e6},
                                      {"GB/s", 1e9}, {"TB/s", 1e12}, {NULL, 0}};
 
+// Returns what follows the number, or NULL. strtod alone would also take a sign, "inf" and hex.
+static const char *read_decimal(const char *text, double *out) {
+  const char *end;
+  *out = hd_parse_double(text, &end);
+  bool is_decimal = (hd_is_digit(*text) || *text == '.') && !strpbrk(text, "xX");
+  return is_decimal && end != text && isfinite(*out) ? end : NULL;
+}
+
 static bool parse(const char *text, const unit *units, double *out) {
-  if (!hd_is_digit(*text) && *text != '.') return false;
-  const char *name;
-  double number = hd_parse_double(text, &name);
-  if (name == text) return false;
+  double number;
+  const char *name = read_decimal(text, &number);
+  if (!name) return false;
   while (*name == ' ') name++;
   for (; units->name; units++) {
     if (!hd_equal(name, units->name)) continue;
@@ -44,7 +52,7 @@ static const char *format(double value, const unit *units, hd_arena *arena) {
   return hd_format(arena, value < 100 ? "%.3g %s" : "%.0f %s", value, best->name);
 }
 
-// In the largest unit that needs few digits for it.
+// In the largest unit in which six digits give the value exactly, else in the smallest.
 static const char *spell(double value, const unit *units, hd_arena *arena) {
   const unit *best = units;
   for (; units->name; units++) {
@@ -55,6 +63,11 @@ static const char *spell(double value, const unit *units, hd_arena *arena) {
       best = units;
   }
   return hd_format(arena, "%s%s", hd_spell_number(value / best->scale, arena), best->name);
+}
+
+bool hd_parse_number(const char *text, double *out) {
+  const char *rest = read_decimal(text, out);
+  return rest && !*rest;
 }
 
 bool hd_parse_duration(const char *text, double *ns) { return parse(text, TIMES, ns); }

@@ -1,9 +1,11 @@
-// Quantities with units, to and from text.
+// Quantities with units, to and from text; and the clock that times are measured on.
 #ifndef HD_BASE_UNITS_H
 #define HD_BASE_UNITS_H
 
 #include "engine/base/arena.h"
 
+// Reads a whole text such as "0.5" or "1e-3": decimal, finite, and with no sign.
+bool hd_parse_number(const char *text, double *out);
 // Reads "40us" or "1.5 ms". False if the text is no such thing, or is negative.
 bool hd_parse_duration(const char *text, double *ns);
 // Likewise "80GiB" or "16 GB", and "48GB/s".
