@@ -7,8 +7,8 @@
 
 typedef enum { HD_CALL_GEMM, HD_CALL_FFT } hd_call_kind;
 
-// The accesses of a call's task, whose last one is its workspace. A gemm has its alpha and beta in
-// HD_GEMM_FACTORS where they are not constants.
+// Indices into the accesses of a call's task. The last access is always the workspace. A gemm has
+// HD_GEMM_FACTORS, which holds alpha and beta, only where those are not constants.
 enum { HD_GEMM_C, HD_GEMM_A, HD_GEMM_B, HD_GEMM_FACTORS };
 enum { HD_FFT_TO, HD_FFT_FROM };
 
@@ -29,12 +29,13 @@ typedef struct {
   int64_t m, n, k;
   int64_t pitches[HD_CALL_OPERANDS];  // From one stored row or column to the next.
   bool is_transposed[HD_CALL_OPERANDS];
-  bool has_factors;
-  double alpha, beta;  // Where it has none.
+  bool has_factors;    // Whether it has the access HD_GEMM_FACTORS.
+  double alpha, beta;  // If not.
   bool allows_tf32;
 } hd_gemm;
 
-// Not scaled. Lengths are at least 2, and each stride is a multiple of the next.
+// A transform that is not scaled. Lengths are at least 2, and each stride is a multiple of the
+// next.
 //
 // Where one side is real, its addresses are aligned as complex ones, and the other side has
 // n / 2 + 1 elements on the last axis. A real result has rank 1, needs a source whose first element
@@ -48,9 +49,10 @@ typedef struct {
 typedef struct {
   hd_call_kind kind;
   hd_type source_type, target_type;
-  hd_call_axis batch;  // The library goes along this by itself...
+  hd_call_axis batch;  // The axis that the library goes along by itself.
+  // The library is called once for each position on these axes. One such call is a turn.
   uint32_t loop_count;
-  hd_call_axis loops[HEDDLE_MAX_RANK];  // ...and is called once for each position on these.
+  hd_call_axis loops[HEDDLE_MAX_RANK];
   hd_gemm gemm;
   hd_fft fft;
 } hd_library_call;
@@ -59,7 +61,7 @@ typedef struct {
 int64_t hd_call_turns(const hd_library_call *call);
 // Where an operand starts in one of those turns.
 int64_t hd_call_offset_bytes(const hd_library_call *call, uint32_t operand, int64_t turn);
-// Of the elements of an operand.
+// The size of an operand's elements.
 uint32_t hd_call_element_bytes(const hd_library_call *call, uint32_t operand);
 
 // The type of a gemm's sums, and of its alpha and beta.

@@ -9,11 +9,11 @@
 // integer: `integer` then holds what integer arithmetic gives. A complex number is a float too.
 typedef struct {
   bool is_float;
-  bool has_integer;  // Always, where it is no float.
+  bool has_integer;  // True for all that are no float.
   int64_t integer;
-  double real;  // Always.
+  double real;  // Set for an integer too.
   bool is_complex;
-  double imag;  // Always.
+  double imag;  // 0 unless it is complex.
 } hd_number;
 
 static inline hd_number hd_integer(int64_t value) {
@@ -62,8 +62,8 @@ enum {
 typedef struct hd_expr {
   hd_expr_kind kind;
   hd_pos pos;
-  uint32_t uses;
-  uint32_t depth;
+  uint32_t uses;   // HD_USES_* bits.
+  uint32_t depth;  // 0 for a leaf.
   hd_number number;
   uint32_t id;
   hd_type type;

@@ -18,10 +18,10 @@ typedef struct {
 // What runs a kernel on a GPU.
 typedef enum {
   HD_FORM_COMPILED,  // Its `file` or its `code`. The others are external.
-  HD_FORM_GLOBAL,
-  HD_FORM_CALLBACK,
-  HD_FORM_HOST,
-  HD_FORM_MISSING,
+  HD_FORM_GLOBAL,    // A __global__ function of the program's.
+  HD_FORM_CALLBACK,  // A function that enqueues work on a stream.
+  HD_FORM_HOST,      // A host function.
+  HD_FORM_MISSING,   // Nothing is registered.
 } hd_kernel_form;
 
 #endif

@@ -18,7 +18,7 @@ typedef struct {
   const char *symbol;
   HD_VEC(hd_param_facts) params;
   uint32_t max_threads;  // From __launch_bounds__; 0 for no bound.
-  uint32_t block[3];     // The only one that it takes, from .reqntid; zeros for any.
+  uint32_t block[3];     // The block size that .reqntid demands; zeros for any.
   uint32_t cluster[3];   // From __cluster_dims__; zeros for none.
 } hd_entry_facts;
 
@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
   uint32_t arch;
   hd_bytes code;
-  hd_bytes ptx;  // That `code` is, or was made from; a NUL follows. Empty for a cubin or a fatbin.
+  hd_bytes ptx;  // The PTX of `code`, with a NUL after it. Empty for a cubin or a fatbin.
 } hd_image;
 
 // A __constant__ or __device__ variable of the user's.
@@ -43,8 +43,8 @@ typedef struct {
   HD_VEC(hd_image) images;
   HD_VEC(hd_entry_facts) entries;
   HD_VEC(hd_variable_facts) variables;
-  const char *mutable_global;  // The name of one that no kernel declares, or NULL.
-  const char *unset_constant;  // Likewise, of a __constant__ with no initial value.
+  const char *mutable_global;  // A mutable variable in no kernel's `symbols`, or NULL.
+  const char *unset_constant;  // Likewise, a __constant__ with no initial value.
 } hd_module_facts;
 
 // By its C++ name; NULL if there is none.

@@ -1,9 +1,9 @@
 #include "engine/ir/fusion.h"
 
 hd_booking hd_written_booking(const hd_plan *plan, uint32_t written_task) {
-  uint32_t host = hd_host_task(plan->program, written_task);
-  const hd_ids *members = &plan->program->tasks.items[host].members;
-  hd_booking booking = plan->bookings[host];
+  uint32_t fused = hd_fused_task(plan->program, written_task);
+  const hd_ids *members = &plan->program->tasks.items[fused].members;
+  hd_booking booking = plan->bookings[fused];
   if (members->count <= 1) return booking;
   uint32_t rank = 0;
   while (members->items[rank] != written_task) rank++;

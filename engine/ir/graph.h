@@ -76,8 +76,8 @@ typedef struct {
 // What a node gives for one number or pointer: a whole argument or symbol, or a part of one.
 typedef struct {
   hd_arg_decl decl;     // Of that part, named as in "box.size[1]".
-  uint32_t owner;       // An argument; the kernel's symbols are counted after those.
-  uint32_t offset;      // In bytes, inside it.
+  uint32_t owner;       // The index of the argument. Symbols are counted after the arguments.
+  uint32_t offset;      // In bytes, inside that argument.
   const hd_expr *expr;  // NULL for `null`.
 } hd_given;
 
@@ -103,9 +103,8 @@ typedef struct {
   hd_pos args_pos;
   HD_VEC(hd_arg_decl) symbols;
   hd_code_kind code_kind;
-  const char *file;  // Unless it is external, either this...
-  const char *code;  // ...or this, which starts on the line of `code_pos`.
-  hd_pos code_pos;
+  const char *file, *code;  // One of them, unless it is external.
+  hd_pos code_pos;          // Of `file`, or of the first line of `code`.
   const char *entry;
   hd_pos entry_pos;
   HD_VEC(hd_define) defines;
@@ -116,6 +115,7 @@ typedef struct {
   hd_gpu_functions gpu;
 } hd_kernel_decl;
 
+// A `copy`, or one line of a `map` or a `reduce`.
 typedef struct {
   const hd_expr *target;  // A view.
   const hd_expr *value;   // For a copy, a view.
@@ -134,7 +134,7 @@ typedef struct {
   hd_exprs axes;
 } hd_fft_node;
 
-// `sweep` or `sweep[p - 1]`.
+// An entry of `after`: `sweep` or `sweep[p - 1]`.
 typedef struct {
   const char *name;
   hd_pos pos;
@@ -178,15 +178,16 @@ typedef struct hd_node {
   // HD_NODE_COPY, HD_NODE_MAP, HD_NODE_REDUCE
   HD_VEC(hd_assignment) lines;
 
-  const hd_gemm_node *gemm;
-  const hd_fft_node *fft;
+  const hd_gemm_node *gemm;  // HD_NODE_GEMM
+  const hd_fft_node *fft;    // HD_NODE_FFT
 
   // HD_NODE_FOR: its variable has id `variable`, and its `let` values the next `let_count`.
   uint32_t variable, let_count;
   hd_exprs range;
 
-  const hd_expr *control;  // The rounds of HD_NODE_REPEAT, else the condition.
-  hd_nodes body, otherwise;
+  // Blocks
+  const hd_expr *control;    // The rounds of a `repeat`, or the condition of an `if` or a `while`.
+  hd_nodes body, otherwise;  // `nodes` and `else`.
 
   // HD_NODE_WHILE
   const hd_expr *max;
@@ -197,7 +198,7 @@ typedef struct {
   hd_source source;
   const char *name;
   const char *description;
-  HD_VEC(hd_variable) variables;
+  HD_VEC(hd_variable) variables;  // The params come first.
   HD_VEC(hd_scalar_decl) scalars;
   HD_VEC(hd_buffer_decl) buffers;
   HD_VEC(hd_kernel_decl) kernels;

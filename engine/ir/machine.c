@@ -4,8 +4,10 @@
 
 #include "engine/base/text.h"
 
+static const double NVLINK_BYTES_PER_SECOND = 22e9;
+
 hd_machine hd_machine_uniform(uint32_t device_count, hd_arena *arena) {
-  static const hd_link EIGHTEEN_NVLINKS = {HD_LINK_SWITCH, 18 * 22e9, 2000, "NV18"};
+  const hd_link switched = {HD_LINK_SWITCH, 18 * NVLINK_BYTES_PER_SECOND, 2000, "NV18"};
   hd_machine machine = {
       .backend = HD_BACKEND_CPU,
       .device_count = device_count,
@@ -19,8 +21,7 @@ hd_machine hd_machine_uniform(uint32_t device_count, hd_arena *arena) {
                                      .arch = HD_REFERENCE_ARCH,
                                      .numa = -1,
                                      .host_bytes_per_second = 25e9};
-    for (uint32_t to = 0; to < device_count; to++)
-      *hd_machine_link(&machine, d, to) = EIGHTEEN_NVLINKS;
+    for (uint32_t to = 0; to < device_count; to++) *hd_machine_link(&machine, d, to) = switched;
   }
   return machine;
 }
@@ -83,7 +84,7 @@ bool hd_link_of_kind(const char *kind, hd_link *out) {
   }
   uint32_t count = nvlink_count(kind);
   if (!count) return false;
-  *out = (hd_link){HD_LINK_OWN, count * 22e9, 2000, ""};
+  *out = (hd_link){HD_LINK_OWN, count * NVLINK_BYTES_PER_SECOND, 2000, ""};
   snprintf(out->kind, sizeof out->kind, "%s", kind);
   return true;
 }

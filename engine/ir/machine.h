@@ -22,7 +22,8 @@ typedef struct {
   double host_bytes_per_second;  // To or from pinned host memory.
 } hd_device;
 
-// Of a copy to or from pinned host memory, so that a trip through it takes 15 us.
+// The latency of a copy to or from pinned host memory. It is set so that a trip from one device to
+// another through the host, with its crossings, takes 15 us.
 enum { HD_HOST_LATENCY_NS = 5200 };
 
 // What a link shares with others.
@@ -35,7 +36,7 @@ typedef enum {
   HD_LINK_PCIE,
 } hd_link_medium;
 
-// One way.
+// One direction of a link.
 typedef struct {
   hd_link_medium medium;
   double bytes_per_second;
@@ -49,7 +50,8 @@ typedef struct {
   uint32_t device_count;
   hd_device *devices;
   hd_link *links;  // [from * device_count + to]
-  // For parts that were selected from a split GPU: all of those, and which is first. Else zeros.
+  // For a slice of a split GPU: the sizes of all the GPU's parts, and as `own` the part that is
+  // device 0 here. Else zeros.
   struct {
     uint32_t count, own;
     uint32_t sm_counts[HD_MAX_DEVICES];
@@ -90,7 +92,7 @@ typedef struct {
   bool is_in_bus_order;  // As nvidia-smi numbers GPUs, which CUDA need not.
 } hd_topology;
 
-// One that says nothing about its devices, and has no links.
+// A topology that says nothing about its devices, and has no links.
 hd_topology hd_topology_blank(uint32_t device_count, hd_arena *arena);
 // Makes `machine`, of as many devices, be planned as `topology` says. A real GPU keeps its name and
 // its SMs, and gains neither memory nor peer access.

@@ -56,6 +56,7 @@ typedef struct {
 
 const hd_op_info *hd_op_describe(hd_op op);
 bool hd_op_takes_complex(hd_op op);
+// By its spelling.
 bool hd_op_find_function(const char *name, hd_op *out);
 
 #endif

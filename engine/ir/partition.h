@@ -31,7 +31,7 @@ typedef struct {
   hd_root *roots;  // By space.
 } hd_partition;
 
-// Each of the program's buffers whole, and each view of its tasks.
+// Each of the program's buffers whole, and each view of its tasks. The spaces are the buffers.
 hd_space_boxes hd_program_boxes(const hd_program *program, hd_arena *arena);
 
 // Empty boxes are ignored. O(n log n) for boxes that line up, as strips and tiles do.
@@ -47,6 +47,7 @@ typedef struct {
 void hd_partition_cover(const hd_partition *partition, uint32_t space, const hd_box *box,
                         hd_arena *arena, hd_cover *cover);
 
+// The elements of a cell. O(depth of the cell).
 hd_box hd_partition_box(const hd_partition *partition, uint32_t space, uint32_t cell);
 
 #endif

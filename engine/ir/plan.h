@@ -13,8 +13,8 @@
 #include "engine/ir/machine.h"
 #include "engine/ir/program.h"
 
-// Some rows of one buffer in one place. Byte `first_byte` of the buffer, a multiple of
-// HD_ALIGNMENT, is at the start of its berth.
+// The rows of a buffer that one place holds: the memory of a replica. Byte `first_byte` of the
+// buffer, a multiple of HD_ALIGNMENT, is at the start of its berth.
 typedef struct {
   uint32_t buffer, device;
   int64_t first_row, end_row;
@@ -22,7 +22,8 @@ typedef struct {
   uint32_t berth;
 } hd_allocation;
 
-// A stretch of a place's pool. Temps that are never in use at the same time take turns in one.
+// A stretch of the pool, which is all the memory that the plan takes in one place. Temps that are
+// never in use at the same time take turns in one berth.
 typedef struct {
   uint32_t device;
   uint64_t pool_offset, bytes;
@@ -35,7 +36,8 @@ typedef struct {
   uint64_t offset;
 } hd_address;
 
-// A view of the replica of a buffer in one place. Here and in allocations, `device` is that place.
+// What a step reads or writes: a view of a replica, which is one place's copy of a buffer. Here, in
+// allocations and in berths, `device` is a place, so it may also be HD_HOST or HD_MANAGED.
 typedef struct {
   hd_view view;
   hd_mode mode;
@@ -54,23 +56,24 @@ typedef enum {
   HD_STEP_FILL,      // A map that gives use 0 its buffer's initial value.
   HD_STEP_TEST,      // A map whose value decides for the block that it is directly in.
   HD_STEP_CALL,      // The uses are the task's accesses.
-                     // Only in a rewritten plan:
-  HD_STEP_BATCH,     // One launch, of a wrapper around the kernels of its members.
-  HD_STEP_SPAN,      // One copy for its members, each of which starts where the one before it ends.
+
+  // Only in a rewritten plan.
+  HD_STEP_BATCH,        // One launch, of a wrapper around the kernels of its members.
+  HD_STEP_MERGED_COPY,  // One copy for its members, which are adjacent in memory.
 } hd_step_kind;
 
 typedef struct {
   uint32_t event;
-  bool is_carried;  // It is for the round before, so its record is launched after it.
+  bool is_carried;  // It waits for the round before: its record is launched after it.
 } hd_wait;
 
 typedef HD_VEC(hd_wait) hd_waits;
 
-// A step of the original plan, as part of a step of the rewritten one. Members that continue a lane
-// run one after another, in one block; lanes run side by side.
+// A step of the original plan, as part of a step of the rewritten one. A lane is a run of members
+// that follow each other in one thread block. The lanes of a step run side by side.
 typedef struct {
   uint32_t step;
-  uint32_t piece;  // Of the segment.
+  uint32_t piece;  // An index into the segment's `pieces`.
   bool continues_lane;
 } hd_member;
 
@@ -92,10 +95,11 @@ typedef struct {
   hd_waits waits;
   uint32_t record;  // An event, or HD_NONE.
 
-  // In a rewritten plan. What is above, but for its kind and its edges, is its first member's.
+  // Only in a rewritten plan, where the fields above, but for the kind and the edges, are those of
+  // the first member.
   hd_members members;
   const char *obstacle;  // What kept its kernel from a rewrite, or NULL.
-  bool overlaps;         // With the step before or after it.
+  bool overlaps;         // It is launched early, or the step after it is.
   bool is_early;         // It starts before its one pred has ended, and waits for that by itself.
 } hd_step;
 
@@ -112,6 +116,7 @@ typedef struct {
 
 typedef HD_VEC(hd_segment) hd_segments;
 
+// What a block launches: a segment, or a block inside it.
 typedef struct {
   bool is_block;
   uint32_t id;  // Of a block or a segment.
@@ -124,8 +129,9 @@ typedef HD_VEC(hd_item) hd_items;
 typedef struct {
   hd_items items;
   uint32_t first, end;
-  hd_uses assumed;  // Up to date when each round starts, and so when each ends.
-  // Of a choice: up to date when it ends, whichever way it went. Nothing else that it writes is.
+  hd_uses assumed;  // What is up to date when each round starts, and so when each ends.
+  // For a choice: what is up to date when it ends, whichever way it went. Nothing else that it
+  // writes is.
   hd_uses promised;
 
   // As in hd_block. Backends take them from here.
@@ -145,7 +151,7 @@ typedef struct {
 
 typedef struct hd_plan {
   const hd_program *program;
-  const struct hd_plan *original;  // That it was rewritten from, or NULL.
+  const struct hd_plan *original;  // The plan that it was rewritten from, or NULL.
   hd_machine machine;
   const hd_booking *bookings;  // By task.
   double makespan_ns;
@@ -159,10 +165,10 @@ typedef struct hd_plan {
   uint32_t block_count;
   hd_ids event_segments;  // By event: the segment that records it.
 
-  // Between replays. `setup` is fills, run once, for what block 0 assumes; new values for inputs
-  // and state go there too. `results` holds each element of the outputs and the state once.
+  // Fills, run once before the first replay, for what block 0 assumes. New values for inputs and
+  // state go to the same replicas.
   hd_steps setup;
-  hd_uses results;
+  hd_uses results;  // Where each element of the outputs and the state is after a replay.
 
   HD_VEC(hd_allocation) allocations;
   HD_VEC(hd_berth) berths;
@@ -178,7 +184,7 @@ static inline bool hd_step_is_crossing(const hd_step *step) {
   return hd_step_is_copy(step) && step->uses[0].device != step->uses[1].device;
 }
 
-// Of a call.
+// The size of the workspace of an HD_STEP_CALL.
 static inline uint64_t hd_step_workspace_bytes(const hd_step *step) {
   return hd_box_volume(&step->uses[step->use_count - 1].view.box);
 }
@@ -211,7 +217,7 @@ uint32_t hd_block_only_device(const hd_plan *plan, uint32_t block);
 // no trip to the host: it is all on one device, copies no managed memory, and has no host function
 // or uncaptured callback.
 bool hd_choice_is_steerable(const hd_plan *plan, uint32_t block);
-// The step that tests for a choice or a WHILE; HD_NONE for other blocks.
+// The test step of a choice or of an HD_BLOCK_WHILE; HD_NONE for other blocks.
 uint32_t hd_block_test(const hd_plan *plan, uint32_t block);
 
 // "0 -> 1" or "2 -> host", for a copy.

@@ -8,21 +8,25 @@
 #include "engine/ir/rewrites.h"
 
 // Keys are saved in profiles, so what goes into them must not change within a version of the file.
-// None depends on a name, an offset, a path or a line.
+// None depends on a name, a path, a line or the order of a mapping's keys.
+//
+// A family is the tasks that differ only in their by-value arguments and in where their views
+// start.
 typedef struct {
-  uint64_t
-      family;  // The code, the launch size and the views' sizes. 0 for a task that is not timed.
-  uint64_t exact;          // Those and the by-value arguments.
-  uint64_t group;          // Those and the by-value arguments on which the whole family agrees.
+  uint64_t family;  // Of the code, the launch size and the views' sizes. 0 if it is not timed.
+  uint64_t exact;   // Of those and the by-value arguments.
+  uint64_t group;   // Of those and the by-value arguments on which the whole family agrees.
   const uint64_t *values;  // The bits of the by-value arguments: as many for the whole family.
   uint32_t value_count;
 } hd_task_key;
 
-// By task. Kernels and maps are timed, unless they have a `cost`. Reads the kernels' files.
+// By task. Kernels, maps and library calls are timed, unless they have a `cost`. Reads the kernels'
+// files.
 hd_status hd_find_task_keys(const hd_program *program, hd_arena *arena, const hd_task_key **out,
                             hd_error *err);
 
-// Of a whole replay: its tasks with their views and loops, its devices and its kind of capture.
+// The key of a whole replay: its tasks with their views and loops, its devices and its kind of
+// capture.
 uint64_t hd_replay_key(const hd_program *program, const hd_task_key *keys,
                        const hd_machine *machine, heddle_capture capture);
 
@@ -39,6 +43,7 @@ typedef struct {
   double ns;
 } hd_timing;
 
+// The times for one kind of device: a name and a number of SMs.
 typedef struct {
   const char *name;
   uint32_t sm_count;
@@ -61,9 +66,9 @@ void hd_profile_put_replay(hd_kind_profile *kind, hd_replay_choice choice, hd_ar
 // What holds for a device, or NULL. A GPU's times also serve a cpu device that is planned as it.
 const hd_kind_profile *hd_profile_find(const hd_profile *profile, const hd_machine *machine,
                                        uint32_t device);
-// NULL where there is none.
+// The choice for a key from hd_replay_key, or NULL.
 hd_replay_choice *hd_profile_replay(const hd_kind_profile *kind, uint64_t key);
-// 0 where there is none.
+// The task's own time in ns, else its group's, else 0.
 double hd_profile_time(const hd_kind_profile *kind, const hd_task_key *key);
 
 #endif

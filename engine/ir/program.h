@@ -25,7 +25,7 @@ typedef struct {
   uint32_t home;     // The place where all of it is between replays, or HD_NONE.
   hd_formula init;   // Zero where the file gives none.
   bool needs_value;  // An input that has neither `init` nor `file`.
-  const char *file;  // Of an input or of state. An output's file is an input that is not listed.
+  const char *file;  // Of an input or of state. An output's file becomes a hidden input.
   hd_pos file_pos;
   // A temp that is only ever scratch. No data passes through it, so its users need an order only
   // where they share a device.
@@ -59,7 +59,7 @@ typedef struct {
   hd_pos args_pos;
   const hd_arg_decl *symbols;
   uint32_t symbol_count;
-  const uint32_t *stand_ins;  // By symbol: a temp through which its launches take turns.
+  const uint32_t *stand_ins;  // By symbol: a temp that each launch has as scratch, to order them.
   uint32_t module;
   const char *entry;
   hd_pos entry_pos;
@@ -69,6 +69,7 @@ typedef struct {
   hd_kernel_form form;
 } hd_kernel;
 
+// What a task reads or writes.
 typedef struct {
   hd_view view;
   hd_mode mode;
@@ -105,21 +106,22 @@ typedef struct {
   uint32_t symbol_count;
 } hd_launch;
 
-// At position x, an operand is at start + sum(x[axis] * strides[axis]), in elements.
+// How an operand moves over a map's domain. At position x, it is at this many elements:
+// start + sum(x[axis] * strides[axis]).
 typedef struct {
   int64_t start;
   int64_t strides[HEDDLE_MAX_RANK];
 } hd_track;
 
-// Two stencils in turn, over one box of two like buffers with two axes. Each reads the other's
-// buffer, at fixed distances. The first and the last sweep are into target 0, and target 1 is left
-// undefined.
+// Several sweeps of a loop of two stencils, fused into one map. The stencils write one box of two
+// like buffers with two axes, and each reads the other's buffer at fixed distances. The first and
+// the last sweep are into target 0, and target 1 is left undefined.
 //
 // Accesses 0 and 1 are the targets, and the next few are what is read of their buffers' old values.
 // From `first_operand` on, one of either buffer is its target again, with a track that starts at
 // the neighbour.
 typedef struct {
-  uint32_t count;
+  uint32_t count;  // Of sweeps.
   uint32_t first_operand;
   uint32_t other_terms;  // The formula for target 1 is this many terms. That for target 0 follows.
   uint32_t reach[2][2];  // By target and axis: the greatest distance at which its formula reads.
@@ -127,14 +129,15 @@ typedef struct {
   uint32_t tile[2];      // The rows and columns that a block takes, with its margins.
 } hd_sweeps;
 
-// Access 0 is the target. index() counts from the corner of `unsplit`.
+// A line of a `map` or a `reduce`. Access 0 is the target. `unsplit` is the target of the whole
+// line before any `split`, and index() counts from its corner.
 typedef struct {
   hd_formula formula;
   hd_view unsplit;
-  // Or NULL. The formula then runs over its domain, a part of `unsplit`, and gives a value of the
-  // accumulators' type. Their results are converted to the target's.
+  // NULL unless it reduces. The formula then runs over the reduction's domain, a part of `unsplit`,
+  // and gives a value of the accumulators' type. The results are converted to the target's.
   const hd_reduction *reduction;
-  // Or NULL. The map then transposes: axis i of the target runs along axis source_axes[i] of what
+  // NULL unless it transposes. Then axis i of the target runs along axis source_axes[i] of what
   // it reads.
   const uint32_t *source_axes;
 
@@ -173,7 +176,7 @@ typedef struct {
   uint32_t device;            // Its pin, or HD_NONE.
   const char *shared_global;  // The variable that it is pinned for, if not by the user.
   const double *cost_ns;      // By device, where the user gives it.
-  bool cost_is_for_speed_1;   // Rather than for each device as it is.
+  bool cost_is_for_speed_1;   // The user gave one time, which each device's speed scales.
   // How far through its split or its innermost `for` it is, from 0 to 1; else -1. Placement cuts
   // that range into a band for each device.
   double band_position;
@@ -183,21 +186,23 @@ typedef struct {
   const hd_map *map;
   const hd_library_call *call;
   hd_task_stage stage;
-  uint32_t inner;
-  bool is_meeting;  // It stands between a group of tasks and those that come `after` it.
+  uint32_t inner;  // The block that an HD_TASK_BLOCK stands for.
+  // An HD_TASK_NOTHING between a group of tasks and those that come `after` all of them, so that
+  // n tasks wait for m with n + m edges.
+  bool is_meeting;
 
   // In a fused program.
   hd_ids members;  // The written tasks whose work it does, in file order. It has their names.
-  const char
-      *unfused;  // Why it is not fused with what reads it, where it might have been; or NULL.
+  // Why it is not fused with what reads it, where it might have been; or NULL.
+  const char *unfused;
 } hd_task;
 
 // A `while`, or an `if` that is decided at run time, is a choice: a test, and then its branches.
 typedef enum {
   HD_BLOCK_REPEAT,
   HD_BLOCK_CHOICE,  // Its branches are a THEN and an ELSE, which may be empty, or a WHILE.
-  HD_BLOCK_THEN,    // Runs if the choice's test holds...
-  HD_BLOCK_ELSE,    // ...or if it does not.
+  HD_BLOCK_THEN,    // Runs if the choice's test holds.
+  HD_BLOCK_ELSE,    // Runs if it does not.
   HD_BLOCK_WHILE,   // Starts as a THEN. It ends with a test of its own, for each further round.
 } hd_block_kind;
 
@@ -237,9 +242,9 @@ typedef struct hd_program {
   HD_VEC(hd_task) tasks;
   HD_VEC(hd_block) blocks;
   HD_VEC(hd_order) orders;
-  // Of a fused program, else NULL. See fusion.h.
-  const struct hd_program *written;
-  const uint32_t *hosts;  // By its task.
+  // These two are NULL unless it is fused. See fusion.h.
+  const struct hd_program *written;  // The program before fusion.
+  const uint32_t *fused_ids;         // By written task: the task here that does its work.
 } hd_program;
 
 static inline bool hd_task_has_work(const hd_task *task) {
@@ -248,7 +253,7 @@ static inline bool hd_task_has_work(const hd_task *task) {
 
 static inline bool hd_launch_has_size(const hd_launch *launch) { return launch->grid[0] != 0; }
 
-// Of one of the program's launches. NULL counts as compiled.
+// The form of the kernel that one of the program's launches runs. NULL counts as compiled.
 static inline hd_kernel_form hd_launch_form(const hd_program *program, const hd_launch *launch) {
   return launch ? program->kernels.items[launch->kernel].form : HD_FORM_COMPILED;
 }
@@ -257,11 +262,12 @@ static inline hd_kernel_form hd_launch_form(const hd_program *program, const hd_
 // would fix the values of scalars.
 bool hd_launch_is_uncaptured(const hd_program *program, const hd_launch *launch);
 
+// The error for running a kernel of HD_FORM_MISSING.
 hd_status hd_fail_unregistered(const hd_kernel *kernel, hd_error *err);
 
 // The user's buffers are numbered as the file has them, but a plan must not depend on the order of
-// keys. So passes take those by name, and then the engine's own: these give the buffer that has a
-// turn, and which of two comes first.
+// keys. So passes visit those in the order of their names, and then the engine's own. These give
+// buffer number `turn` in that order, and compare two buffers by it.
 uint32_t hd_buffer_in_turn(const hd_program *program, uint32_t turn);
 int hd_compare_buffers(const hd_program *program, uint32_t a, uint32_t b);
 

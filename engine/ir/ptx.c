@@ -1,3 +1,5 @@
+// It knows only enough of the grammar to find where items and statements start and end. What an
+// instruction means is for its users to judge.
 #include "engine/ir/ptx.h"
 
 #include <stdlib.h>
@@ -190,7 +192,7 @@ const hd_ptx_item *hd_ptx_find(const hd_ptx *ptx, const char *name) {
 
 // ---- Declarations
 
-// Small enough that a product of a few cannot overflow.
+// Held to 32 bits, so that the product of two cannot overflow.
 static uint32_t number_at(hd_ptx_tokens tokens, uint32_t i) {
   unsigned long value = strtoul(hd_ptx_text(tokens, i), NULL, 0);
   return (uint32_t)HD_MIN(value, UINT32_MAX);

@@ -81,7 +81,7 @@ hd_ptx_variables hd_ptx_params(const hd_ptx_item *entry, hd_arena *arena);
 // The numbers after a directive of the head, such as `.maxntid 16, 16`, filled up with ones. Zeros
 // where the head does not have it.
 void hd_ptx_sizes(const hd_ptx_item *entry, const char *directive, uint32_t out[3]);
-// Their product.
+// The product of those three.
 uint32_t hd_ptx_tuning(const hd_ptx_item *entry, const char *directive);
 
 #endif

@@ -12,6 +12,7 @@
 #include "engine/ir/region.h"
 #include "engine/ir/type.h"
 
+// Bounds on `lanes` and `depth`.
 enum { HD_MOST_LANES = 1024, HD_MOST_DEPTH = 128 };
 
 typedef struct {
@@ -20,7 +21,7 @@ typedef struct {
   uint32_t first_axis, end_axis;  // Those that are reduced.
   int64_t outer, length, inner;
   uint32_t lanes;  // A power of two.
-  uint32_t depth;
+  uint32_t depth;  // The elements that a lane takes.
   // With one, the target has the domain's shape without the reduced axes. With more, it is all of a
   // temp that has one axis in their place, with an element for each piece.
   int64_t pieces;

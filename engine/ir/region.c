@@ -1,7 +1,6 @@
 #include "engine/ir/region.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "engine/base/text.h"
 
@@ -66,7 +65,7 @@ static int compare_along(const void *left, const void *right, void *context) {
 }
 
 static void merge_along(hd_region *region, uint32_t axis) {
-  qsort_r(region->items, region->count, sizeof(hd_box), compare_along, &axis);
+  hd_sort_with(region->items, region->count, sizeof(hd_box), compare_along, &axis);
   hd_box *last = region->items;
   for (const hd_box *next = last + 1; next < region->items + region->count; next++) {
     if (last->hi[axis] == next->lo[axis] && !compare_other_axes(last, next, axis))

@@ -5,15 +5,15 @@
 #include <stdint.h>
 
 enum {
-  HD_REWRITE_FUSE = 1 << 0,
-  HD_REWRITE_UNROLL = 1 << 1,
-  HD_REWRITE_COPIES = 1 << 2,  // Small ones as kernels, and neighbours as one.
-  HD_REWRITE_BATCH = 1 << 3,
-  HD_REWRITE_MIX = 1 << 4,  // Different kernels in one launch.
-  HD_REWRITE_CHAIN = 1 << 5,
-  HD_REWRITE_EARLY = 1 << 6,
-  HD_REWRITE_CACHE = 1 << 7,  // An order that finds more data in the cache.
-  HD_REWRITE_LARGE = 1 << 8,  // Also where the estimates say that it will not pay.
+  HD_REWRITE_FUSE = 1 << 0,    // Several maps and reductions as one kernel.
+  HD_REWRITE_UNROLL = 1 << 1,  // Several rounds of a short loop in one graph.
+  HD_REWRITE_COPIES = 1 << 2,  // Small copies as kernels, and adjacent copies as one.
+  HD_REWRITE_BATCH = 1 << 3,   // Independent launches of one kernel as one.
+  HD_REWRITE_MIX = 1 << 4,     // Different kernels in one launch.
+  HD_REWRITE_CHAIN = 1 << 5,   // One-block launches in a row, inside one block.
+  HD_REWRITE_EARLY = 1 << 6,   // A launch starts before the one that it follows has ended.
+  HD_REWRITE_CACHE = 1 << 7,   // An order that finds more data in the cache.
+  HD_REWRITE_LARGE = 1 << 8,   // Rewrite even where the estimates say that it will not pay.
 };
 
 // A set of those.

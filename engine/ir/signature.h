@@ -1,11 +1,12 @@
-// The driver copies arguments as bytes, so a double given for a float would go unnoticed.
+// Checks declarations against compiled code. The driver copies arguments as bytes, so a double
+// given for a float would go unnoticed.
 #ifndef HD_IR_SIGNATURE_H
 #define HD_IR_SIGNATURE_H
 
 #include "engine/ir/facts.h"
 #include "engine/ir/program.h"
 
-// Holds a kernel's declaration against the parameters of its function.
+// Fails unless the kernel's `args` match its function's parameters in number, size and known kind.
 hd_status hd_check_signature(const hd_kernel *kernel, const hd_entry_facts *entry, hd_arena *arena,
                              hd_error *err);
 

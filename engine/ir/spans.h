@@ -7,16 +7,17 @@
 // One step, or a launch of several, in one round of one replay.
 typedef struct {
   uint32_t device;
-  const char *name;   // "sweep[0] + sweep[1]", or "copy u[3:4] 0 -> 1".
-  hd_strings nodes;   // The names of the tasks whose work it did; none for a transfer or a fill.
-  hd_ids steps;       // The same, as steps of the plan before it was rewritten.
-  uint32_t from, to;  // Places, where all that it did was to move `bytes` from one to another;
-  uint64_t bytes;     // else HD_NONE.
-  uint64_t replay;    // From 1.
+  const char *name;  // "sweep[0] + sweep[1]", or "copy u[3:4] 0 -> 1".
+  hd_strings nodes;  // The names of the tasks whose work it did; none for a transfer or a fill.
+  hd_ids steps;      // The same, as steps of the plan before it was rewritten.
+  // If it only moved data between two places: those places, and the size. Else HD_NONE and 0.
+  uint32_t from, to;
+  uint64_t bytes;
+  uint64_t replay;            // From 1.
   uint64_t start_ns, end_ns;  // On one clock for all devices, of any origin.
-  uint32_t sharer_count;      // Of other spans in its launch.
+  uint32_t sharer_count;      // How many other spans its launch has.
   bool is_estimated;  // Its times are its share of a launch in which it took turns with others.
-  uint64_t left_out;  // Further runs in its replay, which have no spans.
+  uint64_t left_out;  // How many later runs of the step in this replay have no span.
 } hd_span;
 
 // In any order.
@@ -31,16 +32,16 @@ typedef struct {
 // One replay, from the start of its first span to the end of its last.
 typedef struct {
   uint64_t replay, start_ns, end_ns;
-  uint32_t replay_count;  // That it was chosen from.
+  uint32_t replay_count;  // How many replays the spans cover.
 } hd_replay_span;
 
+// The sum of their `left_out`.
 uint64_t hd_spans_left_out(const hd_spans *spans);
 
-// By length; the shorter of the middle two. There must be a span.
+// The replay of median length, or the shorter of the middle two. There must be a span.
 hd_replay_span hd_median_replay(const hd_spans *spans, hd_arena *arena);
 
-// All but the replay and the times, for a step of a plan that may be rewritten. Copies of the
-// result may share its lists.
+// A span for a step, with all but the replay and the times filled in. `played` may be rewritten.
 hd_span hd_span_of_step(const hd_plan *played, uint32_t step, hd_arena *arena);
 
 // "f32[8, 4]". A trace notes this for each of the user's buffers, to tell which graph it is of.

@@ -1,5 +1,6 @@
 #include "engine/ir/walk.h"
 
+// Axes line up from the last, as in broadcasting, and the view stands still along one of extent 1.
 static hd_track view_track(const hd_buffer *buffer, const hd_view *view, uint32_t rank) {
   heddle_shape shape = hd_view_shape(view);
   hd_track track = {0};
@@ -32,6 +33,7 @@ static bool continues(const hd_walk *walk, uint32_t outer, uint32_t inner, int64
   return true;
 }
 
+// Gives the walk its extents, dropping and merging axes of `shape`.
 static void collapse(hd_walk *walk, const heddle_shape *shape) {
   for (uint32_t axis = 0; axis < shape->rank; axis++) {
     int64_t extent = shape->extents[axis];

@@ -23,7 +23,8 @@ hd_walk hd_walk_make(const hd_program *program, const hd_use *uses, uint32_t use
 hd_walk hd_walk_axes(const hd_program *program, const hd_use *uses, uint32_t use_count,
                      const hd_map *map, uint32_t first_axis, uint32_t end_axis, hd_arena *arena);
 
-// That of index(along), or of index() for HD_NONE, over `target`, which is a part of `unsplit`.
+// The track of index(along), or of index() for HD_NONE, over `target`, which is a part of
+// `unsplit`.
 hd_track hd_index_track(const hd_view *unsplit, const hd_view *target, uint32_t along);
 
 // Where a track is at the walk's element number `element`.

@@ -116,13 +116,13 @@ static void add_blocks(const hd_plan *plan, json_t *list, hd_arena *arena) {
 }
 
 static void add_fusion(const hd_program *program, uint32_t written, json_t *node, hd_arena *arena) {
-  const hd_task *host = &program->tasks.items[hd_host_task(program, written)];
-  if (!host->members.count) return;
-  uint32_t last = HD_LAST(host->members);
+  const hd_task *fused = &program->tasks.items[hd_fused_task(program, written)];
+  if (!fused->members.count) return;
+  uint32_t last = HD_LAST(fused->members);
   if (last != written)
     hd_json_set(node, "fused_into", json_string(program->written->tasks.items[last].name), arena);
-  else if (host->unfused)
-    hd_json_set(node, "not_fused_since", json_string(host->unfused), arena);
+  else if (fused->unfused)
+    hd_json_set(node, "not_fused_since", json_string(fused->unfused), arena);
 }
 
 static void add_nodes(const hd_summary *summary, json_t *list, hd_arena *arena) {

@@ -105,7 +105,7 @@ static void treat_rewritten(sorter *s, uint32_t id) {
   if (take_names(s, &s->summary->plan->steps.items[id]))
     treat(s, FUSED, "values pass from one to the next in registers");
   if (!launch) return;
-  if (launch->kind == HD_STEP_SPAN)
+  if (launch->kind == HD_STEP_MERGED_COPY)
     treat(s, MERGED, "neighbours in memory are copied as one");
   else if (step->lane_count < launch->members.count)
     treat(s, CHAINED, "one-block launches hand over at a barrier");

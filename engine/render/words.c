@@ -141,7 +141,7 @@ static const char *say_launch(const hd_summary *summary, uint32_t step, hd_arena
   if (!launch) return "";
   uint32_t count = launch->members.count, lanes = summary->steps[step].lane_count;
   hd_text text = hd_text_new(arena);
-  if (launch->kind == HD_STEP_SPAN) hd_text_printf(&text, "one of %u merged copies", count);
+  if (launch->kind == HD_STEP_MERGED_COPY) hd_text_printf(&text, "one of %u merged copies", count);
   if (launch->kind == HD_STEP_BATCH) {
     hd_text_printf(&text, "launch %u", summary->steps[step].launch_number);
     if (lanes < count)

@@ -45,7 +45,7 @@ static hd_status object(const prover *p, uint32_t original_step, const char *fau
 static bool may_hold(const hd_step *step, const hd_step *member) {
   if (step->kind == HD_STEP_BATCH)
     return member->kind != HD_STEP_JOIN && member->kind != HD_STEP_TEST;
-  if (step->kind == HD_STEP_SPAN) return hd_step_is_copy(member);
+  if (step->kind == HD_STEP_MERGED_COPY) return hd_step_is_copy(member);
   return step->members.count == 1 && step->kind == member->kind && step->uses == member->uses;
 }
 
@@ -83,7 +83,7 @@ static hd_status seat_members(prover *p, uint32_t id) {
     if (step->record == HD_NONE) return object(p, m->step, "has lost its record");
     p->stand_ins[member->record] = step->record;
   }
-  if (step->kind != HD_STEP_SPAN || is_one_stretch(p, step)) return HEDDLE_OK;
+  if (step->kind != HD_STEP_MERGED_COPY || is_one_stretch(p, step)) return HEDDLE_OK;
   return object(p, step->members.items[0].step, "is merged with a copy that is not its neighbour");
 }
 

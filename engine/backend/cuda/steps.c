@@ -7,7 +7,7 @@ static hd_walk walk_of_copy(const hd_plan *plan, const hd_step *step, hd_arena *
   for (uint32_t i = 1; i < step->members.count; i++)
     walk.volume +=
         hd_box_volume(&plan->original->steps.items[step->members.items[i].step].uses[0].view.box);
-  if (step->kind == HD_STEP_SPAN) walk.extents[0] = (int64_t)walk.volume;
+  if (step->kind == HD_STEP_MERGED_COPY) walk.extents[0] = (int64_t)walk.volume;
   return walk;
 }
 
@@ -31,7 +31,7 @@ hd_status hd_cuda_prepare(hd_cuda_player *p, const hd_step *step, const hd_launc
                           hd_arena *arena, hd_cuda_step *out, hd_error *err) {
   *out = (hd_cuda_step){
       .step = step, .is_early = step->is_early, .is_loose = hd_cuda_is_loose(p, step, launch)};
-  if (step->kind == HD_STEP_SPAN || (hd_step_is_copy(step) && !launch))
+  if (step->kind == HD_STEP_MERGED_COPY || (hd_step_is_copy(step) && !launch))
     out->walk = walk_of_copy(p->plan, step, arena);
   if (step->call) return hd_cuda_prepare_call(p, arena, out, err);
   if (!launch) return HEDDLE_OK;

@@ -27,9 +27,9 @@ static const uint32_t *add_tasks(const hd_task *tasks, const uint32_t *heirs, hd
     ranks[t + 1] = ranks[t] + (heirs[t] == HD_NONE);
   fused->tasks.count = fused->tasks.capacity = ranks[written->tasks.count];
   fused->tasks.items = HD_NEW_ARRAY(arena, hd_task, fused->tasks.count);
-  uint32_t *hosts = HD_NEW_ARRAY(arena, uint32_t, written->tasks.count);
+  uint32_t *fused_ids = HD_NEW_ARRAY(arena, uint32_t, written->tasks.count);
   for (uint32_t t = written->tasks.count; t-- > 0;) {
-    hosts[t] = heirs[t] == HD_NONE ? ranks[t] : hosts[heirs[t]];
+    fused_ids[t] = heirs[t] == HD_NONE ? ranks[t] : fused_ids[heirs[t]];
     if (heirs[t] != HD_NONE) continue;
     hd_task *task = &fused->tasks.items[ranks[t]];
     *task = tasks[t];
@@ -38,7 +38,7 @@ static const uint32_t *add_tasks(const hd_task *tasks, const uint32_t *heirs, hd
     else
       task->members = (hd_ids){HD_COPY_ARRAY(arena, uint32_t, &t, 1), 1, 1};
   }
-  fused->hosts = hosts;
+  fused->fused_ids = fused_ids;
   return ranks;
 }
 
@@ -70,6 +70,6 @@ const hd_program *hd_close_ranks(const hd_program *written, const hd_task *tasks
   hd_program *fused = HD_COPY_ARRAY(arena, hd_program, written, 1);
   fused->written = written;
   hd_renumber_blocks(add_tasks(tasks, heirs, arena, fused), arena, fused);
-  hd_renumber_orders(written, fused->hosts, arena, fused);
+  hd_renumber_orders(written, fused->fused_ids, arena, fused);
   return fused;
 }

@@ -90,9 +90,9 @@ static const hd_program *rebuild(const hd_program *old, const loop **loops, hd_a
     made->blocks.items[b].rounds = loops[b]->schedule.rounds;
   }
   hd_renumber_orders(old, ranks, arena, made);
-  uint32_t *hosts = HD_NEW_ARRAY(arena, uint32_t, old->written->tasks.count);
-  for (uint32_t t = 0; t < old->written->tasks.count; t++) hosts[t] = ranks[old->hosts[t]];
-  made->hosts = hosts;
+  uint32_t *fused_ids = HD_NEW_ARRAY(arena, uint32_t, old->written->tasks.count);
+  for (uint32_t t = 0; t < old->written->tasks.count; t++) fused_ids[t] = ranks[old->fused_ids[t]];
+  made->fused_ids = fused_ids;
   return made;
 }
 

@@ -51,7 +51,7 @@ static hd_step gather_step(batcher *b, const hd_group *group) {
   for (uint32_t lane = 0; first->step && lane < group->lanes.count; lane++)
     for (uint32_t head = group->lanes.items[lane], v = head; v != HD_NONE; v = b->grouping.next[v])
       add_member(b, &vertices[v], v != head, &step);
-  if (step.members.count > 1) step.kind = first->launch ? HD_STEP_BATCH : HD_STEP_SPAN;
+  if (step.members.count > 1) step.kind = first->launch ? HD_STEP_BATCH : HD_STEP_MERGED_COPY;
   return step;
 }
 
