@@ -33,3 +33,11 @@ gtest(
         "//tests/support:session",
     ] + (["//tests/cuda_double:exercise"] if HAVE_CUDA else []),
 )
+
+gtest(
+    name = "tune_test",
+    srcs = ["tune_test.cc"],
+    linkopts = ["-Wl,--wrap=hd_now_ns"],
+    local_defines = ["HAS_DOUBLE"] if HAVE_CUDA else [],
+    deps = ["//tests/support:session"] + (["//tests/cuda_double"] if HAVE_CUDA else []),
+)

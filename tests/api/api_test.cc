@@ -152,6 +152,99 @@ TEST(Api, AMachineDescribesAndSelectsItsDevices) {
   heddle_machine_destroy(one);
 }
 
+// The message of a call that must be refused.
+template <typename Function, typename... Arguments>
+std::string Refusal(Function function, Arguments... arguments) {
+  heddle_error *err = nullptr;
+  Failure failure = FailureOf([&] { Check(function(arguments..., &err), &err); });
+  EXPECT_EQ(failure.status, HEDDLE_INVALID) << failure.what();
+  return failure.what();
+}
+
+TEST(Api, WrongIdsAndFormatsAreRefused) {
+  Session session(kGraph);
+  float data[2] = {};
+  char *text;
+  heddle_machine *machine;
+  EXPECT_EQ(Refusal(heddle_write, session.exec(), 0, 3, data, 8), "there is no buffer 3");
+  EXPECT_EQ(Refusal(heddle_set, session.exec(), 1, data, 4), "there is no scalar 1");
+  EXPECT_THAT(Refusal(heddle_plan_render, session.handle(), "svg", &text),
+              HasSubstr("'svg'; there are"));
+  ASSERT_EQ(heddle_machine_open("cpu:2", nullptr, &machine, nullptr), HEDDLE_OK);
+  EXPECT_THAT(Refusal(heddle_machine_render, machine, "dot", &text), HasSubstr("'dot'; there are"));
+  EXPECT_EQ(heddle_machine_measure(machine, nullptr), HEDDLE_UNAVAILABLE);
+  heddle_machine_destroy(machine);
+}
+
+TEST(Api, ALaterReleasesStructServesUntilItsNewFieldsAreUsed) {
+  Session session(kGraph);
+  struct {
+    heddle_trace_options known;
+    uint64_t later;
+  } options = {{sizeof options, 0, 0}, 0};
+  heddle_exec *exec;
+  ASSERT_EQ(heddle_exec_create_traced(session.handle(), &options.known, &exec, nullptr), HEDDLE_OK);
+  heddle_exec_destroy(exec);
+  options.later = 1;
+  EXPECT_THAT(Refusal(heddle_exec_create_traced, session.handle(), &options.known, &exec),
+              HasSubstr("`size`"));
+}
+
+TEST(Api, BadKernelsAreNotRegistered) {
+  const std::string text =
+      "heddle: 1\nkernels: {own: {file: k.cu, args: []}, sort: {args: []}}\nnodes: []";
+  heddle_graph *graph;
+  ASSERT_EQ(heddle_graph_parse(text.data(), text.size(), nullptr, &graph, nullptr), HEDDLE_OK);
+  heddle_host_function function = [](const heddle_host_call *) { return 0; };
+  auto refusal = [&](const char *name, heddle_host_function host, const void *global,
+                     heddle_host_function enqueue, int is_uncaptured = 0) {
+    heddle_external_kernel kernel = {sizeof kernel,     name,    host,         nullptr,
+                                     {global, nullptr}, enqueue, is_uncaptured};
+    return Refusal(heddle_graph_register, graph, &kernel);
+  };
+  EXPECT_THAT(refusal("sort", nullptr, nullptr, nullptr), HasSubstr("a name and a function"));
+  EXPECT_THAT(refusal("sorf", function, nullptr, nullptr), HasSubstr("did you mean 'sort'"));
+  EXPECT_THAT(refusal("own", nullptr, nullptr, function), HasSubstr("has code of its own"));
+  EXPECT_THAT(refusal("sort", nullptr, &graph, function), HasSubstr("both `global` and"));
+  EXPECT_THAT(refusal("sort", function, nullptr, nullptr, 1), HasSubstr("are for an `enqueue`"));
+  EXPECT_THAT(Refusal(heddle_graph_load_plugin, graph, "libm.so.6"), HasSubstr("is not a plugin"));
+  heddle_graph_destroy(graph);
+}
+
+TEST(Api, AReaderSaysWhyAFileHoldsNoSuchItems) {
+  const std::string path = WriteFile("items.npy", "");
+  const int32_t values[6] = {1, 2, 3, 4, 5, 300};
+  heddle_buffer_info whole = {sizeof whole, "all", HEDDLE_INPUT, HEDDLE_I32, {2, {3, 2}}, 24, 0};
+  heddle_buffer_info pair = {sizeof pair, "x", HEDDLE_INPUT, HEDDLE_U8, {1, {2}}, 2, 0};
+  ASSERT_EQ(heddle_array_save(path.c_str(), &whole, values, nullptr), HEDDLE_OK);
+  auto open = [](const std::string &file) {
+    heddle_reader *reader = nullptr;
+    EXPECT_EQ(heddle_reader_open(file.c_str(), &reader, nullptr), HEDDLE_OK);
+    return Handle<heddle_reader>(reader, heddle_reader_destroy);
+  };
+  uint64_t count;
+  uint8_t item[2];
+  auto reader = open(path);
+  EXPECT_THAT(Refusal(heddle_reader_count, reader.get(), &whole, &count),
+              HasSubstr("one more axis"));
+  EXPECT_THAT(Refusal(heddle_reader_read, reader.get(), &pair, 2, item, nullptr),
+              HasSubstr("in item 2"));
+  EXPECT_THAT(Refusal(heddle_reader_read, reader.get(), &pair, 3, item, nullptr),
+              HasSubstr("has no item 3"));
+  EXPECT_THAT(Refusal(heddle_reader_count, open(WriteFile("odd.raw", "abc")).get(), &pair, &count),
+              HasSubstr("no whole number of items"));
+  EXPECT_THAT(
+      Refusal(heddle_reader_count, open(WriteFile("npy.raw", ReadFile(path))).get(), &pair, &count),
+      HasSubstr("must end in .npy"));
+  WriteFile("items.npy", "");
+  EXPECT_EQ(heddle_reader_read(reader.get(), &pair, 0, item, nullptr, nullptr), HEDDLE_IO);
+
+  heddle_reader *none;
+  EXPECT_THAT(Refusal(heddle_reader_open, ".", &none), HasSubstr("not a regular file"));
+  const std::string endless = WriteFile("long.npy", std::string("\x93NUMPY\2\0\0\0\0\1", 12));
+  EXPECT_THAT(Refusal(heddle_reader_open, endless.c_str(), &none), HasSubstr("header is too long"));
+}
+
 TEST(Api, QuestionsAboutNullHaveEmptyAnswers) {
   EXPECT_EQ(heddle_machine_device_count(nullptr) + heddle_plan_slot_count(nullptr) +
                 heddle_plan_buffer_count(nullptr) + heddle_plan_scalar_count(nullptr),

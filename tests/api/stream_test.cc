@@ -48,6 +48,8 @@ struct Wishes {
   heddle_host_function work = nullptr;
   std::string topology;
   bool as_written = false;
+  std::vector<const char *> carried;
+  std::vector<heddle_buffer_option> buffer_options;
 };
 
 // Items carry `x` and `y`.
@@ -70,6 +72,9 @@ class Stream {
     options.mode = wishes.mode, options.backlog = wishes.backlog;
     heddle_options compiling = {};
     compiling.size = sizeof compiling, compiling.as_written = wishes.as_written;
+    options.carried = wishes.carried.data(), options.carried_count = wishes.carried.size();
+    compiling.buffer_options = wishes.buffer_options.data();
+    compiling.buffer_option_count = wishes.buffer_options.size();
     Call(heddle_stream_create, graph, machine, &compiling, &options, &stream_);
     x_ = Id("x"), y_ = Id("y");
   }
@@ -256,6 +261,7 @@ TEST(CpuStream, MisuseIsRefusedAndChangesNothing) {
   EXPECT_THAT(refusal(heddle_stream_write, stream.Id("x"), data, 256), HasSubstr("not carry"));
   EXPECT_THAT(refusal(heddle_stream_write, stream.Id("w"), data, 4), HasSubstr("not 4"));
   EXPECT_THAT(refusal(heddle_stream_read, stream.Id("y"), data, 256), HasSubstr("only state"));
+  EXPECT_EQ(refusal(heddle_stream_read, 3, data, 256), "there is no buffer 3");
   EXPECT_EQ(stream.Run(Multiples(3), 64), Multiples(3, 3));
   EXPECT_THAT(refusal(heddle_stream_limit, 2), HasSubstr("have been submitted"));
   EXPECT_THAT(FailureOf([&] { stream.Submit(1U, 64); }).what(), HasSubstr("limit"));
@@ -264,6 +270,19 @@ TEST(CpuStream, MisuseIsRefusedAndChangesNothing) {
                 Stream(kSum, {"cpu:2", 0, HEDDLE_STREAM_REPLICATE});
               }).what(),
               HasSubstr("'total' is state"));
+}
+
+TEST(CpuStream, ItemsCarryOnlyInputsAndOutputsOfTheirOwn) {
+  auto refusal = [](const char *carried, uint32_t flags) {
+    Wishes wishes;
+    wishes.carried = {carried};
+    wishes.buffer_options = {{"x", flags}};
+    return std::string(FailureOf([&] { Stream(kSum, wishes); }).what());
+  };
+  EXPECT_THAT(refusal("totl", 0), HasSubstr("no buffer 'totl'; did you mean 'total'"));
+  EXPECT_THAT(refusal("total", 0), HasSubstr("'total' is neither"));
+  EXPECT_THAT(refusal("x", HEDDLE_BUFFER_SHARED), HasSubstr("both shared and carried"));
+  EXPECT_THAT(refusal("x", HEDDLE_BUFFER_IN_PLACE), HasSubstr("cannot use 'x' in place"));
 }
 
 // A slot takes 2 MiB.
