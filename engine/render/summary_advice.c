@@ -130,8 +130,9 @@ static void advise_on_gathering(hd_summary *summary, hd_arena *arena) {
     const char *buffer = plan->program->buffers.items[g->use->view.buffer].name;
     const char *bytes = hd_say_bytes(g->bytes, arena);
     const char *remedy =
-        task->lane >= 0 ? "Narrow its view, if it needs less than that."
-                        : hd_format(arena, "%s, if it can work part by part.", how_to_split(task));
+        task->band_position >= 0
+            ? "Narrow its view, if it needs less than that."
+            : hd_format(arena, "%s, if it can work part by part.", how_to_split(task));
     const char *finding =
         g->count > 1
             ? hd_format(arena, "'%s' and its like gather the split buffer '%s' on %u devices",
@@ -222,7 +223,7 @@ static void advise_on_idle_devices(hd_summary *summary, hd_arena *arena) {
     if (path->shares_ns[i] > path->shares_ns[longest]) longest = i;
   if (!idle_count || !path->steps.count) return;
   uint32_t s = path->steps.items[longest];
-  if (!plan->steps.items[s].tasks.count || task_of(plan, s)->lane >= 0 ||
+  if (!plan->steps.items[s].tasks.count || task_of(plan, s)->band_position >= 0 ||
       hd_step_is_copy(&plan->steps.items[s]) ||
       hd_interval_ns(summary->steps[s].time) < LEAST_IDLE_NS ||
       path->shares_ns[longest] < plan->makespan_ns / 4)
