@@ -2,18 +2,7 @@
 #ifndef HD_CODEGEN_BATCHES_H
 #define HD_CODEGEN_BATCHES_H
 
-#include "engine/ir/code.h"
-#include "engine/ir/leeway.h"
-#include "engine/ir/ptx.h"
-
-// What has been read from a plan's code.
-typedef struct {
-  const hd_leeway *leeway;  // By function, on all of the machine's devices.
-  const hd_ptx **modules;   // [module * device_count + device]; NULL where there is no PTX.
-} hd_reading;
-
-// A generated module that has not been compiled is taken to allow everything.
-hd_reading hd_read_code(const hd_plan *plan, const hd_code *code, hd_arena *arena);
+#include "engine/codegen/reading.h"
 
 // PTX for one compute capability.
 typedef struct {

@@ -1,11 +1,13 @@
+// Writes a kernel for each step that needs one, and keeps one copy of each distinct text. All go
+// into one module, after kernels/element.h and kernels/threads.cuh. O(steps).
 #include "engine/codegen/codegen.h"
 
 #include "engine/base/table.h"
-#include "engine/codegen/likeness.h"
+#include "engine/codegen/choice_kernel.h"
 #include "engine/codegen/map_kernel.h"
+#include "engine/codegen/map_key.h"
 #include "engine/codegen/reduce_kernel.h"
 #include "engine/codegen/sweep_kernel.h"
-#include "engine/codegen/test_kernel.h"
 #include "engine/codegen/writer.h"
 
 extern const char hd_element_text[];  // kernels/element.h
@@ -22,20 +24,21 @@ typedef struct {
   hd_text source;
   hd_table function_ids;  // By a kernel's text.
   HD_VEC(const hd_launch *) launches;
-  hd_table launch_ids;  // By a map's likeness.
-  hd_arena *arena, *scratch, *brief;
+  hd_table launch_ids;  // By hd_map_key.
+  hd_arena *arena, *scratch;
+  hd_arena *brief;  // Cleared for each step.
 } generator;
 
-static const hd_launch *add_kernel(generator *g, const char *kind, hd_map_kernel kernel) {
+static const hd_launch *add_kernel(generator *g, const char *kind, hd_kernel_source kernel) {
   uint32_t *id = hd_table_name_slot(&g->function_ids, kernel.text, g->scratch);
   if (*id == HD_NONE) {
     *id = g->code.functions.count;
     const char *symbol = hd_format(g->arena, "heddle_%s_%u", kind, g->function_ids.count);
     HD_PUSH(g->arena, g->code.functions, (hd_function){g->program->modules.count, symbol});
     hd_text_printf(&g->source, "\nextern \"C\" __global__ void ");
-    if (kernel.blocks_on_an_sm)
+    if (kernel.blocks_per_sm)
       hd_text_printf(&g->source, "__launch_bounds__(%u, %u) ", kernel.launch.block[0],
-                     kernel.blocks_on_an_sm);
+                     kernel.blocks_per_sm);
     hd_text_printf(&g->source, "%s%s", symbol, kernel.text);
   }
   kernel.launch.kernel = *id;
@@ -46,13 +49,13 @@ static const hd_launch *generate_map(generator *g, const hd_step *step) {
   hd_arena_clear(g->brief);
   if (step->map->sweeps)
     return add_kernel(g, "sweeps", hd_write_sweep_kernel(g->program, step, g->arena, g->brief));
-  hd_bytes likeness = hd_likeness(g->program, step, g->brief);
-  uint32_t *id = hd_table_slot(&g->launch_ids, likeness.data, likeness.size, g->scratch);
+  hd_bytes key = hd_map_key(g->program, step, g->brief);
+  uint32_t *id = hd_table_slot(&g->launch_ids, key.data, key.size, g->scratch);
   if (*id != HD_NONE)
     return hd_rebind_launch(g->launches.items[*id], g->program, step, g->arena, g->brief);
-  hd_map_kernel kernel = step->map->reduction
-                             ? hd_write_reduce_kernel(g->program, step, g->arena, g->brief)
-                             : hd_write_map_kernel(g->program, step, g->arena, g->brief);
+  hd_kernel_source kernel = step->map->reduction
+                                ? hd_write_reduce_kernel(g->program, step, g->arena, g->brief)
+                                : hd_write_map_kernel(g->program, step, g->arena, g->brief);
   *id = g->launches.count;
   HD_PUSH(g->scratch, g->launches, add_kernel(g, "map", kernel));
   return HD_LAST(g->launches);
@@ -85,7 +88,7 @@ static bool is_copy_for_kernel(const hd_program *program, const hd_step *step) {
   // A kernel would draw managed pages to its device.
   if (to == HD_MANAGED || from == HD_MANAGED) return false;
   bool is_local = to == step->device && from == step->device;
-  // Of all nodes, only a kernel's can follow the caller's memory to another address.
+  // The caller may bind other memory, and only a kernel's node can be given the new address.
   const hd_buffer *buffers = program->buffers.items;
   if (is_local && (buffers[step->uses[0].view.buffer].is_callers ||
                    buffers[step->uses[1].view.buffer].is_callers))
@@ -139,8 +142,6 @@ hd_generated hd_generate(const hd_plan *plan, const hd_facts *facts, hd_rewrites
   if (g.function_ids.count) module.code = g.source.chars;
   // NVRTC would otherwise contract a * b + c.
   HD_PUSH(arena, module.options, "--fmad=false");
-  // Kernels declare positions that some operands do not need.
-  HD_PUSH(arena, module.options, "-w");
   hd_arena_clear(g.scratch);
   return (hd_generated){g.code, module};
 }

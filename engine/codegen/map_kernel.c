@@ -13,11 +13,10 @@ enum {
   // A thread takes more than one element only if that leaves this many threads, and more than one
   // pack's worth only if it leaves enough to fill a device.
   SPREAD_THREADS = 32 * HD_BLOCK_THREADS,
-  FILLING_THREADS = 1024 * HD_BLOCK_THREADS,
 
-  BATCH_BYTES = 64,
+  BATCH_BYTES = 64,  // Of the registers that a thread loads before it computes.
   MOST_BATCH_ELEMENTS = 32,
-  MOST_BATCH = 8,
+  MOST_BATCH = 8,  // Runs.
 
   TILE_COLUMNS = 128,
   TILE_BATCH_BYTES = 192,  // Most of a stencil's loads are of the same few rows.
@@ -75,7 +74,7 @@ static uint32_t elements_per_thread(const hd_writer *w) {
   int64_t volume = (int64_t)w->walk.volume;
   uint32_t one_pack = HD_MAX(hd_natural_run_length(w, &w->walk), 2);
   uint32_t spread = hd_power_within(volume / SPREAD_THREADS, one_pack);
-  return HD_MAX(spread, hd_power_within(volume / FILLING_THREADS, MOST_BATCH_ELEMENTS));
+  return HD_MAX(spread, hd_power_within(volume / HD_FILLING_THREADS, MOST_BATCH_ELEMENTS));
 }
 
 // Of the first target in its buffer, in elements.
@@ -98,7 +97,8 @@ static hd_runs choose_runs(const map_writer *m, const hd_axes *along) {
     hd_runs runs = {
         .along = along, .length = length, .head = (uint32_t)(-target_offset(m) % length)};
     if (!can_pack_results(m, &runs)) continue;
-    // Narrow elements cost so many instructions a byte that packing just the stores pays.
+    // Narrow elements take so many instructions for each byte that it pays to pack the stores even
+    // where the loads cannot be.
     bool is_enough = natural > 4 && length == 4 && !hd_runs_cross_rows(&runs);
     if (is_enough || hd_runs_can_pack_reads(w, &runs)) return runs;
   }
@@ -191,8 +191,8 @@ static int64_t write_in_tiles(map_writer *m) {
   return tiles * hd_divide_up((int64_t)rows.walk.volume, (int64_t)BATCHES * l.batch);
 }
 
-hd_map_kernel hd_write_map_kernel(const hd_program *program, const hd_step *step, hd_arena *arena,
-                                  hd_arena *scratch) {
+hd_kernel_source hd_write_map_kernel(const hd_program *program, const hd_step *step,
+                                     hd_arena *arena, hd_arena *scratch) {
   map_writer m = {.w = hd_writer_start(program, step, arena, scratch)};
   const hd_walk *walk = &m.w.walk;
   HD_PUSH(scratch, m.results, (result){.term = m.w.formula->count - 1, .use = 0});

@@ -1,3 +1,5 @@
+// Copies token by token, and changes only these: names of the module's items, reads of parameters
+// and of the grid, non-coherent loads, and the returns of a chain's link. O(length).
 #include "engine/codegen/ptx_copy.h"
 
 #include <string.h>
@@ -54,7 +56,8 @@ static bool needs_coherence(const copier *c) {
   return !c->form || c->form->overlaps || c->form->has_chains;
 }
 
-// Any other body must really exit, or its barriers would wait for the threads that have returned.
+// Whether a `ret` becomes a jump to the chain's next link. In a body that may not be chained a
+// thread must really exit, or the body's own barriers would wait for it.
 static bool is_link(const copier *c) {
   return c->form && c->form->has_chains && c->body->may_chain;
 }
@@ -105,7 +108,8 @@ void hd_copy_body(const hd_body *body, const hd_wrapper_form *form, hd_text *tex
     *hd_table_name_slot(&c.params, params.items[i].name, scratch) = offsets.items[i];
   const hd_ptx_statement *s = body->entry->body.items, *end = s + body->entry->body.count;
   put(&c, "{\n");
-  // Fetching arguments and working out addresses overlap the launch before. A chain has waited.
+  // Fetching arguments and working out addresses can overlap the previous launch, so the wait for
+  // that comes after them. A chain has waited already, before its first link.
   for (; s < end && may_precede_wait(s); s++) put_statement(&c, s);
   if (!form->has_chains) hd_write_wait(form, text);
   for (; s < end; s++) put_statement(&c, s);

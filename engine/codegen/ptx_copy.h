@@ -7,7 +7,7 @@
 // Adds the functions and variables that the body uses, where the module lacks them.
 void hd_copy_needs(const hd_body *body, hd_wrapper_module *module, hd_arena *scratch);
 
-// The wait for the launch before, where `form` overlaps that.
+// The wait for the previous launch to end, if `form` overlaps it.
 void hd_write_wait(const hd_wrapper_form *form, hd_text *text);
 
 // The body, in braces of its own. It reads its arguments from the row at `$hd_row`, and what `form`

@@ -1,3 +1,5 @@
+// These scan the statements in order and build no control-flow graph, so they may say yes for a
+// function that is in fact harmless. That only keeps it from being rewritten.
 #include "engine/codegen/ptx_flow.h"
 
 // False for a statement that is no instruction.
@@ -37,8 +39,11 @@ static bool sees_other_blocks(const hd_ptx_statement *s) {
                           has_modifier(s, ".acquire") || has_modifier(s, ".cv")));
 }
 
+// A look is a read that other blocks can change, and whose result is used. A branch back over one
+// is a loop that may wait.
 bool hd_ptx_may_poll(const hd_ptx_item *function, hd_arena *scratch) {
-  hd_table is_repeated = {0}, labels = {0};  // To the looks before them.
+  hd_table is_repeated = {0};
+  hd_table labels = {0};  // For each so far, the number of looks before it.
   uint32_t looks = 0;
   for (uint32_t i = 0; i < function->body.count; i++) {
     const hd_ptx_statement *s = &function->body.items[i];
@@ -54,13 +59,15 @@ bool hd_ptx_may_poll(const hd_ptx_item *function, hd_arena *scratch) {
 
 // ---- Contraction
 
+// Whether it is float arithmetic with no rounding mode, such as `.rn`.
 static bool rounds_freely(const hd_ptx_statement *s) {
   bool is_real = has_modifier(s, ".f16") || has_modifier(s, ".bf16") || has_modifier(s, ".f32") ||
                  has_modifier(s, ".f64");
   return is_real && !has_modifier(s, ".r");
 }
 
-// The assembler makes branches of many instructions, such as `div`, but not of these.
+// Whether it is sure to become machine code with no branch. Many instructions, such as `div`, do
+// not.
 static bool is_straight(const hd_ptx_statement *s) {
   static const char *const OPCODES[] = {"abs",  "add",  "and", "cvt", "cvta", "fma", "ld",
                                         "mad",  "max",  "min", "mov", "mul",  "neg", "or",

@@ -4,8 +4,8 @@
 
 #include "engine/ir/ptx.h"
 
-// Whether it uses, again and again, a value that another block may change meanwhile. Any call of a
-// function that is no entry may be in a loop.
+// Whether it may wait for another block: it reads, in a loop, a value that one may change
+// meanwhile. A function that is not an entry counts as a loop, since it may be called in one.
 bool hd_ptx_may_poll(const hd_ptx_item *function, hd_arena *scratch);
 
 // Whether it has a `mul` that names no rounding. The assembler may contract that with a sum.

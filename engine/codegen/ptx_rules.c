@@ -1,3 +1,5 @@
+// Every instruction, register, directive and call that an entry can reach must be on a list here.
+// The first one that is not becomes the obstacle that the user is told of. O(length).
 #include "engine/codegen/ptx_rules.h"
 
 #include <stdlib.h>
@@ -86,6 +88,7 @@ typedef struct {
   hd_arena *arena, *scratch;
 } judge;
 
+// Keeps the first obstacle that is found.
 static void object(const char **obstacle, const char *clause) {
   if (!*obstacle) *obstacle = clause;
 }
@@ -128,7 +131,8 @@ static void judge_register(judge *j, const char *name, const char *axis) {
     object(&j->leeway.to_batching, "a function that is not inlined reads its place in the grid");
 }
 
-// A kernel that is not rewritten could call it, and would then run code of another module.
+// The address of a function may not be taken. It would be that of the wrappers' copy, and a kernel
+// that is not rewritten could then call into another module.
 static void judge_address(judge *j, const char *name) {
   const hd_ptx_item *item = hd_ptx_find(j->ptx, name);
   if (item && item->kind != HD_PTX_VARIABLE)
@@ -195,11 +199,12 @@ static void judge_head(judge *j) {
     if (!params.items[i].type_letter || params.items[i].alignment > MOST_PARAM_ALIGNMENT)
       object(&j->leeway.to_rewriting, "an argument has an unusual type or alignment");
   }
-  hd_ptx_tokens head = j->function->head;
-  for (uint32_t i = head.count; i-- > 0 && !strchr(")", *head.items[i].text) &&
-                                !hd_equal(head.items[i].text, j->function->name);)
-    if (*head.items[i].text == '.' && !is_listed(HEAD_DIRECTIVES, head.items[i].text))
-      forbid(j, "it uses the directive", head.items[i].text);
+  // The directives follow the parameters, or the name where there are none.
+  for (uint32_t i = j->function->head.count; i-- > 0;) {
+    const char *text = j->function->head.items[i].text;
+    if (*text == ')' || hd_equal(text, j->function->name)) break;
+    if (*text == '.' && !is_listed(HEAD_DIRECTIVES, text)) forbid(j, "it uses the directive", text);
+  }
 }
 
 // A wrapper changes which blocks are on the GPU together, has its arguments in registers, and is
@@ -228,18 +233,27 @@ static void judge_function(judge *j, const hd_ptx_item *function) {
   j->leeway.statement_count += function->body.count;
 }
 
+// The wrappers' module gets its own copy of a variable, which is right only if nothing changes it.
+static void judge_variable(judge *j, const hd_ptx_item *variable) {
+  hd_ptx_tokens head = variable->head;
+  for (uint32_t i = 0; i < head.count; i++) judge_address(j, head.items[i].text);
+  if (hd_ptx_has(head, ".shared")) {
+    add_shared(j, head);
+    return;
+  }
+  bool is_plain = (hd_ptx_has(head, ".const") || hd_ptx_has(head, ".global")) &&
+                  !hd_ptx_has(head, ".extern") && !hd_ptx_has(head, ".managed");
+  // The compiler's strings and math tables.
+  bool is_built_in = hd_starts_with(variable->name, "$str") ||
+                     hd_starts_with(variable->name, "__cudart_") ||
+                     hd_starts_with(variable->name, "__unnamed_");
+  if (!is_plain || (j->origin->has_state && !is_built_in))
+    forbid(j, "it uses the module's variable", variable->name);
+}
+
 static void judge_need(judge *j, const hd_ptx_item *item) {
   if (item->kind == HD_PTX_VARIABLE) {
-    bool is_compilers = hd_starts_with(item->name, "$str") ||
-                        hd_starts_with(item->name, "__cudart_") ||
-                        hd_starts_with(item->name, "__unnamed_");
-    for (uint32_t i = 0; i < item->head.count; i++) judge_address(j, item->head.items[i].text);
-    if (hd_ptx_has(item->head, ".shared"))
-      add_shared(j, item->head);
-    else if (hd_ptx_has(item->head, ".extern") || hd_ptx_has(item->head, ".managed") ||
-             (j->origin->has_state && !is_compilers) ||
-             !(hd_ptx_has(item->head, ".const") || hd_ptx_has(item->head, ".global")))
-      forbid(j, "it uses the module's variable", item->name);
+    judge_variable(j, item);
   } else if (item->kind == HD_PTX_FUNCTION && item->has_body) {
     judge_function(j, item);
   } else if (!is_listed(SYSTEM_CALLS, item->name)) {
@@ -285,8 +299,8 @@ static bool meets_every_collective(const hd_ptx_item *entry, hd_arena *arena) {
 static void judge_target(judge *j, uint32_t arch) {
   enum { OLDEST_ARCH = 70 };  // Before it, a warp's threads could not part and meet freely.
   const char *target = hd_ptx_text(j->ptx->target, 0);
-  char *suffix =
-      NULL;  // That of sm_90a allows forms of instructions which a wrapper's target lacks.
+  // A suffix, as in sm_90a, allows instructions that a wrapper's plain target lacks.
+  char *suffix = NULL;
   unsigned long built = hd_starts_with(target, "sm_") ? strtoul(target + 3, &suffix, 10) : 0;
   if (hd_ptx_has(j->ptx->target, "debug"))
     object(&j->leeway.to_rewriting, "it is built for debugging");

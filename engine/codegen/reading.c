@@ -1,6 +1,9 @@
+// Each module is parsed, and each function judged, once for each compute capability. O(PTX) for
+// each function.
+#include "engine/codegen/reading.h"
+
 #include <string.h>
 
-#include "engine/codegen/batches.h"
 #include "engine/codegen/ptx_rules.h"
 
 typedef struct {
@@ -43,6 +46,7 @@ static bool has_state(const reader *r, uint32_t module) {
   return r->code->modules.items[module].mutable_global != NULL;
 }
 
+// Whether `part` is anywhere in an option, which may have one dash or two.
 static bool has_option(const reader *r, uint32_t module, const char *part) {
   const hd_program *program = r->plan->program;
   if (module >= program->modules.count) return false;  // Generated code names every rounding.
@@ -60,6 +64,7 @@ static hd_ptx_origin origin_of(const reader *r, uint32_t m) {
                                has_option(r, m, "-Ofast-compile")};
 }
 
+// What both allow.
 static hd_leeway narrow(hd_leeway a, hd_leeway b) {
   return (hd_leeway){
       a.to_rewriting ? a.to_rewriting : b.to_rewriting,

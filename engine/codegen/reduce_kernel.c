@@ -11,11 +11,10 @@
 #include "engine/codegen/terms.h"
 
 enum {
-  SHORTEST_RUN = HD_MOST_LANES / HD_BLOCK_THREADS,
-  BATCH_BYTES = 128,
-  MOST_BATCH = 8,
-  TURNS_BYTES = 64,
-  FILLING_THREADS = 1024 * HD_BLOCK_THREADS,
+  SHORTEST_RUN = HD_MOST_LANES / HD_BLOCK_THREADS,  // So that one block can hold all the lanes.
+  BATCH_BYTES = 128,       // Of the registers that a thread loads before it adds.
+  MOST_BATCH = 8,          // Runs.
+  TURNS_BYTES = 64,        // As BATCH_BYTES, for a thread that is in several groups.
   MOST_COLUMN_BYTES = 32,  // Of a thread's totals, all of which may pass through shared memory.
 };
 
@@ -23,16 +22,17 @@ typedef struct {
   hd_writer w;
   const hd_reduction *shape;
   hd_axes outer, reduced, inner;
-  bool has_columns;
-  uint32_t term;  // That is accumulated,
-  hd_type type;   // and in what.
+  bool has_columns;  // The inner axis has more than one element.
+  uint32_t term;     // The term that is accumulated.
+  hd_type type;      // Of the totals.
   hd_runs runs;
   uint32_t totals;  // Of a thread in a group.
   // A group is this many threads side by side, times this many along the reduced axis.
   uint32_t column_threads, lane_threads;
-  int64_t tiles, groups;  // Groups side by side in one piece; in all.
-  uint32_t steps;         // Of a group in one batch.
-  uint32_t turns;         // The groups that a thread is in.
+  int64_t tiles;   // How many groups lie side by side in one piece.
+  int64_t groups;  // In the whole launch.
+  uint32_t steps;  // How many runs of a group a thread loads in one batch.
+  uint32_t turns;  // How many groups a thread is in.
 } reduce_writer;
 
 // ---- Choosing
@@ -108,7 +108,8 @@ static void choose_batch(reduce_writer *r) {
   r->steps = (uint32_t)hd_divide_up(depth, batches);
   uint32_t most = hd_runs_batch(&r->w, &r->runs, TURNS_BYTES, MOST_BATCH) / r->steps;
   bool is_short = batches == 1 && r->shape->pieces == 1 && !spans_warps(r);
-  r->turns = is_short ? hd_power_within(r->groups * group_threads(r) / FILLING_THREADS, most) : 1;
+  r->turns =
+      is_short ? hd_power_within(r->groups * group_threads(r) / HD_FILLING_THREADS, most) : 1;
 }
 
 // ---- Text. `u` counts a thread's turns.
@@ -162,7 +163,7 @@ static void open_batch(reduce_writer *r) {
            r->shape->lanes);
 }
 
-// Further targets go from the arrays `rN`.
+// Stores a fused map's further targets, from the arrays `rN`.
 static void write_stores(reduce_writer *r, const hd_runs *runs, const char *is_inside) {
   hd_writer *w = &r->w;
   if (!w->step->map->stored_count) return;
@@ -189,7 +190,8 @@ static void write_accumulation(reduce_writer *r, const char *is_inside) {
            spell_combine(r), r->totals, is_inside, value);
 }
 
-// Past `last_row`, threads load that again and take the identity in its place.
+// A thread that is past `last_row` loads that row again, so that no load is behind a branch, and
+// accumulates the identity instead.
 static void write_loop(reduce_writer *r) {
   hd_writer *w = &r->w;
   const hd_reduction *shape = r->shape;
@@ -285,8 +287,8 @@ static hd_axes add_axes(hd_writer *w, const char *name, uint32_t first_axis, uin
   return hd_add_axes(w, name, walk);
 }
 
-hd_map_kernel hd_write_reduce_kernel(const hd_program *program, const hd_step *step,
-                                     hd_arena *arena, hd_arena *scratch) {
+hd_kernel_source hd_write_reduce_kernel(const hd_program *program, const hd_step *step,
+                                        hd_arena *arena, hd_arena *scratch) {
   const hd_reduction *shape = step->map->reduction;
   reduce_writer r = {.w = hd_writer_start(program, step, arena, scratch),
                      .shape = shape,

@@ -1,4 +1,5 @@
-// The rows that start lanes come first, then the rest of each chain, then the directory.
+// In the table, the rows that start lanes come first, then the later links of each chain, and then
+// the directory. O(members + their arguments).
 #include "engine/codegen/rows.h"
 
 #include <string.h>
@@ -27,15 +28,15 @@ hd_wrapper_form hd_batch_form(const hd_step *batch, const hd_code *original) {
   return form;
 }
 
-// Returns the offset of as many zeros.
-static uint64_t reserve(hd_table_builder *table, uint64_t bytes) {
+// Adds at least `bytes` zeros, and returns their offset, a multiple of TABLE_ALIGNMENT.
+static uint64_t reserve(hd_arg_table_builder *table, uint64_t bytes) {
   static const char ZEROS[TABLE_ALIGNMENT];
   uint64_t start = table->bytes.length;
   while (table->bytes.length < start + bytes) hd_text_append(&table->bytes, ZEROS, sizeof ZEROS);
   return start;
 }
 
-static void put_arg(hd_table_builder *table, uint64_t offset, const hd_arg *arg, uint32_t bytes,
+static void put_arg(hd_arg_table_builder *table, uint64_t offset, const hd_arg *arg, uint32_t bytes,
                     const hd_use *uses) {
   for (const hd_arg *field = arg->fields; field < arg->fields + arg->field_count; field++)
     put_arg(table, offset + field->offset, field, field->bytes, uses);
@@ -47,8 +48,8 @@ static void put_arg(hd_table_builder *table, uint64_t offset, const hd_arg *arg,
     HD_PUSH(table->bytes.arena, table->fields, (hd_table_field){offset, NULL, &arg->formula});
 }
 
-static void put_row(hd_table_builder *table, uint64_t row, hd_row_header header,
-                    const hd_launch *launch, const hd_use *uses, const hd_wrapper_face *wrapper) {
+static void put_row(hd_arg_table_builder *table, uint64_t row, hd_row_header header,
+                    const hd_launch *launch, const hd_use *uses, const hd_wrapper_info *wrapper) {
   while (wrapper->functions.items[header.body] != launch->kernel) header.body++;
   memcpy(header.grid, launch->grid, sizeof header.grid);
   header.threads = hd_launch_thread_count(launch);
@@ -58,7 +59,7 @@ static void put_row(hd_table_builder *table, uint64_t row, hd_row_header header,
     put_arg(table, row + offsets[i], &launch->args[i], offsets[i + 1] - offsets[i], uses);
 }
 
-static uint64_t put_directory(hd_table_builder *table, uint64_t rows, uint32_t row_bytes,
+static uint64_t put_directory(hd_arg_table_builder *table, uint64_t rows, uint32_t row_bytes,
                               uint32_t block_count, uint32_t shift) {
   uint32_t count = ((block_count - 1) >> shift) + 1;
   uint64_t directory = reserve(table, count * sizeof(uint32_t));
@@ -73,7 +74,7 @@ static uint64_t put_directory(hd_table_builder *table, uint64_t rows, uint32_t r
   return directory;
 }
 
-static hd_launch shape_launch(const hd_launch *first, const hd_wrapper_face *wrapper,
+static hd_launch shape_launch(const hd_launch *first, const hd_wrapper_info *wrapper,
                               uint32_t lane_count, uint32_t block_count) {
   hd_launch launch = {.kernel = wrapper->function, .grid = {block_count, 1, 1}};
   const uint32_t woven[] = {lane_count, first->grid[0], first->grid[1]};
@@ -86,7 +87,7 @@ static hd_launch shape_launch(const hd_launch *first, const hd_wrapper_face *wra
 }
 
 hd_launch hd_add_rows(const hd_plan *plan, const hd_step *batch, const hd_code *original,
-                      const hd_wrapper_face *wrapper, hd_table_builder *table) {
+                      const hd_wrapper_info *wrapper, hd_arg_table_builder *table) {
   const hd_member *members = batch->members.items;
   uint32_t count = batch->members.count, lane_count = 0, shared_bytes = 0;
   for (uint32_t i = 0; i < count; i++) lane_count += !members[i].continues_lane;

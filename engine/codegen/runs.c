@@ -1,8 +1,10 @@
+// A pack needs a run that is contiguous and aligned at every position that a thread can have. That
+// is decided here from the strides and the first offset, so the kernel tests nothing at run time.
 #include "engine/codegen/runs.h"
 
 #include "engine/codegen/terms.h"
 
-// Of the terms in an unrolled batch, a math function counting as several.
+// A bound on the code of an unrolled batch, in terms. A math function counts as MATH_TERMS.
 enum { MOST_UNROLLED_TERMS = 768, MATH_TERMS = 24 };
 
 static bool is_read(const hd_writer *w, uint32_t track) {
@@ -32,7 +34,8 @@ static bool has_aligned_strides(const hd_walk *walk, uint32_t axis_count, uint32
   return true;
 }
 
-// An element's address is its offset in the buffer, modulo more than a pack.
+// An element's address equals its offset in the buffer modulo HD_ALIGNMENT, so the offset tells
+// whether a pack is aligned.
 bool hd_runs_can_pack(const hd_writer *w, const hd_runs *runs, uint32_t use) {
   if (use >= w->step->use_count || runs->length == 1 || runs->is_ragged) return false;
   const hd_walk *along = &runs->along->walk;

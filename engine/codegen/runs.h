@@ -24,7 +24,9 @@ typedef struct {
 
 // The longest run whose widest operand fills one pack. A reduction's target does not count.
 uint32_t hd_natural_run_length(const hd_writer *w, const hd_walk *along);
+// Whether a run may start in one row of `along` and end in the next.
 bool hd_runs_cross_rows(const hd_runs *runs);
+// Whether every run of the use can move as a pack.
 bool hd_runs_can_pack(const hd_writer *w, const hd_runs *runs, uint32_t use);
 // The same for all that is read, apart from what is broadcast, which comes from the cache.
 bool hd_runs_can_pack_reads(const hd_writer *w, const hd_runs *runs);
@@ -32,7 +34,9 @@ bool hd_runs_can_pack_reads(const hd_writer *w, const hd_runs *runs);
 // not too much code.
 uint32_t hd_runs_batch(const hd_writer *w, const hd_runs *runs, uint32_t bytes, uint32_t most);
 
+// Declares `vN`, with room for a batch, for each track N that is read.
 void hd_declare_loads(hd_writer *w, const hd_runs *runs, uint32_t batch);
+// Fills `vN[b]` with the run that starts at `first`.
 void hd_write_loads(hd_writer *w, const hd_runs *runs);
 // Stores the array `values` through `pointer`, which is that of the use or moved on from it by
 // whole runs.

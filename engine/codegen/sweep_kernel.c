@@ -7,9 +7,9 @@
 #include "engine/codegen/sweep_kernel.h"
 
 #include "engine/codegen/terms.h"
-#include "engine/codegen/writer.h"
 
-// With fewer, all run at once, and those at the edges set the time.
+// From this many tiles on, interior ones get code of their own. With fewer, all tiles run at once,
+// so the slower ones at the edges set the time anyway.
 enum { MANY_TILES = 256 };
 
 typedef struct {
@@ -174,7 +174,7 @@ static void write_tile(sweep_writer *s, bool is_interior) {
   write_stores(s);
 }
 
-// Sparing the edges takes a third of the instructions, so tiles that have none get their own code.
+// A third of the instructions are masks for the target's edges, which an interior tile can drop.
 static void write_both_tiles(sweep_writer *s) {
   hd_write(
       &s->w,
@@ -188,7 +188,7 @@ static void write_both_tiles(sweep_writer *s) {
 }
 
 // Left to itself, the compiler takes so many registers that no block can load while another works.
-static uint32_t blocks_on_an_sm(const sweep_writer *s) {
+static uint32_t blocks_per_sm(const sweep_writer *s) {
   enum { THREAD_REGISTERS = (64 << 10) / HD_BLOCK_THREADS, WORKING_REGISTERS = 32 };
   uint32_t words = 2 * HD_MAX(hd_type_size(hd_track_type(&s->w, 0)) / 4, 1);
   for (uint32_t track = s->sweeps->first_operand; track < s->w.walk.track_count; track++)
@@ -197,8 +197,8 @@ static uint32_t blocks_on_an_sm(const sweep_writer *s) {
   return HD_MIN(HD_MAX(THREAD_REGISTERS / (words * s->batch + WORKING_REGISTERS), 1), 4);
 }
 
-hd_map_kernel hd_write_sweep_kernel(const hd_program *program, const hd_step *step, hd_arena *arena,
-                                    hd_arena *scratch) {
+hd_kernel_source hd_write_sweep_kernel(const hd_program *program, const hd_step *step,
+                                       hd_arena *arena, hd_arena *scratch) {
   const hd_sweeps *sweeps = step->map->sweeps;
   sweep_writer s = {.w = hd_writer_start(program, step, arena, scratch),
                     .sweeps = sweeps,
@@ -213,7 +213,7 @@ hd_map_kernel hd_write_sweep_kernel(const hd_program *program, const hd_step *st
     write_both_tiles(&s);
   else
     write_tile(&s, false);
-  hd_map_kernel kernel = hd_writer_finish(&s.w, blocks);
-  kernel.blocks_on_an_sm = blocks_on_an_sm(&s);
+  hd_kernel_source kernel = hd_writer_finish(&s.w, blocks);
+  kernel.blocks_per_sm = blocks_per_sm(&s);
   return kernel;
 }

@@ -1,3 +1,5 @@
+// Conversions go through the same intermediate types as in kernels/elementwise.c, so that both
+// backends round alike. Literals are written as their bits, which no parser can round.
 #include "engine/codegen/terms.h"
 
 #include <inttypes.h>

@@ -1,3 +1,6 @@
+// Writes the PTX around the bodies: finding the block's row and its place in its own grid, picking
+// the body, and the loop over a chain. Every name here starts with `$hd`, which ptx_rules.c forbids
+// in a body.
 #include "engine/codegen/wrapper.h"
 
 #include "engine/codegen/ptx_copy.h"
@@ -102,7 +105,7 @@ static void find_place_in_grid(const hd_wrapper_form *form, hd_text *text) {
                  FIELD(grid));
 }
 
-// A barrier does not wait for warps that have exited.
+// Threads beyond the row's own block size exit, so that the body's barriers do not wait for them.
 static void dismiss_spare_warps(hd_text *text) {
   hd_text_printf(text,
                  " ld.global.nc.u32 $hd_ntid_x, [$hd_row+%zu];\n mov.u32 $hd_a, %%tid.x;\n"
@@ -186,7 +189,7 @@ void hd_add_patcher(hd_wrapper_module *module, const char *symbol) {
   hd_text_printf(&module->text, " ret;\n}\n");
 }
 
-// A GPU that came after CUDA 13.0 needs the later version that its toolkit gave the bodies.
+// A GPU that is newer than CUDA 13.0 needs a later version of PTX, which its bodies then have.
 const char *hd_finish_wrappers(const hd_wrapper_module *module, uint32_t arch) {
   enum { CUDA_13_VERSION = 900 };
   uint32_t version = HD_MAX(module->version, CUDA_13_VERSION);

@@ -1,10 +1,13 @@
-// A wrapper is a kernel that holds the code of other kernels. Each block finds its row in a table,
-// and runs the body that the row names, on the row's arguments, as if in that launch's own grid.
+// A wrapper is a kernel that holds the code of other kernels, its bodies. It runs a batch of their
+// launches, each of which has a row in a table, with its grid and its arguments. Each block finds
+// its row, and runs the body that the row names as if in that launch's own grid.
+//
+// The launches form lanes, which run side by side. A lane of several launches is a chain: one block
+// runs its links in turn, with a barrier between them.
 #ifndef HD_CODEGEN_WRAPPER_H
 #define HD_CODEGEN_WRAPPER_H
 
 #include "engine/ir/ptx.h"
-#include "engine/ir/rewrites.h"
 
 // An entry that hd_ptx_judge allows.
 typedef struct {
@@ -16,9 +19,9 @@ typedef struct {
 
 typedef enum {
   HD_GRID_OWN,  // One lane, in the grid that it asks for.
-  // The lanes have one grid, of depth 1, whose x and y become y and z. Lane i is the blocks at x =
-  // i. So the same block of every lane runs at about the same time, and what they share is read
-  // once.
+  // All lanes ask for the same grid, of depth 1. Its x and y become the wrapper's y and z, and the
+  // wrapper's x is the lane. So the same block of every lane runs at about the same time, and the
+  // data that they share is read from memory once.
   HD_GRID_WOVEN,
   HD_GRID_JOINED,  // The lanes' blocks follow each other along x.
 } hd_grid_layout;
@@ -29,8 +32,9 @@ typedef struct {
   bool has_deep_grids;    // A joined lane has a grid of more than one dimension.
   bool has_mixed_blocks;  // Some lanes use only the first warps of a block.
   bool has_chains;
-  bool overlaps;  // It may start before the launch before it ends, and lets the next do so...
-  bool hands_over_late;  // ...but only once that one has ended.
+  // It may start before the previous launch has ended, and lets the next launch start early too.
+  bool overlaps;
+  bool hands_over_late;  // It lets the next launch start only once the previous one has ended.
 } hd_wrapper_form;
 
 typedef struct {
@@ -38,9 +42,11 @@ typedef struct {
   HD_VEC(hd_body) bodies;
 } hd_wrapper;
 
+// The start of a row. The launch's arguments follow it.
+//
 // A wrapper takes the address of its rows, that of its directory, and a shift. Row i starts lane i.
-// In a joined grid, entry `block >> shift` of the directory, a u32, is that block's lane or one
-// before it.
+// In a joined grid, a block searches the rows for its own. It starts at the row that entry
+// `block >> shift` of the directory, a u32, gives.
 typedef struct {
   uint32_t first_block, end_block;  // In a joined grid.
   uint32_t body;
@@ -51,6 +57,7 @@ typedef struct {
 
 // Where each argument is in a row. One more entry gives the row's size, a multiple of 16.
 hd_ids hd_row_offsets(const hd_body *body, hd_arena *arena);
+// All rows of a wrapper have the size that its largest body needs.
 uint32_t hd_wrapper_row_bytes(const hd_wrapper *wrapper, hd_arena *arena);
 
 // A module of wrappers for one compute capability.
@@ -60,6 +67,7 @@ typedef struct {
   hd_table copied;   // The functions and variables that it has from other modules.
 } hd_wrapper_module;
 
+// Adds the wrapper as the entry `symbol`, with the functions and variables that its bodies use.
 void hd_add_wrapper(hd_wrapper_module *module, const hd_wrapper *wrapper, const char *symbol,
                     hd_arena *scratch);
 

@@ -134,8 +134,8 @@ const hd_launch *hd_rebind_launch(const hd_launch *like, const hd_program *progr
   return launch;
 }
 
-hd_map_kernel hd_writer_finish(hd_writer *w, int64_t blocks) {
-  return (hd_map_kernel){
+hd_kernel_source hd_writer_finish(hd_writer *w, int64_t blocks) {
+  return (hd_kernel_source){
       .text = hd_format(w->scratch, "(%s) {\n%s}\n", w->params.chars, w->body.chars),
       .launch = {.grid = {(uint32_t)HD_MIN(blocks, UINT32_MAX), 1, 1},
                  .block = {HD_BLOCK_THREADS, 1, 1},

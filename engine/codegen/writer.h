@@ -5,10 +5,20 @@
 #ifndef HD_CODEGEN_WRITER_H
 #define HD_CODEGEN_WRITER_H
 
-#include "engine/codegen/map_kernel.h"
 #include "engine/ir/walk.h"
 
 enum { HD_BLOCK_THREADS = 256, HD_WARP_THREADS = 32 };
+
+// About as many threads as a large GPU runs at once.
+enum { HD_FILLING_THREADS = 1024 * HD_BLOCK_THREADS };
+
+// A generated kernel that has no name yet, and its launch for one step.
+typedef struct {
+  const char *text;  // From its parameter list to its closing brace.
+  hd_launch launch;  // Without its `kernel`.
+  // How many blocks an SM must have registers for, or 0 for any. Equal texts have equal numbers.
+  uint32_t blocks_per_sm;
+} hd_kernel_source;
 
 typedef struct {
   const hd_program *program;
@@ -25,9 +35,10 @@ typedef struct {
 // Declares the pointers, constants and scalars. The launch goes in `arena`, the text in `scratch`.
 hd_writer hd_writer_start(const hd_program *program, const hd_step *step, hd_arena *arena,
                           hd_arena *scratch);
-hd_map_kernel hd_writer_finish(hd_writer *w, int64_t blocks);
+hd_kernel_source hd_writer_finish(hd_writer *w, int64_t blocks);
 
-// A copy of a generated launch, with the constants and the first indices of a like step.
+// A copy of a generated launch for another step that has the same hd_map_key. It has that step's
+// constants, and the values at which its index() terms start.
 const hd_launch *hd_rebind_launch(const hd_launch *like, const hd_program *program,
                                   const hd_step *step, hd_arena *arena, hd_arena *scratch);
 
@@ -40,11 +51,12 @@ void hd_write_unrolled(hd_writer *w, const char *counter, uint32_t count);
 void hd_add_index(hd_writer *w, const char *name, int64_t value);
 // The same for a positive number, which hd_write_division can then divide by.
 void hd_add_divisor(hd_writer *w, const char *name, int64_t value);
-// Declares `remainder`, and divides the variable `number`, which is not negative.
+// Divides the variable `number`, which is not negative, in place, and declares `remainder`.
 void hd_write_division(hd_writer *w, const char *number, const char *divisor,
                        const char *remainder);
 
-// Works out the terms, where the value of track N is `vN[b][j]`.
+// Declares all the formula's terms, or those from `first` to `end`. The value of the walk's track N
+// must be in `vN[b][j]`.
 void hd_write_terms(hd_writer *w);
 void hd_write_some_terms(hd_writer *w, uint32_t first, uint32_t end);
 

@@ -1,8 +1,8 @@
-// One thread. Every round of a loop waits for it, so all its loads come before their first use.
-#include "engine/codegen/test_kernel.h"
+// Each of these kernels is one thread. Every round of a loop waits for it, so it issues all its
+// loads before it uses any.
+#include "engine/codegen/choice_kernel.h"
 
 #include "engine/codegen/terms.h"
-#include "engine/codegen/writer.h"
 #include "engine/ir/code.h"
 
 const char HD_STEERING_PRELUDE[] =
@@ -45,14 +45,14 @@ static void write_condition(hd_writer *w) {
   hd_write(w, "bool holds = t%u;", w->formula->count - 1);
 }
 
-static hd_map_kernel finish(hd_writer *w) {
-  hd_map_kernel kernel = hd_writer_finish(w, 1);
+static hd_kernel_source finish(hd_writer *w) {
+  hd_kernel_source kernel = hd_writer_finish(w, 1);
   kernel.launch.block[0] = 1;
   return kernel;
 }
 
-hd_map_kernel hd_write_test_kernel(const hd_program *program, const hd_step *step, bool steers,
-                                   hd_arena *arena, hd_arena *scratch) {
+hd_kernel_source hd_write_test_kernel(const hd_program *program, const hd_step *step, bool steers,
+                                      hd_arena *arena, hd_arena *scratch) {
   hd_writer w = hd_writer_start(program, step, arena, scratch);
   if (steers) {
     start_steering(&w);
@@ -66,7 +66,7 @@ hd_map_kernel hd_write_test_kernel(const hd_program *program, const hd_step *ste
   return finish(&w);
 }
 
-hd_map_kernel hd_write_counting_kernel(hd_arena *arena, hd_arena *scratch) {
+hd_kernel_source hd_write_counting_kernel(hd_arena *arena, hd_arena *scratch) {
   hd_writer w = {.params = hd_text_new(scratch),
                  .body = hd_text_new(scratch),
                  .depth = 1,

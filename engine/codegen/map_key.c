@@ -1,4 +1,6 @@
-#include "engine/codegen/likeness.h"
+// The key lists all that the kernel writers read from a step: the formula without its constants,
+// each use's type and alignment, and the walk's extents and strides. O(terms + uses).
+#include "engine/codegen/map_key.h"
 
 #include "engine/codegen/writer.h"
 
@@ -22,7 +24,7 @@ static void add_formula(key *k, const hd_map *map) {
   for (uint32_t i = 0; i < map->stored_count; i++) add(k, map->stored[i]);
 }
 
-// Nothing is aligned to more than an element for each thread of a warp.
+// No kernel cares for an alignment of more than HD_WARP_THREADS elements.
 static void add_use(key *k, const hd_program *program, const hd_use *use) {
   const hd_buffer *buffer = &program->buffers.items[use->view.buffer];
   add(k, (uint64_t)buffer->type << 32 | use->mode);
@@ -42,7 +44,7 @@ static void add_axes(key *k, const hd_program *program, const hd_step *step, uin
   }
 }
 
-hd_bytes hd_likeness(const hd_program *program, const hd_step *step, hd_arena *arena) {
+hd_bytes hd_map_key(const hd_program *program, const hd_step *step, hd_arena *arena) {
   key k = {.arena = arena};
   const hd_reduction *reduction = step->map->reduction;
   add_formula(&k, step->map);
