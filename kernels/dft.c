@@ -33,11 +33,12 @@ static void put(hd_planes x, int64_t i, number value) {
   x.imag[i] = value.imag;
 }
 
-// Exchanging the parts before and after a transform makes it the inverse one.
+// The second half of the caller's room.
 static hd_planes spare_of(const hd_dft *dft, hd_planes data) {
   return (hd_planes){data.real + dft->size, data.imag + dft->size};
 }
 
+// Exchanging the parts before and after a transform makes it the inverse one.
 static hd_planes exchanged(hd_planes x) { return (hd_planes){x.imag, x.real}; }
 
 // exp(-2 pi i k / n), exactly at quarter turns.

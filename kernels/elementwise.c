@@ -1,4 +1,6 @@
-#include "kernels/lanes.h"
+// Macros make one loop for each operation and type, and for each pair of types, from the functions
+// of element.h. So the choice is made once for a block, and not for each element.
+#include "kernels/elementwise.h"
 
 #include "kernels/element.h"
 
@@ -101,24 +103,26 @@ CONVERT(f32, f32, ARG(0, f32), 0, SATURATE)
 CONVERT(f64, f64, ARG(0, f64), 0, SATURATE)
 CONVERT(c64, f32, ARG(0, c64).re, ARG(0, c64).im, SATURATE)
 CONVERT(c128, f64, ARG(0, c128).re, ARG(0, c128).im, SATURATE)
-    // clang-format on
-    // NOLINTEND(bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses)
 
-    void hd_lanes_apply(hd_op op, hd_type type, const void *const args[3], void *out,
-                        size_t count) {
-  static void (*const BY_TYPE[HD_TYPE_COUNT])(hd_op, const void *const[3], void *, size_t) = {
-      [HEDDLE_BOOL] = apply_b8, [HEDDLE_I32] = apply_i32, [HEDDLE_U32] = apply_u32,
-      [HEDDLE_I64] = apply_i64, [HEDDLE_U64] = apply_u64, [HEDDLE_F32] = apply_f32,
-      [HEDDLE_F64] = apply_f64, [HEDDLE_C64] = apply_c64, [HEDDLE_C128] = apply_c128};
-  BY_TYPE[type](op, args, out, count);
+static void (*const APPLIERS[HD_TYPE_COUNT])(hd_op, const void *const[3], void *, size_t) = {
+    [HEDDLE_BOOL] = apply_b8, [HEDDLE_I32] = apply_i32, [HEDDLE_U32] = apply_u32,
+    [HEDDLE_I64] = apply_i64, [HEDDLE_U64] = apply_u64, [HEDDLE_F32] = apply_f32,
+    [HEDDLE_F64] = apply_f64, [HEDDLE_C64] = apply_c64, [HEDDLE_C128] = apply_c128};
+
+static void (*const CONVERTERS[HD_TYPE_COUNT])(const void *const[1], hd_type, void *, size_t) = {
+    [HEDDLE_BOOL] = convert_b8,   [HEDDLE_I8] = convert_i8,   [HEDDLE_I16] = convert_i16,
+    [HEDDLE_I32] = convert_i32,   [HEDDLE_I64] = convert_i64, [HEDDLE_U8] = convert_u8,
+    [HEDDLE_U16] = convert_u16,   [HEDDLE_U32] = convert_u32, [HEDDLE_U64] = convert_u64,
+    [HEDDLE_F32] = convert_f32,   [HEDDLE_F64] = convert_f64, [HEDDLE_F16] = convert_f16,
+    [HEDDLE_BF16] = convert_bf16, [HEDDLE_C64] = convert_c64, [HEDDLE_C128] = convert_c128};
+// clang-format on
+
+void hd_elementwise_apply(hd_op op, hd_type type, const void *const args[3], void *out,
+                          size_t count) {
+  APPLIERS[type](op, args, out, count);
 }
 
-void hd_lanes_convert(hd_type from, const void *in, hd_type to, void *out, size_t count) {
-  static void (*const BY_TYPE[HD_TYPE_COUNT])(const void *const[1], hd_type, void *, size_t) = {
-      [HEDDLE_BOOL] = convert_b8,   [HEDDLE_I8] = convert_i8,   [HEDDLE_I16] = convert_i16,
-      [HEDDLE_I32] = convert_i32,   [HEDDLE_I64] = convert_i64, [HEDDLE_U8] = convert_u8,
-      [HEDDLE_U16] = convert_u16,   [HEDDLE_U32] = convert_u32, [HEDDLE_U64] = convert_u64,
-      [HEDDLE_F32] = convert_f32,   [HEDDLE_F64] = convert_f64, [HEDDLE_F16] = convert_f16,
-      [HEDDLE_BF16] = convert_bf16, [HEDDLE_C64] = convert_c64, [HEDDLE_C128] = convert_c128};
-  BY_TYPE[from](&in, to, out, count);
+void hd_elementwise_convert(hd_type from, const void *in, hd_type to, void *out, size_t count) {
+  CONVERTERS[from](&in, to, out, count);
 }

@@ -71,6 +71,7 @@ static void multiply_tiles(const product *p, int64_t m, int64_t n, int64_t k) {
   accumulate(c.imag, 1, a.imag, b.real, m, n, k);
 }
 
+// As in BLAS, a factor of 0 means that its operand is not read, so a NaN there has no effect.
 static bool is_zero(const double *factor) { return factor[0] == 0 && factor[1] == 0; }
 
 static void scale(const product *p, const double *factor, hd_planes values, int64_t count) {

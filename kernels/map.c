@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "kernels/lanes.h"
+#include "kernels/elementwise.h"
 
 enum { BLOCK = HD_BLOCK_ELEMENTS };
 
@@ -96,10 +96,11 @@ static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
     case HD_TERM_LOAD: return load(b, term->id, size, into);
     case HD_TERM_INDEX: count_up(b, b->index_track++, into); break;
     case HD_TERM_CONVERT:
-      hd_lanes_convert(formula->terms[term->args[0]].type, args[0], term->type, into, b->count);
+      hd_elementwise_convert(formula->terms[term->args[0]].type, args[0], term->type, into,
+                             b->count);
       break;
     case HD_TERM_OP:
-      hd_lanes_apply(term->op, hd_term_operand_type(formula, term), args, into, b->count);
+      hd_elementwise_apply(term->op, hd_term_operand_type(formula, term), args, into, b->count);
       break;
     default: {
       // The first block is the longest, and nothing else writes this register.

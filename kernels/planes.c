@@ -1,3 +1,4 @@
+// A complex line is two lines of its parts, each with twice the step.
 #include "kernels/planes.h"
 
 #include "kernels/element.h"

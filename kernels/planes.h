@@ -12,6 +12,7 @@ typedef struct {
   int64_t step, count;  // In elements.
 } hd_line;
 
+// Numbers whose real and imaginary parts are in separate arrays.
 typedef struct {
   double *real, *imag;  // Real types leave `imag` alone, and it may then be NULL.
 } hd_planes;
@@ -21,6 +22,7 @@ static inline hd_planes hd_planes_at(hd_planes planes, int64_t offset) {
   return moved;
 }
 
+// Loading is exact, and storing rounds once.
 void hd_line_load(hd_line line, hd_planes to);
 void hd_line_store(hd_line line, hd_planes from);
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "kernels/element.h"
-#include "kernels/lanes.h"
+#include "kernels/elementwise.h"
 
 enum { MOST_TOTALS = 2 * HD_MOST_LANES };
 
@@ -107,7 +107,7 @@ static void store_totals(const reducer *r, const strip *s) {
     if (r->type == r->target_type)
       memcpy(into, r->totals + i * r->size, size);
     else
-      hd_lanes_convert(r->type, r->totals + i * r->size, r->target_type, into, 1);
+      hd_elementwise_convert(r->type, r->totals + i * r->size, r->target_type, into, 1);
   }
 }
 
