@@ -1,3 +1,4 @@
+// nvJitLink is loaded only when the cache does not have the result.
 #include "engine/toolchain/assemble.h"
 
 #include <dlfcn.h>

@@ -11,6 +11,9 @@
 
 #include "engine/toolchain/includes.h"
 
+// Part of every key, so that an entry of another layout is never read.
+enum { ENTRY_LAYOUT = 3 };
+
 static const char *cache_folder(hd_arena *arena) {
   static const char *const PLACES[][2] = {
       {"HEDDLE_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "/heddle"}, {"HOME", "/.cache/heddle"}};
@@ -23,14 +26,14 @@ static const char *cache_folder(hd_arena *arena) {
 
 hd_cache_key hd_cache_key_of(const hd_compile_job *job, const char *compiler, hd_arena *arena) {
   const char *folder = cache_folder(arena);
+  if (!folder) return (hd_cache_key){0};
   hd_text key = hd_text_new(arena);
-  hd_text_printf(&key, "3%c%s%c%s%c%s%c%u%c", 0, compiler, 0, job->path, 0, job->source, 0,
-                 job->options.count, 0);
+  hd_text_printf(&key, "%d%c%s%c%s%c%s%c%u%c", ENTRY_LAYOUT, 0, compiler, 0, job->path, 0,
+                 job->source, 0, job->options.count, 0);
   for (uint32_t i = 0; i < job->options.count; i++)
     hd_text_printf(&key, "%s%c", job->options.items[i], 0);
   for (uint32_t i = 0; i < job->entries.count; i++)
     hd_text_printf(&key, "%s%c", job->entries.items[i], 0);
-  if (!folder) return (hd_cache_key){0};
   bool covers_headers = hd_append_includes(job, &key);
   hd_text_printf(&key, "%d", covers_headers);
   XXH128_hash_t hash = XXH3_128bits(key.chars, key.length);
@@ -39,7 +42,8 @@ hd_cache_key hd_cache_key_of(const hd_compile_job *job, const char *compiler, hd
   return (hd_cache_key){path, covers_headers};
 }
 
-// `list` is paths, each ending in a NUL. One that #line made up is missing, and must stay so.
+// `list` is paths, each ending in a NUL. A missing file, as one that a #line made up, hashes too,
+// so that the hash changes if it appears.
 static uint64_t hash_headers(hd_bytes list, hd_arena *arena) {
   hd_arena *brief = hd_arena_child(arena);
   uint64_t hash = 0;

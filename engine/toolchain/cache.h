@@ -5,7 +5,7 @@
 
 #include <time.h>
 
-#include "engine/toolchain/nvrtc.h"
+#include "engine/toolchain/job.h"
 
 typedef struct {
   const char *path;     // NULL where there is no cache.
@@ -15,6 +15,7 @@ typedef struct {
 // `compiler` is text that changes whenever the compiler does.
 hd_cache_key hd_cache_key_of(const hd_compile_job *job, const char *compiler, hd_arena *arena);
 
+// False where there is no entry, or it is damaged, or one of its headers has changed.
 bool hd_cache_load(hd_cache_key key, hd_arena *scratch, hd_arena *arena, hd_compiled *out);
 
 // The entry holds while `headers` stay as they are. None is made if one changed after `start`.

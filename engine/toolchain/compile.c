@@ -8,6 +8,7 @@
 #include "engine/toolchain/cache.h"
 #include "engine/toolchain/includes.h"
 #include "engine/toolchain/nvcc.h"
+#include "engine/toolchain/nvrtc.h"
 
 typedef struct {
   const hd_compile_job *job;
@@ -21,8 +22,8 @@ typedef struct {
 static bool shows_host_code(const char *log) { return strstr(log, "not allowed in JIT mode"); }
 static bool shows_missing_header(const char *log) { return strstr(log, "open source file"); }
 
-// nvcc cannot help with a missing entry. Nor does it get an option that NVRTC does not know, since
-// some of its own run other programs.
+// Whether nvcc is not to be tried after this log of NVRTC's. It cannot help with a missing entry.
+// Nor may it get an option that NVRTC does not know, since some of its own run other programs.
 static bool is_final(const char *log) {
   return hd_starts_with(log, "nvrtc: error") || hd_starts_with(log, "__nv_name_map");
 }
@@ -52,8 +53,9 @@ static hd_status try_nvcc(const request *r, const char *nvrtc_log) {
   return HD_INVALID(r->err, HD_NOWHERE, "%s", nvrtc_log);
 }
 
-// NVRTC does not list its headers. So the key must cover the user's, and must not have changed
-// since. The toolkit's are too many to search on every run, so the entry lists those.
+// NVRTC does not list the headers that it read. So a result is cached only if the key covers all
+// the user's headers, and is the same after compiling as before. The toolkit's headers are too many
+// to search for on every run, so the entry lists them instead.
 static hd_status try_nvrtc(const request *r, const char *identity) {
   struct timespec start;
   clock_gettime(CLOCK_REALTIME, &start);

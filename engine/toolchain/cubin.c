@@ -21,9 +21,13 @@ typedef struct {
   bool is_damaged;
 } elf;
 
+static bool is_inside(const elf *e, uint64_t offset, uint64_t size) {
+  return offset <= e->file.size && size <= e->file.size - offset;
+}
+
 // Zeros for what lies outside the file.
 static void read_at(elf *e, uint64_t offset, void *into, size_t size) {
-  bool fits = offset <= e->file.size && size <= e->file.size - offset;
+  bool fits = is_inside(e, offset, size);
   e->is_damaged |= !fits;
   if (fits)
     memcpy(into, e->file.data + offset, size);
@@ -113,8 +117,11 @@ bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_facts *facts) {
       e.header.e_machine != EM_CUDA)
     return false;
   // The driver is given no length, so nothing that it will read may be missing.
-  e.is_damaged |= e.header.e_phoff + (uint64_t)e.header.e_phnum * sizeof(Elf64_Phdr) > cubin.size;
-  for (uint32_t i = 0; i < e.header.e_shnum && !e.is_damaged; i++)
-    if (section(&e, i).sh_type == SHT_SYMTAB) read_symbols(&e, section(&e, i), arena, facts);
+  e.is_damaged |= !is_inside(&e, e.header.e_phoff, e.header.e_phnum * sizeof(Elf64_Phdr));
+  for (uint32_t i = 0; i < e.header.e_shnum && !e.is_damaged; i++) {
+    Elf64_Shdr part = section(&e, i);
+    e.is_damaged |= part.sh_type == SHT_PROGBITS && !is_inside(&e, part.sh_offset, part.sh_size);
+    if (part.sh_type == SHT_SYMTAB) read_symbols(&e, part, arena, facts);
+  }
   return !e.is_damaged;
 }

@@ -1,3 +1,5 @@
+// The values are those of 64-bit Linux. A header of the toolkit may define one of the macros again.
+// That is only a warning, and warnings are off.
 #include "engine/toolchain/headers.h"
 
 static const char INTEGERS[] =
@@ -32,6 +34,8 @@ static const char INTEGERS[] =
 
 static const char LIMITS[] =
     "#define CHAR_BIT 8\n"
+    "#define SCHAR_MAX 127\n"
+    "#define SCHAR_MIN (-SCHAR_MAX - 1)\n"
     "#define UCHAR_MAX 255\n"
     "#define SHRT_MAX 32767\n"
     "#define SHRT_MIN (-SHRT_MAX - 1)\n"
@@ -39,6 +43,9 @@ static const char LIMITS[] =
     "#define INT_MAX 2147483647\n"
     "#define INT_MIN (-INT_MAX - 1)\n"
     "#define UINT_MAX 4294967295U\n"
+    "#define LONG_MAX 9223372036854775807L\n"
+    "#define LONG_MIN (-LONG_MAX - 1)\n"
+    "#define ULONG_MAX 18446744073709551615UL\n"
     "#define LLONG_MAX 9223372036854775807LL\n"
     "#define LLONG_MIN (-LLONG_MAX - 1)\n"
     "#define ULLONG_MAX 18446744073709551615ULL\n";
@@ -52,10 +59,21 @@ static const char FLOATS[] =
     "#define DBL_EPSILON 0x1p-52\n";
 
 static const char MATH[] =
+    "#define INFINITY __builtin_huge_valf()\n"
+    "#define NAN __builtin_nanf(\"\")\n"
+    "#define HUGE_VAL __builtin_huge_val()\n"
+    "#define HUGE_VALF __builtin_huge_valf()\n"
     "#define M_E 2.7182818284590452354\n"
+    "#define M_LOG2E 1.4426950408889634074\n"
+    "#define M_LOG10E 0.43429448190325182765\n"
     "#define M_LN2 0.69314718055994530942\n"
+    "#define M_LN10 2.30258509299404568402\n"
     "#define M_PI 3.14159265358979323846\n"
     "#define M_PI_2 1.57079632679489661923\n"
+    "#define M_PI_4 0.78539816339744830962\n"
+    "#define M_1_PI 0.31830988618379067154\n"
+    "#define M_2_PI 0.63661977236758134308\n"
+    "#define M_2_SQRTPI 1.12837916709551257390\n"
     "#define M_SQRT2 1.41421356237309504880\n"
     "#define M_SQRT1_2 0.70710678118654752440\n";
 

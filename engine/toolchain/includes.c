@@ -1,3 +1,5 @@
+// A scan for directives, not a preprocessor: it ignores #if, so it finds every header that the
+// compiler could read, and some more. O(text of those headers).
 #include "engine/toolchain/includes.h"
 
 #include <limits.h>

@@ -2,7 +2,7 @@
 #ifndef HD_TOOLCHAIN_INCLUDES_H
 #define HD_TOOLCHAIN_INCLUDES_H
 
-#include "engine/toolchain/nvrtc.h"
+#include "engine/toolchain/job.h"
 
 // Appends the path and the text of each to `into`, taking every #include as if it were reached.
 // False where there may be others, as for `#include MACRO`.

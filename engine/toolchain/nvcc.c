@@ -11,9 +11,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/toolchain/nvrtc.h"
 #include "engine/toolchain/process.h"
 
 static const char PROBE[] = "__heddle_entry_";
+static const char UNIT[] = "heddle-unit.cu";
+static const char MANGLED_UNIT[] = "_14_heddle_unit_cu_";
 
 // What nvcc calls a path, and what the user does.
 typedef struct {
@@ -121,7 +124,7 @@ static hd_status write_unit(driver *d, const char *path) {
   return hd_file_write(path, &(hd_bytes){unit.chars, unit.length}, 1, d->scratch, d->err);
 }
 
-// With the user's paths in place of ours.
+// Fails with nvcc's log, in which the user's paths take the place of ours.
 static hd_status report(const driver *d, const char *log) {
   hd_text text = hd_text_new(d->scratch);
   while (*log) {
@@ -137,7 +140,7 @@ static hd_status report(const driver *d, const char *log) {
 // `words` ends in NULL.
 static hd_status run(driver *d, const char *const *words, const char *result, hd_bytes *out) {
   hd_strings argv = d->command;
-  argv.capacity = argv.count;  // So that adding to it moves it.
+  argv.capacity = argv.count;  // So that the first push copies it.
   for (; *words; words++) HD_PUSH(d->scratch, argv, *words);
   HD_PUSH(d->scratch, argv, "-o");
   HD_PUSH(d->scratch, argv, result);
@@ -150,6 +153,19 @@ static hd_status run(driver *d, const char *const *words, const char *result, hd
   return report(d, log.data);
 }
 
+// The symbol of whatever is local to a file holds a hash of the file's path, as in
+// `_GLOBAL__N__73ef390b_14_heddle_unit_cu_`. Ours is new for every run, yet a kernel must have one
+// symbol on all kinds of device. So the hash is made zeros.
+static void clear_path_hashes(hd_bytes *ptx, hd_arena *arena) {
+  enum { HASH_DIGITS = 8 };
+  char *text = hd_strndup(arena, ptx->data, ptx->size);
+  for (char *at = text; (at = strstr(at, MANGLED_UNIT)); at++)
+    if (at - text >= HASH_DIGITS && strspn(at - HASH_DIGITS, "0123456789abcdef") == HASH_DIGITS)
+      memset(at - HASH_DIGITS, '0', HASH_DIGITS);
+  ptx->data = text;
+}
+
+// Reads the entries' symbols from the variables that point to them, and drops those variables.
 // Each is a line such as `.global .align 8 .u64 __heddle_entry_0 = _Z1kPf;`.
 static hd_status take_probes(driver *d, hd_compiled *compiled) {
   uint32_t count = d->job->entries.count;
@@ -172,7 +188,7 @@ static hd_status take_probes(driver *d, hd_compiled *compiled) {
   return hd_file_write(inside(d, "unit.ptx"), &compiled->ptx, 1, d->scratch, d->err);
 }
 
-// A rule for make, with one path a line.
+// nvcc lists them as a rule for make, with one path a line. The first line is the source.
 static hd_status read_headers(driver *d, hd_strings *out) {
   hd_bytes rule;
   HD_TRY(hd_file_read(inside(d, "unit.d"), HD_NOWHERE, d->scratch, &rule, d->err));
@@ -194,10 +210,11 @@ static hd_status compile(driver *d, hd_compiled *out, hd_strings *headers) {
   HD_TRY(hd_make_work_folder(d->scratch, &d->folder, d->err));
   for (uint32_t i = 0; i < d->job->options.count; i++)
     HD_TRY(add_option(d, d->job->options.items[i]));
-  const char *unit = inside(d, "heddle-unit.cu"), *ptx = inside(d, "unit.ptx");
+  const char *unit = inside(d, UNIT), *ptx = inside(d, "unit.ptx");
   HD_TRY(write_unit(d, unit));
   const char *to_ptx[] = {"-w", "-ptx", unit, "-MD", "-MF", inside(d, "unit.d"), NULL};
   HD_TRY(run(d, to_ptx, ptx, &out->ptx));
+  clear_path_hashes(&out->ptx, d->scratch);
   HD_TRY(take_probes(d, out));
   HD_TRY(read_headers(d, headers));
   const char *to_cubin[] = {"-w", "-cubin", ptx, NULL};

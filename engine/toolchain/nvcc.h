@@ -2,7 +2,7 @@
 #ifndef HD_TOOLCHAIN_NVCC_H
 #define HD_TOOLCHAIN_NVCC_H
 
-#include "engine/toolchain/nvrtc.h"
+#include "engine/toolchain/job.h"
 
 // $CUDACXX if that is set; else the one beside NVRTC, or on the PATH. NULL where there is none.
 const char *hd_nvcc_find(hd_arena *arena);

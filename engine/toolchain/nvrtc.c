@@ -1,3 +1,5 @@
+// The library is loaded only when something must be compiled, so its identity, which the cache
+// needs on every run, comes from its file.
 #include "engine/toolchain/nvrtc.h"
 
 #include <dlfcn.h>

@@ -2,21 +2,7 @@
 #ifndef HD_TOOLCHAIN_NVRTC_H
 #define HD_TOOLCHAIN_NVRTC_H
 
-#include "engine/base/file.h"
-#include "engine/base/text.h"
-
-typedef struct {
-  const char *path;  // Names the source in messages.
-  const char *source;
-  hd_strings options;
-  hd_strings entries;  // C++ names, whose symbols are wanted.
-} hd_compile_job;
-
-typedef struct {
-  hd_bytes ptx;
-  hd_bytes cubin;      // Empty where the options ask for a virtual architecture.
-  hd_strings symbols;  // By entry.
-} hd_compiled;
+#include "engine/toolchain/job.h"
 
 // Text that changes whenever the compiler does. HEDDLE_UNAVAILABLE where there is none.
 hd_status hd_nvrtc_identity(hd_arena *arena, const char **out, hd_error *err);

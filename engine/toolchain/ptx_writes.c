@@ -6,14 +6,14 @@
 
 // A variable, a register of one function, or what one instruction computes.
 typedef struct {
-  hd_ids sources;
-  bool escapes;
+  hd_ids sources;  // The holders that its value may come from.
+  bool escapes;    // Its value may reach an instruction that writes through it.
 } holder;
 
 typedef struct {
   hd_table variables, registers;
   HD_VEC(holder) holders;  // The variables come first.
-  hd_ids pending;          // They escape, and their sources may not know yet.
+  hd_ids pending;          // Holders that escape, and whose sources are still to be marked.
   hd_arena *arena;
 } tracer;
 

@@ -1,4 +1,4 @@
-// C++ names, and which variables are the user's.
+// C++ names from symbols, and which of a module's variables are the user's.
 #include <stdlib.h>
 #include <string.h>
 

@@ -1,3 +1,5 @@
+// Source is compiled once for each compute capability in the machine; a compiled file is only read.
+// The facts come from the first image, and are taken to hold for the others.
 #include "engine/toolchain/toolchain.h"
 
 #include <stdlib.h>
@@ -5,63 +7,24 @@
 
 #include "engine/base/text_file.h"
 #include "engine/toolchain/compile.h"
+#include "engine/toolchain/entries.h"
 #include "engine/toolchain/inspect.h"
+#include "engine/toolchain/nvrtc.h"
 
 typedef struct {
   const hd_module *module;
+  const char *origin;  // What messages call it.
   HD_VEC(const hd_kernel *) kernels;
-  hd_strings symbols;  // From the compiler, for each kernel that needs lowering.
+  hd_strings symbols;  // From the compiler, for each kernel whose entry is not mangled.
   hd_module_facts *facts;
   hd_arena *arena;
   hd_error *err;
 } builder;
 
-static const char *origin(const builder *b) {
-  return b->module->code ? "the kernel's code" : hd_format(b->arena, "'%s'", b->module->path);
-}
+// A mangled name, which picks one of several overloads, is not C++, so no compiler is asked for it.
+static bool is_mangled(const hd_kernel *kernel) { return hd_starts_with(kernel->entry, "_Z"); }
 
-// `k` names `k<float>` too.
-static bool is_instance(const char *name, const char *wanted) {
-  return hd_starts_with(name, wanted) && name[strlen(wanted)] == '<';
-}
-
-static hd_status no_entry(const builder *b, const hd_kernel *kernel) {
-  hd_nearest nearest = {.typo = kernel->entry};
-  hd_text known = hd_text_new(b->arena), alike = hd_text_new(b->arena);
-  for (uint32_t i = 0; i < b->facts->entries.count; i++) {
-    const char *symbol = b->facts->entries.items[i].symbol, *name = hd_plain_name(symbol, b->arena);
-    hd_nearest_offer(&nearest, name);
-    if (i < 8) hd_text_printf(&known, "%s%s", i ? ", " : "; set 'entry' to one of: ", name);
-    if (is_instance(name, kernel->entry))
-      hd_text_printf(&alike, "%s%s", alike.length ? ", " : "", name);
-    else if (hd_same_name(name, kernel->entry))
-      hd_text_printf(&alike, "%s%s", alike.length ? ", " : "", symbol);
-  }
-  if (alike.length)
-    return HD_INVALID(b->err, kernel->entry_pos,
-                      "%s has more than one __global__ function '%s'; set 'entry' to one of: %s",
-                      origin(b), kernel->entry, alike.chars);
-  return HD_INVALID(b->err, kernel->entry_pos, "%s has no __global__ function '%s'%s", origin(b),
-                    kernel->entry, nearest.best ? hd_nearest_hint(&nearest) : known.chars);
-}
-
-// A mangled name, which picks one of several overloads, is no C++.
-static bool needs_lowering(const hd_kernel *kernel) { return !hd_starts_with(kernel->entry, "_Z"); }
-
-static hd_status find_entry(const builder *b, const hd_kernel *kernel, const char *wanted,
-                            const hd_entry_facts **out) {
-  const hd_entry_facts *first = b->facts->entries.items, *end = first + b->facts->entries.count;
-  for (*out = first; *out < end; ++*out)
-    if (hd_equal((*out)->symbol, wanted)) return HEDDLE_OK;
-  uint32_t matches = 0;
-  for (const hd_entry_facts *entry = first; entry < end; entry++) {
-    const char *name = hd_plain_name(entry->symbol, b->arena);
-    if (!hd_same_name(name, wanted) && !is_instance(name, wanted)) continue;
-    *out = entry;
-    matches++;
-  }
-  return matches == 1 ? HEDDLE_OK : no_entry(b, kernel);
-}
+// ---- Code that does not compile
 
 // Inline code is compiled under the graph's own name and line numbers, so "FILE(LINE): error" in
 // the log is a place in the graph. nvcc's preprocessor writes "FILE:LINE:".
@@ -74,39 +37,62 @@ static hd_pos first_error_pos(const hd_module *module, const char *log) {
   return number > module->pos.line ? (hd_pos){number, 1} : module->pos;
 }
 
-// The compiler fails as a whole when one entry is missing, so find out which it was.
+static hd_status refuse_source(const builder *b, const char *log) {
+  return HD_INVALID(b->err, first_error_pos(b->module, log), "%s does not compile:\n%s", b->origin,
+                    log);
+}
+
+// Both compilers name the entries in lines that they or we add after the source. An error that has
+// a position, in a log that never refers to those lines, is in the source itself.
+static bool may_be_about_entries(const char *log) {
+  return !strstr(log, ": error") || strstr(log, "__nv_name_map") || strstr(log, "entry");
+}
+
+static hd_status refuse_entry(const builder *b, const hd_kernel *kernel, const char *log) {
+  if (strchr(kernel->entry, '<') || strstr(log, "function template"))
+    return HD_INVALID(b->err, kernel->entry_pos, "'%s' does not compile:\n%s", kernel->entry, log);
+  hd_entries entries = hd_list_entries(b->origin, b->facts, b->arena);
+  return hd_fail_entry(&entries, kernel, b->arena, b->err);
+}
+
+// The compiler fails as a whole when one entry is wrong. So the source is compiled again with no
+// entry, and then with each alone. *b->err holds the log of the first try.
 static hd_status explain_failure(builder *b, hd_compile_job job) {
-  bool has_entries = job.entries.count > 0;
   const char *first_log = hd_strdup(b->arena, hd_error_message(b->err));
+  uint32_t entry_count = job.entries.count;
+  if (!entry_count || !may_be_about_entries(first_log)) return refuse_source(b, first_log);
   hd_compiled compiled;
   job.entries = (hd_strings){0};
-  if (!has_entries || hd_compile_cached(&job, b->arena, &compiled, b->err) != HEDDLE_OK) {
-    const char *log = hd_error_message(b->err);
-    return HD_INVALID(b->err, first_error_pos(b->module, log), "%s does not compile:\n%s",
-                      origin(b), log);
-  }
+  hd_status status = hd_compile_cached(&job, b->arena, &compiled, b->err);
+  if (status == HEDDLE_INVALID) return refuse_source(b, hd_error_message(b->err));
+  HD_TRY(status);
   hd_inspect_ptx(compiled.ptx.data, b->arena, b->facts);
   for (uint32_t k = 0; k < b->kernels.count; k++) {
     const hd_kernel *kernel = b->kernels.items[k];
+    if (is_mangled(kernel)) continue;
+    if (entry_count == 1) return refuse_entry(b, kernel, first_log);
     const char *entry = kernel->entry;
     job.entries = (hd_strings){&entry, 1, 1};
-    if (!needs_lowering(kernel) ||
-        hd_compile_cached(&job, b->arena, &compiled, b->err) == HEDDLE_OK)
-      continue;
-    if (!strchr(entry, '<') && !strstr(hd_error_message(b->err), "function template"))
-      return no_entry(b, kernel);
-    return HD_INVALID(b->err, kernel->entry_pos, "'%s' does not compile:\n%s", entry,
-                      hd_error_message(b->err));
+    status = hd_compile_cached(&job, b->arena, &compiled, b->err);
+    if (status == HEDDLE_INVALID) return refuse_entry(b, kernel, hd_error_message(b->err));
+    HD_TRY(status);
   }
-  return HD_INVALID(b->err, b->module->pos, "%s does not compile:\n%s", origin(b), first_log);
+  return refuse_source(b, first_log);
+}
+
+// ---- Source
+
+// An option has a short name and a long one.
+static bool has_option(const hd_module *module, const char *name, const char *long_name) {
+  for (uint32_t i = 0; i < module->options.count; i++)
+    if (hd_starts_with(module->options.items[i], name) ||
+        hd_starts_with(module->options.items[i], long_name))
+      return true;
+  return false;
 }
 
 static bool chooses_arch(const hd_module *module) {
-  for (uint32_t i = 0; i < module->options.count; i++)
-    if (hd_starts_with(module->options.items[i], "-arch") ||
-        hd_starts_with(module->options.items[i], "--gpu-architecture"))
-      return true;
-  return false;
+  return has_option(module, "-arch", "--gpu-architecture");
 }
 
 // `kind` is "sm" for machine code, or "compute" for PTX alone.
@@ -118,12 +104,16 @@ static hd_compile_job make_job(const builder *b, const char *source, const char 
     HD_PUSH(b->arena, job.options, module->options.items[i]);
   if (!chooses_arch(module))
     HD_PUSH(b->arena, job.options, hd_format(b->arena, "-arch=%s_%u", kind, arch));
+  // The symbols of what is local to the file would otherwise hold the compiler's process id, and
+  // differ between the images for two kinds of device.
+  if (!has_option(module, "-frandom-seed", "--frandom-seed"))
+    HD_PUSH(b->arena, job.options, "-frandom-seed=1");
   HD_PUSH(b->arena, job.options,
           hd_format(b->arena, "-I%s", hd_path_folder(module->path, b->arena)));
   for (uint32_t i = 0; i < module->include.count; i++)
     HD_PUSH(b->arena, job.options, hd_format(b->arena, "-I%s", module->include.items[i]));
   for (uint32_t k = 0; k < b->kernels.count; k++)
-    if (needs_lowering(b->kernels.items[k]))
+    if (!is_mangled(b->kernels.items[k]))
       HD_PUSH(b->arena, job.entries, b->kernels.items[k]->entry);
   return job;
 }
@@ -150,18 +140,22 @@ static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
   for (uint32_t i = 0; i < facts->images.count; i++)
     if (facts->images.items[i].arch == arch) return HEDDLE_OK;
   hd_compiled compiled;
-  HD_TRY(compile_image(b, source, arch, &compiled));
+  hd_status status = compile_image(b, source, arch, &compiled);
+  if (status == HEDDLE_IO)
+    return HD_FAIL(b->err, status, b->module->pos, "%s needs nvcc: %s", b->origin,
+                   hd_error_message(b->err));
+  HD_TRY(status);
   b->symbols = compiled.symbols;
   if (!facts->images.count && !hd_inspect_ptx(compiled.ptx.data, b->arena, facts))
     return HD_INVALID(b->err, b->module->pos,
-                      "with these options, the compiler gives no PTX for %s", origin(b));
+                      "with these options, the compiler gives no PTX for %s", b->origin);
   HD_PUSH(b->arena, facts->images,
           (hd_image){arch, compiled.cubin.size ? compiled.cubin : compiled.ptx, compiled.ptx});
   return HEDDLE_OK;
 }
 
-// As -D options, defines would also apply to NVRTC's own headers, and one named T or N breaks
-// those.
+// Defines go into the source. As -D options they would also apply to NVRTC's own headers, which one
+// named T or N breaks.
 static const char *with_defines(const builder *b, const char *code) {
   const hd_module *module = b->module;
   hd_text source = hd_text_new(b->arena);
@@ -175,31 +169,40 @@ static const char *with_defines(const builder *b, const char *code) {
   return source.chars;
 }
 
-static hd_status build(builder *b, const hd_machine *machine) {
-  const hd_module *module = b->module;
-  hd_bytes text = {module->code, 0};
-  bool is_text = module->kind == HD_CODE_CUDA || module->kind == HD_CODE_PTX;
-  if (!module->code)
-    HD_TRY((is_text ? hd_text_file_read : hd_file_read)(module->path, module->pos, b->arena, &text,
-                                                        b->err));
-  if (module->kind == HD_CODE_CUDA) {
-    const char *source = with_defines(b, text.data);
-    for (uint32_t d = 0; d < machine->device_count; d++)
-      HD_TRY(compile_for(b, source, machine->devices[d].arch));
-    return HEDDLE_OK;
-  }
-  bool is_ptx = module->kind == HD_CODE_PTX;
-  HD_PUSH(b->arena, b->facts->images, (hd_image){0, text, is_ptx ? text : (hd_bytes){0}});
-  bool is_cubin = module->kind == HD_CODE_CUBIN;
-  if (is_ptx     ? hd_inspect_ptx(text.data, b->arena, b->facts)
-      : is_cubin ? hd_inspect_cubin(text, b->arena, b->facts)
-                 : hd_inspect_fatbin(text, b->arena, b->facts))
-    return HEDDLE_OK;
-  return HD_INVALID(b->err, module->pos, "%s is damaged, or is not %s", origin(b),
-                    is_ptx     ? "PTX"
-                    : is_cubin ? "a cubin"
-                               : "a fatbin with PTX or a cubin in it");
+static hd_status compile_source(builder *b, const hd_machine *machine) {
+  hd_bytes text = {b->module->code, 0};
+  if (!text.data)
+    HD_TRY(hd_text_file_read(b->module->path, b->module->pos, b->arena, &text, b->err));
+  const char *source = with_defines(b, text.data);
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    HD_TRY(compile_for(b, source, machine->devices[d].arch));
+  return HEDDLE_OK;
 }
+
+// ---- Compiled files
+
+static hd_status refuse_file(const builder *b, const char *kind) {
+  return HD_INVALID(b->err, b->module->pos, "%s is damaged, or is not %s", b->origin, kind);
+}
+
+static hd_status read_ptx(const builder *b) {
+  hd_bytes text;
+  HD_TRY(hd_text_file_read(b->module->path, b->module->pos, b->arena, &text, b->err));
+  HD_PUSH(b->arena, b->facts->images, (hd_image){.code = text, .ptx = text});
+  return hd_inspect_ptx(text.data, b->arena, b->facts) ? HEDDLE_OK : refuse_file(b, "PTX");
+}
+
+static hd_status read_binary(const builder *b) {
+  hd_bytes code;
+  HD_TRY(hd_file_read(b->module->path, b->module->pos, b->arena, &code, b->err));
+  HD_PUSH(b->arena, b->facts->images, (hd_image){.code = code});
+  if (b->module->kind == HD_CODE_CUBIN)
+    return hd_inspect_cubin(code, b->arena, b->facts) ? HEDDLE_OK : refuse_file(b, "a cubin");
+  if (hd_inspect_fatbin(code, b->arena, b->facts)) return HEDDLE_OK;
+  return refuse_file(b, "a fatbin with PTX or a cubin in it");
+}
+
+// ---- The kernels and the variables
 
 static bool is_declared(const builder *b, const hd_variable_facts *variable) {
   for (uint32_t k = 0; k < b->kernels.count; k++)
@@ -219,21 +222,32 @@ static void note_undeclared(const builder *b) {
   }
 }
 
+// `found` is by the program's kernel.
+static hd_status find_entries(const builder *b, const hd_program *program,
+                              const hd_entry_facts **found) {
+  hd_entries entries = hd_list_entries(b->origin, b->facts, b->arena);
+  for (uint32_t k = 0, next_symbol = 0; k < b->kernels.count; k++) {
+    const hd_kernel *kernel = b->kernels.items[k];
+    bool has_symbol = next_symbol < b->symbols.count && !is_mangled(kernel);
+    const char *wanted = has_symbol ? b->symbols.items[next_symbol++] : kernel->entry;
+    HD_TRY(hd_find_entry(&entries, kernel, wanted, b->arena,
+                         &found[kernel - program->kernels.items], b->err));
+  }
+  return HEDDLE_OK;
+}
+
 hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
                           const hd_machine *machine, hd_arena *arena, hd_module_facts *out,
                           const hd_entry_facts **kernels, hd_error *err) {
   builder b = {.module = module, .facts = out, .arena = arena, .err = err};
+  b.origin = module->code ? "the kernel's code" : hd_format(arena, "'%s'", module->path);
   *out = (hd_module_facts){0};
   for (uint32_t k = 0; program && k < program->kernels.count; k++)
     if (program->kernels.items[k].module == module_id)
       HD_PUSH(arena, b.kernels, &program->kernels.items[k]);
-  HD_TRY(build(&b, machine));
-  for (uint32_t k = 0, lowered = 0; program && k < b.kernels.count; k++) {
-    const hd_kernel *kernel = b.kernels.items[k];
-    bool is_lowered = lowered < b.symbols.count && needs_lowering(kernel);
-    const char *wanted = is_lowered ? b.symbols.items[lowered++] : kernel->entry;
-    HD_TRY(find_entry(&b, kernel, wanted, &kernels[kernel - program->kernels.items]));
-  }
+  HD_TRY(module->kind == HD_CODE_CUDA  ? compile_source(&b, machine)
+         : module->kind == HD_CODE_PTX ? read_ptx(&b)
+                                       : read_binary(&b));
   note_undeclared(&b);
-  return HEDDLE_OK;
+  return program ? find_entries(&b, program, kernels) : HEDDLE_OK;
 }

@@ -6,9 +6,9 @@
 #include "engine/ir/machine.h"
 #include "engine/ir/program.h"
 
-// Builds a module for each kind of device in the machine, and finds the entries of the program's
-// kernels that are in it, where `program` is not NULL. HEDDLE_UNAVAILABLE if it needs NVRTC and
-// there is none.
+// Builds a module for each kind of device in the machine. Where `program` is not NULL, the module
+// is its `module_id`, and kernels[k] gets the entry of each kernel k that is in it.
+// HEDDLE_UNAVAILABLE if it needs NVRTC and there is none.
 hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
                           const hd_machine *machine, hd_arena *arena, hd_module_facts *out,
                           const hd_entry_facts **kernels, hd_error *err);
