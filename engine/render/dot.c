@@ -27,13 +27,16 @@ typedef struct {
   hd_text text;
 } writer;
 
-// Graphviz reads escapes and HTML entities inside quotes, and no run of more than 16 KiB.
+// Inside quotes, Graphviz reads escapes and HTML entities, and refuses a line of over 16 KiB.
 static const char *escape(writer *w, const char *string) {
   enum { LONGEST_RUN = 4096 };
   hd_text text = hd_text_new(w->brief);
   size_t run = 0;
   for (const char *c = hd_printable(string, w->brief); *c; c++, run++) {
-    if (run > LONGEST_RUN && hd_is_char_start(*c)) hd_text_printf(&text, "\\\n"), run = 0;
+    if (run > LONGEST_RUN && hd_is_char_start(*c)) {
+      hd_text_printf(&text, "\\\n");
+      run = 0;
+    }
     if (*c == '"' || *c == '\\') hd_text_append(&text, "\\", 1);
     hd_text_append(&text, c, 1);
     if (*c == '&') hd_text_printf(&text, "amp;");
@@ -76,7 +79,7 @@ static void write_step(writer *w, uint32_t id) {
     hd_text_printf(&w->text, " %s", hd_step_path(step, w->brief));
   if (step->kind != HD_STEP_FILL) hd_text_printf(&w->text, "\\n%s", detail);
   if (w->summary->steps[id].launch && w->summary->steps[id].launch->members.count > 1)
-    hd_text_printf(&w->text, "; %s", escape(w, hd_step_fate(w->summary, id, w->brief)));
+    hd_text_printf(&w->text, "; %s", escape(w, hd_say_rewrites(w->summary, id, w->brief)));
   hd_text_printf(&w->text, "\"");
   if (hd_step_is_crossing(step))
     hd_text_printf(&w->text,
@@ -113,7 +116,10 @@ static void write_device(writer *w, uint32_t device) {
                  FILLS[device % HD_COUNT(FILLS)]);
   uint32_t count = 0;
   for (uint32_t id = 0; id < plan->segments.count; id++)
-    if (plan->segments.items[id].device == device) write_segment(w, id), count++;
+    if (plan->segments.items[id].device == device) {
+      write_segment(w, id);
+      count++;
+    }
   if (!count)
     hd_text_printf(&w->text, "    idle%u [label=idle, shape=plain, style=\"\"];\n", device);
   hd_text_printf(&w->text, "  }\n");

@@ -1,170 +1,170 @@
-#include "engine/render/json_values.h"
-#include "engine/render/render.h"
-#include "engine/render/words.h"
+// Programs rely on these fields, which docs/plans.md lists. Within a version, fields may be added
+// but not changed.
+#include "engine/render/json.h"
 
-static void add_devices(const hd_summary *summary, json_t *list, hd_arena *arena) {
+#include "engine/render/render.h"
+
+// ---- The overview
+
+static void add_devices(const hd_summary *summary, hd_json list) {
   const hd_plan *plan = summary->plan;
-  for (uint32_t d = 0; d < plan->machine.device_count; d++)
-    hd_json_append(
-        list,
-        json_pack("{sisssIsisf}", "id", (int)d, "name", plan->machine.devices[d].name, "peak_bytes",
-                  (json_int_t)plan->pool_bytes[d], "graphs", (int)summary->devices[d].graph_count,
-                  "busy_us", hd_json_microseconds(summary->devices[d].busy_ns)),
-        arena);
+  for (uint32_t d = 0; d < plan->machine.device_count; d++) {
+    hd_json item = hd_json_object(list, NULL);
+    hd_json_integer(item, "id", d);
+    hd_json_string(item, "name", plan->machine.devices[d].name);
+    hd_json_integer(item, "peak_bytes", plan->pool_bytes[d]);
+    hd_json_integer(item, "graphs", summary->devices[d].graph_count);
+    hd_json_time(item, "busy_us", summary->devices[d].busy_ns);
+  }
 }
 
-static void add_links(const hd_summary *summary, json_t *list, hd_arena *arena) {
+static void add_links(const hd_summary *summary, hd_json list) {
   for (uint32_t i = 0; i < summary->links.count; i++) {
     const hd_link_summary *link = &summary->links.items[i];
-    json_t *item = hd_json_append(
-        list,
-        json_pack("{snsnsssfsisfsf}", "from", "to", "kind", link->kind, "bytes_per_second",
-                  link->bytes_per_second, "copies", (int)link->copy_count, "bytes",
-                  hd_json_finite(link->bytes), "busy_us", hd_json_microseconds(link->busy_ns)),
-        arena);
-    hd_json_set_place(item, "from", link->from, arena);
-    hd_json_set_place(item, "to", link->to, arena);
+    hd_json item = hd_json_object(list, NULL);
+    hd_json_place(item, "from", link->from);
+    hd_json_place(item, "to", link->to);
+    hd_json_string(item, "kind", link->kind);
+    hd_json_real(item, "bytes_per_second", link->bytes_per_second);
+    hd_json_integer(item, "copies", link->copy_count);
+    hd_json_real(item, "bytes", link->bytes);
+    hd_json_time(item, "busy_us", link->busy_ns);
   }
 }
 
-static void add_advice(const hd_summary *summary, json_t *list, hd_arena *arena) {
+static void add_advice(const hd_summary *summary, hd_json list) {
   for (uint32_t i = 0; i < summary->advice.count; i++) {
-    const hd_advice *advice = &summary->advice.items[i];
-    hd_json_append(list, json_pack("{sssi}", "text", advice->text, "line", (int)advice->pos.line),
-                   arena);
+    hd_json item = hd_json_object(list, NULL);
+    hd_json_string(item, "text", summary->advice.items[i].text);
+    hd_json_integer(item, "line", summary->advice.items[i].pos.line);
   }
 }
 
-json_t *hd_json_overview(const hd_summary *summary, hd_arena *arena) {
+hd_json hd_json_overview(const hd_summary *summary, hd_arena *arena) {
   const hd_plan *plan = summary->plan;
-  const hd_critical_path *path = &summary->critical_path;
-  json_t *root = hd_json_root(
-      json_pack("{sssssIsssfsi}", "name", plan->program->name, "description",
-                plan->program->description, "pinned_bytes", (json_int_t)plan->pool_bytes[HD_HOST],
-                "backend", hd_backend_name(plan->machine.backend), "makespan_us",
-                hd_json_microseconds(plan->makespan_ns), "kernel_launches",
-                (int)summary->kernel_launch_count),
-      arena);
-  add_devices(summary, hd_json_set(root, "devices", json_array(), arena), arena);
-  add_links(summary, hd_json_set(root, "links", json_array(), arena), arena);
-  add_advice(summary, hd_json_set(root, "advice", json_array(), arena), arena);
-  hd_json_set(root, "critical_path",
-              json_pack("{sfsfsf}", "work_us", hd_json_microseconds(path->work_ns), "copies_us",
-                        hd_json_microseconds(path->copies_ns), "rest_us",
-                        hd_json_microseconds(path->rest_ns)),
-              arena);
+  hd_json root = hd_json_root(arena);
+  hd_json_string(root, "name", plan->program->name);
+  hd_json_string(root, "description", plan->program->description);
+  hd_json_integer(root, "pinned_bytes", plan->pool_bytes[HD_HOST]);
+  hd_json_string(root, "backend", hd_backend_name(plan->machine.backend));
+  hd_json_time(root, "makespan_us", plan->makespan_ns);
+  hd_json_integer(root, "kernel_launches", summary->kernel_launch_count);
+  add_devices(summary, hd_json_list(root, "devices"));
+  add_links(summary, hd_json_list(root, "links"));
+  add_advice(summary, hd_json_list(root, "advice"));
+  hd_json path = hd_json_object(root, "critical_path");
+  hd_json_time(path, "work_us", summary->critical_path.work_ns);
+  hd_json_time(path, "copies_us", summary->critical_path.copies_ns);
+  hd_json_time(path, "rest_us", summary->critical_path.rest_ns);
   return root;
 }
 
-static void add_path_steps(const hd_summary *summary, json_t *list, hd_arena *arena) {
+// ---- The lists
+
+static void add_path_steps(const hd_summary *summary, hd_json list) {
   const hd_plan *plan = summary->plan;
   for (uint32_t i = 0; i < summary->critical_path.steps.count; i++) {
     const hd_step *step = &plan->steps.items[summary->critical_path.steps.items[i]];
-    hd_json_append(list, json_string(hd_step_name(plan->program, step, arena)), arena);
+    hd_json_string(list, NULL, hd_step_name(plan->program, step, list.arena));
   }
 }
 
-static void add_rewrites(const hd_summary *summary, json_t *list, hd_arena *arena) {
-  for (uint32_t i = 0; i < summary->treatments.count; i++) {
-    const hd_treatment *treatment = &summary->treatments.items[i];
-    json_t *item = hd_json_append(
-        list, json_pack("{ssss}", "what", treatment->what, "why", treatment->why), arena);
-    json_t *names = hd_json_set(item, "names", json_array(), arena);
-    for (uint32_t n = 0; n < treatment->names.count; n++)
-      hd_json_append(names, json_string(treatment->names.items[n]), arena);
+static void add_rewrites(const hd_summary *summary, hd_json list) {
+  for (uint32_t i = 0; i < summary->rewrites.count; i++) {
+    const hd_rewrite_summary *rewrite = &summary->rewrites.items[i];
+    hd_json item = hd_json_object(list, NULL);
+    hd_json_string(item, "what", rewrite->what);
+    hd_json_string(item, "why", rewrite->why);
+    hd_json names = hd_json_list(item, "names");
+    for (uint32_t n = 0; n < rewrite->names.count; n++)
+      hd_json_string(names, NULL, rewrite->names.items[n]);
   }
 }
 
-// A choice and its branches are one block to the user.
-static void locate(const hd_program *program, uint32_t id, json_t *item, hd_arena *arena) {
+// Says that the item is in block `id`. To the user, a choice and its branches are one block, and
+// the replay is none.
+static void add_enclosing_block(const hd_program *program, uint32_t id, hd_json item) {
   const hd_block *block = &program->blocks.items[id];
-  uint32_t shown = hd_is_branch(block->kind) ? block->parent : id;
-  hd_json_set(item, "block", shown ? json_integer(shown) : json_null(), arena);
-  hd_json_set(item, "else", json_boolean(block->kind == HD_BLOCK_ELSE), arena);
+  hd_json_nonzero(item, "block", hd_is_branch(block->kind) ? block->parent : id);
+  hd_json_bool(item, "else", block->kind == HD_BLOCK_ELSE);
 }
 
-static void describe_choice(const hd_plan *plan, uint32_t id, json_t *item, hd_arena *arena) {
-  const hd_plan_block *body = &plan->blocks[id + 1];
-  hd_json_set(item, "kind", json_string(body->kind == HD_BLOCK_WHILE ? "while" : "if"), arena);
-  hd_json_set(item, "decided_by", json_string(hd_choice_is_steerable(plan, id) ? "device" : "host"),
-              arena);
-  if (body->kind != HD_BLOCK_WHILE) return;
-  hd_json_set(item, "max", json_integer((json_int_t)body->rounds), arena);
-  hd_json_set(item, "on_max", json_string(body->continues_at_max ? "continue" : "fail"), arena);
+static void add_block(const hd_plan *plan, uint32_t id, hd_json item) {
+  const hd_block *block = &plan->program->blocks.items[id];
+  const hd_task *task = &plan->program->tasks.items[block->task];
+  bool is_choice = block->kind == HD_BLOCK_CHOICE;
+  bool is_while = is_choice && plan->blocks[id + 1].kind == HD_BLOCK_WHILE;
+  hd_json_integer(item, "id", id);
+  hd_json_string(item, "name", task->name);
+  hd_json_string(item, "kind", is_while ? "while" : is_choice ? "if" : "repeat");
+  hd_json_integer(item, "line", task->pos.line);
+  add_enclosing_block(plan->program, block->parent, item);
+  hd_json devices = hd_json_list(item, "devices");
+  for (uint32_t left = hd_block_devices(plan, id); left; left &= left - 1)
+    hd_json_integer(devices, NULL, (uint64_t)__builtin_ctz(left));
+  if (is_choice)
+    hd_json_string(item, "decided_by", hd_choice_is_steerable(plan, id) ? "device" : "host");
+  else
+    hd_json_integer(item, "rounds", hd_as_written(plan->program)->blocks.items[id].rounds);
+  if (!is_while) return;
+  hd_json_integer(item, "max", plan->blocks[id + 1].rounds);
+  hd_json_string(item, "on_max", plan->blocks[id + 1].continues_at_max ? "continue" : "fail");
 }
 
-static void add_blocks(const hd_plan *plan, json_t *list, hd_arena *arena) {
-  for (uint32_t id = 1; id < plan->block_count; id++) {
-    const hd_block *block = &plan->program->blocks.items[id];
-    if (hd_is_branch(block->kind)) continue;
-    const hd_task *task = &plan->program->tasks.items[block->task];
-    json_t *item = hd_json_append(list,
-                                  json_pack("{sisssssi}", "id", (int)id, "name", task->name, "kind",
-                                            "repeat", "line", (int)task->pos.line),
-                                  arena);
-    locate(plan->program, block->parent, item, arena);
-    json_t *devices = hd_json_set(item, "devices", json_array(), arena);
-    for (uint32_t left = hd_block_devices(plan, id); left; left &= left - 1)
-      hd_json_append(devices, json_integer(__builtin_ctz(left)), arena);
-    if (block->kind == HD_BLOCK_CHOICE)
-      describe_choice(plan, id, item, arena);
-    else
-      hd_json_set(item, "rounds",
-                  json_integer((json_int_t)hd_as_written(plan->program)->blocks.items[id].rounds),
-                  arena);
-  }
+static void add_blocks(const hd_plan *plan, hd_json list) {
+  for (uint32_t id = 1; id < plan->block_count; id++)
+    if (!hd_is_branch(plan->blocks[id].kind)) add_block(plan, id, hd_json_object(list, NULL));
 }
 
-static void add_fusion(const hd_program *program, uint32_t written, json_t *node, hd_arena *arena) {
+static void add_fusion(const hd_program *program, uint32_t written, hd_json node) {
   const hd_task *fused = &program->tasks.items[hd_fused_task(program, written)];
   if (!fused->members.count) return;
   uint32_t last = HD_LAST(fused->members);
   if (last != written)
-    hd_json_set(node, "fused_into", json_string(program->written->tasks.items[last].name), arena);
+    hd_json_string(node, "fused_into", program->written->tasks.items[last].name);
   else if (fused->unfused)
-    hd_json_set(node, "not_fused_since", json_string(fused->unfused), arena);
+    hd_json_string(node, "not_fused_since", fused->unfused);
 }
 
-static void add_nodes(const hd_summary *summary, json_t *list, hd_arena *arena) {
+static void add_nodes(const hd_summary *summary, hd_json list) {
   const hd_program *program = hd_as_written(summary->plan->program);
   for (uint32_t i = 0; i < summary->nodes.count; i++) {
     const hd_node_summary *node = &summary->nodes.items[i];
     const hd_task *task = &program->tasks.items[node->task];
-    json_t *item = hd_json_append(
-        list,
-        json_pack("{sssssisfsfsisf}", "name", task->name, "reason", node->reason, "device",
-                  (int)node->device, "start_us", hd_json_microseconds(node->time.start_ns),
-                  "end_us", hd_json_microseconds(node->time.end_ns), "line", (int)task->pos.line,
-                  "rounds", hd_json_finite(hd_block_total_rounds(program, task->block))),
-        arena);
-    locate(program, task->block, item, arena);
-    add_fusion(summary->plan->program, node->task, item, arena);
+    hd_json item = hd_json_object(list, NULL);
+    hd_json_string(item, "name", task->name);
+    hd_json_string(item, "reason", node->reason);
+    hd_json_integer(item, "device", node->device);
+    hd_json_time(item, "start_us", node->time.start_ns);
+    hd_json_time(item, "end_us", node->time.end_ns);
+    hd_json_integer(item, "line", task->pos.line);
+    hd_json_real(item, "rounds", hd_block_total_rounds(program, task->block));
+    add_enclosing_block(program, task->block, item);
+    add_fusion(summary->plan->program, node->task, item);
   }
 }
 
-static void add_transfers(const hd_summary *summary, json_t *list, hd_arena *arena) {
+static void add_transfers(const hd_summary *summary, hd_json list) {
   const hd_program *program = summary->plan->program;
   for (uint32_t i = 0; i < summary->crossings.count; i++) {
-    const hd_use *uses = summary->plan->steps.items[summary->crossings.items[i]].uses;
-    const hd_view *view = &uses[1].view;
-    json_t *item = hd_json_append(
-        list,
-        json_pack("{sssnsnsIsssf}", "buffer", program->buffers.items[view->buffer].name, "from",
-                  "to", "bytes", (json_int_t)hd_view_bytes(program, view), "region",
-                  hd_box_format(&view->box, arena), "rounds",
-                  hd_json_finite(summary->steps[summary->crossings.items[i]].rounds)),
-        arena);
-    hd_json_set_place(item, "from", uses[1].device, arena);
-    hd_json_set_place(item, "to", uses[0].device, arena);
+    uint32_t step = summary->crossings.items[i];
+    const hd_use *target = &summary->plan->steps.items[step].uses[0], *source = target + 1;
+    hd_json item = hd_json_object(list, NULL);
+    hd_json_string(item, "buffer", program->buffers.items[source->view.buffer].name);
+    hd_json_place(item, "from", source->device);
+    hd_json_place(item, "to", target->device);
+    hd_json_integer(item, "bytes", hd_view_bytes(program, &source->view));
+    hd_json_string(item, "region", hd_box_format(&source->view.box, list.arena));
+    hd_json_real(item, "rounds", summary->steps[step].rounds);
   }
 }
 
 const char *hd_render_json(const hd_summary *summary, hd_arena *arena) {
-  json_t *root = hd_json_overview(summary, arena), *path = json_object_get(root, "critical_path");
-  add_path_steps(summary, hd_json_set(path, "steps", json_array(), arena), arena);
-  add_rewrites(summary, hd_json_set(root, "rewrites", json_array(), arena), arena);
-  add_nodes(summary, hd_json_set(root, "nodes", json_array(), arena), arena);
-  add_blocks(summary->plan, hd_json_set(root, "blocks", json_array(), arena), arena);
-  add_transfers(summary, hd_json_set(root, "transfers", json_array(), arena), arena);
-  return hd_json_text(root, JSON_INDENT(1), arena);
+  hd_json root = hd_json_overview(summary, arena);
+  add_path_steps(summary, hd_json_list(hd_json_get(root, "critical_path"), "steps"));
+  add_rewrites(summary, hd_json_list(root, "rewrites"));
+  add_nodes(summary, hd_json_list(root, "nodes"));
+  add_blocks(summary->plan, hd_json_list(root, "blocks"));
+  add_transfers(summary, hd_json_list(root, "transfers"));
+  return hd_json_text(root, JSON_INDENT(1));
 }

@@ -2,43 +2,92 @@
 
 #include <math.h>
 
+#include "engine/render/words.h"
+
 static void release(void *value) { json_decref(value); }
 
-json_t *hd_json_root(json_t *value, hd_arena *arena) {
-  if (!value) hd_arena_exhausted(arena);
-  hd_arena_defer(arena, release, value);
-  return value;
+hd_json hd_json_root(hd_arena *arena) {
+  json_t *root = json_object();
+  if (!root) hd_arena_exhausted(arena);
+  hd_arena_defer(arena, release, root);
+  return (hd_json){root, arena};
 }
 
-json_t *hd_json_set(json_t *object, const char *key, json_t *value, hd_arena *arena) {
-  if (json_object_set_new(object, key, value) != 0) hd_arena_exhausted(arena);
-  return value;
+// The parent takes `value` even if this fails, which it does for the NULL of a failed allocation.
+static hd_json add(hd_json parent, const char *key, json_t *value) {
+  if (key ? json_object_set_new(parent.value, key, value)
+          : json_array_append_new(parent.value, value))
+    hd_arena_exhausted(parent.arena);
+  return (hd_json){value, parent.arena};
 }
 
-json_t *hd_json_append(json_t *list, json_t *value, hd_arena *arena) {
-  if (json_array_append_new(list, value) != 0) hd_arena_exhausted(arena);
-  return value;
+hd_json hd_json_object(hd_json parent, const char *key) { return add(parent, key, json_object()); }
+hd_json hd_json_list(hd_json parent, const char *key) { return add(parent, key, json_array()); }
+
+void hd_json_string(hd_json parent, const char *key, const char *text) {
+  json_t *value = json_string(text);
+  if (!value) {
+    char *plain = hd_strdup(parent.arena, text);
+    for (char *c = plain; *c; c++)
+      if ((unsigned char)*c >= 0x80) *c = '?';
+    value = json_string(plain);
+  }
+  add(parent, key, value);
 }
 
-double hd_json_finite(double value) { return fmin(value, 1e300); }
-double hd_json_microseconds(double ns) { return hd_json_finite(round(ns) / 1000); }
-
-void hd_json_set_place(json_t *object, const char *key, uint32_t place, hd_arena *arena) {
-  const char *name = place == HD_HOST ? "host" : "managed";
-  hd_json_set(object, key, place < HD_HOST ? json_integer(place) : json_string(name), arena);
+void hd_json_bool(hd_json parent, const char *key, bool value) {
+  add(parent, key, json_boolean(value));
 }
 
-void hd_json_set_ids(json_t *object, const char *key, const hd_ids *ids, hd_arena *arena) {
-  json_t *list = hd_json_set(object, key, json_array(), arena);
-  for (uint32_t i = 0; i < ids->count; i++)
-    hd_json_append(list, json_integer(ids->items[i]), arena);
+void hd_json_integer(hd_json parent, const char *key, uint64_t value) {
+  add(parent, key, value <= INT64_MAX ? json_integer((json_int_t)value) : json_real((double)value));
 }
 
-const char *hd_json_text(const json_t *root, size_t flags, hd_arena *arena) {
+void hd_json_nonzero(hd_json parent, const char *key, uint32_t value) {
+  add(parent, key, value ? json_integer(value) : json_null());
+}
+
+void hd_json_real(hd_json parent, const char *key, double value) {
+  add(parent, key, json_real(fmin(value, 1e300)));
+}
+
+void hd_json_count(hd_json parent, const char *key, double value) {
+  if (value < 0x1p53)
+    hd_json_integer(parent, key, (uint64_t)value);
+  else
+    hd_json_real(parent, key, value);
+}
+
+void hd_json_time(hd_json parent, const char *key, double ns) {
+  hd_json_real(parent, key, round(ns) / 1000);
+}
+
+void hd_json_place(hd_json parent, const char *key, uint32_t place) {
+  if (place < HD_HOST)
+    hd_json_integer(parent, key, place);
+  else
+    hd_json_string(parent, key, hd_place_label(place, parent.arena));
+}
+
+void hd_json_ids(hd_json parent, const char *key, const hd_ids *ids) {
+  hd_json list = hd_json_list(parent, key);
+  for (uint32_t i = 0; i < ids->count; i++) hd_json_integer(list, NULL, ids->items[i]);
+}
+
+hd_json hd_json_get(hd_json object, const char *key) {
+  return (hd_json){json_object_get(object.value, key), object.arena};
+}
+
+hd_json hd_json_at(hd_json list, uint32_t index) {
+  return (hd_json){json_array_get(list.value, index), list.arena};
+}
+
+const char *hd_json_text(hd_json root, size_t flags) {
   flags |= JSON_REAL_PRECISION(15);
-  size_t length = json_dumpb(root, NULL, 0, flags);
-  char *text = HD_NEW_ARRAY(arena, char, length + 2);
-  if (!length || json_dumpb(root, text, length, flags) != length) hd_arena_exhausted(arena);
+  size_t length = json_dumpb(root.value, NULL, 0, flags);
+  char *text = HD_NEW_ARRAY(root.arena, char, length + 2);
+  if (!length || json_dumpb(root.value, text, length, flags) != length)
+    hd_arena_exhausted(root.arena);
   text[length] = '\n';
   return text;
 }

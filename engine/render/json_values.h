@@ -1,27 +1,45 @@
-// Jansson's values in an arena: running out of memory leaves as an allocation does.
+// Builds JSON with Jansson. Running out of memory leaves through the arena, as an allocation does.
 #ifndef HD_RENDER_JSON_VALUES_H
 #define HD_RENDER_JSON_VALUES_H
 
 #include <jansson.h>
 
-#include "engine/render/summary.h"
+#include "engine/ir/program.h"
 
-// Each takes `value`, which may be the NULL of a failed call. A root lasts as long as the arena.
-json_t *hd_json_root(json_t *value, hd_arena *arena);
-json_t *hd_json_set(json_t *object, const char *key, json_t *value, hd_arena *arena);
-json_t *hd_json_append(json_t *list, json_t *value, hd_arena *arena);
+// An object or a list.
+typedef struct {
+  json_t *value;
+  hd_arena *arena;
+} hd_json;
 
-// JSON has no infinity, which loops inside loops can reach.
-double hd_json_finite(double value);
-double hd_json_microseconds(double ns);
-// A device's number, "host" or "managed". json_pack would leak it where memory runs out.
-void hd_json_set_place(json_t *object, const char *key, uint32_t place, hd_arena *arena);
-void hd_json_set_ids(json_t *object, const char *key, const hd_ids *ids, hd_arena *arena);
+// An empty object, which lasts as long as the arena.
+hd_json hd_json_root(hd_arena *arena);
 
-// With a final newline.
-const char *hd_json_text(const json_t *root, size_t flags, hd_arena *arena);
+// Each of these adds a value to an object, under `key`; or to the end of a list, for a NULL key.
+hd_json hd_json_object(hd_json parent, const char *key);
+hd_json hd_json_list(hd_json parent, const char *key);
+// Paths and names from compiled files need not be UTF-8. Such text has a '?' for each byte that is
+// not ASCII.
+void hd_json_string(hd_json parent, const char *key, const char *text);
+void hd_json_bool(hd_json parent, const char *key, bool value);
+void hd_json_integer(hd_json parent, const char *key, uint64_t value);
+// null for 0, as for a line that is not known.
+void hd_json_nonzero(hd_json parent, const char *key, uint32_t value);
+// JSON has no infinity, which loops inside loops can reach, so this stops at 1e300.
+void hd_json_real(hd_json parent, const char *key, double value);
+// A whole number of any size: an integer where the double is exact, and else a real.
+void hd_json_count(hd_json parent, const char *key, double value);
+// A time, in microseconds to three places.
+void hd_json_time(hd_json parent, const char *key, double ns);
+// A device's number, "host" or "managed".
+void hd_json_place(hd_json parent, const char *key, uint32_t place);
+void hd_json_ids(hd_json parent, const char *key, const hd_ids *ids);
 
-// The plan's JSON, but for the lists that grow with the graph.
-json_t *hd_json_overview(const hd_summary *summary, hd_arena *arena);
+// What was added earlier.
+hd_json hd_json_get(hd_json object, const char *key);
+hd_json hd_json_at(hd_json list, uint32_t index);
+
+// With a final newline. `flags` are Jansson's.
+const char *hd_json_text(hd_json root, size_t flags);
 
 #endif

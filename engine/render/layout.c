@@ -27,7 +27,7 @@ static size_t width_of(const char *chars, size_t length) {
   return width;
 }
 
-// From column `indent`, where the text is, to the end of the last line.
+// Adds words to a line that has reached column `indent`. Further lines start at that column too.
 static void wrap(hd_text *text, size_t indent, const char *at) {
   for (size_t column = indent; *at;) {
     size_t gap = strspn(at, " "), length = strcspn(at + gap, " ");
@@ -37,7 +37,9 @@ static void wrap(hd_text *text, size_t indent, const char *at) {
     if (column > indent && length &&
         column + width_of(at, gap + length) > HD_MAX(LINE_WIDTH, indent + 40)) {
       hd_text_printf(text, "\n%*s", (int)indent, "");
-      column = indent, at += gap, gap = 0;
+      column = indent;
+      at += gap;
+      gap = 0;
     }
     hd_text_append(text, at, gap + length);
     column += width_of(at, gap + length);
@@ -75,13 +77,19 @@ void hd_write_columns(hd_text *text, const hd_columns *columns) {
     size_t spare = widths[i % count] - width_of(cell, strlen(cell));
     bool is_right = columns->sides[i % count] == 'r', is_last = i % count == count - 1;
     owed += 2 + (is_right ? spare : 0);
-    if (*cell) hd_text_printf(text, "%*s", (int)owed, ""), owed = 0;
+    if (*cell) {
+      hd_text_printf(text, "%*s", (int)owed, "");
+      owed = 0;
+    }
     if (is_last && !is_right)
       wrap(text, column + 2, cell);
     else
       hd_text_printf(text, "%s", cell);
     owed += is_right ? 0 : spare;
     column += 2 + widths[i % count];
-    if (is_last) hd_text_printf(text, "\n"), column = owed = 0;
+    if (is_last) {
+      hd_text_printf(text, "\n");
+      column = owed = 0;
+    }
   }
 }

@@ -1,4 +1,5 @@
-// A link is the same both ways, so each pair is written once.
+// A machine as text, as a machine file and as JSON. A link is the same both ways, so the last two
+// list each pair once.
 #include <inttypes.h>
 
 #include "engine/base/units.h"

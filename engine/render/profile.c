@@ -1,3 +1,4 @@
+// A profile, in the form that the loader reads back exactly.
 #include <inttypes.h>
 
 #include "engine/base/units.h"

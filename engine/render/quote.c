@@ -1,6 +1,7 @@
 #include "engine/render/quote.h"
 
-// The code point at `c`, with its length, where YAML forbids it or takes it for a line break.
+// The length of the character at `c` if it must be escaped, with its code point in *code; else 0.
+// Beside quotes and backslashes, those are the ones that YAML forbids or takes for a line break.
 static size_t awkward_length(const unsigned char *c, unsigned *code) {
   *code = c[0];
   if (c[0] < ' ' || c[0] == 0x7f || c[0] == '"' || c[0] == '\\') return 1;

@@ -1,3 +1,4 @@
+// Strings for the JSON and YAML that are written as plain text.
 #ifndef HD_RENDER_QUOTE_H
 #define HD_RENDER_QUOTE_H
 

@@ -6,12 +6,13 @@
 #include "engine/ir/spans.h"
 #include "engine/render/summary.h"
 
+// The plan at a glance.
 const char *hd_render_text(const hd_summary *summary, hd_arena *arena);
 // Every segment and step, in the order of their launches.
 const char *hd_render_steps(const hd_summary *summary, hd_arena *arena);
 const char *hd_render_json(const hd_summary *summary, hd_arena *arena);
 const char *hd_render_dot(const hd_summary *summary, hd_arena *arena);
-// `measured` may be NULL.
+// A page to explore. `measured`, which may be NULL, is drawn beside the estimate.
 const char *hd_render_html(const hd_summary *summary, const hd_measured *measured, hd_arena *arena);
 
 // A measured run of the plan, as a Chrome trace.
@@ -22,6 +23,7 @@ const char *hd_render_machine_json(const hd_machine *machine, hd_arena *arena);
 // A machine file that loads as the same devices and links.
 const char *hd_render_machine_yaml(const hd_machine *machine, hd_arena *arena);
 
+// A profile file.
 const char *hd_render_profile(const hd_profile *profile, hd_arena *arena);
 
 #endif

@@ -23,8 +23,8 @@ static const char *describe(const hd_summary *summary, uint32_t id, hd_arena *ar
   else if (hd_step_reason(plan, step))
     hd_text_printf(&text, " (%s; %s)", hd_say_time(hd_interval_ns(summary->steps[id].time), arena),
                    hd_step_reason(plan, step));
-  const char *fate = hd_step_fate(summary, id, arena);
-  if (*fate) hd_text_printf(&text, "; %s", fate);
+  const char *rewrites = hd_say_rewrites(summary, id, arena);
+  if (*rewrites) hd_text_printf(&text, "; %s", rewrites);
   return text.chars;
 }
 

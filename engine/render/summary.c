@@ -1,13 +1,16 @@
+// Lists the nodes and finds each step's block and segment. The other parts build on that.
 #include "engine/render/summary.h"
+
+#include "engine/render/summary_parts.h"
 
 static hd_node_summary summarize_node(const hd_plan *plan, uint32_t first) {
   const hd_program *program = hd_as_written(plan->program);
   const hd_task *tasks = program->tasks.items;
-  uint32_t main = first, last = first;
+  uint32_t chief = first, last = first;
   // The maps around a call may be on other devices than the call itself.
   while (last + 1 < program->tasks.count && tasks[last + 1].stage == HD_STAGE_LATER)
-    if (tasks[++last].call && !tasks[main].call) main = last;
-  hd_booking booking = hd_written_booking(plan, main);
+    if (tasks[++last].call && !tasks[chief].call) chief = last;
+  hd_booking booking = hd_written_booking(plan, chief);
   hd_interval time = {hd_written_booking(plan, first).start_ns,
                       hd_written_booking(plan, last).end_ns};
   return (hd_node_summary){first, booking.device, booking.reason, time};
@@ -55,7 +58,10 @@ const hd_summary *hd_summarize(const hd_plan *launched, hd_arena *arena) {
   add_block(summary, 0);
   hd_summarize_traffic(summary, arena);
   hd_summarize_times(summary, arena);
-  hd_summarize_launches(summary, arena);
+  hd_summarize_path(summary, arena);
+  hd_summarize_lifetimes(summary, arena);
+  hd_summarize_launches(summary);
+  hd_summarize_rewrites(summary, arena);
   hd_summarize_advice(summary, arena);
   return summary;
 }

@@ -12,7 +12,7 @@ typedef struct {
 
 static inline double hd_interval_ns(hd_interval time) { return time.end_ns - time.start_ns; }
 
-// What the user wrote, with all its stages.
+// One instance of a node, which may take several tasks.
 typedef struct {
   uint32_t task;  // Its first, in the program as written.
   uint32_t device;
@@ -55,16 +55,16 @@ typedef struct {
 
 // When an allocation holds something that is still needed: in each round of `block`.
 typedef struct {
-  uint32_t block;
+  uint32_t block;  // HD_NONE for an allocation that nothing uses.
   hd_interval time;
 } hd_lifetime;
 
-// Nodes or loops that were treated alike.
+// Nodes or loops that got the same rewrite, or missed one for the same reason.
 typedef struct {
   const char *what;  // "batched", "left alone" ...
   const char *why;
   hd_strings names;
-} hd_treatment;
+} hd_rewrite_summary;
 
 typedef struct {
   const char *text;
@@ -73,8 +73,8 @@ typedef struct {
 } hd_advice;
 
 typedef struct {
-  const hd_plan *plan;      // The original,
-  const hd_plan *launched;  // and what GPUs play, which may be the same.
+  const hd_plan *plan;      // Before it was rewritten.
+  const hd_plan *launched;  // What GPUs play, which may be the same.
   HD_VEC(hd_node_summary) nodes;
   hd_step_summary *steps;
   hd_device_summary *devices;
@@ -84,7 +84,7 @@ typedef struct {
   uint32_t kernel_launch_count, wait_count;
   hd_critical_path critical_path;
   hd_lifetime *lifetimes;  // By allocation.
-  HD_VEC(hd_treatment) treatments;
+  HD_VEC(hd_rewrite_summary) rewrites;
   HD_VEC(hd_advice) advice;
 } hd_summary;
 
@@ -93,15 +93,5 @@ const hd_summary *hd_summarize(const hd_plan *launched, hd_arena *arena);
 
 // All the rounds of a block.
 hd_interval hd_block_time(const hd_plan *plan, uint32_t block);
-
-// ---- The parts of hd_summarize, each of which needs those before it.
-
-// The links and the crossings.
-void hd_summarize_traffic(hd_summary *summary, hd_arena *arena);
-// The steps' times, how busy the devices are, the critical path and the lifetimes.
-void hd_summarize_times(hd_summary *summary, hd_arena *arena);
-// The launches and the treatments.
-void hd_summarize_launches(hd_summary *summary, hd_arena *arena);
-void hd_summarize_advice(hd_summary *summary, hd_arena *arena);
 
 #endif

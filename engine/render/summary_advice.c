@@ -1,5 +1,6 @@
 // Advice is given only where the cause is plain and the cost can be felt.
 #include "engine/base/table.h"
+#include "engine/render/summary_parts.h"
 #include "engine/render/words.h"
 
 enum { LEAST_BYTES = 64 << 10, MOST_OF_A_KIND = 3 };
@@ -33,9 +34,10 @@ typedef struct {
 
 typedef HD_VEC(gatherer) gatherers;
 
+// The key under which a reader and the copies that feed it find each other.
 typedef struct {
   uint32_t block, replica;
-} meeting;
+} destination;
 
 // By buffer, a bit for each device.
 static const uint32_t *find_writers(const hd_plan *plan, hd_arena *arena) {
@@ -64,7 +66,7 @@ static gatherers find_readers(const hd_summary *summary, hd_table *ids, hd_arena
     const hd_step *step = &plan->steps.items[s];
     for (uint32_t i = 0; step->tasks.count && !hd_step_is_copy(step) && i < step->use_count; i++) {
       if (!reads_most(plan->program, &step->uses[i], writers)) continue;
-      meeting key = {summary->steps[s].block, hd_use_replica(plan->program, &step->uses[i])};
+      destination key = {summary->steps[s].block, hd_use_replica(plan->program, &step->uses[i])};
       uint32_t *id = hd_table_slot(ids, &key, sizeof key, arena);
       if (*id != HD_NONE) continue;
       *id = found.count;
@@ -81,7 +83,7 @@ static gatherers find_gatherers(const hd_summary *summary, hd_arena *arena) {
   for (uint32_t i = 0; found.count && i < summary->crossings.count; i++) {
     uint32_t s = summary->crossings.items[i];
     const hd_step *step = &plan->steps.items[s];
-    meeting key = {summary->steps[s].block, hd_use_replica(plan->program, &step->uses[0])};
+    destination key = {summary->steps[s].block, hd_use_replica(plan->program, &step->uses[0])};
     uint32_t id = hd_table_get(&ids, &key, sizeof key);
     if (id != HD_NONE && step->kind == HD_STEP_TRANSFER)
       found.items[id].bytes += moved_bytes(summary, s);
@@ -94,7 +96,8 @@ static int compare_gatherers(const void *left, const void *right) {
   return a->bytes != b->bytes ? HD_ORDER(b->bytes, a->bytes) : HD_ORDER(a->step, b->step);
 }
 
-// One for each node and buffer, the worst first. A halo is not a gathering.
+// One for each node and buffer, the worst first. A reader that gets only a little from elsewhere,
+// such as a halo, is dropped.
 static gatherers merge_instances(const hd_summary *summary, gatherers all, hd_arena *arena) {
   gatherers merged = {HD_NEW_ARRAY(arena, gatherer, all.count), 0, all.count};
   hd_table ids = {0};

@@ -1,3 +1,5 @@
+// Adds up the copies between places by the link that they take. O(steps).
+#include "engine/render/summary_parts.h"
 #include "engine/render/words.h"
 
 static hd_link_summary describe_link(const hd_machine *machine, const hd_step *step) {

@@ -94,8 +94,10 @@ static void write_links(const hd_summary *summary, hd_text *text) {
                  hd_say_count(summary->wait_count, "wait", arena),
                  hd_say_bytes(summary->crossing_bytes, arena));
   bool are_many = summary->links.count > MOST_ROWS;
-  if (are_many) write_link_matrix(summary, text);
-  if (are_many) hd_text_printf(text, "\n");
+  if (are_many) {
+    write_link_matrix(summary, text);
+    hd_text_printf(text, "\n");
+  }
   if (summary->links.count) write_busiest_links(summary, are_many ? 3 : summary->links.count, text);
 }
 
@@ -140,7 +142,10 @@ static void write_path_families(const hd_summary *summary, hd_text *text) {
     const char *name =
         hd_step_label(plan->program, &plan->steps.items[path->steps.items[i]], arena);
     uint32_t *id = hd_table_name_slot(&ids, hd_family_name(name, arena), arena);
-    if (*id == HD_NONE) families[ *id = count++].first = i;
+    if (*id == HD_NONE) {
+      *id = count++;
+      families[*id].first = i;
+    }
     HD_PUSH(arena, families[*id].names, name);
     families[*id].ns += path->shares_ns[i];
   }
@@ -158,7 +163,10 @@ static void write_path_ends(const hd_summary *summary, hd_text *text) {
   const hd_ids *steps = &summary->critical_path.steps;
   hd_text line = hd_text_new(text->arena);
   for (uint32_t i = 0; i < steps->count; i++) {
-    if (i == SHOWN) hd_text_printf(&line, " > ..."), i = steps->count - SHOWN;
+    if (i == SHOWN) {
+      hd_text_printf(&line, " > ...");
+      i = steps->count - SHOWN;
+    }
     hd_text_printf(&line, "%s%s", i ? " > " : "",
                    hd_step_label(plan->program, &plan->steps.items[steps->items[i]], text->arena));
   }
@@ -193,11 +201,10 @@ static void write_launches(const hd_summary *summary, hd_text *text) {
                  hd_say_count(summary->kernel_launch_count, "kernel launch", arena),
                  summary->launched->original ? "" : ", as written");
   hd_columns table = {.sides = "ll", .arena = arena};
-  for (uint32_t i = 0; i < summary->treatments.count; i++) {
-    const hd_treatment *treatment = &summary->treatments.items[i];
-    HD_COLUMNS_ROW(
-        &table, treatment->what,
-        hd_format(arena, "%s: %s", hd_say_names(&treatment->names, arena), treatment->why));
+  for (uint32_t i = 0; i < summary->rewrites.count; i++) {
+    const hd_rewrite_summary *rewrite = &summary->rewrites.items[i];
+    HD_COLUMNS_ROW(&table, rewrite->what,
+                   hd_format(arena, "%s: %s", hd_say_names(&rewrite->names, arena), rewrite->why));
   }
   hd_write_columns(text, &table);
 }

@@ -5,22 +5,23 @@
 #include "engine/base/heap.h"
 #include "engine/render/quote.h"
 #include "engine/render/render.h"
+#include "engine/render/words.h"
 
 enum { MOST_ARROWS_INTO_A_SPAN = 8, FIRST_THREAD = 100 };
 
 // The tracks of one device for one kind of span.
 typedef struct {
-  hd_heap busy;  // By the end of their spans.
-  hd_heap idle;  // By their threads.
+  hd_heap busy;  // Threads, the one whose span ends first on top.
+  hd_heap idle;  // Threads, the lowest on top.
 } track_group;
 
 typedef struct {
   const hd_plan *plan;
-  hd_span *spans;     // By their starts, which count from the first.
-  uint32_t *threads;  // By span.
-  uint32_t *latest;   // By step: the last span so far that ran it.
-  track_group groups[HD_MAX_DEVICES][2];
-  uint64_t cut_replays[HD_MAX_DEVICES];
+  hd_span *spans;                         // Sorted by their starts, with the first at time 0.
+  uint32_t *threads;                      // By span.
+  uint32_t *latest;                       // By step: the last span so far that ran it.
+  track_group groups[HD_MAX_DEVICES][2];  // For nodes, and for copies.
+  uint64_t cut_replays[HD_MAX_DEVICES];   // The last in which a cut was marked.
   uint32_t thread_count, arrow_count;
   hd_arena *brief;
   hd_text text;
@@ -88,7 +89,8 @@ static uint32_t take_track(writer *w, const hd_span *span) {
 }
 
 static const char *place(uint32_t id, hd_arena *arena) {
-  return id < HD_HOST ? hd_format(arena, "%u", id) : id == HD_HOST ? "\"host\"" : "\"managed\"";
+  const char *label = hd_place_label(id, arena);
+  return id < HD_HOST ? label : hd_quote(label, arena);
 }
 
 static void write_slice(writer *w, const hd_span *span, uint32_t thread) {

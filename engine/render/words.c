@@ -158,7 +158,7 @@ static const char *say_launch(const hd_summary *summary, uint32_t step, hd_arena
   return text.chars;
 }
 
-const char *hd_step_fate(const hd_summary *summary, uint32_t step, hd_arena *arena) {
+const char *hd_say_rewrites(const hd_summary *summary, uint32_t step, hd_arena *arena) {
   const hd_ids *tasks = &summary->plan->steps.items[step].tasks;
   const char *launch = say_launch(summary, step, arena);
   const char *unfused =

@@ -14,7 +14,8 @@ const char *hd_say_share(double part, double whole, hd_arena *arena);
 
 // The graph's name, or else its file's.
 const char *hd_plan_title(const hd_plan *plan);
-// The estimate then counts every `while` at its `max`, and both sides of every `if`.
+// If so, its estimate is an upper bound: it counts each `while` at its `max`, and both sides of
+// each `if`.
 bool hd_plan_has_choices(const hd_plan *plan);
 // "about 1.3 ms a replay, on 2 cuda devices".
 const char *hd_plan_headline(const hd_plan *plan, hd_arena *arena);
@@ -27,14 +28,14 @@ const char *hd_place_label(uint32_t place, hd_arena *arena);
 const char *hd_link_label(const hd_link *link);
 // As hd_step_name, but short: "copy of u", "fill of u", "a + b + ... + z".
 const char *hd_step_label(const hd_program *program, const hd_step *step, hd_arena *arena);
-// What the instances of a node share: "sweep" of "sweep[2]".
+// A family is the instances of one node. This gives "sweep" for "sweep[2]".
 const char *hd_family_name(const char *name, hd_arena *arena);
 // The names if they are few, else each family with its size: "start, sweep x400".
 const char *hd_say_names(const hd_strings *names, hd_arena *arena);
 
 // Why a step is on its device; NULL for one that does no task's work.
 const char *hd_step_reason(const hd_plan *plan, const hd_step *step);
-// "launch 3, a batch of 8", "not fused, since ...", or "" where there is nothing to tell.
-const char *hd_step_fate(const hd_summary *summary, uint32_t step, hd_arena *arena);
+// What the rewrites did to a step: "launch 3, a batch of 8", "not fused, since ...", or "".
+const char *hd_say_rewrites(const hd_summary *summary, uint32_t step, hd_arena *arena);
 
 #endif

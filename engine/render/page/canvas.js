@@ -35,7 +35,7 @@ class CanvasView {
     this.targets = [];
     this.listen();
     new ResizeObserver(() => this.redraw()).observe(box);
-    choice.listeners.push(() => this.redraw());
+    selection.listeners.push(() => this.redraw());
   }
 
   get width() {
@@ -56,7 +56,7 @@ class CanvasView {
     on("pointermove", (event) => (this.drag ? this.dragTo(event) : this.hover(event)));
     on("pointerup", (event) => {
       if (this.drag && !this.drag.hasMoved)
-        choice.change({ step: this.itemAt(event)?.step ?? null });
+        selection.change({ step: this.itemAt(event)?.step ?? null });
       this.drag = null;
     });
     on("pointercancel", () => (this.drag = null));

@@ -154,7 +154,7 @@ class GraphView extends CanvasView {
     for (const { box: to, inputs, step } of this.vertices) {
       for (const [{ box: from, step: source }, crosses] of inputs) {
         if (to.x < BAND_LABEL || from.x > width || !(isLevel(from) || isLevel(to))) continue;
-        const isCritical = choice.showsCritical && step.isCritical && source.isCritical;
+        const isCritical = selection.showsCritical && step.isCritical && source.isCritical;
         edges[isCritical ? "critical" : crosses ? "crossing" : "plain"].push([from, to]);
       }
     }
@@ -169,14 +169,14 @@ class GraphView extends CanvasView {
     const length = ([from, to]) => 60 + Math.min(to.x - from.x + Math.abs(to.y - from.y), 1000);
     const areTooMany = sum(plain, length) + sum(crossing, length) > MOST_EDGE_PIXELS;
     context.globalAlpha =
-      clamp(12 / Math.sqrt(count), 0.25, 0.9) * (choice.showsCritical ? 0.4 : 1);
+      clamp(12 / Math.sqrt(count), 0.25, 0.9) * (selection.showsCritical ? 0.4 : 1);
     if (!areTooMany) {
       this.strokeCurves(crossing, COPY_COLOR, 1);
       this.strokeCurves(plain, theme.muted, 1);
     }
     context.globalAlpha = 1;
     this.strokeCurves(critical, theme.critical, 1.6);
-    const chosen = this.byStep.get(choice.step);
+    const chosen = this.byStep.get(selection.step);
     if (chosen) {
       this.strokeCurves(
         [...chosen.inputs.keys()].map(({ box }) => [box, chosen.box]),
@@ -203,13 +203,13 @@ class GraphView extends CanvasView {
         box.y > height
       )
         continue;
-      this.context.globalAlpha = choice.fades(step) ? FADED : 1;
+      this.context.globalAlpha = selection.fades(step) ? FADED : 1;
       this.paintBox(box, step.color, step.name);
       this.targets.push(box);
     }
     this.context.globalAlpha = 1;
-    if (this.byStep.has(choice.step))
-      this.outline(this.byStep.get(choice.step).box, this.theme.ink, 2);
+    if (this.byStep.has(selection.step))
+      this.outline(this.byStep.get(selection.step).box, this.theme.ink, 2);
   }
 
   paintBands(cell, width, isLabelled) {

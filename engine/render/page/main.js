@@ -62,14 +62,14 @@ function search() {
     ? new Set(steps.filter((step) => step.name.toLowerCase().includes(wanted)))
     : null;
   byId("found").textContent = matches ? `${sayNumber(matches.size)} found` : "";
-  choice.change({ matches });
+  selection.change({ matches });
 }
 
 function nextMatch() {
-  const matches = [...(choice.matches ?? [])];
+  const matches = [...(selection.matches ?? [])];
   if (matches.length)
-    choice.change({
-      step: matches[(matches.indexOf(choice.step) + 1) % matches.length],
+    selection.change({
+      step: matches[(matches.indexOf(selection.step) + 1) % matches.length],
       reveals: true,
     });
 }
@@ -78,25 +78,25 @@ function nextMatch() {
 function followAddress() {
   const name = new URLSearchParams(location.hash.slice(1)).get("node");
   const step = steps.find(({ nodes }) => nodes.some((node) => node.name === name));
-  if (step) choice.change({ step, reveals: true });
+  if (step) selection.change({ step, reveals: true });
 }
 
 function listen() {
   const on = (id, name, handle) => byId(id).addEventListener(name, handle);
   on("tabs", "click", ({ target }) => target.dataset.view && showView(target.dataset.view));
-  on("critical", "change", ({ target }) => choice.change({ showsCritical: target.checked }));
+  on("critical", "change", ({ target }) => selection.change({ showsCritical: target.checked }));
   on("search", "input", search);
   on("search", "keydown", ({ key }) => key === "Enter" && nextMatch());
   on("zoom-in", "click", () => view.zoomAtCentre(2));
   on("zoom-out", "click", () => view.zoomAtCentre(0.5));
   on("round", "click", () => view.showRound(mainLoop));
   on("fit", "click", () => view.fit());
-  addEventListener("keydown", ({ key }) => key === "Escape" && choice.change({ step: null }));
+  addEventListener("keydown", ({ key }) => key === "Escape" && selection.change({ step: null }));
   addEventListener("hashchange", followAddress);
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => view.redraw());
-  choice.listeners.push((changes) => {
+  selection.listeners.push((changes) => {
     if ("step" in changes) drawPanel();
-    if (changes.reveals) view.reveal(choice.step);
+    if (changes.reveals) view.reveal(selection.step);
   });
 }
 

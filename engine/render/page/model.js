@@ -1,4 +1,4 @@
-// The plan, as engine/render/html.c wrote it, with its ids resolved; and what the user has chosen.
+// The plan, as engine/render/page_data.c wrote it, with its ids resolved; and the user's selection.
 // Times are microseconds, in the first round of the loops around them.
 
 const plan = JSON.parse(byId("data").textContent);
@@ -71,7 +71,7 @@ function neighbours(step, side) {
   return [...found].filter((next) => next.kind !== "join");
 }
 
-const choice = {
+const selection = {
   step: null,
   matches: null, // A Set of steps, while there is a search.
   showsCritical: false,

@@ -4,7 +4,7 @@ const sourceLines = plan.source.split(/\r\n|[\n\r\u0085\u2028\u2029]/);
 
 const section = (title, ...content) => [html("h3", {}, title), content];
 const stepLink = (step, text = step.name) =>
-  html("button", { class: "link", onclick: () => choice.change({ step, reveals: true }) }, text);
+  html("button", { class: "link", onclick: () => selection.change({ step, reveals: true }) }, text);
 
 function table(head, rows) {
   const row = (tag) => (cells) =>
@@ -64,7 +64,7 @@ function stepFacts(step) {
     ["Measured", measured && sayMeasured(step)],
     ["Runs", block.totalRounds > 1 && `${sayCount(block.totalRounds, "time")} a replay`],
     ["Inside", block.title],
-    ["Launch", step.fate],
+    ["Launch", step.rewrites],
     ["Reads", step.reads],
     ["Writes", step.writes],
     ["Critical", step.isCritical && `${sayShare(step.share, plan.makespan_us)} of a replay`],
@@ -105,7 +105,7 @@ function stepPanel(step) {
   return [
     html(
       "button",
-      { class: "close", "aria-label": "Close", onclick: () => choice.change({ step: null }) },
+      { class: "close", "aria-label": "Close", onclick: () => selection.change({ step: null }) },
       "\u00d7",
     ),
     html("h2", {}, swatch(step.color), step.name),
@@ -206,7 +206,7 @@ function drawPanel() {
   const panel = byId("panel");
   panel.replaceChildren();
   panel.scrollTop = 0;
-  if (choice.step) return fill(panel, {}, stepPanel(choice.step));
+  if (selection.step) return fill(panel, {}, stepPanel(selection.step));
   fill(panel, {}, [
     html("h2", {}, "At a glance"),
     adviceSection(),

@@ -20,7 +20,7 @@ const mainLoop = blocks.findLast(
 );
 
 // The stretch of time in view, which the charts share.
-const period = { start: 0, end: lastEnd };
+const visible = { start: 0, end: lastEnd };
 
 class TimeChart extends CanvasView {
   constructor(box, lanes) {
@@ -48,13 +48,13 @@ class TimeChart extends CanvasView {
   // ---- Moving
 
   get scale() {
-    return (this.width - GUTTER - RIGHT_MARGIN) / duration(period);
+    return (this.width - GUTTER - RIGHT_MARGIN) / duration(visible);
   }
 
   show(start, length) {
     length = clamp(length, Math.max(0.01, start * 1e-11), lastEnd);
-    period.start = clamp(start, 0, lastEnd - length);
-    period.end = period.start + length;
+    visible.start = clamp(start, 0, lastEnd - length);
+    visible.end = visible.start + length;
     this.redraw();
   }
 
@@ -64,13 +64,13 @@ class TimeChart extends CanvasView {
 
   move(dx, dy) {
     this.box.scrollTop -= dy;
-    this.show(period.start - dx / this.scale, duration(period));
+    this.show(visible.start - dx / this.scale, duration(visible));
   }
 
   zoom(factor, x) {
     const before = Math.max(x - GUTTER, 0) / this.scale;
-    if (duration(period) / factor >= 0.01)
-      this.show(period.start + before - before / factor, duration(period) / factor);
+    if (duration(visible) / factor >= 0.01)
+      this.show(visible.start + before - before / factor, duration(visible) / factor);
   }
 
   showRound(block) {
@@ -93,21 +93,21 @@ class TimeChart extends CanvasView {
     if (!this.places.has(step)) return;
     this.scrollTo(this.places.get(step).lane);
     const isTiny = duration(step) > 0 && duration(step) * this.scale < 4;
-    const length = isTiny ? duration(step) * 10 : duration(period);
-    if (isTiny || step.end < period.start || step.start > period.end)
+    const length = isTiny ? duration(step) * 10 : duration(visible);
+    if (isTiny || step.end < visible.start || step.start > visible.end)
       this.show((step.start + step.end - length) / 2, length);
   }
 
   // ---- Painting
 
-  // By block: how much later than its first round each round in view is, and the bands of those
-  // that are not drawn.
+  // For each block, the `shifts` from its first round to each round in view, and the `bands` that
+  // stand for the rounds that are not drawn.
   findRounds(scale) {
     const rounds = new Map([[blocks[0], { shifts: [0], bands: [] }]]);
     for (const block of blocks.slice(1)) {
       const found = { shifts: [], bands: [] };
       const outer = rounds.get(block.parent).shifts;
-      const inView = Math.min(block.rounds, duration(period) / block.period);
+      const inView = Math.min(block.rounds, duration(visible) / block.period);
       const isFolded =
         block.period * scale < 5 || inView * outer.length * block.stepCount > MOST_REPEATED_BARS;
       for (const shift of outer) {
@@ -115,7 +115,7 @@ class TimeChart extends CanvasView {
         if (block.rounds <= 1 || isFolded) found.shifts.push(shift);
         if (block.rounds <= 1) continue;
         if (isFolded) found.bands.push({ start: start + block.period, end });
-        const first = Math.max(Math.floor((period.start - start) / block.period) - 1, 0);
+        const first = Math.max(Math.floor((visible.start - start) / block.period) - 1, 0);
         for (let i = 0; !isFolded && i < inView + 3 && first + i < block.rounds; i++)
           found.shifts.push(shift + (first + i) * block.period);
       }
@@ -126,9 +126,9 @@ class TimeChart extends CanvasView {
 
   // Where a stretch of time is, cut to the chart; null if it is out of view.
   locate(start, end, y, height) {
-    if (end < period.start || start > period.end) return null;
-    const x = GUTTER + (Math.max(start, period.start) - period.start) * this.pixels;
-    const width = GUTTER + (Math.min(end, period.end) - period.start) * this.pixels - x;
+    if (end < visible.start || start > visible.end) return null;
+    const x = GUTTER + (Math.max(start, visible.start) - visible.start) * this.pixels;
+    const width = GUTTER + (Math.min(end, visible.end) - visible.start) * this.pixels - x;
     return { x, y, width: Math.max(width > 3 ? width - 0.7 : width, 1), height };
   }
 
@@ -148,7 +148,7 @@ class TimeChart extends CanvasView {
     this.write(text, this.theme.muted, box.x + 6, box.y + box.height / 2 + 0.5, box.width - 10);
   }
 
-  // The estimate adds up what launches and crossings cost, without booking them anywhere.
+  // The estimate adds the cost of launches and events as a sum, at no time in particular.
   paintOverhead(lane, top) {
     const box = this.locate(plannedEnd, plan.makespan_us, top + 4, lane.height - 9);
     if (!box || box.width < 3 || plannedEnd >= plan.makespan_us) return;
@@ -162,7 +162,7 @@ class TimeChart extends CanvasView {
     for (const bar of lane.bars) {
       const fades =
         (bar.step || bar.span) &&
-        (bar.span?.steps ?? [bar.step]).every((step) => choice.fades(step));
+        (bar.span?.steps ?? [bar.step]).every((step) => selection.fades(step));
       for (const shift of rounds.get(bar.block).shifts) {
         const box = this.locate(bar.start + shift, bar.end + shift, top + bar.y, bar.height);
         if (!box) continue;
@@ -203,11 +203,11 @@ class TimeChart extends CanvasView {
       [1e6, "s"],
       [1e3, "ms"],
       [0, "\u00b5s"],
-    ].find(([least]) => period.end >= least);
+    ].find(([least]) => visible.end >= least);
     const decimals = clamp(Math.ceil(-Math.log10(gap / (size || 1)) - 1e-9), 0, 12);
-    const first = Math.ceil(period.start / gap);
-    return Array.from({ length: Math.floor(period.end / gap) - first + 1 }, (_, i) => ({
-      x: Math.round(GUTTER + ((first + i) * gap - period.start) * this.pixels),
+    const first = Math.ceil(visible.start / gap);
+    return Array.from({ length: Math.floor(visible.end / gap) - first + 1 }, (_, i) => ({
+      x: Math.round(GUTTER + ((first + i) * gap - visible.start) * this.pixels),
       label: `${(((first + i) * gap) / (size || 1)).toFixed(decimals)} ${unit}`,
     }));
   }
@@ -215,7 +215,7 @@ class TimeChart extends CanvasView {
   // The bar of a step in its first round, in view or not.
   boxOf(step) {
     const { lane, bar } = this.places.get(step);
-    const at = (time) => clamp(GUTTER + (time - period.start) * this.pixels, -1e5, 1e5);
+    const at = (time) => clamp(GUTTER + (time - visible.start) * this.pixels, -1e5, 1e5);
     const x = at(bar.start);
     return {
       x,
@@ -225,10 +225,10 @@ class TimeChart extends CanvasView {
     };
   }
 
-  paintChoice() {
-    const { step } = choice;
+  paintSelection() {
+    const { step } = selection;
     const boxes = (list) => list.filter((s) => this.places.has(s)).map((s) => this.boxOf(s));
-    if (choice.showsCritical) {
+    if (selection.showsCritical) {
       const path = boxes(criticalSteps.filter((step) => !step.link));
       this.strokeCurves(
         path.slice(1).map((box, i) => [path[i], box]),
@@ -289,7 +289,7 @@ class TimeChart extends CanvasView {
       this.paintBars(lane, lane.top - scroll, rounds);
     }
     context.globalAlpha = 1;
-    this.paintChoice();
+    this.paintSelection();
     context.restore();
     this.paintAxis(ticks);
   }
