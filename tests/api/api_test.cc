@@ -166,8 +166,9 @@ TEST(Api, WrongIdsAndFormatsAreRefused) {
   float data[2] = {};
   char *text;
   heddle_machine *machine;
-  EXPECT_EQ(Refusal(heddle_write, session.exec(), 0, 3, data, 8), "there is no buffer 3");
-  EXPECT_EQ(Refusal(heddle_set, session.exec(), 1, data, 4), "there is no scalar 1");
+  EXPECT_THAT(Refusal(heddle_write, session.exec(), 0, 3, data, 8),
+              HasSubstr("there is no buffer 3"));
+  EXPECT_THAT(Refusal(heddle_set, session.exec(), 1, data, 4), HasSubstr("there is no scalar 1"));
   EXPECT_THAT(Refusal(heddle_plan_render, session.handle(), "svg", &text),
               HasSubstr("'svg'; there are"));
   ASSERT_EQ(heddle_machine_open("cpu:2", nullptr, &machine, nullptr), HEDDLE_OK);

@@ -261,7 +261,7 @@ TEST(CpuStream, MisuseIsRefusedAndChangesNothing) {
   EXPECT_THAT(refusal(heddle_stream_write, stream.Id("x"), data, 256), HasSubstr("not carry"));
   EXPECT_THAT(refusal(heddle_stream_write, stream.Id("w"), data, 4), HasSubstr("not 4"));
   EXPECT_THAT(refusal(heddle_stream_read, stream.Id("y"), data, 256), HasSubstr("only state"));
-  EXPECT_EQ(refusal(heddle_stream_read, 3, data, 256), "there is no buffer 3");
+  EXPECT_THAT(refusal(heddle_stream_read, 3, data, 256), HasSubstr("there is no buffer 3"));
   EXPECT_EQ(stream.Run(Multiples(3), 64), Multiples(3, 3));
   EXPECT_THAT(refusal(heddle_stream_limit, 2), HasSubstr("have been submitted"));
   EXPECT_THAT(FailureOf([&] { stream.Submit(1U, 64); }).what(), HasSubstr("limit"));

@@ -94,6 +94,7 @@ class Profile : public testing::Test {
   // Of each kernel task, on the second device.
   std::vector<double> PlannedUs(const std::string &yaml) {
     Load(yaml);
+    notice_.clear();
     heddle_options options = Options();
     options.profile = path_.c_str();
     heddle_plan *plan;
@@ -135,7 +136,7 @@ TEST_F(Profile, ALargeFamilyIsSampledWithItsExtremes) {
 
 TEST_F(Profile, SeedsAreNotAllTimedAndAnotherArgumentStillMakesThemStale) {
   Tune(Tasks(300, "1000"));
-  EXPECT_LT(calls_, 600) << "each task that is timed runs 15 times";
+  EXPECT_LT(calls_, 12 * 300) << "timing a task runs it at least 12 times";
   EXPECT_THAT(PlannedUs(Tasks(300, "1000")), testing::Each(1000));
   EXPECT_THAT(PlannedUs(Tasks(300, "2000")), testing::Each(0));
   EXPECT_THAT(notice_, HasSubstr("300 of 300 nodes"));

@@ -20,6 +20,10 @@ MORE_DATA = {
         "shown.py",
         "//tests/render:pretend_run",
     ],
+    "test_releases.py": [
+        "//engine/include:headers",
+        "//tests/releases",
+    ],
     "test_schemas.py": [
         "//engine/load:sources",
     ],
