@@ -14,14 +14,20 @@ INTRODUCTION = """# C API reference
 `tools/api_reference.py` makes this page from the [headers](../engine/include/heddle).
 [Embedding](embedding.md) is the guide.
 """
-PLUMBING = re.compile(r'#(?!define HEDDLE_(?:VERSION|MAX|ALIGN|FOREVER|PLUGIN))|extern "C" \{$|\}$')
+# What serves the compiler rather than the reader.
+PLUMBING = re.compile(
+    r"#(?!define HEDDLE_)|#define HEDDLE_(?:API|CALL|MUST_USE|PRINTF|\w+_H|\w+_)\b"
+    r'|extern "C" \{$|\}$|// NOLINT| +HEDDLE_PRINTF'
+)
 
 
 def paragraphs(header: Path) -> Iterator[tuple[list[str], list[str]]]:
     """Yields each comment that starts a line, without its slashes, and the code below it."""
     comment: list[str] = []
     code: list[str] = []
-    for line in [*header.read_text().splitlines(), ""]:
+    # A macro's body of several lines tells a reader nothing.
+    text = re.sub(r" *\\\n(.*\\\n)*.*", "", header.read_text())
+    for line in [*text.splitlines(), ""]:
         if PLUMBING.match(line):
             continue
         if (not line or line.startswith("//") and code) and (comment or code):
@@ -61,7 +67,7 @@ def declarations(code: list[str]) -> str:
         plain = line.replace("HEDDLE_API ", "").replace("HEDDLE_CALL", "heddle_status")
         shift = len(line) - len(plain)
         text.append(plain)
-    return "```c\n" + "\n".join(text) + "\n```"
+    return "```c\n" + re.sub(r"\.\.\.\)$", "...);", "\n".join(text)) + "\n```"
 
 
 def sections(header: Path) -> Iterator[str]:

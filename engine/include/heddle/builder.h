@@ -43,8 +43,8 @@ HEDDLE_CALL heddle_builder_finish(const heddle_builder *builder, heddle_graph **
 
 // Formats an argument for the calls below, in the "C" locale. The string lives as long as the
 // builder, and is never NULL.
-HEDDLE_API HEDDLE_PRINTF(2) const
-    char *heddle_builder_format(heddle_builder *builder, const char *format, ...);
+HEDDLE_API const char *heddle_builder_format(heddle_builder *builder, const char *format, ...)
+    HEDDLE_PRINTF(2);
 
 HEDDLE_API void heddle_builder_destroy(heddle_builder *builder);
 
@@ -67,6 +67,7 @@ HEDDLE_API heddle_item heddle_build_kernel(heddle_builder *builder, const char *
 // `args` is a list in the kernel's order: "u[lo:hi], v, hi - lo". It is "" to set them by name.
 HEDDLE_API heddle_item heddle_build_launch(heddle_builder *builder, heddle_item block,
                                            const char *kernel, const char *args);
+// `from` and `to` are views: "u[1:]".
 HEDDLE_API heddle_item heddle_build_copy(heddle_builder *builder, heddle_item block,
                                          const char *from, const char *to);
 // `line` is such as "y = a * x + y".
@@ -75,8 +76,10 @@ HEDDLE_API heddle_item heddle_build_map(heddle_builder *builder, heddle_item blo
 // `line` is such as "total = sum(x)".
 HEDDLE_API heddle_item heddle_build_reduce(heddle_builder *builder, heddle_item block,
                                            const char *line);
+// `a`, `b` and `c` are views. Its other keys are such as "gemm.alpha".
 HEDDLE_API heddle_item heddle_build_gemm(heddle_builder *builder, heddle_item block, const char *a,
                                          const char *b, const char *c);
+// `from` and `to` are views. Its other keys are such as "fft.inverse".
 HEDDLE_API heddle_item heddle_build_fft(heddle_builder *builder, heddle_item block,
                                         const char *from, const char *to);
 
@@ -85,10 +88,13 @@ HEDDLE_API heddle_item heddle_build_fft(heddle_builder *builder, heddle_item blo
 // `loop` is such as "p in range(devices)".
 HEDDLE_API heddle_item heddle_build_for(heddle_builder *builder, heddle_item block,
                                         const char *loop);
+// `count` is a constant expression.
 HEDDLE_API heddle_item heddle_build_repeat(heddle_builder *builder, heddle_item block,
                                            const char *count);
+// `condition` is such as "error > tolerance". `max` bounds the rounds.
 HEDDLE_API heddle_item heddle_build_while(heddle_builder *builder, heddle_item block,
                                           const char *condition, const char *max);
+// `condition` is decided at plan time if it is constant, else in each replay.
 HEDDLE_API heddle_item heddle_build_if(heddle_builder *builder, heddle_item block,
                                        const char *condition);
 // The other block of an `if`.

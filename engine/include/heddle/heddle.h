@@ -61,6 +61,7 @@ HEDDLE_API uint32_t heddle_error_line(const heddle_error *error);
 HEDDLE_API uint32_t heddle_error_column(const heddle_error *error);
 // Ready to print: "FILE:LINE:COLUMN: error: cause", the line and a caret, and a final newline.
 HEDDLE_API const char *heddle_error_text(const heddle_error *error);
+
 HEDDLE_API void heddle_error_destroy(heddle_error *error);
 
 // ---- Graphs
@@ -179,10 +180,14 @@ HEDDLE_API uint32_t heddle_plan_slot_count(const heddle_plan *plan);
 // Buffers and scalars each have ids from 0 to their count.
 HEDDLE_API uint32_t heddle_plan_buffer_count(const heddle_plan *plan);
 HEDDLE_API uint32_t heddle_plan_scalar_count(const heddle_plan *plan);
+
+// Gives the id that has a name. HEDDLE_INVALID if there is none.
 HEDDLE_CALL heddle_plan_find_buffer(const heddle_plan *plan, const char *name, uint32_t *id,
                                     heddle_error **err);
 HEDDLE_CALL heddle_plan_find_scalar(const heddle_plan *plan, const char *name, uint32_t *id,
                                     heddle_error **err);
+
+// Describes the buffer or the scalar that has an id.
 HEDDLE_CALL heddle_plan_buffer(const heddle_plan *plan, uint32_t id, heddle_buffer_info *info,
                                heddle_error **err);
 HEDDLE_CALL heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_scalar_info *info,
