@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""Merges gcov JSON (GCC 9 and later) or LCOV files into one LCOV file of line counts."""
+"""Merges gcov JSON (GCC 9 and later) or LCOV files into one LCOV file of line counts.
+
+It stands in for the tool that Bazel would download, so that `bazel coverage` still works in a
+workspace that calls offline_rules.
+"""
 
 import gzip
 import json
