@@ -61,7 +61,7 @@ static hd_status expand_arg(hd_expander *x, const hd_arg_decl *decl, const hd_gi
   return HEDDLE_OK;
 }
 
-// Even with `null` the kernel may touch the variable, so it always takes its turn.
+// Even with `null` the kernel may touch the variable, so every launch uses its stand-in.
 static hd_status expand_symbols(hd_expander *x, const hd_kernel *kernel, const hd_given *given,
                                 hd_operands *operands, hd_launch *launch) {
   uint32_t *accesses = HD_NEW_ARRAY(x->arena, uint32_t, kernel->symbol_count);

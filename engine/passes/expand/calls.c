@@ -1,3 +1,4 @@
+// A library goes along one axis by itself, the batch, and is called in turns for any others.
 #include "engine/passes/expand/calls.h"
 
 #include <string.h>
@@ -5,15 +6,11 @@
 enum { MOST_SMALL_TURNS = 4, SMALL_TURN_BYTES = 2 << 20 };
 
 hd_instance hd_instance_start(hd_expander *x, const hd_node *node) {
-  const char *name = hd_instance_name(node->name, x->indices.items, x->indices.count, x->arena);
-  return (hd_instance){.x = x, .name = name, .pos = node->pos};
+  return (hd_instance){.x = x, .name = hd_task_name(x, node->name), .pos = node->pos};
 }
 
-static void add_task(hd_instance *in, hd_task task) {
-  task.name = in->name;
-  task.pos = in->pos;
-  task.stage = in->task_count++ ? HD_STAGE_LATER : HD_STAGE_FIRST;
-  hd_add_task(in->x, task);
+static hd_task_stage next_stage(hd_instance *in) {
+  return in->task_count++ ? HD_STAGE_LATER : HD_STAGE_FIRST;
 }
 
 hd_view hd_instance_temp(hd_instance *in, const char *purpose, hd_type type,
@@ -24,19 +21,12 @@ hd_view hd_instance_temp(hd_instance *in, const char *purpose, hd_type type,
 
 void hd_instance_map(hd_instance *in, const hd_view *to, const hd_view *from, hd_formula formula,
                      const uint32_t *source_axes) {
-  hd_arena *arena = in->x->arena;
-  hd_map *map = HD_NEW(arena, hd_map);
-  map->formula =
-      (hd_formula){HD_COPY_ARRAY(arena, hd_term, formula.terms, formula.count), formula.count};
-  map->unsplit = *to;
+  hd_map map = {.formula = hd_keep_formula(in->x, formula), .unsplit = *to};
   if (source_axes)
-    map->source_axes = HD_COPY_ARRAY(arena, uint32_t, source_axes, hd_view_shape(to).rank);
-  uint32_t count = from ? 2 : 1;
-  hd_access *accesses = HD_NEW_ARRAY(arena, hd_access, count);
-  accesses[0] = (hd_access){*to, HD_WRITE};
+    map.source_axes = HD_COPY_ARRAY(in->x->arena, uint32_t, source_axes, hd_view_shape(to).rank);
+  hd_access accesses[2] = {{*to, HD_WRITE}};
   if (from) accesses[1] = (hd_access){*from, HD_READ};
-  add_task(in,
-           (hd_task){.kind = HD_TASK_MAP, .accesses = accesses, .access_count = count, .map = map});
+  hd_add_map(in->x, (hd_label){in->name, in->pos}, next_stage(in), map, accesses, from ? 2 : 1);
 }
 
 void hd_instance_copy(hd_instance *in, const hd_view *to, const hd_view *from,
@@ -52,32 +42,13 @@ void hd_instance_call(hd_instance *in, const hd_library_call *call, const hd_acc
   hd_access *all = HD_NEW_ARRAY(arena, hd_access, access_count + 1);
   memcpy(all, accesses, access_count * sizeof *all);
   all[access_count] = (hd_access){hd_instance_temp(in, "workspace", HEDDLE_U8, &shape), HD_WRITE};
-  add_task(in, (hd_task){.kind = HD_TASK_CALL,
-                         .accesses = all,
-                         .access_count = access_count + 1,
-                         .call = HD_COPY_ARRAY(arena, hd_library_call, call, 1)});
-}
-
-const char *hd_view_describe(const hd_expander *x, const hd_view *view) {
-  heddle_shape shape = hd_view_shape(view);
-  return hd_format(x->brief, "%s%s", hd_type_name(hd_view_type(x->program, view)),
-                   shape.rank ? hd_shape_format(&shape, x->brief) : "");
-}
-
-int64_t hd_view_step(const hd_expander *x, const hd_view *view, uint32_t axis) {
-  const heddle_shape *whole = &x->program->buffers.items[view->buffer].shape;
-  int64_t step = 1;
-  for (uint32_t inner = hd_view_axis(view, axis) + 1; inner < whole->rank; inner++)
-    step *= whole->extents[inner];
-  return step;
-}
-
-hd_view hd_view_cut(const hd_view *view, uint32_t axis, int64_t first, int64_t end) {
-  hd_view part = *view;
-  uint32_t in_buffer = hd_view_axis(view, axis);
-  part.box.lo[in_buffer] = view->box.lo[in_buffer] + first;
-  part.box.hi[in_buffer] = view->box.lo[in_buffer] + end;
-  return part;
+  hd_add_task(in->x, (hd_task){.kind = HD_TASK_CALL,
+                               .name = in->name,
+                               .pos = in->pos,
+                               .stage = next_stage(in),
+                               .accesses = all,
+                               .access_count = access_count + 1,
+                               .call = HD_COPY_ARRAY(arena, hd_library_call, call, 1)});
 }
 
 static bool continues(const hd_call_axis *outer, const hd_call_axis *inner) {
@@ -105,11 +76,4 @@ void hd_call_choose_batch(hd_library_call *call, bool takes_longest) {
 
 bool hd_call_has_small_turns(const hd_library_call *call) {
   return hd_call_turns(call) > MOST_SMALL_TURNS && hd_call_bytes(call) < SMALL_TURN_BYTES;
-}
-
-hd_status hd_evaluate_flag(hd_expander *x, const hd_expr *expr, const char *what, bool *out) {
-  int64_t value = 0;
-  if (expr) HD_TRY(hd_evaluate_integer(&x->env, expr, what, 0, 1, &value, x->err));
-  *out = value;
-  return HEDDLE_OK;
 }

@@ -29,21 +29,12 @@ void hd_instance_copy(hd_instance *in, const hd_view *to, const hd_view *from,
 void hd_instance_call(hd_instance *in, const hd_library_call *call, const hd_access *accesses,
                       uint32_t access_count, uint64_t workspace_bytes);
 
-// "f32[4, 8]".
-const char *hd_view_describe(const hd_expander *x, const hd_view *view);
-// In elements, along an axis of its shape.
-int64_t hd_view_step(const hd_expander *x, const hd_view *view, uint32_t axis);
-// The part of it from `first` to `end` along an axis of its shape.
-hd_view hd_view_cut(const hd_view *view, uint32_t axis, int64_t first, int64_t end);
-
 // Appends an axis to the call's loops, merged with the last where every operand allows.
 void hd_call_add_loop(hd_library_call *call, hd_call_axis axis);
 // Makes one of the loops the batch: the longest, or else the last.
 void hd_call_choose_batch(hd_library_call *call, bool takes_longest);
-// Whether its turns take longer to launch than its operands take to copy into a single batch.
+// A turn is one position on the loops, for which the library is called once. Returns whether its
+// turns take longer to launch than its operands take to copy into a single batch.
 bool hd_call_has_small_turns(const hd_library_call *call);
-
-// `true`, `false`, or a constant that is 0 or 1. A NULL `expr` is false.
-hd_status hd_evaluate_flag(hd_expander *x, const hd_expr *expr, const char *what, bool *out);
 
 #endif

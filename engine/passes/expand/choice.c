@@ -27,7 +27,7 @@ static hd_status make_test(hd_expander *x, const hd_node *node, hd_task *out) {
   hd_operands operands = {0};
   hd_operands_add(&operands, map->unsplit, HD_WRITE, node->pos, x->brief);
   HD_TRY(hd_lower(&x->env, node->control, HEDDLE_BOOL, &operands, x->brief, &map->formula, x->err));
-  map->formula.terms = HD_COPY_ARRAY(x->arena, hd_term, map->formula.terms, map->formula.count);
+  map->formula = hd_keep_formula(x, map->formula);
   out->map = map;
   out->access_count = operands.accesses.count;
   out->accesses = HD_COPY_ARRAY(x->arena, hd_access, operands.accesses.items, out->access_count);

@@ -121,6 +121,7 @@ static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_modu
   return HEDDLE_OK;
 }
 
+// Kernels with the same code and options share one module. Returns its id.
 static uint32_t share_module(hd_expander *x, hd_table *known, const hd_module *module) {
   hd_text key = hd_text_new(x->scratch);
   hd_text_printf(&key, "%d%s%c%s%c", module->kind, module->path, 0,
@@ -195,6 +196,7 @@ static int compare_names(const void *a, const void *b, void *context) {
   return strcmp(buffers[*(const uint32_t *)a].name, buffers[*(const uint32_t *)b].name);
 }
 
+// The buffers so far are the user's. Any that follow are the engine's own.
 static void close_listed_buffers(hd_expander *x) {
   uint32_t count = x->program->listed_buffer_count = x->program->buffers.count;
   uint32_t *ids = HD_NEW_ARRAY(x->arena, uint32_t, count);

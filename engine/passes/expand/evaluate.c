@@ -1,9 +1,12 @@
+// Walks an expression's tree. A variable keeps its value until its loop moves on, so each is worked
+// out at most once an iteration.
 #include "engine/passes/expand/evaluate.h"
 
 #include <inttypes.h>
 #include <math.h>
 
 #include "engine/passes/expand/arithmetic.h"
+#include "engine/passes/expand/views.h"
 
 // Through variables, evaluation nests deeper than any one expression.
 enum { MAX_DEPTH = 2000 };
@@ -12,9 +15,10 @@ typedef struct hd_binding {
   enum { UNKNOWN, IN_PROGRESS, KNOWN } state;
   const hd_exprs *items;
   hd_number *values;
-  uint64_t failed_in;  // An evaluation.
+  uint64_t failed_in;  // The latest hd_env.evaluation in which it had no value.
 } binding;
 
+// Works out the variable's value, unless that is known.
 static hd_status force(hd_env *env, uint32_t id, hd_pos pos, hd_error *err) {
   binding *b = &env->bindings[id];
   if (b->state == IN_PROGRESS)
@@ -85,9 +89,9 @@ static hd_status any_integer(hd_env *env, const hd_expr *expr, const char *what,
   return HEDDLE_OK;
 }
 
-// A place along something `length` long, which may be just past its end for a bound.
-static hd_status evaluate_place(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound,
-                                const char *owner, int64_t *out, hd_error *err) {
+// An index into `owner`, which is `length` long, or the bound of a slice, which may equal `length`.
+static hd_status evaluate_position(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound,
+                                   const char *owner, int64_t *out, hd_error *err) {
   int64_t written;
   HD_TRY(any_integer(env, expr, is_bound ? "a bound" : "an index", &written, err));
   bool counts_back = hd_expr_is_negative_literal(expr);
@@ -105,16 +109,16 @@ static hd_status evaluate_variable(hd_env *env, const hd_expr *expr, hd_number *
   HD_TRY(force(env, expr->id, expr->pos, err));
   int64_t index = 0;
   if (expr->arg_count)
-    HD_TRY(evaluate_place(env, expr->args[0], b->items->count, false,
-                          env->graph->variables.items[expr->id].name, &index, err));
+    HD_TRY(evaluate_position(env, expr->args[0], b->items->count, false,
+                             env->graph->variables.items[expr->id].name, &index, err));
   *out = b->values[index];
   return HEDDLE_OK;
 }
 
 // As in C, it is a float, or complex, if either branch is one; but a fault in the branch not taken
 // is none.
-static hd_status evaluate_choice(hd_env *env, const hd_expr *taken, const hd_expr *other,
-                                 hd_number *out, hd_error *err) {
+static hd_status evaluate_where(hd_env *env, const hd_expr *taken, const hd_expr *other,
+                                hd_number *out, hd_error *err) {
   hd_number unused;
   HD_TRY(hd_evaluate_any(env, taken, out, err));
   if (hd_evaluate_any(env, other, &unused, NULL) != HEDDLE_OK) return HEDDLE_OK;
@@ -128,7 +132,7 @@ static hd_status evaluate_op(hd_env *env, const hd_expr *expr, hd_number *out, h
   HD_TRY(hd_evaluate_any(env, expr->args[0], &args[0], err));
   bool holds = hd_number_is_true(args[0]);
   if (expr->op == HD_OP_WHERE)
-    return evaluate_choice(env, expr->args[2 - holds], expr->args[1 + holds], out, err);
+    return evaluate_where(env, expr->args[2 - holds], expr->args[1 + holds], out, err);
   if (expr->op == HD_OP_AND || expr->op == HD_OP_OR) {
     if (holds == (expr->op == HD_OP_AND))
       HD_TRY(hd_evaluate_any(env, expr->args[1], &args[0], err));
@@ -140,20 +144,16 @@ static hd_status evaluate_op(hd_env *env, const hd_expr *expr, hd_number *out, h
   return hd_number_apply(expr->op, args, expr->pos, out, err);
 }
 
-// The axis is one of the view's own, which has none where it has an index.
 static hd_status evaluate_stride(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
   if (!env->program->listed_buffer_count)
     return HD_INVALID(err, expr->pos, "stride() has no value until the buffers are declared");
   hd_view view;
   HD_TRY(hd_evaluate_view(env, expr->args[0], &view, err));
-  const hd_buffer *buffer = &env->program->buffers.items[view.buffer];
-  int64_t rank = (int64_t)view.box.rank - __builtin_popcount(view.dropped_axes), wanted;
+  int64_t rank = hd_view_shape(&view).rank, wanted;
   HD_TRY(any_integer(env, expr->args[1], "an axis", &wanted, err));
-  int64_t place = hd_expr_is_negative_literal(expr->args[1]) ? wanted + rank : wanted;
-  int64_t stride = 1, own_axis = rank;
-  for (uint32_t axis = view.box.rank; axis-- > 0; stride *= buffer->shape.extents[axis]) {
-    if (view.dropped_axes >> axis & 1 || --own_axis != place) continue;
-    *out = hd_integer(stride);
+  int64_t axis = hd_expr_is_negative_literal(expr->args[1]) ? wanted + rank : wanted;
+  if (axis >= 0 && axis < rank) {
+    *out = hd_integer(hd_view_stride(env->program, &view, (uint32_t)axis));
     return HEDDLE_OK;
   }
   return HD_INVALID(err, expr->args[1]->pos, "there is no axis %" PRId64 ": this view has %" PRId64,
@@ -169,6 +169,7 @@ static hd_status evaluate_kind(hd_env *env, const hd_expr *expr, hd_number *out,
     case HD_EXPR_STRIDE: return evaluate_stride(env, expr, out, err);
     case HD_EXPR_CAST:
       HD_TRY(hd_evaluate_any(env, expr->args[0], out, err));
+      // The parser gives a literal of 2^63 or more as u64() of its bits.
       if (expr->args[0]->kind == HD_EXPR_NUMBER && out->real < 0)
         return HD_INVALID(
             err, expr->pos,
@@ -204,6 +205,22 @@ hd_status hd_evaluate_integer(hd_env *env, const hd_expr *expr, const char *what
                     *out < lowest ? "least" : "most", *out < lowest ? lowest : highest, *out);
 }
 
+hd_status hd_evaluate_flag(hd_env *env, const hd_expr *expr, const char *what, bool *out,
+                           hd_error *err) {
+  int64_t value = 0;
+  hd_status status = expr ? hd_evaluate_integer(env, expr, what, 0, 1, &value, err) : HEDDLE_OK;
+  *out = value;
+  return status;
+}
+
+hd_status hd_evaluate_axis(hd_env *env, const hd_expr *expr, const char *what, uint32_t rank,
+                           uint32_t *out, hd_error *err) {
+  int64_t axis, count = rank, lowest = hd_expr_is_negative_literal(expr) ? -count : 0;
+  hd_status status = hd_evaluate_integer(env, expr, what, lowest, count - 1, &axis, err);
+  *out = (uint32_t)(axis < 0 ? axis + count : axis);
+  return status;
+}
+
 hd_status hd_evaluate_as(hd_env *env, const hd_expr *expr, const char *what, hd_type type,
                          hd_value *out, hd_error *err) {
   if (!hd_type_is_integer(type)) {
@@ -228,15 +245,15 @@ static hd_status apply_subscript(hd_env *env, const hd_expr *subscript, const ch
                                  uint32_t axis, hd_view *view, hd_error *err) {
   int64_t *lo = &view->box.lo[axis], *hi = &view->box.hi[axis], extent = *hi;
   if (subscript->kind != HD_EXPR_SLICE) {
-    HD_TRY(evaluate_place(env, subscript, extent, false, owner, lo, err));
+    HD_TRY(evaluate_position(env, subscript, extent, false, owner, lo, err));
     *hi = *lo + 1;
     view->dropped_axes |= 1U << axis;
     return HEDDLE_OK;
   }
   if (subscript->args[0])
-    HD_TRY(evaluate_place(env, subscript->args[0], extent, true, owner, lo, err));
+    HD_TRY(evaluate_position(env, subscript->args[0], extent, true, owner, lo, err));
   if (subscript->args[1])
-    HD_TRY(evaluate_place(env, subscript->args[1], extent, true, owner, hi, err));
+    HD_TRY(evaluate_position(env, subscript->args[1], extent, true, owner, hi, err));
   *hi = HD_MAX(*lo, *hi);
   return HEDDLE_OK;
 }

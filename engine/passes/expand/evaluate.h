@@ -10,8 +10,8 @@ typedef struct {
   const hd_graph *graph;
   const hd_program *program;  // For the number of devices and the shapes of buffers.
   struct hd_binding *bindings;
-  uint32_t depth;
-  uint64_t evaluation;  // Counts those at depth 0.
+  uint32_t depth;       // Of the expression that is being worked out.
+  uint64_t evaluation;  // Numbers the outermost expressions.
   hd_arena *arena;
 } hd_env;
 
@@ -29,6 +29,7 @@ hd_status hd_evaluate_range(hd_env *env, const hd_node *loop, hd_range *out, hd_
 // Starts an iteration of a `for` node.
 void hd_env_enter(hd_env *env, const hd_node *loop, int64_t value);
 
+// `err` may be NULL, here and below, to try an expression without reporting its fault.
 hd_status hd_evaluate_any(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err);
 
 // A number that is not complex.
@@ -37,6 +38,14 @@ hd_status hd_evaluate(hd_env *env, const hd_expr *expr, hd_number *out, hd_error
 // An integer from `lowest` to `highest`. `what` names it for the user.
 hd_status hd_evaluate_integer(hd_env *env, const hd_expr *expr, const char *what, int64_t lowest,
                               int64_t highest, int64_t *out, hd_error *err);
+
+// `true`, `false`, or an integer that is 0 or 1. A NULL `expr` is false.
+hd_status hd_evaluate_flag(hd_env *env, const hd_expr *expr, const char *what, bool *out,
+                           hd_error *err);
+
+// One of `rank` axes. A negative literal counts from the last.
+hd_status hd_evaluate_axis(hd_env *env, const hd_expr *expr, const char *what, uint32_t rank,
+                           uint32_t *out, hd_error *err);
 
 // A value that `type` holds exactly or, for a float or complex type, to the nearest.
 hd_status hd_evaluate_as(hd_env *env, const hd_expr *expr, const char *what, hd_type type,

@@ -5,30 +5,13 @@
 #include "engine/passes/expand/expander.h"
 #include "engine/passes/passes.h"
 
-void hd_add_task(hd_expander *x, hd_task task) {
-  task.block = x->block;
-  task.device = x->device;
-  task.band_position = x->band_position;
-  HD_PUSH(x->arena, x->program->tasks, task);
-}
-
-const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
-                             hd_arena *arena) {
-  hd_text text = hd_text_new(arena);
-  hd_text_printf(&text, "%s", name);
-  for (uint32_t i = 0; i < index_count; i++)
-    hd_text_printf(&text, "%s%" PRId64 "%s", i ? "," : "[", indices[i],
-                   i + 1 == index_count ? "]" : "");
-  return text.chars;
-}
-
 hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out) {
   if (!expr) return HEDDLE_OK;
   int64_t device;
   uint32_t count = x->program->device_count;
   hd_status status =
       hd_evaluate_integer(&x->env, expr, "a device", 0, HD_MAX_DEVICES - 1, &device, x->err);
-  // As for `devices - 2` on one device.
+  // One more device may mend a negative pin, such as `devices - 2` on one device.
   if (device < 0) x->devices_wanted = count + 1;
   HD_TRY(status);
   *out = (uint32_t)device;
@@ -36,29 +19,6 @@ hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out)
   x->devices_wanted = *out + 1;
   return HD_INVALID(x->err, expr->pos, "there is no device %u: the machine has %u device%s", *out,
                     count, count == 1 ? "" : "s");
-}
-
-hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool may_read_target) {
-  const hd_access *accesses = operands->accesses.items;
-  for (uint32_t w = 0; w < operands->accesses.count; w++) {
-    if (!(accesses[w].mode & HD_WRITE)) continue;
-    const hd_view *written = &accesses[w].view;
-    const hd_buffer *buffer = &x->program->buffers.items[written->buffer];
-    if (buffer->role == HEDDLE_INPUT)
-      return HD_INVALID(x->err, operands->positions.items[w],
-                        "'%s' is an input, so nothing may write it", buffer->name);
-    for (uint32_t i = 0; i < operands->accesses.count; i++) {
-      const hd_view *other = &accesses[i].view;
-      if (i == w || other->buffer != written->buffer) continue;
-      if (!hd_box_overlaps(&other->box, &written->box)) continue;
-      if (may_read_target && hd_box_equal(&other->box, &written->box)) continue;
-      return HD_INVALID(x->err, operands->positions.items[i],
-                        "%s overlaps %s, which the same node writes; write to another buffer",
-                        hd_buffer_format_part(buffer, &other->box, x->scratch),
-                        hd_buffer_format_part(buffer, &written->box, x->scratch));
-    }
-  }
-  return HEDDLE_OK;
 }
 
 static hd_status expand_iteration(hd_expander *x, const hd_node *node, int64_t value) {
@@ -89,30 +49,6 @@ static hd_status expand_for(hd_expander *x, const hd_node *node) {
   return HEDDLE_OK;
 }
 
-hd_task hd_bare_task(hd_expander *x, const hd_node *node, hd_task_kind kind) {
-  const char *name = hd_instance_name(node->name, x->indices.items, x->indices.count, x->arena);
-  return (hd_task){.kind = kind, .name = name, .pos = node->pos};
-}
-
-void hd_open_block(hd_expander *x, const hd_node *node, hd_block block) {
-  hd_program *program = x->program;
-  hd_task task = hd_bare_task(x, node, HD_TASK_BLOCK);
-  task.inner = program->blocks.count;
-  block.parent = x->block;
-  block.depth = program->blocks.items[x->block].depth + 1;
-  block.task = program->tasks.count;
-  block.first = block.task + 1;
-  hd_add_task(x, task);
-  HD_PUSH(x->arena, program->blocks, block);
-  x->block = task.inner;
-}
-
-void hd_close_block(hd_expander *x) {
-  hd_block *block = &x->program->blocks.items[x->block];
-  block->end = x->program->tasks.count;
-  x->block = block->parent;
-}
-
 static hd_status expand_repeat(hd_expander *x, const hd_node *node) {
   int64_t rounds;
   HD_TRY(hd_evaluate_integer(&x->env, node->control, "the number of rounds", 0, INT64_MAX, &rounds,
@@ -131,6 +67,7 @@ static hd_status expand_if(hd_expander *x, const hd_node *node) {
   return hd_expand_list(x, condition.real != 0 ? &node->body : &node->otherwise);
 }
 
+// It has no `default`, so that the compiler asks for each new kind of node.
 static hd_status expand_kind(hd_expander *x, const hd_node *node) {
   switch (node->kind) {
     case HD_NODE_KERNEL: return hd_expand_kernel(x, node);
@@ -141,11 +78,14 @@ static hd_status expand_kind(hd_expander *x, const hd_node *node) {
     case HD_NODE_REPEAT: return expand_repeat(x, node);
     case HD_NODE_IF: return expand_if(x, node);
     case HD_NODE_WHILE: return hd_expand_choice(x, node);
-    default: return hd_expand_lines(x, node);
+    case HD_NODE_COPY:
+    case HD_NODE_MAP: break;
   }
+  return hd_expand_lines(x, node);
 }
 
-// Shares a node's cost equally among the launches of its tasks that have none of their own.
+// Shares a node's `cost` equally among its tasks that have none yet, counting one in an inner loop
+// once for each round.
 static hd_status apply_cost(hd_expander *x, const hd_node *node, hd_task_range range) {
   hd_program *program = x->program;
   if (node->cost_is_list && node->cost_ns.count != program->device_count) {

@@ -2,102 +2,11 @@
 // at a time, in the order that NumPy takes: a real source's halved axis first, a real result's
 // last.
 #include "engine/passes/expand/calls.h"
+#include "engine/passes/expand/transform.h"
 
 // cuFFT takes a length with a larger prime factor through Bluestein's algorithm, for which its
 // manual gives a workspace of up to 8 times the data. For others the figure is 1.
 enum { LARGEST_RADIX = 127, BLUESTEIN_WORKSPACE = 8 };
-
-typedef uint32_t axis_set;  // A bit for each.
-
-typedef struct {
-  const hd_node *node;
-  hd_view from, to;
-  axis_set axes;
-  uint32_t last_axis;  // As listed: the one that is halved beside a real side.
-  bool is_inverse;
-} transform;
-
-static axis_set just(uint32_t axis) { return 1U << axis; }
-
-static bool is_real(const hd_expander *x, const hd_view *view) {
-  return !hd_type_is_complex(hd_view_type(x->program, view));
-}
-
-// The lengths of the transform are those of its real side, if it has one.
-static heddle_shape full_shape(const hd_expander *x, const transform *t) {
-  return hd_view_shape(is_real(x, &t->to) ? &t->to : &t->from);
-}
-
-// ---- Types and shapes
-
-static hd_status check_types(hd_expander *x, const transform *t) {
-  const hd_fft_node *given = t->node->fft;
-  hd_type from = hd_view_type(x->program, &t->from), to = hd_view_type(x->program, &t->to);
-  if (hd_type_is_integer(from) || hd_type_is_half(from))
-    return HD_INVALID(x->err, given->from->pos,
-                      "'fft' takes f32, f64, c64 or c128, not %s ('map' converts)",
-                      hd_type_name(from));
-  bool has_real_source = is_real(x, &t->from);
-  if (has_real_source && t->is_inverse)
-    return HD_INVALID(x->err, given->from->pos,
-                      "an inverse transform needs a complex 'from', not %s ('map' converts)",
-                      hd_type_name(from));
-  if (to == hd_type_complex(from) || (t->is_inverse && to == hd_type_part(from))) return HEDDLE_OK;
-  if (!has_real_source && to == hd_type_part(from))
-    return HD_INVALID(x->err, given->to->pos,
-                      "only an inverse transform has a real result; add 'inverse: true'");
-  return HD_INVALID(x->err, given->to->pos, "'from' is %s, so 'to' must be %s%s%s, not %s",
-                    hd_type_name(from), hd_type_name(hd_type_complex(from)),
-                    t->is_inverse ? " or " : "",
-                    t->is_inverse ? hd_type_name(hd_type_part(from)) : "", hd_type_name(to));
-}
-
-static hd_status read_axes(hd_expander *x, transform *t) {
-  const hd_fft_node *given = t->node->fft;
-  int64_t rank = full_shape(x, t).rank;
-  if (!rank) return HD_INVALID(x->err, t->node->pos, "one element has no axis to transform");
-  t->last_axis = (uint32_t)rank - 1;
-  for (uint32_t i = 0; i < given->axes.count; i++) {
-    const hd_expr *expr = given->axes.items[i];
-    int64_t axis, lowest = hd_expr_is_negative_literal(expr) ? -rank : 0;
-    HD_TRY(hd_evaluate_integer(&x->env, expr, "an axis", lowest, rank - 1, &axis, x->err));
-    t->last_axis = (uint32_t)(axis < 0 ? axis + rank : axis);
-    if (t->axes & just(t->last_axis))
-      return HD_INVALID(x->err, expr->pos, "axis %u is listed twice", t->last_axis);
-    t->axes |= just(t->last_axis);
-  }
-  t->axes |= just(t->last_axis);
-  return HEDDLE_OK;
-}
-
-static hd_status check_shapes(hd_expander *x, const transform *t) {
-  const hd_fft_node *given = t->node->fft;
-  heddle_shape wanted = full_shape(x, t);
-  for (uint32_t axis = 0; axis < wanted.rank; axis++)
-    if (t->axes & just(axis) && !wanted.extents[axis])
-      return HD_INVALID(x->err, t->node->pos, "axis %u is empty, so it has no transform", axis);
-  heddle_shape from = hd_view_shape(&t->from), to = hd_view_shape(&t->to);
-  bool has_real_result = is_real(x, &t->to), is_halved = has_real_result || is_real(x, &t->from);
-  if (is_halved) wanted.extents[t->last_axis] = wanted.extents[t->last_axis] / 2 + 1;
-  if (hd_shape_equal(&wanted, has_real_result ? &from : &to)) return HEDDLE_OK;
-  return HD_INVALID(
-      x->err, (has_real_result ? given->from : given->to)->pos,
-      "the transform of %s has the shape %s, but '%s' has %s%s",
-      hd_view_describe(x, has_real_result ? &t->to : &t->from), hd_shape_format(&wanted, x->brief),
-      has_real_result ? "from" : "to", hd_shape_format(has_real_result ? &from : &to, x->brief),
-      is_halved ? "; n real numbers have n / 2 + 1 complex ones, on the last of 'axes'" : "");
-}
-
-static hd_status check_split(hd_expander *x, const transform *t) {
-  const hd_expr *split = t->node->split;
-  if (!split || !(t->axes & just(0))) return HEDDLE_OK;
-  int64_t parts;
-  HD_TRY(hd_evaluate_integer(&x->env, split, "'split'", 1, INT32_MAX, &parts, x->err));
-  if (parts == 1) return HEDDLE_OK;
-  return HD_INVALID(x->err, split->pos,
-                    "'split' cuts the first axis, which this node transforms; use a 'for' over "
-                    "slices of an axis that it does not");
-}
 
 // ---- Maps
 
@@ -154,7 +63,7 @@ static void add_adjustment(hd_instance *in, const hd_view *to, const hd_view *fr
   uint32_t scale = emit_constant(&list, part, hd_value_of_real(part, how.scale));
   uint32_t real = emit_op(&list, HD_OP_REAL, part, value, 0);
   real = emit_op(&list, HD_OP_MUL, part, real, scale);
-  if (!is_real(in->x, to)) {
+  if (!hd_view_is_real(in->x->program, to)) {
     uint32_t imag = emit_op(&list, HD_OP_IMAG, part, value, 0);
     imag = emit_op(&list, HD_OP_MUL, part, imag, scale);
     if (how.real_length) imag = emit_hermitian(&list, imag, how.real_axis, how.real_length);
@@ -171,19 +80,19 @@ static void add_widening(hd_instance *in, const hd_view *to, const hd_view *from
 
 // ---- One call. Here `axes` are at most three, and a real side's halved axis is the last of them.
 
-static hd_library_call describe(const hd_expander *x, const transform *t) {
+static hd_library_call describe(const hd_expander *x, const hd_transform *t) {
   hd_library_call call = {.kind = HD_CALL_FFT,
                           .source_type = hd_view_type(x->program, &t->from),
                           .target_type = hd_view_type(x->program, &t->to),
                           .fft.is_inverse = t->is_inverse};
-  heddle_shape shape = full_shape(x, t);
+  heddle_shape shape = hd_transform_shape(x->program, t);
   bool ends_in_batch = false;
   for (uint32_t axis = 0; axis < shape.rank; axis++) {
     hd_call_axis along = {shape.extents[axis],
-                          {[HD_FFT_TO] = hd_view_step(x, &t->to, axis),
-                           [HD_FFT_FROM] = hd_view_step(x, &t->from, axis)}};
-    if (along.extent > 1) ends_in_batch = !(t->axes & just(axis));
-    if (t->axes & just(axis))
+                          {[HD_FFT_TO] = hd_view_stride(x->program, &t->to, axis),
+                           [HD_FFT_FROM] = hd_view_stride(x->program, &t->from, axis)}};
+    if (along.extent > 1) ends_in_batch = !(t->axes & hd_axis_bit(axis));
+    if (t->axes & hd_axis_bit(axis))
       call.fft.axes[call.fft.rank++] = along;
     else
       hd_call_add_loop(&call, along);
@@ -197,7 +106,7 @@ static hd_library_call describe(const hd_expander *x, const transform *t) {
 // of even length, which can be read as complex numbers.
 static bool is_aligned(const hd_expander *x, const hd_library_call *call, const hd_view *view,
                        uint32_t operand) {
-  if (!is_real(x, view)) return true;
+  if (!hd_view_is_real(x->program, view)) return true;
   const hd_buffer *buffer = &x->program->buffers.items[view->buffer];
   uint64_t offsets = hd_buffer_offset_bytes(buffer, &view->box) / hd_type_size(buffer->type);
   for (uint32_t i = 0; i < call->loop_count; i++)
@@ -225,11 +134,11 @@ static uint64_t workspace_bytes(const hd_library_call *call) {
   return bytes;
 }
 
-static void add_call(hd_instance *in, const transform *t) {
+static void add_call(hd_instance *in, const hd_transform *t) {
   hd_library_call call = describe(in->x, t);
   hd_access accesses[] = {
       [HD_FFT_TO] = {t->to, HD_WRITE},
-      [HD_FFT_FROM] = {t->from, is_real(in->x, &t->to) ? HD_READ_WRITE : HD_READ}};
+      [HD_FFT_FROM] = {t->from, hd_view_is_real(in->x->program, &t->to) ? HD_READ_WRITE : HD_READ}};
   hd_instance_call(in, &call, accesses, HD_COUNT(accesses), workspace_bytes(&call));
 }
 
@@ -237,19 +146,19 @@ static void add_call(hd_instance *in, const transform *t) {
 // inverse.
 typedef struct {
   uint32_t gathers[HEDDLE_MAX_RANK], scatters[HEDDLE_MAX_RANK];
-  axis_set axes;  // Of the temp, to be transformed.
+  hd_axis_set axes;  // Of the temp, to be transformed.
 } axis_order;
 
 // Puts the other axes side by side, where they make one batch. The last axis stays last, so that
 // the copies read and write runs of elements.
-static axis_order order_for_one_turn(axis_set axes, uint32_t rank) {
-  axis_set later = axes & just(rank - 1) ? axes : ~axes;
+static axis_order order_for_one_turn(hd_axis_set axes, uint32_t rank) {
+  hd_axis_set later = axes & hd_axis_bit(rank - 1) ? axes : ~axes;
   axis_order order = {0};
   uint32_t count = 0;
   for (uint32_t half = 0; half < 2; half++) {
     for (uint32_t axis = 0; axis < rank; axis++) {
       if ((later >> axis & 1) != half) continue;
-      if (axes & just(axis)) order.axes |= just(count);
+      if (axes & hd_axis_bit(axis)) order.axes |= hd_axis_bit(count);
       order.gathers[count] = axis;
       order.scatters[axis] = count++;
     }
@@ -257,6 +166,8 @@ static axis_order order_for_one_turn(axis_set axes, uint32_t rank) {
   return order;
 }
 
+// A contiguous temp to stand in for `view`, with its axes in another order unless `gathers` is
+// NULL.
 static hd_view stand_in(hd_instance *in, const char *name, const hd_view *view,
                         const uint32_t *gathers) {
   heddle_shape own = hd_view_shape(view), shape = own;
@@ -266,16 +177,16 @@ static hd_view stand_in(hd_instance *in, const char *name, const hd_view *view,
 }
 
 // The call, through temps where the library cannot take the views.
-static void add_pass(hd_instance *in, const transform *t) {
+static void add_pass(hd_instance *in, const hd_transform *t) {
   hd_library_call direct = describe(in->x, t);
   bool copies_from = !is_aligned(in->x, &direct, &t->from, HD_FFT_FROM);
   bool copies_to = !is_aligned(in->x, &direct, &t->to, HD_FFT_TO);
   bool reorders =
       hd_call_has_small_turns(&direct) || (direct.loop_count && (copies_from || copies_to));
-  axis_order order = order_for_one_turn(t->axes, full_shape(in->x, t).rank);
+  axis_order order = order_for_one_turn(t->axes, hd_transform_shape(in->x->program, t).rank);
   const uint32_t *gathers = reorders ? order.gathers : NULL;
   const uint32_t *scatters = reorders ? order.scatters : NULL;
-  transform pass = *t;
+  hd_transform pass = *t;
   if (reorders) pass.axes = order.axes;
   if (reorders || copies_from) {
     pass.from = stand_in(in, "source", &t->from, gathers);
@@ -292,15 +203,15 @@ static void add_pass(hd_instance *in, const transform *t) {
 // ---- The three kinds of transform. Here `axes` leaves out those of length 1.
 
 // The last of `axes`, as many as one call takes.
-static axis_set last_few(axis_set axes) {
+static hd_axis_set last_few(hd_axis_set axes) {
   while (__builtin_popcount(axes) > HD_FFT_MAX_RANK) axes &= axes - 1;
   return axes;
 }
 
 // After the first pass, in place.
-static void add_complex(hd_instance *in, transform t) {
+static void add_complex(hd_instance *in, hd_transform t) {
   if (!t.axes) hd_instance_copy(in, &t.to, &t.from, NULL);
-  for (axis_set left = t.axes; left; t.from = t.to) {
+  for (hd_axis_set left = t.axes; left; t.from = t.to) {
     t.axes = last_few(left);
     left &= ~t.axes;
     add_pass(in, &t);
@@ -308,16 +219,16 @@ static void add_complex(hd_instance *in, transform t) {
 }
 
 // The scaling goes first, where it fuses with the product that comes before most inverses.
-static void add_inverse(hd_instance *in, transform t, double scale) {
+static void add_inverse(hd_instance *in, hd_transform t, double scale) {
   add_adjustment(in, &t.to, &t.from, (adjustment){.scale = scale});
   t.from = t.to;
   add_complex(in, t);
 }
 
-static void add_from_real(hd_instance *in, const transform *t) {
-  transform first = *t, rest = *t;
-  if (t->axes & just(t->last_axis)) {
-    first.axes = last_few(t->axes & (just(t->last_axis + 1) - 1));
+static void add_from_real(hd_instance *in, const hd_transform *t) {
+  hd_transform first = *t, rest = *t;
+  if (t->axes & hd_axis_bit(t->last_axis)) {
+    first.axes = last_few(t->axes & (hd_axis_bit(t->last_axis + 1) - 1));
     rest.axes &= ~first.axes;
     add_pass(in, &first);
   } else {
@@ -329,11 +240,11 @@ static void add_from_real(hd_instance *in, const transform *t) {
 
 // The library destroys its source, so it gets a copy. The map that makes it also scales, and drops
 // the imaginary parts that NumPy ignores and cuFFT does not.
-static void add_to_real(hd_instance *in, const transform *t, double scale) {
-  bool has_real_pass = t->axes & just(t->last_axis);
-  transform others = *t, last = *t;
-  others.axes &= ~just(t->last_axis);
-  last.axes = just(t->last_axis);
+static void add_to_real(hd_instance *in, const hd_transform *t, double scale) {
+  bool has_real_pass = t->axes & hd_axis_bit(t->last_axis);
+  hd_transform others = *t, last = *t;
+  others.axes &= ~hd_axis_bit(t->last_axis);
+  last.axes = hd_axis_bit(t->last_axis);
   if (others.axes || has_real_pass)
     last.from = others.to = stand_in(in, "spectrum", &t->from, NULL);
   if (others.axes) add_complex(in, others);
@@ -343,22 +254,22 @@ static void add_to_real(hd_instance *in, const transform *t, double scale) {
 }
 
 static hd_status add_part(hd_expander *x, const void *context, int64_t first, int64_t end) {
-  transform t = *(const transform *)context;
-  if (!(t.axes & just(0))) {
+  hd_transform t = *(const hd_transform *)context;
+  if (!(t.axes & hd_axis_bit(0))) {
     t.from = hd_view_cut(&t.from, 0, first, end);
     t.to = hd_view_cut(&t.to, 0, first, end);
   }
   if (hd_box_is_empty(&t.to.box)) return HEDDLE_OK;
-  heddle_shape shape = full_shape(x, &t);
+  heddle_shape shape = hd_transform_shape(x->program, &t);
   double points = 1;
   for (uint32_t axis = 0; axis < shape.rank; axis++) {
-    if (shape.extents[axis] == 1) t.axes &= ~just(axis);
-    if (t.axes & just(axis)) points *= (double)shape.extents[axis];
+    if (shape.extents[axis] == 1) t.axes &= ~hd_axis_bit(axis);
+    if (t.axes & hd_axis_bit(axis)) points *= (double)shape.extents[axis];
   }
   hd_instance in = hd_instance_start(x, t.node);
-  if (is_real(x, &t.from))
+  if (hd_view_is_real(x->program, &t.from))
     add_from_real(&in, &t);
-  else if (is_real(x, &t.to))
+  else if (hd_view_is_real(x->program, &t.to))
     add_to_real(&in, &t, 1 / points);
   else if (t.is_inverse && t.axes)
     add_inverse(&in, t, 1 / points);
@@ -368,18 +279,7 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
 }
 
 hd_status hd_expand_fft(hd_expander *x, const hd_node *node) {
-  const hd_fft_node *given = node->fft;
-  transform t = {.node = node};
-  HD_TRY(hd_evaluate_view(&x->env, given->from, &t.from, x->err));
-  HD_TRY(hd_evaluate_view(&x->env, given->to, &t.to, x->err));
-  HD_TRY(hd_evaluate_flag(x, given->inverse, "'inverse'", &t.is_inverse));
-  HD_TRY(check_types(x, &t));
-  HD_TRY(read_axes(x, &t));
-  HD_TRY(check_shapes(x, &t));
-  HD_TRY(check_split(x, &t));
-  hd_operands operands = {0};
-  hd_operands_add(&operands, t.to, HD_WRITE, given->to->pos, x->brief);
-  hd_operands_add(&operands, t.from, HD_READ, given->from->pos, x->brief);
-  HD_TRY(hd_check_operands(x, &operands, false));
-  return hd_add_parts(x, node, full_shape(x, &t).extents[0], add_part, &t);
+  hd_transform t;
+  HD_TRY(hd_read_transform(x, node, &t));
+  return hd_add_parts(x, node, hd_transform_shape(x->program, &t), add_part, &t);
 }

@@ -1,9 +1,12 @@
-// One instance of a `kernel` node. No GPU goes past these limits; a device may have lower ones.
+// One instance of a `kernel` node: a task with its launch size, or none where that is 0.
 #include <inttypes.h>
 
 #include "engine/passes/expand/expander.h"
 
-enum { DEFAULT_BLOCK = 256, MAX_BLOCK = 1024, MAX_CLUSTER = 16, MAX_SHARED_BYTES = 227 << 10 };
+enum { DEFAULT_BLOCK = 256 };
+
+// No GPU goes past these limits; a device may have lower ones.
+enum { MAX_BLOCK = 1024, MAX_CLUSTER = 16, MAX_SHARED_BYTES = 227 << 10 };
 static const int64_t GRID_LIMITS[3] = {INT32_MAX, 65535, 65535};
 static const int64_t BLOCK_LIMITS[3] = {MAX_BLOCK, MAX_BLOCK, 64};
 
@@ -59,15 +62,6 @@ static hd_status evaluate_cluster(hd_expander *x, const hd_node *node, hd_launch
                     "a cluster has at most %d blocks, not %" PRId64, MAX_CLUSTER, blocks);
 }
 
-static hd_status evaluate_attributes(hd_expander *x, const hd_node *node, hd_launch *launch) {
-  int64_t is_cooperative = 0;
-  if (node->cooperative)
-    HD_TRY(hd_evaluate_integer(&x->env, node->cooperative, "'cooperative'", 0, 1, &is_cooperative,
-                               x->err));
-  launch->is_cooperative = is_cooperative;
-  return evaluate_cluster(x, node, launch);
-}
-
 hd_status hd_expand_kernel(hd_expander *x, const hd_node *node) {
   hd_launch launch = {.kernel = node->kernel};
   bool has_size = node->threads || node->grid.count;
@@ -78,16 +72,14 @@ hd_status hd_expand_kernel(hd_expander *x, const hd_node *node) {
     if (!launch.grid[axis] || !launch.block[axis]) return HEDDLE_OK;
 
   hd_operands operands = {0};
-  HD_TRY(evaluate_attributes(x, node, &launch));
+  HD_TRY(hd_evaluate_flag(&x->env, node->cooperative, "'cooperative'", &launch.is_cooperative,
+                          x->err));
+  HD_TRY(evaluate_cluster(x, node, &launch));
   HD_TRY(hd_expand_args(x, node, &operands, &launch));
-  uint32_t count = operands.accesses.count;
-  hd_add_task(
-      x,
-      (hd_task){.kind = HD_TASK_KERNEL,
-                .name = hd_instance_name(node->name, x->indices.items, x->indices.count, x->arena),
-                .pos = node->pos,
-                .accesses = HD_COPY_ARRAY(x->arena, hd_access, operands.accesses.items, count),
-                .access_count = count,
-                .launch = HD_COPY_ARRAY(x->arena, hd_launch, &launch, 1)});
+  hd_task task = hd_bare_task(x, node, HD_TASK_KERNEL);
+  task.access_count = operands.accesses.count;
+  task.accesses = HD_COPY_ARRAY(x->arena, hd_access, operands.accesses.items, task.access_count);
+  task.launch = HD_COPY_ARRAY(x->arena, hd_launch, &launch, 1);
+  hd_add_task(x, task);
   return HEDDLE_OK;
 }

@@ -3,9 +3,7 @@
 
 // A line before it is split.
 typedef struct {
-  const hd_node *node;
-  const char *name;
-  hd_pos pos;
+  hd_label label;
   hd_operands operands;
   const hd_map *map;  // NULL for a copy.
 } whole_line;
@@ -32,30 +30,23 @@ static hd_status expand_formula(hd_expander *x, const hd_expr *expr, whole_line 
   map->unsplit = line->operands.accesses.items[0].view;
   hd_type type = hd_view_type(x->program, &map->unsplit);
   HD_TRY(hd_lower(&x->env, expr, type, &line->operands, x->brief, &map->formula, x->err));
-  map->formula.terms = HD_COPY_ARRAY(x->arena, hd_term, map->formula.terms, map->formula.count);
+  map->formula = hd_keep_formula(x, map->formula);
   line->map = map;
   return HEDDLE_OK;
 }
 
 static hd_status add_part(hd_expander *x, const void *context, int64_t first, int64_t end) {
   const whole_line *line = context;
-  const hd_view *target = &line->operands.accesses.items[0].view;
-  hd_box part = target->box;
-  if (hd_view_shape(target).rank) {
-    uint32_t axis = hd_view_axis(target, 0);
-    part.lo[axis] = target->box.lo[axis] + first;
-    part.hi[axis] = target->box.lo[axis] + end;
-  }
-  if (hd_box_is_empty(&part)) return HEDDLE_OK;
   const hd_access *whole = line->operands.accesses.items;
+  hd_box part = hd_view_rows(&whole[0].view, first, end).box;
+  if (hd_box_is_empty(&part)) return HEDDLE_OK;
   uint32_t count = line->operands.accesses.count;
   hd_access *accesses = HD_COPY_ARRAY(x->arena, hd_access, whole, count);
   for (uint32_t i = 0; i < count; i++)
     accesses[i].view = hd_view_matching(&whole[i].view, &whole[0].view, &part);
   hd_add_task(x, (hd_task){.kind = line->map ? HD_TASK_MAP : HD_TASK_COPY,
-                           .name = hd_instance_name(line->name, x->indices.items, x->indices.count,
-                                                    x->arena),
-                           .pos = line->pos,
+                           .name = hd_task_name(x, line->label.name),
+                           .pos = line->label.pos,
                            .accesses = accesses,
                            .access_count = count,
                            .map = line->map});
@@ -66,18 +57,13 @@ hd_status hd_expand_lines(hd_expander *x, const hd_node *node) {
   bool is_map = node->kind == HD_NODE_MAP;
   for (uint32_t i = 0; i < node->lines.count; i++) {
     const hd_assignment *given = &node->lines.items[i];
-    whole_line line = {.node = node, .name = node->name, .pos = node->pos};
-    if (node->lines.count > 1) {
-      line.name = hd_format(x->brief, "%s.%u", node->name, i + 1);
-      line.pos = given->target->pos;
-    }
+    whole_line line = {.label = hd_line_label(x, node, i)};
     hd_view target;
     HD_TRY(hd_evaluate_view(&x->env, given->target, &target, x->err));
     hd_operands_add(&line.operands, target, HD_WRITE, given->target->pos, x->brief);
     HD_TRY(is_map ? expand_formula(x, given->value, &line) : expand_source(x, given->value, &line));
     HD_TRY(hd_check_operands(x, &line.operands, is_map));
-    heddle_shape shape = hd_view_shape(&target);
-    HD_TRY(hd_add_parts(x, node, shape.rank ? shape.extents[0] : HD_NO_ROWS, add_part, &line));
+    HD_TRY(hd_add_parts(x, node, hd_view_shape(&target), add_part, &line));
   }
   return HEDDLE_OK;
 }

@@ -1,3 +1,5 @@
+// Goes up an expression's tree. A number gets no term until the operation that takes it is known,
+// since that decides its type. O(size of the expression * views in it).
 #include "engine/passes/expand/lower.h"
 
 #include "engine/passes/expand/arithmetic.h"
@@ -155,18 +157,20 @@ static operand combine(lowering *l, hd_op op, const operand *args) {
 
 static hd_status lower(lowering *l, const hd_expr *expr, operand *out);
 
+// Numbers meet in an operation only after it has failed at plan time. Division and the math
+// functions go on to give their run-time value, but a result that had wrapped would only mislead.
+static bool must_fail(const hd_expr *expr, const operand *args) {
+  bool divides = expr->op == HD_OP_DIV || expr->op == HD_OP_MOD || expr->op == HD_OP_CDIV;
+  if (divides || hd_op_describe(expr->op)->op_class == HD_CLASS_MATH) return false;
+  return expr->arg_count < 3 && !(expr->uses & (HD_USES_RUN_TIME | HD_USES_CAST)) &&
+         args[0].term == HD_NONE && args[expr->arg_count - 1].term == HD_NONE;
+}
+
 static hd_status lower_op(lowering *l, const hd_expr *expr, operand *out) {
-  hd_op_class op_class = hd_op_describe(expr->op)->op_class;
   operand args[3] = {{0}};
   for (uint32_t i = 0; i < expr->arg_count; i++) HD_TRY(lower(l, expr->args[i], &args[i]));
   HD_TRY(check_operands(l, expr, args));
-  // Numbers meet here only after failing at plan time. 1 / 0 has a value at run time, but a result
-  // that had wrapped would only mislead.
-  bool divides = expr->op == HD_OP_DIV || expr->op == HD_OP_MOD || expr->op == HD_OP_CDIV;
-  if (!divides && op_class != HD_CLASS_MATH && expr->arg_count < 3 &&
-      !(expr->uses & (HD_USES_RUN_TIME | HD_USES_CAST)) && args[0].term == HD_NONE &&
-      args[expr->arg_count - 1].term == HD_NONE)
-    return hd_evaluate_any(l->env, expr, &out->number, l->err);
+  if (must_fail(expr, args)) return hd_evaluate_any(l->env, expr, &out->number, l->err);
   *out = combine(l, expr->op, args);
   return HEDDLE_OK;
 }
@@ -209,20 +213,18 @@ static hd_status lower_view(lowering *l, const hd_expr *expr, operand *out) {
 }
 
 static hd_status lower_index(lowering *l, const hd_expr *expr, operand *out) {
-  int64_t rank = hd_view_shape(&l->operands->accesses.items[0].view).rank, axis = HD_NONE;
+  uint32_t rank = hd_view_shape(&l->operands->accesses.items[0].view).rank, axis = HD_NONE;
   if (expr->arg_count && !rank)
     return HD_INVALID(l->err, expr->pos, "the target is one element, and has no axes");
   if (expr->arg_count)
-    HD_TRY(hd_evaluate_integer(l->env, expr->args[0], "the axis",
-                               hd_expr_is_negative_literal(expr->args[0]) ? -rank : 0, rank - 1,
-                               &axis, l->err));
-  if (axis < 0) axis += rank;
-  *out = emit(l, (hd_term){.kind = HD_TERM_INDEX, .type = HEDDLE_I64, .id = (uint32_t)axis});
+    HD_TRY(hd_evaluate_axis(l->env, expr->args[0], "the axis", rank, &axis, l->err));
+  *out = emit(l, (hd_term){.kind = HD_TERM_INDEX, .type = HEDDLE_I64, .id = axis});
   return HEDDLE_OK;
 }
 
 static hd_status lower(lowering *l, const hd_expr *expr, operand *out) {
   if (!(expr->uses & (HD_USES_RUN_TIME | HD_USES_CAST))) {
+    // An operation that has no value at plan time, such as 1 / 0, may have one at run time.
     bool has_second_chance = expr->kind == HD_EXPR_OP;
     hd_number number;
     hd_status status = hd_evaluate_any(l->env, expr, &number, has_second_chance ? NULL : l->err);
@@ -268,4 +270,12 @@ hd_status hd_lower_as_is(hd_env *env, const hd_expr *expr, hd_operands *operands
   convert(&l, result, result.type);
   *out = (hd_formula){l.terms.items, l.terms.count};
   return HEDDLE_OK;
+}
+
+hd_formula hd_formula_converted(hd_formula formula, hd_type type, hd_arena *arena) {
+  uint32_t last = formula.count - 1;
+  hd_term *terms = HD_NEW_ARRAY(arena, hd_term, formula.count + 1);
+  for (uint32_t i = 0; i <= last; i++) terms[i] = formula.terms[i];
+  terms[last + 1] = (hd_term){.kind = HD_TERM_CONVERT, .type = type, .args = {last}};
+  return (hd_formula){terms, formula.count + (terms[last].type != type)};
 }

@@ -22,4 +22,7 @@ hd_status hd_lower(hd_env *env, const hd_expr *expr, hd_type type, hd_operands *
 hd_status hd_lower_as_is(hd_env *env, const hd_expr *expr, hd_operands *operands, hd_arena *arena,
                          hd_formula *out, hd_error *err);
 
+// A copy whose result has `type`.
+hd_formula hd_formula_converted(hd_formula formula, hd_type type, hd_arena *arena);
+
 #endif

@@ -1,5 +1,6 @@
 // `name` and `after`. Each of `sweep`, `sweep[2]` and `sweep[2,0]` names a group of tasks within
-// one block. A large group gets a meeting point, so that N tasks after N others take 2N orders.
+// one block. A large group gets a meeting point: a task with no work that comes after all of it,
+// so that N tasks after N others take 2N orders.
 #include "engine/passes/expand/expander.h"
 
 enum { LARGEST_DIRECT_GROUP = 16 };

@@ -1,0 +1,140 @@
+// What every kind of node adds its work to the program with: tasks, blocks, temps and `split`.
+#include <inttypes.h>
+
+#include "engine/passes/expand/expander.h"
+
+void hd_add_task(hd_expander *x, hd_task task) {
+  task.block = x->block;
+  task.device = x->device;
+  task.band_position = x->band_position;
+  HD_PUSH(x->arena, x->program->tasks, task);
+}
+
+const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
+                             hd_arena *arena) {
+  hd_text text = hd_text_new(arena);
+  hd_text_printf(&text, "%s", name);
+  for (uint32_t i = 0; i < index_count; i++)
+    hd_text_printf(&text, "%s%" PRId64 "%s", i ? "," : "[", indices[i],
+                   i + 1 == index_count ? "]" : "");
+  return text.chars;
+}
+
+const char *hd_task_name(const hd_expander *x, const char *name) {
+  return hd_instance_name(name, x->indices.items, x->indices.count, x->arena);
+}
+
+hd_label hd_line_label(const hd_expander *x, const hd_node *node, uint32_t line) {
+  if (node->lines.count == 1) return (hd_label){node->name, node->pos};
+  return (hd_label){hd_format(x->brief, "%s.%u", node->name, line + 1),
+                    node->lines.items[line].target->pos};
+}
+
+hd_task hd_bare_task(const hd_expander *x, const hd_node *node, hd_task_kind kind) {
+  return (hd_task){.kind = kind, .name = hd_task_name(x, node->name), .pos = node->pos};
+}
+
+hd_formula hd_keep_formula(const hd_expander *x, hd_formula formula) {
+  return (hd_formula){HD_COPY_ARRAY(x->arena, hd_term, formula.terms, formula.count),
+                      formula.count};
+}
+
+void hd_add_map(hd_expander *x, hd_label label, hd_task_stage stage, hd_map map,
+                const hd_access *accesses, uint32_t access_count) {
+  hd_add_task(x, (hd_task){.kind = HD_TASK_MAP,
+                           .name = label.name,
+                           .pos = label.pos,
+                           .stage = stage,
+                           .accesses = HD_COPY_ARRAY(x->arena, hd_access, accesses, access_count),
+                           .access_count = access_count,
+                           .map = HD_COPY_ARRAY(x->arena, hd_map, &map, 1)});
+}
+
+hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool may_read_target) {
+  const hd_access *accesses = operands->accesses.items;
+  for (uint32_t w = 0; w < operands->accesses.count; w++) {
+    if (!(accesses[w].mode & HD_WRITE)) continue;
+    const hd_view *written = &accesses[w].view;
+    const hd_buffer *buffer = &x->program->buffers.items[written->buffer];
+    if (buffer->role == HEDDLE_INPUT)
+      return HD_INVALID(x->err, operands->positions.items[w],
+                        "'%s' is an input, so nothing may write it", buffer->name);
+    for (uint32_t i = 0; i < operands->accesses.count; i++) {
+      const hd_view *other = &accesses[i].view;
+      if (i == w || other->buffer != written->buffer) continue;
+      if (!hd_box_overlaps(&other->box, &written->box)) continue;
+      if (may_read_target && hd_box_equal(&other->box, &written->box)) continue;
+      return HD_INVALID(x->err, operands->positions.items[i],
+                        "%s overlaps %s, which the same node writes; write to another buffer",
+                        hd_buffer_format_part(buffer, &other->box, x->scratch),
+                        hd_buffer_format_part(buffer, &written->box, x->scratch));
+    }
+  }
+  return HEDDLE_OK;
+}
+
+void hd_open_block(hd_expander *x, const hd_node *node, hd_block block) {
+  hd_program *program = x->program;
+  hd_task task = hd_bare_task(x, node, HD_TASK_BLOCK);
+  task.inner = program->blocks.count;
+  block.parent = x->block;
+  block.depth = program->blocks.items[x->block].depth + 1;
+  block.task = program->tasks.count;
+  block.first = block.task + 1;
+  hd_add_task(x, task);
+  HD_PUSH(x->arena, program->blocks, block);
+  x->block = task.inner;
+}
+
+void hd_close_block(hd_expander *x) {
+  hd_block *block = &x->program->blocks.items[x->block];
+  block->end = x->program->tasks.count;
+  x->block = block->parent;
+}
+
+hd_view hd_add_temp(hd_expander *x, const char *name, hd_pos pos, hd_type type,
+                    const heddle_shape *shape) {
+  hd_box whole = hd_box_of_shape(shape);
+  hd_term zero = {.kind = HD_TERM_LITERAL, .type = type};
+  HD_PUSH(x->arena, x->program->buffers,
+          (hd_buffer){.name = hd_strdup(x->arena, name),
+                      .pos = pos,
+                      .role = HEDDLE_TEMP,
+                      .type = type,
+                      .shape = *shape,
+                      .whole = whole,
+                      .bytes = hd_box_volume(&whole) * hd_type_size(type),
+                      .home = HD_NONE,
+                      .init = hd_keep_formula(x, (hd_formula){&zero, 1})});
+  return (hd_view){.buffer = x->program->buffers.count - 1, .box = whole};
+}
+
+// part * rows / parts, without overflow.
+static int64_t part_start(int64_t part, int64_t rows, int64_t parts) {
+  return part * (rows / parts) + part * (rows % parts) / parts;
+}
+
+hd_status hd_evaluate_split(hd_expander *x, const hd_node *node, int64_t *parts) {
+  *parts = 1;
+  if (!node->split) return HEDDLE_OK;
+  return hd_evaluate_integer(&x->env, node->split, "'split'", 1, INT32_MAX, parts, x->err);
+}
+
+hd_status hd_add_parts(hd_expander *x, const hd_node *node, heddle_shape shape, hd_part_adder add,
+                       const void *context) {
+  int64_t parts, rows = shape.extents[0];
+  HD_TRY(hd_evaluate_split(x, node, &parts));
+  if (!shape.rank) return add(x, context, 0, 1);
+  if (!node->split) return add(x, context, 0, rows);
+  double outer_position = x->band_position;
+  for (int64_t p = 0; p < parts; p++) {
+    if (parts > 1) x->band_position = ((double)p + 0.5) / (double)parts;
+    uint32_t first = x->program->tasks.count;
+    HD_PUSH(x->scratch, x->indices, p);
+    HD_TRY(add(x, context, part_start(p, rows, parts), part_start(p + 1, rows, parts)));
+    HD_TRY(hd_names_add(x, node, (hd_task_range){first, x->program->tasks.count}, true));
+    x->indices.count--;
+  }
+  x->band_position = outer_position;
+  return HEDDLE_OK;
+}
