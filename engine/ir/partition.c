@@ -33,12 +33,14 @@ static uint32_t open_faces(const hd_box *box, const hd_box *bounds) {
   return faces;
 }
 
-// Narrows `e` to one side of the cut. False if the box has nothing on that side.
-static bool enter_half(entry *e, plane cut, bool upper) {
-  int64_t lo = e->box->lo[cut.axis], hi = e->box->hi[cut.axis];
-  if (upper ? hi <= cut.at : lo >= cut.at) return false;
-  if (upper ? lo <= cut.at : hi >= cut.at) e->open_faces &= ~face_bit(cut.axis, !upper);
-  return true;
+static bool reaches_half(const hd_box *box, plane cut, bool upper) {
+  return upper ? box->hi[cut.axis] > cut.at : box->lo[cut.axis] < cut.at;
+}
+
+// Those of the box's open `faces` that are still open on one side of the cut.
+static uint32_t faces_in_half(const hd_box *box, uint32_t faces, plane cut, bool upper) {
+  bool closes = upper ? box->lo[cut.axis] <= cut.at : box->hi[cut.axis] >= cut.at;
+  return closes ? faces & ~face_bit(cut.axis, !upper) : faces;
 }
 
 static int compare_coordinates(const void *a, const void *b) {
@@ -101,7 +103,9 @@ static void divide(builder *b, uint32_t cell, const hd_box *box, uint32_t first)
   for (uint32_t upper = 0; upper < 2; upper++) {
     for (uint32_t i = first; i < end; i++) {
       entry e = b->stack.items[i];
-      if (enter_half(&e, cut, upper) && e.open_faces) HD_PUSH(b->scratch, b->stack, e);
+      uint32_t faces = faces_in_half(e.box, e.open_faces, cut, upper);
+      if (faces && reaches_half(e.box, cut, upper))
+        HD_PUSH(b->scratch, b->stack, (entry){e.box, faces});
     }
     divide(b, lower + upper, &halves[upper], end);
   }
@@ -167,18 +171,20 @@ hd_partition hd_partition_build(const hd_space_boxes *boxes, uint32_t space_coun
   return b.partition;
 }
 
-static void descend(const hd_cell *cells, uint32_t cell, entry e, hd_arena *arena,
-                    hd_cover *cover) {
-  if (!e.open_faces || cells[cell].halves == HD_NONE) {
-    HD_PUSH(arena, cover->inside, cell);
-    return;
+// This is the planner's hottest loop, so it recurses only where the box is on both sides of a cut.
+static void descend(const hd_cell *cells, uint32_t cell, const hd_box *box, uint32_t faces,
+                    hd_arena *arena, hd_cover *cover) {
+  while (faces && cells[cell].halves != HD_NONE) {
+    HD_PUSH(arena, cover->above, cell);
+    plane cut = {cells[cell].axis, cells[cell].cut};
+    uint32_t lower = cells[cell].halves;
+    bool upper = reaches_half(box, cut, true);
+    if (upper && reaches_half(box, cut, false))
+      descend(cells, lower, box, faces_in_half(box, faces, cut, false), arena, cover);
+    faces = faces_in_half(box, faces, cut, upper);
+    cell = lower + upper;
   }
-  HD_PUSH(arena, cover->above, cell);
-  for (uint32_t upper = 0; upper < 2; upper++) {
-    entry half = e;
-    if (enter_half(&half, (plane){cells[cell].axis, cells[cell].cut}, upper))
-      descend(cells, cells[cell].halves + upper, half, arena, cover);
-  }
+  HD_PUSH(arena, cover->inside, cell);
 }
 
 void hd_partition_cover(const hd_partition *partition, uint32_t space, const hd_box *box,
@@ -186,8 +192,7 @@ void hd_partition_cover(const hd_partition *partition, uint32_t space, const hd_
   cover->above.count = cover->inside.count = 0;
   if (hd_box_is_empty(box)) return;
   const hd_root *root = &partition->roots[space];
-  descend(partition->cells.items, root->cell, (entry){box, open_faces(box, root->bounds)}, arena,
-          cover);
+  descend(partition->cells.items, root->cell, box, open_faces(box, root->bounds), arena, cover);
 }
 
 hd_box hd_partition_box(const hd_partition *partition, uint32_t space, uint32_t cell) {

@@ -1,9 +1,18 @@
-// The order of the passes.
+// The order of the passes. Each folder is a stage:
+//   expand       graph -> program, for given params and a number of devices
+//   check        holds the program against its kernels, and its reads against its writes
+//   fuse         program -> program of fewer tasks
+//   dependences  program -> DAG, cut into runs
+//   place        a cost, a device and a time for each task
+//   route        tasks -> steps, with the transfers that they need
+//   segment      links the steps, and cuts them into the plan's segments
+//   pack         gives the plan its memory
+//   events       gives it its records and waits
+//   rewrite      verified plan -> plan of fewer launches
+// The API calls the first and the last by themselves, since it compiles kernels in between.
+// `common` holds what several stages use.
 #include "engine/passes/passes.h"
 
-#include "engine/passes/check/scratch.h"
-#include "engine/passes/fuse/fuse.h"
-#include "engine/passes/fuse/sweeps.h"
 #include "engine/passes/stages.h"
 
 // What every attempt at a plan starts from.
@@ -36,23 +45,33 @@ static hd_plan *make_attempt(const analysis *a, hd_aim aim, hd_arena *arena) {
   return plan;
 }
 
-// How much memory a placement takes is known only once it is routed and packed.
+static bool fits(const hd_plan *plan) { return hd_memory_share(plan) <= 1; }
+
+// Of plans that do not fit, the nearest to fitting is the one to tell the user of.
+static bool is_better(const hd_plan *plan, const hd_plan *best) {
+  if (fits(plan) && fits(best)) return plan->makespan_ns * HD_REGULARITY < best->makespan_ns;
+  return hd_memory_share(plan) < hd_memory_share(best);
+}
+
+// How much memory a placement takes is known only once it is routed and packed. So where the
+// fastest does not fit, a plan is made for each other aim.
 static hd_status make_plan_that_fits(const analysis *a, hd_arena *arena, const hd_plan **out,
                                      hd_error *err) {
-  hd_arena *kept = NULL;
-  for (int aim = 0; aim < (a->machine.device_count > 1 ? HD_AIM_COUNT : 1); aim++) {
+  hd_arena *kept = hd_arena_child(arena);
+  *out = make_attempt(a, HD_AIM_FASTEST, kept);
+  if (fits(*out)) return HEDDLE_OK;
+  for (int aim = HD_AIM_FASTEST + 1; aim < HD_AIM_COUNT && a->machine.device_count > 1; aim++) {
     hd_arena *own = hd_arena_child(arena);
     const hd_plan *plan = make_attempt(a, (hd_aim)aim, own);
-    if (kept && hd_memory_share(plan) >= hd_memory_share(*out)) {
+    if (!is_better(plan, *out)) {
       hd_arena_clear(own);
       continue;
     }
-    if (kept) hd_arena_clear(kept);
+    hd_arena_clear(kept);
     kept = own;
     *out = plan;
-    if (hd_memory_share(plan) <= 1) return HEDDLE_OK;
   }
-  return hd_refuse_size(*out, arena, err);
+  return fits(*out) ? HEDDLE_OK : hd_refuse_size(*out, arena, err);
 }
 
 static hd_status plan_program(const hd_program *program, const hd_facts *facts,
@@ -70,7 +89,7 @@ static hd_status plan_program(const hd_program *program, const hd_facts *facts,
 
 hd_status hd_make_plan(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
                        bool fuses, hd_arena *arena, const hd_plan **out, hd_error *err) {
-  HD_TRY(hd_match_kernels(program, facts, arena, &program, err));
+  HD_TRY(hd_check_kernels(program, facts, arena, &program, err));
   HD_TRY(hd_check_scratch(program, arena, &program, err));
   HD_TRY(hd_check_defined(program, arena, err));
   hd_arena *own = hd_arena_child(arena);

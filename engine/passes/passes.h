@@ -12,11 +12,13 @@ typedef struct {
   uint32_t devices_wanted;
 } hd_expansion;
 
-// The program refers to nothing outside `arena`. `err` must not be NULL.
+// The graph with numbers in place of expressions, and tasks in place of nodes. The program refers
+// to nothing outside `arena`. `err` must not be NULL.
 hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32_t device_count,
                     hd_arena *arena, hd_expansion *out, hd_error *err);
 
-// Runs every other pass. `program` must live as long as `arena`.
+// Checks the program, and decides all that a backend needs to replay it on `machine`. The plan is
+// still to be verified. `program` must live as long as `arena`.
 hd_status hd_make_plan(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
                        bool fuses, hd_arena *arena, const hd_plan **out, hd_error *err);
 

@@ -7,20 +7,34 @@
 #include "engine/passes/common/dag.h"
 #include "engine/passes/common/paths.h"
 
-// ---- Checks
+// ---- check/
 
 // Holds each kernel's declaration and launches against its compiled code. In the program that
 // comes out, the tasks of a module with mutable globals share a device and keep their order.
-hd_status hd_match_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
+hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
                            const hd_program **out, hd_error *err);
+
+// Refuses a read of a temp's elements that a kernel may have left undefined, as its scratch. In the
+// program that comes out, temps that are only ever scratch have `is_scratch`.
+hd_status hd_check_scratch(const hd_program *program, hd_arena *arena, const hd_program **out,
+                           hd_error *err);
 
 // Refuses a read of a temp's elements that nothing has written.
 hd_status hd_check_defined(const hd_program *program, hd_arena *arena, hd_error *err);
 
-// ---- Dependences
+// ---- fuse/. Each takes a program that has passed the checks, and returns it where nothing
+// changes.
 
-// A stretch of a block with no block inside it. Its vertices may run in any order that their
-// edges allow.
+// A program with the same buffers and blocks, and the same results bit for bit, in fewer tasks. A
+// map that stays apart from its readers says why.
+const hd_program *hd_fuse(const hd_program *program, hd_arena *arena);
+// One in which loops of two stencils take several sweeps in each kernel, where that pays.
+const hd_program *hd_fuse_sweeps(const hd_program *program, hd_arena *arena);
+
+// ---- dependences/
+
+// A run is a part of a block with no block inside it. Its vertices may run in any order that
+// their edges allow.
 typedef struct {
   uint32_t block;
   hd_ids vertices;  // In one such order.
@@ -44,7 +58,7 @@ typedef struct {
 hd_status hd_find_dependences(const hd_program *program, hd_arena *arena, hd_dependences *out,
                               hd_error *err);
 
-// ---- Costs and placement
+// ---- place/
 
 // A small task leaves room for others beside it, so it may keep its device busy for less than
 // its duration.
@@ -62,11 +76,15 @@ hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, con
 // What a placement aims for. The later ones are for when the first does not fit in memory.
 typedef enum {
   HD_AIM_FASTEST,
-  HD_AIM_BANDS,
-  HD_AIM_WITHIN_MEMORY,
-  HD_AIM_EVEN_MEMORY,
+  HD_AIM_BANDS,          // Splits and loops in bands, as wide as each device's memory is large.
+  HD_AIM_WITHIN_MEMORY,  // Each task where it ends soonest, of the devices that have room.
+  HD_AIM_EVEN_MEMORY,    // Each task where it leaves the smallest share of memory taken.
   HD_AIM_COUNT
 } hd_aim;
+
+// A placement on one device or in bands needs less memory and fewer small copies, which the model
+// does not see. So another has to be this much faster to replace it.
+static const double HD_REGULARITY = 1.01;
 
 typedef struct {
   const hd_booking *bookings;  // By vertex.
@@ -78,7 +96,7 @@ hd_placement hd_place(const hd_program *program, const hd_paths *paths,
                       const hd_dependences *dependences, const hd_costs *costs, hd_aim aim,
                       hd_arena *arena);
 
-// ---- Routing
+// ---- route/
 
 // The tasks as steps on replicas, with the transfers and fills that they need. Running the steps
 // one by one gives the program's result.
@@ -94,7 +112,7 @@ typedef struct {
 hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
                     const hd_placement *placement, hd_arena *arena);
 
-// ---- Segments
+// ---- segment/
 
 // The steps with joins among them, and the edges that keep their uses of memory in order.
 typedef struct {
@@ -105,34 +123,39 @@ typedef struct {
 
 hd_linking hd_link_steps(const hd_program *program, const hd_routing *routing, hd_arena *arena);
 
-// Edges between steps on different devices, which are still to be made events.
+// The edges between steps on different devices, which are still to be made events, and where their
+// ends are. Each block has an empty segment on each device just before it, to take the waits of
+// edges that enter it; a branch has one more after those, for its bypass. A choice or a branch also
+// has one on each device just after it.
 typedef struct {
-  hd_edges edges;            // In the order of `to`.
-  uint32_t *step_segments;   // By step.
-  uint32_t *segment_blocks;  // By segment.
-  uint32_t *entry_segments;  // By block: the first of its empty segments, one for each device,
-                             // that are launched just before it. A branch has one more after those.
-  uint32_t *exit_segments;   // Likewise, just after a choice or a branch.
+  hd_edges edges;                            // In the order of `to`.
+  uint32_t *step_segments;                   // By step.
+  uint32_t *segment_blocks;                  // By segment.
+  uint32_t *entry_segments, *exit_segments;  // By block: the first of those before it, and after.
 } hd_crossings;
 
-// These build the plan in turn. This one gives it its steps, segments and blocks.
+// From here on the passes fill in one plan. This one gives it its steps, segments and blocks.
 hd_crossings hd_cut_segments(const hd_outline *outline, const hd_routing *routing,
                              const hd_linking *linking, hd_arena *arena, hd_plan *plan);
+
+// ---- pack/
+
 // Gives it its allocations, and each use an address.
 void hd_allocate(hd_arena *arena, hd_plan *plan);
 // Gives each allocation a berth, shared where that is safe, and each place the size of its pool.
 void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
-// Orders the devices with events: within a round, and from each round and replay to the next.
-void hd_add_events(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
-// Moves waits out of graphs where that delays nothing, and drops segments and blocks that do
-// nothing.
-void hd_tidy(hd_arena *arena, hd_plan *plan);
-
-// ---- Memory
 
 // The largest share of a device's memory that the plan takes; 0 where no limit is known.
 double hd_memory_share(const hd_plan *plan);
 // The error for a plan whose share is above 1, with the sizes and the largest buffers.
 hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err);
+
+// ---- events/
+
+// Orders the devices with events: within a round, and from each round and replay to the next.
+void hd_add_events(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
+// Moves waits out of graphs where that delays nothing, and drops segments and blocks that do
+// nothing.
+void hd_tidy(hd_arena *arena, hd_plan *plan);
 
 #endif

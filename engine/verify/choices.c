@@ -1,5 +1,5 @@
 // The proof of order launches every branch. What it finds also holds where some are skipped, if no
-// wait can then lose its record, and if every chain of events through a branch has a way round it.
+// wait can then lose its record, and if every chain of events through a branch has a bypass.
 #include "engine/verify/proofs.h"
 
 // Sets of devices have a bit for each.
@@ -77,7 +77,8 @@ static hd_status check_segment(const prover *p, uint32_t id, uint32_t *sources) 
   return HEDDLE_OK;
 }
 
-// ---- Ways round. `sources` and `news` are sets, by device.
+// ---- Bypasses. Both of these are sets, by device: `sources` has those that it waits for inside
+// the branch, and `news` those that it knows to have reached the branch.
 
 static void close_over(uint32_t *sources, uint32_t device_count) {
   for (uint32_t via = 0; via < device_count; via++)
@@ -111,8 +112,8 @@ static void approach(const prover *p, const hd_items *items, uint32_t at, uint32
 
 // Before a device does anything after the branch, all that it could have heard from inside must
 // have reached the branch.
-static hd_status check_way_round(const prover *p, const hd_items *items, uint32_t at,
-                                 uint32_t *sources) {
+static hd_status check_bypass(const prover *p, const hd_items *items, uint32_t at,
+                              uint32_t *sources) {
   uint32_t branch = items->items[at].id, news[HD_MAX_DEVICES] = {0}, resumed = 0;
   close_over(sources, p->plan->machine.device_count);
   approach(p, items, at, news);
@@ -139,7 +140,7 @@ static hd_status check_block(const prover *p, uint32_t id, uint32_t *sources) {
     uint32_t inner[HD_MAX_DEVICES] = {0};
     HD_TRY(check_role(p, item.id));
     HD_TRY(check_block(p, item.id, inner));
-    if (hd_is_branch(p->plan->blocks[item.id].kind)) HD_TRY(check_way_round(p, items, i, inner));
+    if (hd_is_branch(p->plan->blocks[item.id].kind)) HD_TRY(check_bypass(p, items, i, inner));
     for (uint32_t d = 0; d < HD_MAX_DEVICES; d++) sources[d] |= inner[d];
   }
   return HEDDLE_OK;

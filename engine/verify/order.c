@@ -4,8 +4,8 @@
 // Every cell of every replica keeps its last writer and the readers since. Where a step must follow
 // many, a witness that follows them all is kept, so that the next step can be checked against that.
 #include "engine/ir/partition.h"
+#include "engine/verify/moments.h"
 #include "engine/verify/proofs.h"
-#include "engine/verify/trace.h"
 
 // Readers in a list that halves of a cell share.
 typedef struct reader {
@@ -35,22 +35,22 @@ typedef struct {
   cell *cells;
   hd_ids *task_steps, *task_orders;  // By task: its steps; the tasks that it is ordered after.
   uint32_t *task_marks;
-  hd_trace *trace;
+  hd_moments *moments;
   uint32_t now;
   uint32_t unordered;  // The first moment found that does not precede `now`, or HD_NONE.
-  hd_arena *arena, *trace_arena;
+  hd_arena *arena, *block_arena;
   hd_error *err;
 } prover;
 
 static uint32_t require(prover *p, uint32_t moment) {
   if (moment == HD_NONE) return HD_NONE;
-  uint32_t witness = hd_trace_precedes(p->trace, moment, true);
+  uint32_t witness = hd_moments_precedes(p->moments, moment, true);
   if (witness == HD_NONE && p->unordered == HD_NONE) p->unordered = moment;
   return witness;
 }
 
 static uint32_t recall(prover *p, uint32_t witness) {
-  return witness == HD_NONE ? HD_NONE : hd_trace_precedes(p->trace, witness, false);
+  return witness == HD_NONE ? HD_NONE : hd_moments_precedes(p->moments, witness, false);
 }
 
 static uint32_t require_readers(prover *p, reader *list) {
@@ -60,7 +60,7 @@ static uint32_t require_readers(prover *p, reader *list) {
     uint32_t own = rest != HD_NONE ? rest
                    : r->nested     ? require_readers(p, r->nested)
                                    : require(p, r->moment);
-    witness = hd_trace_both(p->trace, witness, own);
+    witness = hd_moments_both(p->moments, witness, own);
     if (rest != HD_NONE) break;
   }
   if (list) list->witness = witness;
@@ -77,7 +77,8 @@ static uint32_t require_writers(prover *p, uint32_t id) {
   uint32_t witness = recall(p, c->witness);
   if (witness != HD_NONE) return witness;
   witness = require_writers(p, halves_of(p, id));
-  return c->witness = hd_trace_both(p->trace, witness, require_writers(p, halves_of(p, id) + 1));
+  return c->witness =
+             hd_moments_both(p->moments, witness, require_writers(p, halves_of(p, id) + 1));
 }
 
 // A reader was checked against the writers before it, so following the reader is enough.
@@ -91,7 +92,7 @@ static void require_users(prover *p, uint32_t id, bool has_readers) {
 }
 
 static void add_reader(prover *p, reader **list, uint32_t moment, reader *nested) {
-  reader *added = HD_NEW(p->trace_arena, reader);
+  reader *added = HD_NEW(p->block_arena, reader);
   *added = (reader){*list, nested, moment, HD_NONE};
   *list = added;
 }
@@ -156,7 +157,7 @@ static hd_status unordered(const prover *p, const hd_step *step, uint32_t earlie
 // A task with no work may have no step. What it was ordered after then takes its place.
 static hd_status check_orders(prover *p, uint32_t step, uint32_t task) {
   hd_ids pending = {0};
-  if (p->task_orders[task].count) HD_PUSH(p->trace_arena, pending, task);
+  if (p->task_orders[task].count) HD_PUSH(p->block_arena, pending, task);
   while (pending.count) {
     const hd_ids *sources = &p->task_orders[pending.items[--pending.count]];
     for (const uint32_t *source = sources->items; source < sources->items + sources->count;
@@ -164,9 +165,9 @@ static hd_status check_orders(prover *p, uint32_t step, uint32_t task) {
       if (p->task_marks[*source] == step) continue;
       p->task_marks[*source] = step;
       const hd_ids *steps = &p->task_steps[*source];
-      if (!steps->count) HD_PUSH(p->trace_arena, pending, *source);
+      if (!steps->count) HD_PUSH(p->block_arena, pending, *source);
       for (const uint32_t *s = steps->items; s < steps->items + steps->count; s++)
-        if (*s > step || require(p, hd_trace_moment_of(p->trace, *s)) == HD_NONE)
+        if (*s > step || require(p, hd_moments_latest_of(p->moments, *s)) == HD_NONE)
           return unordered(p, &p->plan->steps.items[step], *s, "it comes 'after' it");
     }
   }
@@ -175,13 +176,13 @@ static hd_status check_orders(prover *p, uint32_t step, uint32_t task) {
 
 static hd_status check_step(prover *p, uint32_t id, bool with_orders) {
   const hd_step *step = &p->plan->steps.items[id];
-  p->now = hd_trace_add_step(p->trace, id);
+  p->now = hd_moments_add_step(p->moments, id);
   // A map may read what it writes, and its target comes first.
   for (uint32_t i = step->use_count; i-- > 0;) {
     apply_use(p, &step->uses[i]);
     if (p->unordered == HD_NONE) continue;
     const char *name = p->plan->program->buffers.items[step->uses[i].view.buffer].name;
-    return unordered(p, step, hd_trace_step_of(p->trace, p->unordered),
+    return unordered(p, step, hd_moments_step_of(p->moments, p->unordered),
                      hd_format(p->arena, "both use the memory of '%s' on %s", name,
                                hd_place_name(step->uses[i].device, p->arena)));
   }
@@ -209,16 +210,16 @@ static hd_status check_block(prover *p, uint32_t id) {
   const hd_plan_block *block = &p->plan->blocks[id];
   if (block->first == block->end || (id && p->plan->program->blocks.items[id].rounds == 1))
     return HEDDLE_OK;
-  hd_arena_clear(p->trace_arena);
-  p->trace = hd_trace_create(p->plan, block, LAPS, p->trace_arena);
+  hd_arena_clear(p->block_arena);
+  hd_moments_restart(p->moments, block, LAPS);
   forget_uses(p, block);
   for (uint32_t lap = 0; lap < LAPS; lap++) {
     for (uint32_t segment = block->first; segment < block->end; segment++) {
-      hd_trace_start_segment(p->trace, segment);
+      hd_moments_start_segment(p->moments, segment);
       for (uint32_t s = p->plan->segments.items[segment].first;
            s < p->plan->segments.items[segment].end; s++)
         HD_TRY(check_step(p, s, id == 0 && lap == 0));
-      hd_trace_end_segment(p->trace);
+      hd_moments_end_segment(p->moments);
     }
   }
   return HEDDLE_OK;
@@ -231,9 +232,10 @@ hd_status hd_prove_order(const hd_plan *plan, hd_arena *arena, hd_error *err) {
               .task_steps = HD_NEW_ARRAY(arena, hd_ids, program->tasks.count),
               .task_orders = HD_NEW_ARRAY(arena, hd_ids, program->tasks.count),
               .task_marks = hd_new_ids(arena, program->tasks.count),
+              .moments = hd_moments_create(plan, arena),
               .unordered = HD_NONE,
               .arena = arena,
-              .trace_arena = hd_arena_child(arena),
+              .block_arena = hd_arena_child(arena),
               .err = err};
   hd_space_boxes boxes = {0};
   for (uint32_t s = 0; s < plan->steps.count; s++) {

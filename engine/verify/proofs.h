@@ -21,6 +21,7 @@ hd_status hd_prove_pieces(const hd_plan *plan, hd_arena *arena, hd_error *err);
 // ...and runs their steps in an order that they allow.
 hd_status hd_prove_rewritten(const hd_plan *plan, hd_arena *arena, hd_error *err);
 
+// Fills *err with an objection to the plan.
 #define HD_OBJECT(err, pos, ...) \
   HD_FAIL(err, HEDDLE_INTERNAL, pos, "the plan is wrong: " __VA_ARGS__)
 

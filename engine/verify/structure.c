@@ -1,3 +1,5 @@
+// Goes once through the blocks, segments and steps, and holds each against the program and the
+// allocations. The later proofs index by what this has checked.
 #include "engine/verify/proofs.h"
 
 typedef struct {
@@ -96,7 +98,6 @@ static bool is_reachable(const hd_plan *plan, const hd_task *task, const hd_use 
 
 static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *task) {
   if (step->kind == HD_STEP_JOIN) return task->kind == HD_TASK_NOTHING;
-
   if (step->kind == HD_STEP_COPY) {
     if (task->kind != HD_TASK_COPY || !is_move(plan, step)) return false;
     if (task->device != HD_NONE && step->uses[0].device != HD_HOST &&
@@ -154,6 +155,7 @@ static hd_status check_waits(const checker *c, const hd_waits *waits, uint32_t s
   return HEDDLE_OK;
 }
 
+// A record in the wrong segment counts twice, so that the event fails the final count.
 static void count_record(checker *c, uint32_t event, uint32_t segment) {
   if (event >= c->plan->event_segments.count) return;
   c->record_counts[event] += c->plan->event_segments.items[event] == segment ? 1 : 2;

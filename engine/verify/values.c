@@ -1,25 +1,15 @@
-// Runs the program in file order and the plan in launch order, both on versions instead of data,
-// and compares them at every read.
+// Runs the plan in launch order, on versions instead of data, and holds every read against the
+// program's history.
 //
-// A loop is proved by induction, in one walk. What it writes gets a version that stands for "as the
-// round before left it". Only the replicas that the block assumes are given that version, and they
-// must be up to date when the block is entered and when a round ends. The replay is such a loop.
+// A loop is proved by induction, in one walk. Only the replicas that the block assumes are given
+// the version "as the round before left it", and they must be up to date when the block is entered
+// and when a round ends. The replay is such a loop.
 //
-// Each branch of a choice starts from the same state. Afterwards, what the choice may write has a
-// version that stands for "as the path taken left it". Only the replicas that the choice promises
-// are given that one, and they must be up to date at the end of every path.
-#include "engine/verify/contents.h"
+// Each branch of a choice starts from the same state. Only the replicas that the choice promises
+// are given the version "as the path taken left it", and they must be up to date at the end of
+// every path.
+#include "engine/verify/history.h"
 #include "engine/verify/proofs.h"
-
-enum { GARBAGE, AT_START, FIRST_TASK_VERSION };
-
-// Time counts the tasks in file order, and the ends of blocks. A change shows after its time.
-typedef struct {
-  uint32_t time;
-  hd_contents contents;
-} change;
-
-typedef HD_VEC(change) history;
 
 // What a replica or a berth held at some time.
 typedef struct {
@@ -34,12 +24,11 @@ typedef struct {
   const hd_plan *plan;
   const hd_program *program;
   hd_contents_store *store;
-  history *histories;                     // By buffer, in file order.
-  hd_contents *replicas;                  // By replica, as the plan goes.
-  uint32_t *tenants;                      // By berth: the allocation that was last written there.
-  const hd_view *allocated;               // By allocation: its rows.
-  uint32_t *task_times, *end_times, now;  // The ends are by block.
-  records overwritten;                    // In the branches that are being run.
+  hd_history history;
+  hd_contents *replicas;     // By replica, as the plan goes.
+  uint32_t *tenants;         // By berth: the allocation that was last written there.
+  const hd_view *allocated;  // By allocation: its rows.
+  records overwritten;       // In the branches that are being run.
   uint32_t open_branches;
   uint32_t *listed_for;  // By replica: the latest branch among whose outcomes it is.
   hd_arena *arena;
@@ -68,7 +57,6 @@ static hd_contents_store *make_store(const hd_plan *plan, const hd_view *allocat
   hd_space_boxes boxes = hd_program_boxes(program, arena);
   for (uint32_t i = 0; i < plan->allocations.count; i++)
     HD_PUSH(arena, boxes, (hd_space_box){allocated[i].buffer, &allocated[i].box});
-
   for (uint32_t s = 0; s < plan->steps.count; s++)
     add_boxes(plan->steps.items[s].uses, plan->steps.items[s].use_count, arena, &boxes);
   for (uint32_t s = 0; s < plan->setup.count; s++)
@@ -81,61 +69,8 @@ static hd_contents_store *make_store(const hd_plan *plan, const hd_view *allocat
   return hd_contents_create(&boxes, program->buffers.count, arena);
 }
 
-// What file order puts in the buffer just before `time`.
 static hd_contents expected(const prover *p, uint32_t buffer, uint32_t time) {
-  const history *h = &p->histories[buffer];
-  uint32_t low = 0;
-  for (uint32_t high = h->count; low < high;) {
-    uint32_t middle = (low + high) / 2;
-    if (h->items[middle].time < time)
-      low = middle + 1;
-    else
-      high = middle;
-  }
-  return low ? h->items[low - 1].contents : AT_START;
-}
-
-static void note_writes(prover *p, const hd_task *task, uint32_t time) {
-  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
-    if (!(a->mode & HD_WRITE)) continue;
-    hd_contents before = expected(p, a->view.buffer, time + 1);
-    HD_PUSH(
-        p->arena, p->histories[a->view.buffer],
-        (change){time, hd_contents_copy(p->store, &a->view, before, FIRST_TASK_VERSION + time)});
-  }
-}
-
-// Gives all that the block writes one version.
-static void note_all_writes(prover *p, const hd_block *block, uint32_t time) {
-  for (uint32_t t = block->first; t < block->end; t++)
-    note_writes(p, &p->program->tasks.items[t], time);
-}
-
-// The ELSE that follows does not see what a THEN wrote.
-static void take_back_writes(prover *p, const hd_block *block, uint32_t time) {
-  const hd_task *tasks = p->program->tasks.items;
-  for (const hd_task *task = tasks + block->first; task < tasks + block->end; task++) {
-    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
-      if (!(a->mode & HD_WRITE)) continue;
-      hd_contents before = expected(p, a->view.buffer, p->task_times[block->task]);
-      HD_PUSH(p->arena, p->histories[a->view.buffer], (change){time, before});
-    }
-  }
-}
-
-static void run_program(prover *p, uint32_t id) {
-  const hd_block *block = &p->program->blocks.items[id];
-  if (id && hd_is_loop(block->kind)) note_all_writes(p, block, p->task_times[block->task]);
-  for (uint32_t t = block->first; t < block->end;) {
-    const hd_task *task = &p->program->tasks.items[t];
-    p->task_times[t] = p->now++;
-    note_writes(p, task, p->task_times[t]);
-    if (task->kind == HD_TASK_BLOCK) run_program(p, task->inner);
-    t = task->kind == HD_TASK_BLOCK ? p->program->blocks.items[task->inner].end : t + 1;
-  }
-  p->end_times[id] = p->now++;
-  if (block->kind == HD_BLOCK_THEN) take_back_writes(p, block, p->end_times[id]);
-  if (block->kind == HD_BLOCK_CHOICE) note_all_writes(p, block, p->end_times[id]);
+  return hd_history_before(&p->history, buffer, time);
 }
 
 static hd_contents *replica(const prover *p, const hd_use *use) {
@@ -156,7 +91,7 @@ static void move_in(prover *p, uint32_t allocation) {
   if (evicted == allocation || evicted == HD_NONE) return;
   hd_contents *spoiled =
       &p->replicas[hd_replica(p->program, p->allocated[evicted].buffer, moved->device)];
-  overwrite(p, spoiled, hd_contents_copy(p->store, &p->allocated[evicted], *spoiled, GARBAGE),
+  overwrite(p, spoiled, hd_contents_copy(p->store, &p->allocated[evicted], *spoiled, HD_GARBAGE),
             true);
 }
 
@@ -187,7 +122,7 @@ static hd_status require(prover *p, const hd_uses *uses, uint32_t time, hd_pos p
 
 static hd_status run_step(prover *p, const hd_step *step, uint32_t block) {
   uint32_t task = step->tasks.count ? step->tasks.items[0] : step->serves;
-  uint32_t time = task == HD_NONE ? p->end_times[block] : p->task_times[task];
+  uint32_t time = task == HD_NONE ? p->history.end_times[block] : p->history.task_times[task];
   const hd_use *end = step->uses + step->use_count;
   for (const hd_use *use = step->uses; use < end; use++)
     if (use->mode & HD_READ && !is_current(p, use, time))
@@ -195,8 +130,8 @@ static hd_status run_step(prover *p, const hd_step *step, uint32_t block) {
           p, use, hd_step_pos(p->program, step),
           hd_format(p->arena, "when '%s' reads it", hd_step_name(p->program, step, p->arena)));
   hd_contents written = step->kind == HD_STEP_TRANSFER ? *replica(p, &step->uses[1])
-                        : step->kind == HD_STEP_FILL   ? AT_START
-                                                       : FIRST_TASK_VERSION + time;
+                        : step->kind == HD_STEP_FILL   ? HD_AT_START
+                                                       : HD_FIRST_WRITTEN + time;
   for (const hd_use *use = step->uses; use < end; use++)
     if (use->mode & HD_WRITE) store(p, use, written);
   if (step->kind != HD_STEP_FILL) return HEDDLE_OK;
@@ -220,7 +155,7 @@ static hd_status run_round(prover *p, uint32_t id);
 
 static hd_status run_inner_block(prover *p, uint32_t id) {
   const hd_plan_block *block = &p->plan->blocks[id];
-  uint32_t time = p->task_times[block->task];
+  uint32_t time = p->history.task_times[block->task];
   bool loops = hd_is_loop(block->kind);
   HD_TRY(require(p, &block->assumed, time, pos_of(p, id),
                  loops ? "when the loop starts" : "when the choice is made"));
@@ -233,7 +168,7 @@ static hd_status try_branch(prover *p, uint32_t id, const hd_uses *promised, rec
   uint32_t mark = p->overwritten.count;
   p->open_branches++;
   HD_TRY(run_inner_block(p, id));
-  HD_TRY(require(p, promised, p->end_times[id], pos_of(p, id), "when a branch ends"));
+  HD_TRY(require(p, promised, p->history.end_times[id], pos_of(p, id), "when a branch ends"));
   p->open_branches--;
   records *log = &p->overwritten;
   for (const record *r = log->items + mark; r < log->items + log->count; r++) {
@@ -250,12 +185,13 @@ static hd_status run_branches(prover *p, uint32_t choice) {
   uint32_t body = choice + 1, otherwise = hd_choice_else(p->program, choice);
   records outcomes = {0};
   HD_TRY(try_branch(p, body, promised, &outcomes));
-  HD_TRY(otherwise != HD_NONE ? try_branch(p, otherwise, promised, &outcomes)
-                              : require(p, promised, p->task_times[p->plan->blocks[body].task],
-                                        pos_of(p, body), "if the loop has no rounds"));
+  HD_TRY(otherwise != HD_NONE
+             ? try_branch(p, otherwise, promised, &outcomes)
+             : require(p, promised, p->history.task_times[p->plan->blocks[body].task],
+                       pos_of(p, body), "if the loop has no rounds"));
   for (const record *r = outcomes.items; r < outcomes.items + outcomes.count; r++)
-    overwrite(p, r->slot, hd_contents_meet(p->store, *r->slot, r->value, GARBAGE), true);
-  grant(p, promised, p->end_times[choice]);
+    overwrite(p, r->slot, hd_contents_meet(p->store, *r->slot, r->value, HD_GARBAGE), true);
+  grant(p, promised, p->history.end_times[choice]);
   return HEDDLE_OK;
 }
 
@@ -273,7 +209,7 @@ static hd_status run_round(prover *p, uint32_t id) {
       HD_TRY(run_step(p, &p->plan->steps.items[s], id));
   }
   if (!hd_is_loop(block->kind)) return HEDDLE_OK;
-  return require(p, &block->assumed, p->end_times[id], pos_of(p, id),
+  return require(p, &block->assumed, p->history.end_times[id], pos_of(p, id),
                  id ? "when a round ends" : "when a replay ends");
 }
 
@@ -283,18 +219,18 @@ static hd_status start_replay(prover *p) {
   const hd_plan *plan = p->plan;
   const hd_uses *assumed = &plan->blocks[0].assumed;
   for (uint32_t s = 0; s < plan->setup.count; s++)
-    store(p, &plan->setup.items[s].uses[0], AT_START);
+    store(p, &plan->setup.items[s].uses[0], HD_AT_START);
   for (const hd_use *use = assumed->items; use < assumed->items + assumed->count; use++) {
     const hd_buffer *buffer = &p->program->buffers.items[use->view.buffer];
     hd_contents at_end = expected(p, use->view.buffer, HD_NONE);
     bool lasts = buffer->role == HEDDLE_OUTPUT
-                     ? hd_contents_agree(p->store, &use->view, at_end, AT_START)
+                     ? hd_contents_agree(p->store, &use->view, at_end, HD_AT_START)
                      : buffer->role != HEDDLE_TEMP;
     if (!lasts || !(buffer->file || buffer->needs_value || is_current(p, use, 0)))
       return stale(p, use, buffer->pos, "when a replay starts");
   }
-  for (uint32_t r = 0; r < hd_replica_count(p->program); r++) p->replicas[r] = GARBAGE;
-  for (uint32_t i = 0; i < assumed->count; i++) store(p, &assumed->items[i], AT_START);
+  for (uint32_t r = 0; r < hd_replica_count(p->program); r++) p->replicas[r] = HD_GARBAGE;
+  for (uint32_t i = 0; i < assumed->count; i++) store(p, &assumed->items[i], HD_AT_START);
   return HEDDLE_OK;
 }
 
@@ -322,14 +258,11 @@ hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err) {
               .tenants = hd_new_ids(arena, plan->berths.count),
               .program = program,
               .store = make_store(plan, allocated, arena),
-              .histories = HD_NEW_ARRAY(arena, history, program->buffers.count),
               .replicas = HD_NEW_ARRAY(arena, hd_contents, hd_replica_count(program)),
-              .task_times = HD_NEW_ARRAY(arena, uint32_t, program->tasks.count),
-              .end_times = HD_NEW_ARRAY(arena, uint32_t, program->blocks.count),
               .listed_for = hd_new_ids(arena, hd_replica_count(program)),
               .arena = arena,
               .err = err};
-  run_program(&p, 0);
+  p.history = hd_history_make(program, p.store, arena);
   HD_TRY(start_replay(&p));
   HD_TRY(run_round(&p, 0));
   return check_results(&p);

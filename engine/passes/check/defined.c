@@ -29,10 +29,14 @@ static const hd_block *skippable_writer(const hd_program *program, const hd_task
   return NULL;
 }
 
+static bool is_temp(const hd_program *program, const hd_access *access) {
+  return program->buffers.items[access->view.buffer].role == HEDDLE_TEMP;
+}
+
 static hd_status check_read(const hd_program *program, const hd_task *task, const hd_access *access,
                             hd_holdings *written, hd_arena *arena, hd_error *err) {
   const hd_buffer *buffer = &program->buffers.items[access->view.buffer];
-  if (buffer->role != HEDDLE_TEMP || !(access->mode & HD_READ)) return HEDDLE_OK;
+  if (!is_temp(program, access) || !(access->mode & HD_READ)) return HEDDLE_OK;
   const hd_pieces *missing =
       hd_holdings_find(written, access->view.buffer, &access->view.box, WRITTEN);
   if (!missing->count) return HEDDLE_OK;
@@ -78,12 +82,22 @@ static hd_status check_block(const hd_program *program, uint32_t id, hd_holdings
     for (const hd_access *a = task->accesses; a < end; a++)
       HD_TRY(check_read(program, task, a, written, arena, err));
     for (const hd_access *a = task->accesses; a < end; a++)
-      if (a->mode & HD_WRITE) hd_holdings_assign(written, a->view.buffer, &a->view.box, WRITTEN);
+      if (a->mode & HD_WRITE && is_temp(program, a))
+        hd_holdings_assign(written, a->view.buffer, &a->view.box, WRITTEN);
   }
   return HEDDLE_OK;
 }
 
+static bool reads_a_temp(const hd_program *program) {
+  const hd_task *tasks = program->tasks.items;
+  for (const hd_task *task = tasks; task < tasks + program->tasks.count; task++)
+    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+      if (a->mode & HD_READ && is_temp(program, a)) return true;
+  return false;
+}
+
 hd_status hd_check_defined(const hd_program *program, hd_arena *arena, hd_error *err) {
+  if (!reads_a_temp(program)) return HEDDLE_OK;
   hd_arena *scratch = hd_arena_child(arena);
   hd_holdings *written = hd_holdings_create(hd_partition_buffers(program, scratch), scratch);
   hd_status status = check_block(program, 0, written, scratch, err);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "engine/ir/code.h"
 #include "engine/ir/signature.h"
 #include "engine/passes/stages.h"
 
@@ -76,7 +77,7 @@ static hd_status check_launch(const hd_program *program, const hd_task *task, co
   HD_TRY(check_symbol_views(program, task, facts, err));
   HD_TRY(check_cluster(task, entry, err));
   HD_TRY(check_block(task, entry, err));
-  uint32_t threads = task->launch->block[0] * task->launch->block[1] * task->launch->block[2];
+  uint32_t threads = hd_launch_thread_count(task->launch);
   if (!entry->max_threads || threads <= entry->max_threads) return HEDDLE_OK;
   return HD_INVALID(
       err, task->pos,
@@ -88,7 +89,8 @@ static bool is_in_module(const hd_program *program, const hd_task *task, uint32_
   return task->launch && program->kernels.items[task->launch->kernel].module == module;
 }
 
-// Each device has its own copy of a module's globals, and we cannot see who uses them.
+// Each device has its own copy of a module's globals, and any of its kernels may use them. So all
+// its launches are pinned to one device, and ordered.
 static hd_status line_up(hd_program *program, uint32_t module, const char *global, hd_arena *arena,
                          hd_error *err) {
   hd_task *tasks = program->tasks.items;
@@ -121,7 +123,7 @@ static hd_program *editable_copy(const hd_program *program, hd_arena *arena) {
   return copy;
 }
 
-hd_status hd_match_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
+hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
                            const hd_program **out, hd_error *err) {
   *out = program;
   for (uint32_t k = 0; k < program->kernels.count; k++) {

@@ -1,14 +1,12 @@
-// Walks the tasks in file order, and tracks what may be spoiled on some path. A loop gets a second
-// lap, for what one round leaves to the next; the loops inside that lap need no second of their
-// own. O(accesses * depth of loops), and nothing for a temp that is only ever scratch.
-#include "engine/passes/check/scratch.h"
-
+// A kernel spoils the views that it uses as scratch. This walks the tasks in file order, and tracks
+// what may be spoiled on some path. A loop gets a second lap, for what one round leaves to the
+// next; the loops inside that lap need no second of their own.
+// O(accesses * depth of loops), and nothing for a temp that is only ever scratch.
 #include "engine/passes/common/holdings.h"
+#include "engine/passes/stages.h"
 
 enum { AS_SCRATCH = 1, OTHERWISE = 2, BOTH_WAYS = 3 };
 enum { SOUND = 1 };
-
-typedef HD_VEC(hd_view) views;
 
 typedef struct {
   const hd_program *program;
@@ -19,8 +17,8 @@ typedef struct {
   hd_error *err;
 } walker;
 
-static views find_spoiled(walker *w) {
-  views spoiled = {0};
+static hd_views find_spoiled(walker *w) {
+  hd_views spoiled = {0};
   for (uint32_t i = 0; i < w->watched.count; i++) {
     uint32_t b = w->watched.items[i];
     const hd_pieces *pieces =
@@ -29,11 +27,6 @@ static views find_spoiled(walker *w) {
       HD_PUSH(w->arena, spoiled, (hd_view){.buffer = b, .box = pieces->items[p].box});
   }
   return spoiled;
-}
-
-static void mark(walker *w, views marked, hd_holders state) {
-  for (uint32_t i = 0; i < marked.count; i++)
-    hd_holdings_assign(w->sound, marked.items[i].buffer, &marked.items[i].box, state);
 }
 
 static hd_status walk_task(walker *w, const hd_task *task) {
@@ -56,16 +49,20 @@ static hd_status walk_task(walker *w, const hd_task *task) {
 static hd_status walk_block(walker *w, const hd_block *block, bool is_second_lap);
 
 static hd_status walk_round(walker *w, const hd_block *block, bool is_second_lap) {
-  views after_then = {0};
+  hd_views after_then = {0};
   for (uint32_t t = block->first; t < block->end; t++) {
     const hd_task *task = &w->program->tasks.items[t];
     HD_TRY(walk_task(w, task));
     if (task->kind != HD_TASK_BLOCK) continue;
     const hd_block *inner = &w->program->blocks.items[task->inner];
-    views before = hd_is_branch(inner->kind) ? find_spoiled(w) : (views){0};
+    hd_views before = hd_is_branch(inner->kind) ? find_spoiled(w) : (hd_views){0};
     HD_TRY(walk_block(w, inner, is_second_lap));
-    if (inner->kind == HD_BLOCK_THEN) mark(w, after_then = find_spoiled(w), SOUND);
-    mark(w, inner->kind == HD_BLOCK_ELSE ? after_then : before, 0);
+    // An ELSE starts as its THEN did. After a choice, what any path spoils is spoiled.
+    if (inner->kind == HD_BLOCK_THEN) {
+      after_then = find_spoiled(w);
+      hd_holdings_assign_all(w->sound, &after_then, SOUND);
+    }
+    hd_holdings_assign_all(w->sound, inner->kind == HD_BLOCK_ELSE ? &after_then : &before, 0);
     t = inner->end - 1;
   }
   return HEDDLE_OK;
@@ -84,7 +81,8 @@ static hd_status check_reads(const hd_program *program, const uint8_t *uses, hd_
     if (uses[b] == BOTH_WAYS) HD_PUSH(arena, w.watched, b);
   if (!w.watched.count) return HEDDLE_OK;
   w.sound = hd_holdings_create(hd_partition_buffers(program, arena), arena);
-  mark(&w, find_spoiled(&w), SOUND);
+  hd_views all = find_spoiled(&w);
+  hd_holdings_assign_all(w.sound, &all, SOUND);
   return walk_round(&w, &program->blocks.items[0], false);
 }
 
@@ -99,7 +97,7 @@ static uint8_t *find_uses(const hd_program *program, hd_arena *arena) {
   return uses;
 }
 
-// Only in device memory does each device have a replica to itself.
+// Sets `is_scratch`, but only in device memory: elsewhere devices share one replica.
 static const hd_program *with_marks(const hd_program *program, const uint8_t *uses,
                                     hd_arena *arena) {
   hd_program *copy = NULL;

@@ -12,10 +12,11 @@ typedef struct {
   uint32_t writer;       // Of the whole cell, or HD_NONE.
   uint32_t writer_join;  // Stands for all its writers, or HD_NONE.
   bool has_many_writers;
-  bool was_read;      // Whole, since the last write inside it.
-  bool halves_count;  // Otherwise they are stale.
+  bool was_read;        // Whole, since the last write inside it.
+  bool has_own_halves;  // Otherwise their states are stale.
 } cell_state;
 
+// One view of one item.
 typedef struct {
   hd_mode mode;
   uint32_t element_bytes;
@@ -27,8 +28,8 @@ struct hd_hazards {
   hd_ids item_starts;     // Into both.
   hd_partition partition;
   cell_state *cells;
-  hd_cover cover;
-  hd_edges found;  // Sources for the current item.
+  HD_VEC(hd_cover) covers;  // By touch of the current item.
+  hd_edges found;           // Sources for the current item.
   hd_arena *arena;
 };
 
@@ -36,7 +37,8 @@ struct hd_hazards {
 typedef struct {
   hd_hazards *h;
   hd_hazard_graph graph;
-  uint32_t vertex, space, element_bytes;
+  uint32_t vertex, first_touch;  // Of the current item.
+  uint32_t space, element_bytes;
   hd_arena *arena;
 } scan;
 
@@ -90,10 +92,10 @@ static void overwrite(cell_state *cell, uint32_t writer) {
 
 static cell_state *open_halves(hd_hazards *h, uint32_t id) {
   cell_state *cell = &h->cells[id], *halves = &h->cells[h->partition.cells.items[id].halves];
-  if (!cell->halves_count) {
+  if (!cell->has_own_halves) {
     overwrite(&halves[0], cell->writer);
     overwrite(&halves[1], cell->writer);
-    cell->halves_count = true;
+    cell->has_own_halves = true;
   }
   return halves;
 }
@@ -144,7 +146,7 @@ static void find_users(scan *s, uint32_t id, bool was_read) {
   const cell_state *cell = &s->h->cells[id];
   find_readers(s, cell);
   was_read |= cell->readers.count > 0;
-  if (cell->halves_count) {
+  if (cell->has_own_halves) {
     find_users(s, s->h->partition.cells.items[id].halves, was_read);
     find_users(s, s->h->partition.cells.items[id].halves + 1, was_read);
   } else if (!was_read) {
@@ -166,18 +168,27 @@ static void hand_readers_down(scan *s, cell_state *cell, cell_state *halves) {
   cell->readers.count = 0;
 }
 
-static const hd_cover *cover_touch(scan *s, uint32_t t) {
+static void cover_touches(scan *s, uint32_t end) {
   hd_hazards *h = s->h;
+  while (h->covers.count < end - s->first_touch) HD_PUSH(h->arena, h->covers, (hd_cover){0});
+  for (uint32_t t = s->first_touch; t < end; t++)
+    hd_partition_cover(&h->partition, h->boxes.items[t].space, h->boxes.items[t].box, h->arena,
+                       &h->covers.items[t - s->first_touch]);
+}
+
+// Makes the touch the current one, and brings the cells that it covers up to date.
+static const hd_cover *open_touch(scan *s, uint32_t t) {
+  hd_hazards *h = s->h;
+  const hd_cover *cover = &h->covers.items[t - s->first_touch];
   s->space = h->boxes.items[t].space;
   s->element_bytes = h->touches.items[t].element_bytes;
-  hd_partition_cover(&h->partition, s->space, h->boxes.items[t].box, h->arena, &h->cover);
-  for (uint32_t i = 0; i < h->cover.above.count; i++) open_halves(h, h->cover.above.items[i]);
-  return &h->cover;
+  for (uint32_t i = 0; i < cover->above.count; i++) open_halves(h, cover->above.items[i]);
+  return cover;
 }
 
 static void find_sources(scan *s, uint32_t t) {
   hd_mode mode = s->h->touches.items[t].mode;
-  const hd_cover *cover = cover_touch(s, t);
+  const hd_cover *cover = open_touch(s, t);
   for (uint32_t i = 0; mode & HD_WRITE && i < cover->above.count; i++) {
     uint32_t id = cover->above.items[i];
     hand_readers_down(s, &s->h->cells[id], open_halves(s->h, id));
@@ -189,7 +200,7 @@ static void find_sources(scan *s, uint32_t t) {
 }
 
 static void note_write(scan *s, uint32_t t) {
-  const hd_cover *cover = cover_touch(s, t);
+  const hd_cover *cover = open_touch(s, t);
   for (uint32_t i = 0; i < cover->above.count; i++) {
     cell_state *cell = &s->h->cells[cover->above.items[i]];
     cell->has_many_writers = true;
@@ -201,7 +212,7 @@ static void note_write(scan *s, uint32_t t) {
 }
 
 static void note_read(scan *s, uint32_t t) {
-  const hd_cover *cover = cover_touch(s, t);
+  const hd_cover *cover = open_touch(s, t);
   for (uint32_t i = 0; i < cover->inside.count; i++) {
     hd_ids *readers = &s->h->cells[cover->inside.items[i]].readers;
     if (!readers->count || HD_LAST(*readers) != s->vertex)
@@ -213,6 +224,8 @@ static void note_read(scan *s, uint32_t t) {
 static void scan_item(scan *s, uint32_t item) {
   const touch *touches = s->h->touches.items;
   uint32_t first = s->h->item_starts.items[item], end = s->h->item_starts.items[item + 1];
+  s->first_touch = first;
+  cover_touches(s, end);
   for (uint32_t t = first; t < end; t++) find_sources(s, t);
   connect(s, 0, s->vertex);
   for (uint32_t t = first; t < end; t++)

@@ -12,8 +12,9 @@ typedef struct hd_hazards hd_hazards;
 hd_hazards *hd_hazards_of_tasks(const hd_program *program, hd_arena *arena);
 hd_hazards *hd_hazards_of_steps(const hd_program *program, const hd_steps *steps, hd_arena *arena);
 
+// A vertex with no work, through which many items wait for many others.
 typedef struct {
-  uint32_t origin;  // The vertex that it was made for. It comes after all that the join waits for.
+  uint32_t origin;  // The vertex that it was made for, which comes after all that the join does.
   uint32_t space;   // The buffer or the replica.
 } hd_join;
 

@@ -25,10 +25,11 @@ const hd_partition *hd_partition_buffers(const hd_program *program, hd_arena *ar
 // Every element starts with no bits.
 hd_holdings *hd_holdings_create(const hd_partition *partition, hd_arena *arena);
 
+// One replaces the bits of the box, and the other adds to them.
 void hd_holdings_assign(hd_holdings *h, uint32_t buffer, const hd_box *box, hd_holders holders);
 void hd_holdings_add(hd_holdings *h, uint32_t buffer, const hd_box *box, hd_holders holders);
 
-// The pieces of `box` that lack the bit `lacking`, or all its pieces where that is 0. They hold
+// The pieces of `box` that lack the bit `lacking`, or all its pieces where that is 0. They last
 // until the next call of this function.
 const hd_pieces *hd_holdings_find(hd_holdings *h, uint32_t buffer, const hd_box *box,
                                   hd_holders lacking);

@@ -8,7 +8,7 @@ typedef struct {
   const hd_program *program;
   hd_holdings *live;
   hd_arena *arena;
-  // One of these is being found, or neither during a first walk.
+  // One of these is being found, or neither during the first walk over a loop.
   hd_views *live_writes;
   hd_life *lives;
 } walker;
@@ -30,7 +30,8 @@ static bool is_any_live(const walker *w, const hd_view *view) {
   return false;
 }
 
-// Without its reads, what is live in a stretch is what matters after it.
+// The first loop leaves out the stretch's own reads, so what it finds live matters after the
+// stretch.
 static void pass_stretch(const walker *w, uint32_t first, uint32_t end) {
   const hd_task *tasks = w->program->tasks.items;
   for (uint32_t t = end; w->lives && t-- > first;) {
@@ -73,7 +74,7 @@ static void pass_loop(const walker *w, uint32_t id) {
     hd_holdings_assign_all(w->live, &after, LIVE);
 }
 
-// All but its first test.
+// Passes all of the choice but its first test, which belongs to the stretch before it.
 static void pass_choice(const walker *w, uint32_t id) {
   if (w->live_writes) w->live_writes[id] = gather(w, id, HD_WRITE);
   uint32_t otherwise = hd_choice_else(w->program, id);
@@ -90,7 +91,10 @@ static void pass_choice(const walker *w, uint32_t id) {
 }
 
 static void pass_block(const walker *w, uint32_t id) {
-  (hd_is_loop(w->program->blocks.items[id].kind) ? pass_loop : pass_choice)(w, id);
+  if (hd_is_loop(w->program->blocks.items[id].kind))
+    pass_loop(w, id);
+  else
+    pass_choice(w, id);
 }
 
 static void pass_replay(walker w, const hd_partition *partition) {

@@ -13,8 +13,8 @@ const hd_views *hd_find_live_writes(const hd_program *program, const hd_partitio
 // The first test of a choice counts as the last task of the stretch before it.
 typedef struct {
   uint32_t stretch_end;
-  // Some of its first access is still there when the stretch ends, and matters then. A temp that
-  // says where it is to be kept matters at the end of the replay.
+  // Some of its first access is still there when the stretch ends, and matters then. A temp with
+  // a home matters at the end of the replay.
   bool outlasts_stretch;
 } hd_life;
 

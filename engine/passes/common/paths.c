@@ -1,3 +1,5 @@
+// A path has at most two hops. The relay for each pair is found once, in O(devices^3), and times
+// are worked out when they are asked for.
 #include "engine/passes/common/paths.h"
 
 static const double HOP_NS = 2300;  // From a graph on one device to a graph on another.

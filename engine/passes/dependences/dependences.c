@@ -3,8 +3,8 @@
 #include "engine/passes/common/hazards.h"
 #include "engine/passes/dependences/outline.h"
 
-// Marks, by vertex, the task of the first lap that it is. A join stands for one of its sources:
-// this is only a hint for placement, and data with that many sources is spread out anyway.
+// Adds the edges that take data from the first of two laps to the second. A join stands for just
+// one of its sources: this is only a hint for placement, and such data is spread out anyway.
 static void add_carried(const hd_hazard_graph *laps, uint32_t first_task, hd_arena *scratch,
                         hd_arena *arena, hd_edges *carried) {
   uint32_t lap_length = laps->item_count / 2;
@@ -29,10 +29,11 @@ static bool has_state(const hd_program *program) {
 
 static hd_edges find_carried(const hd_program *program, hd_hazards *hazards, hd_arena *arena) {
   hd_edges carried = {0};
-  hd_arena *scratch = hd_arena_child(arena);
   // Only placement wants these, and one device leaves it nothing to decide.
-  for (uint32_t b = !has_state(program); b < program->blocks.count && program->device_count > 1;
-       b++) {
+  if (program->device_count == 1) return carried;
+  hd_arena *scratch = hd_arena_child(arena);
+  // Nothing but state passes from one replay, which is block 0, to the next.
+  for (uint32_t b = has_state(program) ? 0 : 1; b < program->blocks.count; b++) {
     const hd_block *block = &program->blocks.items[b];
     hd_hazard_graph laps = hd_hazards_scan(hazards, block->first, block->end, 2, scratch);
     add_carried(&laps, block->first, scratch, arena, &carried);

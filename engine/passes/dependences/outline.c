@@ -27,6 +27,7 @@ static bool is_block(const sorter *s, uint32_t vertex) {
   return anchor(s, vertex)->kind == HD_TASK_BLOCK;
 }
 
+// Moves each end of an edge out to the blocks around it, until both are in one block.
 static hd_dag lift_edges(const sorter *s, const hd_dag *dag) {
   hd_edges lifted = {0};
   for (uint32_t i = 0; i < dag->in_starts[dag->vertex_count]; i++) {

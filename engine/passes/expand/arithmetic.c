@@ -1,5 +1,5 @@
 // Integers are checked for overflow. Complex numbers go through the code that `map` runs, so that
-// a folded value is the one that a device would give.
+// both follow the same rules.
 #include "engine/passes/expand/arithmetic.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
-// A map in a form that can be substituted into another: each operand says for itself how it lies
-// along the domain, so that slices, broadcasts and transposes compose.
+// A blend is a map in a form that can be substituted into another. Each operand says for itself how
+// it lies along the domain, so that slices, broadcasts and transposes compose.
 #ifndef HD_PASSES_FUSE_BLEND_H
 #define HD_PASSES_FUSE_BLEND_H
 
@@ -9,6 +9,7 @@
 // an operand.
 enum { HD_MOST_BLEND_TERMS = 192, HD_MOST_BLEND_OPERANDS = 24 };
 
+// An operand that is broadcast along an axis of the domain stands still there.
 enum { HD_STILL = UINT8_MAX };
 
 typedef struct {
@@ -16,9 +17,9 @@ typedef struct {
   uint8_t axes[HEDDLE_MAX_RANK];  // By axis of the domain: the buffer's, or HD_STILL.
   uint32_t next_writer;           // No task before this one overwrites it.
   uint32_t term, task;            // Of a store: its value, and the written task that it is from.
-} hd_operand;
+} hd_blend_operand;
 
-typedef HD_VEC(hd_operand) hd_blend_operands;
+typedef HD_VEC(hd_blend_operand) hd_blend_operands;
 
 // The `id` of a load counts `reads`, and that of an index `indices`. Constants with one `id` are
 // one and the same. All zeros is an empty blend, and its arrays are reused when it is filled again.
@@ -30,8 +31,11 @@ typedef struct {
   HD_VEC(hd_track) indices;
 } hd_blend;
 
+// Leaves it with no terms and no operands.
+void hd_blend_reset(hd_blend *blend, const heddle_shape *domain, const hd_reduction *reduction);
+
 // Whether a map, a test or a copy is within the bounds above.
-bool hd_blend_holds(const hd_task *task);
+bool hd_blend_can_hold(const hd_task *task);
 // `next_writers` is by access.
 void hd_blend_of_task(const hd_program *program, uint32_t id, const uint32_t *next_writers,
                       hd_arena *arena, hd_blend *out);
@@ -51,8 +55,8 @@ hd_blend_outcome hd_blend_merge(const hd_blend *producer, const hd_blend *consum
                                 hd_arena *arena, hd_blend *out);
 
 // Whether the two are the same elements at each point of the domain.
-bool hd_operands_coincide(const hd_operand *a, const hd_operand *b);
-bool hd_operands_overlap(const hd_operand *a, const hd_operand *b);
+bool hd_blend_coincide(const hd_blend_operand *a, const hd_blend_operand *b);
+bool hd_blend_overlap(const hd_blend_operand *a, const hd_blend_operand *b);
 
 // Gives the task its map and its accesses.
 void hd_blend_to_task(const hd_program *program, const hd_blend *blend, hd_arena *arena,

@@ -11,7 +11,8 @@ enum { ACCESS_OPERATIONS = 2, DIVISION_OPERATIONS = 8 };
 static double fresh_bytes(const hd_program *program, const hd_blend *blend, uint32_t id) {
   const hd_view *view = &blend->reads.items[id].view;
   uint64_t shared = 0;
-  for (const hd_operand *other = blend->reads.items; other < blend->reads.items + id; other++) {
+  for (const hd_blend_operand *other = blend->reads.items; other < blend->reads.items + id;
+       other++) {
     if (other->view.buffer != view->buffer) continue;
     hd_view both = *view;
     for (uint32_t axis = 0; axis < both.box.rank; axis++) {
@@ -60,7 +61,7 @@ double hd_blend_work_ns(const hd_program *program, const hd_blend *blend) {
   double in_a_block = HD_MAP_BLOCK_THREADS;
   if (blend->reduction)
     in_a_block = HD_MAX(in_a_block, (double)blend->reduction->lanes * blend->reduction->depth);
-  double elements = HD_MAX((double)hd_box_volume(&box), in_a_block * HD_SM_COUNT);
+  double elements = HD_MAX((double)hd_box_volume(&box), in_a_block * HD_REFERENCE_SM_COUNT);
   double operations = hd_formula_operations(&(hd_formula){blend->terms.items, blend->terms.count}) +
                       ACCESS_OPERATIONS * (blend->reads.count + blend->stores.count);
   return traffic_ns(program, blend) + elements * operations / HD_OPERATIONS_PER_NS;

@@ -1,15 +1,15 @@
-// What fusion weighs.
+// The estimates by which fusion decides.
 #ifndef HD_PASSES_FUSE_BLEND_COST_H
 #define HD_PASSES_FUSE_BLEND_COST_H
 
 #include "engine/passes/fuse/blend.h"
 
-// For each element, without those that are the same for all. It must be within the bounds of a
-// blend.
+// The operations for each element, leaving out those that give the same for all. The formula must
+// be within the bounds of a blend.
 double hd_formula_operations(const hd_formula *formula);
 // Its time on a device of speed 1, apart from its launch.
 double hd_blend_work_ns(const hd_program *program, const hd_blend *blend);
-// Of what it reads, apart from inputs.
+// The bytes that it reads of buffers other than inputs.
 double hd_blend_computed_bytes(const hd_program *program, const hd_blend *blend);
 
 #endif

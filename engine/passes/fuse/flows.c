@@ -1,3 +1,4 @@
+// Four analyses of the program as written: liveness, later writers, orders, and readers.
 #include "engine/passes/fuse/flows.h"
 
 #include "engine/passes/common/hazards.h"
@@ -5,7 +6,7 @@
 
 // ---- Readers
 
-// The edge has the bytes that the reader takes from this writer and no other.
+// An edge counts the bytes that come from its writer, so it has fewer where some were overwritten.
 static bool is_exact(const hd_program *program, const hd_edge *edge) {
   const hd_view *written = &program->tasks.items[edge->from].accesses[0].view;
   const hd_task *reader = &program->tasks.items[edge->to];

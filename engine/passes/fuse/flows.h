@@ -12,8 +12,8 @@ typedef struct {
 
 // Stretches are as in liveness.h.
 typedef struct {
-  // Of what it writes, within its stretch and in file order. One that is not exact may stand for
-  // later ones too.
+  // The readers of what it writes, within its stretch and in file order. One that is not exact may
+  // stand for later ones too.
   HD_VEC(hd_reader) readers;
   bool outlasts_stretch;
   uint32_t stretch_end;

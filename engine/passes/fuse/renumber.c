@@ -1,5 +1,5 @@
 // Renumbers what is left of a program after fusion, in the same order. O(tasks + orders).
-#include "engine/passes/fuse/fuse.h"
+#include "engine/passes/fuse/renumber.h"
 
 void hd_unite_members(const hd_ids *a, const hd_ids *b, hd_arena *arena, hd_ids *out) {
   for (uint32_t i = 0, j = 0; i < a->count || j < b->count;) {
@@ -19,19 +19,19 @@ static const char *join_names(const hd_program *written, const hd_ids *members, 
 }
 
 // Returns, by written task and for their end, how many are left before it.
-static const uint32_t *add_tasks(const hd_task *tasks, const uint32_t *heirs, hd_arena *arena,
+static const uint32_t *add_tasks(const hd_task *tasks, const uint32_t *moved_to, hd_arena *arena,
                                  hd_program *fused) {
   const hd_program *written = fused->written;
-  uint32_t *ranks = HD_NEW_ARRAY(arena, uint32_t, written->tasks.count + 1);
+  uint32_t *new_ids = HD_NEW_ARRAY(arena, uint32_t, written->tasks.count + 1);
   for (uint32_t t = 0; t < written->tasks.count; t++)
-    ranks[t + 1] = ranks[t] + (heirs[t] == HD_NONE);
-  fused->tasks.count = fused->tasks.capacity = ranks[written->tasks.count];
+    new_ids[t + 1] = new_ids[t] + (moved_to[t] == HD_NONE);
+  fused->tasks.count = fused->tasks.capacity = new_ids[written->tasks.count];
   fused->tasks.items = HD_NEW_ARRAY(arena, hd_task, fused->tasks.count);
   uint32_t *fused_ids = HD_NEW_ARRAY(arena, uint32_t, written->tasks.count);
   for (uint32_t t = written->tasks.count; t-- > 0;) {
-    fused_ids[t] = heirs[t] == HD_NONE ? ranks[t] : fused_ids[heirs[t]];
-    if (heirs[t] != HD_NONE) continue;
-    hd_task *task = &fused->tasks.items[ranks[t]];
+    fused_ids[t] = moved_to[t] == HD_NONE ? new_ids[t] : fused_ids[moved_to[t]];
+    if (moved_to[t] != HD_NONE) continue;
+    hd_task *task = &fused->tasks.items[new_ids[t]];
     *task = tasks[t];
     if (task->members.count)
       task->name = join_names(written, &task->members, arena);
@@ -39,37 +39,38 @@ static const uint32_t *add_tasks(const hd_task *tasks, const uint32_t *heirs, hd
       task->members = (hd_ids){HD_COPY_ARRAY(arena, uint32_t, &t, 1), 1, 1};
   }
   fused->fused_ids = fused_ids;
-  return ranks;
+  return new_ids;
 }
 
-void hd_renumber_blocks(const uint32_t *ranks, hd_arena *arena, hd_program *program) {
+void hd_renumber_blocks(const uint32_t *new_ids, hd_arena *arena, hd_program *program) {
   program->blocks.items =
       HD_COPY_ARRAY(arena, hd_block, program->blocks.items, program->blocks.count);
   program->blocks.capacity = program->blocks.count;
   for (hd_block *b = program->blocks.items; b < program->blocks.items + program->blocks.count;
        b++) {
-    b->first = ranks[b->first];
-    b->end = ranks[b->end];
-    if (b->task != HD_NONE) b->task = ranks[b->task];
+    b->first = new_ids[b->first];
+    b->end = new_ids[b->end];
+    if (b->task != HD_NONE) b->task = new_ids[b->task];
   }
 }
 
-// A task that comes after itself is an error that is still to be found.
-void hd_renumber_orders(const hd_program *old, const uint32_t *ranks, hd_arena *arena,
+// An order inside a fused task is dropped. That of a task after itself is kept, to be refused
+// later.
+void hd_renumber_orders(const hd_program *old, const uint32_t *new_ids, hd_arena *arena,
                         hd_program *program) {
   program->orders.items = NULL;
   program->orders.count = program->orders.capacity = 0;
   for (const hd_order *o = old->orders.items; o < old->orders.items + old->orders.count; o++) {
-    hd_order order = {ranks[o->from], ranks[o->to], o->pos};
+    hd_order order = {new_ids[o->from], new_ids[o->to], o->pos};
     if (order.from != order.to || o->from == o->to) HD_PUSH(arena, program->orders, order);
   }
 }
 
-const hd_program *hd_close_ranks(const hd_program *written, const hd_task *tasks,
-                                 const uint32_t *heirs, hd_arena *arena) {
+const hd_program *hd_make_fused_program(const hd_program *written, const hd_task *tasks,
+                                        const uint32_t *moved_to, hd_arena *arena) {
   hd_program *fused = HD_COPY_ARRAY(arena, hd_program, written, 1);
   fused->written = written;
-  hd_renumber_blocks(add_tasks(tasks, heirs, arena, fused), arena, fused);
+  hd_renumber_blocks(add_tasks(tasks, moved_to, arena, fused), arena, fused);
   hd_renumber_orders(written, fused->fused_ids, arena, fused);
   return fused;
 }

@@ -5,7 +5,7 @@
 #include "engine/passes/fuse/sweeps.h"
 
 #include "engine/passes/common/liveness.h"
-#include "engine/passes/fuse/fuse.h"
+#include "engine/passes/fuse/renumber.h"
 #include "engine/passes/stages.h"
 
 typedef struct {
@@ -39,7 +39,7 @@ static const loop **find_loops(const hd_program *program, hd_arena *scratch) {
   return loops;
 }
 
-// `body` is the pair's tasks with their members.
+// Kernel `k` of the loop's schedule. `body` is the pair's tasks with their members.
 static hd_task make_kernel(const loop *l, const hd_task *body, uint32_t k, hd_arena *arena) {
   const hd_sweep_schedule *s = &l->schedule;
   hd_task task = body[k % 2];
@@ -58,40 +58,41 @@ static hd_task make_kernel(const loop *l, const hd_task *body, uint32_t k, hd_ar
 // Returns, by task and for their end, its new number.
 static const uint32_t *add_tasks(const hd_program *old, const loop **loops, hd_arena *scratch,
                                  hd_arena *arena, hd_program *made) {
-  uint32_t *ranks = HD_NEW_ARRAY(scratch, uint32_t, old->tasks.count + 1);
+  uint32_t *new_ids = HD_NEW_ARRAY(scratch, uint32_t, old->tasks.count + 1);
   made->tasks.items = NULL;
   made->tasks.count = made->tasks.capacity = 0;
   for (uint32_t t = 0; t < old->tasks.count; t++) {
     const hd_task *task = &old->tasks.items[t];
     const loop *l = loops[task->block];
-    ranks[t] = made->tasks.count;
+    new_ids[t] = made->tasks.count;
     if (!l || !hd_task_has_work(task)) {
       HD_PUSH(arena, made->tasks, *task);
       continue;
     }
-    ranks[++t] = made->tasks.count + 1;
+    new_ids[++t] = made->tasks.count + 1;
     for (uint32_t k = 0; k < l->schedule.kernel_count; k++) {
       HD_PUSH(arena, made->tasks, make_kernel(l, task, k, arena));
       if (k >= 2) HD_LAST(made->tasks).block = old->blocks.items[task->block].parent;
     }
   }
-  ranks[old->tasks.count] = made->tasks.count;
-  return ranks;
+  new_ids[old->tasks.count] = made->tasks.count;
+  return new_ids;
 }
 
 static const hd_program *rebuild(const hd_program *old, const loop **loops, hd_arena *scratch,
                                  hd_arena *arena) {
   hd_program *made = HD_COPY_ARRAY(arena, hd_program, old, 1);
-  const uint32_t *ranks = add_tasks(old, loops, scratch, arena, made);
-  hd_renumber_blocks(ranks, arena, made);
+  const uint32_t *new_ids = add_tasks(old, loops, scratch, arena, made);
+  hd_renumber_blocks(new_ids, arena, made);
   for (uint32_t b = 0; b < made->blocks.count; b++) {
     if (!loops[b]) continue;
     made->blocks.items[b].end = made->blocks.items[b].first + 2;
     made->blocks.items[b].rounds = loops[b]->schedule.rounds;
   }
-  hd_renumber_orders(old, ranks, arena, made);
+  hd_renumber_orders(old, new_ids, arena, made);
   uint32_t *fused_ids = HD_NEW_ARRAY(arena, uint32_t, old->written->tasks.count);
-  for (uint32_t t = 0; t < old->written->tasks.count; t++) fused_ids[t] = ranks[old->fused_ids[t]];
+  for (uint32_t t = 0; t < old->written->tasks.count; t++)
+    fused_ids[t] = new_ids[old->fused_ids[t]];
   made->fused_ids = fused_ids;
   return made;
 }
@@ -102,9 +103,10 @@ const hd_program *hd_fuse_sweeps(const hd_program *program, hd_arena *arena) {
   if (loops) {
     const hd_program *made = program;
     if (!made->written)
-      made = hd_close_ranks(made, made->tasks.items, hd_new_ids(scratch, made->tasks.count), arena);
+      made = hd_make_fused_program(made, made->tasks.items, hd_new_ids(scratch, made->tasks.count),
+                                   arena);
     made = rebuild(made, loops, scratch, arena);
-    // A halo has corners, which a temp may be without.
+    // The kernel reads the corners of a halo, which nothing may have written in a temp.
     if (hd_check_defined(made, scratch, NULL) == HEDDLE_OK) program = made;
   }
   hd_arena_clear(scratch);

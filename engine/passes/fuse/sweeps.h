@@ -1,16 +1,11 @@
 // Fusion across the rounds of a loop, for a stencil that goes back and forth between two buffers.
+// A sweep is one run of one of its two tasks.
 #ifndef HD_PASSES_FUSE_SWEEPS_H
 #define HD_PASSES_FUSE_SWEEPS_H
 
 #include "engine/ir/program.h"
 
-// A fused program in which such loops take several sweeps in each kernel, where that pays; or else
-// `program` itself, which may be fused already.
-const hd_program *hd_fuse_sweeps(const hd_program *program, hd_arena *arena);
-
-// ---- For sweeps.c.
-
-// The two tasks of a loop's body. Each takes its turn, reading what the other wrote.
+// The two tasks of a loop's body. In turn 0 and turn 1, each reads what the other wrote.
 typedef struct {
   const hd_task *tasks[2];
   hd_formula formulas[2];

@@ -14,7 +14,7 @@ static const hd_view *target_of(const hd_task *task) { return &task->accesses[0]
 
 static bool is_plain_map(const hd_program *program, const hd_task *task) {
   if (task->kind != HD_TASK_MAP && task->kind != HD_TASK_COPY) return false;
-  if (task->cost_ns || !hd_blend_holds(task)) return false;
+  if (task->cost_ns || !hd_blend_can_hold(task)) return false;
   if (task->map && (task->map->reduction || task->map->stored_count)) return false;
   const hd_buffer *buffer = &program->buffers.items[target_of(task)->buffer];
   heddle_shape shape = hd_view_shape(target_of(task));

@@ -75,7 +75,8 @@ static double kernel_ns(const model *m, const uint32_t tile[2], uint32_t turn, u
     if (2 * margin >= tile[axis]) return INFINITY;
     blocks *= ceil((double)m->shape.extents[axis] / (tile[axis] - 2 * margin));
   }
-  double elements = ceil(blocks / HD_SM_COUNT) * HD_SM_COUNT * tile[0] * tile[1];
+  double elements =
+      ceil(blocks / HD_REFERENCE_SM_COUNT) * HD_REFERENCE_SM_COUNT * tile[0] * tile[1];
   double operations = MOVING_OPERATIONS + own * m->operations[turn] + others * m->operations[!turn];
   return HD_LATENCY_NS + LOADING_NS + count * BARRIERS_NS + traffic_ns +
          elements * operations / HD_OPERATIONS_PER_NS;

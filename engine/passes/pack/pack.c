@@ -1,4 +1,4 @@
-// Lets temps take turns in the same memory.
+// Lets temps take turns in the same memory, a berth. O(uses), with bounded searches.
 //
 // Two may share a berth only if every use of one is ordered before every use of the other; their
 // order in a list is not enough, since branches run at once. Only allocations that no other device
@@ -10,8 +10,8 @@
 enum { SEARCH_STEPS = 128, FREE_BERTHS_TRIED = 64 };
 
 typedef struct {
-  hd_ids users;  // Steps, rising.
-  bool is_private;
+  hd_ids users;     // Steps, rising.
+  bool is_private;  // A temp that only its own device touches. No other shares a berth.
   uint32_t first_segment, last_segment;  // Widened to whole loops that it lives through.
 } lifetime;
 
@@ -106,7 +106,8 @@ static hd_ids first_users(packer *p, const lifetime *life) {
   return found;
 }
 
-// Leaves in the queue the nearest steps that precede `step`, and counts the visit for `owner`.
+// Leaves in the queue the nearest steps that precede `step`. Each counts how many searches for the
+// allocation `owner` have reached it.
 static void search_back(packer *p, uint32_t step, uint32_t owner) {
   p->stamp++;
   p->queue.count = 0;
@@ -147,6 +148,7 @@ static bool fits_better(const hd_plan *plan, uint32_t berth, uint32_t best, uint
   return other < bytes ? own > other : own >= bytes && own < other;
 }
 
+// The best berth whose last user precedes, within the segment, every first user of the allocation.
 static uint32_t berth_freed_in_segment(packer *p, uint32_t id) {
   const hd_allocation *allocations = p->plan->allocations.items;
   hd_ids firsts = first_users(p, &p->lives[id]);
@@ -206,6 +208,15 @@ static int compare_arrivals(const void *left, const void *right) {
   return a->step != b->step ? HD_ORDER(a->step, b->step) : HD_ORDER(a->allocation, b->allocation);
 }
 
+static void lay_out_pools(hd_plan *plan) {
+  for (uint32_t b = 0; b < plan->berths.count; b++) {
+    hd_berth *berth = &plan->berths.items[b];
+    berth->pool_offset = plan->pool_bytes[berth->device];
+    plan->pool_bytes[berth->device] +=
+        (berth->bytes + HD_ALIGNMENT - 1) / HD_ALIGNMENT * HD_ALIGNMENT;
+  }
+}
+
 void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan) {
   hd_arena *scratch = hd_arena_child(arena);
   uint32_t count = plan->allocations.count, step_count = plan->steps.count;
@@ -228,11 +239,5 @@ void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan) {
   hd_sort(arrivals, count, sizeof *arrivals, compare_arrivals);
   for (uint32_t i = 0; i < count; i++) give_berth(&p, arrivals[i].allocation);
   hd_arena_clear(scratch);
-
-  for (uint32_t b = 0; b < plan->berths.count; b++) {
-    hd_berth *berth = &plan->berths.items[b];
-    berth->pool_offset = plan->pool_bytes[berth->device];
-    plan->pool_bytes[berth->device] +=
-        (berth->bytes + HD_ALIGNMENT - 1) / HD_ALIGNMENT * HD_ALIGNMENT;
-  }
+  lay_out_pools(plan);
 }

@@ -1,11 +1,11 @@
 // Estimates from bytes and operations, with the figures of an H100 for a device of speed 1.
 #include <math.h>
 
+#include "engine/ir/code.h"
 #include "engine/passes/common/rates.h"
 #include "engine/passes/stages.h"
 
 static const double CALL_LATENCY_NS = 2500;  // Of a library's kernel in a chain.
-static const double ISSUE_NS = 200;          // Of a node among many side by side.
 
 // CUDA wakes a thread for a host function, which then goes through its data as one core does.
 static const double HOST_FUNCTION_NS = 30000, HOST_BYTES_PER_NS = 10;
@@ -64,7 +64,7 @@ static double work_ns(const hd_program *program, const hd_task *task) {
 static double block_count(const hd_task *task) {
   const hd_launch *launch = task->launch;
   if (launch && !hd_launch_has_size(launch)) return INFINITY;
-  if (launch) return (double)launch->grid[0] * launch->grid[1] * launch->grid[2];
+  if (launch) return (double)hd_launch_block_count(launch);
   if (task->call) return call_block_count(task->call);
   double results = (double)hd_box_volume(&task->accesses[0].view.box);
   const hd_reduction *reduction = task->map ? task->map->reduction : NULL;
@@ -72,6 +72,8 @@ static double block_count(const hd_task *task) {
          (reduction ? results * reduction->lanes / HD_MOST_LANES : results / HD_MAP_BLOCK_THREADS);
 }
 
+// `share` is the part of the device's SMs that the task has blocks for.
+//
 // Of a user's kernel only the bytes are known, not the arithmetic. One that fills a device is
 // taken to be slower on a slower device however few its bytes are.
 static hd_cost estimate(const hd_task *task, double work, double share, const hd_device *device) {
@@ -79,7 +81,7 @@ static hd_cost estimate(const hd_task *task, double work, double share, const hd
   if (task->launch && share == 1) return (hd_cost){filling_ns, filling_ns};
   double nodes = task->call ? (double)hd_call_turns(task->call) : 1;
   double latency_ns = task->call ? CALL_LATENCY_NS : HD_LATENCY_NS;
-  return (hd_cost){nodes * latency_ns + busy_ns / share, nodes * ISSUE_NS + busy_ns};
+  return (hd_cost){nodes * latency_ns + busy_ns / share, nodes * HD_ISSUE_NS + busy_ns};
 }
 
 // Memory that a kernel uses in place is only as fast as the link to it.
@@ -120,6 +122,31 @@ static double measured_ns(const hd_program *program, const hd_facts *facts, uint
   return took_ns > 0 ? estimated_ns(program, task, device) * took_ns / expected_ns : 0;
 }
 
+// The user's `cost`, else the profile's time, else an estimate from `work` and `blocks`.
+static hd_cost cost_on(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
+                       uint32_t t, uint32_t d, double work, double blocks) {
+  const hd_task *task = &program->tasks.items[t];
+  const hd_device *device = &paths->machine->devices[d];
+  if (task->cost_ns) {
+    double given_ns = task->cost_ns[d] / (task->cost_is_for_speed_1 ? device->speed : 1);
+    return (hd_cost){given_ns, given_ns};
+  }
+  double share = HD_MIN(blocks / device->sm_count, 1);
+  double remote_ns = in_place_ns(program, task, paths, d);
+  double timed_ns = measured_ns(program, facts, t, device, d);
+  if (timed_ns > 0) {
+    // Peer memory was timed on its own device.
+    double took_ns = HD_MAX(timed_ns, remote_ns);
+    return (hd_cost){took_ns, HD_MAX(HD_ISSUE_NS, took_ns * share)};
+  }
+  if (paths->machine->backend == HD_BACKEND_CUDA &&
+      hd_launch_form(program, task->launch) == HD_FORM_HOST)
+    return (hd_cost){HOST_FUNCTION_NS + work * HD_BYTES_PER_NS / HOST_BYTES_PER_NS + remote_ns,
+                     HD_ISSUE_NS};
+  hd_cost local = estimate(task, work, share, device);
+  return (hd_cost){local.duration_ns + remote_ns, local.busy_ns + remote_ns};
+}
+
 hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
                            hd_arena *arena) {
   uint32_t device_count = paths->machine->device_count;
@@ -128,29 +155,8 @@ hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, con
     const hd_task *task = &program->tasks.items[t];
     if (!hd_task_has_work(task)) continue;
     double work = work_ns(program, task), blocks = block_count(task);
-    for (uint32_t d = 0; d < device_count; d++) {
-      const hd_device *device = &paths->machine->devices[d];
-      size_t at = (size_t)t * device_count + d;
-      double share = HD_MIN(blocks / device->sm_count, 1);
-      double timed_ns = measured_ns(program, facts, t, device, d);
-      if (task->cost_ns) {
-        double given_ns = task->cost_ns[d] / (task->cost_is_for_speed_1 ? device->speed : 1);
-        table[at] = (hd_cost){given_ns, given_ns};
-      } else if (timed_ns > 0) {
-        // Peer memory was timed on its own device.
-        double took_ns = HD_MAX(timed_ns, in_place_ns(program, task, paths, d));
-        table[at] = (hd_cost){took_ns, HD_MAX(ISSUE_NS, took_ns * share)};
-      } else if (paths->machine->backend == HD_BACKEND_CUDA &&
-                 hd_launch_form(program, task->launch) == HD_FORM_HOST) {
-        table[at] = (hd_cost){HOST_FUNCTION_NS + work * HD_BYTES_PER_NS / HOST_BYTES_PER_NS +
-                                  in_place_ns(program, task, paths, d),
-                              ISSUE_NS};
-      } else {
-        double remote_ns = in_place_ns(program, task, paths, d);
-        table[at] = estimate(task, work, share, device);
-        table[at] = (hd_cost){table[at].duration_ns + remote_ns, table[at].busy_ns + remote_ns};
-      }
-    }
+    for (uint32_t d = 0; d < device_count; d++)
+      table[(size_t)t * device_count + d] = cost_on(program, facts, paths, t, d, work, blocks);
   }
   return (hd_costs){table};
 }

@@ -16,7 +16,7 @@ typedef struct {
 hd_footprint hd_footprint_make(const hd_program *program, const hd_machine *machine,
                                double usable_share, hd_arena *arena);
 
-// By what share of its memory the device would be over its usable part with the task; else 0.
+// How far the task would take the device past its usable share, as a share of its memory; else 0.
 double hd_footprint_excess(hd_footprint *footprint, const hd_task *task, uint32_t device);
 void hd_footprint_add(hd_footprint *footprint, const hd_task *task, uint32_t device);
 

@@ -1,3 +1,5 @@
+// An island is the vertices that data joins, found by union-find. They are then dealt out by the
+// longest-processing-time rule.
 #include "engine/passes/place/islands.h"
 
 #include "engine/base/heap.h"
@@ -26,7 +28,7 @@ uint32_t *hd_deal_islands(const hd_problem *problem, hd_arena *arena) {
   size_t device_count = problem->program->device_count;
   uint32_t *parents = find_islands(problem, arena),
            *devices = hd_new_ids(arena, problem->vertex_count);
-  double *work_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count *device_count);
+  double *work_ns = HD_NEW_ARRAY(arena, double, (device_count * problem->vertex_count));
   for (uint32_t v = 0; v < problem->vertex_count; v++)
     for (uint32_t d = 0; d < device_count; d++)
       work_ns[island_of(parents, v) * device_count + d] +=

@@ -3,7 +3,7 @@
 #ifndef HD_PASSES_PLACE_ISLANDS_H
 #define HD_PASSES_PLACE_ISLANDS_H
 
-#include "engine/passes/place/schedule.h"
+#include "engine/passes/place/problem.h"
 
 // By vertex: its pin, or the device of its part. The longest parts are dealt out first, each to
 // where it ends soonest. NULL for a graph of one part.

@@ -7,9 +7,11 @@
 
 // All zeros is no load.
 typedef struct {
-  double out_ns[2][HD_MAX_DEVICES], in_ns[2][HD_MAX_DEVICES];  // Of switch ports; of PCIe lanes.
-  double sockets_ns[2];                                        // Between NUMA nodes: down and up.
-  uint32_t out_receivers[2][HD_MAX_DEVICES], socket_receivers[2];  // A bit for each device.
+  // By device: [0] is its port on a switch, and [1] its PCIe lanes.
+  double out_ns[2][HD_MAX_DEVICES], in_ns[2][HD_MAX_DEVICES];
+  double sockets_ns[2];  // Between NUMA nodes: [0] to one of a lower number, and [1] to a higher.
+  // Likewise, with a bit for each device that the load goes to.
+  uint32_t out_receivers[2][HD_MAX_DEVICES], socket_receivers[2];
   bool is_loaded;
 } hd_loads;
 

@@ -1,14 +1,16 @@
-// HEFT (Topcuoglu, Hariri and Wu, IEEE TPDS 2002), held against bands and against one device.
-// The best of those is then improved.
+// Compares four list schedules: all on one device, splits and loops in bands, unconnected parts
+// dealt out whole, and HEFT (Topcuoglu, Hariri and Wu, IEEE TPDS 2002). The first two are called
+// regular. A local search then starts from the best.
 #include <math.h>
 
 #include "engine/passes/place/improve.h"
 #include "engine/passes/place/islands.h"
 #include "engine/passes/place/reasons.h"
 
-// A regular placement needs less memory and fewer small copies, which the model does not see. So
-// another has to be this much faster to replace it, and gain this much time in each round.
-static const double REGULARITY = 1.01, REGULARITY_NS = 2000;
+// To replace a regular placement, another must also gain this much in each round.
+static const double REGULARITY_NS = 2000;
+
+// ---- Priorities
 
 static double mean_duration_ns(const hd_problem *problem, uint32_t vertex) {
   double sum_ns = 0;
@@ -47,6 +49,8 @@ static double *upward_ranks(const hd_problem *problem, hd_arena *arena) {
   return ranks_ns;
 }
 
+// ---- Candidates
+
 // The user's pins, with every other vertex on `device`, which may be HD_NONE.
 static uint32_t *pins_or(const hd_problem *problem, uint32_t device, hd_arena *arena) {
   uint32_t *devices = HD_NEW_ARRAY(arena, uint32_t, problem->vertex_count);
@@ -62,16 +66,17 @@ static uint32_t *in_bands(const hd_problem *problem, bool by_memory, hd_arena *a
   double ends[HD_MAX_DEVICES], total = 0;
   for (uint32_t d = 0; d < machine->device_count; d++)
     by_memory &= machine->devices[d].memory_bytes > 0;
-  for (uint32_t d = 0; d < machine->device_count; d++)
-    ends[d] = total +=
-        by_memory ? (double)machine->devices[d].memory_bytes : machine->devices[d].speed;
+  for (uint32_t d = 0; d < machine->device_count; d++) {
+    total += by_memory ? (double)machine->devices[d].memory_bytes : machine->devices[d].speed;
+    ends[d] = total;
+  }
   uint32_t *devices = pins_or(problem, HD_NONE, arena);
   for (uint32_t t = 0; t < problem->program->tasks.count; t++) {
     double band_position = problem->program->tasks.items[t].band_position;
     if (devices[t] != HD_NONE || band_position < 0) continue;
-    for (devices[t] = 0;
-         devices[t] + 1 < machine->device_count && ends[devices[t]] <= band_position * total;)
-      devices[t]++;
+    uint32_t d = 0;
+    while (d + 1 < machine->device_count && ends[d] <= band_position * total) d++;
+    devices[t] = d;
   }
   return devices;
 }
@@ -111,35 +116,47 @@ static candidate make_candidate(const hd_problem *problem, const double *ranks_n
   return made;
 }
 
-static candidate fastest_candidate(const hd_problem *problem, const double *ranks_ns,
+static candidate faster(candidate first, candidate second) {
+  return second.schedule.makespan_ns < first.schedule.makespan_ns ? second : first;
+}
+
+static bool has_bands(const hd_program *program) {
+  for (uint32_t t = 0; t < program->tasks.count; t++)
+    if (program->tasks.items[t].band_position >= 0) return true;
+  return false;
+}
+
+static candidate regular_candidate(const hd_problem *problem, const double *ranks_ns,
                                    hd_arena *arena) {
-  uint32_t fastest = fastest_device(problem->paths->machine);
-  candidate regular = make_candidate(problem, ranks_ns, pins_or(problem, fastest, arena),
-                                     HD_FROM_ONE_DEVICE, arena);
-  if (problem->program->device_count == 1) return regular;
-  candidate banded =
-      make_candidate(problem, ranks_ns, in_bands(problem, false, arena), HD_FROM_BANDS, arena);
+  const uint32_t *on_one = pins_or(problem, fastest_device(problem->paths->machine), arena);
+  candidate alone = make_candidate(problem, ranks_ns, on_one, HD_FROM_ONE_DEVICE, arena);
+  if (problem->program->device_count == 1 || !has_bands(problem->program)) return alone;
+  return faster(alone, make_candidate(problem, ranks_ns, in_bands(problem, false, arena),
+                                      HD_FROM_BANDS, arena));
+}
+
+static candidate irregular_candidate(const hd_problem *problem, const double *ranks_ns,
+                                     hd_arena *arena) {
   candidate heft =
       make_candidate(problem, ranks_ns, pins_or(problem, HD_NONE, arena), HD_FROM_SEARCH, arena);
   const uint32_t *dealt = hd_deal_islands(problem, arena);
-  candidate islands =
-      dealt ? make_candidate(problem, ranks_ns, dealt, HD_FROM_SEARCH, arena) : heft;
-  if (islands.schedule.makespan_ns < heft.schedule.makespan_ns) heft = islands;
-  bool has_bands = false;
+  if (!dealt) return heft;
+  return faster(heft, make_candidate(problem, ranks_ns, dealt, HD_FROM_SEARCH, arena));
+}
+
+static candidate fastest_candidate(const hd_problem *problem, const double *ranks_ns,
+                                   hd_arena *arena) {
+  candidate regular = regular_candidate(problem, ranks_ns, arena);
+  if (problem->program->device_count == 1) return regular;
+  hd_schedule best = faster(regular, irregular_candidate(problem, ranks_ns, arena)).schedule;
+  best = hd_search(problem, ranks_ns, &best, 1, arena);
+  best = gather_choices(problem, ranks_ns, best, true, arena);
   double most_rounds = 1;
   for (uint32_t v = 0; v < problem->vertex_count; v++)
     most_rounds = fmax(most_rounds, problem->rounds[v]);
-  for (uint32_t t = 0; t < problem->program->tasks.count; t++)
-    has_bands |= problem->program->tasks.items[t].band_position >= 0;
-  if (has_bands && banded.schedule.makespan_ns < regular.schedule.makespan_ns) regular = banded;
-  const candidate *start =
-      heft.schedule.makespan_ns < regular.schedule.makespan_ns ? &heft : &regular;
-  candidate searched = {hd_search(problem, ranks_ns, &start->schedule, 1, arena), HD_FROM_SEARCH};
-  searched.schedule = gather_choices(problem, ranks_ns, searched.schedule, true, arena);
-  return searched.schedule.makespan_ns * REGULARITY + REGULARITY_NS * most_rounds <
-                 regular.schedule.makespan_ns
-             ? searched
-             : regular;
+  bool wins =
+      best.makespan_ns * HD_REGULARITY + REGULARITY_NS * most_rounds < regular.schedule.makespan_ns;
+  return wins ? (candidate){best, HD_FROM_SEARCH} : regular;
 }
 
 static candidate choose(const hd_problem *problem, hd_aim aim, hd_arena *arena) {
@@ -147,12 +164,16 @@ static candidate choose(const hd_problem *problem, hd_aim aim, hd_arena *arena) 
   if (aim == HD_AIM_FASTEST) return fastest_candidate(problem, ranks_ns, arena);
   if (aim == HD_AIM_BANDS)
     return make_candidate(problem, ranks_ns, in_bands(problem, true, arena), HD_FROM_MEMORY, arena);
-  hd_footprint footprint = hd_footprint_make(problem->program, problem->paths->machine,
-                                             aim == HD_AIM_WITHIN_MEMORY, arena);
+  // With none of it usable, each task goes where it leaves the smallest share taken.
+  double usable_share = aim == HD_AIM_WITHIN_MEMORY ? 1 : 0;
+  hd_footprint footprint =
+      hd_footprint_make(problem->program, problem->paths->machine, usable_share, arena);
   return (candidate){
       hd_list_schedule(problem, ranks_ns, pins_or(problem, HD_NONE, arena), &footprint, arena),
       HD_FROM_MEMORY};
 }
+
+// ---- From the schedule to the placement
 
 static void shrink(hd_booking *booking, double origin_ns, double rounds) {
   booking->start_ns = origin_ns + (booking->start_ns - origin_ns) / rounds;

@@ -10,6 +10,8 @@ typedef struct {
   double crossings, bytes;
 } traffic;
 
+// A group is the work that the schedule has on one device, and its seat the device that it moves
+// to.
 typedef struct {
   const hd_problem *problem;
   uint32_t count;

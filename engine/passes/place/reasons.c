@@ -1,3 +1,4 @@
+// A search has no one reason for a choice, so this gives the likeliest that the result bears out.
 #include "engine/passes/place/reasons.h"
 
 #include "engine/base/units.h"

@@ -1,3 +1,6 @@
+// Books one run after another. For each vertex every device makes a bid, and the best wins. What no
+// single vertex shows, such as the load on a link or a launch on each device, is added when the run
+// ends.
 #include "engine/passes/place/schedule.h"
 
 #include <math.h>
@@ -10,47 +13,6 @@
 static const double LAUNCH_NS = 2000;
 // What the copy and the events of a crossing take from a device, even where nothing waits for them.
 static const double CROSSING_NS = 2000;
-
-hd_problem hd_problem_make(const hd_program *program, const hd_paths *paths,
-                           const hd_dependences *dependences, const hd_costs *costs,
-                           hd_arena *arena) {
-  uint32_t count = dependences->dag.vertex_count, *runs = hd_new_ids(arena, count);
-  double *rounds = HD_NEW_ARRAY(arena, double, count);
-  for (uint32_t r = 0; r < dependences->outline.runs.count; r++) {
-    const hd_run *run = &dependences->outline.runs.items[r];
-    double total = hd_block_total_rounds(program, run->block);
-    for (uint32_t i = 0; i < run->vertices.count; i++) {
-      runs[run->vertices.items[i]] = r;
-      rounds[run->vertices.items[i]] = total;
-    }
-  }
-  return (hd_problem){program, paths, dependences, costs, count, runs, rounds, NULL};
-}
-
-static bool is_task(const hd_problem *problem, uint32_t vertex) {
-  return vertex < problem->program->tasks.count;
-}
-
-hd_cost hd_problem_cost(const hd_problem *problem, uint32_t vertex, uint32_t device) {
-  if (!is_task(problem, vertex)) return (hd_cost){0, 0};
-  return problem->costs->table[(size_t)vertex * problem->program->device_count + device];
-}
-
-double hd_problem_edge_rounds(const hd_problem *problem, const hd_edge *edge) {
-  if (problem->runs[edge->from] == problem->runs[edge->to]) return problem->rounds[edge->to];
-  const hd_run *runs = problem->dependences->outline.runs.items;
-  const hd_block *blocks = problem->program->blocks.items;
-  uint32_t a = runs[problem->runs[edge->from]].block, b = runs[problem->runs[edge->to]].block;
-  while (a != b) {
-    uint32_t *deeper = blocks[a].depth > blocks[b].depth ? &a : &b;
-    *deeper = blocks[*deeper].parent;
-  }
-  return hd_block_total_rounds(problem->program, a);
-}
-
-uint32_t hd_problem_pin(const hd_problem *problem, uint32_t vertex) {
-  return is_task(problem, vertex) ? problem->program->tasks.items[vertex].device : HD_NONE;
-}
 
 typedef struct {
   const hd_problem *problem;
@@ -91,9 +53,8 @@ static double ready_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
   return latest_ns;
 }
 
-// The longest crossing that no edge of this round shows: of data to or from the next round, or to
-// or from a buffer that is pinned elsewhere.
-static double detour_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
+// The longest crossing of the vertex's data to or from the next round.
+static double carried_detour_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
   const hd_problem *problem = s->problem;
   const hd_dag *carried = &problem->dependences->carried;
   double longest_ns = 0;
@@ -107,11 +68,16 @@ static double detour_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
                                         hd_problem_edge_rounds(problem, edge));
     }
   }
-  if (!is_task(problem, vertex)) return longest_ns;
+  return longest_ns;
+}
+
+// The longest crossing to or from the home of one of its buffers.
+static double home_detour_ns(const hd_problem *problem, uint32_t vertex, uint32_t device) {
+  if (!problem->has_homes || !hd_problem_is_task(problem, vertex)) return 0;
+  double longest_ns = 0;
   const hd_task *task = &problem->program->tasks.items[vertex];
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
-    const hd_buffer *buffer = &problem->program->buffers.items[a->view.buffer];
-    uint32_t home = buffer->home;
+    uint32_t home = problem->program->buffers.items[a->view.buffer].home;
     if (home == HD_NONE || hd_task_place(problem->program, task, a->view.buffer,
                                          problem->paths->machine, device) == home)
       continue;
@@ -149,7 +115,7 @@ static void note_crossings(scheduler *s, uint32_t vertex, uint32_t device) {
 
 typedef struct {
   hd_booking booking;
-  double done_ns;   // With its detour.
+  double done_ns;   // With its longest detour: a crossing that no edge of this round shows.
   double score_ns;  // With its outlook too.
   double excess;    // Of memory, which counts before any time.
 } bid;
@@ -157,10 +123,12 @@ typedef struct {
 static bid make_bid(const scheduler *s, uint32_t vertex, uint32_t device) {
   const hd_problem *problem = s->problem;
   bid made = {.booking = offer(s, vertex, device)};
-  made.score_ns = made.done_ns = made.booking.end_ns + detour_ns(s, vertex, device);
+  double carried_ns = carried_detour_ns(s, vertex, device);
+  double home_ns = home_detour_ns(problem, vertex, device);
+  made.score_ns = made.done_ns = made.booking.end_ns + HD_MAX(carried_ns, home_ns);
   if (problem->outlooks_ns)
     made.score_ns += problem->outlooks_ns[(size_t)vertex * problem->program->device_count + device];
-  if (s->footprint && is_task(problem, vertex))
+  if (s->footprint && hd_problem_is_task(problem, vertex))
     made.excess = hd_footprint_excess(s->footprint, &problem->program->tasks.items[vertex], device);
   return made;
 }
@@ -180,7 +148,7 @@ static void book(scheduler *s, uint32_t vertex) {
   const hd_problem *problem = s->problem;
   bid best = best_bid(s, vertex);
   uint32_t device = best.booking.device;
-  if (s->footprint && is_task(problem, vertex))
+  if (s->footprint && hd_problem_is_task(problem, vertex))
     hd_footprint_add(s->footprint, &problem->program->tasks.items[vertex], device);
   note_crossings(s, vertex, device);
   double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, device).busy_ns;

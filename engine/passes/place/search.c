@@ -8,12 +8,15 @@
 #include "engine/passes/place/improve.h"
 
 enum { EFFORT = 48000000, TRIES_A_VERTEX = 100, FEWEST_TRIES = 20, ROUNDS = 4 };
-static const uint64_t RUN_SIZE = 16;  // Finishing a run is as much work as this many vertices.
+// Finishing a run is as much work as this many visits on each device. Booking a vertex is at least
+// as much as this many, however few its edges and the devices are.
+static const uint64_t RUN_VISITS = 16, BOOKING_VISITS = 12;
 // How much worse a step may be at the start of a round, as a share of one vertex's part of the
 // time.
 static const double FIRST_THRESHOLD = 0.3;
 static const double GOOD_ENOUGH = 1.0005;  // Times a bound that no schedule can beat.
 
+// What the list scheduler is given.
 typedef struct {
   double *priorities;
   uint32_t *devices;
@@ -21,7 +24,7 @@ typedef struct {
 
 typedef struct {
   const hd_problem *problem;
-  hd_ids movable;   // Vertices with work.
+  hd_ids movable;   // Vertices with work and no pin.
   hd_ids critical;  // Those on the chain that decides the current schedule's length.
   const double *ranks_ns;
   hd_problem farsighted;  // The problem with the outlooks that worked best.
@@ -40,9 +43,11 @@ static void copy_recipe(const searcher *s, recipe *to, const recipe *from) {
   memcpy(to->devices, from->devices, s->problem->vertex_count * sizeof(uint32_t));
 }
 
-// The longest chain, or an equal share of all the work, each at the best device's speed.
-static double lower_bound_ns(searcher *s, const hd_ids *sequence, hd_arena *arena) {
+// Finds the movable vertices, their typical time, and the bound: the longest chain, or an equal
+// share of all the work, each at the best device's speed.
+static void survey(searcher *s, const hd_ids *sequence) {
   const hd_problem *problem = s->problem;
+  hd_arena *arena = s->arena;
   double *ends_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count), longest_ns = 0, work_ns = 0;
   for (uint32_t i = 0; i < sequence->count; i++) {
     uint32_t v = sequence->items[i];
@@ -52,8 +57,9 @@ static double lower_bound_ns(searcher *s, const hd_ids *sequence, hd_arena *aren
       least =
           (hd_cost){fmin(least.duration_ns, cost.duration_ns), fmin(least.busy_ns, cost.busy_ns)};
     }
-    HD_FOR_IN(edge, &problem->dependences->dag, v)
-    ends_ns[v] = fmax(ends_ns[v], ends_ns[edge->from]);
+    HD_FOR_IN(edge, &problem->dependences->dag, v) {
+      ends_ns[v] = fmax(ends_ns[v], ends_ns[edge->from]);
+    }
     ends_ns[v] += least.duration_ns * problem->rounds[v];
     longest_ns = fmax(longest_ns, ends_ns[v]);
     work_ns += least.busy_ns * problem->rounds[v];
@@ -61,7 +67,7 @@ static double lower_bound_ns(searcher *s, const hd_ids *sequence, hd_arena *aren
       HD_PUSH(arena, s->movable, v);
   }
   s->typical_ns = work_ns / HD_MAX(sequence->count, 1);
-  return fmax(longest_ns, work_ns / problem->program->device_count);
+  s->bound_ns = fmax(longest_ns, work_ns / problem->program->device_count);
 }
 
 static uint32_t any_vertex(searcher *s) {
@@ -105,6 +111,8 @@ static void find_critical(searcher *s, const hd_schedule *schedule) {
   }
 }
 
+// Changes one vertex's priority or device, frees it for the scheduler to place, or exchanges its
+// device with another's. Most changes are to a critical vertex.
 static void mutate(searcher *s) {
   recipe *r = &s->trial;
   bool is_critical = s->critical.count && hd_draw(&s->random, 3);
@@ -142,7 +150,7 @@ static void try_step(searcher *s, double threshold) {
 // vertex's end on a device to the end of the graph, if devices were always free.
 static double *find_outlooks(const hd_problem *problem, const hd_ids *sequence, hd_arena *arena) {
   size_t count = problem->program->device_count;
-  double *outlooks_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count *count);
+  double *outlooks_ns = HD_NEW_ARRAY(arena, double, (count * problem->vertex_count));
   for (uint32_t i = sequence->count; i-- > 0;) {
     HD_FOR_OUT(edge, &problem->dependences->dag, sequence->items[i]) {
       double rounds = hd_problem_edge_rounds(problem, edge);
@@ -196,6 +204,15 @@ static void start_round(searcher *s, uint32_t round) {
           .makespan_ns;
 }
 
+// How many schedules the effort allows in each round.
+static uint64_t count_tries(const hd_problem *problem, uint32_t movable_count) {
+  uint64_t vertices = problem->vertex_count, edges = problem->dependences->dag.in_starts[vertices];
+  uint64_t visits = (vertices + edges + RUN_VISITS * problem->dependences->outline.runs.count) *
+                    problem->program->device_count;
+  visits = HD_MAX(visits, BOOKING_VISITS * vertices);
+  return HD_MIN(EFFORT / (visits + 1), (uint64_t)TRIES_A_VERTEX * movable_count) / ROUNDS;
+}
+
 hd_schedule hd_search(const hd_problem *problem, const double *ranks_ns, const hd_schedule *start,
                       double effort, hd_arena *arena) {
   uint32_t count = problem->vertex_count;
@@ -205,14 +222,12 @@ hd_schedule hd_search(const hd_problem *problem, const double *ranks_ns, const h
                 .random = 1,
                 .arena = arena,
                 .brief = hd_arena_child(arena)};
-  s.bound_ns = lower_bound_ns(&s, &start->sequence, arena);
-  uint64_t size = ((uint64_t)count + RUN_SIZE * problem->dependences->outline.runs.count +
-                   problem->dependences->dag.in_starts[count]) *
-                  problem->program->device_count;
-  uint64_t tries = HD_MIN(EFFORT / (size + 1), (uint64_t)TRIES_A_VERTEX * s.movable.count) / ROUNDS;
+  survey(&s, &start->sequence);
+  uint64_t tries = count_tries(problem, s.movable.count);
   if (tries < FEWEST_TRIES + s.movable.count / 16) return *start;
   tries = (uint64_t)ceil(effort * (double)tries);
-  s.current = new_recipe(count, arena), s.trial = new_recipe(count, arena),
+  s.current = new_recipe(count, arena);
+  s.trial = new_recipe(count, arena);
   s.best = new_recipe(count, arena);
   for (uint32_t v = 0; v < count; v++) {
     s.best.priorities[v] = ranks_ns[v];

@@ -1,4 +1,7 @@
-// What the files of the batch pass share. It works on one segment at a time.
+// What the files of the rewrite pass share. It works on one segment at a time.
+//
+// A *lane* is a step, or a chain of one-block launches that run one after another in that block. A
+// *group* is lanes that run side by side in one node of a CUDA graph.
 #ifndef HD_PASSES_REWRITE_BATCHING_H
 #define HD_PASSES_REWRITE_BATCHING_H
 
@@ -6,6 +9,9 @@
 #include "engine/ir/leeway.h"
 #include "engine/ir/rewrites.h"
 #include "engine/passes/common/dag.h"
+
+static const double HD_SMALL_NS = 20000;    // Past this, a launch's own cost is under 5%.
+enum { HD_PLAIN_SHARED_BYTES = 48 << 10 };  // A kernel must ask for more than this.
 
 // A step as batching sees it, or the meeting point between two pieces of a segment.
 typedef struct {
@@ -16,7 +22,9 @@ typedef struct {
   const char *obstacle;
   double duration_ns;  // Alone.
   double work_ns;      // How long it would keep all of the device busy.
-  uint64_t horizon;    // A hash of the waits that it comes after.
+  // A hash of the waits that it comes after. Steps share a launch only where these are equal, so
+  // that none is held up by the wait of another.
+  uint64_t waits_before;
   bool is_join;
   bool is_heavy;  // It may be rewritten, but it fills the device for longer than a launch takes.
 } hd_vertex;
@@ -27,12 +35,12 @@ typedef struct {
   const hd_device *device;
   const hd_vertex *vertices;
   hd_dag dag;
-} hd_sheet;
+} hd_step_graph;
 
-hd_sheet hd_make_sheet(const hd_plan *original, const hd_code *code, const hd_leeway *leeway,
-                       const hd_segment *segment, hd_rewrites rewrites, hd_arena *arena);
+hd_step_graph hd_make_step_graph(const hd_plan *original, const hd_code *code,
+                                 const hd_leeway *leeway, const hd_segment *segment,
+                                 hd_rewrites rewrites, hd_arena *arena);
 
-// One node of a CUDA graph.
 typedef struct {
   hd_ids lanes;  // The first vertex of each.
 } hd_group;
@@ -45,7 +53,7 @@ typedef struct {
 } hd_grouping;
 
 // The best of the groupings that `rewrites` allows, by estimate.
-hd_grouping hd_group_steps(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *arena);
+hd_grouping hd_group_steps(const hd_step_graph *graph, hd_rewrites rewrites, hd_arena *arena);
 
 // ---- What fits in one launch
 
@@ -55,27 +63,27 @@ enum { HD_MOST_BODIES = 8 };
 typedef struct {
   uint32_t functions[HD_MOST_BODIES], count;
   uint32_t static_shared_bytes, dynamic_shared_bytes, statement_count;
-} hd_cargo;
+} hd_kernel_set;
 
 // Adds the vertex's kernel, unless that would be too much for one launch.
-bool hd_cargo_add(hd_cargo *cargo, const hd_vertex *vertex);
+bool hd_kernel_set_add(hd_kernel_set *kernels, const hd_vertex *vertex);
 
 // Whether a launch costs about as much as the vertex's work, so that sharing one with another
 // kernel pays.
 bool hd_is_tiny(const hd_vertex *vertex, hd_rewrites rewrites);
 
 // By vertex, the one-block launch that may follow it in its block, or HD_NONE.
-uint32_t *hd_find_chains(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *arena);
+uint32_t *hd_find_chains(const hd_step_graph *graph, hd_rewrites rewrites, hd_arena *arena);
 
 // Whether two copies together copy one stretch of memory to another, `a` its first part.
-bool hd_copy_continues(const hd_sheet *sheet, const hd_vertex *a, const hd_vertex *b);
+bool hd_copy_continues(const hd_step_graph *graph, const hd_vertex *a, const hd_vertex *b);
 
 // ---- What stays in the cache
 
-// A line is heavy launches, each the only successor of the one before and waiting for no other.
+// A *line* is heavy launches, each the only successor of the one before and waiting for no other.
 // Returns the vertex's successor in its line, or HD_NONE.
-uint32_t hd_line_next(const hd_sheet *sheet, uint32_t vertex);
+uint32_t hd_line_next(const hd_step_graph *graph, uint32_t vertex);
 // How many lines like the one that starts here should run side by side.
-uint32_t hd_lines_at_once(const hd_sheet *sheet, uint32_t head);
+uint32_t hd_lines_at_once(const hd_step_graph *graph, uint32_t head);
 
 #endif

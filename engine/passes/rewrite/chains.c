@@ -17,19 +17,19 @@ static bool may_follow(const hd_vertex *a, const hd_vertex *b, hd_rewrites rewri
          (rewrites & HD_REWRITE_MIX && hd_is_tiny(a, rewrites) && hd_is_tiny(b, rewrites));
 }
 
-uint32_t *hd_find_chains(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *arena) {
-  const hd_dag *dag = &sheet->dag;
+uint32_t *hd_find_chains(const hd_step_graph *graph, hd_rewrites rewrites, hd_arena *arena) {
+  const hd_dag *dag = &graph->dag;
   uint32_t *next = hd_new_ids(arena, dag->vertex_count);
   bool *is_taken = HD_NEW_ARRAY(arena, bool, dag->vertex_count);
   for (uint32_t head = 0; rewrites & HD_REWRITE_CHAIN && head < dag->vertex_count; head++) {
-    hd_cargo cargo = {0};
-    if (is_taken[head] || !is_link(&sheet->vertices[head])) continue;
-    hd_cargo_add(&cargo, &sheet->vertices[head]);
+    hd_kernel_set kernels = {0};
+    if (is_taken[head] || !is_link(&graph->vertices[head])) continue;
+    hd_kernel_set_add(&kernels, &graph->vertices[head]);
     for (uint32_t v = head; hd_dag_out_count(dag, v) == 1; v = next[v]) {
       uint32_t successor = dag->out[dag->out_starts[v]].to;
       if (hd_dag_in_count(dag, successor) != 1 ||
-          !may_follow(&sheet->vertices[v], &sheet->vertices[successor], rewrites) ||
-          !hd_cargo_add(&cargo, &sheet->vertices[successor]))
+          !may_follow(&graph->vertices[v], &graph->vertices[successor], rewrites) ||
+          !hd_kernel_set_add(&kernels, &graph->vertices[successor]))
         break;
       next[v] = successor;
       is_taken[successor] = true;

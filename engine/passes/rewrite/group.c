@@ -7,16 +7,17 @@
 #include <string.h>
 
 #include "engine/base/heap.h"
+#include "engine/passes/common/rates.h"
 #include "engine/passes/rewrite/batching.h"
 
-static const double WINDOW_NS = 1500;  // A lane may be held back this long for company.
-static const double LAUNCH_NS = 900, ISSUE_NS = 200, HANDOVER_SAVING_NS = 800;
-static const double SHORTEST_CLASS_NS = 3000;
+static const double WINDOW_NS = 1500;          // A lane may be held back this long for company.
+static const double HANDOVER_SAVING_NS = 800;  // Of a barrier in place of a launch.
+static const double SHORTEST_CLASS_NS = 3000;  // Each further class of lengths doubles this.
 enum { MOST_LANES = 4096, SPARE_THREADS_PER_SM = 1024, WARP = 32 };
 
 // Only lanes with equal keys may share a launch.
 typedef struct {
-  uint64_t horizon;
+  uint64_t waits_before;
   uint64_t allocations;  // Of a copy.
   uint32_t loner;        // Its own vertex, plus 1, if it shares with none.
   uint32_t length_class;
@@ -33,21 +34,21 @@ typedef struct {
 
 // A group that is being filled.
 typedef struct {
-  hd_cargo cargo;
+  hd_kernel_set kernels;
   uint64_t blocks, threads;
   uint32_t widest_block;
   double ready_ns, longest_ns, work_ns;
 } load;
 
 typedef struct {
-  const hd_sheet *sheet;
+  const hd_step_graph *graph;
   hd_rewrites rewrites;
   hd_grouping grouping;
   uint32_t *waiting;  // By vertex.
   double *ready_ns;
   hd_heap ready;
   hd_ids ready_joins;
-  HD_VEC(lane) wave;
+  HD_VEC(lane) wave;  // Those that are ready within one window.
   double busy_ns;
   hd_arena *arena;
 } grouper;
@@ -63,8 +64,8 @@ static void key_kernel(const grouper *g, const hd_vertex *head, bool is_tiny, la
 }
 
 static lane describe_lane(const grouper *g, uint32_t head) {
-  const hd_vertex *vertices = g->sheet->vertices, *first = &vertices[head];
-  lane l = {.key.horizon = first->horizon, .head = head};
+  const hd_vertex *vertices = g->graph->vertices, *first = &vertices[head];
+  lane l = {.key.waits_before = first->waits_before, .head = head};
   bool is_tiny = true;
   for (uint32_t v = head; v != HD_NONE; v = g->grouping.next[v]) {
     l.tail = v;
@@ -96,22 +97,22 @@ static int compare_lanes(const void *left, const void *right) {
 
 // A lane's blocks are as wide as the widest, and too many spare threads would hold up the rest.
 static bool add_kernels(const grouper *g, const lane *l, load *with) {
-  const hd_launch *launch = g->sheet->vertices[l->head].launch;
+  const hd_launch *launch = g->graph->vertices[l->head].launch;
   for (uint32_t v = l->head; v != HD_NONE; v = g->grouping.next[v])
-    if (!hd_cargo_add(&with->cargo, &g->sheet->vertices[v])) return false;
+    if (!hd_kernel_set_add(&with->kernels, &g->graph->vertices[v])) return false;
   if (hd_launch_block_count(launch) > INT32_MAX - with->blocks) return false;
   with->blocks += hd_launch_block_count(launch);
   with->threads += hd_launch_block_count(launch) * hd_launch_thread_count(launch);
   with->widest_block = HD_MAX(with->widest_block, hd_launch_thread_count(launch));
   return with->blocks * with->widest_block - with->threads <=
-         (uint64_t)g->sheet->device->sm_count * SPARE_THREADS_PER_SM;
+         (uint64_t)g->graph->device->sm_count * SPARE_THREADS_PER_SM;
 }
 
 // Returns false, and changes nothing, where the lane cannot join those from `first` up to it.
 static bool add_lane(const grouper *g, const lane *first, const lane *l, load *filled) {
-  const hd_vertex *vertices = g->sheet->vertices;
+  const hd_vertex *vertices = g->graph->vertices;
   load with = *filled;
-  bool fits = l->key.allocations ? l > first && hd_copy_continues(g->sheet, &vertices[l[-1].head],
+  bool fits = l->key.allocations ? l > first && hd_copy_continues(g->graph, &vertices[l[-1].head],
                                                                   &vertices[l->head])
                                  : !l->key.loner && add_kernels(g, l, &with);
   if (l > first &&
@@ -126,7 +127,7 @@ static bool add_lane(const grouper *g, const lane *first, const lane *l, load *f
 }
 
 static void make_ready(grouper *g, uint32_t vertex) {
-  if (g->sheet->vertices[vertex].is_join)
+  if (g->graph->vertices[vertex].is_join)
     HD_PUSH(g->arena, g->ready_joins, vertex);
   else
     hd_heap_push(&g->ready, g->ready_ns[vertex], vertex, g->arena);
@@ -134,7 +135,7 @@ static void make_ready(grouper *g, uint32_t vertex) {
 
 static void release(grouper *g, uint32_t vertex, double end_ns) {
   g->grouping.makespan_ns = HD_MAX(g->grouping.makespan_ns, end_ns);
-  HD_FOR_OUT(edge, &g->sheet->dag, vertex) {
+  HD_FOR_OUT(edge, &g->graph->dag, vertex) {
     g->ready_ns[edge->to] = HD_MAX(g->ready_ns[edge->to], end_ns);
     if (--g->waiting[edge->to] == 0) make_ready(g, edge->to);
   }
@@ -157,15 +158,16 @@ static void pass_joins(grouper *g) {
 // Side by side, lines fill each other's gaps, which a batch of them would not. Only a few run at
 // once, so that each finds in the cache what it has just written.
 static void launch_lines(grouper *g, const hd_ids *heads) {
-  const hd_vertex *vertices = g->sheet->vertices;
+  const hd_vertex *vertices = g->graph->vertices;
   uint32_t *tails = HD_NEW_ARRAY(g->arena, uint32_t, heads->count);
   double start_ns = 0, work_ns = 0;
   for (uint32_t i = 0; i < heads->count; i++) {
-    uint32_t head = heads->items[i], at_once = hd_lines_at_once(g->sheet, head);
-    if (i >= at_once && vertices[head].horizon == vertices[heads->items[i - at_once]].horizon)
+    uint32_t head = heads->items[i], at_once = hd_lines_at_once(g->graph, head);
+    if (i >= at_once &&
+        vertices[head].waits_before == vertices[heads->items[i - at_once]].waits_before)
       g->grouping.paces[head] = tails[i - at_once];
     start_ns = HD_MAX(start_ns, g->ready_ns[head]);
-    for (uint32_t v = head; v != HD_NONE; v = hd_line_next(g->sheet, v)) {
+    for (uint32_t v = head; v != HD_NONE; v = hd_line_next(g->graph, v)) {
       HD_PUSH(g->arena, g->grouping.groups, (hd_group){0});
       HD_PUSH(g->arena, HD_LAST(g->grouping.groups).lanes, v);
       work_ns += vertices[v].work_ns;
@@ -173,7 +175,8 @@ static void launch_lines(grouper *g, const hd_ids *heads) {
     }
   }
   g->busy_ns += work_ns;
-  for (uint32_t i = 0; i < heads->count; i++) release(g, tails[i], start_ns + LAUNCH_NS + work_ns);
+  for (uint32_t i = 0; i < heads->count; i++)
+    release(g, tails[i], start_ns + HD_LATENCY_NS + work_ns);
 }
 
 // A batch of heavy lanes saves little, so it must not hold up anything: it is made only of all that
@@ -184,7 +187,7 @@ static void keep_heavy_lanes_apart(grouper *g, double last_ns) {
   for (uint32_t i = 0; i < g->wave.count; i++)
     is_all &= !memcmp(&lanes[i].key, &lanes[0].key, sizeof lanes[0].key);
   for (uint32_t i = 0; !is_all && !(g->rewrites & HD_REWRITE_LARGE) && i < g->wave.count; i++)
-    if (g->sheet->vertices[lanes[i].head].is_heavy) lanes[i].key.loner = lanes[i].head + 1;
+    if (g->graph->vertices[lanes[i].head].is_heavy) lanes[i].key.loner = lanes[i].head + 1;
 }
 
 static void gather_wave(grouper *g) {
@@ -193,7 +196,7 @@ static void gather_wave(grouper *g) {
   g->wave.count = 0;
   while (g->ready.count && g->ready.items[0].key <= last_ns) {
     uint32_t head = hd_heap_pop(&g->ready);
-    if (g->rewrites & HD_REWRITE_CACHE && hd_line_next(g->sheet, head) != HD_NONE)
+    if (g->rewrites & HD_REWRITE_CACHE && hd_line_next(g->graph, head) != HD_NONE)
       HD_PUSH(g->arena, line_heads, head);
     else
       HD_PUSH(g->arena, g->wave, describe_lane(g, head));
@@ -208,24 +211,24 @@ static void launch_wave(grouper *g) {
   for (const lane *first = g->wave.items, *end = first + g->wave.count, *l = first; l < end;) {
     load filled = {0};
     while (l < end && add_lane(g, first, l, &filled)) l++;
-    double end_ns = filled.ready_ns + HD_MAX(filled.longest_ns, LAUNCH_NS + filled.work_ns);
-    g->busy_ns += ISSUE_NS + filled.work_ns;
+    double end_ns = filled.ready_ns + HD_MAX(filled.longest_ns, HD_LATENCY_NS + filled.work_ns);
+    g->busy_ns += HD_ISSUE_NS + filled.work_ns;
     HD_PUSH(g->arena, g->grouping.groups, (hd_group){0});
     for (; first < l; first++) finish_lane(g, first->head, first->tail, end_ns);
   }
 }
 
-static hd_grouping group(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *arena) {
-  uint32_t count = sheet->dag.vertex_count;
-  grouper g = {.sheet = sheet,
+static hd_grouping group(const hd_step_graph *graph, hd_rewrites rewrites, hd_arena *arena) {
+  uint32_t count = graph->dag.vertex_count;
+  grouper g = {.graph = graph,
                .rewrites = rewrites,
-               .grouping.next = hd_find_chains(sheet, rewrites, arena),
+               .grouping.next = hd_find_chains(graph, rewrites, arena),
                .grouping.paces = hd_new_ids(arena, count),
                .waiting = HD_NEW_ARRAY(arena, uint32_t, count),
                .ready_ns = HD_NEW_ARRAY(arena, double, count),
                .arena = arena};
   for (uint32_t v = 0; v < count; v++)
-    if (!(g.waiting[v] = hd_dag_in_count(&sheet->dag, v))) make_ready(&g, v);
+    if (!(g.waiting[v] = hd_dag_in_count(&graph->dag, v))) make_ready(&g, v);
   for (pass_joins(&g); g.ready.count; pass_joins(&g)) launch_wave(&g);
   g.grouping.makespan_ns = HD_MAX(g.grouping.makespan_ns, g.busy_ns);
   return g.grouping;
@@ -233,17 +236,16 @@ static hd_grouping group(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *
 
 // A chain makes the rest of its launch wait for it, and a batch makes each successor wait for all
 // its lanes. The estimates are too rough to overturn either on a small difference.
-hd_grouping hd_group_steps(const hd_sheet *sheet, hd_rewrites rewrites, hd_arena *arena) {
+hd_grouping hd_group_steps(const hd_step_graph *graph, hd_rewrites rewrites, hd_arena *arena) {
   static const struct {
     hd_rewrites left_out;
     double handicap;
   } OTHERS[] = {{HD_REWRITE_CHAIN, 1}, {HD_REWRITE_BATCH, 1.25}};
-  hd_grouping best = group(sheet, rewrites, arena);
+  hd_grouping best = group(graph, rewrites, arena);
   for (size_t i = 0; i < HD_COUNT(OTHERS) && !(rewrites & HD_REWRITE_LARGE); i++) {
-    if (!(rewrites & OTHERS[i].left_out) || best.groups.count == sheet->dag.vertex_count) continue;
-    hd_grouping other = group(sheet, rewrites & ~OTHERS[i].left_out, arena);
+    if (!(rewrites & OTHERS[i].left_out) || best.groups.count == graph->dag.vertex_count) continue;
+    hd_grouping other = group(graph, rewrites & ~OTHERS[i].left_out, arena);
     if (other.makespan_ns * OTHERS[i].handicap < best.makespan_ns) best = other;
   }
-
   return best;
 }

@@ -1,3 +1,4 @@
+// A vertex's ancestry is the union of its sources', each shifted by its distance.
 #include "engine/passes/rewrite/prune.h"
 
 enum { REACH = 128 };

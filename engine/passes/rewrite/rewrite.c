@@ -1,6 +1,7 @@
-// Turns each segment's groups into steps, with the edges that they still need. Where a launch then
-// has one successor, which waits for nothing else, that one is launched early. Branches are never
-// lined up for this: side by side they are faster.
+// Joins and unrolls the segments, groups the steps of each, and turns the groups into steps with
+// the edges that they still need. Where a launch then has one successor, which waits for nothing
+// else, that one is launched early. Branches are never lined up for this: side by side they are
+// faster.
 #include "engine/passes/passes.h"
 #include "engine/passes/rewrite/batching.h"
 #include "engine/passes/rewrite/prune.h"
@@ -18,7 +19,7 @@ typedef struct {
 
   // Of the current segment. Its steps are counted from its first.
   uint32_t first;
-  hd_sheet sheet;
+  hd_step_graph graph;
   hd_grouping grouping;
   uint32_t *groups;  // By vertex.
   hd_ids *ends;      // By group: its step or, for a join that has none, the steps that it joins.
@@ -42,7 +43,7 @@ static void add_member(batcher *b, const hd_vertex *vertex, bool continues_lane,
 
 // A step that stands for one keeps all of it but its place in the graph.
 static hd_step gather_step(batcher *b, const hd_group *group) {
-  const hd_vertex *vertices = b->sheet.vertices, *first = &vertices[group->lanes.items[0]];
+  const hd_vertex *vertices = b->graph.vertices, *first = &vertices[group->lanes.items[0]];
   hd_step step = {
       .kind = HD_STEP_JOIN, .device = HD_LAST(b->plan->segments).device, .serves = HD_NONE};
   if (first->step) step = *first->step;
@@ -66,7 +67,7 @@ static hd_ids find_sources(const batcher *b, const hd_group *group) {
   hd_ids sources = {0};
   for (uint32_t lane = 0; lane < group->lanes.count; lane++) {
     uint32_t head = group->lanes.items[lane];
-    HD_FOR_IN(edge, &b->sheet.dag, head) add_sources(b, edge->from, &sources);
+    HD_FOR_IN(edge, &b->graph.dag, head) add_sources(b, edge->from, &sources);
     if (b->grouping.paces[head] != HD_NONE) add_sources(b, b->grouping.paces[head], &sources);
   }
   return sources;
@@ -75,7 +76,7 @@ static hd_ids find_sources(const batcher *b, const hd_group *group) {
 // At least as many as the groups that follow it.
 static uint32_t count_followers(const batcher *b, uint32_t vertex) {
   uint32_t count = 0, previous = HD_NONE;
-  HD_FOR_OUT(edge, &b->sheet.dag, vertex) {
+  HD_FOR_OUT(edge, &b->graph.dag, vertex) {
     count += b->groups[edge->to] != previous;
     previous = b->groups[edge->to];
   }
@@ -102,7 +103,7 @@ static void add_step(batcher *b, uint32_t group_id) {
   step.preds = (hd_ids){0};
   for (uint32_t i = sources.count; i-- > 0;)
     HD_PUSH(b->arena, step.preds, b->first + sources.items[i]);
-  b->may_overlap[id] = b->sheet.vertices[head].launch != NULL;
+  b->may_overlap[id] = b->graph.vertices[head].launch != NULL;
   HD_PUSH(b->scratch, b->ends[group_id], id);
   HD_PUSH(b->arena, b->plan->steps, step);
 }
@@ -124,6 +125,7 @@ static void launch_early(batcher *b) {
   }
 }
 
+// Whether any of the arguments may change between replays.
 static bool varies(const hd_program *program, const hd_use *uses, const hd_arg *args,
                    uint32_t count) {
   for (const hd_arg *arg = args; arg < args + count; arg++)
@@ -134,7 +136,8 @@ static bool varies(const hd_program *program, const hd_use *uses, const hd_arg *
   return false;
 }
 
-// One launch changes any number of rows, which is cheaper than setting the arguments of many nodes.
+// A batch has its arguments in a table, of which one launch patches any number. That is cheaper
+// than setting the arguments of many nodes, so those become batches of one.
 static void batch_varying(batcher *b) {
   hd_ids lone = {0};
   for (uint32_t s = b->first; s < b->plan->steps.count; s++) {
@@ -149,7 +152,7 @@ static void batch_varying(batcher *b) {
 }
 
 static void number_groups(batcher *b) {
-  b->groups = hd_new_ids(b->scratch, b->sheet.dag.vertex_count);
+  b->groups = hd_new_ids(b->scratch, b->graph.dag.vertex_count);
   for (uint32_t g = 0; g < b->grouping.groups.count; g++) {
     const hd_ids *lanes = &b->grouping.groups.items[g].lanes;
     for (uint32_t lane = 0; lane < lanes->count; lane++)
@@ -161,15 +164,16 @@ static void add_segment(batcher *b, hd_segment segment) {
   hd_plan *plan = b->plan;
   b->first = segment.first = plan->steps.count;
   HD_PUSH(b->arena, plan->segments, segment);
-  b->sheet = hd_make_sheet(plan->original, b->code, b->leeway, &segment, b->rewrites, b->scratch);
-  b->grouping = hd_group_steps(&b->sheet, b->rewrites, b->scratch);
+  b->graph =
+      hd_make_step_graph(plan->original, b->code, b->leeway, &segment, b->rewrites, b->scratch);
+  b->grouping = hd_group_steps(&b->graph, b->rewrites, b->scratch);
   number_groups(b);
   uint32_t count = b->grouping.groups.count;
   b->ends = HD_NEW_ARRAY(b->scratch, hd_ids, count);
   b->ancestries = HD_NEW_ARRAY(b->scratch, hd_ancestry, count);
   b->may_overlap = HD_NEW_ARRAY(b->scratch, bool, count);
   for (uint32_t g = 0; g < count; g++) add_step(b, g);
-  if (b->rewrites & HD_REWRITE_EARLY && b->sheet.device->arch >= EARLY_LAUNCH_ARCH) launch_early(b);
+  if (b->rewrites & HD_REWRITE_EARLY && b->graph.device->arch >= EARLY_LAUNCH_ARCH) launch_early(b);
   if (b->rewrites & HD_REWRITE_BATCH) batch_varying(b);
   HD_LAST(plan->segments).end = plan->steps.count;
   hd_arena_clear(b->scratch);

@@ -1,10 +1,12 @@
 // A graph launch costs the host and the GPU about 2 us each, and nothing overlaps across it.
 #include "engine/passes/rewrite/unroll.h"
 
+#include "engine/passes/common/rates.h"
+
 // An unrolled body stops growing at this many steps, each of which takes 4 to 10 us to instantiate,
 // or once it runs this long.
 enum { MOST_UNROLLED_STEPS = 1024, MOST_IN_A_PLAN = 8 * MOST_UNROLLED_STEPS };
-static const double LONGEST_UNROLLED_NS = 1e6, STEP_NS = 900;
+static const double LONGEST_UNROLLED_NS = 1e6;
 
 // An inner block, or a segment.
 typedef struct {
@@ -64,7 +66,8 @@ static uint64_t rounds_in_a_graph(const hd_plan *plan, const hd_segment *body) {
          step < plan->steps.items + piece->end; step++) {
       if (step->waits.count || step->record != HD_NONE) return 1;
       const hd_booking *booking = step->tasks.count ? &plan->bookings[step->tasks.items[0]] : NULL;
-      total_ns += booking ? HD_MAX(booking->end_ns - booking->start_ns, STEP_NS) : STEP_NS;
+      total_ns +=
+          booking ? HD_MAX(booking->end_ns - booking->start_ns, HD_LATENCY_NS) : HD_LATENCY_NS;
     }
   }
   if (!step_count || body->waits.count) return 1;

@@ -60,7 +60,10 @@ static void house_untouched(hd_router *r, uint32_t buffer, const hd_box *box,
   uint32_t low = 0;
   for (uint32_t high = owners->count; high - low > 1;) {
     uint32_t middle = (low + high) / 2;
-    *(owners->items[middle].row <= hd_box_first_row(box) ? &low : &high) = middle;
+    if (owners->items[middle].row <= hd_box_first_row(box))
+      low = middle;
+    else
+      high = middle;
   }
   for (uint32_t i = low; i < owners->count && owners->items[i].row < hd_box_end_row(box); i++) {
     hd_box part = *box;
@@ -70,7 +73,8 @@ static void house_untouched(hd_router *r, uint32_t buffer, const hd_box *box,
   }
 }
 
-// One place for each element of the buffer, after a replay.
+// Finds one place for each element of the buffer after a replay: where it is, or for one that no
+// task has touched, where it should be.
 static void find_results(hd_router *r, uint32_t b, hd_uses *results, hd_uses *untouched) {
   const hd_buffer *buffer = &r->program->buffers.items[b];
   const hd_pieces *pieces = hd_holdings_find(r->valid, b, &buffer->whole, 0);

@@ -28,7 +28,8 @@ static double *sending_ns(const hd_router *r, uint32_t buffer, uint32_t place) {
   return &r->sending_ns[hd_replica(r->program, buffer, place)];
 }
 
-// An initial value would be filled in at `filled`, unless it is there already.
+// Where `place` gets the piece soonest, or HD_INITIAL where its initial value is still to be filled
+// in, which would be at `filled`.
 static uint32_t best_holder(const hd_router *r, uint32_t buffer, const hd_piece *piece,
                             uint32_t place, uint32_t filled) {
   if (piece->holders & hd_holder(place)) return place;

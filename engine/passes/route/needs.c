@@ -68,7 +68,6 @@ static void note_round(hd_router *r, uint32_t block, hd_uses *exposed) {
   }
 }
 
-// `spare` is all zeros before and after, here and below.
 hd_uses hd_find_exposed(hd_router *r, uint32_t id) {
   const hd_block *block = &r->program->blocks.items[id];
   uint32_t mark = hd_holdings_mark(r->spare);

@@ -82,12 +82,19 @@ static void leave_block(hd_router *r, uint32_t id) {
   if (hd_is_branch(block->kind)) hd_holdings_undo(r->valid, r->marks[id]);
 }
 
+static hd_step_kind step_kind(const hd_task *task) {
+  switch (task->kind) {
+    case HD_TASK_KERNEL: return HD_STEP_KERNEL;
+    case HD_TASK_MAP: return HD_STEP_MAP;
+    case HD_TASK_TEST: return HD_STEP_TEST;
+    case HD_TASK_CALL: return HD_STEP_CALL;
+    default: return HD_STEP_JOIN;
+  }
+}
+
 static void add_task_step(hd_router *r, uint32_t t) {
   const hd_task *task = task_of(r, t);
-  hd_step step = {.kind = task->launch ? HD_STEP_KERNEL
-                          : task->map  ? HD_STEP_MAP
-                          : task->call ? HD_STEP_CALL
-                                       : HD_STEP_JOIN,
+  hd_step step = {.kind = step_kind(task),
                   .device = r->placement->bookings[t].device,
                   .serves = HD_NONE,
                   .uses = HD_NEW_ARRAY(r->arena, hd_use, task->access_count),
@@ -96,7 +103,6 @@ static void add_task_step(hd_router *r, uint32_t t) {
                   .map = task->map,
                   .call = task->call,
                   .record = HD_NONE};
-  if (task->kind == HD_TASK_TEST) step.kind = HD_STEP_TEST;
   HD_PUSH(r->arena, step.tasks, t);
   for (uint32_t i = 0; i < task->access_count; i++) {
     const hd_access *access = &task->accesses[i];
@@ -109,10 +115,14 @@ static void add_task_step(hd_router *r, uint32_t t) {
 
 static void route_task(hd_router *r, uint32_t t) {
   const hd_task *task = task_of(r, t);
-  (task->kind == HD_TASK_COPY ? hd_route_copy : add_task_step)(r, t);
+  if (task->kind == HD_TASK_COPY)
+    hd_route_copy(r, t);
+  else
+    add_task_step(r, t);
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
     if (!(a->mode & HD_WRITE)) continue;
     hd_holdings_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(hd_access_place(r, t, a)));
+    // No replica of the buffer is still sending the new value.
     for (uint32_t id = a->view.buffer; id < hd_replica_count(r->program);
          id += r->program->buffers.count)
       r->sending_ns[id] = 0;

@@ -1,7 +1,8 @@
 // A wait that holds up all of a segment anyway is cheaper on its stream than inside its graph.
 #include "engine/passes/stages.h"
 
-// `counts` is by event, and all zeros before and after.
+// Moves to the segment each wait that all its first steps have. `counts` is by event, and all zeros
+// before and after.
 static void hoist_waits(hd_plan *plan, hd_segment *segment, uint32_t *counts, hd_arena *arena) {
   hd_step *first = plan->steps.items + segment->first, *end = plan->steps.items + segment->end;
   uint32_t root_count = 0;
