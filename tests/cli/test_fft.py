@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from views import Batch
+from views import Batch, same_bits_everywhere
 
 PRECISIONS = {"single": ("f32", "c64", 1e-5), "double": ("f64", "c128", 1e-13)}
 FORMS = ["fft", "ifft", "rfft", "irfft"]
@@ -88,17 +88,13 @@ CONVOLUTION = """
 def test_same_bits_wherever_and_however_they_run(heddle, devices):
     batch = Batch(3)
     inputs = {"x": batch.values("f32", [6, 20000]), "h": batch.values("c64", [10001])}
-    shared = [f"--devices={devices}", "--replays=3"]
-    first, *others = (
-        heddle.compute(heddle.graph(CONVOLUTION), inputs, ["y"], *shared, option)[0]
-        for option in ["--capture=device", "--capture=whole", "--capture=none", "--set=shift=1"]
+    result = same_bits_everywhere(
+        heddle, heddle.graph(CONVOLUTION), inputs, "y", f"--devices={devices}"
     )
     expected = inputs["x"]
     for _ in range(2):
         expected = np.fft.irfft(np.fft.rfft(expected) * inputs["h"])
-    np.testing.assert_allclose(first, expected, atol=1e-4)
-    for other in others:
-        np.testing.assert_array_equal(other, first)
+    np.testing.assert_allclose(result, expected, atol=1e-4)
 
 
 ROUND_TRIP = """

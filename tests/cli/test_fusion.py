@@ -17,8 +17,8 @@ def kernels(heddle, graph, *args):
     return sorted(" ".join(names) for names in found.values())
 
 
-def obstacles(heddle, graph, *args):
-    nodes = heddle.plan(graph, "--devices=cpu:1", *args)["nodes"]
+def obstacles(heddle, graph, devices="cpu:1"):
+    nodes = heddle.plan(graph, "--devices", devices)["nodes"]
     return {node["name"]: node["not_fused_since"] for node in nodes if "not_fused_since" in node}
 
 
@@ -290,6 +290,9 @@ OBSTACLES = {
     "other values": ["map: 't[:9] = 1'", "map: 't[9:] = 2'", "map: y = t"],
     "another shape": ["map: z = -x", "map: 'y[1:] = z[:-1]'"],
     "take longer": [f"map: t = {SLOW}", "map: 'y[1:-1] = t[:-2] + t[2:]'"],
+    "both are copies": ["copy: {from: x, to: z}", "copy: {from: z, to: t}", "map: y = z + t"],
+    "another kind": ["map: t = -x", "gemm: {a: t, b: w, c: total}", "map: y = t + total"],
+    "needed later": ["map: 'total = x[0]'", "if: total > 0, nodes: [map: y = 1]"],
     "too large": ["map: t = x" + " * w + x" * 60, "map: y = t" + " / w - x" * 60],
 }
 
@@ -330,6 +333,20 @@ def test_pins_hold_on_cpu_plans(heddle):
         (1, "c"),
         (1, None),
     ]
+
+
+def test_work_stays_where_moving_it_might_move_more_data_on_cpu_plans(heddle):
+    pinned = lines(heddle, "map: t = -x, device: 0", "map: y = -t")
+    assert obstacles(heddle, pinned, devices="cpu:2") == {"a": "they are not pinned alike"}
+    nodes = ["map: t = y + z, split: 2", "map: 'u[:9] = t[:9]'"]
+    reasons = obstacles(heddle, lines(heddle, *nodes), devices="cpu:2")
+    assert reasons == {"a[0]": "more data might cross between devices"}
+
+
+def test_an_after_that_reaches_back_over_a_loop_keeps_its_nodes_apart_on_cpu_plans(heddle):
+    loop = "repeat: 2, nodes: [{name: inside, map: t = -x}, map: y = -t]"
+    for nodes in ([f"{loop}, after: b", "map: z = w"], ["map: z = w, after: b", loop]):
+        assert obstacles(heddle, lines(heddle, *nodes)) == {"inside": "an 'after' is in the way"}
 
 
 def test_fused_temps_take_no_memory_unless_they_are_placed_on_cpu_plans(heddle):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from views import Batch
+from views import Batch, same_bits_everywhere
 
 TOLERANCES = {"f16": 1e-3, "bf16": 8e-3, "f32": 2e-6, "c64": 2e-6, "f64": 1e-14, "c128": 1e-14}
 KINDS = [(kind, kind) for kind in TOLERANCES] + [("f16", "f32"), ("bf16", "f32")]
@@ -122,14 +122,10 @@ TILED = """
 
 def test_tiles_give_the_same_bits_wherever_and_however_they_run(heddle, devices):
     a = np.random.default_rng(4).normal(size=(192, 192)).astype(np.float32)
-    shared = [f"--devices={devices}", "--replays=3", "--set=gain=0.5"]
-    first, *others = (
-        heddle.compute(heddle.graph(TILED), {"a": a}, ["c"], *shared, option)[0]
-        for option in ["--capture=device", "--capture=whole", "--capture=none", "--set=shift=1"]
+    result = same_bits_everywhere(
+        heddle, heddle.graph(TILED), {"a": a}, "c", f"--devices={devices}", "--set=gain=0.5"
     )
-    np.testing.assert_allclose(first, 3 * a.astype(np.float64) @ a, atol=1e-3)
-    for other in others:
-        np.testing.assert_array_equal(other, first)
+    np.testing.assert_allclose(result, 3 * a.astype(np.float64) @ a, atol=1e-3)
 
 
 def test_tune_times_products_and_the_maps_around_them(heddle, devices):

@@ -192,6 +192,24 @@ def test_twice_one_devices_memory_plans_on_four(heddle, nodes):
     assert sum(peaks) >= 2 << 30
 
 
+@pytest.mark.parametrize(
+    ("state", "devices"),
+    [("{}", [0, 1]), ("{kept: {type: 'u8[300 << 20]', device: 0}}", [1, 1])],
+    ids=["room for one part", "and a buffer that takes it"],
+)
+def test_a_fast_device_that_is_short_of_memory_takes_what_fits(heddle, state, devices):
+    (heddle.folder / "m.yaml").write_text(
+        "heddle_machine: 1\ndevices: [{memory: 1GiB}, {memory: 80GiB, speed: 0.01}]"
+    )
+    graph = heddle.graph(f"""
+        state: {state}
+        outputs: {{y: "u8[1536 << 20]"}}
+        nodes: [{{map: y = 1, split: 2}}]
+    """)
+    plan = heddle.plan(graph, "--topology=m.yaml")
+    assert sorted(node["device"] for node in plan["nodes"]) == devices
+
+
 def test_a_graph_that_cannot_fit_is_refused_with_its_sizes(heddle):
     graph = heddle.graph("""
         outputs: {big: "f32[1 << 28]", small: "u8[1 << 28]"}

@@ -86,3 +86,14 @@ class Batch:
         else:
             return None
         return f"{fault}: {node}" + "".join(self.declare(s) for s, _ in [*sources, target])
+
+
+def same_bits_everywhere(heddle, graph, inputs, output, *args):
+    """Returns the output, which must not depend on the capture or on the graph's param `shift`."""
+    first, *others = (
+        heddle.compute(graph, inputs, [output], "--replays=3", *args, option)[0]
+        for option in ["--capture=device", "--capture=whole", "--capture=none", "--set=shift=1"]
+    )
+    for other in others:
+        np.testing.assert_array_equal(other, first)
+    return first

@@ -1,4 +1,5 @@
 // What the passes decide, read from finished plans.
+#include <cmath>
 #include <sstream>
 
 #include "tests/support/session.h"
@@ -127,6 +128,57 @@ TEST(Expansion, DoesNotGrowWithRounds) {
       "state: {x: f32}\nnodes: [{repeat: 1e15, nodes: [{repeat: 1e15, nodes: [map: x = x + 1]}]}]",
       2);
   EXPECT_EQ(plan->steps.count, 1U);
+}
+
+TEST(Expansion, WorksOutConstantsAsCDoes) {
+  const std::pair<std::string, double> cases[] = {
+      {"abs(-7) + ~5", 7 + ~5},
+      {"(12 & 10) * 100 + (12 | 10)", (12 & 10) * 100 + (12 | 10)},
+      {"abs(-0.5) + min(1.5, 2) * max(1.5, 4)", 0.5 + 1.5 * 4},
+      {"fma(0.1, 10, -1)", std::fma(0.1, 10, -1)},
+      {"(2 <= 2) + 2 * (1 >= 2) + 4 * (1 != 2) + 8 * !3 + 16 * !0", 1 + 4 + 16},
+      {"isnan(1.5) + isinf(2) + isnan(1j) + isinf(1j)", 0},
+      {"i8(-2.9) + 10 * bool(0.5)", -2 + 10},
+      {"sizes[i32(1.5)]", 20},
+  };
+  for (const auto &[text, expected] : cases) {
+    Plan plan(
+        "params: {sizes: [10, 20]}\nscalars: {s: {type: f64, init: '" + text + "'}}\nnodes: []", 1);
+    EXPECT_EQ(plan->program->scalars.items[0].init.f64, expected) << text;
+  }
+}
+
+TEST(Expansion, TakesAnItemOfAListByACastIndexInAMap) {
+  Session session(
+      "{heddle: 1, params: {p: [3, 7]}, outputs: {y: i32}, nodes: [map: 'y = p[i32(1.5)]']}");
+  session.Replay();
+  EXPECT_THAT(session.Read<int32_t>("y"), ElementsAre(7));
+}
+
+TEST(Expansion, RefusesWhatHasNoMeaningWithItsPosition) {
+  const std::string buffers =
+      "outputs: {y: f32, a: 'u8[1 << 23, 1]', b: 'u8[1 << 23]'}, temps: {t: f32}, ";
+  const std::string kernel = "kernels: {k: {args: [inout f32 p]}}, nodes: [{kernel: k, args: [t], ";
+  const std::pair<std::string, std::string> cases[] = {
+      {"params: {p: 1 << 64}, nodes: []", "a shift's count"},
+      {"params: {p: exp(1000)}, nodes: []", "not a finite number"},
+      {"params: {p: u8(256)}, nodes: []", "256 is out of range for u8"},
+      {"scalars: {s: {type: i32, init: 'stride(b, 0)'}}, nodes: []",
+       "until the buffers are declared"},
+      {"nodes: [map: y = index(0)]", "has no axes"},
+      {"nodes: [reduce: y = sum(a * b)]", "more than 2^44 elements"},
+      {"nodes: [{map: b = 1, split: 5e6}]", "more than 4000000 nodes"},
+      {kernel + "threads: 1, shared: 1 << 20}]", "shared bytes"},
+      {kernel + "grid: [8, 8], block: 1, cluster: [8, 4]}]", "at most 16 blocks, not 32"},
+      {kernel + "threads: 1}]", "declare the argument 'out'"},
+  };
+  for (const auto &[text, cause] : cases) {
+    std::string yaml = "{heddle: 1, " + buffers + text + "}";
+    Failure failure = FailureOf([&] { Session session(yaml); });
+    EXPECT_THAT(failure.what(), HasSubstr(cause));
+    EXPECT_EQ(failure.status, HEDDLE_INVALID) << text;
+    EXPECT_GT(failure.column, buffers.size()) << text;
+  }
 }
 
 TEST(Placement, KeepsASmallGraphOnOneDevice) {

@@ -23,6 +23,14 @@ std::string Objection(const hd_plan &plan) {
   return message;
 }
 
+hd_step &First(const hd_plan &plan, hd_step_kind kind) {
+  hd_step *end = plan.steps.items + plan.steps.count;
+  hd_step *found =
+      std::find_if(plan.steps.items, end, [&](const hd_step &step) { return step.kind == kind; });
+  if (found == end) throw std::logic_error("no such step");
+  return *found;
+}
+
 bool HasChoices(const hd_plan &plan) {
   return std::any_of(plan.blocks, plan.blocks + plan.block_count,
                      [](const hd_plan_block &block) { return block.kind == HD_BLOCK_CHOICE; });
@@ -209,7 +217,7 @@ TEST(Verifier, ObjectsWhenAnyStepIsMissing) {
       step.use_count = step.tasks.count = 0;
       EXPECT_NE(Objection(plan), "") << "without step " << s;
       step = whole;
-      dropped[step.kind]++;
+      dropped[whole.kind]++;
     }
   });
   EXPECT_GT(dropped[HD_STEP_TRANSFER], 100);
@@ -251,8 +259,7 @@ TEST_F(Branching, MayNotWaitForARecordThatIsSkipped) {
 }
 
 TEST_F(Branching, NeedsTheInitialValueOfWhatItMayNotWrite) {
-  hd_step &fill = *std::find_if(plan_.steps.items, plan_.steps.items + plan_.steps.count,
-                                [](const hd_step &step) { return step.kind == HD_STEP_FILL; });
+  hd_step &fill = First(plan_, HD_STEP_FILL);
   fill.kind = HD_STEP_JOIN;
   fill.use_count = 0;
   for (uint32_t b = kChoice; b < plan_.block_count; b++) plan_.blocks[b].assumed.count = 0;
@@ -314,25 +321,6 @@ TEST_F(RewrittenLoop, MayNotChangeWhatHappensAtItsMax) {
   EXPECT_NE(Objection(plan_), "");
 }
 
-class SmallPlan : public testing::Test {
- protected:
-  hd_step &Transfer() const {
-    return *std::find_if(plan_.steps.items, plan_.steps.items + plan_.steps.count,
-                         [](const hd_step &step) { return step.kind == HD_STEP_TRANSFER; });
-  }
-
-  Session session_{R"(
-heddle: 1
-state: {a: "i32[8]"}
-temps: {b: "i32[8]"}
-nodes:
-  - {map: b = a + 1, device: 0}
-  - {map: a = b * 2, device: 1}
-)",
-                   "cpu:2"};
-  hd_plan &plan_ = const_cast<hd_plan &>(session_.plan());
-};
-
 TEST(Verifier, ObjectsWhenTempsThatAreInUseAtOnceShareMemory) {
   // The first two could run at once; in the second graph the first is still to be read.
   for (const char *nodes : {"[a = 1, x = a, b = 2, y = b]", "[a = 1, x = a, b = x, y = a + b]"}) {
@@ -352,36 +340,103 @@ TEST(Verifier, ObjectsWhenTempsThatAreInUseAtOnceShareMemory) {
   }
 }
 
-TEST_F(SmallPlan, IsAccepted) { EXPECT_EQ(Objection(plan_), ""); }
+struct Damage {
+  const char *objection;
+  void (*apply)(hd_plan &);
+};
 
-TEST_F(SmallPlan, NeedsAllOfATransfer) {
-  Transfer().uses[0].view.box.hi[0] = Transfer().uses[1].view.box.hi[0] = 7;
-  EXPECT_THAT(Objection(plan_), testing::HasSubstr("b is not up to date on device 1"));
+// Does each damage to a plan of its own.
+void ExpectObjections(const char *yaml, bool is_rewritten, std::initializer_list<Damage> damages) {
+  for (const Damage &damage : damages) {
+    Session session(yaml, "cpu:2");
+    auto &plan =
+        const_cast<hd_plan &>(is_rewritten ? *session.handle()->bill.launched : session.plan());
+    ASSERT_EQ(Objection(plan), "");
+    damage.apply(plan);
+    EXPECT_THAT(Objection(plan), testing::HasSubstr(damage.objection));
+  }
 }
 
-TEST_F(SmallPlan, NeedsTheRightAddress) {
-  Transfer().uses[0].address.offset += 4;
-  EXPECT_THAT(Objection(plan_), testing::HasSubstr("wrong address"));
+TEST(Verifier, NamesEachKindOfDamage) {
+  const char *yaml = R"(
+heddle: 1
+state: {a: "i32[8]"}
+temps: {b: "i32[8]"}
+outputs: {c: "i32[8]", d: i32}
+nodes:
+  - {map: [d = 5, b = a + 1], device: 0}
+  - {map: a = b * 2, device: 1}
+  - {copy: {from: a, to: c}, device: 0}
+)";
+  ExpectObjections(
+      yaml, false,
+      {
+          {"b is not up to date on device 1",
+           [](hd_plan &plan) {
+             hd_use *uses = First(plan, HD_STEP_TRANSFER).uses;
+             uses[0].view.box.hi[0] = uses[1].view.box.hi[0] = 7;
+           }},
+          {"wrong address",
+           [](hd_plan &plan) { First(plan, HD_STEP_TRANSFER).uses[0].address.offset += 4; }},
+          {"badly allocated",
+           [](hd_plan &plan) {
+             for (uint32_t b = 0; b < plan.berths.count; b++) plan.berths.items[b].pool_offset = 0;
+           }},
+          {"not launched first",
+           [](hd_plan &plan) {
+             for (uint32_t s = 0; s < plan.steps.count; s++)
+               for (uint32_t i = 0; i < plan.steps.items[s].waits.count; i++)
+                 plan.steps.items[s].waits.items[i].is_carried = false;
+           }},
+          {"when a replay starts", [](hd_plan &plan) { plan.setup.count = 0; }},
+          {"read back wrong", [](hd_plan &plan) { plan.results.count = 0; }},
+          {"is no fill", [](hd_plan &plan) { plan.setup.items[0].kind = HD_STEP_MAP; }},
+          {"another device's segment", [](hd_plan &plan) { plan.steps.items[0].device = 1; }},
+          {"not what the program asks for",
+           [](hd_plan &plan) { First(plan, HD_STEP_COPY).uses[0].device = 1; }},
+          {"not before it in its segment",
+           [](hd_plan &plan) { First(plan, HD_STEP_TRANSFER).preds.items[0] = plan.steps.count; }},
+          {"segment 1 is out of place", [](hd_plan &plan) { plan.segments.items[1].first++; }},
+          {"block 0 is out of place", [](hd_plan &plan) { plan.blocks[0].end++; }},
+          {"not recorded once", [](hd_plan &plan) { plan.steps.items[0].record = 0; }},
+      });
 }
 
-TEST_F(SmallPlan, NeedsAllocationsThatDoNotOverlap) {
-  for (uint32_t b = 0; b < plan_.berths.count; b++) plan_.berths.items[b].pool_offset = 0;
-  EXPECT_THAT(Objection(plan_), testing::HasSubstr("badly allocated"));
+TEST(Verifier, ObjectsToAFillOfWhatHasBeenWritten) {
+  const char *yaml = R"(
+heddle: 1
+outputs: {y: i32, z: i32}
+nodes: [{map: y = y + 1, device: 0, cost: 1us}, {map: z = y, device: 0}]
+)";
+  ExpectObjections(
+      yaml, false,
+      {{"once it is filled", [](hd_plan &plan) { First(plan, HD_STEP_FILL).serves = 1; }}});
 }
 
-TEST_F(SmallPlan, NeedsEachRecordToBeLaunchedBeforeItsWait) {
-  hd_waits &carried = plan_.segments.items[0].waits;
-  ASSERT_TRUE(carried.count == 1 && carried.items[0].is_carried);
-  carried.items[0].is_carried = false;
-  EXPECT_THAT(Objection(plan_), testing::HasSubstr("not launched first"));
-}
-
-TEST_F(SmallPlan, NeedsItsStateFilledAndItsResultsListed) {
-  uint32_t fills = std::exchange(plan_.setup.count, 0);
-  EXPECT_THAT(Objection(plan_), testing::HasSubstr("when a replay starts"));
-  plan_.setup.count = fills;
-  plan_.results.count = 0;
-  EXPECT_THAT(Objection(plan_), testing::HasSubstr("read back wrong"));
+TEST(Verifier, NamesEachKindOfDamageToARewrittenPlan) {
+  const char *yaml = R"(
+heddle: 1
+state: {a: "u8[2, 1 << 21]", b: "u8[2, 1 << 21]", x: i32, y: i32, z: i32}
+nodes:
+  - {copy: {from: a, to: b}, split: 2, device: 0}
+  - {map: x = x + 1, device: 0}
+  - {map: [y = x, z = z + 1], device: 1}
+)";
+  ExpectObjections(yaml, true,
+                   {
+                       {"not its neighbour",
+                        [](hd_plan &plan) {
+                          hd_member *members = First(plan, HD_STEP_MERGED_COPY).members.items;
+                          std::swap(members[0], members[1]);
+                        }},
+                       {"has lost a wait",
+                        [](hd_plan &plan) {
+                          for (uint32_t s = 0; s < plan.steps.count; s++)
+                            plan.steps.items[s].waits.count = 0;
+                        }},
+                       {"has lost a wait or a record",
+                        [](hd_plan &plan) { HD_LAST(plan.segments).record = HD_NONE; }},
+                   });
 }
 
 }  // namespace
