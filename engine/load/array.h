@@ -16,8 +16,10 @@ typedef struct {
   bool is_big_endian, is_column_major;
 } hd_array;
 
+// The `kind` of a file that holds the type.
 char hd_array_kind(hd_type type);
 
+// A path that ends in .npy is read as such, and any other as raw.
 hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array *out,
                         hd_error *err);
 
@@ -36,7 +38,8 @@ bool hd_array_is_verbatim(const hd_array *array, hd_type type);
 hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buffer, void *data,
                            size_t *changed, hd_error *err);
 
-// NumPy has no bf16, so a .npy file gets the same values as f32.
+// Writes a .npy or raw file, by the path. NumPy has no bf16, so a .npy file gets the same values as
+// f32.
 hd_status hd_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
                         hd_arena *arena, hd_error *err);
 

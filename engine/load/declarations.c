@@ -66,7 +66,7 @@ static hd_status read_scalar(hd_graph_reader *r, const hd_yaml *key, const hd_ya
   const char *what = hd_format(r->scratch, "scalar '%s'", key->text);
   hd_scalar_decl scalar = {.name = hd_strdup(r->arena, key->text), .pos = key->pos};
   if (value->kind == HD_YAML_MAPPING) {
-    HD_TRY(hd_fields_check(value, what, KNOWN, NULL, r->err));
+    HD_TRY(hd_fields_check(value, what, KNOWN, r->err));
     HD_TRY(hd_parse_field(&r->parser, value, "init", HD_CONSTANT, &scalar.init));
   }
   hd_exprs shape = {0};
@@ -77,20 +77,14 @@ static hd_status read_scalar(hd_graph_reader *r, const hd_yaml *key, const hd_ya
 }
 
 static hd_status read_memory(hd_graph_reader *r, const hd_yaml *mapping, hd_buffer_decl *buffer) {
-  static const char *const KINDS[] = {"device", "host", "mapped", "managed", "peer"};
-  hd_nearest nearest = {0};
-  HD_TRY(hd_field_text(mapping, "memory", r->scratch, &nearest.typo, r->err));
-  if (!nearest.typo) return HEDDLE_OK;
-  hd_pos pos = hd_field(mapping, "memory")->pos;
-  size_t kind = 0;
-  for (; kind < HD_COUNT(KINDS) && !hd_equal(nearest.typo, KINDS[kind]); kind++)
-    hd_nearest_offer(&nearest, KINDS[kind]);
-  if (kind == HD_COUNT(KINDS))
-    return HD_INVALID(r->err, pos, "unknown kind of memory '%s'%s", nearest.typo,
-                      hd_nearest_hint(&nearest));
+  // In the order of hd_memory.
+  static const char *const KINDS[] = {"device", "host", "mapped", "managed", "peer", NULL};
+  uint32_t kind = HD_MEMORY_DEVICE;
+  HD_TRY(hd_field_choice(mapping, "memory", KINDS, r->scratch, &kind, r->err));
   buffer->memory = (hd_memory)kind;
   if (kind == HD_MEMORY_PEER && !buffer->device)
-    return HD_INVALID(r->err, pos, "'memory: peer' needs the 'device' that the buffer stays on");
+    return HD_INVALID(r->err, hd_field(mapping, "memory")->pos,
+                      "'memory: peer' needs the 'device' that the buffer stays on");
   if (kind != HD_MEMORY_PEER && kind != HD_MEMORY_DEVICE && buffer->device)
     return HD_INVALID(r->err, buffer->device->pos, "%s memory is on no one device", KINDS[kind]);
   return HEDDLE_OK;
@@ -99,7 +93,7 @@ static hd_status read_memory(hd_graph_reader *r, const hd_yaml *mapping, hd_buff
 static hd_status read_buffer_keys(hd_graph_reader *r, const hd_yaml *mapping, const char *what,
                                   hd_buffer_decl *buffer) {
   static const char *const KNOWN[] = {"type", "init", "file", "memory", "device", NULL};
-  HD_TRY(hd_fields_check(mapping, what, KNOWN, NULL, r->err));
+  HD_TRY(hd_fields_check(mapping, what, KNOWN, r->err));
   HD_TRY(hd_parse_field(&r->parser, mapping, "init", HD_USES_INDEX, &buffer->init));
   HD_TRY(hd_parse_field(&r->parser, mapping, "device", HD_CONSTANT, &buffer->device));
   HD_TRY(hd_field_text(mapping, "file", r->arena, &buffer->file, r->err));

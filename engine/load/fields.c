@@ -1,6 +1,7 @@
 #include "engine/load/fields.h"
 
 #include "engine/base/text.h"
+#include "engine/base/units.h"
 
 static uint32_t find(const hd_yaml *mapping, const char *key) {
   for (uint32_t i = 0; i < mapping->keys.count; i++)
@@ -24,25 +25,29 @@ hd_status hd_field_require(const hd_yaml *mapping, const char *key, const char *
   return *out ? HEDDLE_OK : HD_INVALID(err, mapping->pos, "%s needs '%s'", what, key);
 }
 
-static bool is_listed(const char *const *names, const char *name) {
-  while (names && *names && !hd_equal(*names, name)) names++;
-  return names && *names;
-}
-
 hd_status hd_fields_check(const hd_yaml *mapping, const char *what, const char *const *known,
-                          const char *const *planned, hd_error *err) {
+                          hd_error *err) {
   HD_TRY(hd_expect(mapping, HD_YAML_MAPPING, what, err));
   for (uint32_t i = 0; i < mapping->keys.count; i++) {
     const hd_yaml *key = mapping->keys.items[i];
-    if (is_listed(known, key->text)) continue;
-    if (is_listed(planned, key->text))
-      return HD_INVALID(err, key->pos, "'%s' is not supported yet", key->text);
+    if (hd_find_word(known, key->text) != HD_NONE) continue;
     hd_nearest nearest = {.typo = key->text};
     for (const char *const *name = known; *name; name++) hd_nearest_offer(&nearest, *name);
     return HD_INVALID(err, key->pos, "unknown key '%s' in %s%s", key->text, what,
                       hd_nearest_hint(&nearest));
   }
   return HEDDLE_OK;
+}
+
+hd_status hd_check_version(const hd_yaml *root, const char *key, const char *what, hd_error *err) {
+  const hd_yaml *version = root->kind == HD_YAML_MAPPING ? hd_field(root, key) : NULL;
+  if (!version) return HD_INVALID(err, root->pos, "%s needs '%s: 1'", what, key);
+  HD_TRY(hd_expect(version, HD_YAML_TEXT, "the version", err));
+  if (hd_equal(version->text, "1")) return HEDDLE_OK;
+  double number;
+  bool is_later = hd_parse_number(version->text, &number) && number > 1;
+  return HD_INVALID(err, version->pos, "this Heddle reads format version 1, not '%s'%s",
+                    version->text, is_later ? "; the file needs a later release" : "");
 }
 
 static bool is_blank(const hd_yaml *node) {
@@ -81,6 +86,19 @@ hd_status hd_field_text(const hd_yaml *mapping, const char *key, hd_arena *arena
     return hd_expect(value, HD_YAML_TEXT, hd_format(arena, "'%s'", key), err);
   *out = hd_strdup(arena, value->text);
   return HEDDLE_OK;
+}
+
+hd_status hd_field_choice(const hd_yaml *mapping, const char *key, const char *const *words,
+                          hd_arena *arena, uint32_t *out, hd_error *err) {
+  const char *text;
+  HD_TRY(hd_field_text(mapping, key, arena, &text, err));
+  if (text) *out = hd_find_word(words, text);
+  if (!text || *out != HD_NONE) return HEDDLE_OK;
+  hd_text list = hd_text_new(arena);
+  for (uint32_t i = 0; words[i]; i++)
+    hd_text_printf(&list, "%s%s", !i ? "" : words[i + 1] ? ", " : " or ", words[i]);
+  return HD_INVALID(err, hd_field(mapping, key)->pos, "'%s' is %s, not '%s'", key, list.chars,
+                    text);
 }
 
 hd_yamls hd_one_or_many(const hd_yaml *node, hd_arena *arena) {

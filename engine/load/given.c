@@ -4,12 +4,12 @@
 typedef struct {
   hd_graph_reader *r;
   hd_node *node;
-  uint32_t owner;
+  uint32_t owner;  // As in hd_given.
 } giver;
 
-static hd_status read_value(const giver *g, hd_member member, const hd_yaml *value);
+static hd_status read_value(const giver *g, hd_arg_member member, const hd_yaml *value);
 
-static hd_status read_leaf(const giver *g, const hd_member *member, const hd_yaml *value,
+static hd_status read_leaf(const giver *g, const hd_arg_member *member, const hd_yaml *value,
                            const char *what) {
   hd_parser *p = &g->r->parser;
   hd_given given = {.decl = member->decl, .owner = g->owner, .offset = member->offset};
@@ -25,13 +25,13 @@ static hd_status read_leaf(const giver *g, const hd_member *member, const hd_yam
   return HEDDLE_OK;
 }
 
-static hd_status read_items(const giver *g, const hd_member *whole, const hd_yaml *list,
+static hd_status read_items(const giver *g, const hd_arg_member *whole, const hd_yaml *list,
                             const char *what) {
-  const hd_layout *layout = whole->layout;
+  const hd_arg_layout *layout = whole->layout;
   if (list->kind != HD_YAML_LIST || list->items.count != layout->count)
     return HD_INVALID(g->r->err, list->pos, "%s takes a list of %u", what, layout->count);
   for (uint32_t i = 0; i < layout->count; i++) {
-    hd_member item = layout->members.items[0];
+    hd_arg_member item = layout->members.items[0];
     item.decl.name = hd_format(g->r->arena, "%s[%u]", whole->decl.name, i);
     item.offset = whole->offset + i * (layout->bytes / layout->count);
     HD_TRY(read_value(g, item, list->items.items[i]));
@@ -39,19 +39,19 @@ static hd_status read_items(const giver *g, const hd_member *whole, const hd_yam
   return HEDDLE_OK;
 }
 
-static hd_status read_fields(const giver *g, const hd_member *whole, const hd_yaml *mapping,
+static hd_status read_fields(const giver *g, const hd_arg_member *whole, const hd_yaml *mapping,
                              const char *what) {
   hd_graph_reader *r = g->r;
-  const hd_layout *layout = whole->layout;
+  const hd_arg_layout *layout = whole->layout;
   const char **names = HD_NEW_ARRAY(r->scratch, const char *, layout->members.count + 1);
   for (uint32_t i = 0; i < layout->members.count; i++)
     names[i] = layout->members.items[i].decl.name;
-  HD_TRY(hd_fields_check(mapping, what, names, NULL, r->err));
+  HD_TRY(hd_fields_check(mapping, what, names, r->err));
   for (uint32_t i = 0; i < layout->members.count; i++) {
     const hd_yaml *value = hd_field(mapping, names[i]);
     if (!value)
       return HD_INVALID(r->err, mapping->pos, "field '%s' of %s is missing", names[i], what);
-    hd_member field = layout->members.items[i];
+    hd_arg_member field = layout->members.items[i];
     field.decl.name = hd_format(r->arena, "%s.%s", whole->decl.name, names[i]);
     field.offset += whole->offset;
     HD_TRY(read_value(g, field, value));
@@ -59,7 +59,7 @@ static hd_status read_fields(const giver *g, const hd_member *whole, const hd_ya
   return HEDDLE_OK;
 }
 
-static hd_status read_value(const giver *g, hd_member member, const hd_yaml *value) {
+static hd_status read_value(const giver *g, hd_arg_member member, const hd_yaml *value) {
   const char *what = hd_format(g->r->scratch, "argument '%s'", member.decl.name);
   if (!member.layout) return read_leaf(g, &member, value, what);
   return (member.layout->count ? read_items : read_fields)(g, &member, value, what);
@@ -70,47 +70,54 @@ static const hd_arg_decl *declaration(const hd_kernel_decl *kernel, uint32_t own
                                     : &kernel->symbols.items[owner - kernel->args.count];
 }
 
-static const char *noun(const hd_kernel_decl *kernel, uint32_t owner) {
-  return owner < kernel->args.count ? "argument" : "symbol";
+// The kernel's declarations from `first` to `end`, and what the node has under `key` for them.
+typedef struct {
+  const char *key;
+  uint32_t first, end;
+  const hd_yaml *given;  // Or NULL.
+} group;
+
+static hd_status find_by_position(hd_graph_reader *r, const hd_node *node, const group *g,
+                                  hd_yamls *out) {
+  const hd_kernel_decl *kernel = &r->graph->kernels.items[node->kernel];
+  uint32_t count = g->end - g->first;
+  *out =
+      hd_one_or_many(!count && g->given && hd_is_nothing(g->given) ? NULL : g->given, r->scratch);
+  if (out->count == count) return HEDDLE_OK;
+  bool are_symbols = hd_equal(g->key, "symbols");
+  return HD_INVALID(
+      r->err, g->given ? g->given->pos : node->pos, "kernel '%s' takes %u %s%s%s, not %u",
+      kernel->name, count, are_symbols ? "symbol" : "argument", count == 1 ? "" : "s",
+      !are_symbols && g->end > kernel->args.count ? " with its symbols" : "", out->count);
 }
 
-// The values for the declarations from `first` to `end`, by name or by position.
-static hd_status find_values(hd_graph_reader *r, const hd_node *node, const hd_yaml *given,
-                             uint32_t first, uint32_t end, hd_yamls *out) {
+static hd_status find_by_name(hd_graph_reader *r, const hd_node *node, const group *g,
+                              hd_yamls *out) {
   const hd_kernel_decl *kernel = &r->graph->kernels.items[node->kernel];
-  uint32_t count = end - first;
-  bool are_symbols = first && first == kernel->args.count;
-  if (!given || given->kind != HD_YAML_MAPPING) {
-    *out = hd_one_or_many(given, r->scratch);
-    if (out->count == count) return HEDDLE_OK;
-    return HD_INVALID(
-        r->err, given ? given->pos : node->pos, "kernel '%s' takes %u %s%s%s, not %u", kernel->name,
-        count, are_symbols ? "symbol" : "argument", count == 1 ? "" : "s",
-        !are_symbols && end > kernel->args.count ? " with its symbols" : "", out->count);
-  }
+  uint32_t count = g->end - g->first;
   const char **names = HD_NEW_ARRAY(r->scratch, const char *, count + 1);
-  for (uint32_t i = 0; i < count; i++) names[i] = declaration(kernel, first + i)->name;
-  const char *what = hd_format(r->scratch, "the '%s' of kernel '%s'",
-                               are_symbols ? "symbols" : "args", kernel->name);
-  HD_TRY(hd_fields_check(given, what, names, NULL, r->err));
+  for (uint32_t i = 0; i < count; i++) names[i] = declaration(kernel, g->first + i)->name;
+  const char *what = hd_format(r->scratch, "the '%s' of kernel '%s'", g->key, kernel->name);
+  HD_TRY(hd_fields_check(g->given, what, names, r->err));
   for (uint32_t i = 0; i < count; i++) {
-    const hd_yaml *value = hd_field(given, names[i]);
+    const hd_yaml *value = hd_field(g->given, names[i]);
     if (!value)
-      return HD_INVALID(r->err, given->pos, "%s '%s' of kernel '%s' is missing",
-                        noun(kernel, first + i), names[i], kernel->name);
+      return HD_INVALID(r->err, g->given->pos, "%s '%s' of kernel '%s' is missing",
+                        g->first + i < kernel->args.count ? "argument" : "symbol", names[i],
+                        kernel->name);
     HD_PUSH(r->scratch, *out, value);
   }
   return HEDDLE_OK;
 }
 
-static hd_status read_range(hd_graph_reader *r, hd_node *node, const hd_yaml *given, uint32_t first,
-                            uint32_t end) {
+static hd_status read_group(hd_graph_reader *r, hd_node *node, group g) {
   const hd_kernel_decl *kernel = &r->graph->kernels.items[node->kernel];
+  bool is_by_name = g.given && g.given->kind == HD_YAML_MAPPING;
   hd_yamls values = {0};
-  HD_TRY(find_values(r, node, given, first, end, &values));
+  HD_TRY((is_by_name ? find_by_name : find_by_position)(r, node, &g, &values));
   for (uint32_t i = 0; i < values.count; i++) {
-    giver g = {r, node, first + i};
-    HD_TRY(read_value(&g, hd_member_of(r, declaration(kernel, g.owner)), values.items[i]));
+    giver one = {r, node, g.first + i};
+    HD_TRY(read_value(&one, hd_member_of(r, declaration(kernel, one.owner)), values.items[i]));
   }
   return HEDDLE_OK;
 }
@@ -118,10 +125,11 @@ static hd_status read_range(hd_graph_reader *r, hd_node *node, const hd_yaml *gi
 // Symbols are given with the arguments, unless they have a key of their own.
 hd_status hd_read_given(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
   const hd_kernel_decl *kernel = &r->graph->kernels.items[node->kernel];
-  const hd_yaml *symbols = hd_field(mapping, "symbols");
+  const hd_yaml *args = hd_field(mapping, "args"), *symbols = hd_field(mapping, "symbols");
   uint32_t end = kernel->args.count + kernel->symbols.count;
   if (symbols && !kernel->symbols.count)
     return HD_INVALID(r->err, symbols->pos, "kernel '%s' declares no symbols", kernel->name);
-  HD_TRY(read_range(r, node, hd_field(mapping, "args"), 0, symbols ? kernel->args.count : end));
-  return symbols ? read_range(r, node, symbols, kernel->args.count, end) : HEDDLE_OK;
+  if (!symbols) return read_group(r, node, (group){"args", 0, end, args});
+  HD_TRY(read_group(r, node, (group){"args", 0, kernel->args.count, args}));
+  return read_group(r, node, (group){"symbols", kernel->args.count, end, symbols});
 }

@@ -3,15 +3,6 @@
 #include "engine/load/load.h"
 #include "engine/load/slips.h"
 
-static hd_status check_version(const hd_yaml *top, hd_error *err) {
-  const hd_yaml *version = top->kind == HD_YAML_MAPPING ? hd_field(top, "heddle") : NULL;
-  if (!version) return HD_INVALID(err, top->pos, "a graph file needs the line 'heddle: 1'");
-  HD_TRY(hd_expect(version, HD_YAML_TEXT, "'heddle'", err));
-  if (hd_equal(version->text, "1")) return HEDDLE_OK;
-  return HD_INVALID(err, version->pos, "this Heddle reads format version 1, not '%s'",
-                    version->text);
-}
-
 static hd_status read_free_text(hd_graph_reader *r, const hd_yaml *top, const char *key,
                                 const char **out) {
   const hd_yaml *text;
@@ -24,18 +15,15 @@ static hd_status read_graph(hd_graph_reader *r, const hd_yaml *top) {
   static const char *const KNOWN[] = {"heddle", "name",    "description", "params", "scalars",
                                       "inputs", "outputs", "state",       "temps",  "kernels",
                                       "nodes",  "structs", NULL};
-  const hd_yaml *kernels, *nodes;
-  HD_TRY(check_version(top, r->err));
-  HD_TRY(hd_fields_check(top, "the graph", KNOWN, NULL, r->err));
+
+  HD_TRY(hd_check_version(top, "heddle", "a graph file", r->err));
+  HD_TRY(hd_fields_check(top, "the graph", KNOWN, r->err));
   HD_TRY(read_free_text(r, top, "name", &r->graph->name));
   HD_TRY(read_free_text(r, top, "description", &r->graph->description));
   HD_TRY(hd_read_declarations(r, top));
   HD_TRY(hd_read_structs(r, top));
-  HD_TRY(hd_field_as(top, "kernels", HD_YAML_MAPPING, r->scratch, &kernels, r->err));
-  HD_TRY(hd_read_kernels(r, kernels));
-  HD_TRY(hd_field_require(top, "nodes", "a graph", &nodes, r->err));
-  HD_TRY(hd_expect(nodes, HD_YAML_LIST, "'nodes'", r->err));
-  return hd_read_nodes(r, nodes);
+  HD_TRY(hd_read_kernels(r, top));
+  return hd_read_nodes(r, top);
 }
 
 hd_status hd_read_graph(const hd_yaml *top, hd_source source, hd_arena *arena, hd_arena *scratch,

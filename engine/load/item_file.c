@@ -37,6 +37,7 @@ static hd_status read_at(const hd_item_file *r, uint64_t offset, char *into, siz
   return HEDDLE_OK;
 }
 
+// Whether the header is of 64 KiB or more, which only versions from 2 on allow.
 static bool has_long_header(const char *start) {
   const unsigned char *bytes = (const unsigned char *)start;
   return !memcmp(start, "\x93NUMPY", 6) && bytes[6] > 1 && (bytes[10] || bytes[11]);
@@ -128,6 +129,7 @@ static hd_status gather_item(hd_item_file *r, uint64_t index, size_t bytes, hd_e
 hd_status hd_item_file_read(hd_item_file *r, const heddle_buffer_info *buffer, uint64_t index,
                             void *data, size_t *changed, hd_error *err) {
   uint64_t count;
+  *changed = 0;
   if (!count_items(&r->array, buffer, &count) || index >= count)
     return HD_INVALID(err, HD_NOWHERE, "'%s' has no item %" PRIu64 " for '%s'", r->array.path,
                       index, buffer->name);

@@ -6,7 +6,7 @@ static hd_status read_list(hd_graph_reader *r, const hd_yaml *list, hd_declaring
                            hd_table *names, hd_kernel_decl *kernel) {
   bool are_args = what == HD_DECLARE_ARG;
   for (uint32_t i = 0; i < list->items.count; i++) {
-    hd_member member;
+    hd_arg_member member;
     HD_TRY(hd_read_member(r, list->items.items[i], what, &member));
     uint32_t *earlier = hd_table_name_slot(names, member.decl.name, r->scratch);
     if (*earlier != HD_NONE)
@@ -31,7 +31,7 @@ static hd_status read_args(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel
   return read_list(r, symbols, HD_DECLARE_SYMBOL, &names, kernel);
 }
 
-static hd_status read_file(hd_graph_reader *r, hd_kernel_decl *kernel) {
+static hd_status find_code_kind(hd_graph_reader *r, hd_kernel_decl *kernel) {
   if (hd_ends_with(kernel->file, ".cu"))
     kernel->code_kind = HD_CODE_CUDA;
   else if (hd_ends_with(kernel->file, ".ptx"))
@@ -66,7 +66,7 @@ static hd_status read_code(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel
   kernel->code_pos = given->pos;
   if (kernel->file && kernel->code)
     return HD_INVALID(r->err, given->pos, "a kernel takes 'file' or 'code', not both");
-  if (kernel->file) return read_file(r, kernel);
+  if (kernel->file) return find_code_kind(r, kernel);
   if (given->style == HD_YAML_FOLDED)
     return HD_INVALID(r->err, given->pos,
                       "after '>' YAML joins lines, which breaks // comments and # lines; "
@@ -129,8 +129,7 @@ static hd_status read_kernel(hd_graph_reader *r, const hd_yaml *key, const hd_ya
   static const char *const KNOWN[] = {"args",    "file",    "code",    "entry", "defines",
                                       "include", "options", "symbols", NULL};
   hd_kernel_decl kernel = {.name = hd_strdup(r->arena, key->text), .pos = key->pos};
-  HD_TRY(hd_fields_check(mapping, hd_format(r->scratch, "kernel '%s'", key->text), KNOWN, NULL,
-                         r->err));
+  HD_TRY(hd_fields_check(mapping, hd_format(r->scratch, "kernel '%s'", key->text), KNOWN, r->err));
   HD_TRY(read_args(r, mapping, &kernel));
   HD_TRY(read_code(r, mapping, &kernel));
   HD_TRY(read_compiler_keys(r, mapping, &kernel));
@@ -142,7 +141,9 @@ static hd_status read_kernel(hd_graph_reader *r, const hd_yaml *key, const hd_ya
   return HEDDLE_OK;
 }
 
-hd_status hd_read_kernels(hd_graph_reader *r, const hd_yaml *mapping) {
+hd_status hd_read_kernels(hd_graph_reader *r, const hd_yaml *top) {
+  const hd_yaml *mapping;
+  HD_TRY(hd_field_as(top, "kernels", HD_YAML_MAPPING, r->scratch, &mapping, r->err));
   for (uint32_t i = 0; i < mapping->keys.count; i++)
     HD_TRY(read_kernel(r, mapping->keys.items[i], mapping->items.items[i]));
   return HEDDLE_OK;

@@ -1,40 +1,45 @@
-// Declarations, and the `structs` section. Layouts are C's on a 64-bit machine.
+// Declarations such as `in f32 src`, and the `structs` section. Layouts are C's on a 64-bit
+// machine.
 #include "engine/load/layouts.h"
 
-// CUDA's limit on all of a kernel's arguments.
-enum { MAX_BYTES = 32764, MAX_NESTING = 32, POINTER_BYTES = 8 };
+enum {
+  MAX_BYTES = 32764,  // CUDA's limit on all of a kernel's arguments.
+  MAX_NESTING = 32,
+  POINTER_BYTES = 8,
+};
 
 typedef struct {
   const hd_yaml *name, *fields;  // NULL for a vector.
-  const hd_layout *layout;       // NULL until it is known.
-  bool is_open;
+  const hd_arg_layout *layout;   // NULL until it is known.
+  bool is_open;                  // Its layout has been started.
 } named_type;
 
 struct hd_layouts {
   hd_table ids;
   HD_VEC(named_type) types;
-  uint32_t depth;
+  uint32_t open_count;  // The structs that are being laid out, one inside the other.
 };
 
-static hd_member number_of(hd_type type) {
+static hd_arg_member number_of(hd_type type) {
   uint32_t bytes = hd_type_size(type);
-  return (hd_member){
+  return (hd_arg_member){
       .decl = {.type = type, .type_name = hd_type_name(type), .bytes = bytes, .alignment = bytes}};
 }
 
-static uint32_t member_bytes(const hd_member *member) {
+static uint32_t member_bytes(const hd_arg_member *member) {
   return member->decl.mode == HD_BY_VALUE ? member->decl.bytes : POINTER_BYTES;
 }
 
-static uint32_t member_alignment(const hd_member *member) {
+static uint32_t member_alignment(const hd_arg_member *member) {
   return member->decl.mode == HD_BY_VALUE ? member->decl.alignment : POINTER_BYTES;
 }
 
-static hd_layout *repeated(const hd_member *element, uint32_t count, hd_arena *arena) {
-  hd_layout *layout = HD_NEW(arena, hd_layout);
-  *layout = (hd_layout){.bytes = member_bytes(element) * count,
-                        .alignment = member_alignment(element),
-                        .count = count};
+static hd_arg_layout *repeated(const hd_arg_member *element, uint32_t count, hd_arena *arena) {
+  hd_arg_layout *layout = HD_NEW(arena, hd_arg_layout);
+  *layout = (hd_arg_layout){.bytes = member_bytes(element) * count,
+                            .alignment = member_alignment(element),
+                            .count = count,
+                            .depth = element->layout ? element->layout->depth : 0};
   HD_PUSH(arena, layout->members, *element);
   return layout;
 }
@@ -46,8 +51,8 @@ static void add_type(hd_graph_reader *r, const char *name, named_type type) {
 
 static void add_vector(hd_graph_reader *r, const char *name, hd_type lane, uint32_t count,
                        uint32_t most_alignment) {
-  hd_member element = number_of(lane);
-  hd_layout *layout = repeated(&element, count, r->scratch);
+  hd_arg_member element = number_of(lane);
+  hd_arg_layout *layout = repeated(&element, count, r->scratch);
   if (count != 3) layout->alignment = HD_MIN(layout->bytes, most_alignment);
   add_type(r, name, (named_type){.layout = layout});
 }
@@ -81,9 +86,13 @@ static hd_status too_large(hd_graph_reader *r, hd_pos pos) {
                     MAX_BYTES);
 }
 
+static hd_status too_deep(hd_graph_reader *r, hd_pos pos) {
+  return HD_INVALID(r->err, pos, "structs are nested more than %d deep", MAX_NESTING);
+}
+
 static hd_status add_field(hd_graph_reader *r, const hd_yaml *text, hd_table *names,
-                           hd_layout *layout) {
-  hd_member field;
+                           hd_arg_layout *layout) {
+  hd_arg_member field;
   HD_TRY(hd_read_member(r, text, HD_DECLARE_FIELD, &field));
   uint32_t *earlier = hd_table_name_slot(names, field.decl.name, r->scratch);
   if (*earlier != HD_NONE)
@@ -92,7 +101,9 @@ static hd_status add_field(hd_graph_reader *r, const hd_yaml *text, hd_table *na
   field.offset = round_up(layout->bytes, member_alignment(&field));
   layout->bytes = field.offset + member_bytes(&field);
   layout->alignment = HD_MAX(layout->alignment, member_alignment(&field));
+  if (field.layout) layout->depth = HD_MAX(layout->depth, field.layout->depth + 1);
   HD_PUSH(r->scratch, layout->members, field);
+  if (layout->depth > MAX_NESTING) return too_deep(r, text->pos);
   return layout->bytes > MAX_BYTES ? too_large(r, text->pos) : HEDDLE_OK;
 }
 
@@ -100,24 +111,23 @@ static hd_status add_field(hd_graph_reader *r, const hd_yaml *text, hd_table *na
 static hd_status lay_out(hd_graph_reader *r, named_type *type, hd_pos use) {
   if (type->layout) return HEDDLE_OK;
   if (type->is_open) return HD_INVALID(r->err, use, "'%s' contains itself", type->name->text);
-  if (++r->layouts->depth > MAX_NESTING)
-    return HD_INVALID(r->err, use, "structs are nested more than %d deep", MAX_NESTING);
+  if (++r->layouts->open_count > MAX_NESTING) return too_deep(r, use);
   HD_TRY(hd_expect(type->fields, HD_YAML_LIST, "a struct", r->err));
   if (!type->fields->items.count)
     return HD_INVALID(r->err, type->fields->pos, "a struct needs a field, as in [i32 x]");
   type->is_open = true;
-  hd_layout *layout = HD_NEW(r->scratch, hd_layout);
+  hd_arg_layout *layout = HD_NEW(r->scratch, hd_arg_layout);
   hd_table names = {0};
-  layout->alignment = 1;
+  layout->alignment = layout->depth = 1;
   for (uint32_t i = 0; i < type->fields->items.count; i++)
     HD_TRY(add_field(r, type->fields->items.items[i], &names, layout));
   layout->bytes = round_up(layout->bytes, layout->alignment);
   type->layout = layout;
-  r->layouts->depth--;
+  r->layouts->open_count--;
   return HEDDLE_OK;
 }
 
-static hd_status read_number_type(hd_graph_reader *r, hd_member *out) {
+static hd_status read_number_type(hd_graph_reader *r, hd_arg_member *out) {
   hd_parser *p = &r->parser;
   hd_nearest nearest = {.typo = p->token->text};
   hd_type type;
@@ -133,10 +143,11 @@ static hd_status read_number_type(hd_graph_reader *r, hd_member *out) {
   return HEDDLE_OK;
 }
 
-static hd_status read_type(hd_graph_reader *r, bool is_pointer, hd_member *out) {
+static hd_status read_type(hd_graph_reader *r, bool is_pointer, hd_arg_member *out) {
   hd_parser *p = &r->parser;
   const hd_token *word = p->token;
-  *out = (hd_member){.decl = {.type_name = "void", .bytes = 1, .alignment = 1, .is_void = true}};
+  *out =
+      (hd_arg_member){.decl = {.type_name = "void", .bytes = 1, .alignment = 1, .is_void = true}};
   if (hd_parser_accept(p, "void")) {
     if (is_pointer) return HEDDLE_OK;
     return HD_INVALID(r->err, word->pos, "'void' is for pointers, as in 'in void x'");
@@ -148,13 +159,13 @@ static hd_status read_type(hd_graph_reader *r, bool is_pointer, hd_member *out) 
     return HD_INVALID(r->err, word->pos,
                       "no buffer holds structs; declare this as a pointer to 'void'");
   HD_TRY(lay_out(r, type, word->pos));
-  p->token = word + 1;
-  *out = (hd_member){.decl = {.type = type->layout->members.items[0].decl.type,
-                              .type_name = hd_strdup(r->arena, word->text),
-                              .bytes = type->layout->bytes,
-                              .alignment = type->layout->alignment,
-                              .is_aggregate = true},
-                     .layout = is_pointer ? NULL : type->layout};
+  p->token = word + 1;  // Laying out may have used the parser.
+  *out = (hd_arg_member){.decl = {.type = type->layout->members.items[0].decl.type,
+                                  .type_name = hd_strdup(r->arena, word->text),
+                                  .bytes = type->layout->bytes,
+                                  .alignment = type->layout->alignment,
+                                  .is_aggregate = true},
+                         .layout = is_pointer ? NULL : type->layout};
   return HEDDLE_OK;
 }
 
@@ -173,7 +184,7 @@ static hd_status read_name(hd_graph_reader *r, hd_declaring what, const char **o
 }
 
 // Makes `member` an array for each [N] that follows. The last is the innermost.
-static hd_status read_extents(hd_graph_reader *r, uint32_t rank, hd_member *member) {
+static hd_status read_extents(hd_graph_reader *r, uint32_t rank, hd_arg_member *member) {
   hd_parser *p = &r->parser;
   if (rank == HEDDLE_MAX_RANK || !hd_parser_accept(p, "[")) return HEDDLE_OK;
   const hd_token *size = p->token;
@@ -199,7 +210,7 @@ static hd_mode read_mode(hd_parser *p) {
 }
 
 hd_status hd_read_member(hd_graph_reader *r, const hd_yaml *text, hd_declaring what,
-                         hd_member *out) {
+                         hd_arg_member *out) {
   static const char *const NOUNS[] = {"an argument", "a symbol", "a field"};
   hd_parser *p = &r->parser;
   HD_TRY(hd_parser_start(p, text, NOUNS[what]));
@@ -224,8 +235,8 @@ hd_status hd_read_member(hd_graph_reader *r, const hd_yaml *text, hd_declaring w
   return hd_parser_finish(p);
 }
 
-hd_member hd_member_of(const hd_graph_reader *r, const hd_arg_decl *decl) {
-  hd_member member = {.decl = *decl};
+hd_arg_member hd_member_of(const hd_graph_reader *r, const hd_arg_decl *decl) {
+  hd_arg_member member = {.decl = *decl};
   if (decl->is_aggregate && decl->mode == HD_BY_VALUE)
     member.layout =
         r->layouts->types.items[hd_table_get_name(&r->layouts->ids, decl->type_name)].layout;
@@ -233,11 +244,10 @@ hd_member hd_member_of(const hd_graph_reader *r, const hd_arg_decl *decl) {
 }
 
 static bool is_taken(const hd_graph_reader *r, const char *name) {
-  static const char *const WORDS[] = {"in", "out", "inout", "scratch", "strided", "void"};
+  static const char *const WORDS[] = {"in", "out", "inout", "scratch", "strided", "void", NULL};
   hd_type type;
-  for (size_t i = 0; i < HD_COUNT(WORDS); i++)
-    if (hd_equal(name, WORDS[i])) return true;
-  return hd_type_find(name, &type) || hd_table_get_name(&r->layouts->ids, name) != HD_NONE;
+  return hd_find_word(WORDS, name) != HD_NONE || hd_type_find(name, &type) ||
+         hd_table_get_name(&r->layouts->ids, name) != HD_NONE;
 }
 
 hd_status hd_read_structs(hd_graph_reader *r, const hd_yaml *top) {

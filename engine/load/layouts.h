@@ -4,25 +4,27 @@
 
 #include "engine/load/graph_reader.h"
 
+// An argument, or a field or an element inside one.
 typedef struct {
   hd_arg_decl decl;
-  const struct hd_layout *layout;  // NULL for a number or a pointer.
+  const struct hd_arg_layout *layout;  // NULL for a number or a pointer.
   uint32_t offset;
-} hd_member;
+} hd_arg_member;
 
 // A struct has a member for each field. A vector or an array has one, `count` times over.
-typedef struct hd_layout {
+typedef struct hd_arg_layout {
   uint32_t bytes, alignment;
   uint32_t count;  // 0 for a struct.
-  HD_VEC(hd_member) members;
-} hd_layout;
+  uint32_t depth;  // Of the structs in it, itself included.
+  HD_VEC(hd_arg_member) members;
+} hd_arg_layout;
 
 typedef enum { HD_DECLARE_ARG, HD_DECLARE_SYMBOL, HD_DECLARE_FIELD } hd_declaring;
 
 // Reads a declaration such as `in strided f32 src`.
 hd_status hd_read_member(hd_graph_reader *r, const hd_yaml *text, hd_declaring what,
-                         hd_member *out);
-// For an argument or a symbol that has been read.
-hd_member hd_member_of(const hd_graph_reader *r, const hd_arg_decl *decl);
+                         hd_arg_member *out);
+// An argument or a symbol that has been read, with its layout.
+hd_arg_member hd_member_of(const hd_graph_reader *r, const hd_arg_decl *decl);
 
 #endif

@@ -24,10 +24,12 @@ static void step(tracker *t) {
     t->pos.column++;
 }
 
+// Moves to the spelling of the next character of the value.
 static void seek(tracker *t) {
   while (t->spelling < t->spelling_end && *t->spelling != *t->value) step(t);
 }
 
+// The position of `value`, which is no earlier in the text than the one before.
 static hd_pos locate(tracker *t, const char *value) {
   if (!t->spelling) return t->pos;
   for (; t->value < value; t->value++) {
@@ -62,7 +64,8 @@ static hd_status read_number(hd_token *token, hd_error *err) {
   token->is_typed = hd_equal(end, "f");
   token->type = HEDDLE_F32;
   bool is_imaginary = hd_equal(end, "j");
-  if (*end && !token->is_typed && !is_imaginary)
+  // As in C, a hexadecimal float needs its exponent: without one, a closing 'f' would be a digit.
+  if ((*end && !token->is_typed && !is_imaginary) || (is_hex && !strpbrk(text, "pP")))
     return HD_INVALID(err, token->pos, "'%s' is not a number", text);
   if (isinf(real)) return HD_INVALID(err, token->pos, "'%s' is too large for f64", text);
   token->number = is_imaginary ? hd_complex(0, real) : hd_real(real);
@@ -73,6 +76,7 @@ static hd_status read_number(hd_token *token, hd_error *err) {
   return HEDDLE_OK;
 }
 
+// As in C, it runs on over letters, so that "2x" is one bad token.
 static size_t number_length(const char *text) {
   bool is_hex = text[0] == '0' && (text[1] == 'x' || text[1] == 'X');
   size_t length = 1;

@@ -1,4 +1,4 @@
-// Cuts the text of a YAML scalar into tokens, each with its position in the file.
+// Cuts the text of a YAML value into tokens, each with its position in the file.
 #ifndef HD_LOAD_LEXER_H
 #define HD_LOAD_LEXER_H
 

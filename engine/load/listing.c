@@ -6,20 +6,15 @@
 
 typedef struct {
   hd_text text;
-  size_t counted;  // The bytes before `pos`.
+  size_t counted;  // How much of the text `pos` is past.
   hd_pos pos;
   hd_listed_call *calls;
   size_t *offsets;  // Of each word of each call.
 } writer;
 
 static hd_pos here(writer *w) {
-  for (; w->counted < w->text.length; w->counted++) {
-    char c = w->text.chars[w->counted];
-    if (c == '\n')
-      w->pos = (hd_pos){w->pos.line + 1, 1};
-    else
-      w->pos.column += hd_is_char_start(c);
-  }
+  w->pos = hd_pos_after(w->pos, w->text.chars + w->counted, w->text.chars + w->text.length);
+  w->counted = w->text.length;
   return w->pos;
 }
 
@@ -72,7 +67,7 @@ static void write_call(writer *w, const hd_instruction *given, uint32_t index) {
   hd_text_printf(&w->text, ")\n");
 }
 
-// The text has stopped moving.
+// Only once the text is complete, since growing moves it.
 static void point_at_spellings(const writer *w, uint32_t call_count) {
   for (size_t i = 0; i < (size_t)call_count * HD_MAX_WORDS; i++) {
     hd_yaml *word = &w->calls[i / HD_MAX_WORDS].words[i % HD_MAX_WORDS];

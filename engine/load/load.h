@@ -9,9 +9,10 @@
 // NUL, and live as long as `arena`.
 hd_status hd_load_graph(hd_source source, hd_arena *arena, hd_graph **out, hd_error *err);
 
-// The values that settings give, and then the shapes of inputs, to params that have none yet.
+// Reads settings such as n=1e6, for params and scalars. `err` must not be NULL.
 hd_status hd_load_settings(const hd_graph *graph, const heddle_setting *settings, size_t count,
                            hd_arena *arena, hd_overrides *out, hd_error *err);
+// Adds an override for each param that stands alone as a dimension of the input and has none yet.
 void hd_load_shape(const hd_buffer_decl *input, const heddle_shape *shape, hd_arena *arena,
                    hd_overrides *overrides);
 

@@ -51,7 +51,7 @@ hd_status hd_parser_name(hd_parser *p, const char *wanted, const hd_token **out)
   return HEDDLE_OK;
 }
 
-// For a type as C or NumPy names it.
+// Where the typo is C's or NumPy's name for a type, suggests ours.
 static void suggest_our_type(hd_nearest *nearest) {
   static const char *const ALIASES[][2] = {
       {"float", "f32"},     {"float32", "f32"},    {"double", "f64"},    {"float64", "f64"},
@@ -234,7 +234,7 @@ static hd_status read_rand(hd_parser *p, hd_pos pos, const hd_expr **out) {
   return make_op(p, HD_OP_RAND, pos, args, out);
 }
 
-// It reads no element, so it is a constant.
+// stride() reads no element of its view, so it counts as a constant.
 static hd_status read_stride(hd_parser *p, hd_pos pos, const hd_expr **out) {
   const hd_expr *args[2];
   HD_TRY(hd_parser_view(p, &args[0]));

@@ -16,10 +16,10 @@ typedef struct {
   uint32_t depth;
 } hd_parser;
 
-// What may stand in an expression that is worked out at plan time.
+// As `allowed`: nothing of HD_USES_RUN_TIME, so the expression can be worked out at plan time.
 enum { HD_CONSTANT = 0 };
 
-// ---- Whole scalars. `what` names one for the user, as in "'threads'".
+// ---- Whole YAML values. `what` names one for the user, as in "'threads'".
 
 hd_status hd_parse_expr(hd_parser *p, const hd_yaml *text, const char *what, uint32_t allowed,
                         const hd_expr **out);

@@ -4,6 +4,7 @@
 
 #include "engine/load/load.h"
 #include "engine/load/quantities.h"
+#include "engine/load/slips.h"
 
 static hd_status read_key_and_time(const hd_yaml *node, const char *what, uint64_t *out_key,
                                    double *out_ns, hd_error *err) {
@@ -14,7 +15,7 @@ static hd_status read_key_and_time(const hd_yaml *node, const char *what, uint64
   if (strspn(key->text, "0123456789abcdef") != 16 || key->text[16])
     return HD_INVALID(err, key->pos, "'key' must be 16 hexadecimal digits");
   *out_key = strtoull(key->text, NULL, 16);
-  HD_TRY(hd_field_duration(node, "time", out_ns, err));
+  HD_TRY(hd_read_duration(time, "time", out_ns, err));
   return *out_ns > 0 ? HEDDLE_OK : HD_INVALID(err, time->pos, "'time' must be above zero");
 }
 
@@ -22,7 +23,7 @@ static hd_status read_timing(const hd_yaml *node, hd_arena *arena, hd_kind_profi
                              hd_error *err) {
   static const char *const KEYS[] = {"key", "node", "time", NULL};
   hd_timing timing = {0};
-  HD_TRY(hd_fields_check(node, "a task", KEYS, NULL, err));
+  HD_TRY(hd_fields_check(node, "a task", KEYS, err));
   HD_TRY(read_key_and_time(node, "a task", &timing.key, &timing.ns, err));
   HD_TRY(hd_field_text(node, "node", arena, &timing.node, err));
   hd_profile_put(kind, timing, arena);
@@ -44,7 +45,7 @@ static hd_status read_replay(const hd_yaml *node, hd_arena *arena, hd_kind_profi
   static const char *const KEYS[] = {"key", "rewrites", "time", NULL};
   const hd_yaml *words;
   hd_replay_choice choice = {0};
-  HD_TRY(hd_fields_check(node, "a replay", KEYS, NULL, err));
+  HD_TRY(hd_fields_check(node, "a replay", KEYS, err));
   HD_TRY(read_key_and_time(node, "a replay", &choice.key, &choice.ns, err));
   HD_TRY(hd_field_as(node, "rewrites", HD_YAML_LIST, arena, &words, err));
   for (uint32_t i = 0; i < words->items.count; i++)
@@ -53,30 +54,23 @@ static hd_status read_replay(const hd_yaml *node, hd_arena *arena, hd_kind_profi
   return HEDDLE_OK;
 }
 
-static hd_status read_backend(const hd_yaml *node, hd_arena *arena, hd_backend_kind *out,
-                              hd_error *err) {
-  const char *name;
-  HD_TRY(hd_field_text(node, "backend", arena, &name, err));
-  *out = name && hd_equal(name, "cpu") ? HD_BACKEND_CPU : HD_BACKEND_CUDA;
-  if (!name || hd_equal(name, hd_backend_name(*out))) return HEDDLE_OK;
-  return HD_INVALID(err, hd_field(node, "backend")->pos, "'backend' is cuda or cpu, not '%s'",
-                    name);
-}
-
 static hd_status read_kind(const hd_yaml *node, hd_arena *arena, hd_profile *profile,
                            hd_error *err) {
   static const char *const KEYS[] = {"name", "sm_count", "backend", "tasks", "replays", NULL};
   const hd_yaml *name, *size, *tasks, *replays;
-  uint32_t sm_count = 0;
-  hd_backend_kind backend;
-  HD_TRY(hd_fields_check(node, "a device", KEYS, NULL, err));
+  const char *backends[] = {[HD_BACKEND_CPU] = hd_backend_name(HD_BACKEND_CPU),
+                            [HD_BACKEND_CUDA] = hd_backend_name(HD_BACKEND_CUDA),
+                            NULL};
+  uint32_t sm_count = 0, backend = HD_BACKEND_CUDA;
+  HD_TRY(hd_fields_check(node, "a device", KEYS, err));
   HD_TRY(hd_field_require(node, "name", "a device", &name, err));
   HD_TRY(hd_expect(name, HD_YAML_TEXT, "'name'", err));
   HD_TRY(hd_field_require(node, "sm_count", "a device", &size, err));
-  HD_TRY(hd_read_whole(size, "sm_count", 1, 1000000000, &sm_count, err));
-  HD_TRY(read_backend(node, arena, &backend, err));
+  HD_TRY(hd_read_whole(size, "sm_count", 1, HD_MAX_SM_COUNT, &sm_count, err));
+  HD_TRY(hd_field_choice(node, "backend", backends, arena, &backend, err));
   HD_TRY(hd_field_as(node, "tasks", HD_YAML_LIST, arena, &tasks, err));
-  hd_kind_profile *kind = hd_profile_kind(profile, name->text, sm_count, backend, arena);
+  hd_kind_profile *kind =
+      hd_profile_kind(profile, name->text, sm_count, (hd_backend_kind)backend, arena);
   for (uint32_t i = 0; i < tasks->items.count; i++)
     HD_TRY(read_timing(tasks->items.items[i], arena, kind, err));
   HD_TRY(hd_field_as(node, "replays", HD_YAML_LIST, arena, &replays, err));
@@ -85,15 +79,22 @@ static hd_status read_kind(const hd_yaml *node, hd_arena *arena, hd_profile *pro
   return HEDDLE_OK;
 }
 
-hd_status hd_load_profile(hd_source source, hd_arena *arena, hd_profile *out, hd_error *err) {
+static hd_status read_profile(const hd_yaml *root, hd_arena *arena, hd_profile *out,
+                              hd_error *err) {
   static const char *const KEYS[] = {"heddle_profile", "devices", NULL};
-  const hd_yaml *root, *devices;
-  *out = (hd_profile){0};
-  HD_TRY(hd_yaml_parse(source.text, arena, &root, err));
+  const hd_yaml *devices;
   HD_TRY(hd_check_version(root, "heddle_profile", "a profile", err));
-  HD_TRY(hd_fields_check(root, "a profile", KEYS, NULL, err));
+  HD_TRY(hd_fields_check(root, "a profile", KEYS, err));
   HD_TRY(hd_field_as(root, "devices", HD_YAML_LIST, arena, &devices, err));
   for (uint32_t i = 0; i < devices->items.count; i++)
     HD_TRY(read_kind(devices->items.items[i], arena, out, err));
   return HEDDLE_OK;
+}
+
+hd_status hd_load_profile(hd_source source, hd_arena *arena, hd_profile *out, hd_error *err) {
+  const hd_yaml *root;
+  *out = (hd_profile){0};
+  hd_status status = hd_yaml_parse(source.text, arena, &root, err);
+  if (status == HEDDLE_OK) status = read_profile(root, arena, out, err);
+  return hd_slip_note(status, source.text, err);
 }

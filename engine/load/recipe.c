@@ -9,7 +9,7 @@
 #include "engine/load/tree.h"
 
 typedef struct {
-  hd_branch mapping;
+  hd_tree_cursor mapping;
   const char *body;  // The key of its nodes, or NULL where it is no block.
 } item;
 
@@ -47,22 +47,23 @@ static hd_status check_words(const hd_listed_call *call, hd_error *err) {
   return HEDDLE_OK;
 }
 
-static hd_status follow(assembler *a, hd_branch *at, const char *key, hd_pos pos) {
+static hd_status follow(assembler *a, hd_tree_cursor *at, const char *key, hd_pos pos) {
   hd_yaml spelled = implied(key, pos);
   return hd_tree_follow(&a->tree, at, &spelled);
 }
 
-static hd_status set(assembler *a, hd_branch at, const hd_yaml *key, const hd_yaml *value) {
+static hd_status set(assembler *a, hd_tree_cursor at, const hd_yaml *key, const hd_yaml *value) {
   HD_TRY(hd_tree_follow(&a->tree, &at, key));
   return hd_tree_put(&a->tree, at, key, value);
 }
 
-static hd_status extend(assembler *a, hd_branch at, const hd_yaml *key, const hd_yaml *values) {
+static hd_status extend(assembler *a, hd_tree_cursor at, const hd_yaml *key,
+                        const hd_yaml *values) {
   HD_TRY(hd_tree_follow(&a->tree, &at, key));
   return hd_tree_extend(&a->tree, at, values);
 }
 
-static hd_status fill(assembler *a, const hd_listed_call *call, hd_branch mapping) {
+static hd_status fill(assembler *a, const hd_listed_call *call, hd_tree_cursor mapping) {
   mapping.node->kind = HD_YAML_MAPPING;
   for (uint32_t i = 0; i < call->verb->word_count; i++) {
     hd_yaml key = implied(call->verb->keys[i], call->pos);
@@ -80,7 +81,7 @@ static hd_status fill(assembler *a, const hd_listed_call *call, hd_branch mappin
 static hd_status declare(assembler *a, const hd_listed_call *call, item *made) {
   const char *section = call->verb->section ? call->verb->section : hd_role_section(call->subject);
   if (!section) return HD_INVALID(a->tree.err, call->pos, "%u is no heddle_role", call->subject);
-  hd_branch at = a->items[0].mapping;
+  hd_tree_cursor at = a->items[0].mapping;
   const hd_yaml *name = &call->words[0], empty = {.kind = HD_YAML_MAPPING, .pos = name->pos};
   HD_TRY(follow(a, &at, section, call->pos));
   HD_TRY(hd_tree_enter(&a->tree, &at, name));
@@ -133,7 +134,7 @@ static hd_status apply(assembler *a, uint32_t index) {
 
 static hd_status assemble(assembler *a, hd_yaml *top) {
   hd_yaml key = implied("heddle", top->pos), version = implied("1", top->pos);
-  a->items[0].mapping = (hd_branch){top, 0};
+  a->items[0].mapping = (hd_tree_cursor){top, 0};
   HD_TRY(set(a, a->items[0].mapping, &key, &version));
   HD_TRY(open_block(a, &a->items[0], "nodes", top->pos));
   for (uint32_t i = 1; i < a->listing->call_count; i++) HD_TRY(apply(a, i));

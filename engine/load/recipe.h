@@ -1,5 +1,6 @@
-// A graph that was given as calls. They are written out as a listing, which stands in for the file
-// that errors quote, and are then made into the tree that such a file would have.
+// A recipe is a graph that was given as calls to the builder, and a word is a string argument of
+// one. The calls are written out as a listing, which stands in for the file that errors quote, and
+// are then made into the tree that such a file would have.
 #ifndef HD_LOAD_RECIPE_H
 #define HD_LOAD_RECIPE_H
 

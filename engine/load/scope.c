@@ -4,21 +4,16 @@
 #include "engine/ir/op.h"
 #include "engine/ir/type.h"
 
-static const char *const KEYWORDS[] = {"devices", "index",    "range", "true", "false",
-                                       "null",    "INFINITY", "NAN",   "sum",  "stride"};
-
-static bool is_among(const char *name, const char *const *names, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (hd_equal(name, names[i])) return true;
-  return false;
-}
-
+// The reserved names are part of format version 1: to reserve another would break the graphs that
+// use it. A call cannot be mistaken for a value, so a new function goes in UNRESERVED.
 static bool is_built_in(const char *name) {
+  static const char *const KEYWORDS[] = {"devices",  "index", "range", "true",   "false", "null",
+                                         "INFINITY", "NAN",   "sum",   "stride", NULL};
+  static const char *const UNRESERVED[] = {"angle", NULL};
   hd_op op;
   hd_type type;
-  // Graphs written before angle() use the name for their own values, and a call cannot be mistaken.
-  if (hd_equal(name, "angle")) return false;
-  return is_among(name, KEYWORDS, HD_COUNT(KEYWORDS)) || hd_op_find_function(name, &op) ||
+  if (hd_find_word(UNRESERVED, name) != HD_NONE) return false;
+  return hd_find_word(KEYWORDS, name) != HD_NONE || hd_op_find_function(name, &op) ||
          hd_type_find(name, &type);
 }
 

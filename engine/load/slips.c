@@ -25,7 +25,7 @@ static const lookalike LOOKALIKES[] = {
     {0xff01, 0xff5e, "a full-width character", "use its ASCII form"},
 };
 
-// Of a character of two or three bytes; else 0.
+// The code point of a character of two or three bytes; else 0.
 static uint32_t code_at(const char *at) {
   const unsigned char *c = (const unsigned char *)at;
   if (c[0] < 0xc0 || c[0] >= 0xf0 || hd_is_char_start(at[1])) return 0;
@@ -39,7 +39,7 @@ typedef struct {
   uint32_t code, column;
 } sighting;
 
-// The first before the line's comment, from `first_column` on.
+// The first lookalike before the line's comment, from `first_column` on.
 static sighting find_lookalike(const char *line, uint32_t first_column) {
   uint32_t column = 0;
   for (const char *c = line; *c && *c != '\n'; c++) {

@@ -30,7 +30,8 @@ typedef struct {
 
 // ---- Words
 
-// Of a style such as ESC[4m, whose ESC a copy may have lost or spelled out; else 0.
+// The length of a terminal style such as ESC[4m, whose ESC a copy may have lost or spelled out;
+// else 0.
 static size_t style_length(const char *at) {
   static const char *const STARTS[] = {"\x1b[", "^[[", "\xef\xbf\xbd[", "\xe2\x90\x9b[", "["};
   for (size_t i = 0; i < HD_COUNT(STARTS); i++) {

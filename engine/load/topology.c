@@ -1,4 +1,4 @@
-// Machine files.
+// Machine files, and telling one from the table of nvidia-smi.
 #include <string.h>
 
 #include "engine/load/load.h"
@@ -8,7 +8,8 @@
 
 typedef struct {
   hd_machine machine;
-  uint32_t group_sizes[HD_MAX_DEVICES][HD_MAX_DEVICES];  // Of the entry that gave a pair its link.
+  // By pair: how many devices the entry has that gave it its link.
+  uint32_t group_sizes[HD_MAX_DEVICES][HD_MAX_DEVICES];
   hd_arena *arena;
   hd_error *err;
 } reader;
@@ -17,12 +18,12 @@ static hd_status read_device(const reader *r, const hd_yaml *node, hd_device *ou
   static const char *const KEYS[] = {"name",           "memory",   "speed", "numa",
                                      "host_bandwidth", "sm_count", "arch",  NULL};
   uint32_t numa = HD_NONE;
-  HD_TRY(hd_fields_check(node, "a device", KEYS, NULL, r->err));
+  HD_TRY(hd_fields_check(node, "a device", KEYS, r->err));
   HD_TRY(hd_field_text(node, "name", r->arena, &out->name, r->err));
   HD_TRY(hd_field_bytes(node, "memory", &out->memory_bytes, r->err));
   HD_TRY(hd_field_ratio(node, "speed", &out->speed, r->err));
   HD_TRY(hd_field_bandwidth(node, "host_bandwidth", &out->host_bytes_per_second, r->err));
-  HD_TRY(hd_field_whole(node, "sm_count", 1, 1000000000, &out->sm_count, r->err));
+  HD_TRY(hd_field_whole(node, "sm_count", 1, HD_MAX_SM_COUNT, &out->sm_count, r->err));
   HD_TRY(hd_field_whole(node, "arch", 10, 999, &out->arch, r->err));
   HD_TRY(hd_field_whole(node, "numa", 0, 99999, &numa, r->err));
   if (numa != HD_NONE) out->numa = (int)numa;
@@ -30,13 +31,12 @@ static hd_status read_device(const reader *r, const hd_yaml *node, hd_device *ou
 }
 
 static hd_status read_medium(const reader *r, const hd_yaml *node, hd_link *link) {
-  const char *name;
-  HD_TRY(hd_field_text(node, "medium", r->arena, &name, r->err));
-  if (!name) return HEDDLE_OK;
-  for (link->medium = HD_LINK_OWN; link->medium <= HD_LINK_PCIE; link->medium++)
-    if (hd_equal(name, hd_medium_name(link->medium))) return HEDDLE_OK;
-  return HD_INVALID(r->err, hd_field(node, "medium")->pos,
-                    "'medium' is own, switch or pcie, not '%s'", name);
+  const char *names[] = {hd_medium_name(HD_LINK_OWN), hd_medium_name(HD_LINK_SWITCH),
+                         hd_medium_name(HD_LINK_PCIE), NULL};
+  uint32_t choice = link->medium - HD_LINK_OWN;
+  HD_TRY(hd_field_choice(node, "medium", names, r->arena, &choice, r->err));
+  link->medium = (hd_link_medium)(HD_LINK_OWN + choice);
+  return HEDDLE_OK;
 }
 
 static hd_status read_figures(const reader *r, const hd_yaml *node, hd_link *out) {
@@ -75,7 +75,7 @@ static hd_status read_link(reader *r, const hd_yaml *node) {
   const hd_yaml *between;
   hd_ids ends = {0};
   hd_link link;
-  HD_TRY(hd_fields_check(node, "a link", KEYS, NULL, r->err));
+  HD_TRY(hd_fields_check(node, "a link", KEYS, r->err));
   HD_TRY(hd_field_require(node, "between", "a link", &between, r->err));
   HD_TRY(read_ends(r, between, &ends));
   HD_TRY(read_figures(r, node, &link));
@@ -97,9 +97,11 @@ static hd_status read_machine(const hd_yaml *root, hd_arena *arena, hd_topology 
                               hd_error *err) {
   static const char *const KEYS[] = {"heddle_machine", "name",  "description",
                                      "devices",        "links", NULL};
-  const hd_yaml *devices, *links;
+  const hd_yaml *devices, *links, *free_text;
   HD_TRY(hd_check_version(root, "heddle_machine", "a machine file", err));
-  HD_TRY(hd_fields_check(root, "a machine file", KEYS, NULL, err));
+  HD_TRY(hd_fields_check(root, "a machine file", KEYS, err));
+  HD_TRY(hd_field_as(root, "name", HD_YAML_TEXT, arena, &free_text, err));
+  HD_TRY(hd_field_as(root, "description", HD_YAML_TEXT, arena, &free_text, err));
   HD_TRY(hd_field_as(root, "devices", HD_YAML_LIST, arena, &devices, err));
   HD_TRY(hd_field_as(root, "links", HD_YAML_LIST, arena, &links, err));
   if (!devices->items.count || devices->items.count > HD_MAX_DEVICES)

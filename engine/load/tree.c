@@ -13,29 +13,25 @@ static hd_yaml slice(const hd_tree *tree, const hd_yaml *word, const hd_yaml *fr
   hd_yaml part = *from;
   part.text = hd_strndup(tree->arena, start, (size_t)(end - start));
   if (!word->spelling) return part;
-  for (; part.spelling < word->spelling + (start - word->text); part.spelling++) {
-    if (*part.spelling == '\n')
-      part.pos = (hd_pos){part.pos.line + 1, 1};
-    else
-      part.pos.column += hd_is_char_start(*part.spelling);
-  }
+  part.spelling = word->spelling + (start - word->text);
+  part.pos = hd_pos_after(from->pos, from->spelling, part.spelling);
   part.spelling_end = part.spelling + (end - start);
   return part;
 }
 
-static hd_status descend(hd_tree *tree, hd_branch *at, uint32_t index, hd_pos pos) {
+static hd_status descend(hd_tree *tree, hd_tree_cursor *at, uint32_t index, hd_pos pos) {
   hd_yamls *items = &at->node->items;
   if (index == items->count) {
     hd_yaml *blank = HD_NEW(tree->arena, hd_yaml);
     blank->pos = pos;
     HD_PUSH(tree->arena, *items, blank);
   }
-  *at = (hd_branch){(hd_yaml *)items->items[index], at->depth + 1};
+  *at = (hd_tree_cursor){(hd_yaml *)items->items[index], at->depth + 1};
   if (at->depth <= HD_YAML_MAX_HEIGHT) return HEDDLE_OK;
   return HD_INVALID(tree->err, pos, "nested more than %d levels deep", HD_YAML_MAX_HEIGHT);
 }
 
-hd_status hd_tree_enter(hd_tree *tree, hd_branch *at, const hd_yaml *name) {
+hd_status hd_tree_enter(hd_tree *tree, hd_tree_cursor *at, const hd_yaml *name) {
   hd_yaml *mapping = at->node;
   if (is_blank(mapping)) mapping->kind = HD_YAML_MAPPING;
   if (mapping->kind != HD_YAML_MAPPING)
@@ -62,7 +58,7 @@ static hd_status make_list(hd_tree *tree, hd_yaml *node, hd_pos pos) {
   return HEDDLE_OK;
 }
 
-static hd_status enter_element(hd_tree *tree, hd_branch *at, const hd_yaml *digits) {
+static hd_status enter_element(hd_tree *tree, hd_tree_cursor *at, const hd_yaml *digits) {
   HD_TRY(make_list(tree, at->node, digits->pos));
   uint32_t count = at->node->items.count;
   unsigned long long index = *digits->text ? strtoull(digits->text, NULL, 10) : count;
@@ -77,7 +73,7 @@ static hd_status bad_key(const hd_tree *tree, const hd_yaml *key) {
                     key->text);
 }
 
-hd_status hd_tree_follow(hd_tree *tree, hd_branch *at, const hd_yaml *key) {
+hd_status hd_tree_follow(hd_tree *tree, hd_tree_cursor *at, const hd_yaml *key) {
   for (const char *c = key->text;; c++) {
     hd_yaml part = slice(tree, key, key, c, c + strcspn(c, ".[]"));
     if (!*part.text) return bad_key(tree, key);
@@ -91,7 +87,7 @@ hd_status hd_tree_follow(hd_tree *tree, hd_branch *at, const hd_yaml *key) {
   }
 }
 
-hd_status hd_tree_put(hd_tree *tree, hd_branch at, const hd_yaml *key, const hd_yaml *value) {
+hd_status hd_tree_put(hd_tree *tree, hd_tree_cursor at, const hd_yaml *key, const hd_yaml *value) {
   if (!is_blank(at.node))
     return HD_INVALID(tree->err, key->pos, "'%s' is repeated; it is on line %u too", key->text,
                       at.node->pos.line);
@@ -110,7 +106,7 @@ static const char *next_comma(const char *c) {
   return c;
 }
 
-hd_status hd_tree_extend(hd_tree *tree, hd_branch at, const hd_yaml *values) {
+hd_status hd_tree_extend(hd_tree *tree, hd_tree_cursor at, const hd_yaml *values) {
   HD_TRY(make_list(tree, at.node, values->pos));
   if (!*skip_spaces(values->text)) return HEDDLE_OK;
   hd_yaml value = *values;

@@ -77,7 +77,8 @@ static hd_status read_text(loader *l, hd_yaml *node) {
   return l->flow_depth ? hd_trap_check_flow_text(node, l->arena, l->err) : HEDDLE_OK;
 }
 
-// Adds the pair unless `keys` has its key already. Returns the earlier key, or NULL.
+// Adds the pair unless the mapping has its key already. Returns the earlier key, or NULL. `keys` is
+// an index of the mapping, which is filled only once that is long.
 static const hd_yaml *add_pair(loader *l, hd_yaml *mapping, hd_table *keys, const hd_yaml *key,
                                const hd_yaml *value) {
   enum { LONGEST_SCAN = 16 };
@@ -96,14 +97,15 @@ static const hd_yaml *add_pair(loader *l, hd_yaml *mapping, hd_table *keys, cons
   return NULL;
 }
 
+// The mapping's own keys win, and then those of the earlier in a list.
 static hd_status merge(loader *l, hd_yaml *mapping, hd_table *keys, const hd_yaml *merged) {
-  if (merged->kind == HD_YAML_TEXT)
-    return HD_INVALID(l->err, merged->pos, "'<<' takes a mapping or a list of mappings");
-  for (uint32_t i = 0; i < merged->items.count; i++) {
-    if (merged->kind == HD_YAML_LIST)
-      HD_TRY(merge(l, mapping, keys, merged->items.items[i]));
-    else
-      add_pair(l, mapping, keys, merged->keys.items[i], merged->items.items[i]);
+  bool is_list = merged->kind == HD_YAML_LIST;
+  for (uint32_t m = 0; m < (is_list ? merged->items.count : 1); m++) {
+    const hd_yaml *other = is_list ? merged->items.items[m] : merged;
+    if (other->kind != HD_YAML_MAPPING)
+      return HD_INVALID(l->err, other->pos, "'<<' takes a mapping or a list of mappings");
+    for (uint32_t i = 0; i < other->items.count; i++)
+      add_pair(l, mapping, keys, other->keys.items[i], other->items.items[i]);
   }
   return HEDDLE_OK;
 }
@@ -151,18 +153,20 @@ static hd_status read_mapping(loader *l, hd_yaml *mapping) {
   return merged ? merge(l, mapping, &keys, merged) : HEDDLE_OK;
 }
 
+static hd_status too_deep(const loader *l, const hd_yaml *node) {
+  return HD_INVALID(l->err, node->pos, "nested more than %d levels deep", HD_YAML_MAX_HEIGHT);
+}
+
+// The depth bounds the recursion here. The height also counts what aliases stand for.
 static hd_status read_collection(loader *l, hd_yaml *node, hd_yaml_kind kind, bool is_flow) {
   node->kind = kind;
-  if (++l->depth > HD_YAML_MAX_HEIGHT) node->height = l->depth;
+  if (++l->depth > HD_YAML_MAX_HEIGHT) return too_deep(l, node);
   if (is_flow && l->flow_depth++ == 0) l->flow_line = node->pos.line;
-  if (node->height <= HD_YAML_MAX_HEIGHT) {
-    HD_TRY(advance(l));
-    HD_TRY(kind == HD_YAML_LIST ? read_list(l, node) : read_mapping(l, node));
-  }
+  HD_TRY(advance(l));
+  HD_TRY(kind == HD_YAML_LIST ? read_list(l, node) : read_mapping(l, node));
   l->depth--;
   l->flow_depth -= is_flow;
-  if (node->height <= HD_YAML_MAX_HEIGHT) return HEDDLE_OK;
-  return HD_INVALID(l->err, node->pos, "nested more than %d levels deep", HD_YAML_MAX_HEIGHT);
+  return node->height > HD_YAML_MAX_HEIGHT ? too_deep(l, node) : HEDDLE_OK;
 }
 
 static hd_status read_alias(loader *l, const hd_yaml **out) {
@@ -179,18 +183,16 @@ static hd_status read_alias(loader *l, const hd_yaml **out) {
   return HD_INVALID(l->err, pos, "aliases stand for more than %d MiB of text", HD_MAX_TEXT_MIB);
 }
 
-// Libraries write these where they quote every value, and for a tuple. Any other tag may be the
-// start of an expression.
+// Libraries write these tags where they quote every value, and for a tuple. Any other tag may be
+// the start of an expression.
 static bool is_written_by_library(const yaml_event_t *event) {
   static const char PREFIX[] = "tag:yaml.org,2002:";
-  static const char *const TYPES[] = {"str",  "int", "float", "bool",
-                                      "null", "seq", "map",   "python/tuple"};
+  static const char *const TYPES[] = {"str", "int", "float",        "bool", "null",
+                                      "seq", "map", "python/tuple", NULL};
   const char *tag = (const char *)event->data.scalar.tag;
   if (event->type == YAML_SCALAR_EVENT && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
     return false;
-  for (size_t i = 0; i < HD_COUNT(TYPES) && hd_starts_with(tag, PREFIX); i++)
-    if (hd_equal(tag + strlen(PREFIX), TYPES[i])) return true;
-  return false;
+  return hd_starts_with(tag, PREFIX) && hd_find_word(TYPES, tag + strlen(PREFIX)) != HD_NONE;
 }
 
 // Reads the node that starts with the current event, and leaves its last event current.
@@ -234,6 +236,7 @@ static hd_status read_end(loader *l) {
   return HEDDLE_OK;
 }
 
+// The events are: the stream's start, the document's start, its root, and the document's end.
 static hd_status read_document(loader *l, const hd_yaml **out) {
   HD_TRY(advance(l));
   HD_TRY(advance(l));
@@ -246,7 +249,7 @@ static hd_status read_document(loader *l, const hd_yaml **out) {
   return read_end(l);
 }
 
-// Of an escape such as \ud83d; else 0.
+// The value of an escape such as \ud83d, or 0 if there is none here.
 static uint32_t escaped_unit(const char *at) {
   char digits[5] = {0};
   for (int i = 0; i < 4 && hd_starts_with(at, "\\u") && at[2 + i]; i++) digits[i] = at[2 + i];

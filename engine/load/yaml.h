@@ -22,11 +22,11 @@ struct hd_yaml {
   hd_yaml_style style;
   hd_pos pos;
   const char *text;
-  const char *spelling, *spelling_end;  // The text as the source has it, from `pos`.
+  const char *spelling, *spelling_end;  // In the source, with any quotes. It starts at `pos`.
   hd_yamls items;                       // A list's items, or a mapping's values.
   hd_yamls keys;                        // A mapping's keys: text, and all different.
   hd_yaml_weight weight;
-  uint32_t height;  // In levels, likewise.
+  uint32_t height;  // The levels below it, with its aliases written out.
 };
 
 // `source` is as hd_text_file_read gives it, and must outlive the tree.

@@ -8,11 +8,8 @@
 #include "engine/load/yaml_traps.h"
 
 static hd_status bad_bytes(const yaml_parser_t *parser, hd_bytes source, hd_error *err) {
-  hd_pos pos = {1, 1};
   const char *end = source.data + HD_MIN(parser->problem_offset, source.size);
-  for (const char *c = source.data; c < end; c++)
-    pos = *c == '\n' ? (hd_pos){pos.line + 1, 1}
-                     : (hd_pos){pos.line, pos.column + hd_is_char_start(*c)};
+  hd_pos pos = hd_pos_after((hd_pos){1, 1}, source.data, end);
   if (strstr(parser->problem, "control"))
     return HD_INVALID(err, pos, "YAML does not allow the control character U+%04X",
                       (unsigned)parser->problem_value);
@@ -30,7 +27,7 @@ static const char *character_at(const char *line, uint32_t column) {
   return line;
 }
 
-// The last line before `line` that is not blank or a comment.
+// Looks for a slip in the last line before `line` that is not blank or a comment.
 static hd_status check_line_above(hd_bytes source, const char *line, uint32_t number,
                                   hd_error *err) {
   while (*line && --number) {

@@ -87,9 +87,7 @@ hd_status hd_trap_check_line(const char *line, uint32_t line_number, bool starts
       const char *start = c, *cause = *c == '!' ? "YAML takes a leading '!' for a tag" : NULL;
       c = skip_plain(start, flow_depth > 0, &cause);
       if (!cause) continue;
-      hd_pos pos = {line_number, 1};
-      for (const char *before = line; before < start; before++)
-        pos.column += hd_is_char_start(*before);
+      hd_pos pos = hd_pos_after((hd_pos){line_number, 1}, line, start);
       return suggest_quotes(cause, start, pos, flow_depth > 0, arena, err);
     }
   }

@@ -120,7 +120,7 @@ LAUNCHES = [
 ]
 
 WHOLE_FILES = [
-    ("§nodes: []", "needs the line 'heddle: 1'"),
+    ("§nodes: []", "needs 'heddle: 1'"),
     ("heddle: §2\nnodes: []", "format version 1"),
     ("heddle: 1\n§ouputs: {}\nnodes: []", "did you mean 'outputs'?"),
     ("heddle: 1\noutputs: {y: §float}\nnodes: []", "did you mean 'f32'?"),
