@@ -94,14 +94,12 @@ static hd_status build_modules(compiler *c) {
   return HEDDLE_OK;
 }
 
-static hd_status apply_profile(compiler *c) {
-  hd_profile_match match;
-  HD_TRY(hd_match_profile(c->profile, c->program, &c->machine, c->options.capture, c->arena, &match,
-                          c->err));
+static void apply_profile(compiler *c) {
+  hd_profile_match match =
+      hd_match_profile(c->profile, c->program, &c->machine, c->options.capture, c->arena);
   if (match.notice) hd_notify(&c->options, match.notice);
   c->facts.measured_ns = match.measured_ns;
   if (c->made->bill.rewrites) c->made->bill.rewrites = match.rewrites;
-  return HEDDLE_OK;
 }
 
 static hd_status make_plan(compiler *c) {
@@ -115,7 +113,7 @@ static hd_status make_plan(compiler *c) {
   HD_TRY(hd_apply_buffer_options(&c->options, c->arena, &c->program, c->err));
   HD_TRY(convert_files(c));
   HD_TRY(build_modules(c));
-  if (c->profile) HD_TRY(apply_profile(c));
+  if (c->profile) apply_profile(c);
   c->made->program = c->program;
   c->made->facts = c->facts;
   HD_TRY(hd_fill_playbill(c->program, &c->facts, &c->machine, c->arena, bill, c->err));

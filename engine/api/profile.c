@@ -1,5 +1,6 @@
 #include "engine/api/profile.h"
 
+#include "engine/api/module_hash.h"
 #include "engine/base/text.h"
 
 typedef struct {
@@ -35,12 +36,11 @@ static const char *explain(const gaps *g, const hd_program *program, const hd_de
                    g->timed_count);
 }
 
-hd_status hd_match_profile(const hd_profile *profile, const hd_program *program,
-                           const hd_machine *machine, heddle_capture capture, hd_arena *arena,
-                           hd_profile_match *out, hd_error *err) {
+hd_profile_match hd_match_profile(const hd_profile *profile, const hd_program *program,
+                                  const hd_machine *machine, heddle_capture capture,
+                                  hd_arena *arena) {
   hd_arena *scratch = hd_arena_child(arena);
-  const hd_task_key *keys;
-  HD_TRY(hd_find_task_keys(program, scratch, &keys, err));
+  const hd_task_key *keys = hd_find_task_keys(program, hd_hash_modules(program, scratch), scratch);
   size_t device_count = machine->device_count;
   double *measured_ns = HD_NEW_ARRAY(arena, double, program->tasks.count *device_count);
   for (uint32_t d = 0; d < device_count; d++) {
@@ -51,12 +51,13 @@ hd_status hd_match_profile(const hd_profile *profile, const hd_program *program,
   gaps found = find_gaps(program, keys, measured_ns, machine->device_count);
   const hd_kind_profile *first = hd_profile_find(profile, machine, 0);
   const hd_replay_choice *choice =
-      first ? hd_profile_replay(first, hd_replay_key(program, keys, machine, capture)) : NULL;
-  *out = (hd_profile_match){.measured_ns = measured_ns,
+      first ? hd_profile_replay(first, hd_replay_key(program, keys, machine, capture, scratch))
+            : NULL;
+  hd_profile_match match = {.measured_ns = measured_ns,
                             .rewrites = choice ? choice->rewrites : HD_USUAL_REWRITES};
   if (found.lacking_count)
-    out->notice = explain(&found, program, &machine->devices[found.device],
-                          hd_profile_find(profile, machine, found.device), arena);
+    match.notice = explain(&found, program, &machine->devices[found.device],
+                           hd_profile_find(profile, machine, found.device), arena);
   hd_arena_clear(scratch);
-  return HEDDLE_OK;
+  return match;
 }

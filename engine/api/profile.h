@@ -10,8 +10,8 @@ typedef struct {
   hd_rewrites rewrites;       // Those that it found best for this replay, else the usual ones.
 } hd_profile_match;
 
-hd_status hd_match_profile(const hd_profile *profile, const hd_program *program,
-                           const hd_machine *machine, heddle_capture capture, hd_arena *arena,
-                           hd_profile_match *out, hd_error *err);
+hd_profile_match hd_match_profile(const hd_profile *profile, const hd_program *program,
+                                  const hd_machine *machine, heddle_capture capture,
+                                  hd_arena *arena);
 
 #endif

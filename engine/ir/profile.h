@@ -20,15 +20,15 @@ typedef struct {
   uint32_t value_count;
 } hd_task_key;
 
-// By task. Kernels, maps and library calls are timed, unless they have a `cost`. Reads the kernels'
-// files.
-hd_status hd_find_task_keys(const hd_program *program, hd_arena *arena, const hd_task_key **out,
-                            hd_error *err);
+// By task. Kernels, maps and library calls are timed, unless they have a `cost`. `code_hashes` has
+// a hash of each module's source.
+const hd_task_key *hd_find_task_keys(const hd_program *program, const uint64_t *code_hashes,
+                                     hd_arena *arena);
 
 // The key of a whole replay: its tasks with their views and loops, its devices and its kind of
 // capture.
 uint64_t hd_replay_key(const hd_program *program, const hd_task_key *keys,
-                       const hd_machine *machine, heddle_capture capture);
+                       const hd_machine *machine, heddle_capture capture, hd_arena *arena);
 
 // The rewrites under which a replay was fastest.
 typedef struct {

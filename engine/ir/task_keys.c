@@ -3,7 +3,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "engine/base/file.h"
 #include "engine/ir/profile.h"
 
 typedef HD_VEC(uint64_t) values;
@@ -16,21 +15,17 @@ static void mix_text(uint64_t *key, const char *text) {
   *key = XXH3_64bits_withSeed(text, strlen(text), *key);
 }
 
-// A value of up to 8 bytes is its own digest, as profiles have it.
+// A value of up to 8 bytes is its own digest.
 static uint64_t digest(hd_value value) {
   uint64_t key = value.words[0];
   if (value.words[1]) mix(&key, value.words[1]);
   return key;
 }
 
-static hd_status hash_module(const hd_module *module, hd_arena *arena, uint64_t *key,
-                             hd_error *err) {
-  hd_bytes code = {module->code, module->code ? strlen(module->code) : 0};
-  if (!module->code) HD_TRY(hd_file_read(module->path, module->pos, arena, &code, err));
-  *key = XXH3_64bits(code.data, code.size);
-  for (uint32_t i = 0; i < module->defines.count; i++) mix_text(key, module->defines.items[i]);
-  for (uint32_t i = 0; i < module->options.count; i++) mix_text(key, module->options.items[i]);
-  return HEDDLE_OK;
+static uint64_t module_key(const hd_module *module, uint64_t key) {
+  for (uint32_t i = 0; i < module->defines.count; i++) mix_text(&key, module->defines.items[i]);
+  for (uint32_t i = 0; i < module->options.count; i++) mix_text(&key, module->options.items[i]);
+  return key;
 }
 
 // The buffer's inner extents are the view's strides.
@@ -49,14 +44,12 @@ static void mix_access(uint64_t *key, const hd_buffer *buffer, const hd_access *
 // Without its constants and scalars, which do not change how long a map takes.
 static void mix_formula(uint64_t *key, const hd_formula *formula) {
   for (const hd_term *term = formula->terms; term < formula->terms + formula->count; term++) {
-    uint32_t arity =
-        term->kind == HD_TERM_OP ? hd_op_describe(term->op)->arity : term->kind == HD_TERM_CONVERT;
     mix_text(key, hd_type_name(term->type));
     if (term->kind == HD_TERM_OP) mix_text(key, hd_op_describe(term->op)->spelling);
     if (term->kind == HD_TERM_LITERAL) mix(key, digest(term->value));
     if (term->kind == HD_TERM_LOAD) mix_text(key, "load");
     if (term->kind == HD_TERM_LOAD || term->kind == HD_TERM_INDEX) mix(key, term->id);
-    for (uint32_t i = 0; i < arity; i++) mix(key, term->args[i]);
+    for (uint32_t i = 0; i < hd_term_arity(term); i++) mix(key, term->args[i]);
   }
 }
 
@@ -130,7 +123,10 @@ static void find_groups(hd_task_key *keys, uint32_t count, hd_arena *arena) {
   bool **varies = HD_NEW_ARRAY(arena, bool *, count);  // By a family's first task, and by value.
   for (uint32_t t = 0; t < count; t++) {
     uint32_t *first = hd_table_slot(&known, &keys[t].family, sizeof keys[t].family, arena);
-    if (*first == HD_NONE) varies[ *first = t] = HD_NEW_ARRAY(arena, bool, keys[t].value_count);
+    if (*first == HD_NONE) {
+      *first = t;
+      varies[t] = HD_NEW_ARRAY(arena, bool, keys[t].value_count);
+    }
     firsts[t] = *first;
     for (uint32_t i = 0; i < keys[t].value_count; i++)
       varies[*first][i] |= keys[t].values[i] != keys[*first].values[i];
@@ -145,11 +141,11 @@ static void find_groups(hd_task_key *keys, uint32_t count, hd_arena *arena) {
   }
 }
 
-hd_status hd_find_task_keys(const hd_program *program, hd_arena *arena, const hd_task_key **out,
-                            hd_error *err) {
+const hd_task_key *hd_find_task_keys(const hd_program *program, const uint64_t *code_hashes,
+                                     hd_arena *arena) {
   uint64_t *module_keys = HD_NEW_ARRAY(arena, uint64_t, program->modules.count);
   for (uint32_t m = 0; m < program->modules.count; m++)
-    HD_TRY(hash_module(&program->modules.items[m], arena, &module_keys[m], err));
+    module_keys[m] = module_key(&program->modules.items[m], code_hashes[m]);
   hd_task_key *keys = HD_NEW_ARRAY(arena, hd_task_key, program->tasks.count);
   for (uint32_t t = 0; t < program->tasks.count; t++) {
     const hd_task *task = &program->tasks.items[t];
@@ -157,12 +153,13 @@ hd_status hd_find_task_keys(const hd_program *program, hd_arena *arena, const hd
       keys[t] = key_of(program, task, module_keys, arena);
   }
   find_groups(keys, program->tasks.count, arena);
-  *out = keys;
-  return HEDDLE_OK;
+  return keys;
 }
 
 uint64_t hd_replay_key(const hd_program *program, const hd_task_key *keys,
-                       const hd_machine *machine, heddle_capture capture) {
+                       const hd_machine *machine, heddle_capture capture, hd_arena *arena) {
+  // Buffers are numbered by their first use, since their ids follow the order of the file's keys.
+  uint32_t *numbers = hd_new_ids(arena, program->buffers.count), used_count = 0;
   uint64_t key = capture;
   for (uint32_t d = 0; d < machine->device_count; d++) mix(&key, machine->devices[d].sm_count);
   for (uint32_t b = 0; b < program->blocks.count; b++) mix(&key, program->blocks.items[b].rounds);
@@ -173,7 +170,8 @@ uint64_t hd_replay_key(const hd_program *program, const hd_task_key *keys,
     for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
       const hd_buffer *buffer = &program->buffers.items[a->view.buffer];
       mix_access(&key, buffer, a);
-      mix(&key, a->view.buffer);
+      if (numbers[a->view.buffer] == HD_NONE) numbers[a->view.buffer] = used_count++;
+      mix(&key, numbers[a->view.buffer]);
       mix(&key, hd_buffer_offset_bytes(buffer, &a->view.box));
     }
   }

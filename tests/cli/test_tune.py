@@ -205,6 +205,9 @@ def test_a_profile_holds_the_best_rewrites_for_its_graph_alone(heddle, devices):
     assert launches("early") == 8
     assert launches("early", "--set=n=1000") == 1
     assert launches("batch, large", "-O0") == 8
+    text = (heddle.folder / graph).read_text()
+    (heddle.folder / graph).write_text(text.replace("inputs: {", "inputs: {unused: f32, "))
+    assert launches("early") == 8
     profile.write_text(tuned.replace("rewrites: [", "rewrites: [bach, "))
     refusal = heddle("plan", graph, "--devices", devices, "--profile", profile, status=2)
     assert "no rewrite is called 'bach'" in refusal.stderr

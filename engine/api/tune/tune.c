@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "engine/api/boundary.h"
+#include "engine/api/module_hash.h"
 #include "engine/api/open_file.h"
 #include "engine/api/options.h"
 #include "engine/api/profile.h"
@@ -145,14 +146,13 @@ static hd_status time_kind(tuner *t, uint32_t device) {
 static hd_status time_rewrites(tuner *t) {
   const hd_program *program = t->plan->program;
   const hd_device *first = &t->machine->devices[0];
-  hd_profile_match match;
+  hd_profile_match match =
+      hd_match_profile(&t->profile, program, t->machine, t->options.capture, t->arena);
   hd_rewrite_timing timing;
-  HD_TRY(hd_match_profile(&t->profile, program, t->machine, t->options.capture, t->arena, &match,
-                          t->err));
   HD_TRY(hd_time_rewrites(t->plan, t->machine, match.measured_ns, t->arena, &timing, t->err));
   if (timing.notice) hd_notify(&t->options, timing.notice);
   if (timing.best.ns == 0) return HEDDLE_OK;
-  timing.best.key = hd_replay_key(program, t->keys, t->machine, t->options.capture);
+  timing.best.key = hd_replay_key(program, t->keys, t->machine, t->options.capture, t->arena);
   hd_profile_put_replay(
       hd_profile_kind(&t->profile, first->name, first->sm_count, t->machine->backend, t->arena),
       timing.best, t->arena);
@@ -175,7 +175,7 @@ static hd_status tune(void *context, hd_arena *arena, hd_error *err) {
   tuner *t = context;
   t->arena = arena;
   t->err = err;
-  HD_TRY(hd_find_task_keys(t->plan->program, arena, &t->keys, err));
+  t->keys = hd_find_task_keys(t->plan->program, hd_hash_modules(t->plan->program, arena), arena);
   keep_earlier_times(t);
   for (uint32_t d = 0; d < t->machine->device_count; d++) HD_TRY(time_kind(t, d));
   HD_TRY(time_rewrites(t));
