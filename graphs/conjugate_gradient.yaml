@@ -9,11 +9,11 @@ params:
   n: 1048576
   nnz: 5 * n
   # Two bounds on A tell the plan what a band of rows can touch. If A breaks one, x is NaN.
-  reach: 1024  # of an entry from the diagonal
-  longest: 5   # row, in entries
+  reach: 1024  # how far an entry may be from the diagonal
+  longest: 5   # how many entries a row may have
   most_iterations: 1000
 scalars:
-  tolerance: {type: f64, init: 1e-8}  # of |b - A x| / |b|
+  tolerance: {type: f64, init: 1e-8}  # for |b - A x| / |b|
 inputs:
   # By default A has five diagonals, at -reach, -1, 0, 1 and reach. Where one runs off the
   # matrix, a zero is stored.

@@ -21,7 +21,7 @@ kernels:
   diffuse:
     file: heat.cu
     args: [in f32 src, out f32 dst, i32 rows, i32 cols, f32 rate]
-x-band: &band
+x-band: &band  # keys that start with x- are ignored, so they can hold anchors
   for: p in range(devices)
   device: p
   let:

@@ -10,7 +10,7 @@ params:
   height: 1080
   width: 1920
   radius: 2
-  tile_rows: 544  # neither need divide the frame
+  tile_rows: 544  # the tiles need not divide the frame evenly
   tile_cols: 960
   # The result has only the pixels under which the whole filter fits.
   rows: height - 2 * radius

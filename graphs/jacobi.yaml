@@ -2,12 +2,12 @@ heddle: 1
 name: Jacobi, with a convergence test
 description: >
   Solves (4 + shift) u - (the four neighbours of u) = f on a grid whose edges are zero. Each device
-  keeps a band of rows. A sweep takes one row from each neighbour, and a test one number.
+  keeps a band of rows. A sweep needs one row from each neighbour, and a test one number.
 
 params:
   n: 2048
   shift: 1.0       # the smaller, the more sweeps it takes; 0 gives Poisson's equation
-  test_every: 10   # sweeps; rounded up to even, since they go from u to v and back
+  test_every: 10   # sweeps between tests; rounded up to even, since they go from u to v and back
   most_tests: 1000
   weight: 1.0 / (4 + shift)
 scalars:
@@ -16,7 +16,7 @@ inputs:
   f: {type: "f32[n, n]", init: rand(1)}
 outputs:
   u: f32[n, n]
-  change: {type: f32, init: INFINITY}  # the largest in the last sweep
+  change: {type: f32, init: INFINITY}  # the largest change in the last sweep
   sweeps: i32
 temps:
   v: f32[n, n]

@@ -10,7 +10,7 @@ params:
   hidden: 4 * width
 inputs:
   x: {type: "bf16[batch, width]", init: 2 * rand(1) - 1}
-  # A row of each for every hidden unit, so that a device holds no weights but its own.
+  # Both have a row for each hidden unit, so that a device holds no weights but its own.
   up: {type: "bf16[hidden, width]", init: (2 * rand(2) - 1) * sqrt(9.0 / width)}
   down: {type: "bf16[hidden, width]", init: (2 * rand(3) - 1) * sqrt(9.0 / hidden)}
 outputs:

@@ -5,7 +5,7 @@
 #include "engine/ir/type.h"
 
 // The reserved names are part of format version 1: to reserve another would break the graphs that
-// use it. A call cannot be mistaken for a value, so a new function goes in UNRESERVED.
+// use it. A call cannot be mistaken for a value, so a new function or type goes in UNRESERVED.
 static bool is_built_in(const char *name) {
   static const char *const KEYWORDS[] = {"devices",  "index", "range", "true",   "false", "null",
                                          "INFINITY", "NAN",   "sum",   "stride", NULL};
