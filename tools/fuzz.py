@@ -44,7 +44,7 @@ FLAGS = [
 
 # For each target: the inputs of its short run, and the source files whose strings it is offered.
 TARGETS = {
-    "graph": (1200, ["load/[dgknr]*.c", "load/la*.c", "load/calls.c", "load/parser.c", "ir/op.c"]),
+    "graph": (1200, ["load/[dgkno]*.c", "load/la*.c", "load/parser.c", "ir/op.c"]),
     "expression": (
         1500,
         ["load/parser.c", "load/lexer.c", "load/layouts.c", "ir/op.c", "ir/type.c"],

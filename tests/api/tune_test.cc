@@ -142,6 +142,15 @@ TEST_F(Profile, SeedsAreNotAllTimedAndAnotherArgumentStillMakesThemStale) {
   EXPECT_THAT(notice_, HasSubstr("300 of 300 nodes"));
 }
 
+TEST_F(Profile, AChangeInAHeaderMakesATimeStale) {
+  std::string yaml = Tasks(1, "1000"), header = WriteFile("own.h", "#define SIZE 1\n");
+  yaml.insert(yaml.find("__global__"), "#include <" + header + ">\\n");
+  Tune(yaml);
+  EXPECT_THAT(PlannedUs(yaml), testing::ElementsAre(1000));
+  WriteFile("own.h", "#define SIZE 2\n");
+  EXPECT_THAT(PlannedUs(yaml), testing::ElementsAre(0));
+}
+
 TEST_F(Profile, AFailureNamesTheNode) {
   std::string yaml =
       Graph("nodes: [{name: odd, kernel: work, args: [x, count, 0, 0], grid: 1, block: 1}]");

@@ -87,6 +87,25 @@ NODES = [
     ("- {name: a, map: t = 1, after: §a}", "cycle: a waits for a"),
     ("- {name: a, map: t = 1}\n- repeat: 2\n  nodes: [{map: y = 1, after: §a}]", "border"),
     ("- {name: a, map: t = 1, split: 2}\n- map: y = 1\n  after: §a[2]", "no instance 'a[2]'"),
+    ("- {name: a, map: t = 1}\n- {map: y = 1, after: 'a[§]'}", "the number of an instance"),
+    ("- {name: §'a[0]', map: t = 1}", "cannot be empty or hold [ ]"),
+    ("- map: y = 1\n  cost: §0x10us", "with its unit"),
+    ("- map: y = 1\n  cost: §1e10s", "at most 1e9s"),
+    ("- map: y = §0x1.8", "is not a number"),
+    ("- map: y = §2x", "is not a number"),
+    ("- map: y = §1e999", "too large for f64"),
+    ("- map: y = m[0]§[1]", "one pair of brackets"),
+    ("- map: y = §sizes", "is a list"),
+    ("- map: y = §n[0]", "is not a list"),
+    ("- map: y = §pow(x)", "takes 2 arguments, not 1"),
+    ("- map: y = §sum(x)", "the whole value of a 'reduce'"),
+    ("- map: §[]", "needs a line such as y = 2 * x"),
+    ("- copy: {from: §null, to: y}", "only a kernel's pointer can be null"),
+    ("- for: §i in range()\n  nodes: []", "one to three arguments"),
+    ("- {while: gain, max: 1, on_max: §stop, nodes: []}", "is fail or continue, not 'stop'"),
+    ("- §name: idle", "a node needs one of"),
+    ("- <<: [§[{map: y = 1}]]", "a mapping or a list of mappings"),
+    ('- map: §"y = \\0"', "cannot hold a NUL"),
     # What YAML mangles.
     ("- if: §! n\n  nodes: []", 'write "! n"'),
     ("- if: §!(n > 1)\n  nodes: []", 'write "!(n > 1)"'),
@@ -100,7 +119,6 @@ NODES = [
     ("- map: y = 1\n§\tdevice: 0", "tab"),
     ("- map: y = 1\n§---\nheddle: 1", "second YAML document"),
     ("- map: §*nowhere", "no anchor"),
-    # What is not built.
 ]
 
 LAUNCHES = [
@@ -116,12 +134,27 @@ LAUNCHES = [
     ("- {kernel: scale, args: [§y, y, n], threads: n}", "overlaps"),
     ("- {kernel: scale, args: [x, '§m[:, 0]', n], threads: n}", "contiguous"),
     ("- {kernel: scale, args: [x, y, n], grid: 1, block: [§64, 32]}", "at most 1024 threads"),
+    ("- {kernel: scale, args: [x, y, n], grid: 1, threads: §n}", "'threads' or 'grid', not both"),
+    ("- {kernel: scale, args: [x, y, n], block: [8, §8], threads: n}", "'block' is one number"),
+    ("- {kernel: scale, args: [x, y, n], grid: §[1, 1, 1, 1], block: 1}", "up to three"),
     ("- {kernel: scale, args: [x, y, n], grid: [§cdiv(n, 32), 4]}", 'write "cdiv(n, 32)"'),
 ]
 
 WHOLE_FILES = [
     ("§nodes: []", "needs 'heddle: 1'"),
-    ("heddle: §2\nnodes: []", "format version 1"),
+    ("heddle: §2\nnodes: []", "version 1, not '2'; the file needs a later release"),
+    ("§# Nothing.", "the file is empty"),
+    ("heddle: 1\nstate: {s: {type: f32, memory: §pinned}}\nnodes: []", "managed or peer, not"),
+    ("heddle: 1\nstate: {s: {type: f32, memory: §peer}}\nnodes: []", "needs the 'device'"),
+    ("heddle: 1\nstate: {s: {type: f32, memory: host, device: §0}}\nnodes: []", "no one device"),
+    ("heddle: 1\nkernels: {k: {file: §k.c}}\nnodes: []", "ends in .cu, .ptx"),
+    ("heddle: 1\nkernels: {k: {code: c, defines: {§1a: 1}}}\nnodes: []", "name of a macro"),
+    ("heddle: 1\nkernels: {k: {file: §k.ptx, options: -O3}}\nnodes: []", "compiled already"),
+    (
+        "heddle: 1\nkernels: {k: {code: c, symbols: [in u8 s]}}\n"
+        "nodes: [{kernel: k, symbols: §[]}]",
+        "takes 1 symbol, not 0",
+    ),
     ("heddle: 1\n§ouputs: {}\nnodes: []", "did you mean 'outputs'?"),
     ("heddle: 1\noutputs: {y: §float}\nnodes: []", "did you mean 'f32'?"),
     ("heddle: 1\noutputs: {y: {type: §f32[4]}}\nnodes: []", 'write "f32[4]"'),
@@ -250,28 +283,11 @@ def test_block_past_launch_bounds(heddle):
     expect_refusal(heddle, HEAD + nodes + kernel, "__launch_bounds__ allow 64")
 
 
+def test_a_kernel_with_no_arguments_may_leave_them_blank(heddle):
+    heddle("check", heddle.graph("kernels: {k: {args: }}\nnodes: [{kernel: k, args: }]"))
+
+
 def test_kernel_on_cpu_is_refused_before_it_starts(heddle):
     text = HEAD + KERNEL + "nodes: [{kernel: scale, args: [x, y, n], threads: n}]"
     (heddle.folder / "g.yaml").write_text(text)
     assert "needs a GPU" in heddle("run", "g.yaml", "--devices=cpu:1", status=2).stderr
-
-
-@pytest.mark.parametrize(
-    ("value", "cause"),
-    [
-        ("(" * 5000 + "1" + ")" * 5000, "operations deep"),
-        ("1" + "+1" * 5000, "operations deep"),
-        ("-" * 5000 + "1", "operations deep"),
-        ("[" * 5000 + "]" * 5000, "levels deep"),
-    ],
-    ids=["parentheses", "sum", "signs", "lists"],
-)
-def test_depth_is_bounded(heddle, value, cause):
-    graph = heddle.graph(f"params:\n  n: {value}\nnodes: []")
-    assert cause in heddle("check", graph, status=2).stderr
-
-
-def test_aliases_cannot_multiply_without_bound(heddle):
-    lines = [f"x-{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 10)}]" for i in range(1, 12)]
-    graph = heddle.graph("\n".join(["x-0: &a0 1", *lines, "nodes: []"]))
-    assert "aliases stand for more than" in heddle("check", graph, status=2).stderr

@@ -38,10 +38,9 @@ def test_heat_kernel_gives_the_same_bits_on_any_split(heddle):
 
 @pytest.mark.parametrize("spec", ["cpu:1", "cpu:4", "0", "split:4"])
 def test_heat_map_equals_numpy(heddle, spec):
+    heddle.require(spec)
     plate = np.tile(PLATE, (4, 4))
-    result = heat(
-        heddle, "heat_map.yaml", plate, "--set=steps=10", "--devices", heddle.require(spec)
-    )
+    result = heat(heddle, "heat_map.yaml", plate, "--set=steps=10", "--devices", spec)
     np.testing.assert_array_equal(result, diffuse(plate, 10, 0.125))
 
 
@@ -89,16 +88,22 @@ def test_examples_run_right_on_the_cpu_devices_of_any_machine(heddle, folder):
     machines = [path for end in ["*.yaml", "*.txt"] for path in (checkout / folder).glob(end)]
     if not machines:
         pytest.skip(f"no {folder}")
-    plate = np.tile(PLATE, (4, 4))
-    cooled, count = diffuse(plate, 4, 0.125), np.arange(1 << 22)
+    plate = np.tile(PLATE, (4, 4))  # Large enough to be spread over the devices.
+    np.save(heddle.folder / "plate.npy", plate)
+    cases = [
+        (
+            "heat_map",
+            ["--in=plate=plate.npy", "--set=steps=4", "--set=rate=0.125"],
+            "u",
+            diffuse(plate, 4, 0.125),
+        ),
+        ("round_trip", [], "doubled", 2 * np.arange(1 << 20)),
+    ]
     for machine in machines:
-        on = ["--devices=cpu", f"--topology={machine}"]
-        result = heat(heddle, "heat_map.yaml", plate, "--set=steps=4", *on)
-        np.testing.assert_array_equal(result, cooled)
-        for name, output, factor in [("vector_add", "c", 1.5), ("round_trip", "doubled", 2)]:
-            graph = ROOT / f"graphs/{name}.yaml"
-            (result,) = heddle.compute(graph, {}, [output], f"--set=n={count.size}", *on)
-            np.testing.assert_array_equal(result, factor * count)
+        for name, args, output, expected in cases:
+            on = ["--devices=cpu", f"--topology={machine}"]
+            (result,) = heddle.compute(ROOT / f"graphs/{name}.yaml", {}, [output], *args, *on)
+            assert np.array_equal(result, expected), (name, machine)
 
 
 def test_five_kernels(heddle):

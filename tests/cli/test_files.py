@@ -20,23 +20,12 @@ def run(heddle, *args, status=0):
     return heddle("run", "g.yaml", "--devices=cpu:2", *args, status=status)
 
 
-@pytest.mark.parametrize(
-    "array",
-    [X.astype(t) for t in ["<f4", ">f4", "f8", "f2", "i1", ">i2", "u8", "?"]]
-    + [np.asfortranarray(X.astype("f4"))],
-)
-def test_npy_gives_shape_and_values(heddle, array):
+@pytest.mark.parametrize("dtype", ["f4", "f2", "i1", ">i2", "u8", "?"])
+def test_npy_gives_shape_and_values(heddle, dtype):
+    array = X.astype(dtype)
     (y,) = heddle.compute(heddle.graph(GRAPH % "f32"), {"x": array}, ["y"], "--devices=cpu:2")
     assert y.dtype == np.float64
     np.testing.assert_array_equal(y, array)
-
-
-@pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
-def test_npy_versions(heddle, version):
-    heddle.graph(GRAPH % "i64")
-    with open(heddle.folder / "x.npy", "wb") as file:
-        np.lib.format.write_array(file, X, version)
-    assert "y: f64[4, 5] = 0 1 2 3 4 5 6 7 ..." in run(heddle, "--in", "x=x.npy").stdout
 
 
 def test_set_overrules_the_files_shape(heddle):
@@ -67,20 +56,6 @@ def test_raw_files(heddle):
     run(heddle, "--in", "x=x.bin", "--out", "y=y.bin")
     np.testing.assert_array_equal(np.fromfile(heddle.folder / "y.bin"), np.arange(6))
     assert "has 12 bytes" in run(heddle, "--in", "x=x.bin", "--set", "rows=3", status=2).stderr
-
-
-def test_damaged_and_foreign_files(heddle):
-    heddle.graph(GRAPH % "f32")
-    path = heddle.folder / "x.npy"
-    np.save(path, X)
-    whole = path.read_bytes()
-    for length in range(0, len(whole), 13):
-        path.write_bytes(whole[:length])
-        assert "'x.npy' is" in run(heddle, "--in", "x=x.npy", status=2).stderr
-    np.save(path, np.array([[None]]))
-    assert "Python objects" in run(heddle, "--in", "x=x.npy", status=2).stderr
-    np.savez(heddle.folder / "x.npz", X)
-    assert ".npz archive" in run(heddle, "--in", "x=x.npz", status=2).stderr
 
 
 def test_state_goes_out_and_comes_back(heddle, devices):

@@ -53,9 +53,9 @@ def chain(length, step):
     return "\n".join(["params:", *lines, f"  p{length}: 1", "nodes: []"])
 
 
-def structs(depth):
-    lines = [f"  S{i}: [S{i + 1} inner]" for i in range(1, depth)]
-    return "\n".join(["structs:", *lines, f"  S{depth}: [i32 x]", "nodes: []"])
+def structs(depth, order=list):
+    lines = [f"  S{i}: [S{i + 1} inner]" for i in range(1, depth)] + [f"  S{depth}: [i32 x]"]
+    return "\n".join(["structs:", *order(lines), "nodes: []"])
 
 
 MAP = "{map: y = y + 1}"
@@ -69,7 +69,8 @@ PAST = {
     "aliased text": (lambda: aliases("1" * MIB, 3), "more than 256 MiB of text"),
     "sum": (lambda: param("1" + "+1" * 501), "more than 500 operations deep"),
     "parentheses": (lambda: param("(" * 50000 + "1"), "more than 500 operations deep"),
-    "tokens": (lambda: param("(" * 8 * MIB), "more than 1000000 tokens"),
+    "signs": (lambda: param("-" * 5000 + "1"), "more than 500 operations deep"),
+    "tokens": (lambda: param("(" * MIB), "more than 1000000 tokens"),
     "chain of params": (lambda: chain(2000, "{}"), "more than 2000 deep"),
     "loop": (lambda: work(loop("1e18", MAP)), TOO_MANY),
     "loop just too long": (lambda: work(loop(2000000, MAP)), TOO_MANY),
@@ -86,6 +87,7 @@ PAST = {
     "axes": (lambda: f'temps: {{t: "u8{[1] * 9}"}}\nnodes: []', "at most 8 axes"),
     "pin": (lambda: work("{map: y = 1, device: 32}"), "at most 31"),
     "structs": (lambda: structs(33), "more than 32 deep"),
+    "structs, inner first": (lambda: structs(33, reversed), "more than 32 deep"),
     "failing branches": (lambda: chain(100, '"(1 ? 1 : {0}) + (1 ? 1 : {0}) + 1 / 0"'), "by zero"),
 }
 WITHIN = {
@@ -100,6 +102,7 @@ WITHIN = {
     "axes": lambda: f'temps: {{t: "u8{[1] * 8}"}}\nnodes: []',
     "pin": lambda: work("{map: y = 1, device: 31}"),
     "structs": lambda: structs(32),
+    "structs, inner first": lambda: structs(32, reversed),
 }
 
 

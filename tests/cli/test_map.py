@@ -205,7 +205,7 @@ def converted(values, dtype):
     if values.dtype.kind != "f" or np.dtype(dtype).kind not in "iu":
         return values.astype(dtype)
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
-    return each(lambda x: 0 if np.isnan(x) else int(max(low, min(x, high))), dtype, values)
+    return each(lambda x: 0 if math.isnan(x) else int(max(low, min(x, high))), dtype, values)
 
 
 def test_every_conversion(heddle, devices):

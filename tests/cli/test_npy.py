@@ -30,11 +30,21 @@ def run(heddle, contents, declared, status=0):
 
 
 @pytest.mark.parametrize("version", [(1, 0), (2, 0), (3, 0)])
+def test_versions(heddle, version):
+    run(heddle, npy(X, version), "f64[2, 3, 4]")
+    np.testing.assert_array_equal(np.load(heddle.folder / "y.npy"), X)
+
+
 @pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8", ">f8"])
-def test_version_order_and_type(heddle, version, order, dtype):
-    run(heddle, npy(X.astype(dtype, order=order), version), "f32[2, 3, 4]")
+def test_order_and_type(heddle, order, dtype):
+    run(heddle, npy(X.astype(dtype, order=order)), "f32[2, 3, 4]")
     np.testing.assert_array_equal(np.load(heddle.folder / "y.npy"), X.astype("f4"))
+
+
+def test_negative_integers_keep_their_values(heddle):
+    run(heddle, npy(np.array([-128, -1, 127], ">i8")), "i8[3]")
+    assert np.load(heddle.folder / "y.npy").tolist() == [-128, -1, 127]
 
 
 def test_each_part_of_a_complex_number_is_swapped_alone(heddle):
