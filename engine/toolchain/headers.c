@@ -59,10 +59,10 @@ static const char FLOATS[] =
     "#define DBL_EPSILON 0x1p-52\n";
 
 static const char MATH[] =
-    "#define INFINITY __builtin_huge_valf()\n"
-    "#define NAN __builtin_nanf(\"\")\n"
-    "#define HUGE_VAL __builtin_huge_val()\n"
-    "#define HUGE_VALF __builtin_huge_valf()\n"
+    "#define INFINITY __builtin_bit_cast(float, 0x7f800000U)\n"
+    "#define NAN __builtin_bit_cast(float, 0x7fc00000U)\n"
+    "#define HUGE_VAL ((double)INFINITY)\n"
+    "#define HUGE_VALF INFINITY\n"
     "#define M_E 2.7182818284590452354\n"
     "#define M_LOG2E 1.4426950408889634074\n"
     "#define M_LOG10E 0.43429448190325182765\n"

@@ -16,7 +16,8 @@ typedef struct {
 
 typedef struct {
   hd_strings folders;
-  hd_table seen;
+  hd_table tried;  // Paths as they were written...
+  hd_table seen;   // ...and with their links resolved.
   HD_VEC(source) pending;
   hd_strings paths;
   hd_text *into;  // Or NULL.
@@ -24,15 +25,20 @@ typedef struct {
   hd_arena *arena;
 } scanner;
 
+static bool is_new(hd_table *table, const char *path, hd_arena *arena) {
+  uint32_t *slot = hd_table_name_slot(table, path, arena);
+  bool was_absent = *slot == HD_NONE;
+  *slot = 0;
+  return was_absent;
+}
+
 static void try_header(scanner *s, const char *folder, const char *name) {
   const char *path = hd_path_join(folder, name, s->arena);
   char real[PATH_MAX];
-  if (!realpath(path, real)) return;
+  if (!is_new(&s->tried, path, s->arena) || !realpath(path, real)) return;
   if (s->into) hd_text_printf(s->into, "%s%c", path, 0);
-  uint32_t *seen = hd_table_name_slot(&s->seen, real, s->arena);
+  if (!is_new(&s->seen, real, s->arena)) return;
   hd_bytes text;
-  if (*seen != HD_NONE) return;
-  *seen = 0;
   if (hd_text_file_read(path, HD_NOWHERE, s->arena, &text, NULL) != HEDDLE_OK) return;
   if (s->into) hd_text_append(s->into, text.data, text.size + 1);
   HD_PUSH(s->arena, s->paths, path);

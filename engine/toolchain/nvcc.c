@@ -6,6 +6,7 @@
 // through a link, and a macro into the source.
 #include "engine/toolchain/nvcc.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,7 +86,8 @@ static hd_status add_folder(driver *d, const char *folder) {
     if (!realpath(folder, real)) return HEDDLE_OK;
     alias link = {inside(d, hd_format(d->scratch, "%u.folder", d->aliases.count)), folder};
     if (symlink(real, link.inner) != 0)
-      return HD_FAIL(d->err, HEDDLE_IO, HD_NOWHERE, "cannot make the link '%s'", link.inner);
+      return HD_FAIL(d->err, HEDDLE_IO, HD_NOWHERE, "cannot make the link '%s': %s", link.inner,
+                     strerror(errno));
     HD_PUSH(d->scratch, d->aliases, link);
     folder = link.inner;
   }

@@ -42,10 +42,11 @@ static hd_status refuse_source(const builder *b, const char *log) {
                     log);
 }
 
-// Both compilers name the entries in lines that they or we add after the source. An error that has
-// a position, in a log that never refers to those lines, is in the source itself.
+// The entries are named in lines after the source, which NVRTC calls "__nv_name_map" and nvcc
+// "entry". An error that has a position elsewhere, and not in a template, is the source's own.
 static bool may_be_about_entries(const char *log) {
-  return !strstr(log, ": error") || strstr(log, "__nv_name_map") || strstr(log, "entry");
+  return !strstr(log, ": error") || strstr(log, "__nv_name_map") || strstr(log, "entry") ||
+         strstr(log, "instantiation");
 }
 
 static hd_status refuse_entry(const builder *b, const hd_kernel *kernel, const char *log) {

@@ -1,6 +1,5 @@
 """Headless Chromium, driven through its DevTools protocol over a pair of pipes."""
 
-import base64
 import fcntl
 import json
 import os
@@ -82,8 +81,8 @@ class Browser:
         assert "error" not in reply, reply
         return reply["result"]
 
-    def open(self, url, width=1400, height=860, scale=1):
-        size = {"width": width, "height": height, "deviceScaleFactor": scale, "mobile": False}
+    def open(self, url):
+        size = {"width": 1400, "height": 860, "deviceScaleFactor": 1, "mobile": False}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         self.problems, self.requests, self.is_loaded = [], [], False
         self.call("Page.navigate", url=url)
@@ -122,6 +121,3 @@ class Browser:
     def box(self, selector):
         element = f"document.querySelector({json.dumps(selector)})"
         return self.evaluate(f"{element}.getBoundingClientRect().toJSON()")
-
-    def screenshot(self):
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])

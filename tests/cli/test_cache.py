@@ -16,7 +16,7 @@ class Project:
 
     def __init__(self, heddle):
         self.heddle = heddle
-        self.cache = heddle.folder / "cache"
+        self.cache = heddle.folder / "deep/cache"
         heddle.env.update(HEDDLE_CACHE_DIR=str(self.cache), CUDACXX="/none")
 
     def write(self, name, text):
@@ -135,7 +135,9 @@ def test_an_option_changes(project, keys):
     project.expect_double(keys.format("double"))
 
 
-def test_the_toolkit_changes(project, nvcc):
+@pytest.fixture
+def toolkit(project, nvcc):
+    """Makes $CUDA_HOME a toolkit that has only NVRTC, and returns the folder of that."""
     libraries = list((Path(nvcc).resolve().parents[1] / "lib64").glob("libnvrtc*.so.*"))
     if not libraries:
         pytest.skip("NVRTC is not beside nvcc")
@@ -144,13 +146,17 @@ def test_the_toolkit_changes(project, nvcc):
     for library in libraries:
         (folder / library.name).symlink_to(library)
     project.heddle.env["CUDA_HOME"] = str(folder.parent)
+    return folder
+
+
+def test_the_toolkit_changes(project, toolkit):
     project.write("k.cu", "#include <outer.h>\n" + KERNEL)
     project.write("toolkit/include/outer.h", "#include <real.h>\n")
     project.write("toolkit/include/cccl/real.h", "#define REAL double\n")
     project.expect_double()
     project.write("toolkit/include/cccl/real.h", "#define REAL float\n")
     project.expect_float()
-    (folder / "libnvrtc.so.13").unlink()
+    (toolkit / "libnvrtc.so.13").unlink()
     project.write("toolkit/lib64/libnvrtc.so.13", "another library")
     assert "were not checked" in project.heddle("check", project.graph()).stderr
 
@@ -167,6 +173,17 @@ def test_what_nvcc_reads_changes(project, nvcc):
     del project.heddle.env["NVCC_APPEND_FLAGS"]
     project.write("new.h", "")
     assert "#error changed" in project.heddle("check", "g.yaml", status=2).stderr
+
+
+def test_nvcc_is_looked_for_in_the_toolkit_and_then_on_the_path(project, toolkit):
+    heddle = project.heddle
+    del heddle.env["CUDACXX"]
+    heddle.env["PATH"] = f"relative:/none::{heddle.folder}/path"
+    project.write("k.cu", HOST_CODE)
+    for folder in ["relative", "path", "toolkit/bin"]:
+        project.write(f"{folder}/nvcc", f"#!/bin/sh\necho in {folder}\nexit 1\n").chmod(0o755)
+        error = heddle("check", project.graph(), status=2).stderr
+        assert ("no nvcc was found" if folder == "relative" else f"in {folder}") in error
 
 
 SHELL_TEXT = "$(touch ran);`touch ran` & x"
@@ -189,5 +206,7 @@ def test_nvcc_is_given_only_plain_words(project):
     project.write("k.cu", HOST_CODE)
     error = heddle("check", project.graph(f'options: "-U{SHELL_TEXT}"'), status=2).stderr
     assert "touch" in error
+    error = heddle("check", project.graph('options: "--define-macro=A=(1)"'), status=2).stderr
+    assert "the option '--define-macro=A=(1)' cannot go to nvcc" in error
     assert (heddle.folder / "words").read_text() == words
     assert not list(heddle.folder.rglob("ran"))

@@ -1,16 +1,20 @@
-"""Kernels as people write them: C++ names, the usual headers, host code and fatbins."""
+"""Kernels as people write them: C++ names, the usual headers, and host code."""
 
 import os
-import subprocess
 
 import numpy as np
 import pytest
 
-pytestmark = pytest.mark.usefixtures("nvcc")
+
+@pytest.fixture(autouse=True)
+def only_nvrtc(heddle, nvcc):
+    """nvcc is slow, and would hide it if NVRTC were not enough. TestHostCode brings it back."""
+    heddle.env["CUDACXX"] = "/none"
+
 
 PROGRAM = """
 #include <cstdio>
-#include <vector>
+#include <unistd.h>
 #include "bias.h"
 namespace ops {
 static __constant__ float gain;
@@ -19,41 +23,33 @@ namespace { __global__ void hidden(float *y) { y[threadIdx.x] += BIAS; } }
 }
 static __global__ void fill(float *y) { y[threadIdx.x] = threadIdx.x; }
 int main() {
-  std::vector<float> host(4);
   float *y;
   cudaMalloc(&y, 16);
   fill<<<1, 4>>>(y);
   ops::scale<float, 3><<<1, 4>>>(y);
   ops::scale<double, 1><<<1, 4>>>(nullptr);
   ops::hidden<<<1, 4>>>(y);
-  std::printf("%f\\n", host[0]);
+  std::printf("%d\\n", getpid());
 }
 """
 
 
-def write_program(heddle, file="k.cu", scale="ops::scale<float,3>", more=""):
+def write_program(heddle, scale="ops::scale<float,3>"):
     (heddle.folder / "k.cu").write_text(PROGRAM)
     (heddle.folder / "bias.h").write_text("#define BIAS 0.5f\n")
     return heddle.graph(f"""
         inputs: {{g: {{type: f32, init: 2}}}}
         outputs: {{y: "f32[4]"}}
         kernels:
-          fill: {{file: {file}, args: [out f32 y]{more}}}
-          hidden: {{file: {file}, entry: "ops::hidden", args: [inout f32 y]{more}}}
-          scale: {{file: {file}, entry: "{scale}", args: [inout f32 y],
-                   symbols: ["in f32 ops::gain"]{more}}}
+          fill: {{file: k.cu, args: [out f32 y]}}
+          hidden: {{file: k.cu, entry: "ops::hidden", args: [inout f32 y]}}
+          scale: {{file: k.cu, entry: "{scale}", args: [inout f32 y],
+                   symbols: ["in f32 ops::gain"]}}
         nodes:
           - {{kernel: fill, args: [y], grid: 1, block: 4}}
           - {{kernel: scale, args: [y, g], grid: 1, block: 4}}
           - {{kernel: hidden, args: [y], grid: 1, block: 4}}
     """)
-
-
-def build(heddle, nvcc, kind, *flags):
-    graph = write_program(heddle, f"k.{kind}")
-    if kind != "cu":
-        subprocess.run([nvcc, f"-{kind}", *flags, "k.cu"], cwd=heddle.folder, check=True)
-    return graph
 
 
 def one_kernel(heddle, source, args="inout f32 y", more=""):
@@ -67,47 +63,6 @@ def one_kernel(heddle, source, args="inout f32 y", more=""):
     """)
 
 
-@pytest.mark.parametrize("kind", ["cu", "ptx", "cubin", "fatbin"])
-def test_a_whole_program_runs(heddle, nvcc, kind):
-    heddle.require("0")
-    (y,) = heddle.compute(build(heddle, nvcc, kind, "-arch=native"), {}, ["y"], "--devices=0")
-    np.testing.assert_array_equal(y, np.arange(4) * 6 + 0.5)
-
-
-@pytest.mark.parametrize(
-    ("kind", "flags"),
-    [
-        ("ptx", []),
-        ("cubin", []),
-        ("fatbin", ["--compress-mode=none"]),
-        ("fatbin", ["--compress-mode=speed"]),
-        ("fatbin", ["-gencode=arch=compute_90,code=sm_90", "-Xfatbin=-compress-all"]),
-    ],
-)
-def test_cxx_names_are_found_in_compiled_files(heddle, nvcc, kind, flags):
-    heddle("check", build(heddle, nvcc, kind, *flags))
-    error = heddle("check", write_program(heddle, f"k.{kind}", "ops::scale"), status=2).stderr
-    assert "more than one" in error
-    assert "ops::scale<double, 1u>" in error
-
-
-def test_a_damaged_fatbin_is_refused_or_read(heddle, nvcc):
-    graph, path = (
-        build(heddle, nvcc, "fatbin", "-Xfatbin=-compress-all"),
-        heddle.folder / "k.fatbin",
-    )
-    whole = path.read_bytes()
-    for size in [0, 10, 40, len(whole) - 8]:
-        path.write_bytes(whole[:size])
-        assert "is damaged" in heddle("check", graph, status=2).stderr
-    second = 16 + int.from_bytes(whole[20:24], "little") + int.from_bytes(whole[24:32], "little")
-    for at in [*range(4, 32), *range(second, second + 96)]:
-        path.write_bytes(whole[:at] + b"\xff" + whole[at + 1 :])
-        command = [heddle.binary, "check", graph]
-        done = subprocess.run(command, cwd=heddle.folder, capture_output=True, check=False)
-        assert done.returncode in (0, 2), at
-
-
 def test_an_overload_is_picked_by_its_symbol(heddle):
     source = "__global__ void k(float *y) {} __global__ void k(int) {}"
     error = heddle("check", one_kernel(heddle, source), status=2).stderr
@@ -115,9 +70,78 @@ def test_an_overload_is_picked_by_its_symbol(heddle):
     heddle("check", one_kernel(heddle, source, more=", entry: _Z1kPf"))
 
 
+def test_defines_include_options_and_templates(heddle):
+    (heddle.folder / "inc").mkdir()
+    (heddle.folder / "inc/limit.h").write_text("constexpr int limit = 8;\n")
+    graph = heddle.graph("""
+        params: {n: 4}
+        kernels:
+          k:
+            entry: k<T>
+            args: [f64 x]
+            defines: {SIZE: 2 * n, T: double, THREE: 1 + 2}
+            include: inc
+            options: [-DEXTRA, --use_fast_math]
+            code: |
+              #include <limit.h>
+              static_assert(SIZE == limit && EXTRA && 2 * THREE == 6, "wrong size");
+              template <typename U> __global__ void k(U x) {}
+        nodes: []
+    """)
+    heddle("check", graph)
+    assert "wrong size" in heddle("check", graph, "--set=n=5", status=2).stderr
+
+
+def test_compile_error_names_both_files(heddle):
+    graph = one_kernel(heddle, "\n\n__global__ void k(float *) { nope; }\n")
+    error = heddle("check", graph, status=2).stderr
+    assert error.startswith("g.yaml:3:21: error: 'k.cu' does not compile")
+    assert 'k.cu(3): error: identifier "nope" is undefined' in error
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ("second", "'k.cu' has no __global__ function 'second'; set 'entry' to one of: first"),
+        ("k<3>", "'k<3>' does not compile"),
+    ],
+)
+def test_the_wrong_one_of_several_entries_is_named(heddle, entry, message):
+    (heddle.folder / "k.cu").write_text("""
+        __global__ void first() {}
+        template <int N> __global__ void k() { static_assert(N % 2 == 0, "odd"); }
+    """)
+    graph = heddle.graph(f"""
+        kernels:
+          first: {{file: k.cu}}
+          other: {{file: k.cu, entry: {entry}}}
+        nodes: []
+    """)
+    assert heddle("check", graph, status=2).stderr.startswith(f"g.yaml:4:30: error: {message}")
+
+
+def check_on(heddle, graph, *archs, status=0):
+    """Checks the graph on a machine with devices of those compute capabilities."""
+    devices = ", ".join(f"{{arch: {arch}}}" for arch in archs)
+    (heddle.folder / "m.yaml").write_text(f"heddle_machine: 1\ndevices: [{devices}]")
+    return heddle("check", graph, "--topology=m.yaml", status=status).stderr
+
+
+def test_a_hidden_kernel_has_one_symbol_for_all_gpus(heddle):
+    """The first image comes from the cache, and so from another process than the second."""
+    graph = one_kernel(heddle, "namespace { __global__ void k(float *) {} }")
+    check_on(heddle, graph, 80)
+    check_on(heddle, graph, 80, 90)
+
+
+def test_a_gpu_that_the_toolkit_has_dropped(heddle):
+    error = check_on(heddle, one_kernel(heddle, "__global__ void k(float *) {}"), 52, status=2)
+    assert "no longer compiles for compute capability 5.2" in error
+
+
 class TestHostCode:
     @pytest.fixture(autouse=True)
-    def counted_nvcc(self, heddle, nvcc):
+    def counted_nvcc(self, heddle, nvcc, only_nvrtc):
         self.runs = heddle.folder / "runs"
         self.runs.touch()
         wrapper = heddle.folder / "nvcc"
@@ -126,13 +150,19 @@ class TestHostCode:
         (heddle.folder / "tmp").mkdir()
         heddle.env.update(CUDACXX=str(wrapper), TMPDIR=str(heddle.folder / "tmp"))
 
+    def test_a_whole_program_runs(self, heddle):
+        heddle.require("0")
+        (y,) = heddle.compute(write_program(heddle), {}, ["y"], "--devices=0")
+        np.testing.assert_array_equal(y, np.arange(4) * 6 + 0.5)
+
     def test_a_warm_run_starts_no_compiler_until_a_header_changes(self, heddle):
         graph = write_program(heddle, scale="ops::scale<float, 7>")
         (heddle.folder / "bias.h").write_text('#define NAME "deep.h"\n#include NAME\n')
         (heddle.folder / "deep.h").write_text('#line 1 "made_up.h"\n#define BIAS 1\n')
-        heddle("check", graph)
+        # Each kind of GPU is compiled for in a new folder, which `hidden`'s symbol must not show.
+        assert "stays zero" not in check_on(heddle, graph, 80, 90)
         cold = self.runs.read_text()
-        heddle("check", graph)
+        check_on(heddle, graph, 80, 90)
         assert self.runs.read_text() == cold != ""
         (heddle.folder / "deep.h").write_text("#error changed\n")
         assert "#error changed" in heddle("check", graph, status=2).stderr
@@ -143,7 +173,7 @@ class TestHostCode:
             kernels:
               k:
                 code: |
-                  #include <vector>
+                  #include <unistd.h>
                   __global__ void k() { nope; }
                   int main() { k<<<1, 1>>>(); }
             nodes: []
@@ -151,8 +181,9 @@ class TestHostCode:
         error = heddle("check", graph, status=2).stderr
         assert error.startswith("g.yaml:6:1: error:")
         assert error.count('"nope" is undefined') == 1
-        assert "vector" not in error
+        assert "unistd" not in error
         assert "heddle-" not in error
+        assert self.runs.read_text() == "\n"
 
     def test_a_missing_entry(self, heddle):
         graph = one_kernel(heddle, "__global__ void kk(float *) {} int main() {}")
@@ -163,6 +194,16 @@ class TestHostCode:
         graph = one_kernel(heddle, "__global__ void k(float *) {} int main() {}")
         assert "host code, which needs nvcc" in heddle("check", graph, status=2).stderr
         assert "headers need nvcc" in heddle("check", write_program(heddle), status=2).stderr
+
+    def test_nvcc_cannot_be_run(self, heddle):
+        graph = one_kernel(heddle, "__global__ void k(float *) {} int main() { return 1; }")
+        (heddle.folder / "nvcc").write_text("not a program")
+        error = heddle("check", graph, status=1).stderr
+        assert error.startswith("g.yaml:3:21: error: 'k.cu' needs nvcc: cannot run")
+        heddle.env["TMPDIR"] += "/gone"
+        assert "cannot make a folder in" in heddle("check", graph, status=1).stderr
+        graph = one_kernel(heddle, "__global__ void k(float *) { nope; }")
+        assert '"nope" is undefined' in heddle("check", graph, status=2).stderr
 
     def test_paths_and_options_stay_text(self, heddle):
         folder = heddle.folder / 'a "$(touch ran)` b'
@@ -184,7 +225,11 @@ HEADERS = """
 #include <cfloat>
 #include <climits>
 #include <cmath>
+#include <cstdint>
+#include <math.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <cuda_runtime.h>
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cuComplex.h>
@@ -195,6 +240,7 @@ HEADERS = """
 #include <mma.h>
 namespace cg = cooperative_groups;
 static_assert(INT32_MAX == INT_MAX && UINT64_C(1) << 40 && FLT_MAX > M_PI, "");
+__global__ void prints(uint8_t *p, std::int64_t n) { printf("%f", sinf(*p + n)); }
 __global__ void k(float *y) {
   using Sum = cub::BlockReduce<float, 32>;
   __shared__ Sum::TempStorage room;
@@ -213,9 +259,20 @@ __global__ void k(float *y) {
 
 
 def test_the_usual_headers_need_no_nvcc_and_bring_no_global(heddle):
-    heddle.env["CUDACXX"] = str(heddle.folder / "none")
     nodes = heddle.plan(one_kernel(heddle, HEADERS), "--devices=cpu:2")["nodes"]
     assert {node["device"] for node in nodes} == {0, 1}
+
+
+def test_the_usual_macros_need_no_nvcc(heddle):
+    source = """
+        #include <float.h>
+        #include <limits.h>
+        #include <math.h>
+        static_assert(INFINITY > FLT_MAX && HUGE_VAL > DBL_MAX && NAN != NAN, "");
+        static_assert(LONG_MAX == ~0UL >> 1 && SCHAR_MIN == -128 && 4 * M_PI_4 == M_PI, "");
+        __global__ void k(float *y) { *y = -INFINITY; }
+    """
+    heddle("check", one_kernel(heddle, source))
 
 
 def test_the_usual_headers_work(heddle):
@@ -233,6 +290,7 @@ def test_the_usual_headers_work(heddle):
             "__device__ float t[4], u[4];",
             "for (int i = 0; i < *y; i++) y[i] += t[i] * u[i];",
         ),
+        (False, "", "*y = sinf(*y);"),
         (True, "__device__ float t[4];", "t[int(*y)] = 1;"),
         (True, "__device__ float t[4];", "if (*y) atomicAdd(y[1] ? t + 1 : y, 1);"),
         (True, "__device__ float t[4]; __constant__ float *p = t;", "*p = 1;"),
@@ -253,4 +311,3 @@ def test_a_constant_that_nothing_sets_gets_a_notice(heddle):
     notice = heddle("check", one_kernel(heddle, source.format(""))).stderr
     assert "'c' in 'k.cu' stays zero" in notice
     assert "zero" not in heddle("check", one_kernel(heddle, source.format(" = {1, 2}"))).stderr
-    assert "zero" not in heddle("check", write_program(heddle)).stderr

@@ -1,37 +1,64 @@
-"""Kernels from source, PTX and cubin, and the compile cache."""
+"""Kernels in PTX, cubins and fatbins, beside the source that they were made from."""
 
+import functools
 import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 pytestmark = pytest.mark.usefixtures("nvcc")
 
+# Compiling source is nvcc's slow part, so every file here is made from this one's PTX.
 SOURCE = """
-#include "factor.h"
 namespace ops {
 __global__ void mix(double *out, const float *in, bool flag, signed char tiny, short half_word,
                     unsigned word, long long wide, float narrow, double real) {
   int i = threadIdx.x;
-  out[i] = FACTOR * in[i] + flag + tiny + half_word + word + wide + narrow + real;
+  out[i] = 2 * in[i] + flag + tiny + half_word + word + wide + narrow + real;
 }
+static __constant__ float gain;
+template <typename T, unsigned N> __global__ void scale(T *y) { y[threadIdx.x] *= gain * N; }
+template __global__ void scale<float, 3>(float *);
+template __global__ void scale<double, 1>(double *);
+namespace { __global__ void hidden(float *y) { y[threadIdx.x] += 0.5f; } }
 }
+static __global__ void fill(float *y) { y[threadIdx.x] = threadIdx.x; }
+__global__ void wave(float *y) { *y = sinf(*y); }
 """
 ARGS = "out f64 out, in f32 in, bool flag, i8 tiny, i16 half_word, u32 word, i64 wide, "
 ARGS += "f32 narrow, f64 real"
 
 
-def make_graph(heddle, file, args=ARGS, more=""):
-    (heddle.folder / "k.cu").write_text(SOURCE)
-    if not (heddle.folder / "factor.h").exists():
-        (heddle.folder / "factor.h").write_text("#define FACTOR 2\n")
+@functools.cache
+def run_nvcc(nvcc, name, contents, kind, *flags):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_bytes(contents)
+        subprocess.run([nvcc, "-w", f"-{kind}", *flags, name], cwd=folder, check=True)
+        return Path(folder, f"k.{kind}").read_bytes()
+
+
+def build(heddle, nvcc, kind, *flags, more_ptx=b""):
+    """Writes SOURCE as a file of that kind, and returns its path."""
+    contents = SOURCE.encode()
+    if kind != "cu":
+        contents = run_nvcc(nvcc, "k.cu", contents, "ptx") + more_ptx
+    if kind in ("cubin", "fatbin"):
+        contents = run_nvcc(nvcc, "k.ptx", contents, kind, *flags)
+    path = heddle.folder / f"k.{kind}"
+    path.write_bytes(contents)
+    return path
+
+
+def mix_graph(heddle, path, args=ARGS):
     return heddle.graph(f"""
         params: {{n: 4}}
         scalars: {{s: {{type: i32, init: 3}}}}
         inputs: {{x: {{type: "f32[n]", init: index()}}}}
         outputs: {{y: "f64[n]"}}
         kernels:
-          mix: {{file: {file}, entry: "ops::mix", args: [{args}]{more}}}
+          mix: {{file: {path.name}, entry: "ops::mix", args: [{args}]}}
         nodes:
           - kernel: mix
             args: [y, x, true, -s, -300, 4000000000, 1 << 40, s * 0.5, 0.25]
@@ -40,17 +67,29 @@ def make_graph(heddle, file, args=ARGS, more=""):
     """)
 
 
-def build(heddle, nvcc, kind, arch="sm_90"):
-    make_graph(heddle, "k.cu")
-    if kind != "cu":
-        subprocess.run([nvcc, f"-arch={arch}", f"-{kind}", "k.cu"], cwd=heddle.folder, check=True)
-    return f"k.{kind}"
+def names_graph(heddle, path, scale="ops::scale<float,3>"):
+    return heddle.graph(f"""
+        inputs: {{g: {{type: f32, init: 2}}}}
+        outputs: {{y: "f32[4]"}}
+        kernels:
+          fill: {{file: {path.name}, args: [out f32 y]}}
+          hidden: {{file: {path.name}, entry: "ops::hidden", args: [inout f32 y]}}
+          scale: {{file: {path.name}, entry: "{scale}", args: [inout f32 y],
+                   symbols: ["in f32 ops::gain"]}}
+        nodes:
+          - {{kernel: fill, args: [y], grid: 1, block: 4}}
+          - {{kernel: scale, args: [y, g], grid: 1, block: 4}}
+          - {{kernel: hidden, args: [y], grid: 1, block: 4}}
+    """)
+
+
+# ---- Arguments
 
 
 @pytest.mark.parametrize("kind", ["cu", "ptx", "cubin"])
 def test_arguments_of_every_size_arrive(heddle, nvcc, kind):
     heddle.require("0")
-    graph = make_graph(heddle, build(heddle, nvcc, kind, "native"))
+    graph = mix_graph(heddle, build(heddle, nvcc, kind, "-arch=native"))
     (y,) = heddle.compute(graph, {}, ["y"], "--devices=0", "--set=s=5")
     x = np.arange(4, dtype=np.float32)
     small = 2 * x + np.float32(1 - 5 - 300)
@@ -62,127 +101,108 @@ def test_arguments_of_every_size_arrive(heddle, nvcc, kind):
 
 @pytest.mark.parametrize("kind", ["cu", "ptx", "cubin"])
 def test_declaration_is_checked_against_compiled_code(heddle, nvcc, kind):
-    file = build(heddle, nvcc, kind)
-    heddle("check", make_graph(heddle, file))
+    path = build(heddle, nvcc, kind)
+    heddle("check", mix_graph(heddle, path))
     for right, wrong in [
         ("i8 tiny", "i32 tiny"),
         ("f64 real", "f32 real"),
         ("i64 wide", "f32 wide"),
     ]:
         error = heddle(
-            "check", make_graph(heddle, file, ARGS.replace(right, wrong)), status=2
+            "check", mix_graph(heddle, path, ARGS.replace(right, wrong)), status=2
         ).stderr
         assert f"argument '{wrong.split()[1]}'" in error
 
 
-@pytest.mark.parametrize("kind", ["ptx", "cubin"])
-def test_file_that_is_cut_short(heddle, nvcc, kind):
-    path = heddle.folder / build(heddle, nvcc, kind)
-    path.write_bytes(path.read_bytes()[:-40])
-    assert "is damaged" in heddle("check", make_graph(heddle, path.name), status=2).stderr
+# ---- Names and variables
 
 
-def test_cubin_for_another_gpu(heddle, nvcc):
+@pytest.mark.parametrize(
+    ("kind", "flags"),
+    [
+        ("ptx", []),
+        ("cubin", []),
+        ("fatbin", ["--compress-mode=none"]),
+        ("fatbin", ["--compress-mode=speed"]),
+        ("fatbin", ["-gencode=arch=compute_90,code=sm_90", "-Xfatbin=-compress-all"]),
+    ],
+)
+def test_cxx_names_are_found(heddle, nvcc, kind, flags):
+    path = build(heddle, nvcc, kind, *flags)
+    heddle("check", names_graph(heddle, path))
+    error = heddle("check", names_graph(heddle, path, "ops::scale"), status=2).stderr
+    assert "more than one" in error
+    assert "ops::scale<double, 1u>" in error
+
+
+@pytest.mark.parametrize("kind", ["ptx", "cubin", "fatbin"])
+def test_kernels_with_cxx_names_run(heddle, nvcc, kind):
     heddle.require("0")
-    graph = make_graph(heddle, build(heddle, nvcc, "cubin", "sm_75"))
-    assert "cannot run on device 0" in heddle("run", graph, "--devices=0", status=2).stderr
+    graph = names_graph(heddle, build(heddle, nvcc, kind, "-arch=native"))
+    (y,) = heddle.compute(graph, {}, ["y"], "--devices=0")
+    np.testing.assert_array_equal(y, np.arange(4) * 6 + 0.5)
 
 
-@pytest.mark.parametrize("kind", ["cu", "ptx", "cubin"])
-@pytest.mark.parametrize(("statement", "device_count"), [("++count", 1), ("sinf(*y)", 2)])
+COUNTER = b".global .u32 count; .visible .entry bump() { red.global.add.u32 [count], 1; ret; }\n"
+
+
+@pytest.mark.parametrize("kind", ["ptx", "cubin"])
+@pytest.mark.parametrize(("more_ptx", "device_count"), [(COUNTER, 1), (b"", 2)], ids=["own", "sin"])
 def test_a_mutable_global_keeps_its_kernels_on_one_device(
-    heddle, nvcc, kind, statement, device_count
+    heddle, nvcc, kind, more_ptx, device_count
 ):
-    globals_ = "__device__ int count;" if "count" in statement else ""
-    (heddle.folder / "k.cu").write_text(
-        f"{globals_} __global__ void k(float *y) {{ *y = {statement}; }}"
-    )
-    if kind != "cu":
-        subprocess.run([nvcc, f"-{kind}", "k.cu"], cwd=heddle.folder, check=True)
+    """The table that sinf brings is the compiler's, and does not count."""
+    build(heddle, nvcc, kind, more_ptx=more_ptx)
     graph = heddle.graph(f"""
         outputs: {{y: "f32[2]"}}
-        kernels: {{k: {{file: k.{kind}, args: [inout f32 y]}}}}
+        kernels: {{wave: {{file: k.{kind}, args: [inout f32 y]}}}}
         nodes:
-          - {{for: i in range(2), nodes: [{{kernel: k, args: ["y[i]"], threads: 1, cost: 1ms}}]}}
+          - {{for: i in range(2), nodes: [{{kernel: wave, args: ["y[i]"], threads: 1, cost: 1ms}}]}}
     """)
-    assert (
-        len({node["device"] for node in heddle.plan(graph, "--devices=cpu:2")["nodes"]})
-        == device_count
-    )
+    nodes = heddle.plan(graph, "--devices=cpu:2")["nodes"]
+    assert len({node["device"] for node in nodes}) == device_count
 
 
-def test_compile_error_names_both_files(heddle):
-    graph = make_graph(heddle, "k.cu")
-    (heddle.folder / "k.cu").write_text("\n\n__global__ void mix() { nope; }\n")
-    error = heddle("check", graph, status=2).stderr
-    assert error.startswith("g.yaml:7:15: error: 'k.cu' does not compile")
-    assert 'k.cu(3): error: identifier "nope" is undefined' in error
+# ---- Files that will not do
 
 
-def test_defines_include_options_and_templates(heddle):
-    (heddle.folder / "inc").mkdir()
-    (heddle.folder / "inc/limit.h").write_text("constexpr int limit = 8;\n")
-    graph = heddle.graph("""
-        params: {n: 4}
-        kernels:
-          k:
-            entry: k<T>
-            args: [f64 x]
-            defines: {SIZE: 2 * n, T: double, THREE: 1 + 2}
-            include: inc
-            options: [-DEXTRA, --use_fast_math]
-            code: |
-              #include <limit.h>
-              static_assert(SIZE == limit && EXTRA && 2 * THREE == 6, "wrong size");
-              template <typename U> __global__ void k(U x) {}
-        nodes: []
-    """)
-    heddle("check", graph)
-    assert "wrong size" in heddle("check", graph, "--set=n=5", status=2).stderr
+@pytest.mark.parametrize("kind", ["ptx", "cubin", "fatbin"])
+def test_a_file_that_is_cut_short(heddle, nvcc, kind):
+    path = build(heddle, nvcc, kind)
+    whole = path.read_bytes()
+    for size in [0, 4, len(whole) - 8] + [40] * (kind != "ptx"):
+        path.write_bytes(whole[:size])
+        assert "is damaged" in heddle("check", mix_graph(heddle, path), status=2).stderr
 
 
-def test_the_usual_headers_and_no_global_from_them(heddle):
-    headers = "cuda_runtime.h stdint.h cstdint stdio.h math.h cuda_fp16.h cooperative_groups.h"
-    source = "".join(f"#include <{header}>\n" for header in headers.split())
-    source += '__global__ void k(uint8_t *p, std::int64_t n) { printf("%f", sinf(*p + n)); }'
-    (heddle.folder / "k.cu").write_text(source)
-    graph = heddle.graph("""
-        outputs: {y: u8}
-        kernels: {k: {file: k.cu, args: [inout u8 p, i64 n]}}
-        nodes: [{kernel: k, args: [y, 1], threads: 1}]
-    """)
-    assert "global" not in heddle.plan(graph, "--devices=cpu:2")["nodes"][0]["reason"]
+def number_at(contents, offset, size):
+    return int.from_bytes(contents[offset : offset + size], "little")
 
 
-class TestCache:
-    @pytest.fixture(autouse=True)
-    def own_cache(self, heddle):
-        heddle.env["HEDDLE_CACHE_DIR"] = str(heddle.folder / "deep/cache")
-        heddle("check", make_graph(heddle, "k.cu"))
-        (self.entry,) = (heddle.folder / "deep/cache").iterdir()
+def test_a_cubin_that_points_outside_itself(heddle, nvcc):
+    path = build(heddle, nvcc, "cubin")
+    whole = path.read_bytes()
+    program_headers, sections = 32, range(number_at(whole, 40, 8), len(whole), 64)
+    code = next(at for at in sections if number_at(whole, at + 4, 4) == 1)
+    for at in [program_headers, code + 24, code + 32]:  # A section's offset, and its size.
+        path.write_bytes(whole[:at] + b"\xff" * 8 + whole[at + 8 :])
+        assert "is damaged" in heddle("check", mix_graph(heddle, path), status=2).stderr
 
-    def test_second_compile_uses_the_entry(self, heddle):
-        before = self.entry.stat().st_ino
-        heddle("check", "g.yaml")
-        assert self.entry.stat().st_ino == before
 
-    def test_changed_header_is_noticed(self, heddle):
-        (heddle.folder / "factor.h").write_text("#error changed\n")
-        assert "changed" in heddle("check", "g.yaml", status=2).stderr
+def test_a_damaged_fatbin_is_refused_or_read(heddle, nvcc):
+    path = build(heddle, nvcc, "fatbin")
+    whole, command = path.read_bytes(), [heddle.binary, "check", mix_graph(heddle, path)]
+    second = 16 + number_at(whole, 20, 4) + number_at(whole, 24, 8)
+    for at in [*range(4, 32), *range(second, second + 96)]:
+        path.write_bytes(whole[:at] + b"\xff" + whole[at + 1 :])
+        done = subprocess.run(command, cwd=heddle.folder, capture_output=True, check=False)
+        assert done.returncode in (0, 2), at
 
-    def test_changed_option_is_noticed(self, heddle):
-        heddle("check", make_graph(heddle, "k.cu", more=", options: -Dflag=+"), status=2)
 
-    def test_damaged_entry_is_replaced(self, heddle):
-        whole = self.entry.read_bytes()
-        for damaged in [b"", whole[:100], whole.replace(b".f64", b".f32")]:
-            self.entry.write_bytes(damaged)
-            heddle("check", "g.yaml")
-            assert self.entry.read_bytes() == whole
-
-    def test_cache_that_cannot_be_written(self, heddle):
-        heddle.env["HEDDLE_CACHE_DIR"] = str(heddle.folder / "g.yaml/cache")
-        assert heddle("check", "g.yaml").stderr == ""
+def test_a_cubin_for_another_gpu(heddle, nvcc):
+    heddle.require("0")
+    graph = mix_graph(heddle, build(heddle, nvcc, "cubin", "-arch=sm_75"))
+    assert "cannot run on device 0" in heddle("run", graph, "--devices=0", status=2).stderr
 
 
 def test_faulting_kernel_exits_1_and_writes_nothing(heddle):

@@ -164,16 +164,56 @@ def test_what_a_wrapper_could_change_is_left_alone_on_cpu(heddle, code, options,
     assert (reason or "batch") in heddle("plan", graph, "--format=steps").stdout
 
 
-def test_a_block_must_be_the_one_that_ptx_requires_on_cpu(heddle):
-    (heddle.folder / "k.ptx").write_text("""
-        .version 8.0
-        .target sm_80
-        .address_size 64
-        .visible .entry k(.param .u64 y, .param .f32 p, .param .u32 n) .reqntid 32, 2 { ret; }
+PARAMS = "(.param .u64 y, .param .f32 p, .param .u32 n)"
+
+
+def ptx_siblings(heddle, before="", head=PARAMS, body="", block=32):
+    target = "" if ".target" in before else ".target sm_80 .address_size 64"
+    text = f".version 8.0 {target} {before} .visible .entry k{head} {{ .reg .b64 a; {body} ret; }}"
+    (heddle.folder / "k.ptx").write_bytes(text.encode("latin-1"))
+    return siblings(heddle, {"file": "k.ptx"}, block)
+
+
+@pytest.mark.parametrize(
+    ("parts", "reason"),
+    [
+        ({"body": "mov.u64 a, %gridid;"}, "it reads the register '%gridid'"),
+        ({"body": "mov.u64 a, y;"}, "it takes the address of an argument"),
+        ({"body": "{ .reg .b32 n; }"}, "it declares another 'n'"),
+        ({"body": ".reg .b32 $hd_a;"}, "it uses the name '$hd_a'"),
+        ({"body": '.pragma "caf\xe9";'}, """it uses the pragma '"caf?"'"""),
+        ({"head": PARAMS + " .maxclusterrank 2"}, "it uses the directive '.maxclusterrank'"),
+        (
+            {"head": PARAMS.replace(".u32 n", ".align 32 .b8 n[4]")},
+            "an argument has an unusual type or alignment",
+        ),
+        ({"before": ".extern .func f();", "body": "call f;"}, "it calls 'f'"),
+        ({"before": ".target sm_80, debug .address_size 64"}, "it is built for debugging"),
+    ],
+)
+def test_what_is_off_the_allow_list_is_left_alone_on_cpu(heddle, parts, reason):
+    (told,) = heddle.plan(ptx_siblings(heddle, **parts))["rewrites"]
+    assert (told["what"], told["why"], len(told["names"])) == ("left alone", reason, 8)
+
+
+@pytest.mark.parametrize(
+    ("statement", "count"), [("membar.cta", 1), ("bar.sync 0", 3), ("exit", 3)]
+)
+def test_a_function_that_synchronises_or_exits_breaks_a_chain_on_cpu(heddle, statement, count):
+    ptx_siblings(heddle, before=f".func f() {{ {statement}; ret; }}", body="call f;")
+    graph = heddle.graph("""
+        state: {u: f32}
+        kernels: {k: {file: k.ptx, args: [inout f32 y, f32 p, i32 n]}}
+        nodes: [{for: i in range(3), nodes: [{kernel: k, args: [u, 0, i], grid: 1, block: 32}]}]
     """)
-    assert launches(heddle, siblings(heddle, {"file": "k.ptx"}, [32, 2])) == 1
+    assert launches(heddle, graph) == count
+
+
+def test_a_block_must_be_the_one_that_ptx_requires_on_cpu(heddle):
+    head = PARAMS + " .reqntid 32, 2"
+    assert launches(heddle, ptx_siblings(heddle, head=head, block=[32, 2])) == 1
     for block in (32, 64):
-        refusal = heddle("check", siblings(heddle, {"file": "k.ptx"}, block), status=2).stderr
+        refusal = heddle("check", ptx_siblings(heddle, head=head, block=block), status=2).stderr
         assert "its kernel's PTX requires [32, 2, 1]" in refusal
 
 
