@@ -4,6 +4,8 @@
 
 #include "engine/render/render.h"
 
+enum { VERSION = 1 };
+
 // ---- The overview
 
 static void add_devices(const hd_summary *summary, hd_json list) {
@@ -27,7 +29,7 @@ static void add_links(const hd_summary *summary, hd_json list) {
     hd_json_string(item, "kind", link->kind);
     hd_json_real(item, "bytes_per_second", link->bytes_per_second);
     hd_json_integer(item, "copies", link->copy_count);
-    hd_json_real(item, "bytes", link->bytes);
+    hd_json_count(item, "bytes", link->bytes);
     hd_json_time(item, "busy_us", link->busy_ns);
   }
 }
@@ -36,16 +38,18 @@ static void add_advice(const hd_summary *summary, hd_json list) {
   for (uint32_t i = 0; i < summary->advice.count; i++) {
     hd_json item = hd_json_object(list, NULL);
     hd_json_string(item, "text", summary->advice.items[i].text);
-    hd_json_integer(item, "line", summary->advice.items[i].pos.line);
+    hd_json_nonzero(item, "line", summary->advice.items[i].pos.line);
   }
 }
 
 hd_json hd_json_overview(const hd_summary *summary, hd_arena *arena) {
   const hd_plan *plan = summary->plan;
   hd_json root = hd_json_root(arena);
+  hd_json_integer(root, "heddle_plan", VERSION);
   hd_json_string(root, "name", plan->program->name);
   hd_json_string(root, "description", plan->program->description);
   hd_json_integer(root, "pinned_bytes", plan->pool_bytes[HD_HOST]);
+  hd_json_integer(root, "managed_bytes", plan->pool_bytes[HD_MANAGED]);
   hd_json_string(root, "backend", hd_backend_name(plan->machine.backend));
   hd_json_time(root, "makespan_us", plan->makespan_ns);
   hd_json_integer(root, "kernel_launches", summary->kernel_launch_count);
@@ -138,7 +142,7 @@ static void add_nodes(const hd_summary *summary, hd_json list) {
     hd_json_time(item, "start_us", node->time.start_ns);
     hd_json_time(item, "end_us", node->time.end_ns);
     hd_json_integer(item, "line", task->pos.line);
-    hd_json_real(item, "rounds", hd_block_total_rounds(program, task->block));
+    hd_json_count(item, "rounds", hd_block_total_rounds(program, task->block));
     add_enclosing_block(program, task->block, item);
     add_fusion(summary->plan->program, node->task, item);
   }
@@ -155,7 +159,7 @@ static void add_transfers(const hd_summary *summary, hd_json list) {
     hd_json_place(item, "to", target->device);
     hd_json_integer(item, "bytes", hd_view_bytes(program, &source->view));
     hd_json_string(item, "region", hd_box_format(&source->view.box, list.arena));
-    hd_json_real(item, "rounds", summary->steps[step].rounds);
+    hd_json_count(item, "rounds", summary->steps[step].rounds);
   }
 }
 

@@ -144,7 +144,7 @@ static void write_json_link(const pair *p, bool is_first, hd_text *text) {
 const char *hd_render_machine_json(const hd_machine *machine, hd_arena *arena) {
   hd_text text = hd_text_new(arena);
   pairs links = linked_pairs(machine, arena);
-  hd_text_printf(&text, "{\"devices\": [");
+  hd_text_printf(&text, "{\"heddle_topo\": 1,\n \"devices\": [");
   for (uint32_t d = 0; d < machine->device_count; d++)
     write_json_device(&machine->devices[d], d, &text);
   hd_text_printf(&text, "],\n \"links\": [");

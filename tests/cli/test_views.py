@@ -144,6 +144,49 @@ def test_rewrites_are_told_with_their_reasons(heddle, nvcc):
     assert not heddle.plan(graph, "-O0")["rewrites"]
 
 
+# ---- JSON
+
+EVERYTHING = """
+    state: {x: f32, u: "f32[4000000]"}
+    outputs: {y: "f32[9999]"}
+    temps: {s: "f32[9999]", t: "f32[9999]"}
+    nodes:
+      - {map: s = index(), cost: 1us}
+      - map: t = s + 1
+      - map: y = t * t
+      - {repeat: 2, nodes: [{map: u = u + 1, split: 2, cost: 1ms}, {reduce: x = sum(u)}]}
+      - {while: x < 0, max: 2, nodes: [map: x = x + 1]}
+    """
+
+
+def fields(value):
+    """The keys at any depth, but for the names of a trace's buffers."""
+    if isinstance(value, list):
+        return set().union(*map(fields, value))
+    if not isinstance(value, dict):
+        return set()
+    return set(value) | fields([inner for key, inner in value.items() if key != "buffers"])
+
+
+def documented_fields(heddle, title):
+    page = (heddle.root / "docs/json.md").read_text()
+    section = page.split(f"\n## {title}\n")[1].split("\n## ")[0]
+    return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\| (`[^|]*)", section))))
+
+
+def test_the_json_has_the_documented_fields_and_a_version(heddle):
+    plan = heddle.plan(heddle.graph(EVERYTHING), "--devices=cpu:2")
+    assert fields(plan) == documented_fields(heddle, "A plan")
+    topo = json.loads(heddle("topo", "--devices=cpu:2", "--format=json").stdout)
+    assert fields(topo) == documented_fields(heddle, "A machine")
+    trace = pretend_run(heddle, heddle.graph(WIDE), "cpu:2")
+    trace["traceEvents"] = [event for event in trace["traceEvents"] if event["ph"] == "X"]
+    assert fields(trace) <= documented_fields(heddle, "A trace")
+    assert plan["heddle_plan"] == topo["heddle_topo"] == trace["otherData"]["heddle_trace"] == 1
+    counts = [item["rounds"] for item in plan["nodes"] + plan["transfers"]]
+    assert all(isinstance(n, int) for n in counts + [link["bytes"] for link in plan["links"]])
+
+
 # ---- Advice
 
 SPLIT = """
@@ -162,6 +205,20 @@ def test_advice_names_a_node_that_gathers(heddle):
     [(line, text)] = advice(heddle, SPLIT + "  - {name: whole, map: v = u, device: 2}")
     assert line == 5 and "split: devices" in text
     assert "'whole' gathers the split buffer 'u' on device 2, moving 11.4 MiB a replay" in text
+
+
+def test_advice_adds_up_the_instances_of_a_node_and_puts_the_worst_first(heddle):
+    graph = """
+        outputs: {u: "f32[4000000]", v: "f32[4000000]", w: "f32[4]"}
+        nodes:
+          - {map: u = index(), split: devices, cost: 9ms}
+          - {map: v = index(), split: devices, cost: 9ms}
+          - {name: one, reduce: "w[0] = sum(u)", device: 0}
+          - {for: p in range(3), nodes: [{name: each, reduce: "w[p + 1] = sum(v)", device: p + 1}]}
+        """
+    (_, first), (_, second) = advice(heddle, graph)[:2]
+    assert "and its like gather the split buffer 'v' on 3 devices, moving 34.3 MiB" in first
+    assert "Narrow its view" in first and second.startswith("'one' gathers")
 
 
 def test_advice_finds_a_gathering_from_the_round_before(heddle):
@@ -235,6 +292,22 @@ def test_the_text_of_a_small_graph(heddle):
     assert text.endswith(show(heddle, "steps", "g.yaml", "--devices=cpu:2"))
 
 
+def test_a_long_fused_step_is_shortened_in_a_long_path(heddle):
+    graph = heddle.graph("""
+        outputs: {y: "f32[99]"}
+        nodes:
+          - {for: i in range(6), nodes: [{name: fused, map: y = y + i}]}
+          - {for: i in range(20), nodes: [{name: slow, map: y = y * 2, cost: 1ms}]}
+        """)
+    text = show(heddle, "text", graph, "--devices=cpu:1")
+    assert "\n  fused[0] + fused[1] + ... + fused[5] > slow[0] > slow[1] > ... > slow[17]" in text
+
+
+def test_the_text_of_a_machine_marks_links_through_a_switch(heddle):
+    text = heddle("topo", "--devices=cpu:3").stdout
+    assert text.count("NV18*") == 6 and "\n*: through a switch" in text
+
+
 def test_the_text_of_a_large_graph_fits_a_screen(heddle):
     graph = heddle.graph("""
         state: {u: "f32[21, 21, 9999]"}
@@ -297,6 +370,20 @@ def test_dot_has_segments_inside_devices_and_marks_what_crosses(heddle, seed):
     assert between and all(edge["class"] == "wait" for edge in between)
     waits = re.search(r"and (\d+) wait", show(heddle, "text", *args))[1]
     assert sum(edge.get("class") == "wait" for edge in drawn["edges"]) == int(waits)
+
+
+def test_dot_shows_joins_and_where_a_copy_node_goes(heddle):
+    graph = heddle.graph("""
+        outputs: {a: "f32[20]", b: "f32[20]", c: {type: "f32[20]", device: 1}}
+        nodes:
+          - {for: i in range(20), nodes: [{map: "a[i] = i", device: 0}]}
+          - {for: i in range(20), nodes: [{reduce: "b[i] = sum(a)", device: 0}]}
+          - {name: send, copy: {from: b, to: c}, device: 1}
+        """)
+    dot = show(heddle, "dot", graph, "--devices=cpu:2", "-O0")
+    objects = json.loads(graphviz(dot, "json0"))["objects"]
+    assert any(o.get("shape") == "point" for o in objects)
+    assert [o["label"] for o in objects if o.get("class") == "copy"] == ["send 0 -> 1\\n80 B"]
 
 
 # ---- Users' text
