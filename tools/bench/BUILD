@@ -137,17 +137,6 @@ cxx_binary(
     ],
 )
 
-c_binary(
-    name = "stream",
-    srcs = ["stream.c"],
-    tags = ["gpu"],
-    target_compatible_with = REQUIRES_CUDA,
-    deps = [
-        "//:heddle",
-        "@local_cuda//:cudart_static",
-    ],
-)
-
 cxx_binary(
     name = "embedding",
     srcs = ["embedding.cc"],
@@ -156,13 +145,16 @@ cxx_binary(
     deps = [":harness"],
 )
 
-c_binary(
-    name = "soak",
-    srcs = ["soak.c"],
+[c_binary(
+    name = name,
+    srcs = [name + ".c"],
     tags = ["gpu"],
     target_compatible_with = REQUIRES_CUDA,
     deps = [
         "//:heddle",
         "@local_cuda//:cudart_static",
     ],
-)
+) for name in [
+    "soak",
+    "stream",
+]]

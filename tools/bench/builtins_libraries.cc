@@ -1,3 +1,4 @@
+// gemm and fft against direct calls of the libraries, whose results they must also match.
 #include "tools/bench/builtins.h"
 #include "tools/bench/elements.h"
 #include "tools/bench/library_calls.h"

@@ -1,4 +1,4 @@
-// Host arrays for the benchmarks of built-in operations, and the checks of their results.
+// Host arrays for the benchmarks, and the checks of their results.
 #ifndef TOOLS_BENCH_ELEMENTS_H
 #define TOOLS_BENCH_ELEMENTS_H
 

@@ -182,9 +182,9 @@ static void run_items(const workload *w, heddle_stream *stream, uint64_t end) {
 // Of whole runs of `count` items, from the first submission to the last result.
 static double stream_rate(const workload *w, uint32_t depth, double count, double *shares) {
   heddle_options options = options_of(w);
-  heddle_stream_options wishes = {.size = sizeof wishes, .depth = depth};
+  heddle_stream_options stream_options = {.size = sizeof stream_options, .depth = depth};
   heddle_stream *stream;
-  require(heddle_stream_create(graph, w->machine, &options, &wishes, &stream, &err));
+  require(heddle_stream_create(graph, w->machine, &options, &stream_options, &stream, &err));
   double rates[TRIES];
   for (uint64_t t = 0; t < TRIES; t++) {
     double start = now_s();

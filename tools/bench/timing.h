@@ -1,3 +1,4 @@
+// Times contenders against each other, fairly.
 #ifndef TOOLS_BENCH_TIMING_H
 #define TOOLS_BENCH_TIMING_H
 

@@ -36,9 +36,8 @@ struct Workload {
 //   butterfly  Its own lane and the partner of an FFT's stage.
 //   random     Three lanes, drawn at random.
 //   forkjoin   `width` tasks read one row, which one task then gathers from all of theirs.
-//   wavefront  The tasks above and to the left, in a grid `width` wide, written row by row. At
-//   width
-//              64 the grid is 16 high, so at most 16 tasks run at once.
+//   wavefront  The tasks above and to the left, in a grid `width` wide, written row by row.
+//              At width 64 the grid is 16 high, so at most 16 tasks run at once.
 //   mixed      Its own lane and random ones, with one of four kernels, of four block sizes, over a
 //              quarter to seven quarters of `task_bytes`.
 //   long       Only one task a lane, of a kernel that runs for long.
