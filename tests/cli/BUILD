@@ -9,11 +9,21 @@ STREAM_DATA = [
 
 # What only some of the tests need.
 MORE_DATA = {
+    "test_embedding.py": [
+        "//tools/examples:build_graph",
+        "//tools/examples:frames",
+        "//tools/examples:replay",
+        "//tools/examples:stream",
+    ],
     "test_external.py": [
         "gpu_plugin.cu",
         "host_plugin.c",
         "//engine/include:headers",
         "//tools/examples:sources",
+    ],
+    "test_manual.py": [
+        "//tools/package:completion",
+        "//tools/package:man_page",
     ],
     "test_page.py": [
         "browser.py",
@@ -27,7 +37,7 @@ MORE_DATA = {
     "test_schemas.py": [
         "//engine/load:sources",
     ],
-    "test_stream.py": STREAM_DATA + ["//tools/examples:stream"],
+    "test_stream.py": STREAM_DATA,
     "test_stream_mpi.py": STREAM_DATA + (["//tools/cli:heddle-mpi"] if HAVE_MPI else []),
     "test_trace.py": [
         "nvtx_listener.c",
@@ -90,11 +100,6 @@ c_binary(
         "//graphs",
         "//tests/rewrites:awkward",
         "//tools/cli:heddle",
-        "//tools/examples:build_graph",
-        "//tools/examples:frames",
-        "//tools/examples:replay",
-        "//tools/package:completion",
-        "//tools/package:man_page",
     ] + MORE_DATA.get(test, []) + select({
         ":sample": [":quick_heddle"],
         "//conditions:default": [],

@@ -6,6 +6,8 @@ import time
 
 import numpy as np
 
+FILES = ["--in=x=x.npy", "--out=y=y.npy"]
+
 AFFINE = """
 params: {n: 4}
 inputs:
@@ -63,34 +65,6 @@ def files(heddle):
     return sorted(path.name for path in heddle.folder.iterdir())
 
 
-def start(heddle, *command, **options):
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen(
-        list(map(str, command)), cwd=heddle.folder, env=heddle.env, **(pipes | options)
-    )
-
-
-def finish(process, status=0, data=None):
-    """Its report, from --json, and its stderr."""
-    try:
-        out, err = process.communicate(data, timeout=120)
-    finally:
-        process.kill()
-    assert process.returncode == status, err.decode()
-    return json.loads(out) if out else None, err.decode()
-
-
-def wait_until(condition, process):
-    """False if the process ends first."""
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        if process.poll() is not None:
-            return False
-        time.sleep(0.002)
-    return True
-
-
 def contents(path):
     try:
         return path.read_bytes()
@@ -98,13 +72,40 @@ def contents(path):
         return b""
 
 
-def wait_for_records(heddle, process, count):
-    """Waits until that many more records have been made, each in a journal of unchanged size."""
-    seen = [contents(heddle.folder / "y.npy.resume")]
+class Run(subprocess.Popen):
+    """A command that has been started in the test's folder, by default with three pipes."""
 
-    def has_new_record():
-        seen.append(contents(heddle.folder / "y.npy.resume"))
-        return len(seen[-1]) == len(seen[-2]) and seen[-1] != seen[-2]
+    def __init__(self, heddle, *command, **options):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        words = list(map(str, command))
+        super().__init__(words, cwd=heddle.folder, env=heddle.env, **(pipes | options))
+        self.journal = heddle.folder / "y.npy.resume"
 
-    for _ in range(count):
-        assert wait_until(has_new_record, process), process.communicate()
+    def finish(self, status=0, data=None):
+        """Its report, from --json, and its stderr. A status of None stands for any but 0."""
+        try:
+            out, err = self.communicate(data, timeout=120)
+        finally:
+            self.kill()
+        assert self.returncode != 0 if status is None else self.returncode == status, err.decode()
+        # MPICH's launcher has words of its own on stdout.
+        reports = [json.loads(line) for line in (out or b"").splitlines() if line[:1] == b"{"]
+        return reports[0] if reports else None, err.decode()
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline
+            assert self.poll() is None, self.communicate()
+            time.sleep(0.002)
+
+    def wait_for_records(self, count):
+        """Waits until that many more have been made, each in a journal of unchanged size."""
+        seen = [contents(self.journal)]
+
+        def has_new_record():
+            seen.append(contents(self.journal))
+            return len(seen[-1]) == len(seen[-2]) and seen[-1] != seen[-2]
+
+        for _ in range(count):
+            self.wait_until(has_new_record)

@@ -6,16 +6,37 @@ from pathlib import Path
 import pytest
 
 
+def run_example(heddle, name, *args):
+    """Gives the output of a program of tools/examples, from Bazel's tree or from a GPU bundle."""
+    folder = Path(heddle.binary).parent
+    program = folder / name if folder.name == ".gpu" else folder.parent / "examples" / name
+    if not program.exists():
+        pytest.skip("the example is not built")
+    done = subprocess.run(
+        [program, *args], env=heddle.env, capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "printed"),
+    [
+        ("replay", f"level = {sum(range(100)) / 4}\n"),
+        ("stream", f"total = {sum(256 * (index % 10) ** 2 for index in range(1000))}\n"),
+        ("build_graph", "reduce@11"),
+    ],
+)
+def test_the_examples_in_c_on_the_cpu(heddle, name, printed):
+    assert printed in run_example(heddle, name)
+
+
 @pytest.mark.parametrize("devices", ["cpu:2", "0", "split:2"])
 def test_the_frame_loop_follows_its_target(heddle, devices):
-    folder = Path(heddle.binary).parent
-    built = [p for p in (folder / "frames", folder.parent / "examples/frames") if p.exists()]
-    if not built:
-        pytest.skip("the example is not built")
-    command = [built[0], heddle.root / "graphs/radar.yaml", heddle.require(devices)]
-    done = subprocess.run(command, env=heddle.env, capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stderr) == (0, "")
-    *frames, summary = done.stdout.splitlines()
+    printed = run_example(
+        heddle, "frames", heddle.root / "graphs/radar.yaml", heddle.require(devices)
+    )
+    *frames, summary = printed.splitlines()
     assert [line.split()[-1] for line in frames] == [str(100 + 8 * n) for n in range(12)]
     assert all(int(line.split()[2]) >= 4 for line in frames), "one in each beam"
     assert summary.startswith("12 frames")

@@ -94,7 +94,7 @@ def test_a_link_is_followed_and_a_pipe_is_written_in_place(heddle):
     heddle.graph("outputs: {y: {type: u8, init: 65}}\nnodes: []")
     (heddle.folder / "real").write_text("old")
     (heddle.folder / "link").symlink_to("real")
-    assert run(heddle, "--out", "y=link", "--out", "y=/dev/stdout").stdout.startswith("Ay: u8 = 65")
+    assert run(heddle, "--out", "y=link", "--out", "y=/dev/stdout").stdout == "A"
     assert (heddle.folder / "link").is_symlink()
     assert (heddle.folder / "real").read_text() == "A"
 

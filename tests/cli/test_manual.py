@@ -31,6 +31,7 @@ def complete(generated, line):
         ("heddle run ", "FILES"),
         ("heddle run my\\ graph.yaml --rep", "--replays"),
         ("heddle run g.yaml --replays ", ""),
+        ("heddle stream g.yaml --items ", ""),
         ("heddle run g.yaml --json ", "FILES"),
         ("heddle run g.yaml --in ", ""),
         ("heddle run g.yaml --in x=da", "FILES"),
@@ -57,7 +58,7 @@ def test_completion_offers_just_the_options_that_a_command_takes(heddle, generat
         offered = set(complete(generated, f"heddle {command} -"))
         for option in every:
             refusal = heddle(command, f"{option}=", "--no-such-option", status=2).stderr
-            is_taken = not re.search("does not take|not supported yet", refusal)
+            is_taken = "does not take" not in refusal
             assert is_taken == (option in offered), (command, option)
 
 
@@ -73,15 +74,9 @@ def test_the_man_page_has_all_of_the_help(heddle, generated):
     command = ["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=500n", generated / "heddle.1"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert done.stderr == ""
-    usage, commands, options = heddle("--help").stdout.split("\n\n")[1:4]
+    sections = heddle("--help").stdout.split("\n\n")[1:-1]
     page = " ".join(done.stdout.split())
-    for line in (usage.removeprefix("usage:") + "\n" + commands + "\n" + options).splitlines():
+    for line in "\n".join(sections).removeprefix("usage:").splitlines():
         for part in re.sub(r"(heddle \w+) +", r"\1 ", line).split("  "):
-            assert part.strip() in page
+            assert part.strip() in page or part.startswith("Options of")
     assert heddle("--version").stdout.split()[1] in page
-
-
-def test_the_example_of_the_builder(heddle, generated):
-    program = generated.parent / "examples/build_graph"
-    done = subprocess.run([program], env=heddle.env, capture_output=True, text=True, check=True)
-    assert "reduce@11" in done.stdout

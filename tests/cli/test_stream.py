@@ -8,35 +8,19 @@ import re
 import resource
 import signal
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
-from streams import (
-    AFFINE,
-    NAP,
-    SUM,
-    contents,
-    files,
-    finish,
-    load,
-    prepare_naps,
-    save_items,
-    start,
-    wait_for_records,
-    wait_until,
-)
-
-FILES = ["--in=x=x.npy", "--out=y=y.npy"]
+from streams import AFFINE, FILES, NAP, SUM, Run, contents, files, load, prepare_naps, save_items
 
 
 def begin(heddle, *args, **options):
     command = [heddle.binary, "stream", "g.yaml", "--devices=cpu:2", "--json", *args]
-    return start(heddle, *command, **options)
+    return Run(heddle, *command, **options)
 
 
 def stream(heddle, *args, status=0, data=None, **options):
-    return finish(begin(heddle, *args, **options), status, data)
+    return begin(heddle, *args, **options).finish(status, data)
 
 
 @pytest.mark.parametrize("mode", ["auto", "spread"])
@@ -149,6 +133,7 @@ def test_a_variable_of_a_kernel_is_state(heddle):
         ("--in=y=x.npy", "is neither"),
         ("--in=x=- --in=w=-", "only one input"),
         ("--in=x=x.npy --out=y=./y.npy", "twice"),
+        ("--in=x=x.npy --out=y=y.npy.part", "its partial file would replace"),
         ("--in=x=x.npy --out=y=no/y.npy", "cannot write"),
         ("--in=x=x.npy --out=y=- --resume", "an output is a pipe"),
     ],
@@ -173,7 +158,7 @@ def test_a_result_leaves_a_pipe_before_the_next_item_comes(heddle):
     for item in save_items(heddle, 5):
         process.stdin.write(item.tobytes())
         assert process.stdout.read(16) == (3 * item + 1).tobytes()
-    assert json.loads(finish(process)[1])["items"] == 5
+    assert json.loads(process.finish()[1])["items"] == 5
 
 
 def test_a_pipe_that_ends_within_an_item_can_be_resumed(heddle):
@@ -215,10 +200,10 @@ def test_a_signal_keeps_every_item_that_was_submitted(heddle, number):
     x = save_items(heddle, 10, dtype=np.float32)
     process = begin(heddle, "--in=x=-", "--out=y=y.raw", bufsize=0)
     process.stdin.write(x[:7].tobytes())
-    assert wait_until(lambda: len(contents(heddle.folder / "y.raw.part")) == 7 * 16, process)
+    process.wait_until(lambda: len(contents(heddle.folder / "y.raw.part")) == 7 * 16)
     process.send_signal(number)
     process.wait(60)
-    report, err = finish(process, 128 + number)
+    report, err = process.finish(128 + number)
     assert not report["complete"] and "7 items kept" in err and "y.raw" not in files(heddle)
     assert (
         stream(heddle, "--in=x=-", "--out=y=y.raw", "--resume", data=x.tobytes())[0]["items"] == 3
@@ -284,6 +269,21 @@ def test_resuming_is_refused_for_another_run(heddle):
     np.testing.assert_array_equal(load(heddle), 3 * x + 1)
 
 
+def test_resuming_is_refused_after_a_header_has_changed(heddle):
+    heddle.graph(AFFINE + "kernels: {unused: {file: k.cu, include: [inc], args: []}}")
+    save_items(heddle, 30, 1000)
+    (heddle.folder / "k.cu").write_text('#include "outer.h"\n__global__ void unused() {}')
+    (heddle.folder / "outer.h").write_text("#include <inner.h>")
+    inner = heddle.folder / "inc/inner.h"
+    inner.parent.mkdir()
+    inner.write_text("#define GAIN 1")
+    fill_the_disk(heddle)
+    inner.write_text("#define GAIN 2")
+    assert "a file that it names" in stream(heddle, *FILES, "--resume", status=2)[1]
+    inner.write_text("#define GAIN 1")
+    assert stream(heddle, *FILES, "--resume")[0]["resumed"] == 10
+
+
 def test_a_damaged_record_is_passed_over(heddle):
     heddle.graph(AFFINE)
     x = save_items(heddle, 30, 1000)
@@ -301,9 +301,9 @@ def test_a_run_that_stopped_between_two_renames_is_finished(heddle):
     x = np.arange(5, dtype=np.uint32)
     args = ["--in=x=-", "--out=y=y.npy", "--out=z=z.npy", "--resume"]
     process = begin(heddle, *args)
-    assert wait_until((heddle.folder / "z.npy.part").exists, process)
+    process.wait_until((heddle.folder / "z.npy.part").exists)
     (heddle.folder / "z.npy").mkdir()
-    finish(process, 1, x.tobytes())
+    process.finish(1, x.tobytes())
     (heddle.folder / "z.npy").rmdir()
     assert stream(heddle, *args, data=x.tobytes())[0]["items"] == 0
     np.testing.assert_array_equal([load(heddle), load(heddle, "z.npy")], [x, x + 1])
@@ -318,10 +318,10 @@ def test_kills_at_random_points_change_nothing(heddle, has_state):
     heddle.env["NAP_US"] = "5000"
     for records in [0, 0, 1, 0, 2, 0]:
         process = begin(heddle, *args)
-        wait_for_records(heddle, process, records)
+        process.wait_for_records(records)
         time.sleep(chance.uniform(0, 0.1 if records else 0.03))
         process.kill()
-        finish(process, -signal.SIGKILL)
+        process.finish(-signal.SIGKILL)
         assert "y.npy" not in files(heddle)
     del heddle.env["NAP_US"]
     assert stream(heddle, *args)[0]["resumed"] > 0
@@ -358,16 +358,10 @@ def test_a_terminal_gets_a_bar_and_stdout_the_summary(heddle):
     save_items(heddle, 40)
     ours, theirs = pty.openpty()
     command = [heddle.binary, "stream", "g.yaml", *FILES, "--devices=cpu:2"]
-    out = start(heddle, *command, stderr=theirs).communicate()[0].decode()
+    out = Run(heddle, *command, stderr=theirs).communicate()[0].decode()
     shown = os.read(ours, 65536).decode()
     os.close(ours)
     os.close(theirs)
     assert re.search(r"\[#+\] 100% 40/40 items, [\d.]+ items/s, 0:00 left", shown)
     assert sum(map(int, re.findall(r"(?m)^ +[01] +(\d+) +[\d.]+ +[\d.]+%", out))) == 40
     assert stream(heddle, *FILES)[1] == ""
-
-
-def test_the_example_in_c_on_the_cpu(heddle):
-    program = Path(heddle.binary).parents[1] / "examples/stream"
-    total = sum(256 * (index % 10) ** 2 for index in range(1000))
-    assert start(heddle, program).communicate()[0].decode() == f"total = {total}\n"

@@ -1,4 +1,4 @@
-"""`heddle-mpi stream` on one host, over shared memory and loopback."""
+"""`heddle-mpi stream` on one host, under the `mpirun` of Open MPI or of MPICH."""
 
 import os
 import random
@@ -9,20 +9,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from streams import (
-    AFFINE,
-    SUM,
-    contents,
-    files,
-    finish,
-    load,
-    prepare_naps,
-    save_items,
-    start,
-    wait_for_records,
-)
+from streams import AFFINE, FILES, SUM, Run, contents, files, load, prepare_naps, save_items
 
-ARGS = ["stream", "g.yaml", "--in=x=x.npy", "--out=y=y.npy", "--json"]
+ARGS = ["stream", "g.yaml", *FILES, "--json"]
 PLUGIN = "--plugin=./nap.so"
 ENVIRONMENT = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -30,13 +19,17 @@ ENVIRONMENT = {
     "OMPI_MCA_plm": "isolated",
     "OMPI_MCA_pml": "ob1",
     "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_odls_base_sigkill_timeout": "0",
     # Open MPI leaves memory to the end of the process.
     "ASAN_OPTIONS": "detect_leaks=0",
 }
+RANK = "${OMPI_COMM_WORLD_RANK-$PMI_RANK}"
 # Each rank leaves its process id in a file.
-WRAPPER = 'echo $$ >"pid.$OMPI_COMM_WORLD_RANK"; exec "$@"'
+WRAPPER = f'echo $$ >"pid.{RANK}"; exec "$@"'
 
 
 @pytest.fixture
@@ -48,9 +41,9 @@ def launch(heddle):
     heddle.env |= ENVIRONMENT | {"HOME": str(heddle.folder)}
 
     def launcher(ranks, *args, wrapper=WRAPPER):
-        command = [mpirun, "--oversubscribe", "--bind-to", "none", "-n", ranks]
+        command = [mpirun, "-n", ranks]
         command += ["sh", "-c", wrapper, "sh", folder / "heddle-mpi", *ARGS, "--devices=cpu:1"]
-        return start(heddle, *command, *args)
+        return Run(heddle, *command, *args)
 
     return launcher
 
@@ -67,7 +60,7 @@ def test_cpu_ranks_give_the_file_of_one_process(heddle, launch):
     expected = contents(heddle.folder / "y.npy")
     for ranks, owners in [(1, [0, 0, 0, 0]), (2, [0, 0, 1, 1]), (4, [0, 1, 2, 3])]:
         (heddle.folder / "y.npy").unlink()
-        report, _ = finish(launch(ranks, PLUGIN, "--devices=cpu:4"))
+        report, _ = launch(ranks, PLUGIN, "--devices=cpu:4").finish()
         assert contents(heddle.folder / "y.npy") == expected
         assert [(d["id"], d["rank"]) for d in report["devices"]] == list(enumerate(owners))
         assert sum(rank["items"] for rank in report["ranks"]) == 400
@@ -78,7 +71,7 @@ def test_two_ranks_on_a_gpu(heddle, launch, spec, ids):
     heddle.require(spec)
     heddle.graph(AFFINE)
     x = save_items(heddle, 10000, 1000)
-    report, _ = finish(launch(2, "--devices", spec))
+    report, _ = launch(2, "--devices", spec).finish()
     np.testing.assert_array_equal(load(heddle), 3 * x + 1)
     assert report["backend"] == "cuda" and [d["id"] for d in report["devices"]] == ids
     assert all(rank["items"] for rank in report["ranks"]), report
@@ -87,8 +80,8 @@ def test_two_ranks_on_a_gpu(heddle, launch, spec, ids):
 @pytest.mark.parametrize("slowed", [0, 1])
 def test_a_slowed_cpu_rank_takes_fewer_items(heddle, launch, slowed):
     y = prepare_naps(heddle, 200)
-    wrapper = f'NAP_US=$((OMPI_COMM_WORLD_RANK == {slowed} ? 40000 : 2000)) exec "$@"'
-    ranks = finish(launch(2, PLUGIN, wrapper=wrapper))[0]["ranks"]
+    wrapper = f'NAP_US=$(({RANK} == {slowed} ? 40000 : 2000)) exec "$@"'
+    ranks = launch(2, PLUGIN, wrapper=wrapper).finish()[0]["ranks"]
     assert 0 < 2 * ranks[slowed]["items"] < ranks[1 - slowed]["items"]
     np.testing.assert_array_equal(load(heddle), y)
 
@@ -99,13 +92,13 @@ def test_killing_cpu_ranks_at_random_points_changes_nothing(heddle, launch):
     heddle.env["NAP_US"] = "10000"
     for ranks, victim in [(4, 2), (2, 0), (3, 1)]:
         process = launch(ranks, PLUGIN, "--resume")
-        wait_for_records(heddle, process, chance.randint(1, 3))
+        process.wait_for_records(chance.randint(1, 3))
         time.sleep(chance.uniform(0, 0.1))
         os.kill(pid_of(heddle, victim), signal.SIGKILL)
-        finish(process, 128 + signal.SIGKILL)
+        process.finish(status=None)
         assert "y.npy" not in files(heddle)
     del heddle.env["NAP_US"]
-    assert finish(launch(2, PLUGIN, "--resume"))[0]["resumed"] > 0
+    assert launch(2, PLUGIN, "--resume").finish()[0]["resumed"] > 0
     np.testing.assert_array_equal(load(heddle), y)
 
 
@@ -113,11 +106,11 @@ def test_a_signal_to_one_cpu_rank_drains_all_and_one_process_can_resume(heddle, 
     y = prepare_naps(heddle, 2000)
     heddle.env["NAP_US"] = "10000"
     process = launch(3, PLUGIN)
-    wait_for_records(heddle, process, 2)
+    process.wait_for_records(2)
     os.kill(pid_of(heddle, 1), signal.SIGTERM)
-    stopped, _ = finish(process, 128 + signal.SIGTERM)
+    stopped, _ = process.finish(128 + signal.SIGTERM)
     del heddle.env["NAP_US"]
-    resumed, _ = finish(start(heddle, heddle.binary, *ARGS, PLUGIN, "--resume", "--devices=cpu:2"))
+    resumed, _ = Run(heddle, heddle.binary, *ARGS, PLUGIN, "--resume", "--devices=cpu:2").finish()
     assert resumed["resumed"] == stopped["items"] > 0
     np.testing.assert_array_equal(load(heddle), y)
 
@@ -127,8 +120,8 @@ def test_cpu_ranks_refuse_state_pipes_and_disagreement_once(heddle, launch):
     for text, args, wrapper, reason in [
         (SUM, [], WRAPPER, "'total' is state"),
         (AFFINE, ["--in=w=-"], WRAPPER, "must be a file"),
-        (AFFINE, [], 'exec "$@" --items=$OMPI_COMM_WORLD_RANK:', "rank 1 has another"),
+        (AFFINE, [], f'exec "$@" --items={RANK}:', "rank 1 has another"),
     ]:
         heddle.graph(text)
-        assert finish(launch(2, *args, wrapper=wrapper), 2)[1].count(reason) == 1
+        assert launch(2, *args, wrapper=wrapper).finish(2)[1].count(reason) == 1
         assert not [name for name in files(heddle) if name.startswith("y")]

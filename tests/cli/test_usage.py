@@ -1,7 +1,7 @@
 """Flags, messages and the format's conveniences."""
 
 import json
-import subprocess
+import struct
 from pathlib import Path
 
 import pytest
@@ -36,6 +36,14 @@ nodes: [map: "y = gain * index() + offsets[-1] + x"]
         ("run g.yaml --out y=a --out y=./a", "twice"),
         ("run g.yaml --out y=y.npz", "save each array as .npy"),
         ("run g.yaml --out y=.", "it is a folder"),
+        ("run g.yaml --out y=a --out y=link", "twice"),
+        ("run g.yaml --out y=-", "write /dev/stdout"),
+        ("run g.yaml --in x=-", "write /dev/stdin"),
+        ("run g.yaml --in x=a --in x=b", "gives 'x' twice"),
+        ("tune g.yaml -o ./g.yaml", "it is the graph"),
+        ("plan g.yaml --topology a -o link", "it is the topology"),
+        ("plan g.yaml -o=", "an empty name"),
+        ("plan g.yaml --output a", "(see heddle --help)"),
         ("run g.yaml --in x=gone.npy", "cannot read 'gone.npy'"),
         ("run g.yaml --devices cpu:0", "from 1 to 32"),
         ("run g.yaml --devices split:8,0", "at least one SM"),
@@ -60,6 +68,8 @@ nodes: [map: "y = gain * index() + offsets[-1] + x"]
 )
 def test_bad_usage(heddle, args, cause):
     heddle.graph(GRAPH)
+    (heddle.folder / "a").touch()
+    (heddle.folder / "link").symlink_to("a")
     done = heddle(*args.split(), status=2)
     assert cause in done.stderr
     assert done.stdout == ""
@@ -68,6 +78,30 @@ def test_bad_usage(heddle, args, cause):
 def test_help_and_version(heddle):
     assert "usage: heddle run" in heddle("run", "--help").stdout
     assert heddle("--version").stdout.startswith("heddle 0.")
+
+
+def test_data_on_stdout_is_alone_there(heddle):
+    args = [heddle.graph(GRAPH), "--devices=cpu"]
+    done = heddle("run", *args, "--set=n=1", "--out=y=/dev/stdout")
+    assert done.stdout.encode() == struct.pack("2i", 20, 21)
+    assert "y: i32[2] = 20 21\n1 replay" in done.stderr
+    assert heddle("plan", *args, "-o", "-").stdout == heddle("plan", *args).stdout
+    assert [path.name for path in heddle.folder.iterdir()] == ["g.yaml"]
+
+
+@pytest.mark.parametrize("args", ["--help", "topo --devices=cpu"])
+def test_results_that_cannot_be_written_are_a_failure(heddle, args):
+    done = heddle(*args.split(), prefix=["sh", "-c", 'exec "$@" >/dev/full', "sh"], status=1)
+    assert "cannot write the results" in done.stderr
+
+
+def test_only_bazel_run_of_heddle_itself_changes_the_folder(heddle):
+    heddle.env["BUILD_WORKING_DIRECTORY"] = str(heddle.folder)
+    graph = heddle.graph(GRAPH)
+    for program, status in [(Path(heddle.binary).name, 0), ("script", 2)]:
+        runfiles = heddle.folder / f"{program}.runfiles/workspace"
+        runfiles.mkdir(parents=True)
+        heddle("check", graph, prefix=["env", "-C", runfiles], status=status)
 
 
 def test_set_takes_params_lists_and_scalars(heddle, devices):
@@ -144,11 +178,3 @@ def test_plan_as_json(heddle):
     assert [(d["id"], d["graphs"]) for d in plan["devices"]] == [(0, 2), (1, 1)]
     assert plan["kernel_launches"] == 5
     assert plan["makespan_us"] == pytest.approx(1e9, rel=1e-6)
-
-
-def test_the_embedding_example(heddle):
-    program = Path(heddle.binary).parents[1] / "examples/replay"
-    if not program.exists():
-        pytest.skip("the example is not built")
-    done = subprocess.run([program], env=heddle.env, capture_output=True, text=True, check=True)
-    assert done.stdout == f"level = {sum(range(100)) / 4}\n"

@@ -1,10 +1,7 @@
-#include <stdio.h>
+// Reads the command line by the tables of grammar.c.
 #include <stdlib.h>
-#include <string.h>
 
 #include "tools/cli/grammar.h"
-
-static bool equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
 static command parse_command(const char *name) {
   char known[256] = "";
@@ -20,6 +17,7 @@ static command parse_command(const char *name) {
   refuse("unknown command '%s'; there are %s (see heddle --help)", name, known);
 }
 
+// An unknown option is likened to one that it starts with, or that starts with it.
 static const flag *find_flag(const char *text, command id, const char *command_name) {
   size_t length = strcspn(text, "=");
   const flag *similar = NULL, *elsewhere = NULL;
@@ -28,7 +26,7 @@ static const flag *find_flag(const char *text, command id, const char *command_n
     if (strncmp(f->name, text, own < length ? own : length) != 0) continue;
     if (own == length && f->commands & id) return f;
     if (own == length) elsewhere = f;
-    if (own > 2 && length > 2) similar = f;
+    if (own > 2 && length > 2 && f->commands & id) similar = f;
   }
   if (elsewhere) refuse("'heddle %s' does not take %s", command_name, elsewhere->name);
   if (similar)
@@ -36,10 +34,17 @@ static const flag *find_flag(const char *text, command id, const char *command_n
   refuse("unknown option '%.*s' (see heddle --help)", (int)length, text);
 }
 
+bool has_name(const pair_list *list, const char *name) {
+  for (size_t i = 0; i < list->count; i++)
+    if (equal(list->items[i].name, name)) return true;
+  return false;
+}
+
 static void add_pair(pair_list *list, const flag *f, char *text) {
   char *sign = strchr(text, '=');
   if (!sign || sign == text || !sign[1]) refuse("%s takes %s, not '%s'", f->name, f->value, text);
   *sign = '\0';
+  if (f->kind == IN && has_name(list, text)) refuse("--in gives '%s' twice", text);
   list->items[list->count++] = (heddle_setting){text, sign + 1};
 }
 
@@ -52,10 +57,10 @@ static uint64_t parse_count(const flag *f, const char *text) {
   return (uint64_t)count;
 }
 
-static uint32_t parse_trace_count(const flag *f, const char *text) {
+static uint32_t parse_up_to(const flag *f, const char *text, uint32_t most) {
   uint64_t count = parse_count(f, text);
-  if (count < 1 || count > HEDDLE_MAX_TRACE_SLICES)
-    refuse("%s takes a number from 1 to %d, not '%s'", f->name, HEDDLE_MAX_TRACE_SLICES, text);
+  if (count < 1 || count > most)
+    refuse("%s takes a number from 1 to %u, not '%s'", f->name, most, text);
   return (uint32_t)count;
 }
 
@@ -64,13 +69,6 @@ static heddle_capture parse_capture(const char *text) {
   if (equal(text, "none")) return HEDDLE_CAPTURE_NONE;
   if (equal(text, "whole")) return HEDDLE_CAPTURE_WHOLE;
   refuse("--capture takes device, whole or none, not '%s'", text);
-}
-
-static uint32_t parse_depth(const flag *f, const char *text) {
-  uint64_t depth = parse_count(f, text);
-  if (depth < 1 || depth > HEDDLE_MAX_SLOTS)
-    refuse("--depth takes a number from 1 to %d, not '%s'", HEDDLE_MAX_SLOTS, text);
-  return (uint32_t)depth;
 }
 
 static heddle_stream_mode parse_mode(const char *text) {
@@ -96,7 +94,7 @@ static void apply(arguments *args, const flag *f, char *value) {
     case SET: add_pair(&args->settings, f, value); break;
     case REPLAYS: args->replays = parse_count(f, value); break;
     case JSON: args->json = true; break;
-    case DEPTH: args->depth = parse_depth(f, value); break;
+    case DEPTH: args->depth = parse_up_to(f, value, HEDDLE_MAX_SLOTS); break;
     case MODE: args->mode = parse_mode(value); break;
     case ITEMS: parse_items(args, f, value); break;
     case RESUME: args->resume = true; break;
@@ -104,8 +102,8 @@ static void apply(arguments *args, const flag *f, char *value) {
     case MEASURE: args->measure = true; break;
     case FORMAT: args->format = value; break;
     case TRACE: args->trace = value; break;
-    case TRACE_REPLAYS: args->trace_replays = parse_trace_count(f, value); break;
-    case TRACE_LIMIT: args->trace_limit = parse_trace_count(f, value); break;
+    case TRACE_REPLAYS: args->trace_replays = parse_up_to(f, value, HEDDLE_MAX_TRACE_SLICES); break;
+    case TRACE_LIMIT: args->trace_limit = parse_up_to(f, value, HEDDLE_MAX_TRACE_SLICES); break;
     case OUTPUT: args->output_path = value; break;
     case DEVICES: args->devices = value; break;
     case TOPOLOGY: args->topology = value; break;
@@ -126,7 +124,7 @@ static char **parse_flag(arguments *args, const char *command_name, char **at) {
   return at;
 }
 
-static void answer_questions(int argc, char **argv) {
+void answer_help(int argc, char **argv) {
   for (int i = 1; i < argc && !equal(argv[i], "--"); i++) {
     bool wants_help =
         equal(argv[i], "--help") || equal(argv[i], "-h") || (i == 1 && equal(argv[i], "help"));
@@ -135,6 +133,7 @@ static void answer_questions(int argc, char **argv) {
       print_usage(stdout);
     else
       printf("heddle %s\n", heddle_version());
+    flush_results();
     exit(EXIT_SUCCESS);
   }
   if (argc > 1) return;
@@ -142,8 +141,17 @@ static void answer_questions(int argc, char **argv) {
   exit(EXIT_BAD_INPUT);
 }
 
+static void check_combination(const arguments *args, const char *command_name) {
+  if (!args->graph && args->command != COMMAND_TOPO)
+    refuse("'heddle %s' needs a graph file (see heddle --help)", command_name);
+  if (args->command == COMMAND_TUNE && !args->output_path) refuse("'heddle tune' needs -o PROFILE");
+  if (!args->trace && (args->trace_replays || args->trace_limit))
+    refuse("--trace-replays and --trace-limit need --trace FILE");
+  if (args->trace && args->command == COMMAND_PLAN && !equal(args->format, "html"))
+    refuse("'heddle plan' shows a trace only with --format html");
+}
+
 arguments parse_arguments(int argc, char **argv) {
-  answer_questions(argc, argv);
   arguments args = {
       .command = parse_command(argv[1]), .replays = 1, .end_item = UINT64_MAX, .format = "text"};
   args.settings.items = allocate((size_t)argc, sizeof(heddle_setting));
@@ -163,13 +171,7 @@ arguments parse_arguments(int argc, char **argv) {
     else
       refuse("give one graph, not both '%s' and '%s'", args.graph, *at);
   }
-  if (!args.graph && args.command != COMMAND_TOPO)
-    refuse("'heddle %s' needs a graph file (see heddle --help)", argv[1]);
-  if (args.command == COMMAND_TUNE && !args.output_path) refuse("'heddle tune' needs -o PROFILE");
-  if (!args.trace && (args.trace_replays || args.trace_limit))
-    refuse("--trace-replays and --trace-limit need --trace FILE");
-  if (args.trace && args.command == COMMAND_PLAN && !equal(args.format, "html"))
-    refuse("'heddle plan' shows a trace only with --format html");
+  check_combination(&args, argv[1]);
   // Looking at another machine does not depend on the GPUs of this one.
   bool only_looks = args.command & (COMMAND_PLAN | COMMAND_TOPO) && !args.measure;
   if (only_looks && args.topology && !args.devices) args.devices = "cpu";

@@ -7,6 +7,8 @@
 
 #include <heddle/heddle.h>
 #include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
 
 #include "tools/cli/stream/team.h"
 
@@ -45,45 +47,62 @@ typedef struct {
   bool resume, progress;
 } arguments;
 
-// Answers --help and --version itself. Cuts NAME=VALUE arguments in two where they are.
+static inline bool equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
+
+// ---- arguments.c
+
+// Prints the help or the version and exits, if either is asked for or there are no arguments.
+void answer_help(int argc, char **argv);
+// Refuses bad usage. The result points into `argv`, whose NAME=VALUE words it cuts in two.
 arguments parse_arguments(int argc, char **argv);
 void release_arguments(arguments *args);
+bool has_name(const pair_list *list, const char *name);
+
+// ---- setup.c. Each exits where it fails.
 
 heddle_graph *load_graph(const arguments *args);
+heddle_machine *open_machine(const arguments *args);
 heddle_options options_of(const arguments *args);
-// `backend` may be NULL.
+// Loads the graph, and plans it for the machine. `backend` may be NULL.
 heddle_plan *compile_graph(const arguments *args, const heddle_options *options,
                            const char **backend);
+heddle_buffer_info describe_buffer(const heddle_plan *plan, uint32_t id);
+// Refuses a buffer that --in (for HEDDLE_INPUT) or --out (for HEDDLE_OUTPUT) cannot name.
+void require_role(const heddle_buffer_info *buffer, heddle_role role);
+// Refuses an input that has its value neither from the graph nor from --in.
+void require_values(const arguments *args, const heddle_plan *plan);
+
+// ---- The commands
 
 void run_command(const arguments *args);
+// Sets the environment for `stream`. It must come before CUDA, MPI or any thread starts.
+void prepare_for_stream(void);
 // Returns the exit status.
 int stream_command(const arguments *args, team members);
 
 // One line: "name: f32[4, 4] = 1 2 3 ...".
-void print_preview(const heddle_buffer_info *buffer, const void *data);
+void print_preview(const heddle_buffer_info *buffer, const void *data, FILE *to);
 
-// ---- Messages, on stderr.
+// ---- messages.c: all that goes to stderr, and the ways to exit. Any thread may call these.
 
 void note(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Prints an error that the process has to outlive.
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Print an error, and exit with EXIT_BAD_INPUT and with EXIT_FAILURE.
 _Noreturn void refuse(const char *format, ...) __attribute__((format(printf, 1, 2)));
 _Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Exits at once, and ends the other ranks.
 _Noreturn void quit(int status);
-// For a failure that the process has to outlive. `succeeds` prints and destroys *err, if any.
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+// Unless `status` is HEDDLE_OK, these print and destroy *err. `require` then exits.
 bool succeeds(heddle_status status, heddle_error **err);
+void require(heddle_status status, heddle_error **err);
+// Fails unless all that was printed to stdout has been written.
+void flush_results(void);
+// Zeroed memory, or an exit.
+void *allocate(size_t count, size_t size);
 // Ranks other than 0 make no notes, and name themselves in errors.
 void speak_as_rank(int rank);
 // Whether the last line of stderr has no end yet, so that a message must start a new one.
 void note_open_line(bool is_open);
-// Unless `status` is HEDDLE_OK, prints *err and exits.
-void require(heddle_status status, heddle_error **err);
-// Zeroed memory, or an exit.
-void *allocate(size_t count, size_t size);
-// Refuses a path that cannot be written, without touching it.
-void require_writable(const char *path);
-// Likewise for that --out, which must also differ from those before it.
-void check_output_path(const arguments *args, size_t index);
-// The files need not exist yet, but their folders do.
-bool is_same_target(const char *a, const char *b);
 
 #endif

@@ -1,7 +1,5 @@
 #include "tools/cli/grammar.h"
 
-#include <string.h>
-
 const verb VERBS[] = {
     {"run", COMMAND_RUN, "uploads the inputs, replays the graph, and prints or saves its outputs"},
     {"check", COMMAND_CHECK, "finds errors in the graph and its kernels; needs no GPU"},
@@ -19,10 +17,11 @@ const flag FLAGS[] = {
     {"--out", "NAME=FILE", OUT, COMMAND_RUN, REPEATED, "where to save an output or state"},
     {"--replays", "N", REPLAYS, COMMAND_RUN, OPTIONAL, "how many times to run the graph (1)"},
     {"--in", "NAME=FILE", IN, COMMAND_STREAM, REPEATED,
-     "for stream: items along the first axis, or one value for all; - is a raw pipe"},
+     "items along the first axis, or one value for all; - is a raw pipe"},
     {"--out", "NAME=FILE", OUT, COMMAND_STREAM, REPEATED,
-     "for stream: where to save each item's output, or the last state; - is a raw pipe"},
-    {"--depth", "N", DEPTH, COMMAND_STREAM, OPTIONAL, "how many items a device has in flight (4)"},
+     "where to save each item's output, or the last state; - is a raw pipe"},
+    {"--depth", "N", DEPTH, COMMAND_STREAM, OPTIONAL,
+     "how many items each copy of the graph has in flight (4)"},
     {"--mode", "auto|replicate|spread", MODE, COMMAND_STREAM, OPTIONAL,
      "a copy of the graph on each device, or one graph over all (auto)"},
     {"--items", "A:B", ITEMS, COMMAND_STREAM, OPTIONAL, "only the items from A up to, but not, B"},
@@ -38,13 +37,13 @@ const flag FLAGS[] = {
     {"--format", "text|yaml|json", FORMAT, COMMAND_TOPO, OPTIONAL,
      "how to show the machine (text)"},
     {"--trace", "FILE", TRACE, COMMAND_PLAN, OPTIONAL,
-     "for plan --format html: a measured run to show beside the plan"},
+     "a measured run to show beside the plan, with --format html"},
     {"--trace", "FILE", TRACE, COMMAND_RUN, OPTIONAL,
-     "for run: where to save the measured run, as a Chrome trace"},
+     "where to save the measured run, as a Chrome trace"},
     {"--trace-replays", "N", TRACE_REPLAYS, COMMAND_RUN, OPTIONAL,
      "how many of the last replays the trace holds (10)"},
     {"--trace-limit", "N", TRACE_LIMIT, COMMAND_RUN, OPTIONAL,
-     "how many slices it may have; loops lose their later rounds (200000)"},
+     "how many slices the trace may have; loops lose their later rounds (200000)"},
     {"-o", "FILE", OUTPUT, COMMAND_PLAN | COMMAND_TOPO, OPTIONAL,
      "where to write, instead of to stdout"},
     {"-o", "PROFILE", OUTPUT, COMMAND_TUNE, REQUIRED, "where to save the times"},
@@ -59,60 +58,82 @@ const flag FLAGS[] = {
      "plan with the times that heddle tune measured"},
     {"--capture", "device|whole|none", CAPTURE, WITH_GRAPH, OPTIONAL,
      "CUDA graphs on each device (the default), one graph over all devices, or plain streams"},
-    {"-O0", NULL, AS_WRITTEN, WITH_GRAPH, OPTIONAL, "run every node as written"},
+    {"-O0", NULL, AS_WRITTEN, WITH_GRAPH, OPTIONAL,
+     "run every node as written, with no fusing and no rewrites"},
     {"--plugin", "FILE", PLUGIN, WITH_GRAPH, REPEATED,
      "a shared library that implements external kernels"},
     {0},
 };
 
-static int print_flag(const flag *f, FILE *to) {
-  return fprintf(to, "%s%s%s", f->name, f->value ? " " : "", f->value ? f->value : "");
+static bool is_shared(const flag *f) { return (f->commands & WITH_GRAPH) == WITH_GRAPH; }
+
+bool format_synopsis_part(const verb *v, const flag *f, char part[SYNOPSIS_PART_BYTES]) {
+  static const char *const ENDS[] = {[OPTIONAL] = "]", [REPEATED] = "]...", [REQUIRED] = ""};
+  snprintf(part, SYNOPSIS_PART_BYTES, "%s%s%s%s%s", f->use == REQUIRED ? "" : "[", f->name,
+           f->value ? " " : "", f->value ? f->value : "", ENDS[f->use]);
+  return f->commands & v->id && !is_shared(f);
 }
 
-void print_synopsis(const verb *v, FILE *to) {
-  if (v->id & WITH_GRAPH) fputs(" GRAPH", to);
-  for (const flag *f = FLAGS; f->name; f++) {
-    bool is_shared = (f->commands & WITH_GRAPH) == WITH_GRAPH;
-    if (!(f->commands & v->id) || is_shared) continue;
-    fputs(f->use == REQUIRED ? " " : " [", to);
-    print_flag(f, to);
-    fputs(f->use == REQUIRED ? "" : f->use == REPEATED ? "]..." : "]", to);
+enum { HELP_COLUMN = 21, LAST_COLUMN = 80 };
+
+// Prints a space and a word, no further left than HELP_COLUMN, and on a new line if it does not
+// fit. `column` is where the line ends before, and the result where it ends after.
+static int print_word(const char *word, int length, int column, FILE *to) {
+  if (column + length >= LAST_COLUMN) {
+    fputc('\n', to);
+    column = 0;
   }
+  int spaces = column < HELP_COLUMN ? HELP_COLUMN - column : 1;
+  return column + fprintf(to, "%*s%.*s", spaces, "", length, word);
 }
 
-enum { HELP_COLUMN = 21, LAST_COLUMN = 86 };
+static void print_synopsis(const verb *v, FILE *to) {
+  char part[SYNOPSIS_PART_BYTES];
+  int column = fprintf(to, "%s heddle %-6s%s", v == VERBS ? "usage:" : "      ", v->name,
+                       v->id & WITH_GRAPH ? " GRAPH" : "");
+  for (const flag *f = FLAGS; f->name; f++)
+    if (format_synopsis_part(v, f, part)) column = print_word(part, (int)strlen(part), column, to);
+  fputc('\n', to);
+}
 
-// `column` is where the line so far ends.
-static void print_help(const char *help, int column, FILE *to) {
-  for (bool is_first = true; *help; is_first = false) {
-    int length = (int)strcspn(help, " ");
-    if (is_first ? column >= HELP_COLUMN - 1 : column + length >= LAST_COLUMN) {
-      fputc('\n', to);
-      column = 0;
-    }
-    column +=
-        fprintf(to, "%*s%.*s", column < HELP_COLUMN ? HELP_COLUMN - column : 1, "", length, help);
-    help += length + (help[length] == ' ');
+static void print_flag(const flag *f, FILE *to) {
+  int column = fprintf(to, "  %s%s%s", f->name, f->value ? " " : "", f->value ? f->value : "");
+  if (column >= HELP_COLUMN - 1) column = LAST_COLUMN;
+  for (const char *word = f->help; *word;) {
+    int length = (int)strcspn(word, " ");
+    column = print_word(word, length, column, to);
+    word += length + (word[length] == ' ');
   }
   fputc('\n', to);
+}
+
+static void print_own_flags(const verb *v, FILE *to) {
+  bool has_heading = false;
+  for (const flag *f = FLAGS; f->name; f++) {
+    if (!(f->commands & v->id) || is_shared(f)) continue;
+    if (!has_heading) fprintf(to, "\nOptions of %s:\n", v->name);
+    has_heading = true;
+    print_flag(f, to);
+  }
+}
+
+static void print_shared_flags(const char *heading, unsigned commands, FILE *to) {
+  fprintf(to, "\nOptions of %s:\n", heading);
+  for (const flag *f = FLAGS; f->name; f++)
+    if (f->commands == commands) print_flag(f, to);
 }
 
 void print_usage(FILE *to) {
   fputs("Runs a YAML graph of kernels and copies on one or more GPUs.\n\n", to);
-  for (const verb *v = VERBS; v->name; v++) {
-    fprintf(to, "%s heddle %-6s", v == VERBS ? "usage:" : "      ", v->name);
-    print_synopsis(v, to);
-    fputc('\n', to);
-  }
+  for (const verb *v = VERBS; v->name; v++) print_synopsis(v, to);
   fputc('\n', to);
   for (const verb *v = VERBS; v->name; v++) fprintf(to, "%-7s %s\n", v->name, v->help);
-  fputc('\n', to);
-  for (const flag *f = FLAGS; f->name; f++) {
-    fputs("  ", to);
-    print_help(f->help, 2 + print_flag(f, to), to);
-  }
+  for (const verb *v = VERBS; v->name; v++) print_own_flags(v, to);
+  print_shared_flags("every command that takes a graph", WITH_GRAPH, to);
+  print_shared_flags("every command", ANY_COMMAND, to);
   fputs(
       "  --help, --version\n\n"
-      "Exit status: 0 done; 2 bad usage or input, with nothing run; 1 failure while running.\n",
+      "Exit status: 0 done; 2 bad usage or input, with nothing run; 1 failure while\n"
+      "running; 128 + N where signal N stopped a stream.\n",
       to);
 }

@@ -3,8 +3,6 @@
 #ifndef HEDDLE_GRAMMAR_H
 #define HEDDLE_GRAMMAR_H
 
-#include <stdio.h>
-
 #include "tools/cli/cli.h"
 
 typedef struct {
@@ -59,8 +57,10 @@ enum {
 extern const verb VERBS[];
 extern const flag FLAGS[];
 
-// What follows "heddle NAME", leaving out the options of every command that takes a graph.
-void print_synopsis(const verb *v, FILE *to);
+// A flag as the synopsis of a command shows it, such as "[--in NAME=FILE]...". False if it is not
+// shown there: the command does not take it, or every command that takes a graph does.
+enum { SYNOPSIS_PART_BYTES = 64 };
+bool format_synopsis_part(const verb *v, const flag *f, char part[SYNOPSIS_PART_BYTES]);
 void print_usage(FILE *to);
 
 #endif

@@ -1,52 +1,10 @@
+// The entry point, and the commands that are a few calls of the API each.
 #include <errno.h>
-#include <stdio.h>
+#include <limits.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "tools/cli/cli.h"
-
-static void print_notice(const char *text, void *user) {
-  (void)user;
-  note("%s", text);
-}
-
-heddle_options options_of(const arguments *args) {
-  return (heddle_options){.size = sizeof(heddle_options),
-                          .settings = args->settings.items,
-                          .setting_count = args->settings.count,
-                          .capture = args->capture,
-                          .as_written = args->as_written,
-                          .notice = print_notice,
-                          .profile = args->profile};
-}
-
-heddle_graph *load_graph(const arguments *args) {
-  heddle_error *err;
-  heddle_graph *graph;
-  require(heddle_graph_load(args->graph, &graph, &err), &err);
-  for (size_t i = 0; i < args->plugin_count; i++)
-    require(heddle_graph_load_plugin(graph, args->plugins[i], &err), &err);
-  return graph;
-}
-
-heddle_plan *compile_graph(const arguments *args, const heddle_options *options,
-                           const char **backend) {
-  heddle_error *err;
-  heddle_machine *machine;
-  heddle_plan *plan;
-  heddle_graph *graph = load_graph(args);
-  require(heddle_machine_open(args->devices, args->topology, &machine, &err), &err);
-  if (args->command != COMMAND_PLAN) heddle_machine_wake(machine);
-  heddle_status status = heddle_compile(graph, machine, options, &plan, &err);
-  if (status != HEDDLE_OK) heddle_machine_destroy(machine);  // Its thread must end before we do.
-  require(status, &err);
-  if (heddle_machine_notice(machine)) note("%s", heddle_machine_notice(machine));
-  if (backend) *backend = heddle_machine_backend(machine);
-  heddle_machine_destroy(machine);
-  heddle_graph_destroy(graph);
-  return plan;
-}
+#include "tools/cli/paths.h"
 
 static void check_command(const arguments *args) {
   heddle_error *err;
@@ -57,10 +15,10 @@ static void check_command(const arguments *args) {
   heddle_graph_destroy(graph);
 }
 
-// Takes `text`.
+// Frees `text`.
 static void deliver_text(const arguments *args, char *text) {
   heddle_error *err;
-  if (args->output_path)
+  if (args->output_path && !equal(args->output_path, "-"))
     require(heddle_file_save(args->output_path, text, strlen(text), &err), &err);
   else
     fputs(text, stdout);
@@ -81,10 +39,8 @@ static void plan_command(const arguments *args) {
 
 static void topo_command(const arguments *args) {
   heddle_error *err;
-  heddle_machine *machine;
   char *text;
-  require(heddle_machine_open(args->devices, args->topology, &machine, &err), &err);
-  if (heddle_machine_notice(machine)) note("%s", heddle_machine_notice(machine));
+  heddle_machine *machine = open_machine(args);
   require(heddle_machine_render(machine, args->format, &text, &err), &err);
   if (args->measure) {  // Only now, so that a wrong format is refused with nothing run.
     heddle_text_destroy(text);
@@ -97,27 +53,34 @@ static void topo_command(const arguments *args) {
 
 static void tune_command(const arguments *args) {
   heddle_error *err;
-  heddle_machine *machine;
   char *text;
   heddle_options options = options_of(args);
   heddle_graph *graph = load_graph(args);
-  require(heddle_machine_open(args->devices, args->topology, &machine, &err), &err);
-  if (heddle_machine_notice(machine)) note("%s", heddle_machine_notice(machine));
+  heddle_machine *machine = open_machine(args);
   require(heddle_tune(graph, machine, &options, &text, &err), &err);
   deliver_text(args, text);
   heddle_machine_destroy(machine);
   heddle_graph_destroy(graph);
 }
 
-int main(int argc, char **argv) {
-  // `bazel run` starts its programs in a folder of its own.
+// `bazel run` starts a program in its own runfiles folder, and names the user's in a variable. Any
+// other program that it starts hands that variable down, but has paths of its own in mind.
+static void return_from_runfiles(const char *program) {
   const char *users_folder = getenv("BUILD_WORKING_DIRECTORY");
-  if (users_folder && chdir(users_folder) != 0)
-    refuse("cannot enter '%s': %s", users_folder, strerror(errno));
-  team members = open_team(&argc, &argv);
+  char current[PATH_MAX], runfiles[NAME_MAX + sizeof "/.runfiles/"];
+  snprintf(runfiles, sizeof runfiles, "/%s.runfiles/", name_of(program));
+  if (!users_folder || !getcwd(current, sizeof current) || !strstr(current, runfiles)) return;
+  if (chdir(users_folder) != 0) refuse("cannot enter '%s': %s", users_folder, strerror(errno));
+}
+
+int main(int argc, char **argv) {
+  answer_help(argc, argv);
+  return_from_runfiles(argv[0]);
+  if (equal(argv[1], "stream")) prepare_for_stream();
+  team members = open_team(argv[1]);
   arguments args = parse_arguments(argc, argv);
+  check_paths(&args);
   int status = EXIT_SUCCESS;
-  if (args.output_path) require_writable(args.output_path);
   switch (args.command) {
     case COMMAND_RUN: run_command(&args); break;
     case COMMAND_CHECK: check_command(&args); break;
@@ -127,8 +90,7 @@ int main(int argc, char **argv) {
     case COMMAND_STREAM: status = stream_command(&args, members); break;
   }
   release_arguments(&args);
+  flush_results();
   close_team();
-  if (fflush(stdout) == 0 && !ferror(stdout)) return status;
-  fprintf(stderr, "heddle: error: cannot write the results: %s\n", strerror(errno));
-  return EXIT_FAILURE;
+  return status;
 }

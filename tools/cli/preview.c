@@ -1,6 +1,6 @@
+// The first values of a buffer, as `heddle run` shows them.
 #include <inttypes.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "tools/cli/cli.h"
 
@@ -16,42 +16,42 @@ static double half_value(uint16_t bits, int fraction_bits) {
   return bits >> 15 ? -size : size;
 }
 
-static void print_element(heddle_type type, const void *data, size_t i) {
+static void print_element(heddle_type type, const void *data, size_t i, FILE *to) {
   switch (type) {
-    case HEDDLE_BOOL: printf(" %s", ((const uint8_t *)data)[i] ? "true" : "false"); break;
-    case HEDDLE_I8: printf(" %" PRId8, ((const int8_t *)data)[i]); break;
-    case HEDDLE_I16: printf(" %" PRId16, ((const int16_t *)data)[i]); break;
-    case HEDDLE_I32: printf(" %" PRId32, ((const int32_t *)data)[i]); break;
-    case HEDDLE_I64: printf(" %" PRId64, ((const int64_t *)data)[i]); break;
-    case HEDDLE_U8: printf(" %" PRIu8, ((const uint8_t *)data)[i]); break;
-    case HEDDLE_U16: printf(" %" PRIu16, ((const uint16_t *)data)[i]); break;
-    case HEDDLE_U32: printf(" %" PRIu32, ((const uint32_t *)data)[i]); break;
-    case HEDDLE_U64: printf(" %" PRIu64, ((const uint64_t *)data)[i]); break;
-    case HEDDLE_F32: printf(" %.7g", ((const float *)data)[i]); break;
-    case HEDDLE_F64: printf(" %.15g", ((const double *)data)[i]); break;
-    case HEDDLE_F16: printf(" %.5g", half_value(((const uint16_t *)data)[i], 10)); break;
-    case HEDDLE_BF16: printf(" %.4g", half_value(((const uint16_t *)data)[i], 7)); break;
+    case HEDDLE_BOOL: fprintf(to, " %s", ((const uint8_t *)data)[i] ? "true" : "false"); break;
+    case HEDDLE_I8: fprintf(to, " %" PRId8, ((const int8_t *)data)[i]); break;
+    case HEDDLE_I16: fprintf(to, " %" PRId16, ((const int16_t *)data)[i]); break;
+    case HEDDLE_I32: fprintf(to, " %" PRId32, ((const int32_t *)data)[i]); break;
+    case HEDDLE_I64: fprintf(to, " %" PRId64, ((const int64_t *)data)[i]); break;
+    case HEDDLE_U8: fprintf(to, " %" PRIu8, ((const uint8_t *)data)[i]); break;
+    case HEDDLE_U16: fprintf(to, " %" PRIu16, ((const uint16_t *)data)[i]); break;
+    case HEDDLE_U32: fprintf(to, " %" PRIu32, ((const uint32_t *)data)[i]); break;
+    case HEDDLE_U64: fprintf(to, " %" PRIu64, ((const uint64_t *)data)[i]); break;
+    case HEDDLE_F32: fprintf(to, " %.7g", ((const float *)data)[i]); break;
+    case HEDDLE_F64: fprintf(to, " %.15g", ((const double *)data)[i]); break;
+    case HEDDLE_F16: fprintf(to, " %.5g", half_value(((const uint16_t *)data)[i], 10)); break;
+    case HEDDLE_BF16: fprintf(to, " %.4g", half_value(((const uint16_t *)data)[i], 7)); break;
     case HEDDLE_C64: {
       const float *parts = (const float *)data + 2 * i;
-      printf(" %.7g%+.7gj", parts[0], parts[1]);
+      fprintf(to, " %.7g%+.7gj", parts[0], parts[1]);
       break;
     }
     case HEDDLE_C128: {
       const double *parts = (const double *)data + 2 * i;
-      printf(" %.15g%+.15gj", parts[0], parts[1]);
+      fprintf(to, " %.15g%+.15gj", parts[0], parts[1]);
       break;
     }
   }
 }
 
-void print_preview(const heddle_buffer_info *buffer, const void *data) {
+void print_preview(const heddle_buffer_info *buffer, const void *data, FILE *to) {
   enum { SHOWN = 8 };
-  printf("%s: %s", buffer->name, heddle_type_name(buffer->type));
+  fprintf(to, "%s: %s", buffer->name, heddle_type_name(buffer->type));
   for (uint32_t axis = 0; axis < buffer->shape.rank; axis++)
-    printf("%s%" PRId64 "%s", axis ? ", " : "[", buffer->shape.extents[axis],
-           axis + 1 == buffer->shape.rank ? "]" : "");
+    fprintf(to, "%s%" PRId64 "%s", axis ? ", " : "[", buffer->shape.extents[axis],
+            axis + 1 == buffer->shape.rank ? "]" : "");
   size_t count = buffer->bytes / heddle_type_size(buffer->type);
-  if (count) printf(" =");
-  for (size_t i = 0; i < count && i < SHOWN; i++) print_element(buffer->type, data, i);
-  puts(count > SHOWN ? " ..." : "");
+  if (count) fprintf(to, " =");
+  for (size_t i = 0; i < count && i < SHOWN; i++) print_element(buffer->type, data, i, to);
+  fputs(count > SHOWN ? " ...\n" : "\n", to);
 }

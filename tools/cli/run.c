@@ -1,17 +1,9 @@
 // `heddle run`. All that the user can have got wrong is checked before the devices are touched.
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
+#include "tools/cli/paths.h"
 #include "tools/cli/timing.h"
-
-// What the command line says about one buffer.
-typedef struct {
-  heddle_buffer_info info;
-  void *given;  // Its value from --in.
-  bool is_saved;
-} buffer;
 
 // Their shapes may decide params, so the files are read before the graph is compiled.
 static heddle_plan *compile_for_files(const arguments *args, heddle_array **files,
@@ -32,75 +24,58 @@ static heddle_plan *compile_for_files(const arguments *args, heddle_array **file
   return plan;
 }
 
-static buffer *find(const heddle_plan *plan, buffer *buffers, const char *name, heddle_role role) {
+static uint32_t find_buffer(const heddle_plan *plan, const char *name, heddle_role role) {
   heddle_error *err;
   uint32_t id;
   require(heddle_plan_find_buffer(plan, name, &id, &err), &err);
-  if (buffers[id].info.role == role || buffers[id].info.role == HEDDLE_STATE) return &buffers[id];
-  refuse(role == HEDDLE_INPUT ? "--in takes inputs and state, and '%s' is neither"
-                              : "--out takes outputs and state, and '%s' is neither",
-         name);
+  heddle_buffer_info info = describe_buffer(plan, id);
+  require_role(&info, role);
+  return id;
 }
 
-static void give(buffer *target, const heddle_array *file, const char *path) {
-  heddle_error *err;
-  size_t changed;
-  if (target->given) refuse("--in gives '%s' twice", target->info.name);
-  target->given = allocate(target->info.bytes, 1);
-  require(heddle_array_convert(file, &target->info, target->given, &changed, &err), &err);
-  if (changed)
-    note("%zu of the values in '%s' were rounded to %s", changed, path,
-         heddle_type_name(target->info.type));
-}
-
-static void check_outputs(const arguments *args, const heddle_plan *plan, buffer *buffers) {
-  for (size_t i = 0; i < args->outputs.count; i++) {
-    find(plan, buffers, args->outputs.items[i].name, HEDDLE_OUTPUT)->is_saved = true;
-    check_output_path(args, i);
-  }
-}
-
-static buffer *gather_buffers(const arguments *args, const heddle_plan *plan,
-                              heddle_array **files) {
-  heddle_error *err;
-  uint32_t count = heddle_plan_buffer_count(plan);
-  buffer *buffers = allocate(count, sizeof *buffers);
-  for (uint32_t id = 0; id < count; id++) {
-    buffers[id].info.size = sizeof buffers[id].info;
-    require(heddle_plan_buffer(plan, id, &buffers[id].info, &err), &err);
-  }
+// Gives the value of each --in by buffer id, and NULL for the other buffers. Destroys the files.
+static void **convert_inputs(const arguments *args, const heddle_plan *plan, heddle_array **files) {
+  void **values = allocate(heddle_plan_buffer_count(plan), sizeof *values);
   for (size_t i = 0; i < args->inputs.count; i++) {
-    give(find(plan, buffers, args->inputs.items[i].name, HEDDLE_INPUT), files[i],
-         args->inputs.items[i].value);
+    heddle_error *err;
+    size_t rounded;
+    uint32_t id = find_buffer(plan, args->inputs.items[i].name, HEDDLE_INPUT);
+    heddle_buffer_info info = describe_buffer(plan, id);
+    values[id] = allocate(info.bytes, 1);
+    require(heddle_array_convert(files[i], &info, values[id], &rounded, &err), &err);
+    if (rounded)
+      note("%zu of the values in '%s' were rounded to %s", rounded, args->inputs.items[i].value,
+           heddle_type_name(info.type));
     heddle_array_destroy(files[i]);
   }
-  for (const buffer *b = buffers; b < buffers + count; b++)
-    if (b->info.needs_value && !b->given)
-      refuse("input '%s' has no value; give it one with --in %s=FILE, or with 'init' in the graph",
-             b->info.name, b->info.name);
-  check_outputs(args, plan, buffers);
-  return buffers;
+  return values;
 }
 
-static void deliver(const arguments *args, heddle_exec *exec, uint32_t id, const buffer *result) {
+// Frees `values`.
+static void upload(const heddle_plan *plan, heddle_exec *exec, void **values) {
   heddle_error *err;
-  bool is_shown =
-      !args->json && (result->info.role == HEDDLE_OUTPUT || result->info.role == HEDDLE_STATE);
-  if (!is_shown && !result->is_saved) return;
-  void *data = allocate(result->info.bytes, 1);
-  require(heddle_read(exec, 0, id, data, result->info.bytes, &err), &err);
-  for (size_t i = 0; i < args->outputs.count; i++)
-    if (!strcmp(args->outputs.items[i].name, result->info.name))
-      require(heddle_array_save(args->outputs.items[i].value, &result->info, data, &err), &err);
-  if (is_shown) print_preview(&result->info, data);
-  free(data);
+  for (uint32_t id = 0; id < heddle_plan_buffer_count(plan); id++) {
+    if (!values[id]) continue;
+    require(heddle_write(exec, 0, id, values[id], describe_buffer(plan, id).bytes, &err), &err);
+    free(values[id]);
+  }
+  free(values);
 }
 
-static void check_trace_path(const arguments *args) {
-  require_writable(args->trace);
+// Saves a buffer and shows its first values, as far as either is wanted.
+static void deliver(const arguments *args, const heddle_plan *plan, heddle_exec *exec,
+                    uint32_t id) {
+  heddle_error *err;
+  heddle_buffer_info info = describe_buffer(plan, id);
+  bool is_shown = !args->json && (info.role == HEDDLE_OUTPUT || info.role == HEDDLE_STATE);
+  if (!is_shown && !has_name(&args->outputs, info.name)) return;
+  void *data = allocate(info.bytes, 1);
+  require(heddle_read(exec, 0, id, data, info.bytes, &err), &err);
   for (size_t i = 0; i < args->outputs.count; i++)
-    if (is_same_target(args->outputs.items[i].value, args->trace))
-      refuse("--out and --trace name '%s' twice", args->trace);
+    if (equal(args->outputs.items[i].name, info.name))
+      require(heddle_array_save(args->outputs.items[i].value, &info, data, &err), &err);
+  if (is_shown) print_preview(&info, data, report_file(args));
+  free(data);
 }
 
 // The replays that are kept share the slices, so no more are asked for than will run.
@@ -132,30 +107,25 @@ static void save_trace(const arguments *args, heddle_exec *exec) {
 }
 
 void run_command(const arguments *args) {
-  heddle_error *err;
   const char *backend;
   double start_ms = now_ms();
-  if (args->trace) check_trace_path(args);
   heddle_array **files = allocate(args->inputs.count, sizeof(heddle_array *));
   heddle_plan *plan = compile_for_files(args, files, &backend);
-  buffer *buffers = gather_buffers(args, plan, files);
+  void **values = convert_inputs(args, plan, files);
   free(files);
+  require_values(args, plan);
+  for (size_t i = 0; i < args->outputs.count; i++)
+    find_buffer(plan, args->outputs.items[i].name, HEDDLE_OUTPUT);
 
-  uint32_t count = heddle_plan_buffer_count(plan);
   heddle_exec *exec = create_exec(args, plan);
   if (heddle_exec_notice(exec)) note("%s", heddle_exec_notice(exec));
-  for (uint32_t id = 0; id < count; id++) {
-    if (buffers[id].given)
-      require(heddle_write(exec, 0, id, buffers[id].given, buffers[id].info.bytes, &err), &err);
-    free(buffers[id].given);
-  }
+  upload(plan, exec, values);
   double setup_ms = now_ms() - start_ms;
   timing took = time_replays(exec, args->replays);
   took.setup_ms = setup_ms;
-  for (uint32_t id = 0; id < count; id++) deliver(args, exec, id, &buffers[id]);
+  for (uint32_t id = 0; id < heddle_plan_buffer_count(plan); id++) deliver(args, plan, exec, id);
   if (args->trace) save_trace(args, exec);
-  print_timing(&took, backend, args->json);
+  print_timing(&took, backend, args->json, report_file(args));
   heddle_exec_destroy(exec);
   heddle_plan_destroy(plan);
-  free(buffers);
 }

@@ -1,7 +1,6 @@
 #include "tools/cli/timing.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -43,15 +42,17 @@ timing time_replays(heddle_exec *exec, uint64_t replays) {
   return t;
 }
 
-void print_timing(const timing *t, const char *backend, bool as_json) {
+void print_timing(const timing *t, const char *backend, bool as_json, FILE *to) {
   if (as_json)
-    printf("{\"backend\": \"%s\", \"replays\": %" PRIu64
-           ", \"setup_ms\": %.3f, \"total_ms\": %.3f, "
-           "\"replay_us\": {\"min\": %.2f, \"median\": %.2f, \"p99\": %.2f}}\n",
-           backend, t->replays, t->setup_ms, t->total_ms, t->min_us, t->median_us, t->p99_us);
+    fprintf(to,
+            "{\"backend\": \"%s\", \"replays\": %" PRIu64
+            ", \"setup_ms\": %.3f, \"total_ms\": %.3f, "
+            "\"replay_us\": {\"min\": %.2f, \"median\": %.2f, \"p99\": %.2f}}\n",
+            backend, t->replays, t->setup_ms, t->total_ms, t->min_us, t->median_us, t->p99_us);
   else if (t->replays == 1)
-    printf("1 replay on %s: %.1f us (setup %.0f ms)\n", backend, t->median_us, t->setup_ms);
+    fprintf(to, "1 replay on %s: %.1f us (setup %.0f ms)\n", backend, t->median_us, t->setup_ms);
   else
-    printf("%" PRIu64 " replays on %s: median %.1f us, min %.1f us, p99 %.1f us (setup %.0f ms)\n",
-           t->replays, backend, t->median_us, t->min_us, t->p99_us, t->setup_ms);
+    fprintf(to,
+            "%" PRIu64 " replays on %s: median %.1f us, min %.1f us, p99 %.1f us (setup %.0f ms)\n",
+            t->replays, backend, t->median_us, t->min_us, t->p99_us, t->setup_ms);
 }

@@ -10,8 +10,10 @@ typedef struct {
   double min_us, median_us, p99_us;  // From a launch until its wait returns.
 } timing;
 
+// On a monotonic clock.
 double now_ms(void);
+// Waits for each replay before it launches the next.
 timing time_replays(heddle_exec *exec, uint64_t replays);
-void print_timing(const timing *t, const char *backend, bool as_json);
+void print_timing(const timing *t, const char *backend, bool as_json, FILE *to);
 
 #endif

@@ -1,32 +1,16 @@
 load("//tools/build:defs.bzl", "c_binary")
 
-c_binary(
-    name = "replay",
-    srcs = ["replay.c"],
+[c_binary(
+    name = name,
+    srcs = [name + ".c"],
     visibility = ["//tests:__subpackages__"],
     deps = ["//:heddle"],
-)
-
-c_binary(
-    name = "minimal",
-    srcs = ["minimal.c"],
-    visibility = ["//tests:__subpackages__"],
-    deps = ["//:heddle"],
-)
-
-c_binary(
-    name = "build_graph",
-    srcs = ["build_graph.c"],
-    visibility = ["//tests:__subpackages__"],
-    deps = ["//:heddle"],
-)
-
-c_binary(
-    name = "stream",
-    srcs = ["stream.c"],
-    visibility = ["//tests:__subpackages__"],
-    deps = ["//:heddle"],
-)
+) for name in [
+    "build_graph",
+    "minimal",
+    "replay",
+    "stream",
+]]
 
 c_binary(
     name = "frames",

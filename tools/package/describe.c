@@ -1,8 +1,5 @@
 // Copies a template from stdin to stdout, and fills its @NAME@ lines from the command line's
 // tables.
-#include <stdlib.h>
-#include <string.h>
-
 #include "tools/cli/grammar.h"
 
 static void print_roff(const char *text) {
@@ -17,17 +14,15 @@ static void man_title(void) {
 }
 
 static void man_synopsis(void) {
+  char part[SYNOPSIS_PART_BYTES];
   for (const verb *v = VERBS; v->name; v++) {
-    char *line;
-    size_t length;
-    FILE *stream = open_memstream(&line, &length);
-    if (!stream) exit(EXIT_FAILURE);
-    print_synopsis(v, stream);
-    fclose(stream);
-    printf(".SY \"heddle %s\"\n", v->name);
-    print_roff(line + 1);
-    puts(" [OPTION]...\n.YS");
-    free(line);
+    printf(".SY \"heddle %s\"\n%s", v->name, v->id & WITH_GRAPH ? "GRAPH " : "");
+    for (const flag *f = FLAGS; f->name; f++) {
+      if (!format_synopsis_part(v, f, part)) continue;
+      print_roff(part);
+      putchar(' ');
+    }
+    puts("[OPTION]...\n.YS");
   }
 }
 
@@ -76,7 +71,7 @@ int main(void) {
                 {"  # @TABLES@\n", bash_tables}, {NULL, NULL}};
   for (char line[4096]; fgets(line, sizeof line, stdin);) {
     size_t i = 0;
-    while (BLANKS[i].line && strcmp(BLANKS[i].line, line) != 0) i++;
+    while (BLANKS[i].line && !equal(BLANKS[i].line, line)) i++;
     if (BLANKS[i].line)
       BLANKS[i].fill();
     else

@@ -11,12 +11,14 @@
 #include "tools/cli/timing.h"
 
 enum { REPORTED_RANGES = 64 };
+// A claim is for CLAIM_MS of work. A rank reports every REPORT_MS, and asks again RETRY_MS after it
+// was given nothing.
 static const double CLAIM_MS = 100, REPORT_MS = 100, RETRY_MS = 5, POLL_MS = 1, SOLO_POLL_MS = 50;
 // Like ranks must not be refused items on the noise in their rates.
-static const double MARGIN = 0.9;
+static const double RATE_MARGIN = 0.9;
 
 typedef struct {
-  uint64_t wanted;
+  uint64_t wanted;         // How many more items it asks for.
   uint64_t held, written;  // Claimed and not yet written; and written in this run.
   double items_per_ms;     // 0 before the first.
   int32_t signal;
@@ -30,16 +32,19 @@ typedef struct {
   bool has_no_more, must_stop;
 } answer;
 
+// One rank's side of the exchange.
 typedef struct {
   pump *pump;
-  double busy_ms, looked_ms;  // The time for which it has held items, up to then.
+  double busy_ms, looked_ms;  // For how long it has held items, and when that was last counted.
   double reported_ms;
-  bool is_waiting, was_refused, has_left;
+  bool is_waiting;   // For an answer.
+  bool was_refused;  // The last answer had no items.
+  bool has_left;     // Its last report has been made.
 
   // The leader's.
   range_set unclaimed;
-  report *latest;  // By rank.
-  int present_count;
+  report *latest;     // By rank.
+  int present_count;  // Of the ranks that have not left.
   ending ending;
 } member;
 
@@ -51,7 +56,7 @@ static uint64_t fair_count(const member *m, const report *own) {
   int size = m->pump->job->team.size;
   if (size == 1 || !own->items_per_ms) return own->wanted;
   double remaining = (double)count_items(&m->unclaimed), rate = 0, overtaking = 0;
-  double due_ms = MARGIN * (double)(own->held + 1) / own->items_per_ms;
+  double due_ms = RATE_MARGIN * (double)(own->held + 1) / own->items_per_ms;
   for (const report *r = m->latest; r < m->latest + size; r++) {
     if (r->is_last) continue;
     rate += r->items_per_ms ? r->items_per_ms : own->items_per_ms;
@@ -65,7 +70,7 @@ static answer serve(member *m, int rank, const report *r) {
   report *own = &m->latest[rank];
   *own = *r;
   add_ranges(&m->pump->job->done, &(range_set){own->ranges, own->range_count, 0});
-  m->pump->has_news |= r->range_count > 0;
+  m->pump->has_unrecorded |= r->range_count > 0;
   m->present_count -= r->is_last;
   m->ending.has_failed |= r->has_failed;
   if (r->signal) m->ending.signal = r->signal;
@@ -95,7 +100,7 @@ static uint64_t count_wanted(const member *m, const report *r) {
 }
 
 // False if there is nothing to say yet.
-static bool compose(member *m, double now, report *r) {
+static bool compose_report(member *m, double now, report *r) {
   pump *p = m->pump;
   *r = (report){.held = p->claimed_count - p->written_count,
                 .written = p->written_count,
@@ -112,7 +117,7 @@ static bool compose(member *m, double now, report *r) {
   return true;
 }
 
-static void accept(member *m, const answer *a) {
+static void take_answer(member *m, const answer *a) {
   pump *p = m->pump;
   m->is_waiting = false;
   m->was_refused = a->items.first == a->items.end;
@@ -138,9 +143,9 @@ static bool receive_unlocked(pump *p, int *rank, void *data, size_t bytes) {
 
 static void lead(member *m, double now) {
   report r;
-  if (!m->has_left && compose(m, now, &r)) {
+  if (!m->has_left && compose_report(m, now, &r)) {
     answer a = serve(m, 0, &r);
-    accept(m, &a);
+    take_answer(m, &a);
   }
   for (int rank; receive_unlocked(m->pump, &rank, &r, sizeof r);) {
     answer a = serve(m, rank, &r);
@@ -152,13 +157,13 @@ static void follow(member *m, double now) {
   int rank;
   answer a;
   report r;
-  if (m->is_waiting && receive_unlocked(m->pump, &rank, &a, sizeof a)) accept(m, &a);
-  if (m->is_waiting || !compose(m, now, &r)) return;
+  if (m->is_waiting && receive_unlocked(m->pump, &rank, &a, sizeof a)) take_answer(m, &a);
+  if (m->is_waiting || !compose_report(m, now, &r)) return;
   send_unlocked(m->pump, 0, &r, sizeof r);
   m->is_waiting = true;
 }
 
-static void look(member *m, double now) {
+static void catch_up(member *m, double now) {
   pump *p = m->pump;
   if (p->claimed_count > p->written_count) m->busy_ms += now - m->looked_ms;
   m->looked_ms = now;
@@ -176,7 +181,7 @@ ending claim_until_settled(pump *p) {
   pthread_mutex_lock(&p->lock);
   for (;;) {
     double now = now_ms();
-    look(&m, now);
+    catch_up(&m, now);
     (j->team.rank ? follow : lead)(&m, now);
     if (j->team.rank ? m.has_left : !m.present_count) break;
     show_progress(&bar, written_by_all(&m), p->is_stopping);

@@ -2,7 +2,6 @@
 #ifndef HEDDLE_STREAM_DISK_H
 #define HEDDLE_STREAM_DISK_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -16,10 +15,7 @@ int read_fully(int fd, void *data, size_t bytes, uint64_t offset);
 int sync_data(int fd);
 int sync_folder(const char *path);
 
-// Whether it is "-", or something that exists and is neither a file nor a folder.
-bool is_pipe(const char *path);
-bool is_npy(const char *path);
-// The caller frees it.
-char *join(const char *start, const char *ending);
+// Enlarges a pipe's buffer if the system allows, so that its two ends wait less for each other.
+void widen_pipe(int fd);
 
 #endif

@@ -3,12 +3,13 @@
 // Items are numbered as in the input files. Each rank has four threads: the feeder reads and
 // submits, the writer collects and writes, the keeper makes that safe on disk, and the main thread
 // claims items. So neither storage nor the other ranks hold up the devices.
+//
+// A source is an --in, and a sink an --out. A buffer is carried if each item has its own value.
 #ifndef HEDDLE_STREAM_JOB_H
 #define HEDDLE_STREAM_JOB_H
 
 #include "tools/cli/cli.h"
 #include "tools/cli/stream/journal.h"
-#include "tools/cli/stream/team.h"
 
 // Until a pipe has ended, the end of the items is not known.
 #define OPEN_END UINT64_MAX
@@ -23,7 +24,7 @@ typedef struct {
   bool is_carried;
   uint64_t count;  // Of a carried file's items.
   void *value;     // Of one that is not carried.
-  size_t rounded;
+  size_t rounded;  // How many of its values were, in converting them to the buffer's type.
 } source;
 
 // One --out. A file is written as `part`, and takes its name when it is complete.
@@ -38,9 +39,11 @@ typedef struct {
   uint16_t *wide;  // For bf16 in a .npy file: an item as f32.
 } sink;
 
+// A snapshot is what one item hands to the next: this, and then each state buffer.
 typedef struct {
-  uint64_t pipe_hash, is_sealed;
-} memory_head;
+  uint64_t pipe_hash;
+  uint64_t is_sealed;  // All items are done, and only the outputs are left to rename.
+} snapshot_head;
 
 typedef struct {
   const arguments *args;
@@ -57,11 +60,10 @@ typedef struct {
   uint64_t pipe_hash;  // Of the items that have been taken from pipes.
 
   journal journal;
-  range_set done;  // On disk, by the leader's knowledge.
-  // What the last of those hands to the next: a memory_head, and then each state buffer.
-  char *memory;
-  bool has_memory;  // Records need that.
-  bool is_sealed;   // An earlier run did all the items, and had only the outputs to rename.
+  range_set done;        // On disk, by the leader's knowledge.
+  char *snapshot;        // As it is after those items.
+  bool needs_snapshots;  // There is a journal, and state or an input pipe.
+  bool is_sealed;        // By an earlier run.
 } job;
 
 // ---- sources.c
@@ -78,7 +80,8 @@ typedef enum { READ_DONE, READ_ENDED, READ_STOPPED, READ_FAILED } read_outcome;
 // Is called while a pipe has nothing. False gives up.
 typedef bool (*idle_function)(void *context);
 
-// Into `data`, by buffer. It has complained where it fails. The item joins *hash if it is whole.
+// Reads one item into `data`, by buffer id, and complains where it fails. If the item is whole,
+// what came from pipes is added to *hash.
 read_outcome read_item(job *j, uint64_t index, void *const *data, uint64_t *hash,
                        idle_function idle, void *context);
 // For after the last item: complains of a pipe that has more.
@@ -105,8 +108,8 @@ void close_sinks(job *j);
 
 // Sets job->done and the stream's state, and leaves the outputs open for the other items.
 void prepare_outputs(job *j);
-// Fills `memory` as it is after the items submitted so far, which it waits for.
-heddle_status remember(const job *j, char *memory, heddle_error **err);
+// Fills `snapshot` as it is after the items submitted so far, which it waits for.
+heddle_status fill_snapshot(const job *j, char *snapshot, heddle_error **err);
 // Records that all items are on disk, before the first output is renamed.
 void seal(job *j);
 

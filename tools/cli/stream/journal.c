@@ -23,7 +23,7 @@ typedef struct {
   uint64_t identity_bytes, range_capacity;
 } head;
 
-// The memory follows the last range that there is room for.
+// The snapshot follows the last range that there is room for.
 typedef struct {
   uint64_t checksum, sequence, range_count;
   range ranges[];
@@ -34,7 +34,7 @@ static size_t in_sectors(size_t bytes) {
 }
 
 static size_t slot_bytes(const journal *j) {
-  return in_sectors(sizeof(record) + j->range_capacity * sizeof(range) + j->memory_bytes);
+  return in_sectors(sizeof(record) + j->range_capacity * sizeof(range) + j->snapshot_bytes);
 }
 
 static uint64_t slot_offset(const journal *j, uint64_t slot) {
@@ -99,7 +99,7 @@ static bool read_head(journal *j) {
   return is_whole;
 }
 
-bool read_journal(journal *j, range_set *done, void *memory) {
+bool read_journal(journal *j, range_set *done, void *snapshot) {
   if (!read_head(j)) return false;
   record *r = allocate(slot_bytes(j), 1);
   for (uint64_t slot = 0; slot < 2; slot++) {
@@ -109,7 +109,7 @@ bool read_journal(journal *j, range_set *done, void *memory) {
     j->sequence = r->sequence;
     clear_ranges(done);
     add_ranges(done, &(range_set){r->ranges, r->range_count, 0});
-    memcpy(memory, r->ranges + j->range_capacity, j->memory_bytes);
+    memcpy(snapshot, r->ranges + j->range_capacity, j->snapshot_bytes);
   }
   free(r);
   return j->sequence;
@@ -129,7 +129,7 @@ static int lay_out(const journal *j) {
   return cause ? cause : sync_folder(j->path);
 }
 
-// Each rank leaves a few gaps, just behind the last item that was claimed.
+// Ranks finish their claims out of order, so a record needs room for a few ranges of each.
 void reset_journal(journal *j, int rank_count) {
   if (j->fd < 0) {
     j->fd = open(j->path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
@@ -144,12 +144,12 @@ void reset_journal(journal *j, int rank_count) {
 }
 
 // Ranges that there is no room for are left out, and so would be run again.
-int write_journal(journal *j, const range_set *done, const void *memory) {
+int write_journal(journal *j, const range_set *done, const void *snapshot) {
   record *r = allocate(slot_bytes(j), 1);
   r->sequence = j->sequence + 1;
   for (; r->range_count < done->count && r->range_count < j->range_capacity; r->range_count++)
     r->ranges[r->range_count] = done->items[r->range_count];
-  memcpy(r->ranges + j->range_capacity, memory, j->memory_bytes);
+  memcpy(r->ranges + j->range_capacity, snapshot, j->snapshot_bytes);
   r->checksum = checksum_of(j, r);
   int cause = write_fully(j->fd, r, slot_bytes(j), slot_offset(j, r->sequence % 2));
   if (!cause) cause = sync_data(j->fd);
@@ -158,9 +158,9 @@ int write_journal(journal *j, const range_set *done, const void *memory) {
   return cause;
 }
 
-void close_journal(journal *j, bool removes) {
+void close_journal(journal *j, bool should_remove) {
   if (!j->path) return;
-  if (removes) unlink(j->path);
+  if (should_remove) unlink(j->path);
   close(j->fd);
   free(j->path);
 }

@@ -11,18 +11,18 @@ typedef struct {
   int fd;
   // Lines of "what<tab>value", for all that must be the same to resume.
   const char *identity;
-  size_t memory_bytes;  // Of what the last item hands to the next, such as state.
+  size_t snapshot_bytes;  // See job.h.
   uint64_t range_capacity, sequence;
 } journal;
 
 // Opens the journal, if there is one, and refuses one that another run is using.
 void find_journal(journal *j);
 // False if it holds no record. Refuses one with another identity, and says what differs.
-bool read_journal(journal *j, range_set *done, void *memory);
+bool read_journal(journal *j, range_set *done, void *snapshot);
 // Makes it hold no record, and takes all the room that records will need.
 void reset_journal(journal *j, int rank_count);
 // Returns 0 or an errno. Whatever happens meanwhile, this record or the one before can be read.
-int write_journal(journal *j, const range_set *done, const void *memory);
-void close_journal(journal *j, bool removes);
+int write_journal(journal *j, const range_set *done, const void *snapshot);
+void close_journal(journal *j, bool should_remove);
 
 #endif

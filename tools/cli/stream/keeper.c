@@ -6,8 +6,8 @@
 #include "tools/cli/stream/pump.h"
 #include "tools/cli/timing.h"
 
-// A crash loses at most an eighth of the time so far, within these bounds; and snapshots take at
-// most a twentieth.
+// Records are an eighth of the run so far apart, within these bounds, so a crash loses no more than
+// that. They are further apart where snapshots would take over a twentieth of the time.
 static const double SHORTEST_MS = 100, LONGEST_MS = 5000, LOSS = 1.0 / 8, SNAPSHOT_SHARE = 1.0 / 20;
 static const double SNAPSHOT_POLL_MS = 5;
 
@@ -15,7 +15,7 @@ void take_snapshot(pump *p) {
   pthread_mutex_unlock(&p->lock);
   double start_ms = now_ms();
   heddle_error *err = NULL;
-  heddle_status status = remember(p->job, p->snapshot, &err);
+  heddle_status status = fill_snapshot(p->job, p->next_snapshot, &err);
   heddle_error_destroy(err);  // The writer meets the same failure.
   pthread_mutex_lock(&p->lock);
   p->snapshot_state = status == HEDDLE_OK ? SNAPSHOT_TAKEN : NO_SNAPSHOT;
@@ -26,7 +26,7 @@ void take_snapshot(pump *p) {
 // The written items that can be recorded now. They leave p->written.
 static range_set take_written(pump *p) {
   range_set taken = {0};
-  if (!p->job->has_memory) {
+  if (!p->job->needs_snapshots) {
     taken = p->written;
     p->written = (range_set){0};
   } else if (p->snapshot_state == SNAPSHOT_TAKEN && p->written_count >= p->snapshot_count) {
@@ -42,23 +42,28 @@ static void sync_written(pump *p) {
   if (taken.count && !p->has_lost_data) {
     pthread_mutex_unlock(&p->lock);
     bool is_synced = sync_sinks(j);
-    if (is_synced && j->has_memory) memcpy(j->memory, p->snapshot, j->journal.memory_bytes);
+    if (is_synced && j->needs_snapshots)
+      memcpy(j->snapshot, p->next_snapshot, j->journal.snapshot_bytes);
     pthread_mutex_lock(&p->lock);
-    if (is_synced) add_ranges(j->team.rank ? &p->to_report : &j->done, &taken);
-    if (!is_synced) stop_feeding(p, p->has_lost_data = true);
-    p->has_news |= is_synced;
+    if (is_synced) {
+      add_ranges(j->team.rank ? &p->to_report : &j->done, &taken);
+      p->has_unrecorded = true;
+    } else {
+      p->has_lost_data = true;
+      stop_feeding(p, true);
+    }
   }
   clear_ranges(&taken);
 }
 
 static void record(pump *p) {
   job *j = p->job;
-  if (!p->has_news || !j->journal.path) return;
+  if (!p->has_unrecorded || !j->journal.path) return;
   range_set done = {0};
   add_ranges(&done, &j->done);
-  p->has_news = false;
+  p->has_unrecorded = false;
   pthread_mutex_unlock(&p->lock);
-  int cause = write_journal(&j->journal, &done, j->memory);
+  int cause = write_journal(&j->journal, &done, j->snapshot);
   clear_ranges(&done);
   pthread_mutex_lock(&p->lock);
   if (cause && !p->has_failed) complain("cannot write '%s': %s", j->journal.path, strerror(cause));
@@ -82,7 +87,7 @@ static void keep_while_running(pump *p) {
       wait_for_change(p, left_ms);
       continue;
     }
-    if (p->job->has_memory && p->written.count) await_snapshot(p);
+    if (p->job->needs_snapshots && p->written.count) await_snapshot(p);
     sync_written(p);
     record(p);
     last_ms = now_ms();
@@ -94,12 +99,16 @@ void *run_keeper(void *object) {
   pump *p = object;
   pthread_mutex_lock(&p->lock);
   keep_while_running(p);
-  if (p->job->has_memory && p->written.count && p->written_count == p->fed_count) take_snapshot(p);
+  if (p->job->needs_snapshots && p->written.count && p->written_count == p->fed_count)
+    take_snapshot(p);
   sync_written(p);
   p->is_settled = true;
   pthread_cond_broadcast(&p->changed);
-  for (record(p); !p->is_closing || (p->has_news && p->job->journal.path); record(p))
+  while (!p->is_closing) {
+    record(p);
     if (!p->is_closing) wait_for_change(p, SHORTEST_MS);
+  }
+  record(p);
   pthread_mutex_unlock(&p->lock);
   return NULL;
 }

@@ -1,29 +1,28 @@
-// A team of MPI ranks, on hosts of one byte order. MPI's default handler ends the job on any error,
-// so no result is checked.
+// A team of MPI ranks. It needs MPI 3.0 at MPI_THREAD_FUNNELED.
+//
+// Messages are structs sent as bytes, so all ranks must run the same build, on hosts of one byte
+// order. Nothing relies on MPI to buffer a send, or to make progress between calls. Any error ends
+// the job, so no result is checked.
 #include <mpi.h>
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 #include "tools/cli/cli.h"
-#include "tools/cli/stream/team.h"
+
+// Reports go only to the leader and answers come only from it, so one tag serves for both.
+enum { LEADER = 0, TAG = 0 };
 
 static bool is_open;
 
-static bool is_question(const char *word) {
-  return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "--version");
-}
-
-team open_team(int *argc, char ***argv) {
-  team t = {.size = 1, .is_mpi = true};
-  if (*argc < 2 || !strcmp((*argv)[1], "help")) return t;
-  for (int i = 1; i < *argc && strcmp((*argv)[i], "--") != 0; i++)
-    if (is_question((*argv)[i])) return t;
-  if (strcmp((*argv)[1], "stream") != 0)
-    refuse("heddle-mpi has only the command 'stream'; 'heddle' has the others");
+team open_team(const char *command_name) {
+  team t = {.is_mpi = true};
   int provided;
-  MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
+  if (!equal(command_name, "stream"))
+    refuse("heddle-mpi has only the command 'stream'; 'heddle' has the others");
+  MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
   is_open = true;
+  // Since MPI 4.0, a launcher can choose another handler as the default.
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(MPI_COMM_WORLD, &t.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &t.size);
   speak_as_rank(t.rank);
@@ -32,7 +31,19 @@ team open_team(int *argc, char ***argv) {
 }
 
 void close_team(void) {
-  if (is_open) MPI_Finalize();
+  is_open = false;
+  MPI_Finalize();
+}
+
+// The standard says nothing of a rank that just exits: a launcher may leave the others waiting, or
+// lose the status.
+void abort_team(int status) {
+  int is_main = 0;
+  if (is_open) MPI_Is_thread_main(&is_main);
+  if (!is_main) return;
+  // A launcher may drop the output that it has not yet passed on, such as the cause.
+  nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+  MPI_Abort(MPI_COMM_WORLD, status);
 }
 
 // MPI_Wait would spin, on a core that another rank may need.
@@ -44,16 +55,18 @@ static void await(MPI_Request *request) {
 
 void broadcast_from_leader(void *data, size_t bytes) {
   MPI_Request request;
-  MPI_Ibcast(data, (int)bytes, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
+  MPI_Ibcast(data, (int)bytes, MPI_BYTE, LEADER, MPI_COMM_WORLD, &request);
   await(&request);
 }
 
 void gather_at_leader(const void *own, void *all, size_t bytes) {
   MPI_Request request;
-  MPI_Igather(own, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, 0, MPI_COMM_WORLD, &request);
+  MPI_Igather(own, (int)bytes, MPI_BYTE, all, (int)bytes, MPI_BYTE, LEADER, MPI_COMM_WORLD,
+              &request);
   await(&request);
 }
 
+// A host is the ranks that can share memory. They keep the order that they have in the job.
 void find_neighbours(uint64_t key, uint32_t *index, uint32_t *count) {
   MPI_Comm host;
   int rank, size;
@@ -72,17 +85,17 @@ void find_neighbours(uint64_t key, uint32_t *index, uint32_t *count) {
 }
 
 void send_message(int rank, const void *data, size_t bytes) {
-  MPI_Send(data, (int)bytes, MPI_BYTE, rank, 0, MPI_COMM_WORLD);
+  MPI_Send(data, (int)bytes, MPI_BYTE, rank, TAG, MPI_COMM_WORLD);
 }
 
-// A probe may only take a message in, for the next probe to find.
+// MPI promises only that repeated probes find a message. The first often just takes it in.
 bool receive_message(int *rank, void *data, size_t bytes) {
   MPI_Status status;
   int has_come = 0;
   for (int probe = 0; probe < 2 && !has_come; probe++)
-    MPI_Iprobe(MPI_ANY_SOURCE, 0, MPI_COMM_WORLD, &has_come, &status);
+    MPI_Iprobe(MPI_ANY_SOURCE, TAG, MPI_COMM_WORLD, &has_come, &status);
   if (!has_come) return false;
   *rank = status.MPI_SOURCE;
-  MPI_Recv(data, (int)bytes, MPI_BYTE, *rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+  MPI_Recv(data, (int)bytes, MPI_BYTE, *rank, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
   return true;
 }

@@ -19,7 +19,7 @@ progress start_progress(const job *j, uint64_t resumed) {
   bool is_terminal = isatty(STDERR_FILENO);
   double now = now_ms();
   return (progress){.is_shown = !j->team.rank && (is_terminal || j->args->progress),
-                    .is_terminal = is_terminal && !(term && !strcmp(term, "dumb")),
+                    .is_terminal = is_terminal && !(term && equal(term, "dumb")),
                     .total = j->items.end == OPEN_END ? OPEN_END : j->items.end - j->items.first,
                     .resumed = resumed,
                     .start_ms = now,

@@ -38,7 +38,8 @@ static void give_up(pump *p) {
 
 // ---- The feeder. A stream that has failed says so to the writer too, which tells the user.
 
-static bool may_go_on(void *object) {
+// Also takes a snapshot if the keeper wants one, since no item is being submitted now.
+static bool should_feed(void *object) {
   pump *p = object;
   pthread_mutex_lock(&p->lock);
   if (p->snapshot_state == SNAPSHOT_WANTED) take_snapshot(p);
@@ -64,14 +65,14 @@ static read_outcome feed_item(pump *p, uint64_t index) {
   heddle_error *err;
   heddle_stream_item item = {.size = sizeof item};
   heddle_status status = HEDDLE_TIMEOUT;
-  while (status == HEDDLE_TIMEOUT && may_go_on(p))
+  while (status == HEDDLE_TIMEOUT && should_feed(p))
     status = heddle_stream_acquire(j->stream, PATIENCE_NS, &item, NULL);
   if (status != HEDDLE_OK) return READ_STOPPED;
   uint64_t hash = j->pipe_hash;
-  read_outcome outcome = read_item(j, index, item.data, &hash, may_go_on, p);
+  read_outcome outcome = read_item(j, index, item.data, &hash, should_feed, p);
   if (outcome != READ_DONE) return outcome;
   status = heddle_stream_submit(j->stream, &err);
-  if (status == HEDDLE_INVALID) return succeeds(status, &err), READ_FAILED;
+  if (status == HEDDLE_INVALID && !succeeds(status, &err)) return READ_FAILED;
   heddle_error_destroy(err);
   if (status != HEDDLE_OK) return READ_STOPPED;
   j->pipe_hash = hash;
@@ -85,12 +86,13 @@ static void *run_feeder(void *object) {
   pump *p = object;
   heddle_error *err;
   read_outcome outcome = READ_DONE;
-  uint64_t index, limit = UINT64_MAX, told = limit;
+  uint64_t index, limit = UINT64_MAX, told_limit = limit;
   while (outcome == READ_DONE && next_item(p, &index, &limit)) {
-    if (limit != told) require(heddle_stream_limit(p->job->stream, told = limit, &err), &err);
+    if (limit != told_limit) require(heddle_stream_limit(p->job->stream, limit, &err), &err);
+    told_limit = limit;
     outcome = feed_item(p, index);
   }
-  if (outcome == READ_DONE) outcome = read_end(p->job, may_go_on, p);
+  if (outcome == READ_DONE) outcome = read_end(p->job, should_feed, p);
   pthread_mutex_lock(&p->lock);
   p->has_fed_all = outcome == READ_ENDED;
   if (outcome == READ_FAILED) stop_feeding(p, true);
@@ -141,7 +143,7 @@ static void start_thread(pthread_t *thread, void *(*run)(void *), pump *p) {
 }
 
 void start_pump(pump *p, job *j) {
-  *p = (pump){.job = j, .snapshot = allocate(j->journal.memory_bytes, 1)};
+  *p = (pump){.job = j, .next_snapshot = allocate(j->journal.snapshot_bytes, 1)};
   pthread_condattr_t attributes;
   pthread_condattr_init(&attributes);
   pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
@@ -166,5 +168,5 @@ void stop_pump(pump *p) {
   clear_ranges(&p->to_write);
   clear_ranges(&p->written);
   clear_ranges(&p->to_report);
-  free(p->snapshot);
+  free(p->next_snapshot);
 }

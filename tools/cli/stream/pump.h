@@ -1,4 +1,5 @@
-// The threads that move one rank's items from the inputs, through the stream, onto the disk.
+// A pump is the three threads that move one rank's items from the inputs, through the stream, onto
+// the disk. See job.h.
 #ifndef HEDDLE_STREAM_PUMP_H
 #define HEDDLE_STREAM_PUMP_H
 
@@ -11,23 +12,23 @@ typedef struct {
   job *job;
   pthread_t feeder, writer, keeper;
   latencies latencies;  // The writer's.
-  char *snapshot;       // A later job->memory, which waits for its items to be written.
+  char *next_snapshot;  // Becomes job->snapshot once its items are on disk.
 
   pthread_mutex_t lock;  // Over what follows, and job->done.
   pthread_cond_t changed;
-  // A claimed item leaves the first set when it is read, and the second for the third when it is
-  // written. Once synced it joins job->done on the leader, and elsewhere the last.
+  // A claimed item is in `to_feed` until it is read, and in `to_write` until it moves to `written`.
+  // Once it is synced it moves to job->done on the leader, and to `to_report` on any other rank.
   range_set to_feed, to_write, written, to_report;
   uint64_t claimed_count, fed_count, written_count;
-  bool has_all_claims;
-  bool is_stopping;    // Submits no more.
-  bool has_failed;     // And has complained.
-  bool has_lost_data;  // A sync has failed, so nothing since the one before can be trusted.
-  bool has_fed_all;    // And a pipe has ended where it should.
-  bool is_drained;     // The feeder and the writer have ended.
-  bool is_settled;     // And all that they wrote has been synced.
-  bool is_closing;
-  bool has_news;  // job->done is ahead of the journal.
+  bool has_all_claims;  // The leader has no more items to give.
+  bool is_stopping;     // Submits no more.
+  bool has_failed;      // And has complained.
+  bool has_lost_data;   // A sync has failed, so nothing since the one before can be trusted.
+  bool has_fed_all;     // And a pipe has ended where it should.
+  bool is_drained;      // The feeder and the writer have ended.
+  bool is_settled;      // And all that they wrote has been synced.
+  bool is_closing;      // Every rank has settled, so the keeper makes its last record.
+  bool has_unrecorded;  // job->done is ahead of the journal.
   enum { NO_SNAPSHOT, SNAPSHOT_WANTED, SNAPSHOT_TAKEN } snapshot_state;
   uint64_t snapshot_count;  // Of the items that had been fed.
   double snapshot_ms;       // How long that held up the feeder.
@@ -45,7 +46,7 @@ void wait_for_change(pump *p, double most_ms);
 // ---- keeper.c
 
 void *run_keeper(void *object);
-// Called with the lock held, which it releases meanwhile.
+// Fills next_snapshot, between two items. Called with the lock held, which it releases meanwhile.
 void take_snapshot(pump *p);
 
 #endif

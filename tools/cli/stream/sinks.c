@@ -12,10 +12,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tools/cli/paths.h"
 #include "tools/cli/stream/disk.h"
 #include "tools/cli/stream/job.h"
 
-enum { MOST_HEADER_BYTES = 320, HEADER_ALIGNMENT = 64, COUNT_DIGITS = 20, PIPE_BYTES = 1 << 20 };
+enum { MOST_HEADER_BYTES = 320, HEADER_ALIGNMENT = 64, COUNT_DIGITS = 20 };
 
 // Its size does not depend on the count, which may be known only at the end.
 static size_t format_header(const sink *s, uint64_t count, char header[MOST_HEADER_BYTES]) {
@@ -41,24 +42,32 @@ static uint64_t offset_of(const job *j, const sink *s, uint64_t index) {
   return s->header_bytes + (index - j->items.first) * s->item_bytes;
 }
 
+static void spare_files(const sink *s, const pair_list *files) {
+  for (size_t i = 0; i < files->count; i++)
+    if (is_same_target(files->items[i].value, s->part))
+      refuse("cannot write '%s': its partial file would replace '%s'", s->path,
+             files->items[i].value);
+}
+
 static void plan_file(const job *j, sink *s) {
-  s->target = realpath(s->path, NULL);
-  if (!s->target) s->target = join(s->path, "");
+  s->target = follow_links(s->path);
   if (s->info.role == HEDDLE_STATE) return;
   s->part = join(s->target, ".part");
   if (is_npy(s->path)) s->header_bytes = format_header(s, 0, (char[MOST_HEADER_BYTES]){0});
-  if (is_npy(s->path) && s->info.type == HEDDLE_BF16) s->wide = allocate(s->item_bytes *= 2, 1);
+  if (is_npy(s->path) && s->info.type == HEDDLE_BF16) {
+    s->item_bytes *= 2;
+    s->wide = allocate(s->item_bytes, 1);
+  }
   if (j->items.end != OPEN_END && s->item_bytes &&
       j->items.end - j->items.first > INT64_MAX / 2 / s->item_bytes)
     refuse("cannot write '%s': no file holds so many items", s->path);
-  for (size_t i = 0; i < j->source_count; i++)
-    if (is_same_target(j->sources[i].path, s->part))
-      refuse("cannot write '%s': its partial file is the input '%s'", s->path, s->part);
+  spare_files(s, &j->args->inputs);
+  spare_files(s, &j->args->outputs);
 }
 
 // Nothing is lost in /dev/null by writing it again, or out of order.
 static void plan_pipe(job *j, const sink *s) {
-  if (!strcmp(s->path, "/dev/null")) return;
+  if (equal(s->path, "/dev/null")) return;
   if (j->team.is_mpi) refuse("each rank writes its own items, so '%s' must be a file", s->path);
   if (is_npy(s->path)) refuse("'%s' is a pipe, which can hold only raw elements", s->path);
   j->has_pipe_out |= s->info.role != HEDDLE_STATE;
@@ -73,10 +82,8 @@ void plan_sinks(job *j, const heddle_graph *graph, const heddle_options *options
     *s = (sink){given->items[i].value, .info.size = sizeof s->info, .fd = -1};
     require(heddle_graph_buffer(graph, j->machine, options, given->items[i].name, &s->info, &err),
             &err);
-    if (s->info.role != HEDDLE_OUTPUT && s->info.role != HEDDLE_STATE)
-      refuse("--out takes outputs and state, and '%s' is neither", s->info.name);
+    require_role(&s->info, HEDDLE_OUTPUT);
     s->item_bytes = s->info.bytes;
-    if (strcmp(s->path, "/dev/null") != 0) check_output_path(j->args, i);
     if (is_pipe(s->path))
       plan_pipe(j, s);
     else
@@ -88,6 +95,7 @@ static _Noreturn void cannot_write(const char *path, int cause) {
   fail("cannot write '%s': %s", path, strerror(cause));
 }
 
+// See the top of the file. One process needs no such care.
 static void size_for_ranks(const job *j, const sink *s) {
   if (j->team.size > 1 && truncate(s->part, (off_t)offset_of(j, s, j->items.end)) != 0)
     cannot_write(s->part, errno);
@@ -129,9 +137,9 @@ void recover_sinks(job *j) {
 }
 
 static int open_pipe(const char *path) {
-  int fd = strcmp(path, "-") != 0 ? open(path, O_WRONLY | O_CLOEXEC) : dup(STDOUT_FILENO);
+  int fd = !equal(path, "-") ? open(path, O_WRONLY | O_CLOEXEC) : dup(STDOUT_FILENO);
   if (fd < 0) cannot_write(path, errno);
-  (void)fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
+  widen_pipe(fd);
   return fd;
 }
 
@@ -156,6 +164,7 @@ bool write_item(const job *j, uint64_t index, void *const *data) {
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
     if (s->fd < 0) continue;
     const uint16_t *item = data[s->id];
+    // A bf16 is the upper half of an f32, and the lower halves stay zero.
     for (size_t e = 0; s->wide && e < s->info.bytes / sizeof *item; e++)
       s->wide[2 * e + 1] = item[e];
     if (!succeeds_in_writing(s, write_fully(s->fd, s->wide ? s->wide : item, s->item_bytes,
@@ -184,18 +193,27 @@ static void finish_file(const job *j, const sink *s) {
   if (cause) cannot_write(s->path, cause);
 }
 
+static int sync_file(const char *path) {
+  int fd = open(path, O_RDONLY | O_CLOEXEC);
+  if (fd < 0) return errno;
+  int cause = sync_data(fd);
+  close(fd);
+  return cause ? cause : sync_folder(path);
+}
+
+static int write_to_pipe(const char *path, const void *data, size_t bytes) {
+  int fd = open_pipe(path), cause = write_fully(fd, data, bytes, NO_OFFSET);
+  close(fd);
+  return cause;
+}
+
 static void save_state(const job *j, const sink *s) {
   heddle_error *err;
   void *value = allocate(s->info.bytes, 1);
   require(heddle_stream_read(j->stream, s->id, value, s->info.bytes, &err), &err);
   if (s->target) require(heddle_array_save(s->path, &s->info, value, &err), &err);
-  int fd = s->target ? open(s->target, O_RDONLY | O_CLOEXEC) : open_pipe(s->path);
-  int cause = fd < 0      ? errno
-              : s->target ? sync_data(fd)
-                          : write_fully(fd, value, s->info.bytes, NO_OFFSET);
-  if (!cause && s->target) cause = sync_folder(s->target);
+  int cause = s->target ? sync_file(s->target) : write_to_pipe(s->path, value, s->info.bytes);
   if (cause) cannot_write(s->path, cause);
-  close(fd);
   free(value);
 }
 

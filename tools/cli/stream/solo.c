@@ -4,12 +4,14 @@
 
 #include "tools/cli/stream/team.h"
 
-team open_team(int *argc, char ***argv) {
-  (void)argc, (void)argv;
+team open_team(const char *command_name) {
+  (void)command_name;
   return (team){.size = 1};
 }
 
 void close_team(void) {}
+
+void abort_team(int status) { (void)status; }
 
 void broadcast_from_leader(void *data, size_t bytes) { (void)data, (void)bytes; }
 

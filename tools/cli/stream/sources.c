@@ -8,20 +8,21 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "tools/cli/paths.h"
 #include "tools/cli/stream/disk.h"
 #include "tools/cli/stream/job.h"
 
-enum { IDLE_MS = 50, PIPE_BYTES = 1 << 20 };
+enum { IDLE_MS = 50 };
 
 // A named pipe is opened without waiting for its writer, which may be busy with another.
 static void open_pipe(job *j, source *s) {
   if (j->team.is_mpi) refuse("each rank reads its own items, so '%s' must be a file", s->path);
   if (is_npy(s->path)) refuse("'%s' is a pipe, which must hold raw elements", s->path);
   if (s->info.role == HEDDLE_STATE) refuse("state '%s' cannot come from a pipe", s->name);
-  bool is_stdin = !strcmp(s->path, "-");
+  bool is_stdin = equal(s->path, "-");
   s->fd = is_stdin ? dup(STDIN_FILENO) : open(s->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (s->fd < 0) refuse("cannot read '%s': %s", s->path, strerror(errno));
-  (void)fcntl(s->fd, F_SETPIPE_SZ, PIPE_BYTES);
+  widen_pipe(s->fd);
   j->has_pipe_in = s->is_carried = true;
 }
 
@@ -29,13 +30,10 @@ static void open_pipe(job *j, source *s) {
 static heddle_shape open_source(job *j, source *s, const heddle_graph *graph) {
   heddle_error *err;
   require(heddle_graph_buffer(graph, NULL, NULL, s->name, &s->info, &err), &err);
-  if (s->info.role != HEDDLE_INPUT && s->info.role != HEDDLE_STATE)
-    refuse("--in takes inputs and state, and '%s' is neither", s->name);
-  for (const source *earlier = j->sources; earlier < s; earlier++) {
-    if (!strcmp(earlier->name, s->name)) refuse("--in gives '%s' twice", s->name);
-    if (!earlier->reader && !strcmp(earlier->path, s->path))
+  require_role(&s->info, HEDDLE_INPUT);
+  for (const source *earlier = j->sources; earlier < s; earlier++)
+    if (!earlier->reader && equal(earlier->path, s->path))
       refuse("only one input can come from the pipe '%s'", s->path);
-  }
   if (is_pipe(s->path)) {
     open_pipe(j, s);
     return (heddle_shape){0};
@@ -64,14 +62,14 @@ static void load_value(source *s) {
   heddle_array_destroy(array);
 }
 
-// OPEN_END where no file tells.
+// Decides what each ambiguous file is, and gives the number of items; OPEN_END where no file tells.
 static uint64_t count_in_files(job *j) {
-  bool has_run = false;
+  bool has_items = false;
   const source *first = NULL;
   for (source *s = j->sources; s < j->sources + j->source_count; s++)
-    has_run |= s->is_carried && !is_ambiguous(s);
+    has_items |= s->is_carried && !is_ambiguous(s);
   for (source *s = j->sources; s < j->sources + j->source_count; s++) {
-    if (has_run && is_ambiguous(s)) s->is_carried = false;
+    if (has_items && is_ambiguous(s)) s->is_carried = false;
     if (!s->is_carried || !s->reader) continue;
     if (first && first->count != s->count)
       refuse("'%s' has %" PRIu64 " items, but '%s' has %" PRIu64, first->path, first->count,
@@ -115,19 +113,6 @@ void open_sources(job *j, const heddle_graph *graph, heddle_options *options) {
     if (!s->is_carried) load_value(s);
 }
 
-static void check_values(const job *j, const heddle_plan *plan) {
-  heddle_error *err;
-  for (uint32_t id = 0; id < heddle_plan_buffer_count(plan); id++) {
-    heddle_buffer_info info = {.size = sizeof info};
-    require(heddle_plan_buffer(plan, id, &info, &err), &err);
-    for (source *s = j->sources; s < j->sources + j->source_count; s++)
-      info.needs_value &= s->id != id;
-    if (info.needs_value)
-      refuse("input '%s' has no value; give it one with --in %s=FILE, or with 'init' in the graph",
-             info.name, info.name);
-  }
-}
-
 void write_sources(job *j) {
   heddle_error *err;
   for (source *s = j->sources; s < j->sources + j->source_count; s++) {
@@ -135,7 +120,6 @@ void write_sources(job *j) {
     if (s->value)
       require(heddle_stream_write(j->stream, s->id, s->value, s->info.bytes, &err), &err);
   }
-  check_values(j, heddle_stream_plan(j->stream));
 }
 
 void close_sources(job *j) {
@@ -171,7 +155,8 @@ static read_outcome read_pipe(const source *s, char *into, size_t bytes, size_t 
 }
 
 // The items may end only between two of them, where no end was set, and in all pipes at once.
-// A signal ends the pipe's writer too, so after one an end says nothing.
+// A signal ends the pipe's writer too, so after one an end says nothing. `idle` is NULL where items
+// are skipped, and those must all be there.
 static read_outcome read_pipes(const job *j, uint64_t index, void *const *data, uint64_t *hash,
                                idle_function idle, void *context) {
   const source *ended = NULL;
@@ -181,11 +166,17 @@ static read_outcome read_pipes(const job *j, uint64_t index, void *const *data, 
     if (s->reader) continue;
     read_outcome outcome = read_pipe(s, data[s->id], s->info.bytes, &got, idle, context);
     if (outcome == READ_STOPPED || outcome == READ_FAILED) return outcome;
-    if (outcome == READ_ENDED) ended = s, got_of_ended = got;
+    if (outcome == READ_ENDED) {
+      ended = s;
+      got_of_ended = got;
+    }
     longer_hash = XXH3_64bits_withSeed(data[s->id], got, longer_hash);
     total += got;
   }
-  if (!ended) return *hash = longer_hash, READ_DONE;
+  if (!ended) {
+    *hash = longer_hash;
+    return READ_DONE;
+  }
   if (idle && !idle(context)) return READ_STOPPED;
   if (idle && !total && j->items.end == OPEN_END) return READ_ENDED;
   complain("'%s' ends too soon: item %" PRIu64 " has %zu of its %zu bytes", ended->path, index,

@@ -27,11 +27,10 @@ static uint64_t hash_visible_devices(const arguments *args) {
 }
 
 // Ranks that see the same devices divide them. Where they are more, several share one.
-static void open_machine(job *j) {
+static void choose_devices(job *j) {
   heddle_error *err;
   uint32_t index, ranks;
-  require(heddle_machine_open(j->args->devices, j->args->topology, &j->machine, &err), &err);
-  if (heddle_machine_notice(j->machine)) note("%s", heddle_machine_notice(j->machine));
+  j->machine = open_machine(j->args);
   find_neighbours(j->team.size > 1 ? hash_visible_devices(j->args) : 0, &index, &ranks);
   if (ranks == 1) return;
   heddle_machine *whole = j->machine;
@@ -43,12 +42,10 @@ static void open_machine(job *j) {
 }
 
 static void refuse_state(const job *j) {
-  heddle_error *err;
   const heddle_plan *plan = heddle_stream_plan(j->stream);
   const char *name = j->info.hidden_state;
   for (uint32_t id = heddle_plan_buffer_count(plan); id-- > 0;) {
-    heddle_buffer_info info = {.size = sizeof info};
-    require(heddle_plan_buffer(plan, id, &info, &err), &err);
+    heddle_buffer_info info = describe_buffer(plan, id);
     if (info.role == HEDDLE_STATE) name = info.name;
   }
   if (name)
@@ -61,15 +58,17 @@ static void refuse_state(const job *j) {
 static void create_stream(job *j, const heddle_graph *graph, const heddle_options *options) {
   heddle_error *err;
   const char **carried = allocate(j->source_count + j->sink_count, sizeof *carried);
-  heddle_stream_options wishes = {
-      .size = sizeof wishes, .depth = j->args->depth, .mode = j->args->mode, .carried = carried};
+  heddle_stream_options stream_options = {.size = sizeof stream_options,
+                                          .depth = j->args->depth,
+                                          .mode = j->args->mode,
+                                          .carried = carried};
   for (const source *s = j->sources; s < j->sources + j->source_count; s++)
-    if (s->is_carried) carried[wishes.carried_count++] = s->name;
+    if (s->is_carried) carried[stream_options.carried_count++] = s->name;
   for (const sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
-    if (s->info.role == HEDDLE_OUTPUT) carried[wishes.carried_count++] = s->info.name;
+    if (s->info.role == HEDDLE_OUTPUT) carried[stream_options.carried_count++] = s->info.name;
   heddle_machine_wake(j->machine);
   heddle_status status =
-      heddle_stream_create(graph, j->machine, options, &wishes, &j->stream, &err);
+      heddle_stream_create(graph, j->machine, options, &stream_options, &j->stream, &err);
   if (status != HEDDLE_OK) heddle_machine_destroy(j->machine);  // Its thread must end before we do.
   require(status, &err);
   free(carried);
@@ -82,14 +81,13 @@ static void create_stream(job *j, const heddle_graph *graph, const heddle_option
 
 static void set_up(job *j, const heddle_graph *graph) {
   heddle_options options = options_of(j->args);
-  // Streams that share a hardware queue wait for each other, and each device has several.
-  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0);
-  open_machine(j);
+  choose_devices(j);
   open_sources(j, graph, &options);
   plan_sinks(j, graph, &options);
   create_stream(j, graph, &options);
   free((void *)options.input_shapes);
   if (j->team.is_mpi) refuse_state(j);
+  require_values(j->args, heddle_stream_plan(j->stream));
   write_sources(j);
   if (!j->sink_count) note("there is no --out, so no result is downloaded or saved");
   ignore_write_signals();
@@ -110,11 +108,11 @@ static int conclude(job *j, const pump *p, ending end, run_result *result) {
   uint64_t count = count_items(&j->done);
   bool has_all = (j->items.end == OPEN_END || count == j->items.end - j->items.first) &&
                  (!j->has_pipe_in || p->has_fed_all);
-  result->is_complete = has_all && !end.has_failed && !p->has_failed;
+  bool has_failed = end.has_failed || p->has_failed;
+  result->is_complete = has_all && !has_failed;
   if (!result->is_complete) {
     say_what_is_kept(j);
-    return end.signal && !end.has_failed && !p->has_failed ? EXIT_BY_SIGNAL + end.signal
-                                                           : EXIT_FAILURE;
+    return end.signal && !has_failed ? EXIT_BY_SIGNAL + end.signal : EXIT_FAILURE;
   }
   j->items.end = j->items.first + count;
   seal(j);
@@ -137,6 +135,9 @@ static int run_items(job *j, double start_ms) {
   return status;
 }
 
+// CUDA streams that share a hardware queue wait for each other, and each device has several.
+void prepare_for_stream(void) { setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0); }
+
 int stream_command(const arguments *args, team members) {
   double start_ms = now_ms();
   job j = {.args = args, .team = members};
@@ -150,6 +151,6 @@ int stream_command(const arguments *args, team members) {
   heddle_graph_destroy(graph);
   clear_ranges(&j.done);
   free((void *)j.journal.identity);
-  free(j.memory);
+  free(j.snapshot);
   return status;
 }

@@ -8,6 +8,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "tools/cli/paths.h"
+
+// A machine has no more devices than this.
 enum { MOST_DEVICES = 32, NAME_BYTES = 65 };
 
 typedef struct {
@@ -34,21 +37,21 @@ typedef struct {
 
 void add_latency(latencies *all, uint64_t ns) {
   if (!all->count++ || ns < all->least_ns) all->least_ns = ns;
-  all->steps[(int)fmin(log2((double)ns + 1) * STEPS_AN_OCTAVE, LATENCY_STEPS - 1)]++;
+  all->bins[(int)fmin(log2((double)ns + 1) * BINS_PER_OCTAVE, LATENCY_BINS - 1)]++;
 }
 
 static void merge_latencies(latencies *all, const latencies *more) {
   if (more->count && (!all->count || more->least_ns < all->least_ns))
     all->least_ns = more->least_ns;
   all->count += more->count;
-  for (int step = 0; step < LATENCY_STEPS; step++) all->steps[step] += more->steps[step];
+  for (int bin = 0; bin < LATENCY_BINS; bin++) all->bins[bin] += more->bins[bin];
 }
 
 static double percentile_us(const latencies *all, uint64_t percent) {
-  int step = 0;
+  int bin = 0;
   if (!all->count) return 0;
-  for (uint64_t seen = 0; (seen += all->steps[step]) <= all->count * percent / 100;) step++;
-  return fmax(exp2((step + 0.5) / STEPS_AN_OCTAVE), (double)all->least_ns) / 1e3;
+  for (uint64_t seen = 0; (seen += all->bins[bin]) <= all->count * percent / 100;) bin++;
+  return fmax(exp2((bin + 0.5) / BINS_PER_OCTAVE), (double)all->least_ns) / 1e3;
 }
 
 int decimals_for(double value) { return value >= 100 || !value ? 0 : value >= 1 ? 2 : 4; }
@@ -145,12 +148,6 @@ static void print_json(const summary *s, FILE *to) {
   json_decref(root);
 }
 
-static bool has_items_on_stdout(const job *j) {
-  for (const sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
-    if (!strcmp(s->path, "-") || !strcmp(s->path, "/dev/stdout")) return true;
-  return false;
-}
-
 void summarize(const job *j, const latencies *own, const run_result *result) {
   rank_tally tally = {.latencies = *own};
   rank_tally *ranks = allocate(j->team.rank ? 0 : (size_t)j->team.size, sizeof tally);
@@ -159,7 +156,7 @@ void summarize(const job *j, const latencies *own, const run_result *result) {
   if (!j->team.rank) {
     summary s = {.job = j, .result = result, .ranks = ranks};
     for (int r = 0; r < j->team.size; r++) merge_latencies(&s.latencies, &ranks[r].latencies);
-    (j->args->json ? print_json : print_text)(&s, has_items_on_stdout(j) ? stderr : stdout);
+    (j->args->json ? print_json : print_text)(&s, report_file(j->args));
   }
   free(ranks);
 }

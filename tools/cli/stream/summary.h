@@ -4,12 +4,13 @@
 
 #include "tools/cli/stream/job.h"
 
-enum { STEPS_AN_OCTAVE = 32, LATENCY_STEPS = 44 * STEPS_AN_OCTAVE };
+enum { BINS_PER_OCTAVE = 32, LATENCY_BINS = 44 * BINS_PER_OCTAVE };
 
-// From an item's submission to its result, on a logarithmic scale. All zeros is empty.
+// A histogram of the times from an item's submission to its result, on a logarithmic scale. All
+// zeros is an empty one.
 typedef struct {
   uint64_t count, least_ns;
-  uint64_t steps[LATENCY_STEPS];
+  uint64_t bins[LATENCY_BINS];
 } latencies;
 
 void add_latency(latencies *all, uint64_t ns);

@@ -1,5 +1,5 @@
 // The processes that share a stream. `heddle` links solo.c, which has one; `heddle-mpi` links
-// mpi.c. Only the main thread may call these. Rank 0 leads.
+// mpi.c. Only the main thread may call these. Rank 0 is the leader.
 #ifndef HEDDLE_STREAM_TEAM_H
 #define HEDDLE_STREAM_TEAM_H
 
@@ -12,9 +12,13 @@ typedef struct {
   bool is_mpi;
 } team;
 
-// Comes before the command line is read, so that only one rank complains about it.
-team open_team(int *argc, char ***argv);
+// Comes before the options are read, so that only one rank complains about them. Refuses a command
+// that this program does not have.
+team open_team(const char *command_name);
 void close_team(void);
+// Ends every rank with that exit status. Any thread may call it. It returns where there is no
+// other rank, or where this thread cannot reach them.
+void abort_team(int status);
 
 // Every rank makes these calls, in the same order.
 void broadcast_from_leader(void *data, size_t bytes);
