@@ -1,4 +1,7 @@
-// A player of plans. It decides nothing: it launches segments as ir/plan.h says.
+// What a backend does for the API. It decides nothing: it launches segments as ir/plan.h says.
+//
+// A *player* is a backend's state for one exec. A *playbill* is what it is made from, and a *cue*
+// tells it to run one replay.
 #ifndef HD_BACKEND_BACKEND_H
 #define HD_BACKEND_BACKEND_H
 
@@ -7,7 +10,6 @@
 #include "engine/backend/stamps.h"
 #include "engine/ir/code.h"
 #include "engine/ir/rewrites.h"
-#include "kernels/map.h"
 
 typedef struct {
   const hd_plan *plan;
@@ -15,13 +17,13 @@ typedef struct {
   const hd_code *code;      // Of that, for CUDA.
   hd_rewrites rewrites;
   heddle_capture capture;
-  uint64_t stress_seed;  // For cpu devices.
-  uint32_t slot_count;   // 0 stands for 1.
-                         // Of one exec. Each is NULL unless it is wanted.
-  hd_stamps *stamps;
-  const char *const *range_names;
+  uint64_t stress_seed;            // For cpu devices.
+  uint32_t slot_count;             // 0 stands for 1.
+  hd_stamps *stamps;               // NULL unless the exec is traced.
+  const char *const *range_names;  // NULL unless a tool listens; see ranges.h.
 } hd_playbill;
 
+// How a port uses the memory that the caller has bound to it.
 typedef enum {
   HD_UNBOUND,
   HD_BOUND_IN_PLACE,
@@ -43,20 +45,21 @@ static inline bool hd_binding_is_copied(const hd_binding *binding) {
 // Whether its copies go through pinned memory. A replica in host memory needs none.
 bool hd_is_staged(const hd_port *port, hd_binding_kind kind);
 
-// One launch. What it points to is read before the launch returns.
+// How many of the latest replays a cue can name.
+enum { HD_RECENT_COUNT = 16 };
+
+// What it points to is read before the launch returns.
 typedef struct {
-  uint64_t replay;  // From 1.
-  uint64_t
-      follows;  // 0, or one of the last HD_RECENT_COUNT replays, which must end before it starts.
+  uint64_t replay;   // From 1.
+  uint64_t follows;  // 0, or a recent replay that must end before this one starts.
   uint32_t slot;
   const hd_value *scalars;
   const hd_binding *bindings;  // By port; NULL where none is bound.
-  bool has_copies;
-  void *stream;
+  bool has_copies;             // Whether any binding is copied.
+  void *stream;                // The caller's, in whose order the replay runs; or NULL.
 } hd_cue;
 
-enum { HD_RECENT_COUNT = 16 };
-
+// What a backend needs to wait for one replay on another thread.
 typedef union {
   uint64_t replay;
   void *event;
@@ -68,17 +71,21 @@ typedef struct {
   // Runs the plan's setup too. The player lives until `arena` ends, and then waits for its work.
   hd_status (*create)(const hd_playbill *bill, const hd_layout *layout, hd_arena *arena,
                       void **player, hd_error *err);
-  // No replay may be running. `callers` is the memory of a port that is in place, else NULL.
+  // Makes one of a port's copies, to or from the whole buffer at `host`, and waits for it. No
+  // replay may be running. `callers` is the memory of a port that is in place, else NULL.
   hd_status (*copy)(void *player, uint32_t slot, const hd_host_copy *copy, char *callers,
                     char *host, bool to_device, hd_error *err);
   // Checks that a port can be bound to binding->memory, sets the kind, and takes what its copies
   // need. After HEDDLE_NO_MEMORY the player is still usable.
   hd_status (*bind)(void *player, uint32_t slot, uint32_t port, hd_binding *binding, hd_error *err);
+  // Queues a replay, and allocates nothing. It waits only where the queue is full, or the host has
+  // to read a condition.
   hd_status (*launch)(void *player, const hd_cue *cue, hd_error *err);
   // For a replay that has been launched and not yet seen to end. HEDDLE_TIMEOUT leaves *err alone.
   hd_status (*wait)(void *player, uint64_t replay, uint64_t timeout_ns, hd_error *err);
-  // For a replay that has been launched. Each watch that is set must be awaited once, which any
-  // thread may do. That sleeps until the replay has ended, and gives its outcome.
+  // For a replay that has been launched. Each watch that is set must be awaited once, on a thread
+  // of Heddle's own, whose CUDA context may change. That sleeps until the replay has ended, and
+  // gives its outcome.
   hd_status (*watch)(void *player, uint64_t replay, hd_watch *out, hd_error *err);
   hd_status (*await)(const void *player, hd_watch watch);
   // Notes how far the earliest replay that has not been seen to end has got.
@@ -96,33 +103,7 @@ typedef struct {
   hd_status (*fetch_stamps)(void *player, hd_error *err);
 } hd_backend;
 
-// The arguments of one launch, as cudaLaunchKernel and host functions take them.
-typedef struct {
-  const hd_launch *launch;
-  hd_value *values;
-  void **pointers;  // To each value, or to the bytes of an aggregate.
-  bool uses_scalars;
-} hd_arguments;
-
-// `bases` holds the address of each allocation. Arguments that use scalars are left zero.
-hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char *const *bases,
-                               hd_arena *arena);
-
-// Takes the addresses from `bases` again. Returns whether any has changed.
-bool hd_arguments_move(const hd_arguments *arguments, const hd_use *uses, char *const *bases);
-
-// Works out a formula over scalars into `place`. Returns whether that has changed.
-bool hd_formula_update(const hd_formula *formula, const hd_value *scalars,
-                       const hd_workspace *workspace, void *place);
-
-// Works out the arguments and fields that depend on scalars. Returns whether any has changed.
-bool hd_arguments_update(const hd_arguments *arguments, const hd_value *scalars,
-                         const hd_workspace *workspace);
-
-// The most terms in any formula of the plan, and at least 1.
-uint32_t hd_most_terms(const hd_plan *plan);
-
-// Goes through the numbers of the bits that are set.
+// A loop in which `bit` is the index of each bit of `set` that is 1, lowest first.
 // NOLINTBEGIN(bugprone-macro-parentheses): `bit` is declared.
 #define HD_FOR_BITS(bit, set)                                             \
   for (uint64_t bit##_left = (set), bit;                                  \

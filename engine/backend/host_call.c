@@ -35,10 +35,3 @@ heddle_host_call hd_host_call_make(const hd_program *program, const hd_step *ste
   memcpy(call.block, launch->block, sizeof call.block);
   return call;
 }
-
-hd_status hd_fail_in_function(const hd_program *program, const hd_step *step, const char *what,
-                              int result, hd_error *err) {
-  const hd_task *task = &program->tasks.items[step->tasks.items[0]];
-  return HD_FAIL(err, HEDDLE_FAULT, task->pos, "node '%s' failed: its %s returned %d", task->name,
-                 what, result);
-}

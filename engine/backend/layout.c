@@ -1,8 +1,9 @@
-// Only temps share a berth, so each berth has one kind of tenant.
+// Only temps share a berth, so a whole berth is kept once, repeated for each slot, or left out.
 #include "engine/backend/layout.h"
 
 #include "kernels/map.h"
 
+// By allocation, a bit for each device whose steps touch it.
 static uint32_t *find_users(const hd_plan *plan, hd_arena *arena) {
   uint32_t *users = HD_NEW_ARRAY(arena, uint32_t, plan->allocations.count);
   for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;

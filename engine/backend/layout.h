@@ -16,12 +16,12 @@ typedef struct {
 
 typedef HD_VEC(hd_host_copy) hd_host_copies;
 
-// A buffer that is no temp.
+// A *port* is a buffer that the caller can reach: an input, an output or state.
 typedef struct {
   const hd_buffer *buffer;
   hd_host_copies uploads, downloads;
   bool is_per_slot;
-  uint32_t allocation;  // That is the caller's memory itself, or HD_NONE.
+  uint32_t allocation;  // In place: the one that the caller's memory stands for. Else HD_NONE.
 } hd_port;
 
 // What a replay copies for a port that is bound, and not in place.
@@ -46,8 +46,9 @@ hd_layout hd_lay_out(const hd_plan *plan, uint32_t slot_count, hd_arena *arena);
 // The address of each allocation, from that of each place's pool. The caller's are NULL.
 char **hd_layout_bases(const hd_layout *layout, uint32_t slot, char *const *pools, hd_arena *arena);
 
-// Whether a step of the original plan touches the caller's memory; or that, or a slot's own.
+// Whether a step touches memory that is bound in place.
 bool hd_step_uses_callers(const hd_layout *layout, const hd_step *step);
+// Whether its addresses can differ between replays: it does that, or each slot has its own.
 bool hd_step_moves(const hd_layout *layout, const hd_step *step);
 
 // Whether a step of the plan's setup must run for this slot.

@@ -36,15 +36,15 @@ static uint32_t first_of_segment(const hd_plan *plan, uint32_t step) {
 
 void hd_progress_read(hd_progress *progress, uint32_t device, uint64_t replay, uint64_t word,
                       bool shuffles) {
-  int32_t lead = (int32_t)((uint32_t)(word >> 32) - (uint32_t)replay);
-  if (!word || lead < 0) return;
-  if (lead) {
+  int32_t ahead = (int32_t)((uint32_t)(word >> 32) - (uint32_t)replay);
+  if (!word || ahead < 0) return;
+  if (ahead) {
     hd_progress_reach(progress, device, HD_NONE);
     return;
   }
-  uint32_t step = hd_trail_step(word);
+  uint32_t step = hd_progress_word_step(word);
   hd_progress_reach(progress, device, shuffles ? first_of_segment(progress->plan, step) : step);
-  if (hd_trail_is_running(word))
+  if (hd_progress_word_is_running(word))
     progress->running[device] = step;
   else if (!find_loop(progress->plan, step))
     progress->is_finished[step] = true;

@@ -9,7 +9,7 @@ typedef struct {
   bool *is_finished;                 // By step.
   uint32_t running[HD_MAX_DEVICES];  // A step that has started and not ended, or HD_NONE.
   bool is_exact;                     // Otherwise more may have finished than is known.
-  uint64_t doubt;                    // How many later replays it may be instead.
+  uint64_t doubt;  // The unfinished replay may be up to this many later than the one asked for.
 } hd_progress;
 
 // One in which nothing has finished.
@@ -19,13 +19,13 @@ hd_progress hd_progress_start(const hd_plan *plan, hd_arena *arena);
 // in are not finished.
 void hd_progress_reach(hd_progress *progress, uint32_t device, uint32_t step);
 
-// What a device that runs its steps one by one last did, as one word: the low half of the replay's
-// number, and then whether a step has started or ended.
-static inline uint64_t hd_trail_word(uint64_t replay, uint32_t step, bool has_ended) {
+// A device that runs its steps one by one keeps a *progress word*, which says what it last did: the
+// low half of the replay's number, the step, and whether that has started or ended.
+static inline uint64_t hd_progress_word(uint64_t replay, uint32_t step, bool has_ended) {
   return replay << 32 | (2 * step + has_ended);
 }
-static inline uint32_t hd_trail_step(uint64_t word) { return (uint32_t)word / 2; }
-static inline bool hd_trail_is_running(uint64_t word) { return word && word % 2 == 0; }
+static inline uint32_t hd_progress_word_step(uint64_t word) { return (uint32_t)word / 2; }
+static inline bool hd_progress_word_is_running(uint64_t word) { return word && word % 2 == 0; }
 
 // Notes what such a word says about `replay`. A device that `shuffles` runs a segment's steps in
 // any order.

@@ -4,7 +4,7 @@
 
 #include "engine/ir/plan.h"
 
-// By step, the name of its range. NULL unless a tool listens, which is all that a replay then asks.
+// By step, the name of its range. NULL unless a tool listens, so that a replay need not ask.
 const char *const *hd_range_names(const hd_plan *played, hd_arena *arena);
 
 // These nest on each thread, and do nothing unless a tool listens. A `replay` of 0 is none.

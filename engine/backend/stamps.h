@@ -1,4 +1,4 @@
-// The times that a traced exec notes, and where.
+// Where a traced exec keeps its *stamps*: the times that it notes before and after each step.
 //
 // Each device has an array of words. The first holds the number of the replay that it is running.
 // Pages follow, which the replays take in turn. A page has two cells for each step of the device,
@@ -31,7 +31,8 @@ typedef struct {
   hd_device_stamps devices[HD_MAX_DEVICES];
 } hd_stamps;
 
-// Gives every step of a loop the same quota, the largest that keeps all pages within `slice_limit`.
+// A step's quota is how many of its runs in one replay are timed. All steps in loops get the same
+// one: the largest that keeps the slices of all pages within `slice_limit`.
 hd_stamps *hd_stamps_make(const hd_plan *played, uint32_t page_count, uint32_t slice_limit,
                           hd_arena *arena);
 

@@ -9,8 +9,8 @@ gtest(
         "threads",
     ],
     deps = [
-        "//tests/support:bound_run",
         "//tests/support:heap",
+        "//tests/support:session",
     ],
 )
 

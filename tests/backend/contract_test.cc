@@ -1,10 +1,11 @@
 // What every backend must do, in every way of capturing.
+#include <array>
 #include <future>
 #include <optional>
 #include <thread>
 
-#include "tests/support/bound_run.h"
 #include "tests/support/heap.h"
+#include "tests/support/session.h"
 
 namespace test {
 namespace {
@@ -300,36 +301,73 @@ TEST_P(Contract, ACheckpointOfTheStateCarriesOnInAnotherExec) {
 }
 
 TEST_P(Contract, LibrariesCopiesAndLoopsFollowMemoryThatIsUsedInPlace) {
-  constexpr size_t kCount = 1 << 18;
-  auto *memory = Take<float>(HEDDLE_MEMORY_DEVICE, 3 * kCount);
-  Session session =
-      Open(R"(
-inputs: {x: "f32[4096, 64]", twice: {type: "f32[64, 64]", init: 2 * (index(0) == index(1))}}
-outputs: {y: "f32[4096, 64]", spectrum: "c64[33]", rounds: i32}
-temps: {t: "f32[4096, 64]"}
+  // On a GPU, the work has to last long enough for replays to overlap.
+  const size_t rows = GetParam().devices[0] == 'c' ? 256 : 4096, count = rows * 64;
+  Config config = InSlots(2, {{"x", HEDDLE_BUFFER_IN_PLACE}, {"y", HEDDLE_BUFFER_IN_PLACE}});
+  config.settings["rows"] = std::to_string(rows);
+  auto *memory = Take<float>(HEDDLE_MEMORY_DEVICE, 3 * count);
+  Session session = Open(R"(
+params: {rows: 1}
+inputs: {x: "f32[rows, 64]", twice: {type: "f32[64, 64]", init: 2 * (index(0) == index(1))}}
+outputs: {y: "f32[rows, 64]", spectrum: "c64[33]", rounds: i32}
+temps: {t: "f32[rows, 64]"}
 nodes:
   - {gemm: {a: x, b: twice, c: t}, device: 0}
   - {copy: {from: t, to: y}, device: devices - 1}
   - {while: "rounds < 3", max: 3, device: 0, nodes: [map: [y = y + x, rounds = rounds + 1]]}
-  - {if: rounds, device: 0, nodes: [fft: {from: "y[4095]", to: spectrum}]}
+  - {if: rounds, device: 0, nodes: [fft: {from: "y[rows - 1]", to: spectrum}]}
 )",
-           InSlots(2, {{"x", HEDDLE_BUFFER_IN_PLACE}, {"y", HEDDLE_BUFFER_IN_PLACE}}));
+                         config);
   session.Bind("x", memory);
-  session.Write("x", std::vector<float>(kCount, 1));
+  session.Write("x", std::vector<float>(count, 1));
   for (size_t i = 0; i < 5; i++) {
-    session.Bind("x", memory + i % 3 * kCount, i % 2);
-    session.Bind("y", memory + (i + 1) % 3 * kCount, i % 2);
+    session.Bind("x", memory + i % 3 * count, i % 2);
+    session.Bind("y", memory + (i + 1) % 3 * count, i % 2);
     session.Launch(i % 2);
   }
-  EXPECT_TRUE(session.Read<float>("y") == std::vector<float>(kCount, 3125));
+  EXPECT_TRUE(session.Read<float>("y") == std::vector<float>(count, 3125));
   EXPECT_EQ(session.Read<float>("spectrum")[0], 3125 * 64);
   EXPECT_EQ(session.Read<float>("spectrum", 1)[0], 625 * 64);
   EXPECT_EQ(session.Counters().bytes_in + session.Counters().bytes_out, 0U);
 }
 
+TEST_P(Contract, PointersInStructsAndSymbolsFollowSlotsAndMemoryInPlace) {
+  Config config = InSlots(2, {{"x", HEDDLE_BUFFER_IN_PLACE}});
+  config.host_functions["add"] = [](const heddle_host_call *call) {
+    auto pair = Arg<std::array<uint32_t *, 2>>(call, 0);
+    *pair[1] = *pair[0] + *static_cast<uint32_t *>(call->symbols[0]);
+    return 0;
+  };
+  Session session = Open(R"(
+inputs: {x: u32, c: u32}
+outputs: {y: u32}
+structs: {Pair: [in u32 from, out u32 to]}
+kernels:
+  add:
+    args: [Pair pair]
+    symbols: [in u32 offset]
+    code: |
+      struct Pair { const unsigned *from; unsigned *to; };
+      __constant__ unsigned offset;
+      __global__ void add(Pair pair) { *pair.to = *pair.from + offset; }
+nodes: [{kernel: add, args: [{from: x, to: y}, c], threads: 1, block: 1, device: 0}]
+)",
+                         config);
+  auto *memory = Take<char>(HEDDLE_MEMORY_DEVICE, size_t{4} * HEDDLE_ALIGNMENT);
+  for (uint32_t i = 0; i < 4; i++) {
+    session.Bind("x", memory + size_t{i} * HEDDLE_ALIGNMENT, i % 2);
+    session.Write<uint32_t>("x", {i}, i % 2);
+    session.Write<uint32_t>("c", {10 * i}, i % 2);
+    session.Launch(i % 2);
+    EXPECT_THAT(session.Read<uint32_t>("y", i % 2), ElementsAre(11 * i));
+  }
+}
+
 TEST_P(Contract, ALaunchDoesNotWaitAndATimeOutSaysWhatIsLeft) {
   std::vector<uint64_t> x = {0, 1}, y(2);
-  Session session = Open(kFilter, InSlots(2));
+  Config config = InSlots(2);
+  config.stress_seed = GetParam().devices == std::string("cpu:4");  // Which shuffles the steps.
+  Session session = Open(kFilter, config);
   for (uint32_t slot = 0; slot < 2; slot++) {
     session.Bind("x", &x[slot], slot);
     session.Bind("y", &y[slot], slot);
@@ -347,7 +385,8 @@ TEST_P(Contract, ALaunchDoesNotWaitAndATimeOutSaysWhatIsLeft) {
     text = session.Pending();
   EXPECT_THAT(text,
               testing::AllOf(HasSubstr("replay 1 of 2"), HasSubstr("middle"), HasSubstr("tail")));
-  EXPECT_FALSE(is_exact && text.find("head") != std::string::npos) << text;
+  // Of a shuffled segment, only the latest step is known.
+  EXPECT_FALSE(is_exact && !config.stress_seed && text.find("head") != std::string::npos) << text;
   session.Wait(2);
   EXPECT_EQ(y, Filtered(2));
   EXPECT_EQ(session.Pending(), "");

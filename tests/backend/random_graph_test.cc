@@ -8,11 +8,8 @@
 namespace test {
 namespace {
 
-// HEDDLE_SEEDS=N runs N times as many graphs.
-uint32_t Scaled(uint32_t count) {
-  const char *factor = getenv("HEDDLE_SEEDS");
-  return count * (factor ? std::stoi(factor) : 1);
-}
+constexpr heddle_capture kCaptures[] = {HEDDLE_CAPTURE_DEVICE, HEDDLE_CAPTURE_WHOLE,
+                                        HEDDLE_CAPTURE_DEVICE, HEDDLE_CAPTURE_NONE};
 
 void Compare(uint32_t seed, int device_count, const Config &config) {
   RandomGraph graph(seed, device_count);
@@ -22,7 +19,7 @@ void Compare(uint32_t seed, int device_count, const Config &config) {
     ExpectSameResults(graph, session, seed);
     // On a whole GPU, CUDA has no cause to refuse a conditional node.
     if (config.devices == "0") {
-      EXPECT_STREQ(heddle_exec_notice(session.exec()), nullptr) << graph.yaml;
+      EXPECT_EQ(session.Notice(), "") << graph.yaml;
     }
   } catch (const Failure &failure) {
     FAIL() << failure.what() << graph.yaml;
@@ -59,9 +56,7 @@ TEST_P(RandomGraphs, EqualTheInterpreterOnTheGpu) {
   config.devices = GetParam() == 1 ? "0" : "split:" + std::to_string(GetParam());
   REQUIRE_DEVICES(config.devices);
   for (uint32_t i = 0; i < Scaled(12) && !HasFailure(); i++) {
-    config.capture = i % 4 == 3   ? HEDDLE_CAPTURE_NONE
-                     : i % 4 == 1 ? HEDDLE_CAPTURE_WHOLE
-                                  : HEDDLE_CAPTURE_DEVICE;
+    config.capture = kCaptures[i % 4];
     Compare(i * 8 + GetParam(), GetParam(), config);
   }
 }
@@ -118,16 +113,14 @@ TEST_P(RandomGraphs, EqualTheInterpreterOnTheGpuInSlotsWithBindings) {
   config.devices = GetParam() == 1 ? "0" : "split:" + std::to_string(GetParam());
   REQUIRE_DEVICES(config.devices);
   for (uint32_t i = 0; i < Scaled(GetParam() == 1 ? 16 : 4) && !HasFailure(); i++) {
-    config.capture = i % 4 == 3   ? HEDDLE_CAPTURE_NONE
-                     : i % 4 == 1 ? HEDDLE_CAPTURE_WHOLE
-                                  : HEDDLE_CAPTURE_DEVICE;
+    config.capture = kCaptures[i % 4];
     CompareBound(2000 + i * 8 + GetParam(), GetParam(), config);
   }
 }
 
 TEST(TheGenerator, GivesLoopsAndBranchesOnOneDeviceAndAcrossSeveral) {
   std::set<std::pair<hd_block_kind, bool>> seen;
-  for (uint32_t i = 0; i < 24; i++) {
+  for (uint32_t i = 0; i < 24 && seen.size() < 4; i++) {
     Session session(RandomGraph(i * 8 + 3, 3).yaml, RandomGraph::On("cpu:3"));
     const hd_plan &plan = session.plan();
     for (uint32_t b = 0; b < plan.block_count; b++)

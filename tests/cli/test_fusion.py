@@ -1,12 +1,13 @@
 """Fusion: when it happens, what the plan says of it, and that it changes no bit."""
 
+import math
 import os
 
 import numpy as np
 import pytest
 from chains import write_chains
 
-SEEDS = int(os.environ.get("HEDDLE_SEEDS", "1"))
+SEEDS = math.ceil(float(os.environ.get("HEDDLE_SEEDS", "1")))
 
 
 def kernels(heddle, graph, *args):

@@ -96,8 +96,8 @@ gtest(
     target_compatible_with = REQUIRES_CUDA,
     deps = [
         ":exercise",
-        "//tests/support:bound_run",
         "//tests/support:heap",
+        "//tests/support:random_graph",
     ],
 )
 

@@ -2,7 +2,6 @@
 #include <future>
 
 #include "tests/cuda_double/exercise.h"
-#include "tests/support/bound_run.h"
 
 namespace test {
 namespace {
@@ -57,10 +56,6 @@ class Bindings : public testing::TestWithParam<heddle_capture> {
                              [&](OpId op) { return history[op].symbol == "heddle_patch"; }),
               ops.end());
     return ops;
-  }
-
-  std::vector<std::string> CallsSince(size_t first) const {
-    return {cuda.calls().begin() + static_cast<long>(first), cuda.calls().end()};
   }
 
   std::string Refusal(const char *buffer, const void *memory) {
@@ -125,13 +120,25 @@ TEST_P(Bindings, OfPageableMemoryNeverMakeALaunchWait) {
   EXPECT_EQ(session->Counters().bytes_staged, 4 * kBytes);
 }
 
+TEST_P(Bindings, MakeALaunchWaitOnlyOnceSixtyFourReplaysAreInFlight) {
+  Compile();
+  session->Bind("x", Take(HEDDLE_MEMORY_PINNED));
+  OpId first = history.size();
+  for (int replay = 0; replay < 64; replay++) session->Launch();
+  std::vector<OpId> kernels = Kernels(first);
+  EXPECT_FALSE(history.IsFinished(kernels[0]));
+  session->Launch();
+  EXPECT_TRUE(history.IsFinished(kernels[2]));
+  EXPECT_FALSE(history.IsFinished(kernels[3]));
+}
+
 TEST_P(Bindings, InPlaceReachTheKernelsWithNoCopyAndNoCapture) {
   config.buffer_flags = {{"x", HEDDLE_BUFFER_IN_PLACE}, {"y", HEDDLE_BUFFER_IN_PLACE}};
   Compile();
   char *memory[] = {Take(HEDDLE_MEMORY_DEVICE), Take(HEDDLE_MEMORY_DEVICE)};
   session->exec();
   OpId first = history.size();
-  size_t first_call = cuda.calls().size();
+  size_t first_call = cuda.call_count();
   for (size_t replay = 0; replay < 3; replay++) {
     session->Bind("x", memory[replay % 2]);
     session->Bind("y", memory[1 - replay % 2]);
@@ -145,7 +152,7 @@ TEST_P(Bindings, InPlaceReachTheKernelsWithNoCopyAndNoCapture) {
               reinterpret_cast<uintptr_t>(memory[1 - replay % 2]));
   }
   EXPECT_THAT(
-      CallsSince(first_call),
+      cuda.calls(first_call),
       Not(Contains(testing::ContainsRegex("Memcpy|Capture|Instantiate|Alloc|Malloc|Create"))));
 }
 
@@ -169,7 +176,7 @@ nodes: [{while: go, max: 9, nodes: [gemm: {a: a, b: a, c: c, beta: 1}]}]
     session->Launch();
   }
   EXPECT_THAT(session->Read<float>("c"), testing::ElementsAre(2 * (1 + 4 + 9)));
-  EXPECT_EQ(heddle_exec_notice(session->exec()) != nullptr, GetParam() != HEDDLE_CAPTURE_NONE);
+  EXPECT_EQ(session->Notice().empty(), GetParam() == HEDDLE_CAPTURE_NONE);
 }
 
 TEST_P(Bindings, OfTheWrongKindOrPlaceOrSizeAreRefused) {
@@ -186,6 +193,9 @@ TEST_P(Bindings, OfTheWrongKindOrPlaceOrSizeAreRefused) {
               HasSubstr("allocation ends after 1020"));
   session->Bind("x", Take(HEDDLE_MEMORY_DEVICE));
   session->Replay();
+  Compile("{heddle: 1, inputs: {x: {type: u32, memory: mapped}}, nodes: []}");
+  EXPECT_THAT(Refusal("x", Take(HEDDLE_MEMORY_DEVICE)),
+              HasSubstr("in pinned host memory, but this is a GPU's memory"));
 }
 
 TEST_P(Bindings, AreCopiedInTheOrderOfTheCallersStream) {
@@ -231,15 +241,20 @@ INSTANTIATE_TEST_SUITE_P(Capture, Bindings, testing::ValuesIn(kCaptures),
 
 class Stuck : public Bindings {
  protected:
-  // Launches two replays on two GPUs, of which a node of the first never ends.
-  void HoldNode(size_t node) {
+  // Launches replays on two GPUs, of which a launch of the first never ends.
+  void HoldNode(size_t node, const std::string &yaml = kStages, int replays = 2) {
     config.devices = "0,1";
-    Compile();
+    Compile(yaml);
     WriteInputs(*session);
     OpId first = history.size();
-    session->Launch();
-    session->Launch();
+    for (int replay = 0; replay < replays; replay++) session->Launch();
     history.Hold(Kernels(first)[node]);
+  }
+
+  // kStages with other nodes.
+  static std::string WithNodes(const std::string &nodes) {
+    std::string yaml = kStages;
+    return yaml.substr(0, yaml.find("  - ")) + nodes;
   }
 
   bool IsCaptured() const { return GetParam() != HEDDLE_CAPTURE_NONE; }
@@ -255,6 +270,39 @@ TEST_P(Stuck, ATimeOutSaysWhichNodesHaveNotFinished) {
   EXPECT_EQ(text.find("first") != std::string::npos, GetParam() == HEDDLE_CAPTURE_WHOLE) << text;
   session->Wait(2);
   EXPECT_EQ(session->Pending(), "");
+}
+
+TEST_P(Stuck, ATimeOutLeavesOutWhatEventsOrStepsShowToHaveFinished) {
+  HoldNode(2, WithNodes(R"(
+  - {name: first, kernel: pass, args: [x, t], threads: 1, device: 0}
+  - {name: second, kernel: pass, args: [t, u], threads: 1, device: 1}
+  - {name: third, kernel: pass, args: [u, y], threads: 1, device: 0}
+)"),
+           1);
+  std::string text = session->Pending();
+  EXPECT_THAT(text, HasSubstr("third"));
+  EXPECT_EQ(text.find("first") != std::string::npos, GetParam() == HEDDLE_CAPTURE_WHOLE) << text;
+}
+
+TEST_P(Stuck, ATimeOutInALoopListsItsWholeBodyUpToALimit) {
+  HoldNode(5, WithNodes(R"(
+  - repeat: 2
+    device: 0
+    nodes: [{for: i in range(40), nodes: [{name: lap, kernel: pass, args: [x, y], threads: 1}]}]
+)"),
+           1);
+  EXPECT_THAT(session->Pending(),
+              AllOf(HasSubstr(": lap[0], "), Not(HasSubstr("lap[39]")), HasSubstr("(40 in all)")));
+}
+
+TEST_P(Stuck, ATimeOutNamesTheMembersOfABatch) {
+  config.as_written = false;
+  HoldNode(0, WithNodes(R"(
+  - for: i in range(256)
+    nodes: [{name: lane, kernel: pass, args: ["x[i]", "y[i]"], threads: 1, device: 0}]
+)"),
+           1);
+  EXPECT_THAT(session->Pending(), AllOf(HasSubstr("lane[1]"), HasSubstr("(256 in all)")));
 }
 
 TEST_P(Stuck, ATimeOutFindsANodeInALongQueue) {

@@ -22,8 +22,7 @@ T *At(uint64_t address, Allocation::Kind kind) {
   const Allocation *memory = AllocationAt(address);
   Require(memory && memory->kind == kind, cudaErrorIllegalAddress,
           "a test's argument points to the wrong kind of memory");
-  return reinterpret_cast<T *>(memory->base +
-                               (address - reinterpret_cast<uintptr_t>(memory->base)));
+  return memory->At<T>(address);
 }
 
 Condition &FindCondition(cudaGraphConditionalHandle handle) {

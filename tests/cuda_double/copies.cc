@@ -6,9 +6,6 @@
 namespace test::fake {
 namespace {
 
-// A larger copy in a graph is checked and ordered, but moves nothing, to spare the test's memory.
-constexpr size_t kLargestCapturedBytes = size_t{16} << 20;
-
 struct Side {
   char *base;
   size_t pitch, plane_rows;
@@ -74,12 +71,9 @@ cudaError_t Copy(const Side &to, const Side &from, const cudaExtent &extent, cud
   work.op.kind = Op::kCopy;
   int from_gpu = work.op.from_gpu = source ? source->gpu : kHost;
   int to_gpu = work.op.to_gpu = target ? target->gpu : kHost;
-  if (!source)
-    work.op.effect = Staged(to, from, extent);
-  else if (!stream.capture || extent.width * CountRows(extent) <= kLargestCapturedBytes)
-    work.op.effect = [=] {
-      if (!LosesData(from_gpu, to_gpu)) Move(to, from, extent);
-    };
+  if (extent.width * CountRows(extent) <= state().largest_moved_bytes &&
+      !LosesData(from_gpu, to_gpu))
+    work.op.effect = source ? [=] { Move(to, from, extent); } : Staged(to, from, extent);
   Submit(stream, std::move(work));
   if (!target && !stream.capture) state().history.Finish(stream.tail);
   return cudaSuccess;

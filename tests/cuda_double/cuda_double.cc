@@ -1,6 +1,7 @@
 // The way into every call: its lock, its log, its planted failures and its error.
 #include "tests/cuda_double/cuda_double.h"
 
+#include <cstring>
 #include <stdexcept>
 #include <utility>
 
@@ -16,25 +17,24 @@ namespace {
 
 State *installed;
 
-bool Contains(const std::string &text, const char *part) {
-  return text.find(part) != std::string::npos;
-}
-
-bool AlwaysTakesEffect(const std::string &name) {
-  return Contains(name, "Destroy") || Contains(name, "Free") || Contains(name, "Unload") ||
-         name == "cudaStreamEndCapture";
+bool AlwaysTakesEffect(const char *name) {
+  return strstr(name, "Destroy") || strstr(name, "Free") || strstr(name, "Unload") ||
+         strstr(name, "EndCapture");
 }
 
 // These use no context, so a fault does not affect them.
-bool SurvivesPoison(const std::string &name) {
-  return Contains(name, "etCurrent") || name == "cudaDriverGetVersion";
+bool SurvivesPoison(const char *name) {
+  return strstr(name, "etCurrent") || strstr(name, "DriverGetVersion");
 }
 
-cudaError_t TakePlantedFailure(const std::string &name) {
+cudaError_t TakePlantedFailure(const char *name) {
   Faults &faults = state().faults;
-  if (auto planted = faults.by_index.extract(state().calls.size() - 1)) return planted.mapped();
-  if (auto planted = faults.by_name.extract(name)) return planted.mapped();
-  return SurvivesPoison(name) ? cudaSuccess : faults.poison;
+  if (faults.index == state().calls.size() - 1) return faults.code;
+  if (faults.name && !strcmp(faults.name, name)) {
+    faults.name = nullptr;
+    return faults.code;
+  }
+  return faults.poison && !SurvivesPoison(name) ? faults.poison : cudaSuccess;
 }
 
 // A capture whose end fails gives no graph.
@@ -46,33 +46,34 @@ void TakeBack(cudaStream_t, cudaGraph_t *graph) {
 template <typename... Args>
 void TakeBack(Args...) {}
 
-cudaError_t Run(const char *name, const std::function<void()> &body,
-                const std::function<void()> &take_back) {
+// Returns the failure that is planted for the call, if any.
+cudaError_t BeginCall(const char *name) {
   State &s = state();
-  std::lock_guard<std::recursive_mutex> lock(s.mutex);
-  if (auto hook = s.faults.hook) hook(name);
-  s.calls.emplace_back(name);
-  s.call = name;
+  if (s.faults.hook) s.faults.hook(name);
+  s.calls.push_back(s.call = name);
   cudaError_t code = TakePlantedFailure(name);
   if (code)
     for (Capture *capture : s.open_captures) capture->saw_failure = true;
-  try {
-    if (!code || AlwaysTakesEffect(name)) body();
-    if (code && AlwaysTakesEffect(name)) take_back();
-  } catch (const Refusal &refusal) {
-    if (!code) code = refusal.code;
-  }
-  if (code && code != cudaErrorNotReady && Contains(name, "cuda")) ThisThread().last_error = code;
   return code;
 }
 
 template <typename Result, typename... Args>
 Result Call(const char *name, Result (*function)(Args...), Args... args) {
-  if constexpr (std::is_enum_v<Result>)
-    return static_cast<Result>(Run(
-        name, [&] { function(args...); }, [&] { TakeBack(args...); }));
-  else
+  if constexpr (std::is_enum_v<Result>) {
+    std::lock_guard<std::recursive_mutex> lock(state().mutex);
+    cudaError_t code = BeginCall(name);
+    try {
+      if (!code || AlwaysTakesEffect(name)) function(args...);
+      if (code && AlwaysTakesEffect(name)) TakeBack(args...);
+    } catch (const Refusal &refusal) {
+      if (!code) code = refusal.code;
+    }
+    if (code && code != cudaErrorNotReady && std::is_same_v<Result, cudaError_t>)
+      ThisThread().last_error = code;
+    return static_cast<Result>(code);
+  } else {
     return function(args...);
+  }
 }
 
 hd_cuda_table MakeTable() {
@@ -133,8 +134,12 @@ const hd_cuda_table &CudaDouble::table() const {
 History &CudaDouble::history() { return state_->history; }
 Libraries &CudaDouble::libraries() { return state_->libraries; }
 const std::vector<std::string> &CudaDouble::violations() const { return state_->violations; }
-const std::vector<std::string> &CudaDouble::calls() const { return state_->calls; }
+size_t CudaDouble::call_count() const { return state_->calls.size(); }
 const std::set<std::pair<int, int>> &CudaDouble::enabled_peers() const { return state_->peers; }
+
+std::vector<std::string> CudaDouble::calls(size_t first) const {
+  return {state_->calls.begin() + static_cast<ptrdiff_t>(first), state_->calls.end()};
+}
 
 std::vector<std::string> CudaDouble::Leaks() const {
   std::vector<std::string> leaks;
@@ -143,12 +148,17 @@ std::vector<std::string> CudaDouble::Leaks() const {
   return leaks;
 }
 
-void CudaDouble::FailCall(size_t index, cudaError_t code) { state_->faults.by_index[index] = code; }
-
-void CudaDouble::FailNext(const std::string &name, cudaError_t code) {
-  state_->faults.by_name[name] = code;
+void CudaDouble::FailCall(size_t index, cudaError_t code) {
+  state_->faults.index = index;
+  state_->faults.code = code;
 }
 
+void CudaDouble::FailNext(const char *name, cudaError_t code) {
+  state_->faults.name = name;
+  state_->faults.code = code;
+}
+
+void CudaDouble::LimitCopies(size_t bytes) { state_->largest_moved_bytes = bytes; }
 void CudaDouble::Poison(cudaError_t code) { state_->faults.poison = code; }
 void CudaDouble::DropCapturedCall(size_t skipped) { state_->faults.captures_until_drop = skipped; }
 
@@ -162,7 +172,7 @@ void CudaDouble::Decide(std::function<bool()> decide) {
 
 void CudaDouble::RefuseEarlyLaunchesInBodies() { state_->conditions.refuses_early_launches = true; }
 
-void CudaDouble::BeforeEachCall(std::function<void(const std::string &)> hook) {
+void CudaDouble::BeforeEachCall(std::function<void(std::string_view)> hook) {
   state_->faults.hook = std::move(hook);
 }
 

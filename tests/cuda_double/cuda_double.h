@@ -12,6 +12,7 @@
 
 #include <memory>
 #include <set>
+#include <string_view>
 
 #include "tests/cuda_double/hardware.h"
 #include "tests/cuda_double/history.h"
@@ -42,15 +43,20 @@ class CudaDouble {
   const std::vector<std::string> &violations() const;
   // The handles and memory that are still held, and the captures that are still open.
   std::vector<std::string> Leaks() const;
-  // The name of each call so far, but for cudaGetLastError and cudaGetErrorString.
-  const std::vector<std::string> &calls() const;
+  // The name of each call from number `first` on, but for cudaGetLastError and cudaGetErrorString.
+  std::vector<std::string> calls(size_t first = 0) const;
+  size_t call_count() const;
   // Each GPU that was given access to another's memory, with that other.
   const std::set<std::pair<int, int>> &enabled_peers() const;
 
-  // A call that is made to fail has no effect and leaves any capture valid, except that one that
-  // releases something, or ends a capture, still does.
+  // A larger copy is checked and ordered, but moves nothing, which spares the test's time and
+  // memory. The limit starts at 16 MiB.
+  void LimitCopies(size_t bytes);
+
+  // One failure can be waiting at a time. A call that is made to fail has no effect and leaves any
+  // capture valid, except that one that releases something, or ends a capture, still does.
   void FailCall(size_t index, cudaError_t code);  // An index in calls().
-  void FailNext(const std::string &name, cudaError_t code);
+  void FailNext(const char *name, cudaError_t code);
   // Every call from now on fails, as after a kernel's illegal access.
   void Poison(cudaError_t code);
   // After `skipped` more captured kernels and copies, the next succeeds and adds no node.
@@ -63,7 +69,7 @@ class CudaDouble {
   // As a driver might, when it instantiates a conditional node.
   void RefuseEarlyLaunchesInBodies();
   // `hook` is given the name of each call before it is made, and may use the double.
-  void BeforeEachCall(std::function<void(const std::string &)> hook);
+  void BeforeEachCall(std::function<void(std::string_view)> hook);
 
  private:
   std::unique_ptr<fake::State> state_;

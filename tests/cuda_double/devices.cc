@@ -82,20 +82,14 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int ordinal) {
 
 cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int ordinal) {
   const Gpu &gpu = FindGpu(ordinal);
-  const std::map<cudaDeviceAttr, int> values = {
-      {cudaDevAttrMultiProcessorCount, gpu.sm_count},
-      {cudaDevAttrComputeCapabilityMajor, gpu.arch / 10},
-      {cudaDevAttrComputeCapabilityMinor, gpu.arch % 10},
-      {cudaDevAttrClockRate, kClockKhz},
-      {cudaDevAttrMemoryClockRate, kMemoryClockKhz},
-      {cudaDevAttrGlobalMemoryBusWidth, kMemoryBusBits},
-      {cudaDevAttrPciBusId, static_cast<int>(gpu.bus)},
-      {cudaDevAttrManagedMemory, 1},
-      {cudaDevAttrMaxSharedMemoryPerBlockOptin, (gpu.arch >= 90 ? 227 : 99) << 10},
-      {cudaDevAttrConcurrentManagedAccess, gpu.shares_managed_memory},
-      {cudaDevAttrCanMapHostMemory, 1}};
-  Require(values.count(attribute), cudaErrorInvalidValue, "the double lacks this attribute");
-  *value = values.at(attribute);
+  switch (attribute) {
+    case cudaDevAttrMultiProcessorCount: *value = gpu.sm_count; break;
+    case cudaDevAttrClockRate: *value = kClockKhz; break;
+    case cudaDevAttrMemoryClockRate: *value = kMemoryClockKhz; break;
+    case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = (gpu.arch >= 90 ? 227 : 99) << 10; break;
+    case cudaDevAttrConcurrentManagedAccess: *value = gpu.shares_managed_memory; break;
+    default: Require(false, cudaErrorInvalidValue, "the double lacks this attribute");
+  }
   return cudaSuccess;
 }
 

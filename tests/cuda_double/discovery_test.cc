@@ -5,18 +5,10 @@
 namespace test {
 namespace {
 
-Handle<heddle_machine> Open(const char *devices, const char *topology) {
-  heddle_machine *machine = nullptr;
-  heddle_error *err = nullptr;
-  Check(heddle_machine_open(devices, topology, &machine, &err), &err);
-  return {machine, heddle_machine_destroy};
-}
-
 class Found {
  public:
-  explicit Found(const Hardware &hardware, const char *devices = "auto",
-                 const char *topology = nullptr)
-      : cuda_(hardware), machine_(Open(devices, topology)) {
+  explicit Found(const Hardware &hardware, const char *devices = "auto", const char *topology = "")
+      : cuda_(hardware), machine_(OpenMachine(devices, topology)) {
     ExpectClean(cuda_);
     EXPECT_THAT(cuda_.enabled_peers(), testing::IsEmpty());
   }
@@ -146,15 +138,38 @@ TEST(Discovery, AgreesWithNvidiaSmiOnEachPastedMachine) {
 
 TEST(Discovery, ChoosesCpuDevicesWhereNoGpuIsVisible) {
   CudaDouble cuda{Hardware(0)};
-  Handle<heddle_machine> machine = Open("auto", nullptr);
+  Handle<heddle_machine> machine = OpenMachine("auto");
   EXPECT_STREQ(heddle_machine_backend(machine.get()), "cpu");
   EXPECT_THAT(heddle_machine_notice(machine.get()), testing::HasSubstr("no GPU is visible"));
 }
 
 std::string Refusal(const char *devices) {
-  Failure failure = FailureOf([&] { Open(devices, nullptr); });
+  Failure failure = FailureOf([&] { OpenMachine(devices); });
   EXPECT_EQ(failure.status, HEDDLE_DEVICE);
   return failure.what();
+}
+
+TEST(Lacking, TheGpusOrPartsThatAreAskedForIsRefusedWithWhatThereIs) {
+  CudaDouble cuda{Hardware(2)};
+  const std::pair<const char *, const char *> kCases[] = {
+      {"0,2", "there is no GPU 2: 2 are visible"},
+      {"split:16", "cannot be split in 16: it has at most 15 parts"},
+      {"split:8,12", "no part of 12 SMs: its parts are multiples of 8"},
+      {"split:64,72", "136 SMs in all, but the GPU has only 120 to give"}};
+  for (const auto &[devices, words] : kCases) {
+    Failure failure = FailureOf([devices = devices] { OpenMachine(devices); });
+    EXPECT_EQ(failure.status, HEDDLE_INVALID);
+    EXPECT_THAT(failure.what(), testing::HasSubstr(words));
+  }
+}
+
+TEST(Lacking, AClockRateLeavesTheSpeedToTheCountOfSms) {
+  Hardware hardware(1);
+  hardware.gpus[0].sm_count = 66;
+  CudaDouble cuda(hardware);
+  cuda.FailNext("cudaDeviceGetAttribute", cudaErrorNotSupported);
+  EXPECT_EQ(OpenMachine("0")->machine.devices[0].speed, 0.5);
+  EXPECT_EQ(cuda.table().cudaGetLastError(), cudaSuccess);
 }
 
 TEST(Lacking, ARecentDriverIsRefusedByItsVersion) {
@@ -170,7 +185,7 @@ TEST(Lacking, ARecentGpuIsRefusedByNameAndTheOthersStillOpen) {
   hardware.gpus[1] = {"Tesla V100", 80, 70};
   CudaDouble cuda(hardware);
   EXPECT_THAT(Refusal("auto"), testing::HasSubstr("GPU 1 (Tesla V100) has compute capability 7.0"));
-  EXPECT_EQ(Open("0", nullptr)->machine.devices[0].arch, 75U);
+  EXPECT_EQ(OpenMachine("0")->machine.devices[0].arch, 75U);
 }
 
 TEST(Lacking, GreenContextsIsRefusedByName) {
@@ -194,7 +209,7 @@ TEST(Lacking, ConcurrentManagedAccessIsRefusedByName) {
 
 TEST(Measuring, TimesEveryLinkWithinTheRules) {
   CudaDouble cuda(Hardware::TwoSockets(4));
-  Handle<heddle_machine> machine = Open("auto", nullptr);
+  Handle<heddle_machine> machine = OpenMachine("auto");
   heddle_error *err = nullptr;
   Check(heddle_machine_measure(machine.get(), &err), &err);
   using Path = std::pair<int, int>;
@@ -203,6 +218,18 @@ TEST(Measuring, TimesEveryLinkWithinTheRules) {
     paths.insert({cuda.history()[id].from_gpu, cuda.history()[id].to_gpu});
   EXPECT_THAT(
       paths, testing::IsSupersetOf<Path>({{0, 1}, {1, 0}, {2, 3}, {3, 2}, {kHost, 0}, {kHost, 3}}));
+  ExpectClean(cuda);
+}
+
+TEST(Measuring, LeavesAloneALinkThatTheLimitOnPeersRulesOut) {
+  Hardware hardware = Hardware::OneRoot(3);
+  hardware.peer_limit = 1;
+  CudaDouble cuda(hardware);
+  Handle<heddle_machine> machine = OpenMachine("auto");
+  const hd_link *link = hd_machine_link(&machine->machine, 0, 2), before = *link;
+  EXPECT_EQ(heddle_machine_measure(machine.get(), nullptr), HEDDLE_OK);
+  EXPECT_EQ(link->bytes_per_second, before.bytes_per_second);
+  EXPECT_NE(hd_machine_link(&machine->machine, 0, 1)->bytes_per_second, before.bytes_per_second);
   ExpectClean(cuda);
 }
 

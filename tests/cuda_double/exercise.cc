@@ -29,6 +29,9 @@ uintptr_t WordAt(uintptr_t address) {
   return *reinterpret_cast<uintptr_t *>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
+// It costs nothing until it is used, however large.
+std::unique_ptr<char[]> Untouched(size_t bytes) { return std::unique_ptr<char[]>(new char[bytes]); }
+
 class Matcher {
  public:
   Matcher(History &history, const Session &session)
@@ -144,19 +147,23 @@ void ExpectClean(const CudaDouble &cuda) {
 
 void WriteInputs(Session &session) {
   const hd_program &program = *session.plan().program;
+  heddle_error *err;
   for (uint32_t b = 0; b < program.listed_buffer_count; b++) {
     const hd_buffer &buffer = program.buffers.items[b];
     if (hd_plan_needs_value(session.handle(), b))
-      session.Write(buffer.name, std::vector<char>(buffer.bytes));
+      Check(heddle_write(session.exec(), 0, b, Untouched(buffer.bytes).get(), buffer.bytes, &err),
+            &err);
   }
 }
 
 void ReadResults(Session &session) {
   const hd_program &program = *session.plan().program;
+  heddle_error *err;
   for (uint32_t b = 0; b < program.listed_buffer_count; b++) {
     const hd_buffer &buffer = program.buffers.items[b];
     if (buffer.role == HEDDLE_OUTPUT || buffer.role == HEDDLE_STATE)
-      session.Read<char>(buffer.name);
+      Check(heddle_read(session.exec(), 0, b, Untouched(buffer.bytes).get(), buffer.bytes, &err),
+            &err);
   }
 }
 
@@ -167,6 +174,7 @@ std::vector<KernelRun> MatchKernels(History &history, const Session &session, in
 void ExpectCleanRun(const Hardware &hardware, const std::string &yaml, const Config &config) {
   SCOPED_TRACE("capture mode " + std::to_string(config.capture));
   CudaDouble cuda(hardware);
+  cuda.LimitCopies(256 << 10);  // Only the tables of batches are ever looked at.
   try {
     Session session(yaml, config);
     ASSERT_EQ(session.plan().machine.backend, HD_BACKEND_CUDA);
@@ -175,7 +183,7 @@ void ExpectCleanRun(const Hardware &hardware, const std::string &yaml, const Con
     session.Launch();
     ReadResults(session);
     // An exec that planned again runs steps that the session's plan does not have.
-    if (!heddle_exec_notice(session.exec())) MatchKernels(cuda.history(), session, 2);
+    if (session.Notice().empty()) MatchKernels(cuda.history(), session, 2);
     EXPECT_THAT(cuda.history().Races(), IsEmpty());
   } catch (const std::exception &failure) {
     ADD_FAILURE() << failure.what();

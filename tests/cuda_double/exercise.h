@@ -16,7 +16,8 @@ Config OnGpus(heddle_capture capture = HEDDLE_CAPTURE_DEVICE);
 // Expects no violation and no leak. Every exec must have been destroyed.
 void ExpectClean(const CudaDouble &cuda);
 
-// Gives each input that has no value zeros.
+// These make the copies, but the values mean nothing: the double runs no kernels. The first writes
+// the inputs that have no value.
 void WriteInputs(Session &session);
 void ReadResults(Session &session);
 

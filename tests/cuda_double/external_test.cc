@@ -114,16 +114,8 @@ class Externals : public testing::TestWithParam<bool> {
     return session.Read<uint32_t>("y");
   }
 
-  Handle<heddle_memory> Pinned(size_t rows) {
-    heddle_machine *machine;
-    heddle_memory *memory;
-    heddle_error *err;
-    Check(heddle_machine_open("0", nullptr, &machine, &err), &err);
-    Handle<heddle_machine> own(machine, heddle_machine_destroy);
-    Check(heddle_memory_create(machine, 0, HEDDLE_MEMORY_PINNED, rows * HEDDLE_ALIGNMENT, &memory,
-                               &err),
-          &err);
-    return {memory, heddle_memory_destroy};
+  static Handle<heddle_memory> Pinned(size_t rows) {
+    return TakeMemory("0", HEDDLE_MEMORY_PINNED, rows * HEDDLE_ALIGNMENT);
   }
 
   static uint32_t *RowOf(const Handle<heddle_memory> &memory, size_t row) {
@@ -220,7 +212,7 @@ TEST_P(Externals, RunInLoopsAndBranches) {
       EXPECT_EQ(Run(session), expected);
       EXPECT_EQ(hd_choice_is_steerable(&session.plan(), 1), c.is_steerable);
       if (capture != HEDDLE_CAPTURE_DEVICE) continue;
-      EXPECT_STREQ(heddle_exec_notice(session.exec()), nullptr);
+      EXPECT_EQ(session.Notice(), "");
     }
   }
 }
@@ -230,10 +222,15 @@ TEST_P(Externals, TheHostDecidesForACallbackThatNoBodyCanHold) {
     return Cuda().cudaLaunchHostFunc(
         static_cast<cudaStream_t>(call->stream), [](void *) {}, nullptr);
   };
-  Session session(kHead + "  - {if: by, device: 0, nodes: [{kernel: rotate, args: [x, y, 2]}]}",
+  config.slot_count = 2;  // Each finds that out, but it is said once.
+  Session session(kHead +
+                      "  - {name: maybe, if: by, device: 0, nodes: [{name: turn, kernel: rotate, "
+                      "args: [x, y, 2]}]}",
                   config);
   EXPECT_EQ(Run(session), Rotated(x, 2));
-  EXPECT_THAT(heddle_exec_notice(session.exec()), HasSubstr("so the host reads the condition"));
+  EXPECT_EQ(session.Notice(),
+            "the callback of 'turn' enqueues more than kernels, copies and memsets, so the host "
+            "reads the condition of 'maybe'");
 }
 
 TEST_P(Externals, AMistakeInACaptureNamesItsNodeAndLeavesNothingBehind) {
@@ -282,7 +279,21 @@ TEST_P(Externals, ACallbackWithNothingToDoKeepsItsPlaceInTheOrder) {
   log.mischief = [](auto) { return -1; };
   Session session(yaml, config);
   EXPECT_EQ(Run(session), Mixed(Mixed(x, 1), 2));
-  EXPECT_THAT(heddle_exec_notice(session.exec()), HasSubstr("'idle' put nothing"));
+  EXPECT_THAT(session.Notice(), HasSubstr("'idle' put nothing"));
+}
+
+TEST_P(Externals, ANoticeKeepsEveryRemarkUpToALimit) {
+  std::string yaml = kHead + R"(
+  - {name: loose, kernel: rotate, args: [x, y, by]}
+  - {for: i in range(40), nodes: [{name: idle, kernel: rotate, args: [x, y, 0]}]}
+)";
+  yaml.replace(yaml.find("out u32 to"), 3, "inout");
+  log.mischief = [](auto) { return -1; };
+  config.capture = HEDDLE_CAPTURE_WHOLE;
+  std::string notice = Session(yaml, config).Notice();
+  EXPECT_THAT(notice, AllOf(HasSubstr("'loose' has a callback"), HasSubstr("'idle[0]' put nothing"),
+                            HasSubstr("'idle[1]' put nothing"),
+                            testing::EndsWith("nothing; and more of the kind")));
 }
 
 TEST_P(Externals, AnUncapturedCallbackMayWaitAllocateAndSetAnotherDevice) {
@@ -398,15 +409,6 @@ TEST_P(Globals, AreRefusedWhereNoRuntimeKnowsThem) {
 using ExternalsOnTheDouble = Externals;
 
 TEST_P(ExternalsOnTheDouble, SurviveTheFailureOfEachCall) {
-  auto live = [&] {
-    Session session(kHead + R"(
-  - {kernel: rotate, args: [x, a, 1]}
-  - {kernel: mix, args: [a, y, by]}
-)",
-                    config);
-    session.Set<uint32_t>("by", 2);
-    return Run(session);
-  };
   config.devices = "0";
   rotate().setup = nullptr;
   rotate().teardown = nullptr;
@@ -414,14 +416,26 @@ TEST_P(ExternalsOnTheDouble, SurviveTheFailureOfEachCall) {
     return Cuda().cudaMemcpyAsync(Arg<void *>(call, 1), Arg<void *>(call, 0), kBytes,
                                   cudaMemcpyDefault, static_cast<cudaStream_t>(call->stream));
   };
+  Session session(kHead + R"(
+  - {kernel: rotate, args: [x, a, 1]}
+  - {kernel: mix, args: [a, y, by]}
+)",
+                  config);
+  auto live = [&] {
+    session.Set<uint32_t>("by", 2);
+    EXPECT_EQ(Run(session), Mixed(x, 2));
+  };
   live();
-  for (size_t index = 0, count = fake->calls().size(); index < count && !HasFailure(); index++) {
+  session.DestroyExec();
+  for (size_t index = 0, count = fake->call_count(); index < count && !HasFailure(); index++) {
     fake.emplace(Hardware::Switched(2)).FailCall(index, cudaErrorUnknown);
+    SCOPED_TRACE(index);
     try {
-      EXPECT_EQ(live(), Mixed(x, 2)) << index;
+      live();
     } catch (const Failure &failure) {
       EXPECT_NE(failure.status, HEDDLE_INTERNAL) << failure.what();
     }
+    session.DestroyExec();
     ExpectClean(*fake);
   }
 }

@@ -1,11 +1,12 @@
-// Fails each CUDA call and each allocation of an exec's life in turn.
-#include <cstring>
+// Fails the CUDA calls and the allocations of an exec's life, one at a time.
+#include <execinfo.h>
+
 #include <future>
 #include <optional>
 
 #include "tests/cuda_double/exercise.h"
-#include "tests/support/bound_run.h"
 #include "tests/support/heap.h"
+#include "tests/support/random_graph.h"
 
 namespace test {
 namespace {
@@ -97,6 +98,29 @@ void UseBound(Session &session, std::vector<Handle<heddle_memory>> &taken) {
   Check(heddle_wait(session.exec(), ticket, 0, &err), &err);
 }
 
+// Each failure costs a whole life, and loops make most of a life's calls. So of the calls that come
+// through one chain of callers, only the first and the last are chosen, unless HEDDLE_SEEDS is
+// above 1.
+class CallChooser {
+ public:
+  void Note(size_t index) {
+    void *frames[64];
+    size_t depth = backtrace(frames, 64);
+    std::string chain(reinterpret_cast<char *>(frames), depth * sizeof(void *));
+    chains_.try_emplace(chain, index, index).first->second.second = index;
+    if (Scaled(1) > 1) chosen_.insert(index);
+  }
+
+  std::set<size_t> Choose() {
+    for (const auto &[chain, ends] : chains_) chosen_.insert({ends.first, ends.second});
+    return chosen_;
+  }
+
+ private:
+  std::map<std::string, std::pair<size_t, size_t>> chains_;
+  std::set<size_t> chosen_;
+};
+
 struct Life {
   std::optional<Failure> failure;
   bool has_fallen_back = false;      // From conditional nodes, to the host.
@@ -121,8 +145,11 @@ class Failures : public testing::TestWithParam<heddle_capture> {
       session.emplace(binds ? kBoundGraph : kGraph, config);
     }
     CudaDouble cuda(ThreeGpus());
+    CallChooser chooser;
+    cuda.BeforeEachCall([&](std::string_view) { chooser.Note(cuda.call_count()); });
     rehearsal = Live(cuda);
     calls = cuda.calls();
+    chosen = chooser.Choose();
     if (rehearsal.failure) throw Failure(*rehearsal.failure);
   }
 
@@ -132,9 +159,8 @@ class Failures : public testing::TestWithParam<heddle_capture> {
     try {
       is_bound ? UseBound(*session, taken) : UsePlainly(*session);
       if (config.trace) session->Trace();
-      const char *notice = heddle_exec_notice(session->exec());
-      life.has_fallen_back = notice && strstr(notice, "CUDA refused");
-      life.teardown_start = cuda.calls().size();
+      life.has_fallen_back = session->Notice().find("CUDA refused") != std::string::npos;
+      life.teardown_start = cuda.call_count();
     } catch (const Failure &failure) {
       life.failure = failure;
     }
@@ -145,14 +171,14 @@ class Failures : public testing::TestWithParam<heddle_capture> {
   // Discovery makes do with less, and nothing can be done where putting the caller's context back
   // or releasing something fails.
   bool MayGoUnreported(size_t index) const {
-    return index >= rehearsal.teardown_start ||
-           testing::Value(calls[index],
-                          testing::ContainsRegex(
-                              "SetCurrent|Destroy|Free|SplitByCount|cudaDeviceGet|GetDeviceProp"));
+    static const auto kMayPass =
+        testing::ContainsRegex("SetCurrent|Destroy|Free|SplitByCount|cudaDeviceGet|GetDeviceProp");
+    return index >= rehearsal.teardown_start || testing::Value(calls[index], kMayPass);
   }
 
   void FailEachCall() {
-    for (size_t index = 0; index < calls.size() && !HasFailure(); index++) {
+    for (size_t index : chosen) {
+      if (HasFailure()) return;
       SCOPED_TRACE("call " + std::to_string(index) + ", " + calls[index]);
       CudaDouble cuda(ThreeGpus());
       cuda.FailCall(index, cudaErrorUnknown);
@@ -172,11 +198,13 @@ class Failures : public testing::TestWithParam<heddle_capture> {
   }
 
   void PoisonFromEachCall(size_t stride) {
-    for (size_t index = 0; index + 8 < rehearsal.teardown_start; index += stride) {
+    size_t turn = 0;
+    for (size_t index : chosen) {
+      if (turn++ % stride || index + 8 >= rehearsal.teardown_start) continue;
       SCOPED_TRACE("from call " + std::to_string(index) + ", " + calls[index]);
       CudaDouble cuda(ThreeGpus());
-      cuda.BeforeEachCall([&](const std::string &) {
-        if (cuda.calls().size() == index) cuda.Poison(cudaErrorIllegalAddress);
+      cuda.BeforeEachCall([&](std::string_view) {
+        if (cuda.call_count() == index) cuda.Poison(cudaErrorIllegalAddress);
       });
       Life life = Live(cuda);
       ASSERT_EQ(life.failure ? life.failure->status : HEDDLE_OK, HEDDLE_FAULT);
@@ -189,6 +217,7 @@ class Failures : public testing::TestWithParam<heddle_capture> {
   bool is_bound = false;
   Life rehearsal;
   std::vector<std::string> calls;
+  std::set<size_t> chosen;  // Of those, to fail.
 };
 
 TEST_P(Failures, OfEachCallAreReportedAndLeakNothing) {
@@ -251,9 +280,9 @@ TEST(Discovering, SurvivesTheFailureOfEachCall) {
       heddle_machine *machine;
       heddle_status status = heddle_machine_open(devices, nullptr, &machine, nullptr);
       heddle_machine_destroy(machine);
-      made = std::max(made, cuda.calls().size() + (status != HEDDLE_OK));
+      made = std::max(made, cuda.call_count() + (status != HEDDLE_OK));
       bool has_no_driver =
-          index < cuda.calls().size() && cuda.calls()[index] == "cudaDriverGetVersion";
+          index < cuda.call_count() && cuda.calls()[index] == "cudaDriverGetVersion";
       EXPECT_THAT(status,
                   testing::AnyOf(HEDDLE_OK, has_no_driver ? HEDDLE_UNAVAILABLE : HEDDLE_DEVICE));
       ExpectClean(cuda);

@@ -13,6 +13,7 @@ struct Gpu {
   std::string name = "Double H100";
   int sm_count = 132;
   int arch = 90;
+  int most_threads = 1024;  // In a block of any kernel, as its registers might demand.
   uint64_t memory_bytes = uint64_t{80} << 30;
   unsigned bus = 0;
   int numa = 0;

@@ -1,43 +1,67 @@
 #include "tests/cuda_double/history.h"
 
 #include <algorithm>
-#include <map>
+#include <cstdlib>
+#include <deque>
 #include <set>
 
 namespace test {
 namespace {
 
-// Who last used each stretch of memory.
+// Who last used each stretch of memory. One touch may cover thousands of stretches, and tests are
+// not optimised, so the inner loops use plain arrays and the C library.
 class Shadow {
  public:
+  // `cuts` has both ends of every touch that will be applied.
+  explicit Shadow(std::vector<uintptr_t> cuts) : cuts_(std::move(cuts)) {
+    if (!cuts_.empty()) qsort(cuts_.data(), cuts_.size(), sizeof(uintptr_t), Compare);
+    cuts_.resize(std::unique(cuts_.data(), cuts_.data() + cuts_.size()) - cuts_.data());
+    users_.resize(cuts_.size());
+  }
+
   // Notes the touch, and adds the ops that it must come after to `rivals`.
   void Apply(OpId id, const Touch &touch, std::set<OpId> &rivals) {
-    auto end = CutAt(touch.end);
-    for (auto at = CutAt(touch.first); at != end; ++at) {
-      Users &users = at->second;
-      if (users.writer != kNoOp) rivals.insert(users.writer);
-      if (touch.writes) {
-        rivals.insert(users.readers.begin(), users.readers.end());
-        users = {id, {}};
-      } else {
-        users.readers.push_back(id);
-      }
+    for (const User **at = Find(touch.first), **end = Find(touch.end); at != end; at++) {
+      // Neighbouring stretches mostly have the same list of users, and then get the same one.
+      if (!latest_ || latest_->op != id || latest_->writes != touch.writes ||
+          latest_->earlier != *at)
+        latest_ = Follow({id, touch.writes, *at}, rivals);
+      *at = latest_;
     }
   }
 
  private:
-  struct Users {
-    OpId writer = kNoOp;
-    std::vector<OpId> readers;
+  // The latest user of a stretch, at the head of a list of those before it.
+  struct User {
+    OpId op;
+    bool writes;
+    const User *earlier;
   };
-  using Stretches = std::map<uintptr_t, Users>;
 
-  Stretches::iterator CutAt(uintptr_t address) {
-    auto holder = std::prev(stretches_.upper_bound(address));
-    return stretches_.try_emplace(address, holder->second).first;
+  static int Compare(const void *a, const void *b) {
+    uintptr_t x = *static_cast<const uintptr_t *>(a), y = *static_cast<const uintptr_t *>(b);
+    return (x > y) - (x < y);
   }
 
-  Stretches stretches_ = {{0, Users{kNoOp, {}}}};
+  // For the stretch that starts at the cut.
+  const User **Find(uintptr_t cut) {
+    const void *found = bsearch(&cut, cuts_.data(), cuts_.size(), sizeof cut, Compare);
+    return users_.data() + (static_cast<const uintptr_t *>(found) - cuts_.data());
+  }
+
+  // A user comes after the latest writer; and a writer also after the readers since then.
+  const User *Follow(User user, std::set<OpId> &rivals) {
+    for (const User *other = user.earlier; other; other = other->earlier) {
+      if (user.writes || other->writes) rivals.insert(other->op);
+      if (other->writes) break;
+    }
+    return &all_users_.emplace_back(user);
+  }
+
+  std::vector<uintptr_t> cuts_;
+  std::vector<const User *> users_;  // By stretch.
+  std::deque<User> all_users_;
+  const User *latest_ = nullptr;
 };
 
 }  // namespace
@@ -110,7 +134,14 @@ std::string History::Describe(OpId id) const {
 }
 
 std::vector<std::string> History::Races() {
-  Shadow shadow;
+  std::vector<uintptr_t> cuts;
+  for (const Entry &entry : entries_) {
+    for (const Touch &touch : entry.op.touches) {
+      cuts.push_back(touch.first);
+      cuts.push_back(touch.end);
+    }
+  }
+  Shadow shadow(std::move(cuts));
   std::vector<std::string> races;
   for (OpId id = 0; id < size(); id++) {
     std::set<OpId> rivals;

@@ -90,7 +90,7 @@ uint64_t CheckCluster(const cudaLaunchConfig_t &config, const Kernel &kernel,
 
 void CheckShape(const cudaKernelNodeParams &launch, unsigned shared_limit) {
   const dim3 &grid = launch.gridDim, &block = launch.blockDim;
-  uint64_t threads = uint64_t{block.x} * block.y * block.z;
+  uint64_t threads = Volume(block);
   Require(threads && threads <= kMostThreads && block.z <= 64 && grid.x && grid.y && grid.z &&
               grid.x <= INT32_MAX && grid.y <= UINT16_MAX && grid.z <= UINT16_MAX &&
               launch.sharedMemBytes <= shared_limit,
@@ -114,10 +114,7 @@ void CheckPointer(uint64_t value, Work &work) {
 // A stand-in for the kernels of a trace. Each GPU's clock is 1,000 s ahead of the one before.
 void ReadClock(Op &op) {
   auto now = [ahead = op.gpu * uint64_t{1'000'000'000'000}] { return hd_now_ns() + ahead; };
-  auto at = [](uint64_t address) {
-    char *base = AllocationAt(address)->base;
-    return reinterpret_cast<uint64_t *>(base + (address - reinterpret_cast<uintptr_t>(base)));
-  };
+  auto at = [](uint64_t address) { return AllocationAt(address)->At<uint64_t>(address); };
   const std::vector<uint64_t> &args = op.arguments;
   if (op.symbol == "heddle_clock") op.effect = [=] { *at(args[0]) = now(); };
   if (op.symbol != "heddle_stamp") return;
@@ -201,35 +198,30 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes *attributes, const void *ha
   ComplainDuringCapture();
   Load(FindKernel(handle), CurrentContext());
   *attributes = {};
-  attributes->maxThreadsPerBlock = kMostThreads;
+  attributes->maxThreadsPerBlock = FindGpu(CurrentContext().gpu).most_threads;
   attributes->maxDynamicSharedSizeBytes =
       static_cast<int>(SharedLimit(FindKernel(handle), CurrentContext()));
   return cudaSuccess;
 }
 
-cudaError_t cudaLaunchKernel(const void *kernel, dim3 grid, dim3 block, void **arguments,
-                             size_t shared_bytes, cudaStream_t handle) {
-  Stream &stream = FindStream(handle);
-  ComplainUnlessCurrent(stream);
-  cudaKernelNodeParams launch = {const_cast<void *>(kernel),          grid,      block,
-                                 static_cast<unsigned>(shared_bytes), arguments, nullptr};
-  Submit(stream, KernelWork(launch, *stream.context));
-  return cudaSuccess;
-}
-
 cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *kernel,
                                 void **arguments) {
-  const Context &context = *FindStream(config->stream).context;
+  Stream &stream = FindStream(config->stream);
+  const Context &context = *stream.context;
+  ComplainUnlessCurrent(stream);
   CheckCluster(*config, FindKernel(kernel), context);
-  for (unsigned i = 0; i < config->numAttrs; i++)
+  bool is_early = false;
+  for (unsigned i = 0; i < config->numAttrs; i++) {
+    is_early |= config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization;
     if (config->attrs[i].id == cudaLaunchAttributeCooperative && config->attrs[i].val.cooperative)
       Require(Volume(config->gridDim) <= ResidentBlocks(config->blockDim, context),
               cudaErrorCooperativeLaunchTooLarge, "the blocks do not all fit at once");
-  fake::cudaLaunchKernel(kernel, config->gridDim, config->blockDim, arguments,
-                         config->dynamicSmemBytes, config->stream);
-  for (unsigned i = 0; i < config->numAttrs; i++)
-    if (config->attrs[i].id == cudaLaunchAttributeProgrammaticStreamSerialization)
-      for (Node *node : FindStream(config->stream).dependencies) node->work.is_early = true;
+  }
+  Work work = KernelWork({const_cast<void *>(kernel), config->gridDim, config->blockDim,
+                          static_cast<unsigned>(config->dynamicSmemBytes), arguments, nullptr},
+                         context);
+  work.is_early = is_early;
+  Submit(stream, std::move(work));
   return cudaSuccess;
 }
 

@@ -57,7 +57,11 @@ std::string Graph(std::string buffers, const std::string &nodes, bool is_double 
 
 template <typename T>
 std::vector<T> Compute(const Case &given, const Config &config) {
-  Session session(Graph(given.buffers, given.node, sizeof(T) == 8), config);
+  // Only y is state. Inputs have no initial value, for which kernels would have to be compiled.
+  std::string yaml = Graph(given.buffers, given.node, sizeof(T) == 8);
+  yaml.replace(yaml.find("state"), strlen("state"), "inputs");
+  yaml.replace(yaml.find(", y:"), strlen(", "), "}\nstate: {");
+  Session session(yaml, config);
   const hd_program &program = *session.plan().program;
   uint32_t seed = 1;
   for (uint32_t b = 0; b < program.listed_buffer_count; b++) {
@@ -240,6 +244,15 @@ TEST(Libraries, ThatAreMissingOrTooOldAreNamed) {
     EXPECT_EQ(failure.line, strstr(missing, "blas") ? 10 : 11);
     ExpectClean(cuda);
   }
+}
+
+TEST(Libraries, WhoseWorkspaceDoesNotFitSaySo) {
+  CudaDouble cuda(TwoPeers());
+  cuda.libraries().fft_workspace = size_t{1} << 40;
+  Failure failure = FailureOf([] { Session(kWide, OnGpus()).exec(); });
+  EXPECT_EQ(failure.status, HEDDLE_NO_MEMORY);
+  EXPECT_THAT(failure.what(), HasSubstr("for cuFFT failed: out of memory"));
+  ExpectClean(cuda);
 }
 
 TEST(Libraries, WhoseWorkIsDroppedFromACaptureAreNoticed) {

@@ -125,6 +125,47 @@ TEST_P(Ordering, LimitsAreRaisedOrRefusedBeforeAnythingRuns) {
   EXPECT_EQ(history.Select(Op::kKernel).size(), launched);
 }
 
+TEST(Limits, OfADeviceAreNamedWithTheirLine) {
+  Hardware hardware(2);
+  hardware.gpus[0].most_threads = 512;
+  hardware.gpus[0].sm_count = 1;
+  hardware.gpus[1].arch = 80;
+  CudaDouble cuda(hardware);
+  Config config = OnGpus();
+  config.as_written = true;
+  WriteFile("idle.ptx", ".version 8.0\n.target sm_75\n.address_size 64\n.entry idle() { ret; }");
+  auto refusal = [&](const std::string &node, uint32_t line = 8) {
+    Session session(R"(heddle: 1
+inputs: {x: "u32[2]"}
+kernels:
+  idle: {file: idle.ptx}
+  peek:
+    symbols: [in u32 c]
+    code: "__constant__ unsigned c[__CUDA_ARCH__ / 100 - 7]; __global__ void peek() {}"
+nodes: [{)" + node + "}]",
+                    config);
+    Failure failure = FailureOf([&] { session.exec(); });
+    EXPECT_EQ(failure.status, HEDDLE_INVALID) << node;
+    EXPECT_EQ(failure.line, line) << node;
+    return std::string(failure.what());
+  };
+  const std::pair<const char *, const char *> kCases[] = {
+      {"kernel: idle, device: 0, grid: 1, block: 1024",
+       "1024 threads a block, but kernel 'idle' allows 512"},
+      {"kernel: idle, device: 0, grid: 8, block: 512, cluster: 8",
+       "which device 0 (1 SMs) cannot run"},
+      {"kernel: idle, device: 1, grid: 2, block: 1, cluster: 2",
+       "need sm_90, but device 1 is sm_80"},
+      {"kernel: idle, device: 1, threads: 1, shared: 200000", "device 1 has 101376 left"},
+      {"kernel: peek, device: 1, threads: 1, args: [x]",
+       "has 4 bytes on device 1, but is given 8"}};
+  for (const auto &[node, words] : kCases) EXPECT_THAT(refusal(node), HasSubstr(words));
+  cuda.FailNext("cudaFuncGetAttributes", cudaErrorNoKernelImageForDevice);
+  EXPECT_THAT(refusal("kernel: idle, device: 1, threads: 1", 4),
+              HasSubstr("cannot run on device 1 (sm_80)"));
+  ExpectClean(cuda);
+}
+
 TEST_P(Ordering, AnyDeviceMayBeCurrentAndStaysSo) {
   for (int gpu = 0; gpu < 4; gpu++) {
     ASSERT_EQ(table.cudaSetDevice(gpu), cudaSuccess);
@@ -224,10 +265,10 @@ nodes: [{name: set, kernel: set, args: [y, gain], threads: 1, device: 3}]
 TEST_P(Ordering, NothingIsLoadedOrAllocatedAfterTheFirstLaunch) {
   Compile(kThereAndBack);
   session->exec();
-  auto first = static_cast<ptrdiff_t>(cuda.calls().size());
+  size_t first = cuda.call_count();
   session->Replay();
-  std::vector<std::string> calls(cuda.calls().begin() + first, cuda.calls().end());
-  EXPECT_THAT(calls, Not(Contains(testing::ContainsRegex("Library|Func|lloc|Create|Instantiate"))));
+  EXPECT_THAT(cuda.calls(first),
+              Not(Contains(testing::ContainsRegex("Library|Func|lloc|Create|Instantiate"))));
 }
 
 // ---- Traces. The double's stamps run in an order that CUDA allows, on clocks that are far apart.
@@ -301,7 +342,9 @@ TEST_P(Ordering, ATraceHasEachRunOfEachNodeOnOneClock) {
 }
 
 TEST_P(Ordering, ATraceShowsAChainInItsOrder) {
-  std::vector<Slice> slices = TraceThreeReplays(cuda, Traced(GetParam(), "split:2"));
+  Config config = Traced(GetParam(), "split:2");
+  config.as_written = GetParam() == HEDDLE_CAPTURE_WHOLE;  // Then launches share their stamps.
+  std::vector<Slice> slices = TraceThreeReplays(cuda, config);
   std::vector<std::string> chain = {"first", "lane[0]"};
   for (int round = 0; round < 5; round++) chain.insert(chain.end(), {"there", "back"});
   double end_us = 0;
@@ -385,11 +428,6 @@ class Choosing : public Ordering {
                        [&](OpId op) { return history[op].symbol.rfind("heddle_test", 0) == 0; });
   }
 
-  std::string Notice() {
-    const char *notice = heddle_exec_notice(session->exec());
-    return notice ? notice : "";
-  }
-
   const bool captures = GetParam() != HEDDLE_CAPTURE_NONE;
   std::string script;
 };
@@ -401,7 +439,7 @@ TEST_P(Choosing, OnOneDeviceNeedsNoTripToTheHost) {
   EXPECT_EQ(CountRuns("step"), 3);
   EXPECT_TRUE(history.HappensBefore(KernelOf("step", 2), KernelOf("last")));
   EXPECT_EQ(HostHasDecided(), !captures);
-  EXPECT_EQ(Notice(), "");
+  EXPECT_EQ(session->Notice(), "");
 }
 
 TEST_P(Choosing, AcrossDevicesIsLeftToTheHost) {
@@ -420,7 +458,7 @@ nodes: [{if: x, device: 0, nodes: [copy: {from: m, to: x}]}]
 )");
   RunOnce("y");
   EXPECT_TRUE(HostHasDecided());
-  EXPECT_EQ(Notice(), "");
+  EXPECT_EQ(session->Notice(), "");
 }
 
 TEST_P(Choosing, EachReplaysTestsHaveItsOwnScalars) {
@@ -457,7 +495,8 @@ TEST_P(Choosing, WhatCudaRefusesIsLeftToTheHostWithANotice) {
   RunOnce("yyn");
   EXPECT_EQ(CountRuns("odd"), 5);
   EXPECT_TRUE(HostHasDecided());
-  EXPECT_EQ(Notice().find("refused conditional nodes for 'loop'") != std::string::npos, captures);
+  EXPECT_EQ(session->Notice().find("refused conditional nodes for 'loop'") != std::string::npos,
+            captures);
 }
 
 TEST_P(Choosing, EarlyLaunchesThatCudaRefusesCostNoTripToTheHost) {
@@ -465,7 +504,17 @@ TEST_P(Choosing, EarlyLaunchesThatCudaRefusesCostNoTripToTheHost) {
   cuda.RefuseEarlyLaunchesInBodies();
   RunOnce("yyn");
   EXPECT_EQ(HostHasDecided(), !captures);
-  EXPECT_EQ(Notice().find("refused early launches") != std::string::npos, captures);
+  EXPECT_EQ(session->Notice().find("refused early launches") != std::string::npos, captures);
+}
+
+TEST_P(Choosing, ANoticeOfEarlyLaunchesIsWithdrawnWhereTheHostDecidesAfterAll) {
+  session = std::make_unique<Session>(Looping(0), OnGpus(GetParam()));
+  cuda.BeforeEachCall([this](std::string_view call) {
+    if (call == "cudaGraphAddNode") cuda.FailNext("cudaGraphAddNode", cudaErrorNotSupported);
+  });
+  RunOnce("yyn");
+  EXPECT_EQ(testing::Value(session->Notice(), HasSubstr("for 'loop'")), captures);
+  EXPECT_THAT(session->Notice(), Not(HasSubstr("early")));
 }
 
 // The double does no arithmetic, but NVRTC has to accept the code for it.
@@ -503,7 +552,7 @@ class Capturing : public Ordering {
  protected:
   // Calls `action` just before the second kernel is captured.
   void Interrupt(const std::function<void()> &action) {
-    cuda.BeforeEachCall([this, action, kernels = std::make_shared<int>()](const std::string &call) {
+    cuda.BeforeEachCall([this, action, kernels = std::make_shared<int>()](std::string_view call) {
       if (call == "cudaLaunchKernelExC" && ++*kernels == 2) action();
     });
   }
@@ -540,12 +589,12 @@ TEST_P(Capturing, ThatAnotherThreadBreaksNamesTheNodeAndWorksOnTheNextTry) {
 
 TEST_P(Capturing, OfABodyThatAnotherThreadBreaksNeverTouchesItsGraphAgain) {
   Compile(kHead + "  - {if: 'y[0]', device: 0, nodes: [map: 'y[1] = 1']}");
-  cuda.BeforeEachCall([this, parts = std::make_shared<int>()](const std::string &call) {
+  cuda.BeforeEachCall([this, parts = std::make_shared<int>()](std::string_view call) {
     *parts += call == "cudaStreamBeginCaptureToGraph";
     if (call == "cudaStreamEndCapture" && *parts == 2 && ++*parts) cuda.InvalidateCaptures();
   });
   session->Replay();
-  EXPECT_THAT(heddle_exec_notice(session->exec()), HasSubstr("the host reads its condition"));
+  EXPECT_THAT(session->Notice(), HasSubstr("the host reads its condition"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Capture, Capturing,

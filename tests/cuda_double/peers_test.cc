@@ -40,8 +40,7 @@ class Peers : public testing::TestWithParam<heddle_capture> {
     Config config = OnGpus(GetParam());
     config.as_written = true;  // Small copies would be kernels, which the double does not run.
     Session session(Scatter(targets, row_length), config);
-    const char *notice = heddle_exec_notice(session.exec());
-    Delivery delivery = {notice ? notice : "", {}};
+    Delivery delivery = {session.Notice(), {}};
     History &history = cuda.history();
     std::vector<uint32_t> data(targets.size() * row_length);
     for (uint32_t first : {1, 1000}) {

@@ -8,12 +8,6 @@
 namespace test {
 namespace {
 
-// HEDDLE_SEEDS=N runs N times as many graphs.
-uint32_t Scaled(uint32_t count) {
-  const char *factor = getenv("HEDDLE_SEEDS");
-  return count * (factor ? std::stoi(factor) : 1);
-}
-
 // Random copies between boxes of three-dimensional buffers, on random devices. The double performs
 // copies, so the results can be compared with the same copies made here.
 class CopyGraph {
@@ -21,9 +15,11 @@ class CopyGraph {
   static constexpr int kBufferCount = 3, kSide = 6, kVolume = kSide * kSide * kSide;
 
   CopyGraph(uint32_t seed, int device_count) : random_(seed), device_count_(device_count) {
+    // A file, unlike an initial value, needs no kernel to be compiled.
+    WriteFile("zeros.raw", std::string(kVolume * sizeof(uint32_t), 0));
     yaml = "heddle: 1\nstate:\n";
     for (int b = 0; b < kBufferCount; b++) {
-      yaml += "  " + Name(b) + ": u32[6, 6, 6]\n";
+      yaml += "  " + Name(b) + ": {type: 'u32[6, 6, 6]', file: zeros.raw}\n";
       std::generate_n(std::back_inserter(buffers[b]), kVolume, std::ref(random_));
     }
     yaml += "nodes:\n";
@@ -115,17 +111,20 @@ void ExpectSameCopies(CopyGraph graph, Config config) {
 void ExpectSameBoundCopies(uint32_t seed, int device_count, Config config) {
   constexpr int kRows = 4, kColumns = 24, kCount = 5;
   const char *sections[] = {"inputs: {", ", ", "}\noutputs: {", ", ", "}\nstate: {"};
-  const char *kinds[] = {"device", "device", "device", "host", "mapped", "managed"};
+  const std::pair<const char *, uint32_t> kinds[] = {{"device", HD_NONE}, {"device", HD_NONE},
+                                                     {"device", HD_NONE}, {"host", HD_HOST},
+                                                     {"mapped", HD_HOST}, {"managed", HD_MANAGED}};
   std::mt19937 random(seed);
   std::string yaml = "heddle: 1\nscalars: {gain: u32}\n";
   RandomGraph::Memory memory;
   for (int b = 0; b < kCount; b++) {
     Values ones(size_t{kRows} * kColumns, 1);
+    auto [kind, home] = kinds[random() % 6];
     memory.buffers.push_back(
-        {"b" + std::to_string(b), static_cast<heddle_role>(b / 2), {}, ones, ones});
+        {"b" + std::to_string(b), static_cast<heddle_role>(b / 2), {}, ones, ones, home});
     WriteFile("ones.raw", std::string(reinterpret_cast<char *>(ones.data()), ones.size() * 4));
     yaml += sections[b] + memory.buffers[b].name +
-            ": {type: 'u32[4, 24]', file: ones.raw, memory: " + kinds[random() % 6] + "}";
+            ": {type: 'u32[4, 24]', file: ones.raw, memory: " + kind + "}";
   }
   yaml += "}\nnodes:\n";
   std::vector<std::array<size_t, 4>> copies;  // A buffer and a row of it, from and to.
@@ -183,8 +182,10 @@ class Random : public testing::TestWithParam<std::string> {
   const uint32_t first_seed = 100 * std::distance(kMachines.begin(), kMachines.find(GetParam()));
 };
 
+// Most of a graph's time goes on compiling its kernels. Each machine starts at another way of
+// capturing.
 TEST_P(Random, GraphsRunWithNoRaceViolationOrLeak) {
-  for (uint32_t seed = first_seed; seed < first_seed + Scaled(3) && !HasFailure(); seed++) {
+  for (uint32_t seed = first_seed; seed < first_seed + Scaled(2) && !HasFailure(); seed++) {
     RandomGraph graph(seed, hardware.count());
     SCOPED_TRACE(graph.yaml);
     ExpectCleanRun(hardware, graph.yaml, OnGpus(kCaptures[seed % 3]));
@@ -197,7 +198,7 @@ TEST_P(Random, GraphsWithHostFunctionsRunCleanly) {
     RandomGraph graph(50 + seed, hardware.count());
     graph.MakeKernelsExternal();
     Config config = RandomGraph::On("auto");
-    config.capture = kCaptures[(seed + seed / 100) % 3];
+    config.capture = kCaptures[(seed + 2) % 3];
     SCOPED_TRACE(graph.yaml);
     ExpectCleanRun(hardware, graph.yaml, config);
   }
@@ -227,12 +228,10 @@ INSTANTIATE_TEST_SUITE_P(On, Random, testing::ValuesIn(MachineNames()),
                          [](const auto &test) { return test.param; });
 
 TEST(Split, RandomGraphsRunCleanlyOnGreenContexts) {
-  for (uint32_t seed = 0; seed < 2; seed++) {
-    for (heddle_capture capture : kCaptures) {
-      Config config = OnGpus(capture);
-      config.devices = "split:4";
-      ExpectCleanRun(Hardware(1), RandomGraph(seed, 4).yaml, config);
-    }
+  for (uint32_t seed = 0; seed < Scaled(3); seed++) {
+    Config config = OnGpus(kCaptures[seed % 3]);
+    config.devices = "split:4";
+    ExpectCleanRun(Hardware(1), RandomGraph(seed, 4).yaml, config);
   }
 }
 

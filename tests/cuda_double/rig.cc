@@ -226,7 +226,8 @@ void Rig::Load(cudaKernel_t kernel) {
 
 cudaError_t Rig::LaunchKernel(cudaKernel_t kernel, void *pointer, cudaStream_t stream) {
   void *arguments[] = {&pointer};
-  return cuda->cudaLaunchKernel(kernel, dim3(1), dim3(1), arguments, 0, stream);
+  cudaLaunchConfig_t config = {dim3(1), dim3(1), 0, stream};
+  return cuda->cudaLaunchKernelExC(&config, kernel, arguments);
 }
 
 }  // namespace test

@@ -53,6 +53,12 @@ struct Kernel : Object {
 struct Allocation : Object {
   enum Kind { kDevice, kPinned, kManaged };
   ~Allocation() override;
+
+  template <typename T>
+  T *At(uintptr_t address) const {
+    return reinterpret_cast<T *>(base + (address - reinterpret_cast<uintptr_t>(base)));
+  }
+
   Kind kind = kDevice;
   int gpu = kHost;
   char *base = nullptr;
@@ -130,11 +136,13 @@ struct Thread {
 };
 
 struct Faults {
-  std::map<size_t, cudaError_t> by_index;
-  std::map<std::string, cudaError_t> by_name;
+  // The call that is to fail with `code`: by its number, or the next of this name.
+  size_t index = SIZE_MAX;
+  const char *name = nullptr;
+  cudaError_t code = cudaSuccess;
   cudaError_t poison = cudaSuccess;
   std::optional<size_t> captures_until_drop;
-  std::function<void(const std::string &)> hook;
+  std::function<void(std::string_view)> hook;
 };
 
 struct Conditions {
@@ -162,7 +170,9 @@ struct State {
   Conditions conditions;
   Libraries libraries;
   std::vector<const Object *> fft_plans;  // By handle, from 1.
-  std::vector<std::string> calls, violations;
+  size_t largest_moved_bytes = size_t{16} << 20;
+  std::vector<const char *> calls;
+  std::vector<std::string> violations;
   const char *call = "";  // The one that is running.
 };
 

@@ -100,8 +100,7 @@ CUresult cuStreamWriteValue64(CUstream handle, CUdeviceptr address, cuuint64_t v
   Require(memory && memory->is_live && address % sizeof value == 0, cudaErrorInvalidValue,
           "the GPU cannot write there");
   Work work;
-  char *place = memory->base + (address - reinterpret_cast<uintptr_t>(memory->base));
-  work.op.effect = [=] { *reinterpret_cast<uint64_t *>(place) = value; };
+  work.op.effect = [=] { *memory->At<uint64_t>(address) = value; };
   if (memory->kind == Allocation::kDevice)
     work.op.touches = {{address, address + sizeof value, true}};
   Submit(FindStream(handle), std::move(work));

@@ -140,7 +140,7 @@ TEST_F(Strictness, AChosenCallFailsOnceWithNoEffect) {
   fake->FailNext("cudaMemcpyAsync", cudaErrorUnknown);
   EXPECT_CODE(Touch(0), cudaErrorUnknown);
   EXPECT_EQ(fake->history().size(), 0);
-  fake->FailCall(fake->calls().size(), cudaErrorNotReady);
+  fake->FailCall(fake->call_count(), cudaErrorNotReady);
   EXPECT_CODE(cuda->cudaStreamQuery(devices[0].stream), cudaErrorNotReady);
   EXPECT_OK(Touch(0));
   EXPECT_THAT(fake->violations(), IsEmpty());

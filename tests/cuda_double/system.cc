@@ -98,9 +98,10 @@ void WriteSysfs(const Gpu &gpu, const std::filesystem::path &devices) {
 }  // namespace
 
 System::System(const Hardware &hardware) : folder_(testing::TempDir() + "/heddle-pci-XXXXXX") {
-  if (!mkdtemp(folder_.data())) throw std::runtime_error("cannot make " + folder_);
-  if (hardware.has_sysfs)
+  if (hardware.has_sysfs) {
+    if (!mkdtemp(folder_.data())) throw std::runtime_error("cannot make " + folder_);
     for (const Gpu &gpu : hardware.gpus) WriteSysfs(gpu, folder_);
+  }
   machine = &hardware;
   system_ = {hardware.has_nvml ? &kNvml : nullptr, folder_.c_str()};
   hd_system_substitute(&system_);
@@ -108,9 +109,9 @@ System::System(const Hardware &hardware) : folder_(testing::TempDir() + "/heddle
 
 System::~System() {
   hd_system_substitute(nullptr);
-  machine = nullptr;
   std::error_code ignored;
-  std::filesystem::remove_all(folder_, ignored);
+  if (machine->has_sysfs) std::filesystem::remove_all(folder_, ignored);
+  machine = nullptr;
 }
 
 }  // namespace test::fake

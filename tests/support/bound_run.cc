@@ -71,14 +71,13 @@ class Run {
   }
 
   void ChooseOptions(Config &config) {
-    Session plain(model_.yaml, config);
-    const hd_machine &machine = plain.plan().machine;
+    Handle<heddle_machine> opened = OpenMachine(config.devices, config.topology);
+    const hd_machine &machine = opened->machine;
     has_one_memory_ =
         machine.backend == HD_BACKEND_CPU || machine.is_split || machine.device_count == 1;
     config.slot_count = 1 + Below(4);
     for (const RandomGraph::Buffer &buffer : buffers_) {
-      uint32_t home = plain.plan().program->buffers.items[plain.Buffer(buffer.name)].home,
-               flags = 0;
+      uint32_t home = buffer.home, flags = 0;
       bool has_region =
           home == HD_NONE || home == HD_HOST || home == 0 || (home < HD_HOST && has_one_memory_);
       if (buffer.role != HEDDLE_TEMP && has_region && Below(2)) flags |= HEDDLE_BUFFER_IN_PLACE;
@@ -89,7 +88,9 @@ class Run {
     }
   }
 
-  // Device memory is reached through a graph that only has it as state.
+  // A region is the memory of one kind, and its shadow is what it should hold. The test reaches
+  // device
+  // memory through a window: a graph that has only that, as state.
   void TakeRegions(const Config &config) {
     words_ = 2 * words_ + kAlignedWords;
     Config first;
@@ -170,17 +171,6 @@ class Run {
 };
 
 }  // namespace
-
-Handle<heddle_memory> TakeMemory(const std::string &devices, heddle_memory_kind kind,
-                                 size_t bytes) {
-  heddle_error *err;
-  heddle_machine *machine;
-  Check(heddle_machine_open(devices.c_str(), nullptr, &machine, &err), &err);
-  Handle<heddle_machine> own(machine, heddle_machine_destroy);
-  heddle_memory *memory;
-  Check(heddle_memory_create(machine, 0, kind, bytes, &memory, &err), &err);
-  return {memory, heddle_memory_destroy};
-}
 
 void ExpectSameWhenBound(const Model &model, Config config, uint32_t seed) {
   SCOPED_TRACE("seed " + std::to_string(seed) + ", capture " + std::to_string(config.capture) +

@@ -6,9 +6,6 @@
 
 namespace test {
 
-// Memory on or near the first of `devices`.
-Handle<heddle_memory> TakeMemory(const std::string &devices, heddle_memory_kind kind, size_t bytes);
-
 struct Model {
   std::string yaml;  // Its buffers hold u32, and it has a scalar `gain`.
   RandomGraph::Memory *memory;

@@ -153,9 +153,10 @@ class Generator {
         yaml_(graph.yaml),
         buffers_(graph.memory.buffers) {
     pin_percent_ = Pick<int>({0, 50, 100, 100});
-    yaml_ = "heddle: 1\nscalars:\n  gain: u32\n";
+    // The kernels are on the same lines in every graph, so they are compiled only once.
+    yaml_ = "heddle: 1\nscalars:\n  gain: u32\n" + string(kKernels);
     DeclareBuffers();
-    yaml_ += string(kKernels) + "nodes:\n";
+    yaml_ += "nodes:\n";
     graph.body = Nodes("", 0, Between(3, 14));
   }
 
@@ -180,10 +181,15 @@ class Generator {
     yaml_ += shape.empty() ? "\n" : "]\n";
     int slope = role == HEDDLE_INPUT || (role != HEDDLE_TEMP && Chance(60)) ? Between(1, 99) : 0;
     if (slope) yaml_ += "    init: (index() + 1) * " + to_string(slope) + "\n";
-    if (Chance(15))
-      yaml_ += "    device: " + AnyDevice() + (Chance(40) ? "\n    memory: peer\n" : "\n");
-    else if (Chance(12))
-      yaml_ += "    memory: " + Pick<string>({"host", "mapped", "managed"}) + "\n";
+    if (Chance(15)) {
+      if (Chance(40)) yaml_ += "    memory: peer\n";
+      buffer.home = Between(0, device_count_ - 1);
+      yaml_ += "    device: " + to_string(buffer.home) + "\n";
+    } else if (Chance(12)) {
+      auto kind = Pick<string>({"host", "mapped", "managed"});
+      buffer.home = kind == "managed" ? HD_MANAGED : HD_HOST;
+      yaml_ += "    memory: " + kind + "\n";
+    }
     int size = std::accumulate(shape.begin(), shape.end(), 1, std::multiplies<>());
     for (int i = 0; i < size; i++) buffer.initial.push_back((i + 1) * slope);
     buffer.values = buffer.initial;
@@ -513,6 +519,11 @@ class Generator {
 };
 
 }  // namespace
+
+uint32_t Scaled(uint32_t count) {
+  const char *factor = getenv("HEDDLE_SEEDS");
+  return static_cast<uint32_t>(std::ceil(count * (factor ? std::stod(factor) : 1)));
+}
 
 RandomGraph::RandomGraph(uint32_t seed, int device_count) {
   Generator generate(seed, device_count, *this);

@@ -11,12 +11,16 @@ namespace test {
 
 using Values = std::vector<uint32_t>;
 
+// How many seeds to try. HEDDLE_SEEDS=N makes it N times `count`; N may be a fraction.
+uint32_t Scaled(uint32_t count);
+
 struct RandomGraph {
   struct Buffer {
     std::string name;
     heddle_role role;
     std::vector<int> shape;
     Values initial, values;
+    uint32_t home = HD_NONE;  // The place that its declaration names, if any.
   };
   struct Memory {
     std::vector<Buffer> buffers;

@@ -70,6 +70,23 @@ std::string ReadFile(const std::string &path) {
   return contents.str();
 }
 
+Handle<heddle_machine> OpenMachine(const std::string &devices, const std::string &topology) {
+  heddle_machine *machine;
+  heddle_error *err;
+  Check(heddle_machine_open(devices.c_str(), topology.empty() ? nullptr : topology.c_str(),
+                            &machine, &err),
+        &err);
+  return {machine, heddle_machine_destroy};
+}
+
+Handle<heddle_memory> TakeMemory(const std::string &devices, heddle_memory_kind kind,
+                                 size_t bytes) {
+  heddle_memory *memory;
+  heddle_error *err;
+  Check(heddle_memory_create(OpenMachine(devices).get(), 0, kind, bytes, &memory, &err), &err);
+  return {memory, heddle_memory_destroy};
+}
+
 Session::Session(const std::string &yaml, const std::string &devices)
     : Session(yaml, On(devices)) {}
 
@@ -84,15 +101,11 @@ Session::Session(const std::string &yaml, const Config &config) : trace_(config.
   }
   for (const heddle_external_kernel &kernel : config.externals)
     Check(heddle_graph_register(graph, &kernel, &err_), &err_);
-  heddle_machine *machine;
-  Check(heddle_machine_open(config.devices.c_str(),
-                            config.topology.empty() ? nullptr : config.topology.c_str(), &machine,
-                            &err_),
-        &err_);
-  Handle<heddle_machine> own_machine(machine, heddle_machine_destroy);
+  Handle<heddle_machine> machine = OpenMachine(config.devices, config.topology);
   if (config.selected >= 0) {
-    Check(heddle_machine_select(own_machine.get(), config.selected, &machine, &err_), &err_);
-    own_machine.reset(machine);
+    heddle_machine *selected;
+    Check(heddle_machine_select(machine.get(), config.selected, &selected, &err_), &err_);
+    machine.reset(selected);
   }
 
   std::vector<heddle_setting> settings;
@@ -113,7 +126,7 @@ Session::Session(const std::string &yaml, const Config &config) : trace_(config.
   options.buffer_options = buffers.data();
   options.buffer_option_count = buffers.size();
   heddle_plan *plan;
-  Check(heddle_compile(graph, machine, &options, &plan, &err_), &err_);
+  Check(heddle_compile(graph, machine.get(), &options, &plan, &err_), &err_);
   plan_.reset(plan);
 }
 
@@ -166,6 +179,11 @@ heddle_counters Session::Counters() {
   counters.size = sizeof counters;
   Check(heddle_exec_counters(exec(), &counters, &err_), &err_);
   return counters;
+}
+
+std::string Session::Notice() {
+  const char *notice = heddle_exec_notice(exec());
+  return notice ? notice : "";
 }
 
 std::string Session::Pending() {

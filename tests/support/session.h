@@ -27,7 +27,7 @@ struct Failure : std::runtime_error {
 // Throws a Failure unless `status` is HEDDLE_OK.
 void Check(heddle_status status, heddle_error **err);
 
-// The failure that `action` throws. The test fails if it throws none.
+// The failure that `action` throws. If it throws none, this throws an error that fails the test.
 template <typename Action>
 Failure FailureOf(Action action) {
   try {
@@ -68,6 +68,11 @@ struct Config {
 template <typename T>
 using Handle = std::unique_ptr<T, void (*)(T *)>;
 
+Handle<heddle_machine> OpenMachine(const std::string &devices, const std::string &topology = "");
+
+// Memory on or near the first of `devices`.
+Handle<heddle_memory> TakeMemory(const std::string &devices, heddle_memory_kind kind, size_t bytes);
+
 // A compiled graph. Its exec is made when it is first needed.
 class Session {
  public:
@@ -86,6 +91,7 @@ class Session {
   heddle_ticket Launch(uint32_t slot = 0, void *stream = nullptr);
   void Wait(heddle_ticket ticket);
   heddle_counters Counters();
+  std::string Notice();  // Empty where there is none.
   std::string Pending();
   std::string Trace();
   void Replay();

@@ -1,17 +1,18 @@
+// The cpu backend's entry points. A launch puts a cue in a queue that every worker reads; a wait
+// reads the workers' counts of finished replays.
 #include "engine/backend/cpu/cpu.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/backend/cpu/ferry.h"
-#include "engine/backend/host_call.h"
-#include "engine/backend/overrun.h"
+#include "engine/backend/cpu/bound_copies.h"
+#include "engine/backend/failure.h"
 #include "engine/base/units.h"
 
 enum { POISON = 0xa5 };
 
 typedef struct {
-  hd_stage stage;
+  hd_cpu_shared shared;
   hd_cpu_calls calls;
   hd_worker workers[HD_MAX_DEVICES];
   // What the cues in the queue point to.
@@ -36,7 +37,7 @@ static hd_status check_kernels(const hd_plan *plan, hd_error *err) {
 }
 
 static hd_status allocate(player *p, bool poisons, hd_arena *arena, hd_error *err) {
-  const hd_layout *layout = p->stage.layout;
+  const hd_layout *layout = p->shared.layout;
   char *pools[HD_PLACE_COUNT] = {0};
   for (uint32_t d = 0; d < HD_PLACE_COUNT; d++) {
     if (!layout->pool_bytes[d]) continue;
@@ -47,69 +48,66 @@ static hd_status allocate(player *p, bool poisons, hd_arena *arena, hd_error *er
     hd_arena_defer(arena, free, pools[d]);
     if (poisons) memset(pools[d], POISON, layout->pool_bytes[d]);
   }
-  p->stage.bases = HD_NEW_ARRAY(arena, char **, layout->slot_count);
+  p->shared.bases = HD_NEW_ARRAY(arena, char **, layout->slot_count);
   for (uint32_t slot = 0; slot < layout->slot_count; slot++)
-    p->stage.bases[slot] = hd_layout_bases(layout, slot, pools, arena);
+    p->shared.bases[slot] = hd_layout_bases(layout, slot, pools, arena);
   return HEDDLE_OK;
 }
 
-static void prepare_stress(hd_stage *stage, hd_arena *arena) {
-  const hd_steps *steps = &stage->plan->steps;
-  stage->successors = HD_NEW_ARRAY(arena, hd_ids, steps->count);
-  stage->waiting = HD_NEW_ARRAY(arena, uint32_t, steps->count);
-  stage->ready = HD_NEW_ARRAY(arena, uint32_t, steps->count);
+static void prepare_stress(hd_cpu_shared *shared, hd_arena *arena) {
+  const hd_steps *steps = &shared->plan->steps;
+  shared->successors = HD_NEW_ARRAY(arena, hd_ids, steps->count);
+  shared->waiting = HD_NEW_ARRAY(arena, uint32_t, steps->count);
+  shared->ready = HD_NEW_ARRAY(arena, uint32_t, steps->count);
   for (uint32_t s = 0; s < steps->count; s++)
     for (uint32_t i = 0; i < steps->items[s].preds.count; i++)
-      HD_PUSH(arena, stage->successors[steps->items[s].preds.items[i]], s);
+      HD_PUSH(arena, shared->successors[steps->items[s].preds.items[i]], s);
 }
 
-static void prepare_verdicts(hd_stage *stage, hd_arena *arena) {
-  const hd_plan *plan = stage->plan;
-  stage->outcomes = HD_NEW_ARRAY(arena, bool, plan->steps.count);
-  stage->verdicts = HD_NEW_ARRAY(arena, hd_verdict, plan->block_count);
+static void prepare_verdicts(hd_cpu_shared *shared, hd_arena *arena) {
+  const hd_plan *plan = shared->plan;
+  shared->outcomes = HD_NEW_ARRAY(arena, bool, plan->steps.count);
+  shared->verdicts = HD_NEW_ARRAY(arena, hd_verdict, plan->block_count);
   for (uint32_t b = 0; b < plan->block_count; b++)
     if (plan->blocks[b].kind != HD_BLOCK_REPEAT)
-      stage->verdicts[b] =
+      shared->verdicts[b] =
           (hd_verdict){.test = hd_block_test(plan, b), .devices = hd_block_devices(plan, b)};
 }
 
 static void stop(void *object) {
   player *p = object;
-  hd_stage_wait(&p->stage, p->launched, UINT64_MAX);
-  p->stage.is_stopping = true;
-  hd_counter_raise(&p->stage.launched);
-  for (uint32_t d = 0; d < p->stage.worker_count; d++) pthread_join(p->workers[d].thread, NULL);
-  hd_ferry_join(&p->stage);
+  hd_cpu_wait(&p->shared, p->launched, UINT64_MAX);
+  p->shared.is_stopping = true;
+  hd_counter_raise(&p->shared.launched);
+  for (uint32_t d = 0; d < p->shared.worker_count; d++) pthread_join(p->workers[d].thread, NULL);
+  hd_cpu_join_copiers(&p->shared);
 }
 
 static hd_status start_workers(player *p, uint64_t stress_seed, hd_arena *arena, hd_error *err) {
-  const hd_plan *plan = p->stage.plan;
+  const hd_plan *plan = p->shared.plan;
   uint32_t most_terms = hd_most_terms(plan);
   hd_arena_defer(arena, stop, p);
   for (uint32_t d = 0; d < plan->machine.device_count; d++) {
     hd_worker *worker = &p->workers[d];
     *worker = (hd_worker){
-        .stage = &p->stage,
+        .shared = &p->shared,
         .device = d,
-        .bases = HD_COPY_ARRAY(arena, char *, p->stage.bases[0], plan->allocations.count),
+        .bases = HD_COPY_ARRAY(arena, char *, p->shared.bases[0], plan->allocations.count),
         .launch_counts = HD_NEW_ARRAY(arena, uint32_t, plan->segments.count),
         .verdict_counts = HD_NEW_ARRAY(arena, uint32_t, plan->block_count),
         .workspace = hd_workspace_create(most_terms, arena),
         .random = stress_seed ? (stress_seed * HD_MAX_DEVICES + d) * 2 + 1 : 0};
-    int cause = pthread_create(&worker->thread, NULL, hd_worker_main, worker);
-    if (cause)
-      return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "cannot start a thread: %s",
-                     strerror(cause));
-    p->stage.worker_count++;
+    HD_TRY(hd_cpu_start_thread(&worker->thread, hd_worker_main, worker, err));
+    p->shared.worker_count++;
   }
   return HEDDLE_OK;
 }
 
 static void run_setup(player *p, uint32_t slot, hd_arena *arena) {
-  const hd_plan *plan = p->stage.plan;
+  const hd_plan *plan = p->shared.plan;
   for (const hd_step *s = plan->setup.items; s < plan->setup.items + plan->setup.count; s++) {
-    if (!hd_slot_needs_fill(p->stage.layout, slot, s)) continue;
-    hd_job fill = hd_job_make(plan->program, s, p->stage.bases[slot], &p->calls, arena);
+    if (!hd_slot_needs_fill(p->shared.layout, slot, s)) continue;
+    hd_job fill = hd_job_make(plan->program, s, p->shared.bases[slot], &p->calls, arena);
     hd_job_run(plan->program, &fill, NULL, &p->workers[0].workspace);
   }
 }
@@ -119,23 +117,24 @@ static hd_status create(const hd_playbill *bill, const hd_layout *layout, hd_are
   const hd_plan *plan = bill->plan;
   const hd_program *program = plan->program;
   player *p = *out = HD_NEW(arena, player);
-  hd_stage *stage = &p->stage;
-  stage->plan = plan;
-  stage->layout = layout;
-  stage->stamps = bill->stamps;
-  stage->range_names = bill->range_names;
-  stage->jobs = HD_NEW_ARRAY(arena, hd_job, plan->steps.count);
-  stage->events = HD_NEW_ARRAY(arena, hd_counter, plan->event_segments.count);
+  hd_cpu_shared *shared = &p->shared;
+  shared->plan = plan;
+  shared->layout = layout;
+  shared->stamps = bill->stamps;
+  shared->range_names = bill->range_names;
+  shared->jobs = HD_NEW_ARRAY(arena, hd_job, plan->steps.count);
+  shared->events = HD_NEW_ARRAY(arena, hd_counter, plan->event_segments.count);
   p->scalars = HD_NEW_ARRAY(arena, hd_value, (size_t)HD_QUEUE_LENGTH * program->scalars.count);
   p->bindings = HD_NEW_ARRAY(arena, hd_binding, (size_t)HD_QUEUE_LENGTH * layout->ports.count);
   HD_TRY(check_kernels(plan, err));
   HD_TRY(allocate(p, bill->stress_seed != 0, arena, err));
   for (uint32_t s = 0; s < plan->steps.count; s++) {
-    stage->jobs[s] = hd_job_make(program, &plan->steps.items[s], stage->bases[0], &p->calls, arena);
-    stage->jobs[s].moves = hd_step_moves(layout, &plan->steps.items[s]);
+    shared->jobs[s] =
+        hd_job_make(program, &plan->steps.items[s], shared->bases[0], &p->calls, arena);
+    shared->jobs[s].moves = hd_step_moves(layout, &plan->steps.items[s]);
   }
-  prepare_verdicts(stage, arena);
-  if (bill->stress_seed) prepare_stress(stage, arena);
+  prepare_verdicts(shared, arena);
+  if (bill->stress_seed) prepare_stress(shared, arena);
   HD_TRY(start_workers(p, bill->stress_seed, arena, err));
   for (uint32_t slot = 0; slot < layout->slot_count; slot++) run_setup(p, slot, arena);
   return HEDDLE_OK;
@@ -145,7 +144,7 @@ static hd_status copy(void *object, uint32_t slot, const hd_host_copy *what, cha
                       char *host, bool to_device, hd_error *err) {
   (void)err;
   char *first = callers ? callers + what->host_offset
-                        : hd_use_pointer(what->use, ((player *)object)->stage.bases[slot]);
+                        : hd_use_pointer(what->use, ((player *)object)->shared.bases[slot]);
   hd_host_copy_run(what, first, host, to_device);
   return HEDDLE_OK;
 }
@@ -154,19 +153,19 @@ static hd_status bind(void *object, uint32_t slot, uint32_t id, hd_binding *bind
                       hd_error *err) {
   (void)slot;
   player *p = object;
-  const hd_port *port = &p->stage.layout->ports.items[id];
+  const hd_port *port = &p->shared.layout->ports.items[id];
   binding->kind = port->allocation == HD_NONE ? HD_BOUND_DEVICE : HD_BOUND_IN_PLACE;
-  return hd_binding_is_copied(binding) ? hd_ferry_open(&p->stage, port, p->launched, err)
+  return hd_binding_is_copied(binding) ? hd_cpu_open_copier(&p->shared, port, p->launched, err)
                                        : HEDDLE_OK;
 }
 
 static hd_status check_failure(const player *p, hd_error *err) {
-  uint64_t failure = __atomic_load_n(&p->stage.failure, __ATOMIC_RELAXED);
-  if (!failure) return HEDDLE_OK;
-  const hd_plan *plan = p->stage.plan;
-  const hd_step *step = &plan->steps.items[(failure >> 32) - 1];
-  if (step->kind == HD_STEP_TEST) return hd_fail_at_max(plan, (uint32_t)failure, err);
-  return hd_fail_in_function(plan->program, step, "host function", (int32_t)failure, err);
+  if (!hd_has_failed(&p->shared.failure)) return HEDDLE_OK;
+  const hd_plan *plan = p->shared.plan;
+  int result;
+  const hd_step *step = &plan->steps.items[hd_failure_read(&p->shared.failure, &result)];
+  if (step->kind == HD_STEP_TEST) return hd_fail_at_max(plan, (uint32_t)result, err);
+  return hd_fail_in_function(plan->program, step, "host function", result, err);
 }
 
 static hd_status launch(void *object, const hd_cue *cue, hd_error *err) {
@@ -174,10 +173,10 @@ static hd_status launch(void *object, const hd_cue *cue, hd_error *err) {
   if (cue->stream) return HD_INVALID(err, HD_NOWHERE, "cpu devices have no streams; pass NULL");
   HD_TRY(check_failure(p, err));
   if (cue->replay > HD_QUEUE_LENGTH)
-    hd_stage_wait(&p->stage, cue->replay - HD_QUEUE_LENGTH, UINT64_MAX);
-  size_t at = cue->replay % HD_QUEUE_LENGTH, scalar_count = p->stage.plan->program->scalars.count;
-  size_t port_count = p->stage.layout->ports.count;
-  hd_cue *kept = &p->stage.queue[at];
+    hd_cpu_wait(&p->shared, cue->replay - HD_QUEUE_LENGTH, UINT64_MAX);
+  size_t at = cue->replay % HD_QUEUE_LENGTH, scalar_count = p->shared.plan->program->scalars.count;
+  size_t port_count = p->shared.layout->ports.count;
+  hd_cue *kept = &p->shared.queue[at];
   *kept = *cue;
   kept->scalars =
       memcpy(p->scalars + at * scalar_count, cue->scalars, scalar_count * sizeof(hd_value));
@@ -185,18 +184,19 @@ static hd_status launch(void *object, const hd_cue *cue, hd_error *err) {
     kept->bindings =
         memcpy(p->bindings + at * port_count, cue->bindings, port_count * sizeof(hd_binding));
   p->launched = cue->replay;
-  hd_counter_raise(&p->stage.launched);
+  hd_counter_raise(&p->shared.launched);
   return HEDDLE_OK;
 }
 
-// One that has left the queue has finished, however far its number has wrapped.
+// Counters have 32 bits, so a very old replay could pass for a future one. One that has left the
+// queue has finished, and the latest such stands in for it.
 static uint64_t recent(const player *p, uint64_t replay) {
   return replay + HD_QUEUE_LENGTH > p->launched ? replay : p->launched - HD_QUEUE_LENGTH;
 }
 
 static hd_status wait(void *object, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
   player *p = object;
-  if (!hd_stage_wait(&p->stage, recent(p, replay), hd_deadline_ns(timeout_ns)))
+  if (!hd_cpu_wait(&p->shared, recent(p, replay), hd_deadline_ns(timeout_ns)))
     return HEDDLE_TIMEOUT;
   return check_failure(p, err);
 }
@@ -209,18 +209,19 @@ static hd_status watch(void *object, uint64_t replay, hd_watch *out, hd_error *e
 
 static hd_status await(const void *object, hd_watch watched) {
   player *p = (player *)object;
-  hd_stage_wait(&p->stage, watched.replay, UINT64_MAX);
+  hd_cpu_wait(&p->shared, watched.replay, UINT64_MAX);
   return check_failure(p, NULL);
 }
 
 static hd_status inspect(void *object, uint64_t replay, hd_progress *progress, hd_error *err) {
   player *p = object;
-  for (uint32_t d = 0; d < p->stage.worker_count; d++) {
-    if (hd_counter_wait(&p->stage.finished[d], (uint32_t)replay, 0))
+  for (uint32_t d = 0; d < p->shared.worker_count; d++) {
+    if (hd_counter_wait(&p->shared.finished[d], (uint32_t)replay, 0))
       hd_progress_reach(progress, d, HD_NONE);
     else
-      hd_progress_read(progress, d, replay, __atomic_load_n(&p->workers[d].trail, __ATOMIC_RELAXED),
-                       p->stage.ready != NULL);
+      hd_progress_read(progress, d, replay,
+                       __atomic_load_n(&p->workers[d].progress_word, __ATOMIC_RELAXED),
+                       p->shared.ready != NULL);
   }
   return check_failure(p, err);
 }

@@ -1,6 +1,7 @@
 #include "engine/backend/cpu/job.h"
 
 #include "engine/backend/host_call.h"
+#include "engine/backend/layout.h"
 #include "kernels/reduce.h"
 
 static void find_operands(hd_job *job, char *const *bases) {

@@ -2,8 +2,8 @@
 #ifndef HD_BACKEND_CPU_JOB_H
 #define HD_BACKEND_CPU_JOB_H
 
+#include "engine/backend/arguments.h"
 #include "engine/backend/cpu/call.h"
-#include "kernels/map.h"
 
 typedef struct {
   const hd_step *step;

@@ -1,4 +1,5 @@
-// Passes the outcomes of one block's test from the device that runs it to the block's others.
+// Passes the *verdicts* of one block's test, whether it holds, from the device that runs it to the
+// block's other devices.
 #ifndef HD_BACKEND_CPU_VERDICT_H
 #define HD_BACKEND_CPU_VERDICT_H
 

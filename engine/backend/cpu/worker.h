@@ -1,12 +1,14 @@
-// The thread that is one device, and what the devices of a player share.
+// A *worker* is the thread that is one device. This has its state, and what all threads share.
 #ifndef HD_BACKEND_CPU_WORKER_H
 #define HD_BACKEND_CPU_WORKER_H
 
 #include <pthread.h>
 
+#include "engine/backend/backend.h"
 #include "engine/backend/cpu/counter.h"
 #include "engine/backend/cpu/job.h"
 #include "engine/backend/cpu/verdict.h"
+#include "engine/backend/failure.h"
 
 // How many replays may be launched and not finished.
 enum { HD_QUEUE_LENGTH = 256 };
@@ -17,7 +19,7 @@ typedef struct {
   pthread_t thread;
   uint64_t first;
   hd_counter finished;
-} hd_carrier;
+} hd_cpu_copier;
 
 typedef struct {
   const hd_plan *plan;
@@ -33,21 +35,20 @@ typedef struct {
   hd_cue queue[HD_QUEUE_LENGTH];  // Replay r is at r % HD_QUEUE_LENGTH.
   hd_counter finished[HD_MAX_DEVICES];
   uint32_t worker_count;  // That have a thread.
-  hd_carrier uploader, downloader;
+  hd_cpu_copier uploader, downloader;
   bool is_stopping;
-  // Atomic. 0, or the first failed step plus 1, above its result. A test's result is its block.
-  uint64_t failure;
+  hd_first_failure failure;  // Of a step. A test's result is the block that has passed its `max`.
 
-  // Under stress only. Each device touches its own steps.
+  // By step, and only with a stress seed, which shuffles each segment. A device touches its own.
   hd_ids *successors;
   uint32_t *waiting, *ready;
-} hd_stage;
+} hd_cpu_shared;
 
 typedef struct {
-  hd_stage *stage;
+  hd_cpu_shared *shared;
   uint32_t device;
   pthread_t thread;
-  uint64_t trail;            // Atomic. See hd_trail_word.
+  uint64_t progress_word;    // Atomic.
   uint32_t *launch_counts;   // By segment, of every device.
   uint32_t *verdict_counts;  // By block.
   const hd_cue *cue;
@@ -56,14 +57,17 @@ typedef struct {
   uint64_t random;  // 0 without stress.
 } hd_worker;
 
-// Waits for a replay to be launched. NULL once the stage is stopping.
-const hd_cue *hd_stage_next(hd_stage *stage, uint64_t replay);
+// Waits for a replay to be launched. NULL once the player is stopping.
+const hd_cue *hd_cpu_next_cue(hd_cpu_shared *shared, uint64_t replay);
 
 // False if the deadline comes first. The second waits for the replay's copies too.
-bool hd_stage_wait_for_workers(hd_stage *stage, uint64_t replay, uint64_t deadline_ns);
-bool hd_stage_wait(hd_stage *stage, uint64_t replay, uint64_t deadline_ns);
+bool hd_cpu_wait_for_workers(hd_cpu_shared *shared, uint64_t replay, uint64_t deadline_ns);
+bool hd_cpu_wait(hd_cpu_shared *shared, uint64_t replay, uint64_t deadline_ns);
 
 // A thread's start routine, for an hd_worker. It ends when it is launched with is_stopping set.
 void *hd_worker_main(void *worker);
+
+hd_status hd_cpu_start_thread(pthread_t *thread, void *(*run)(void *), void *argument,
+                              hd_error *err);
 
 #endif

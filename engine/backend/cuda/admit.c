@@ -1,7 +1,7 @@
 // Holds a launch against the limits of its device, before anything runs.
 #include <inttypes.h>
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/kernels.h"
 
 enum { PORTABLE_CLUSTER_BLOCKS = 8, FIRST_ARCH_WITH_CLUSTERS = 90 };
 

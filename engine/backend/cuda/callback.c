@@ -1,5 +1,5 @@
 // A node whose callback puts work on the stream. It is first captured alone, into a graph that is
-// only looked at: a mistake then breaks nothing else, and can be laid at the right door.
+// only looked at: a mistake then breaks nothing else, and the error can name the node.
 #include "engine/backend/cuda/external.h"
 
 static heddle_host_call call_of(const hd_cuda_player *p, const hd_cuda_step *ready) {
@@ -10,15 +10,15 @@ static heddle_host_call call_of(const hd_cuda_player *p, const hd_cuda_step *rea
 }
 
 // The user's code may have set another device.
-static hd_status come_back(hd_cuda_player *p, const hd_step *step, hd_error *err) {
-  HD_TRY(hd_cuda_notice_context(p, err));
+static hd_status restore_context(hd_cuda_player *p, const hd_step *step, hd_error *err) {
+  HD_TRY(hd_cuda_reread_context(p, err));
   return hd_cuda_use(p, step->device, err);
 }
 
 hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
   heddle_host_call call = call_of(p, ready);
   int result = hd_cuda_external_of(p, ready->step)->kernel->gpu.enqueue(&call);
-  HD_TRY(come_back(p, ready->step, err));
+  HD_TRY(restore_context(p, ready->step, err));
   if (!result) return HEDDLE_OK;
   if (!p->is_made) return HD_INVALID(err, HD_NOWHERE, "its callback returned %d", result);
   return hd_fail_in_function(p->plan->program, ready->step, "callback", result, err);
@@ -29,7 +29,7 @@ static hd_status set_up(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *
   heddle_host_call call = call_of(p, ready);
   int result = node->kernel->gpu.setup ? node->kernel->gpu.setup(&call, &node->call.state) : 0;
   node->is_set_up = !result;
-  HD_TRY(come_back(p, ready->step, err));
+  HD_TRY(restore_context(p, ready->step, err));
   return result ? HD_INVALID(err, HD_NOWHERE, "its setup returned %d", result) : HEDDLE_OK;
 }
 
@@ -84,8 +84,8 @@ static hd_status judge_nodes(hd_cuda_player *p, hd_cuda_external *node, cudaGrap
 }
 
 // Work on any other stream has run at once, and would be missing from every replay.
-static hd_status judge_silence(hd_cuda_player *p, const hd_cuda_external *node, hd_arena *arena,
-                               hd_error *err) {
+static hd_status judge_empty_capture(hd_cuda_player *p, const hd_cuda_external *node,
+                                     hd_arena *arena, hd_error *err) {
   const hd_step *step = node->step;
   for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
     if (hd_box_is_empty(&use->view.box)) continue;
@@ -95,9 +95,13 @@ static hd_status judge_silence(hd_cuda_player *p, const hd_cuda_external *node, 
                         "'%s'\nDid it use another stream?",
                         p->plan->program->buffers.items[use->view.buffer].name);
     if (use->mode == HD_READ_WRITE)
-      p->notice = hd_format(
-          arena, "the callback of '%s' put nothing on the given stream, so the node does nothing",
-          node->call.node);
+      hd_cuda_add_notice(
+          p,
+          hd_format(
+              arena,
+              "the callback of '%s' put nothing on the given stream, so the node does nothing",
+              node->call.node),
+          arena);
   }
   return HEDDLE_OK;
 }
@@ -109,7 +113,7 @@ static hd_status try_capture(trial *t, const hd_cuda_step *ready, hd_arena *aren
   HD_TRY(capture_alone(p, ready, &t->graph, err));
   HD_CUDA(p->cuda, err, cudaGraphGetNodes, t->graph, NULL, &count);
   return count ? judge_nodes(p, node, t->graph, count, arena, err)
-               : judge_silence(p, node, arena, err);
+               : judge_empty_capture(p, node, arena, err);
 }
 
 static hd_status prepare(hd_cuda_player *p, const hd_cuda_step *ready, hd_arena *arena,

@@ -1,4 +1,5 @@
-// A step that calls a library, or a callback. It is they that decide which graph nodes that makes.
+// A library or a callback decides for itself which graph nodes it makes, so those are counted as
+// they are captured.
 #include "engine/backend/cuda/calls.h"
 
 #include "engine/backend/cuda/external.h"
@@ -87,11 +88,12 @@ typedef struct {
   size_t node_count;
   const cudaGraphNode_t *ends;
   size_t end_count;
-} progress;
+} capture_state;
 
-static hd_status inspect(hd_cuda_player *p, cudaStream_t stream, progress *out, hd_error *err) {
+static hd_status inspect(hd_cuda_player *p, cudaStream_t stream, capture_state *out,
+                         hd_error *err) {
   enum cudaStreamCaptureStatus status;
-  *out = (progress){0};
+  *out = (capture_state){0};
   HD_CUDA(p->cuda, err, cudaStreamGetCaptureInfo, stream, &status, NULL, &out->graph, &out->ends,
           NULL, &out->end_count);
   if (status != cudaStreamCaptureStatusActive) out->graph = NULL;
@@ -117,7 +119,7 @@ static bool changes_nothing(const hd_library_call *call) {
 hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_step *ready, size_t *node_count,
                                hd_error *err) {
   cudaStream_t stream = p->devices[ready->step->device].stream;
-  progress before = {0}, after;
+  capture_state before = {0}, after;
   if (p->capture != HEDDLE_CAPTURE_NONE && !ready->is_loose)
     HD_TRY(inspect(p, stream, &before, err));
   if (!before.graph) return enqueue_uncaptured(p, ready, stream, err);

@@ -1,10 +1,21 @@
-// What the files that call cuBLAS and cuFFT share.
+// Steps that call cuBLAS or cuFFT. A callback is enqueued in the same way.
 #ifndef HD_BACKEND_CUDA_CALLS_H
 #define HD_BACKEND_CUDA_CALLS_H
 
 #include "engine/backend/cuda/libraries.h"
 #include "engine/backend/cuda/player.h"
 #include "engine/base/table.h"
+
+// Loads the step's library, makes its handle or plan, and runs it once. No buffer keeps its value.
+hd_status hd_cuda_prepare_call(hd_cuda_player *p, hd_arena *arena, hd_cuda_step *ready,
+                               hd_error *err);
+// As hd_cuda_enqueue. In a capture, the step ends in one node, however many the library makes.
+hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_step *ready, size_t *node_count,
+                               hd_error *err);
+// The device must be current.
+void hd_cuda_release_calls(hd_cuda_player *p, uint32_t device);
+
+// ---- What calls.c, gemm.c and fft.c share
 
 typedef struct {
   int handle;
@@ -18,7 +29,7 @@ typedef struct {
   hd_cublas_handle cublas;
   hd_table plan_ids;  // By signature.
   HD_VEC(hd_cufft_plan) plans;
-  hd_table warmed;
+  hd_table warmed;  // The calls that have run once.
   HD_VEC(void *) extra_workspaces;
 } hd_device_calls;
 
@@ -26,7 +37,7 @@ typedef struct hd_cuda_calls {
   const hd_cublas_table *cublas;  // Each is NULL until a step needs it.
   const hd_cufft_table *cufft;
   hd_device_calls devices[HD_MAX_DEVICES];
-  hd_arena *brief;
+  hd_arena *brief;  // Cleared after each step is prepared.
 } hd_cuda_calls;
 
 typedef struct hd_cuda_call {

@@ -5,8 +5,11 @@
 // whole machine, all the segments between two loops, whose events and stream order become edges.
 // A segment may also become a part of a choice's graph, or be cut at its loose steps.
 // Nothing here allocates from the arena during a capture, which would then be left open.
-#include "engine/backend/cuda/choices.h"
-#include "engine/backend/cuda/stamping.h"
+#include "engine/backend/cuda/capture.h"
+
+#include "engine/backend/cuda/conditionals.h"
+#include "engine/backend/cuda/steps.h"
+#include "engine/backend/cuda/tracing.h"
 
 typedef struct hd_cuda_capturer {
   hd_cuda_player *p;
@@ -119,7 +122,7 @@ static hd_status capture_work(capturer *c, hd_cuda_step *ready) {
 static hd_status capture_step(capturer *c, hd_cuda_step *ready, cudaGraphNode_t segment_start) {
   hd_cuda_player *p = c->p;
   const hd_step *step = c->step = ready->step;
-  ready->segment = c->id;
+  ready->graph = c->id;
   c->source_count = 0;
   for (uint32_t i = 0; i < step->preds.count; i++) {
     if (step->preds.items[i] < c->first_step) {
@@ -224,7 +227,7 @@ static hd_status record_graph(capturer *c, uint32_t origin, cudaGraph_t *graph, 
 static hd_status make_graph(capturer *c, hd_arena *arena) {
   hd_cuda_player *p = c->p;
   const hd_segment *segments = p->plan->segments.items;
-  hd_cuda_segment *made = &p->slot->segments[c->id];
+  hd_cuda_graph *made = &p->slot->graphs[c->id];
   if (segments[c->first].first == segments[c->end - 1].end) return HEDDLE_OK;
   uint32_t origin = c->is_whole ? p->lead : segments[c->first].device;
   c->node_count = 0;
@@ -254,7 +257,7 @@ static hd_status close_part(capturer *c, hd_status status, const hd_cuda_site *s
                             hd_arena *arena) {
   cudaGraph_t same;
   cudaError_t ended = c->p->cuda->cudaStreamEndCapture(c->stream, &same);
-  if (ended) c->p->slot->segments[site->owner].graph = NULL;
+  if (ended) c->p->slot->graphs[site->owner].graph = NULL;
   HD_TRY(judge(c, status, ended, arena));
   return check_node_count(c, site->graph);
 }
@@ -300,7 +303,7 @@ static hd_status make_stretches(capturer *c, hd_arena *arena) {
 static hd_status capture_block(capturer *c, uint32_t id, hd_arena *arena) {
   const hd_plan_block *block = &c->p->plan->blocks[id];
   if (hd_choice_is_steerable(c->p->plan, id)) HD_TRY(hd_cuda_steer(c->p, id, arena, c->err));
-  if (hd_cuda_is_steered(c->p, id)) return HEDDLE_OK;
+  if (c->p->slot->is_steered[id]) return HEDDLE_OK;
   const hd_item *items = block->items.items;
   for (uint32_t i = 0; i < block->items.count; i++) {
     if (items[i].is_block) {
@@ -318,7 +321,7 @@ static hd_status capture_block(capturer *c, uint32_t id, hd_arena *arena) {
 hd_status hd_cuda_capture(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
   const hd_plan *plan = p->plan;
   uint32_t event_count = plan->event_segments.count;
-  p->slot->segments = HD_NEW_ARRAY(arena, hd_cuda_segment, p->graph_count);
+  p->slot->graphs = HD_NEW_ARRAY(arena, hd_cuda_graph, p->graph_count);
   capturer *c = p->capturer = HD_NEW(arena, capturer);
   *c = (capturer){
       .p = p,

@@ -6,7 +6,8 @@
 #include <string.h>
 
 #include "engine/backend/cuda/external.h"
-#include "engine/backend/overrun.h"
+#include "engine/backend/cuda/steps.h"
+#include "engine/backend/failure.h"
 
 enum { POLLS_PER_QUERY = 1 << 14 };
 

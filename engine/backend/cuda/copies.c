@@ -1,7 +1,6 @@
-// A copy of any view, in as few calls as its strides allow.
-#include <limits.h>
+#include "engine/backend/cuda/copies.h"
 
-#include "engine/backend/cuda/player.h"
+#include <limits.h>
 
 // As much of a walk as one call can copy: `depth` planes of `height` rows of `width` bytes.
 typedef struct {

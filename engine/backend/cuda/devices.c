@@ -1,36 +1,9 @@
 // A stream, an event or a graph belongs to the context that was current when it was made.
-#include "engine/backend/cuda/choices.h"
-#include "engine/backend/cuda/external.h"
-#include "engine/backend/cuda/ferry.h"
+#include "engine/backend/cuda/devices.h"
+
+#include "engine/backend/cuda/calls.h"
 #include "engine/backend/cuda/split.h"
-#include "engine/backend/cuda/stamping.h"
 #include "engine/base/units.h"
-
-hd_status hd_cuda_enter(hd_cuda_player *p, CUcontext *callers, hd_error *err) {
-  HD_CUDA(p->cuda, err, cuCtxGetCurrent, callers);
-  p->current = *callers;
-  return HEDDLE_OK;
-}
-
-hd_status hd_cuda_use_context(hd_cuda_player *p, CUcontext context, hd_error *err) {
-  if (p->current != context) HD_CUDA(p->cuda, err, cuCtxSetCurrent, context);
-  p->current = context;
-  return HEDDLE_OK;
-}
-
-hd_status hd_cuda_leave(hd_cuda_player *p, CUcontext callers, hd_status status) {
-  (void)hd_cuda_use_context(p, callers, NULL);
-  return status;
-}
-
-hd_status hd_cuda_tie(hd_cuda_player *p, uint32_t from, uint32_t to, hd_error *err) {
-  const hd_cuda_device *first = &p->devices[from];
-  if (from == to) return HEDDLE_OK;
-  HD_TRY(hd_cuda_use(p, from, err));
-  HD_TRY(hd_cuda_record(p, first->stream, first->tie, err));
-  HD_TRY(hd_cuda_use(p, to, err));
-  return hd_cuda_await(p, p->devices[to].stream, first->tie, err);
-}
 
 static hd_status use_primary(hd_cuda_player *p, int ordinal, CUcontext *out, hd_error *err) {
   HD_CUDA(p->cuda, err, cudaSetDevice, ordinal);
@@ -57,7 +30,7 @@ static hd_status open_gpu(hd_cuda_player *p, uint32_t d, hd_error *err) {
   return HEDDLE_OK;
 }
 
-static hd_status furnish(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error *err) {
+static hd_status equip(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error *err) {
   hd_cuda_device *device = &p->devices[d];
   device->libraries = HD_NEW_ARRAY(arena, cudaLibrary_t, p->code->modules.count);
   device->functions = HD_NEW_ARRAY(arena, cudaKernel_t, p->code->functions.count);
@@ -123,14 +96,14 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
   const hd_plan *plan = p->plan;
   const hd_machine *machine = &plan->machine;
   HD_TRY(use_primary(p, machine->devices[0].ordinal, &p->primary, err));
-  HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->gate, cudaEventDisableTiming);
+  HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->callers_event, cudaEventDisableTiming);
   p->open_devices = devices_with_work(plan);
   p->lead = (uint32_t)__builtin_ctz(p->open_devices);
   HD_TRY(take_shared_memory(p, err));
   char *pools[HD_PLACE_COUNT] = {[HD_HOST] = p->pinned_pool, [HD_MANAGED] = p->managed_pool};
   HD_FOR_BITS (d, p->open_devices) {
     HD_TRY(machine->is_split ? open_part(p, d, err) : open_gpu(p, d, err));
-    HD_TRY(furnish(p, d, arena, err));
+    HD_TRY(equip(p, d, arena, err));
     pools[d] = p->devices[d].pool;
   }
   for (uint32_t slot = 0; slot < p->layout->slot_count; slot++)
@@ -154,42 +127,24 @@ static void release_device(hd_cuda_player *p, uint32_t d) {
   if (device->stream) cuda->cudaStreamDestroy(device->stream);
 }
 
-static void release_graphs(const hd_cuda_player *p, const hd_cuda_slot *slot) {
-  for (uint32_t i = 0; slot->segments && i < p->graph_count; i++) {
-    if (slot->segments[i].exec) p->cuda->cudaGraphExecDestroy(slot->segments[i].exec);
-    if (slot->segments[i].graph) p->cuda->cudaGraphDestroy(slot->segments[i].graph);
-  }
+void hd_cuda_drain_devices(hd_cuda_player *p) {
+  HD_FOR_BITS (d, p->open_devices)
+    if (p->devices[d].stream && hd_cuda_use(p, d, NULL) == HEDDLE_OK)
+      p->cuda->cudaStreamSynchronize(p->devices[d].stream);
 }
 
-// Results are ignored: after a fault every call fails, and there is nothing better to do.
-void hd_cuda_release(void *player) {
-  hd_cuda_player *p = player;
+void hd_cuda_close_devices(hd_cuda_player *p, CUcontext callers) {
   const hd_cuda_table *cuda = p->cuda;
-  uint32_t device_count = p->plan->machine.device_count;
-  if (!p->primary) return;
-  // When memory ran out while it was made, our context is still current and the caller's is noted.
-  CUcontext callers = p->callers_at_create;
-  if (p->is_made) (void)hd_cuda_enter(p, &callers, NULL);
-  for (uint32_t d = 0; d < device_count; d++)
-    if (p->devices[d].stream && hd_cuda_use(p, d, NULL) == HEDDLE_OK)
-      cuda->cudaStreamSynchronize(p->devices[d].stream);
-  hd_cuda_release_ferry(p);
   (void)hd_cuda_use_context(p, p->primary, NULL);
-  for (uint32_t slot = 0; slot < p->layout->slot_count; slot++) release_graphs(p, &p->slots[slot]);
-  if (p->watcher) cuda->cudaStreamDestroy(p->watcher);
-  if (p->trail) cuda->cudaFreeHost(p->trail);
   for (uint32_t e = 0; p->events && e < p->plan->event_segments.count; e++)
     if (p->events[e]) cuda->cudaEventDestroy(p->events[e]);
-  if (p->gate) cuda->cudaEventDestroy(p->gate);
-  hd_cuda_release_choices(p);
-  hd_cuda_release_stamper(p);
-  hd_cuda_release_externals(p);
+  if (p->callers_event) cuda->cudaEventDestroy(p->callers_event);
   if (p->pinned_pool) cuda->cudaFreeHost(p->pinned_pool);
   if (p->managed_pool) cuda->cudaFree(p->managed_pool);
-  for (uint32_t d = 0; d < device_count; d++)
+  HD_FOR_BITS (d, p->open_devices)
     if (p->devices[d].context) release_device(p, d);
   (void)cuda->cudaGetLastError();
   (void)hd_cuda_leave(p, callers, HEDDLE_OK);
-  for (uint32_t d = 0; d < device_count; d++)
+  HD_FOR_BITS (d, p->open_devices)
     if (p->devices[d].green) cuda->cuGreenCtxDestroy(p->devices[d].green);
 }

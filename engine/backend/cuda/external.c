@@ -5,6 +5,8 @@
 // driver's, and good in every runtime and context.
 #include "engine/backend/cuda/external.h"
 
+#include "engine/backend/cuda/kernels.h"
+#include "engine/backend/host_call.h"
 #include "engine/base/images.h"
 #include "engine/ir/signature.h"
 
@@ -66,7 +68,7 @@ static hd_status find_global(hd_cuda_player *p, const hd_step *step, hd_arena *a
   if (*function) return HEDDLE_OK;
   HD_TRY(hd_cuda_use(p, step->device, err));
   HD_TRY(ask_runtime(p, kernel, function, err));
-  HD_TRY(hd_cuda_notice_context(p, err));
+  HD_TRY(hd_cuda_reread_context(p, err));
   HD_TRY(hd_cuda_load_kernel(p, step, step->launch, arena, err));
   return check_signature(p, kernel, *function, arena, err);
 }
@@ -107,7 +109,7 @@ void hd_cuda_release_externals(hd_cuda_player *p) {
     if (!node->is_set_up || !node->kernel->gpu.teardown) continue;
     (void)hd_cuda_use(p, node->step->device, NULL);
     node->kernel->gpu.teardown(node->call.state, node->call.user);
-    (void)hd_cuda_notice_context(p, NULL);
+    (void)hd_cuda_reread_context(p, NULL);
   }
   if (p->externals->pinned) p->cuda->cudaFreeHost(p->externals->pinned);
 }

@@ -3,7 +3,7 @@
 #define HD_BACKEND_CUDA_EXTERNAL_H
 
 #include "engine/backend/cuda/player.h"
-#include "engine/backend/host_call.h"
+#include "engine/backend/failure.h"
 
 // A node that has a callback or a host function. An unrolled loop gives it several steps.
 typedef struct {
@@ -20,9 +20,8 @@ typedef struct {
 typedef struct hd_cuda_externals {
   hd_cuda_external **by_task;
   HD_VEC(hd_cuda_external *) all;
-  uint64_t *pinned;  // The arguments of host functions.
-  uint64_t
-      failure;  // Atomic. 0, or the first failed host function's task plus 1, above its result.
+  uint64_t *pinned;          // The arguments of host functions.
+  hd_first_failure failure;  // Of a host function, by its task.
 } hd_cuda_externals;
 
 // Refuses a plan that lacks an implementation or a launch size. It makes no CUDA call.
@@ -37,15 +36,16 @@ static inline hd_cuda_external *hd_cuda_external_of(const hd_cuda_player *p, con
   return p->externals && step->tasks.count ? p->externals->by_task[step->tasks.items[0]] : NULL;
 }
 
-// ---- Callbacks
+// ---- callback.c
 
-// Sets its node up and, unless it is never captured, tries that. The arguments must be ready.
+// Calls its node's `setup` and tries a capture of it, the first time. The arguments must be ready.
 hd_status hd_cuda_prepare_callback(hd_cuda_player *p, const hd_cuda_step *ready, hd_arena *arena,
                                    hd_error *err);
 hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err);
 
-// ---- Host functions
+// ---- host_functions.c
 
+// A *frame* holds the arguments of one node in one slot.
 hd_status hd_cuda_open_frames(hd_cuda_player *p, hd_arena *arena, hd_error *err);
 // These give the current slot's node the step's arguments: now, and from the next launch on.
 void hd_cuda_fill_frame(const hd_cuda_player *p, const hd_cuda_step *ready);

@@ -10,7 +10,7 @@
 typedef struct hd_cuda_frame {
   heddle_host_call call;
   const hd_cuda_external *node;
-  uint64_t *failure;
+  hd_first_failure *failure;
   uint64_t *words;   // Pinned: the arguments, one after another.
   uint64_t *latest;  // What those will hold once all that is launched has run.
 } frame;
@@ -106,12 +106,9 @@ hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_step *ready, hd_
 // After a failure no host function runs, since its data may be anything. The GPUs' work goes on.
 static void run(void *object) {
   const frame *f = object;
-  uint64_t none = 0, task = f->node->step->tasks.items[0];
-  if (__atomic_load_n(f->failure, __ATOMIC_RELAXED)) return;
+  if (hd_has_failed(f->failure)) return;
   int result = f->node->kernel->host(&f->call);
-  if (result)
-    __atomic_compare_exchange_n(f->failure, &none, (task + 1) << 32 | (uint32_t)result, false,
-                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  if (result) hd_failure_note(f->failure, f->node->step->tasks.items[0], result);
 }
 
 hd_status hd_cuda_enqueue_host_function(hd_cuda_player *p, const hd_cuda_step *ready,
@@ -122,8 +119,9 @@ hd_status hd_cuda_enqueue_host_function(hd_cuda_player *p, const hd_cuda_step *r
 }
 
 hd_status hd_cuda_check_host_functions(const hd_cuda_player *p, hd_error *err) {
-  uint64_t failure = p->externals ? __atomic_load_n(&p->externals->failure, __ATOMIC_RELAXED) : 0;
-  if (!failure) return HEDDLE_OK;
-  return hd_fail_in_function(p->plan->program, p->externals->by_task[(failure >> 32) - 1]->step,
-                             "host function", (int32_t)failure, err);
+  if (!p->externals || !hd_has_failed(&p->externals->failure)) return HEDDLE_OK;
+  int result;
+  uint32_t task = hd_failure_read(&p->externals->failure, &result);
+  return hd_fail_in_function(p->plan->program, p->externals->by_task[task]->step, "host function",
+                             result, err);
 }

@@ -1,7 +1,6 @@
-// Loading and launching kernels.
-#include <string.h>
+#include "engine/backend/cuda/kernels.h"
 
-#include "engine/backend/cuda/player.h"
+#include <string.h>
 
 // Asking for its attributes loads the function now. Lazy loading could otherwise stall a replay, or
 // deadlock against a kernel that waits.

@@ -1,9 +1,9 @@
 // Turns on peer access for the pairs that a plan uses, and sends a pattern over each: with an IOMMU
 // in the way, a driver can report access and then lose the data. Access is the whole process's, so
 // it is never turned off.
-#include <string.h>
+#include "engine/backend/cuda/links.h"
 
-#include "engine/backend/cuda/player.h"
+#include <string.h>
 
 enum { PATTERN_WORDS = 1024 };
 
@@ -14,18 +14,25 @@ typedef struct {
   cudaStream_t stream;  // Of the sender.
 } trial;
 
+hd_status hd_cuda_enable_peer(const hd_cuda_table *cuda, int peer, bool *is_full, hd_error *err) {
+  cudaError_t result = cuda->cudaDeviceEnablePeerAccess(peer, 0);
+  *is_full = result == cudaErrorTooManyPeers;
+  if (result == cudaSuccess) return HEDDLE_OK;
+  if (!*is_full && result != cudaErrorPeerAccessAlreadyEnabled)
+    return hd_cuda_fail(cuda, result, "cudaDeviceEnablePeerAccess", err);
+  (void)cuda->cudaGetLastError();
+  return HEDDLE_OK;
+}
+
 static hd_status enable(const hd_cuda_table *cuda, int own, int peer, const char **fault,
                         hd_error *err) {
   int can = 0;
   HD_CUDA(cuda, err, cudaDeviceCanAccessPeer, &can, own, peer);
   HD_CUDA(cuda, err, cudaSetDevice, own);
-  cudaError_t result = can ? cuda->cudaDeviceEnablePeerAccess(peer, 0) : cudaSuccess;
+  bool is_full = false;
+  if (can) HD_TRY(hd_cuda_enable_peer(cuda, peer, &is_full, err));
   if (!can) *fault = "they have no peer access";
-  if (result == cudaErrorTooManyPeers) *fault = "one has too many peers already";
-  if (result == cudaErrorTooManyPeers || result == cudaErrorPeerAccessAlreadyEnabled)
-    (void)cuda->cudaGetLastError();
-  else if (result != cudaSuccess)
-    return hd_cuda_fail(cuda, result, "cudaDeviceEnablePeerAccess", err);
+  if (is_full) *fault = "one has too many peers already";
   return HEDDLE_OK;
 }
 
@@ -40,6 +47,7 @@ static hd_status send_pattern(trial *t, const char **fault, hd_error *err) {
       return hd_cuda_fail(t->cuda, result, "taking memory to test a link between GPUs", err);
   }
   HD_CUDA(t->cuda, err, cudaStreamCreateWithFlags, &t->stream, cudaStreamNonBlocking);
+  // Each is a target and a source. The first clears the far side.
   void *const hops[][2] = {{t->memory[1], seen},
                            {t->memory[0], sent},
                            {t->memory[1], t->memory[0]},

@@ -3,34 +3,34 @@
 #include <math.h>
 
 #include "engine/backend/cuda/cuda.h"
-#include "engine/backend/cuda/table.h"
+#include "engine/backend/cuda/links.h"
 #include "engine/base/units.h"
 
 enum { LARGE_BYTES = 64 << 20, SMALL_BYTES = 256, LARGE_COPIES = 4, SMALL_COPIES = 64, TRIES = 3 };
 
-// Parts of one GPU share its memory and its copy engines, so they share a station.
+// Parts of one GPU share its memory and its copy engines, so they share an endpoint.
 typedef struct {
   int ordinal;
   CUcontext context;
   cudaStream_t stream;
   char *memory;  // A half to send from, and a half to receive in.
-} station;
+} endpoint;
 
 typedef struct {
   const hd_cuda_table *cuda;
-  station stations[HD_MAX_DEVICES];
-  uint32_t station_count;
+  endpoint endpoints[HD_MAX_DEVICES];
+  uint32_t endpoint_count;
   void *pinned;
   hd_error *err;
 } bench;
 
 typedef struct {
-  const station *by;
+  const endpoint *by;
   void *to;
   const void *from;
 } route;
 
-static hd_status open_station(bench *b, int ordinal, station *s) {
+static hd_status open_endpoint(bench *b, int ordinal, endpoint *s) {
   s->ordinal = ordinal;
   HD_CUDA(b->cuda, b->err, cudaSetDevice, ordinal);
   HD_CUDA(b->cuda, b->err, cuCtxGetCurrent, &s->context);
@@ -40,11 +40,11 @@ static hd_status open_station(bench *b, int ordinal, station *s) {
 }
 
 static void close_bench(const bench *b) {
-  for (const station *s = b->stations; s < b->stations + b->station_count; s++)
+  for (const endpoint *s = b->endpoints; s < b->endpoints + b->endpoint_count; s++)
     if (s->stream && b->cuda->cuCtxSetCurrent(s->context) == CUDA_SUCCESS)
       b->cuda->cudaStreamSynchronize(s->stream);
   if (b->pinned) b->cuda->cudaFreeHost(b->pinned);
-  for (const station *s = b->stations; s < b->stations + b->station_count; s++) {
+  for (const endpoint *s = b->endpoints; s < b->endpoints + b->endpoint_count; s++) {
     if (!s->stream) continue;
     b->cuda->cuCtxSetCurrent(s->context);
     if (s->memory) b->cuda->cudaFree(s->memory);
@@ -92,25 +92,19 @@ static hd_status time_bandwidth(const bench *b, const route ways[2], double *byt
   return HEDDLE_OK;
 }
 
-// *is_open is false where the driver allows no more peers.
-static hd_status open_way(const bench *b, const station *from, const station *to, bool *is_open) {
-  if (from == to || !*is_open) return HEDDLE_OK;
+static hd_status open_way(const bench *b, const endpoint *from, const endpoint *to, bool *is_full) {
+  if (from == to || *is_full) return HEDDLE_OK;
   HD_CUDA(b->cuda, b->err, cuCtxSetCurrent, from->context);
-  cudaError_t result = b->cuda->cudaDeviceEnablePeerAccess(to->ordinal, 0);
-  if (result == cudaSuccess) return HEDDLE_OK;
-  if (result != cudaErrorPeerAccessAlreadyEnabled && result != cudaErrorTooManyPeers)
-    return hd_cuda_fail(b->cuda, result, "cudaDeviceEnablePeerAccess", b->err);
-  (void)b->cuda->cudaGetLastError();
-  *is_open = result != cudaErrorTooManyPeers;
-  return HEDDLE_OK;
+  return hd_cuda_enable_peer(b->cuda, to->ordinal, is_full, b->err);
 }
 
 // A pair past the driver's limit of peers keeps its figures: a copy would time the host instead.
-static hd_status measure_link(const bench *b, const station *x, const station *y, hd_link *link) {
-  bool is_open = link->medium != HD_LINK_NONE;
-  HD_TRY(open_way(b, x, y, &is_open));
-  HD_TRY(open_way(b, y, x, &is_open));
-  if (!is_open) return HEDDLE_OK;
+static hd_status measure_link(const bench *b, const endpoint *x, const endpoint *y, hd_link *link) {
+  if (link->medium == HD_LINK_NONE) return HEDDLE_OK;
+  bool is_full = false;
+  HD_TRY(open_way(b, x, y, &is_full));
+  HD_TRY(open_way(b, y, x, &is_full));
+  if (is_full) return HEDDLE_OK;
   route ways[] = {{x, y->memory + LARGE_BYTES, x->memory}, {y, x->memory + LARGE_BYTES, y->memory}};
   HD_TRY(time_bandwidth(b, ways, &link->bytes_per_second));
   HD_TRY(time_both_ways(b, ways, SMALL_BYTES, SMALL_COPIES, &link->latency_ns));
@@ -120,15 +114,15 @@ static hd_status measure_link(const bench *b, const station *x, const station *y
 
 static hd_status measure_all(bench *b, hd_machine *machine) {
   for (uint32_t d = 0; d < (machine->is_split ? 1 : machine->device_count); d++)
-    HD_TRY(open_station(b, machine->devices[d].ordinal, &b->stations[b->station_count++]));
+    HD_TRY(open_endpoint(b, machine->devices[d].ordinal, &b->endpoints[b->endpoint_count++]));
   HD_CUDA(b->cuda, b->err, cudaHostAlloc, &b->pinned, LARGE_BYTES, cudaHostAllocPortable);
   for (uint32_t d = 0; d < machine->device_count; d++) {
-    const station *own = &b->stations[machine->is_split ? 0 : d];
+    const endpoint *own = &b->endpoints[machine->is_split ? 0 : d];
     route ways[] = {{own, own->memory, b->pinned}, {own, b->pinned, own->memory}};
     HD_TRY(time_bandwidth(b, ways, &machine->devices[d].host_bytes_per_second));
     for (uint32_t to = 0; to < d; to++) {
       hd_link *link = hd_machine_link(machine, to, d);
-      HD_TRY(measure_link(b, &b->stations[machine->is_split ? 0 : to], own, link));
+      HD_TRY(measure_link(b, &b->endpoints[machine->is_split ? 0 : to], own, link));
       hd_machine_join(machine, to, d, *link);
     }
   }

@@ -1,15 +1,15 @@
-// What CUDA says about the GPUs, joined by bus id to what the system says about their wiring.
+// What CUDA says about the GPUs, joined by bus id to what the system says about their links.
 #include <math.h>
 #include <pthread.h>
 
 #include "engine/backend/cuda/cuda.h"
+#include "engine/backend/cuda/interconnect.h"
 #include "engine/backend/cuda/split.h"
-#include "engine/backend/cuda/wiring.h"
 
 typedef struct {
   const hd_cuda_table *cuda;
   const hd_system *system;
-  hd_wiring wirings[HD_MAX_DEVICES];
+  hd_interconnect interconnects[HD_MAX_DEVICES];
   hd_arena *arena;
   hd_error *err;
 } prober;
@@ -59,20 +59,21 @@ static hd_status check_age(const prober *p, const struct cudaDeviceProp *propert
                  ordinal, properties->name, properties->major, properties->minor);
 }
 
-static hd_status describe(const prober *p, int ordinal, hd_wiring *wiring, hd_device *out) {
+static hd_status describe(const prober *p, int ordinal, hd_interconnect *interconnect,
+                          hd_device *out) {
   struct cudaDeviceProp properties;
   bus_id id;
   HD_CUDA(p->cuda, p->err, cudaGetDeviceProperties, &properties, ordinal);
   HD_TRY(check_age(p, &properties, ordinal));
   HD_TRY(find_bus_id(p, ordinal, &id));
-  *wiring = hd_wiring_find(p->system, id.text);
+  *interconnect = hd_interconnect_find(p->system, id.text);
   *out = (hd_device){.name = hd_strdup(p->arena, properties.name),
                      .memory_bytes = properties.totalGlobalMem,
                      .sm_count = (uint32_t)properties.multiProcessorCount,
                      .arch = (uint32_t)(10 * properties.major + properties.minor),
                      .ordinal = ordinal,
-                     .numa = wiring->numa,
-                     .host_bytes_per_second = 25e9 * wiring->pcie_scale};
+                     .numa = interconnect->numa,
+                     .host_bytes_per_second = 25e9 * interconnect->pcie_scale};
   return find_speed(p, &properties, ordinal, &out->speed);
 }
 
@@ -81,7 +82,7 @@ static hd_status describe_parts(prober *p, const hd_devices_spec *spec, hd_machi
   static const hd_link WITHIN_A_GPU = {HD_LINK_SWITCH, 1500e9, 1000, ""};
   hd_device whole = {0};
   uint32_t sm_counts[HD_MAX_DEVICES] = {0};
-  HD_TRY(describe(p, 0, p->wirings, &whole));
+  HD_TRY(describe(p, 0, p->interconnects, &whole));
   HD_TRY(hd_size_parts(p->cuda, 0, spec, sm_counts, p->err));
   machine->is_split = true;
   for (uint32_t d = 0; d < machine->device_count; d++) {
@@ -102,23 +103,24 @@ static hd_status describe_link(const prober *p, const hd_machine *machine, uint3
   HD_CUDA(p->cuda, p->err, cudaDeviceCanAccessPeer, &forth, first, second);
   HD_CUDA(p->cuda, p->err, cudaDeviceCanAccessPeer, &back, second, first);
   hd_link link = {.medium = HD_LINK_NONE};
-  if (forth && back) link = hd_wiring_link(p->system, &p->wirings[a], &p->wirings[b]);
+  if (forth && back)
+    link = hd_interconnect_link(p->system, &p->interconnects[a], &p->interconnects[b]);
   hd_machine_join(machine, a, b, link);
   return HEDDLE_OK;
 }
 
 static hd_status sort_by_bus(const prober *p, uint32_t count, int *ordinals) {
-  hd_bus_place places[HD_MAX_DEVICES];
+  hd_bus_address addresses[HD_MAX_DEVICES];
   for (uint32_t d = 0; d < count; d++) {
     bus_id id;
     HD_TRY(find_bus_id(p, (int)d, &id));
-    hd_bus_place place = hd_bus_place_of(id.text);
+    hd_bus_address address = hd_bus_address_of(id.text);
     uint32_t at = d;
-    for (; at > 0 && places[at - 1] > place; at--) {
-      places[at] = places[at - 1];
+    for (; at > 0 && addresses[at - 1] > address; at--) {
+      addresses[at] = addresses[at - 1];
       ordinals[at] = ordinals[at - 1];
     }
-    places[at] = place;
+    addresses[at] = address;
     ordinals[at] = (int)d;
   }
   return HEDDLE_OK;
@@ -136,7 +138,7 @@ static hd_status describe_gpus(prober *p, const hd_devices_spec *spec, int visib
   if (spec->kind == HD_DEVICES_AUTO && spec->is_in_bus_order)
     HD_TRY(sort_by_bus(p, machine->device_count, ordinals));
   for (uint32_t d = 0; d < machine->device_count; d++) {
-    HD_TRY(describe(p, ordinals[d], &p->wirings[d], &machine->devices[d]));
+    HD_TRY(describe(p, ordinals[d], &p->interconnects[d], &machine->devices[d]));
     for (uint32_t earlier = 0; earlier < d; earlier++)
       HD_TRY(describe_link(p, machine, earlier, d));
   }

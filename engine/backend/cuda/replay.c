@@ -1,13 +1,19 @@
-// The hot path: launching a replay.
+// The hot path. A plain replay costs one graph launch for each segment, and the records and waits
+// between them. Scalars, bindings, traces and the caller's stream cost only where they are used.
+#include "engine/backend/cuda/replay.h"
+
 #include <string.h>
 
+#include "engine/backend/cuda/arg_tables.h"
+#include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/choices.h"
+#include "engine/backend/cuda/completion.h"
+#include "engine/backend/cuda/diagnosis.h"
 #include "engine/backend/cuda/external.h"
-#include "engine/backend/cuda/ferry.h"
-#include "engine/backend/cuda/rows.h"
-#include "engine/backend/cuda/stamping.h"
-#include "engine/backend/cuda/trail.h"
-#include "engine/backend/overrun.h"
+#include "engine/backend/cuda/kernels.h"
+#include "engine/backend/cuda/steps.h"
+#include "engine/backend/cuda/tracing.h"
+#include "engine/backend/failure.h"
 
 // These return whether the slot has changed.
 static bool take_scalars(hd_cuda_player *p, const hd_cue *cue) {
@@ -45,16 +51,16 @@ static hd_status update_arguments(hd_cuda_player *p, const hd_cue *cue, hd_error
     if (!has_changed || p->capture == HEDDLE_CAPTURE_NONE || step->is_loose) continue;
     struct cudaKernelNodeParams kernel = hd_cuda_kernel_params(p, step);
     HD_TRY(hd_cuda_use(p, step->step->device, err));
-    HD_CUDA(p->cuda, err, cudaGraphExecKernelNodeSetParams, slot->segments[step->segment].exec,
+    HD_CUDA(p->cuda, err, cudaGraphExecKernelNodeSetParams, slot->graphs[step->graph].exec,
             hd_cuda_kernel_node(step), &kernel);
   }
-  return hd_cuda_patch_rows(p, err);
+  return hd_cuda_patch_arg_tables(p, err);
 }
 
 static hd_status wait_for(hd_cuda_player *p, cudaStream_t stream, const hd_waits *waits,
                           hd_error *err) {
   for (uint32_t i = 0; i < waits->count; i++)
-    HD_TRY(hd_cuda_await(p, stream, p->events[waits->items[i].event], err));
+    HD_TRY(hd_cuda_wait_event(p, stream, p->events[waits->items[i].event], err));
   return HEDDLE_OK;
 }
 
@@ -63,8 +69,8 @@ static hd_status record(hd_cuda_player *p, cudaStream_t stream, uint32_t event, 
 }
 
 static hd_status launch_graph(hd_cuda_player *p, uint32_t id, cudaStream_t stream, hd_error *err) {
-  if (p->slot->segments[id].exec)
-    HD_CUDA(p->cuda, err, cudaGraphLaunch, p->slot->segments[id].exec, stream);
+  if (p->slot->graphs[id].exec)
+    HD_CUDA(p->cuda, err, cudaGraphLaunch, p->slot->graphs[id].exec, stream);
   return HEDDLE_OK;
 }
 
@@ -74,12 +80,12 @@ static hd_status launch_step(hd_cuda_player *p, uint32_t id, bool is_last, cudaS
   const hd_step *step = &p->plan->steps.items[id];
   size_t node_count = 0;
   HD_TRY(wait_for(p, stream, &step->waits, err));
-  HD_TRY(hd_cuda_leave_trail(p, id, false, err));
+  HD_TRY(hd_cuda_note_progress(p, id, false, err));
   bool is_stamped = p->stamper && hd_step_is_stamped(step);
   if (is_stamped) HD_TRY(hd_cuda_stamp_step(p, id, false, &node_count, err));
   HD_TRY(hd_cuda_enqueue(p, &p->slot->steps[id], &node_count, err));
   if (is_stamped) HD_TRY(hd_cuda_stamp_step(p, id, true, &node_count, err));
-  if (is_last || step[1].waits.count) HD_TRY(hd_cuda_leave_trail(p, id, true, err));
+  if (is_last || step[1].waits.count) HD_TRY(hd_cuda_note_progress(p, id, true, err));
   return record(p, stream, step->record, err);
 }
 
@@ -100,9 +106,9 @@ static hd_status launch_segment(hd_cuda_player *p, uint32_t id, hd_error *err) {
 
 // Graphs over all devices follow each other on one stream, so they need no events.
 static hd_status launch_whole(hd_cuda_player *p, uint32_t id, hd_error *err) {
-  if (!p->slot->segments[id].exec) return HEDDLE_OK;
+  if (!p->slot->graphs[id].exec) return HEDDLE_OK;
   HD_TRY(hd_cuda_use(p, p->lead, err));
-  HD_CUDA(p->cuda, err, cudaGraphLaunch, p->slot->segments[id].exec, p->devices[p->lead].stream);
+  HD_CUDA(p->cuda, err, cudaGraphLaunch, p->slot->graphs[id].exec, p->devices[p->lead].stream);
   return HEDDLE_OK;
 }
 
@@ -111,7 +117,7 @@ static hd_status launch_steered(hd_cuda_player *p, uint32_t id, hd_error *err) {
   uint32_t first = p->plan->blocks[id].first, device = p->plan->segments.items[first].device;
   HD_TRY(hd_cuda_tie(p, hd_cuda_launcher(p, device), device, err));
   HD_TRY(hd_cuda_use(p, device, err));
-  HD_CUDA(p->cuda, err, cudaGraphLaunch, p->slot->segments[first].exec, p->devices[device].stream);
+  HD_CUDA(p->cuda, err, cudaGraphLaunch, p->slot->graphs[first].exec, p->devices[device].stream);
   return hd_cuda_tie(p, device, hd_cuda_launcher(p, device), err);
 }
 
@@ -138,7 +144,7 @@ static hd_status launch_round(hd_cuda_player *p, uint32_t id, hd_error *err) {
 
 // `holds` says whether it starts.
 static hd_status launch_block(hd_cuda_player *p, uint32_t id, bool holds, hd_error *err) {
-  if (hd_cuda_is_steered(p, id)) return launch_steered(p, id, err);
+  if (p->slot->is_steered[id]) return launch_steered(p, id, err);
   const hd_plan_block *block = &p->plan->blocks[id];
   bool is_while = block->kind == HD_BLOCK_WHILE;
   for (uint64_t round = 0; holds && round < block->rounds; round++) {
@@ -150,13 +156,13 @@ static hd_status launch_block(hd_cuda_player *p, uint32_t id, bool holds, hd_err
 }
 
 // A stream that will not do is refused before anything is queued.
-static hd_status record_gate(hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
+static hd_status record_on_callers_stream(hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
   enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   HD_TRY(hd_cuda_use_context(p, p->primary, err));
   cudaError_t result =
       p->cuda->cudaStreamGetCaptureInfo(callers, &capture, NULL, NULL, NULL, NULL, NULL);
   if (!result && capture == cudaStreamCaptureStatusNone)
-    result = p->cuda->cudaEventRecordWithFlags(p->gate, callers, cudaEventRecordDefault);
+    result = p->cuda->cudaEventRecordWithFlags(p->callers_event, callers, cudaEventRecordDefault);
   hd_status status =
       result ? hd_cuda_fail(p->cuda, result, "following the stream", err) : HEDDLE_OK;
   if (capture != cudaStreamCaptureStatusNone || result == cudaErrorStreamCaptureImplicit)
@@ -171,31 +177,31 @@ static hd_status hold_devices(hd_cuda_player *p, const hd_cue *cue, hd_error *er
   if (!cue->stream && cue->follows <= p->finished) return HEDDLE_OK;
   HD_FOR_BITS (d, p->open_devices) {
     HD_TRY(hd_cuda_use(p, d, err));
-    HD_TRY(hd_cuda_hold(p, p->devices[d].stream, cue, err));
+    HD_TRY(hd_cuda_follow_cue(p, p->devices[d].stream, cue, err));
   }
   return HEDDLE_OK;
 }
 
-static hd_status lead_caller(hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
+static hd_status hold_callers_stream(hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
   HD_TRY(hd_cuda_mark_latest(p, err));
   HD_TRY(hd_cuda_use_context(p, p->primary, err));
-  return hd_cuda_follow(p, callers, p->launched, err);
+  return hd_cuda_follow_replay(p, callers, p->launched, err);
 }
 
 hd_status hd_cuda_launch(hd_cuda_player *p, const hd_cue *cue, hd_error *err) {
   HD_TRY(hd_cuda_check_reports(p, err));
-  if (cue->stream) HD_TRY(record_gate(p, cue->stream, err));
+  if (cue->stream) HD_TRY(record_on_callers_stream(p, cue->stream, err));
   HD_TRY(hd_cuda_mark_latest(p, err));
-  if (cue->has_copies && !p->first_ferried) p->first_ferried = cue->replay;
-  if (p->first_ferried && cue->replay >= p->first_ferried + HD_END_COUNT)
-    HD_TRY(hd_cuda_wait(p, cue->replay - HD_END_COUNT, UINT64_MAX, err));
+  if (cue->has_copies && !p->first_with_copies) p->first_with_copies = cue->replay;
+  if (p->first_with_copies && cue->replay >= p->first_with_copies + HD_END_EVENT_COUNT)
+    HD_TRY(hd_cuda_wait(p, cue->replay - HD_END_EVENT_COUNT, UINT64_MAX, err));
   p->slot = &p->slots[cue->slot];
   HD_TRY(update_arguments(p, cue, err));
   HD_TRY(hold_devices(p, cue, err));
-  HD_TRY(hd_cuda_ferry_in(p, cue, err));
+  HD_TRY(hd_cuda_copy_inputs(p, cue, err));
   if (p->stamper) HD_TRY(hd_cuda_stamp_replay(p, cue->replay, err));
   HD_TRY(launch_round(p, 0, err));
-  if (p->first_ferried) HD_TRY(hd_cuda_ferry_out(p, cue, err));
+  if (p->first_with_copies) HD_TRY(hd_cuda_copy_outputs(p, cue, err));
   p->launched = cue->replay;
-  return cue->stream ? lead_caller(p, cue->stream, err) : HEDDLE_OK;
+  return cue->stream ? hold_callers_stream(p, cue->stream, err) : HEDDLE_OK;
 }

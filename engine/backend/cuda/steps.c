@@ -1,7 +1,12 @@
-// One step on one stream, whether that is being captured or not.
+#include "engine/backend/cuda/steps.h"
+
+#include "engine/backend/cuda/calls.h"
+#include "engine/backend/cuda/copies.h"
 #include "engine/backend/cuda/external.h"
+#include "engine/backend/cuda/kernels.h"
 #include "engine/backend/ranges.h"
 
+// A span is one flat copy, as long as those of all its members.
 static hd_walk walk_of_copy(const hd_plan *plan, const hd_step *step, hd_arena *arena) {
   hd_walk walk = hd_walk_make(plan->program, step->uses, 2, NULL, arena);
   for (uint32_t i = 1; i < step->members.count; i++)
@@ -13,10 +18,10 @@ static hd_walk walk_of_copy(const hd_plan *plan, const hd_step *step, hd_arena *
 
 bool hd_cuda_is_loose(const hd_cuda_player *p, const hd_step *step, const hd_launch *launch) {
   const hd_program *program = p->plan->program;
-  bool is_fixed =
+  bool has_fixed_addresses =
       !launch || launch->symbol_count || hd_launch_form(program, step->launch) == HD_FORM_CALLBACK;
   return hd_launch_is_uncaptured(program, step->launch) ||
-         (is_fixed && hd_step_uses_callers(p->layout, step));
+         (has_fixed_addresses && hd_step_uses_callers(p->layout, step));
 }
 
 const char *hd_cuda_explain_loose(const hd_cuda_player *p, const hd_step *step, hd_arena *arena) {

@@ -1,4 +1,5 @@
-// Every CUDA call that Heddle makes goes through this table.
+// Every CUDA call that Heddle makes goes through this table, so that tests can put a double behind
+// it. To add one, list it here, and define a function of its name in tests/cuda_double.
 #ifndef HD_BACKEND_CUDA_TABLE_H
 #define HD_BACKEND_CUDA_TABLE_H
 
@@ -9,28 +10,31 @@
 
 // clang-format off
 #define HD_RUNTIME_CALLS(X)                                                                        \
-  X(cudaDeviceCanAccessPeer) X(cudaDeviceEnablePeerAccess) X(cudaDriverGetVersion)                 \
+  X(cudaDeviceCanAccessPeer) X(cudaDeviceEnablePeerAccess) X(cudaDeviceGetAttribute)               \
+  X(cudaDeviceGetPCIBusId) X(cudaDeviceGetStreamPriorityRange) X(cudaDriverGetVersion)             \
   X(cudaEventCreateWithFlags) X(cudaEventDestroy) X(cudaEventQuery) X(cudaEventRecordWithFlags)    \
-  X(cudaEventSynchronize) X(cudaFree) X(cudaFuncGetAttributes) X(cudaGetDeviceCount)               \
-  X(cudaGetDeviceProperties) X(cudaGetErrorString) X(cudaGetLastError) X(cudaGraphAddEmptyNode)    \
-  X(cudaGraphDestroy) X(cudaGraphExecDestroy) X(cudaGraphExecKernelNodeSetParams)                  \
-  X(cudaGraphGetNodes) X(cudaGraphInstantiate) X(cudaGraphLaunch) X(cudaGraphUpload)               \
-  X(cudaLaunchKernel) X(cudaLibraryGetKernel) X(cudaLibraryLoadData) X(cudaLibraryUnload)          \
-  X(cudaMalloc) X(cudaMemcpy2DAsync) X(cudaMemcpy3DAsync) X(cudaMemcpyAsync) X(cudaSetDevice)      \
-  X(cudaStreamBeginCapture) X(cudaStreamCreateWithFlags) X(cudaStreamDestroy)                      \
-  X(cudaStreamEndCapture) X(cudaStreamGetCaptureInfo) X(cudaStreamQuery) X(cudaStreamSynchronize)  \
-  X(cudaStreamUpdateCaptureDependencies) X(cudaStreamWaitEvent)                                    \
-  X(cudaDeviceGetAttribute) X(cudaDeviceGetPCIBusId) X(cudaFreeHost) X(cudaHostAlloc)              \
-  X(cudaMallocManaged) X(cudaFuncSetAttribute) X(cudaLaunchKernelExC) X(cudaLibraryGetGlobal)      \
+  X(cudaEventSynchronize) X(cudaFree) X(cudaFreeHost) X(cudaFuncGetAttributes)                     \
+  X(cudaFuncSetAttribute) X(cudaGetDeviceCount) X(cudaGetDeviceProperties) X(cudaGetErrorString)   \
+  X(cudaGetLastError) X(cudaGraphAddEmptyNode) X(cudaGraphAddNode)                                 \
+  X(cudaGraphConditionalHandleCreate) X(cudaGraphCreate) X(cudaGraphDestroy)                       \
+  X(cudaGraphExecDestroy) X(cudaGraphExecKernelNodeSetParams) X(cudaGraphGetNodes)                 \
+  X(cudaGraphInstantiate) X(cudaGraphLaunch) X(cudaGraphNodeGetType) X(cudaGraphUpload)            \
+  X(cudaHostAlloc) X(cudaLaunchHostFunc) X(cudaLaunchKernelExC) X(cudaLibraryGetGlobal)            \
+  X(cudaLibraryGetKernel) X(cudaLibraryLoadData) X(cudaLibraryUnload) X(cudaMalloc)                \
+  X(cudaMallocManaged) X(cudaMemcpy2DAsync) X(cudaMemcpy3DAsync) X(cudaMemcpyAsync)                \
   X(cudaOccupancyMaxActiveBlocksPerMultiprocessor) X(cudaOccupancyMaxActiveClusters)               \
-  X(cudaGraphAddNode) X(cudaGraphConditionalHandleCreate) X(cudaGraphCreate)                       \
-  X(cudaStreamBeginCaptureToGraph) X(cudaGraphNodeGetType) X(cudaDeviceGetStreamPriorityRange) X(cudaLaunchHostFunc) X(cudaThreadExchangeStreamCaptureMode)
+  X(cudaSetDevice) X(cudaStreamBeginCapture) X(cudaStreamBeginCaptureToGraph)                      \
+  X(cudaStreamCreateWithFlags) X(cudaStreamDestroy) X(cudaStreamEndCapture)                        \
+  X(cudaStreamGetCaptureInfo) X(cudaStreamQuery) X(cudaStreamSynchronize)                          \
+  X(cudaStreamUpdateCaptureDependencies) X(cudaStreamWaitEvent)                                    \
+  X(cudaThreadExchangeStreamCaptureMode)
 
 // The runtime has no green contexts, and no way to put back a context that is not a primary one.
 #define HD_DRIVER_CALLS(X)                                                                         \
   X(cuCtxFromGreenCtx) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuDevResourceGenerateDesc)          \
   X(cuDevSmResourceSplitByCount) X(cuDeviceGetDevResource) X(cuGreenCtxCreate)                     \
-  X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate) X(cuKernelGetParamInfo) X(cuPointerGetAttributes) X(cuStreamWriteValue64)
+  X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate) X(cuKernelGetParamInfo) X(cuPointerGetAttributes) \
+  X(cuStreamWriteValue64)
 // clang-format on
 
 typedef struct {

@@ -2,7 +2,7 @@
 // device loads the module for itself, and the plan orders the launches that share a variable there.
 #include <inttypes.h>
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/kernels.h"
 
 static hd_status find_variable(hd_cuda_player *p, const hd_cuda_step *ready, uint32_t id,
                                hd_error *err) {

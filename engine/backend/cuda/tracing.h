@@ -1,6 +1,7 @@
-// What a trace or a tool is told of the steps on GPUs.
-#ifndef HD_BACKEND_CUDA_STAMPING_H
-#define HD_BACKEND_CUDA_STAMPING_H
+// The stamps of a traced exec (backend/stamps.h), as GPUs note them. The *stamper* is the code and
+// the memory that this takes.
+#ifndef HD_BACKEND_CUDA_TRACING_H
+#define HD_BACKEND_CUDA_TRACING_H
 
 #include "engine/backend/cuda/player.h"
 
@@ -9,12 +10,12 @@ hd_status hd_cuda_open_stamper(hd_cuda_player *p, hd_stamps *stamps, hd_arena *a
                                hd_error *err);
 void hd_cuda_release_stamper(hd_cuda_player *p);
 
-// For cudaGraphInstantiate.
+// For cudaGraphInstantiate. A graph would otherwise ignore the priority of the stamps.
 static inline unsigned hd_cuda_graph_flags(const hd_cuda_player *p) {
   return p->stamper ? cudaGraphInstantiateFlagUseNodePriority : 0;
 }
 
-// These two need a stamper. This comes before the replay's work.
+// These two need a stamper. The first tells the devices the replay's number, before its work.
 hd_status hd_cuda_stamp_replay(hd_cuda_player *p, uint64_t replay, hd_error *err);
 // As hd_cuda_enqueue. The step's device is current.
 hd_status hd_cuda_stamp_step(hd_cuda_player *p, uint32_t step, bool is_end, size_t *node_count,

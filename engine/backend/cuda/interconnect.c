@@ -1,4 +1,4 @@
-#include "engine/backend/cuda/wiring.h"
+#include "engine/backend/cuda/interconnect.h"
 
 #include <limits.h>
 #include <math.h>
@@ -7,26 +7,26 @@
 
 #include "engine/base/text.h"
 
-static hd_bus_place make_place(uint64_t domain, uint64_t bus, uint64_t device) {
+static hd_bus_address make_address(uint64_t domain, uint64_t bus, uint64_t device) {
   return domain << 16 | (bus & 0xff) << 8 | (device & 0xff);
 }
 
-hd_bus_place hd_bus_place_of(const char *bus_id) {
+hd_bus_address hd_bus_address_of(const char *bus_id) {
   uint64_t parts[3] = {0};
   for (size_t i = 0; i < HD_COUNT(parts) && *bus_id; i++) {
     char *end;
     parts[i] = strtoul(bus_id, &end, 16);
     bus_id = end + (*end != '\0');
   }
-  return make_place(parts[0], parts[1], parts[2]);
+  return make_address(parts[0], parts[1], parts[2]);
 }
 
 // The number that starts one of the GPU's files in sysfs, or -1.
-static double read_attribute(const hd_system *system, hd_bus_place place, const char *name) {
+static double read_attribute(const hd_system *system, hd_bus_address address, const char *name) {
   char path[PATH_MAX], text[32];
-  if (!system->pci_folder) return -1;
-  snprintf(path, sizeof path, "%s/%04x:%02x:%02x.0/%s", system->pci_folder, (unsigned)(place >> 16),
-           (unsigned)(place >> 8 & 0xff), (unsigned)(place & 0xff), name);
+  snprintf(path, sizeof path, "%s/%04x:%02x:%02x.0/%s", system->pci_folder,
+           (unsigned)(address >> 16), (unsigned)(address >> 8 & 0xff), (unsigned)(address & 0xff),
+           name);
   FILE *file = fopen(path, "re");
   if (!file) return -1;
   bool has_number = fgets(text, sizeof text, file) && hd_is_digit(*text);
@@ -37,17 +37,17 @@ static double read_attribute(const hd_system *system, hd_bus_place place, const 
 
 // Each generation doubles the one before. NVML's answer allows for the slot; that of sysfs does
 // not.
-static double find_pcie_scale(const hd_system *system, const hd_wiring *gpu) {
+static double find_pcie_scale(const hd_system *system, const hd_interconnect *gpu) {
   unsigned generation = 0, lanes = 0;
   if (gpu->handle && !system->nvml->nvmlDeviceGetMaxPcieLinkGeneration(gpu->handle, &generation) &&
       !system->nvml->nvmlDeviceGetMaxPcieLinkWidth(gpu->handle, &lanes) && generation && lanes)
     return exp2((double)generation - 4) * lanes / 16;
-  double gigatransfers = read_attribute(system, gpu->place, "max_link_speed"),
-         width = read_attribute(system, gpu->place, "max_link_width");
+  double gigatransfers = read_attribute(system, gpu->address, "max_link_speed"),
+         width = read_attribute(system, gpu->address, "max_link_width");
   return gigatransfers > 0 && width > 0 && width <= 32 ? gigatransfers / 16 * width / 16 : 1;
 }
 
-static void find_nvlinks(const hd_nvml_table *nvml, hd_wiring *gpu) {
+static void find_nvlinks(const hd_nvml_table *nvml, hd_interconnect *gpu) {
   for (unsigned link = 0; link < HD_NVML_MOST_LINKS; link++) {
     int is_active = 0, type = 0;
     hd_nvml_pci_info remote;
@@ -57,13 +57,13 @@ static void find_nvlinks(const hd_nvml_table *nvml, hd_wiring *gpu) {
       gpu->switch_link_count++;
     else if (!nvml->nvmlDeviceGetNvLinkRemotePciInfo_v2(gpu->handle, link, &remote))
       gpu->direct_links[gpu->direct_link_count++] =
-          make_place(remote.domain, remote.bus, remote.device);
+          make_address(remote.domain, remote.bus, remote.device);
   }
 }
 
-hd_wiring hd_wiring_find(const hd_system *system, const char *bus_id) {
-  hd_wiring gpu = {.place = hd_bus_place_of(bus_id)};
-  gpu.numa = (int)fmin(read_attribute(system, gpu.place, "numa_node"), SHRT_MAX);
+hd_interconnect hd_interconnect_find(const hd_system *system, const char *bus_id) {
+  hd_interconnect gpu = {.address = hd_bus_address_of(bus_id)};
+  gpu.numa = (int)fmin(read_attribute(system, gpu.address, "numa_node"), SHRT_MAX);
   if (system->nvml && system->nvml->nvmlDeviceGetHandleByPciBusId_v2(bus_id, &gpu.handle))
     gpu.handle = NULL;
   if (gpu.handle) find_nvlinks(system->nvml, &gpu);
@@ -80,7 +80,8 @@ static hd_link nvlinks(uint32_t count, hd_link_medium medium) {
   return link;
 }
 
-static const char *pcie_kind(const hd_system *system, const hd_wiring *a, const hd_wiring *b) {
+static const char *pcie_kind(const hd_system *system, const hd_interconnect *a,
+                             const hd_interconnect *b) {
   int level = 0;
   if (!a->handle || !b->handle ||
       system->nvml->nvmlDeviceGetTopologyCommonAncestor(a->handle, b->handle, &level))
@@ -92,9 +93,10 @@ static const char *pcie_kind(const hd_system *system, const hd_wiring *a, const 
                                           : "SYS";
 }
 
-hd_link hd_wiring_link(const hd_system *system, const hd_wiring *a, const hd_wiring *b) {
+hd_link hd_interconnect_link(const hd_system *system, const hd_interconnect *a,
+                             const hd_interconnect *b) {
   uint32_t direct = 0, switched = HD_MIN(a->switch_link_count, b->switch_link_count);
-  for (uint32_t i = 0; i < a->direct_link_count; i++) direct += a->direct_links[i] == b->place;
+  for (uint32_t i = 0; i < a->direct_link_count; i++) direct += a->direct_links[i] == b->address;
   if (direct) return nvlinks(direct, HD_LINK_OWN);
   if (switched) return nvlinks(switched, HD_LINK_SWITCH);
   hd_link link = {HD_LINK_PCIE, 22e9, 3000, ""};

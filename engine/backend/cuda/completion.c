@@ -1,21 +1,16 @@
-// Where replays end. One with no copies ends on the devices' streams, at their marks; from the
-// first with copies on, each has one event.
+#include "engine/backend/cuda/completion.h"
+
 #include <sched.h>
 
 #include "engine/backend/cuda/choices.h"
 #include "engine/base/units.h"
 
-static bool is_ferried(const hd_cuda_player *p, uint64_t replay) {
-  return p->first_ferried && replay >= p->first_ferried;
-}
-
-// An old replay's mark has been reused, so the oldest that is left stands in for it.
-static uint64_t stand_in(const hd_cuda_player *p, uint64_t replay) {
-  return replay + HD_MARK_COUNT <= p->marked ? p->marked - HD_MARK_COUNT + 1 : replay;
+static bool has_end_event(const hd_cuda_player *p, uint64_t replay) {
+  return p->first_with_copies && replay >= p->first_with_copies;
 }
 
 hd_status hd_cuda_mark_latest(hd_cuda_player *p, hd_error *err) {
-  if (p->marked == p->launched || p->finished == p->launched || is_ferried(p, p->launched))
+  if (p->marked == p->launched || p->finished == p->launched || has_end_event(p, p->launched))
     return HEDDLE_OK;
   HD_FOR_BITS (d, p->open_devices) {
     const hd_cuda_device *device = &p->devices[d];
@@ -26,20 +21,24 @@ hd_status hd_cuda_mark_latest(hd_cuda_player *p, hd_error *err) {
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_follow(hd_cuda_player *p, cudaStream_t stream, uint64_t replay, hd_error *err) {
+hd_status hd_cuda_follow_replay(hd_cuda_player *p, cudaStream_t stream, uint64_t replay,
+                                hd_error *err) {
   if (replay <= p->finished) return HEDDLE_OK;
-  if (is_ferried(p, replay)) return hd_cuda_await(p, stream, p->ends[replay % HD_END_COUNT], err);
+  if (has_end_event(p, replay))
+    return hd_cuda_wait_event(p, stream, p->end_events[replay % HD_END_EVENT_COUNT], err);
   HD_FOR_BITS (d, p->open_devices) {
     const hd_cuda_device *device = &p->devices[d];
     if (device->stream != stream)
-      HD_TRY(hd_cuda_await(p, stream, device->marks[stand_in(p, replay) % HD_MARK_COUNT], err));
+      HD_TRY(hd_cuda_wait_event(p, stream,
+                                device->marks[hd_cuda_stand_in(p, replay) % HD_MARK_COUNT], err));
   }
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_hold(hd_cuda_player *p, cudaStream_t stream, const hd_cue *cue, hd_error *err) {
-  if (cue->stream) HD_TRY(hd_cuda_await(p, stream, p->gate, err));
-  return hd_cuda_follow(p, stream, cue->follows, err);
+hd_status hd_cuda_follow_cue(hd_cuda_player *p, cudaStream_t stream, const hd_cue *cue,
+                             hd_error *err) {
+  if (cue->stream) HD_TRY(hd_cuda_wait_event(p, stream, p->callers_event, err));
+  return hd_cuda_follow_replay(p, stream, cue->follows, err);
 }
 
 // `mark` is NULL for the end of the stream.
@@ -63,20 +62,20 @@ static hd_status wait_until(hd_cuda_player *p, cudaStream_t stream, cudaEvent_t 
 hd_status hd_cuda_wait_for_device(hd_cuda_player *p, uint32_t d, uint64_t replay,
                                   uint64_t deadline_ns, hd_error *err) {
   const hd_cuda_device *device = &p->devices[d];
-  if (replay != p->launched && is_ferried(p, replay)) return HEDDLE_TIMEOUT;
+  if (replay != p->launched && has_end_event(p, replay)) return HEDDLE_TIMEOUT;
   HD_TRY(hd_cuda_use(p, d, err));
   return wait_until(
       p, device->stream,
-      replay == p->launched ? NULL : device->marks[stand_in(p, replay) % HD_MARK_COUNT],
+      replay == p->launched ? NULL : device->marks[hd_cuda_stand_in(p, replay) % HD_MARK_COUNT],
       deadline_ns, err);
 }
 
 hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
   if (replay <= p->finished) return hd_cuda_check_reports(p, err);
   uint64_t deadline_ns = hd_deadline_ns(timeout_ns);
-  if (is_ferried(p, replay)) {
+  if (has_end_event(p, replay)) {
     HD_TRY(hd_cuda_use_context(p, p->primary, err));
-    HD_TRY(wait_until(p, NULL, p->ends[replay % HD_END_COUNT], deadline_ns, err));
+    HD_TRY(wait_until(p, NULL, p->end_events[replay % HD_END_EVENT_COUNT], deadline_ns, err));
   } else {
     HD_FOR_BITS (d, p->open_devices)
       HD_TRY(hd_cuda_wait_for_device(p, d, replay, deadline_ns, err));
@@ -92,7 +91,7 @@ static hd_status set_watch(hd_cuda_player *p, uint64_t replay, cudaEvent_t *even
     HD_CUDA(p->cuda, err, cudaStreamCreateWithFlags, &p->watcher, cudaStreamNonBlocking);
   HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, event,
           cudaEventDisableTiming | cudaEventBlockingSync);
-  HD_TRY(hd_cuda_follow(p, p->watcher, replay, err));
+  HD_TRY(hd_cuda_follow_replay(p, p->watcher, replay, err));
   return hd_cuda_record(p, p->watcher, *event, err);
 }
 

@@ -3,22 +3,26 @@
 //
 // Segments are captured one at a time into the graph or the body that they belong to, and the
 // conditional nodes are added between captures, so nesting needs no further streams.
+#include "engine/backend/cuda/conditionals.h"
+
+#include "engine/backend/cuda/capture.h"
 #include "engine/backend/cuda/choices.h"
 #include "engine/backend/cuda/external.h"
-#include "engine/backend/cuda/stamping.h"
+#include "engine/backend/cuda/steps.h"
+#include "engine/backend/cuda/tracing.h"
 
 typedef struct {
   hd_cuda_player *p;
   uint32_t device;
   uint32_t choice;
-  hd_cuda_segment *made;
+  hd_cuda_graph *made;
   hd_arena *arena;
   hd_error *err;
 } steerer;
 
 static hd_status add_items(steerer *s, uint32_t id, hd_cuda_site *site, bool is_followed);
 
-// `loop` is HD_NONE for an `if`.
+// Fills in the arguments that ir/code.h leaves to the backend. `loop` is HD_NONE for an `if`.
 static void set_steering(const steerer *s, const hd_cuda_step *test,
                          cudaGraphConditionalHandle handle, uint32_t loop, bool is_next) {
   const hd_cuda_choices *choices = s->p->choices;
@@ -44,6 +48,7 @@ static hd_status prepare_test(steerer *s, uint32_t block, cudaGraphConditionalHa
   return HEDDLE_OK;
 }
 
+// The kernel that starts a `repeat`, or ends one of its rounds.
 static hd_status add_count(steerer *s, cudaGraphConditionalHandle handle, uint32_t loop,
                            bool is_next, hd_cuda_site *site) {
   hd_step step = {.kind = HD_STEP_TEST, .device = s->device, .serves = HD_NONE, .record = HD_NONE};
@@ -138,17 +143,18 @@ static hd_status build(steerer *s) {
 
 // ---- Where CUDA refuses
 
-static void give_up(steerer *s, const char *what, const char *consequence) {
+// Drops what has been built, and returns the remark for the user.
+static const char *give_up(steerer *s, const char *what, const char *consequence) {
   hd_cuda_player *p = s->p;
   if (s->made->exec) p->cuda->cudaGraphExecDestroy(s->made->exec);
   if (s->made->graph) p->cuda->cudaGraphDestroy(s->made->graph);
-  *s->made = (hd_cuda_segment){0};
+  *s->made = (hd_cuda_graph){0};
   const hd_task *task = &p->plan->program->tasks.items[p->plan->blocks[s->choice].task];
-  p->notice = hd_format(s->arena, "CUDA refused %s for '%s' (%s), so %s", what, task->name,
-                        hd_error_message(s->err), consequence);
+  return hd_format(s->arena, "CUDA refused %s for '%s' (%s), so %s", what, task->name,
+                   hd_error_message(s->err), consequence);
 }
 
-// Returns whether any of the choice's steps has changed.
+// Returns whether the plan launches any of the choice's steps early.
 static bool allow_early_launches(steerer *s, bool is_allowed) {
   const hd_plan *plan = s->p->plan;
   const hd_plan_block *block = &plan->blocks[s->choice];
@@ -164,7 +170,7 @@ static bool allow_early_launches(steerer *s, bool is_allowed) {
 static hd_status leave_to_host(steerer *s) {
   hd_cuda_player *p = s->p;
   const hd_block *blocks = p->plan->program->blocks.items;
-  give_up(s, "conditional nodes", "the host reads its condition");
+  hd_cuda_add_notice(p, give_up(s, "conditional nodes", "the host reads its condition"), s->arena);
   allow_early_launches(s, true);
   for (uint32_t b = s->choice;
        b < p->plan->block_count && (b == s->choice || blocks[b].depth > blocks[s->choice].depth);
@@ -199,8 +205,9 @@ static bool note_unfit_step(hd_cuda_player *p, uint32_t choice, hd_arena *arena)
                  : hd_format(arena,
                              "the callback of '%s' enqueues more than kernels, copies and memsets",
                              external->call.node);
-    p->notice = hd_format(arena, "%s, so the host reads the condition of '%s'", why,
-                          plan->program->tasks.items[block->task].name);
+    const char *name = plan->program->tasks.items[block->task].name;
+    hd_cuda_add_notice(
+        p, hd_format(arena, "%s, so the host reads the condition of '%s'", why, name), arena);
     return true;
   }
   return false;
@@ -211,14 +218,16 @@ hd_status hd_cuda_steer(hd_cuda_player *p, uint32_t choice, hd_arena *arena, hd_
   steerer s = {.p = p,
                .device = hd_block_only_device(p->plan, choice),
                .choice = choice,
-               .made = &p->slot->segments[p->plan->blocks[choice].first],
+               .made = &p->slot->graphs[p->plan->blocks[choice].first],
                .arena = arena,
                .err = err};
   HD_TRY(take_counts(p, s.device, err));
   hd_status status = build(&s);
   if (status == HEDDLE_DEVICE && allow_early_launches(&s, false)) {
-    give_up(&s, "early launches in conditional nodes", "its kernels do not overlap");
+    const char *remark =
+        give_up(&s, "early launches in conditional nodes", "its kernels do not overlap");
     status = build(&s);
+    if (status == HEDDLE_OK) hd_cuda_add_notice(p, remark, arena);
   }
   return status == HEDDLE_DEVICE ? leave_to_host(&s) : status;
 }

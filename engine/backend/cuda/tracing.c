@@ -4,7 +4,7 @@
 //
 // All parts of a GPU share its timer. Several GPUs are each compared with the host's clock, when
 // the exec is made and when the trace is read, which gives their offsets and their drifts.
-#include "engine/backend/cuda/stamping.h"
+#include "engine/backend/cuda/tracing.h"
 
 #include "engine/base/units.h"
 
@@ -97,7 +97,7 @@ static hd_status measure_drift(hd_cuda_player *p, uint32_t d, hd_error *err) {
 
 // ---- The stamper's life
 
-static hd_status furnish(hd_cuda_player *p, uint32_t d, hd_error *err) {
+static hd_status equip(hd_cuda_player *p, uint32_t d, hd_error *err) {
   stamper *s = p->stamper;
   hd_device_stamps *own = &s->stamps->devices[d];
   struct cudaFuncAttributes attributes;
@@ -120,7 +120,7 @@ hd_status hd_cuda_open_stamper(hd_cuda_player *p, hd_stamps *stamps, hd_arena *a
   HD_CUDA(p->cuda, err, cudaLibraryLoadData, &s->library, PTX, NULL, NULL, 0, NULL, NULL, 0);
   HD_CUDA(p->cuda, err, cudaLibraryGetKernel, &s->stamp, s->library, "heddle_stamp");
   HD_CUDA(p->cuda, err, cudaLibraryGetKernel, &s->clock, s->library, "heddle_clock");
-  HD_FOR_BITS (d, p->open_devices) HD_TRY(furnish(p, d, err));
+  HD_FOR_BITS (d, p->open_devices) HD_TRY(equip(p, d, err));
   return HEDDLE_OK;
 }
 

@@ -1,0 +1,41 @@
+#include "engine/backend/cuda/player.h"
+
+#include <string.h>
+
+void hd_cuda_add_notice(hd_cuda_player *p, const char *remark, hd_arena *arena) {
+  enum { ENOUGH_BYTES = 1000 };  // Every instance of a `for` may have a remark.
+  static const char MORE[] = "; and more of the kind";
+  if (p->notice && (strstr(p->notice, remark) || hd_ends_with(p->notice, MORE))) return;
+  if (!p->notice)
+    p->notice = remark;
+  else if (strlen(p->notice) > ENOUGH_BYTES)
+    p->notice = hd_format(arena, "%s%s", p->notice, MORE);
+  else
+    p->notice = hd_format(arena, "%s; %s", p->notice, remark);
+}
+
+hd_status hd_cuda_enter(hd_cuda_player *p, CUcontext *callers, hd_error *err) {
+  HD_CUDA(p->cuda, err, cuCtxGetCurrent, callers);
+  p->current = *callers;
+  return HEDDLE_OK;
+}
+
+hd_status hd_cuda_use_context(hd_cuda_player *p, CUcontext context, hd_error *err) {
+  if (p->current != context) HD_CUDA(p->cuda, err, cuCtxSetCurrent, context);
+  p->current = context;
+  return HEDDLE_OK;
+}
+
+hd_status hd_cuda_leave(hd_cuda_player *p, CUcontext callers, hd_status status) {
+  (void)hd_cuda_use_context(p, callers, NULL);
+  return status;
+}
+
+hd_status hd_cuda_tie(hd_cuda_player *p, uint32_t from, uint32_t to, hd_error *err) {
+  const hd_cuda_device *first = &p->devices[from];
+  if (from == to) return HEDDLE_OK;
+  HD_TRY(hd_cuda_use(p, from, err));
+  HD_TRY(hd_cuda_record(p, first->stream, first->tie, err));
+  HD_TRY(hd_cuda_use(p, to, err));
+  return hd_cuda_wait_event(p, p->devices[to].stream, first->tie, err);
+}

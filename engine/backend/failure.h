@@ -1,0 +1,29 @@
+// Nodes that fail while a replay runs, in the same words on every backend.
+#ifndef HD_BACKEND_FAILURE_H
+#define HD_BACKEND_FAILURE_H
+
+#include "engine/ir/plan.h"
+
+// The first failure among threads that run at once. All zeros is none.
+typedef struct {
+  uint64_t word;  // Atomic: an id plus 1, above a result.
+} hd_first_failure;
+
+// Does nothing if one has been noted already. What `id` counts is up to the backend.
+void hd_failure_note(hd_first_failure *failure, uint32_t id, int result);
+
+static inline bool hd_has_failed(const hd_first_failure *failure) {
+  return __atomic_load_n(&failure->word, __ATOMIC_RELAXED) != 0;
+}
+
+// Once it has failed, gives the id and sets *result.
+uint32_t hd_failure_read(const hd_first_failure *failure, int *result);
+
+// The failure of a WHILE whose test still holds after its last round.
+hd_status hd_fail_at_max(const hd_plan *plan, uint32_t block, hd_error *err);
+
+// The failure of a step whose `what`, such as "callback", has returned `result`.
+hd_status hd_fail_in_function(const hd_program *program, const hd_step *step, const char *what,
+                              int result, hd_error *err);
+
+#endif
