@@ -3,7 +3,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "engine/base/file.h"
+#include "engine/base/text_file.h"
 #include "engine/toolchain/includes.h"
 
 static hd_bytes contents_of(const char *path, hd_arena *arena) {
@@ -16,6 +16,9 @@ static uint64_t hash_module(const hd_module *module, hd_arena *arena) {
                                : contents_of(module->path, arena);
   uint64_t hash = XXH3_64bits(code.data, code.size);
   if (module->kind != HD_CODE_CUDA) return hash;
+  // The #include lines of a UTF-16 file can be found only once it is decoded.
+  if (!module->code && hd_text_file_decode(module->path, code, arena, &code, NULL) != HEDDLE_OK)
+    return hash;
   hd_compile_job job = {.path = module->path, .source = code.data, .options = module->options};
   hd_strings folders = {0};
   HD_PUSH(arena, folders, hd_path_folder(module->path, arena));

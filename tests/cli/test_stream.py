@@ -272,7 +272,7 @@ def test_resuming_is_refused_for_another_run(heddle):
 def test_resuming_is_refused_after_a_header_has_changed(heddle):
     heddle.graph(AFFINE + "kernels: {unused: {file: k.cu, include: [inc], args: []}}")
     save_items(heddle, 30, 1000)
-    (heddle.folder / "k.cu").write_text('#include "outer.h"\n__global__ void unused() {}')
+    (heddle.folder / "k.cu").write_text('#include "outer.h"\n__global__ void unused() {}', "utf-16")
     (heddle.folder / "outer.h").write_text("#include <inner.h>")
     inner = heddle.folder / "inc/inner.h"
     inner.parent.mkdir()
