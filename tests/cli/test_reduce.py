@@ -212,9 +212,20 @@ SHAPES = {
 }
 
 
-@pytest.mark.parametrize("name", ["u8", "f16", "f32", "f64"])
-@pytest.mark.parametrize("family", SHAPES)
+def on_each_backend(sizes, large_sizes, names):
+    """The large sizes are for a GPU's layouts, which differ by type. One type serves the cpu."""
+    cases = [("split:2", size, name) for size in sizes for name in names]
+    for size in sizes:
+        cases += [("cpu:3", size, name) for name in (["f32"] if size in large_sizes else names)]
+    return cases
+
+
+@pytest.mark.parametrize(
+    ("devices", "family", "name"),
+    on_each_backend(SHAPES, ["many-rows", "many-columns"], ["u8", "f16", "f32", "f64"]),
+)
 def test_shapes(heddle, devices, family, name):
+    heddle.require(devices)
     inputs, cases = {}, {}
     for i, shape in enumerate(SHAPES[family]):
         x = inputs[f"x{i}"] = whole_numbers(name, shape, i)
@@ -279,18 +290,27 @@ def expect_maps(heddle, devices, inputs, like, lines):
     assert not wrong
 
 
-@pytest.mark.parametrize("name", ["u8", "i16", "f32", "f64", "c128"])
-@pytest.mark.parametrize("size", [140_001, 2_200_000])
-def test_flat_maps(heddle, devices, name, size):
+@pytest.mark.parametrize(
+    ("devices", "size", "name"),
+    on_each_backend([140_001, 2_200_000], [2_200_000], ["u8", "i16", "f32", "f64", "c128"]),
+)
+def test_flat_maps(heddle, devices, size, name):
+    heddle.require(devices)
     inputs = {"a": whole_numbers(name, size), "b": whole_numbers("u8", size, 1)}
     lines = ["y[:] = a + b", "y[3:-2] = a[3:-2] - y[3:-2]", "y[1:] = a[1:] - a[:-1]"]
     lines += ["y[2:] = a[:-2]", "y[5:] = a[7]"] if size < 1e6 else []
     expect_maps(heddle, devices, inputs, inputs["a"], lines)
 
 
-@pytest.mark.parametrize("name", ["u8", "i16", "f32", "f64"])
-@pytest.mark.parametrize("shape", [(301, 528), (47_001, 3), (2051, 1031)], ids=str)
-def test_maps_over_rows(heddle, devices, name, shape):
+@pytest.mark.parametrize(
+    ("devices", "shape", "name"),
+    on_each_backend(
+        [(301, 528), (47_001, 3), (2051, 1031)], [(2051, 1031)], ["u8", "i16", "f32", "f64"]
+    ),
+    ids=str,
+)
+def test_maps_over_rows(heddle, devices, shape, name):
+    heddle.require(devices)
     u = whole_numbers(name, shape)
     lines = [
         "y[1:-1, 1:-1] = u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]",

@@ -23,12 +23,32 @@ static use_list every_use(const hd_plan *plan, hd_arena *arena) {
   return list;
 }
 
-static int compare_uses(const void *left, const void *right, void *program) {
-  const hd_use *a = *(hd_use *const *)left, *b = *(hd_use *const *)right;
-  if (a->view.buffer != b->view.buffer)
-    return hd_compare_buffers(program, a->view.buffer, b->view.buffer);
+// A use, beside all that it is sorted by.
+typedef struct {
+  uint32_t buffer_turn, device;
+  int64_t first_row;
+  hd_use *use;
+} entry;
+
+static int compare_entries(const void *left, const void *right) {
+  const entry *a = left, *b = right;
+  if (a->buffer_turn != b->buffer_turn) return HD_ORDER(a->buffer_turn, b->buffer_turn);
   if (a->device != b->device) return HD_ORDER(a->device, b->device);
-  return HD_ORDER(hd_box_first_row(&a->view.box), hd_box_first_row(&b->view.box));
+  return HD_ORDER(a->first_row, b->first_row);
+}
+
+static const entry *sort_uses(const hd_program *program, const use_list *uses, hd_arena *arena) {
+  uint32_t *turns = HD_NEW_ARRAY(arena, uint32_t, program->buffers.count);
+  for (uint32_t turn = 0; turn < program->buffers.count; turn++)
+    turns[hd_buffer_in_turn(program, turn)] = turn;
+  entry *entries = HD_NEW_ARRAY(arena, entry, uses->count);
+  for (uint32_t i = 0; i < uses->count; i++) {
+    hd_use *use = uses->items[i];
+    entries[i] =
+        (entry){turns[use->view.buffer], use->device, hd_box_first_row(&use->view.box), use};
+  }
+  hd_sort(entries, uses->count, sizeof *entries, compare_entries);
+  return entries;
 }
 
 static uint64_t round_down(uint64_t bytes) { return bytes / HD_ALIGNMENT * HD_ALIGNMENT; }
@@ -57,7 +77,7 @@ static void allocate(hd_plan *plan, hd_use *use, hd_arena *arena) {
 void hd_allocate(hd_arena *arena, hd_plan *plan) {
   hd_arena *scratch = hd_arena_child(arena);
   use_list uses = every_use(plan, scratch);
-  hd_sort_with(uses.items, uses.count, sizeof(hd_use *), compare_uses, plan->program);
-  for (uint32_t i = 0; i < uses.count; i++) allocate(plan, uses.items[i], arena);
+  const entry *sorted = sort_uses(plan->program, &uses, scratch);
+  for (uint32_t i = 0; i < uses.count; i++) allocate(plan, sorted[i].use, arena);
   hd_arena_clear(scratch);
 }
