@@ -324,6 +324,13 @@ def test_a_long_chain_is_cut_into_a_few_kernels(heddle, devices):
     assert 300 / 64 < len(kernels(heddle, graph)) < 20
 
 
+def test_fusion_stops_before_it_adds_too_many_kernels_on_cpu_plans(heddle):
+    signs = np.random.default_rng(3).choice(list("+-*"), (7000, 2))
+    nodes = "".join(f"\n- map: y = (y {first} x) {second} x" for first, second in signs)
+    graph = heddle.graph("inputs: {x: f32}\noutputs: {y: f32}\nnodes:" + nodes)
+    assert "more kernels would take too long to compile" in obstacles(heddle, graph).values()
+
+
 def test_pins_hold_on_cpu_plans(heddle):
     graph = lines(
         heddle, "map: t = -x, device: 0", "map: u = -t, device: 1", "map: y = -u, device: 1"

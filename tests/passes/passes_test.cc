@@ -165,6 +165,8 @@ TEST(Expansion, RefusesWhatHasNoMeaningWithItsPosition) {
       {"params: {p: u8(256)}, nodes: []", "256 is out of range for u8"},
       {"scalars: {s: {type: i32, init: 'stride(b, 0)'}}, nodes: []",
        "until the buffers are declared"},
+      {"kernels: {k: {code: '#', defines: {A: 2 * INFINITY}}}, nodes: []",
+       "must be a finite number"},
       {"nodes: [map: y = index(0)]", "has no axes"},
       {"nodes: [reduce: y = sum(a * b)]", "more than 2^44 elements"},
       {"nodes: [{map: b = 1, split: 5e6}]", "more than 4000000 nodes"},
@@ -179,6 +181,23 @@ TEST(Expansion, RefusesWhatHasNoMeaningWithItsPosition) {
     EXPECT_EQ(failure.status, HEDDLE_INVALID) << text;
     EXPECT_GT(failure.column, buffers.size()) << text;
   }
+}
+
+TEST(Kernels, AreHeldAgainstTheVariablesOfTheirCode) {
+  WriteFile("count.ptx", R"(
+.version 8.0
+.target sm_90
+.address_size 64
+.global .u32 count;
+.visible .entry k() { red.global.add.u32 [count], 1; ret; }
+)");
+  auto refusal = [](const std::string &rest) -> std::string {
+    return FailureOf([&] { Plan plan("kernels: {k: {file: count.ptx" + rest, 2); }).what();
+  };
+  EXPECT_THAT(refusal(", symbols: [in f64 count]}}\nnodes: []"), HasSubstr("does not hold f64"));
+  EXPECT_THAT(
+      refusal("}}\nnodes: [{for: d in range(2), nodes: [{kernel: k, threads: 1, device: d}]}]"),
+      HasSubstr("share the global variable 'count'"));
 }
 
 TEST(Placement, KeepsASmallGraphOnOneDevice) {
