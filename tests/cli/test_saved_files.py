@@ -174,6 +174,7 @@ def test_a_table_redirected_by_powershell(heddle):
 def test_kernels_are_saved_those_ways_too(heddle, way):
     source = "#define TWO \\\n  2 FLAG\n__global__ void k(float) { static_assert(TWO == 2); }\n"
     ptx = ".version 8.0\n.target sm_80\n.address_size 64\n.entry p(.param .f32 a) { ret; }\n"
+    ptx += "/* .entry q() */ .section .debug_str { .b8 0 }\n"
     code = "".join(f"      {line}\n" for line in source.splitlines())
     graph = f"""\
 heddle: 1

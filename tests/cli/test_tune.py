@@ -111,6 +111,8 @@ def test_tuning_with_a_cpu_profile_adds_to_it(heddle):
     first = tune(heddle, graph, "--devices=cpu")
     both = tune(heddle, graph, "--devices=cpu", "--profile=p.yaml", "--set=n=16")
     assert (both[:2], len(both)) == (first, 4)
+    assert len(tune(heddle, graph, "--devices=cpu", "--profile=p.yaml")) == 4
+    assert (heddle.folder / "p.yaml").read_text().count("rewrites:") == 2
 
 
 def test_the_first_version_of_the_file_still_matches(heddle):
