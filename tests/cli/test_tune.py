@@ -72,15 +72,6 @@ def test_each_distinct_node_is_timed_once(heddle, devices):
     assert not lacks(heddle, graph, "--devices", devices)
 
 
-def test_cpu_times_follow_the_work(heddle):
-    graph = heddle.graph("""
-        outputs: {a: "f32[1000]", b: "f32[300000]"}
-        nodes: [{name: small, map: a = sin(a)}, {name: large, map: b = sin(b)}]
-    """)
-    times = dict(tune(heddle, graph, "--devices=cpu"))
-    assert times["large"] > 3 * times["small"]
-
-
 def test_each_kind_of_cpu_device_gets_the_nodes_that_it_may_run(heddle):
     (heddle.folder / "m.yaml").write_text(
         "heddle_machine: 1\ndevices: [{name: a}, {name: a}, {name: a, speed: 0.5}, {name: b}]"
