@@ -34,6 +34,10 @@ MORE_DATA = {
         "//engine/include:headers",
         "//tests/releases",
     ],
+    "test_render.py": [
+        "shown.py",
+        "//tests/render:pretend_run",
+    ],
     "test_schemas.py": [
         "//engine/load:sources",
     ],
@@ -42,10 +46,6 @@ MORE_DATA = {
     "test_trace.py": [
         "nvtx_listener.c",
         "shown.py",
-    ],
-    "test_views.py": [
-        "shown.py",
-        "//tests/render:pretend_run",
     ],
 }
 

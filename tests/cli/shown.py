@@ -1,4 +1,4 @@
-"""Graphs and helpers that the tests of a plan's views share."""
+"""Graphs and helpers that the tests of plans, pages and traces share."""
 
 import json
 import re

@@ -25,6 +25,13 @@ Session Awkward(const Settings &settings, Config config = OnGpus()) {
   return {ReadFile(kAwkward), config};
 }
 
+const hd_image &WrapperImage(const Session &session) {
+  const hd_code &code = *session.handle()->bill.code;
+  return code.modules.items[code.modules.count - 1].images.items[0];
+}
+
+std::string WrappersOf(const Session &session) { return WrapperImage(session).ptx.data; }
+
 // What ptxas has to say, and "failed" if it does.
 std::string Ptxas(const hd_image &image) {
   struct Job {
@@ -66,8 +73,7 @@ TEST_P(Wrappers, OfAwkwardKernelsAssembleAndRunWithNoRace) {
   {
     Session session = Awkward(GetParam().settings);
     ASSERT_THAT(session.Render("steps"), Not(HasSubstr("does not assemble")));
-    const hd_code &code = *session.handle()->bill.code;
-    const hd_image &wrappers = code.modules.items[code.modules.count - 1].images.items[0];
+    const hd_image &wrappers = WrapperImage(session);
     for (const char *mark : GetParam().marks) EXPECT_THAT(wrappers.ptx.data, HasSubstr(mark));
     EXPECT_EQ(Ptxas(wrappers), "");
     session.Launch();
@@ -80,11 +86,6 @@ TEST_P(Wrappers, OfAwkwardKernelsAssembleAndRunWithNoRace) {
 
 INSTANTIATE_TEST_SUITE_P(In, Wrappers, testing::ValuesIn(kShapes),
                          [](const auto &test) { return test.param.name; });
-
-std::string WrappersOf(const Session &session) {
-  const hd_code &code = *session.handle()->bill.code;
-  return code.modules.items[code.modules.count - 1].images.items[0].ptx.data;
-}
 
 // The text from the first `from` up to the next `to`.
 std::string Between(const std::string &text, const std::string &from, const std::string &to) {
@@ -102,6 +103,8 @@ Session Line(const std::string &kernel, int blocks, int threads) {
 
 TEST(Wrappers, LetThreadsExitFromABodyThatIsBesideChains) {
   CudaDouble cuda{Hardware(1)};
+  Config config = OnGpus();
+  config.path = kAwkward;
   Session session(R"(
 heddle: 1
 state: {u: "u32[3, 64]"}
@@ -114,11 +117,7 @@ nodes:
   - *link
   - {kernel: leaves, args: ["u[1]", "u[2]", "u[2]", 64, 0], grid: 1, block: 64}
 )",
-                  [] {
-                    Config config = OnGpus();
-                    config.path = kAwkward;
-                    return config;
-                  }());
+                  config);
   std::string wrapper = Between(WrappersOf(session), "$hd_link:", "$hd_done:");
   EXPECT_THAT(Between(wrapper, "$hd_link:", "$hd_body1:"), HasSubstr("bra $hd_done"));
   EXPECT_THAT(Between(wrapper, "$hd_body1:", "$hd_done:"),
@@ -158,8 +157,7 @@ TEST(Wrappers, LaunchNothingEarlyBeforeHopper) {
   ampere.gpus[0].arch = 80;
   CudaDouble cuda(ampere);
   Session session = Awkward({{"kind", "3"}, {"blocks", "4"}});
-  const hd_code &code = *session.handle()->bill.code;
-  const hd_image &wrappers = code.modules.items[code.modules.count - 1].images.items[0];
+  const hd_image &wrappers = WrapperImage(session);
   EXPECT_THAT(wrappers.ptx.data, HasSubstr("heddle_batch"));
   EXPECT_THAT(wrappers.ptx.data, Not(HasSubstr("griddepcontrol")));
   EXPECT_EQ(Ptxas(wrappers), "");
