@@ -111,28 +111,38 @@ static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
   return into;
 }
 
-static const void *run_formula(const hd_formula *formula, block *b, const hd_workspace *workspace) {
-  for (uint32_t id = 0; id < formula->count; id++)
-    workspace->results[id] = run_term(formula, id, b, workspace);
-  return workspace->results[formula->count - 1];
+static block block_at(const hd_evaluation *e, uint64_t first, size_t most) {
+  return (block){e->walk,          e->operands, e->scalars,
+                 e->operand_count, first,       HD_MIN(e->walk->volume - first, most)};
 }
 
-const void *hd_evaluate_block(const hd_evaluation *e, uint64_t first, size_t count) {
-  block b = {e->walk, e->operands, e->scalars, e->operand_count, first, count};
-  return run_formula(e->formula, &b, e->workspace);
+// Returns the values of the last.
+static const void *run_terms(const hd_evaluation *e, uint32_t first_term, uint32_t end_term,
+                             block *b) {
+  for (uint32_t id = 0; id < first_term; id++)
+    b->index_track += e->formula->terms[id].kind == HD_TERM_INDEX;
+  for (uint32_t id = first_term; id < end_term; id++)
+    e->workspace->results[id] = run_term(e->formula, id, b, e->workspace);
+  return e->workspace->results[end_term - 1];
 }
 
-void hd_map_run(const hd_formula *formula, const hd_walk *walk, char *const *operands,
-                uint32_t operand_count, const hd_value *scalars, const hd_workspace *workspace) {
-  size_t size = hd_type_size(formula->terms[formula->count - 1].type);
-  for (uint64_t first = 0; first < walk->volume; first += BLOCK) {
-    block b = {walk, operands, scalars, operand_count, first, HD_MIN(walk->volume - first, BLOCK)};
-    store(&b, 0, size, run_formula(formula, &b, workspace));
-  }
+const void *hd_evaluate_block(const hd_evaluation *evaluation, uint64_t first, size_t count) {
+  block b = block_at(evaluation, first, count);
+  return run_terms(evaluation, 0, evaluation->formula->count, &b);
+}
+
+hd_value hd_formula_value(const hd_formula *formula, const hd_value *scalars,
+                          const hd_workspace *workspace) {
+  hd_walk one = {.rank = 1, .extents = {1}, .volume = 1};
+  hd_evaluation e = {.formula = formula, .walk = &one, .scalars = scalars, .workspace = workspace};
+  hd_value value = {0};
+  memcpy(&value, hd_evaluate_block(&e, 0, 1),
+         hd_type_size(formula->terms[formula->count - 1].type));
+  return value;
 }
 
 // A load's values may be used where they lie, which another target may be about to overwrite.
-static void secure(const hd_evaluation *e, uint32_t term, size_t count) {
+static void copy_to_register(const hd_evaluation *e, uint32_t term, size_t count) {
   void *own = e->workspace->registers + (size_t)term * BLOCK;
   if (e->workspace->results[term] == own) return;
   memcpy(own, e->workspace->results[term], count * hd_type_size(e->formula->terms[term].type));
@@ -142,10 +152,9 @@ static void secure(const hd_evaluation *e, uint32_t term, size_t count) {
 static void run_targets(const hd_map *map, const hd_evaluation *e) {
   const hd_formula *formula = &map->formula;
   for (uint64_t first = 0; first < e->walk->volume; first += BLOCK) {
-    block b = {e->walk,          e->operands, e->scalars,
-               e->operand_count, first,       HD_MIN(e->walk->volume - first, BLOCK)};
-    run_formula(formula, &b, e->workspace);
-    for (uint32_t i = 0; i < map->stored_count; i++) secure(e, map->stored[i], b.count);
+    block b = block_at(e, first, BLOCK);
+    run_terms(e, 0, formula->count, &b);
+    for (uint32_t i = 0; i < map->stored_count; i++) copy_to_register(e, map->stored[i], b.count);
     for (uint32_t target = map->reduction != NULL; target <= map->stored_count; target++) {
       uint32_t term = target ? map->stored[target - 1] : formula->count - 1;
       store(&b, target, hd_type_size(formula->terms[term].type), e->workspace->results[term]);
@@ -155,20 +164,15 @@ static void run_targets(const hd_map *map, const hd_evaluation *e) {
 
 static void run_sweep(const hd_evaluation *e, uint32_t target, uint32_t first_term,
                       uint32_t end_term) {
-  uint32_t index_track = e->operand_count;
-  for (uint32_t id = 0; id < first_term; id++)
-    index_track += e->formula->terms[id].kind == HD_TERM_INDEX;
+  size_t size = hd_type_size(e->formula->terms[end_term - 1].type);
   for (uint64_t first = 0; first < e->walk->volume; first += BLOCK) {
-    block b = {e->walk,     e->operands, e->scalars,
-               index_track, first,       HD_MIN(e->walk->volume - first, BLOCK)};
-    for (uint32_t id = first_term; id < end_term; id++)
-      e->workspace->results[id] = run_term(e->formula, id, &b, e->workspace);
-    store(&b, target, hd_type_size(e->formula->terms[end_term - 1].type),
-          e->workspace->results[end_term - 1]);
+    block b = block_at(e, first, BLOCK);
+    store(&b, target, size, run_terms(e, first_term, end_term, &b));
   }
 }
 
-// A GPU never writes target 1. Spoiling it here shows up a plan that counts on it.
+// A GPU never writes target 1. It is overwritten here at the end, so that a plan that relies on its
+// values fails on cpu devices too.
 static void run_sweeps(const hd_sweeps *sweeps, const hd_evaluation *e) {
   for (uint32_t done = 0; done < sweeps->count; done++) {
     if (done % 2)
@@ -182,7 +186,7 @@ static void run_sweeps(const hd_sweeps *sweeps, const hd_evaluation *e) {
     memset(e->operands[1] + hd_walk_offset(e->walk, 1, first) * size, 1, row * (uint64_t)size);
 }
 
-void hd_map_run_all(const hd_map *map, const hd_evaluation *evaluation) {
+void hd_map_run(const hd_map *map, const hd_evaluation *evaluation) {
   if (map->sweeps)
     run_sweeps(map->sweeps, evaluation);
   else

@@ -121,14 +121,13 @@ static void reduce_piece(reducer *r, int64_t outer, int64_t piece) {
   }
 }
 
-void hd_reduce_run(const hd_map *map, hd_type type, const hd_walk *walk, char *const *operands,
-                   uint32_t operand_count, const hd_value *scalars, const hd_workspace *workspace) {
+void hd_reduce_run(const hd_map *map, hd_type type, const hd_evaluation *evaluation) {
   hd_value totals[MOST_TOTALS];
   hd_op op = map->reduction->op;
   hd_type accumulator = map->formula.terms[map->formula.count - 1].type;
   size_t choice = op == HD_OP_ADD ? 0 : op == HD_OP_MIN ? 1 : 2;
   reducer r = {.reduction = map->reduction,
-               .evaluation = {&map->formula, walk, operands, operand_count, scalars, workspace},
+               .evaluation = *evaluation,
                .type = accumulator,
                .target_type = type,
                .size = hd_type_size(accumulator),
@@ -136,7 +135,7 @@ void hd_reduce_run(const hd_map *map, hd_type type, const hd_walk *walk, char *c
                .parts = hd_type_is_complex(accumulator) ? 2 : 1,
                .identity = hd_reduction_identity(op, accumulator),
                .totals = (char *)totals};
-  evaluate(&r, 0, (int64_t)walk->volume);
+  evaluate(&r, 0, (int64_t)evaluation->walk->volume);
   for (int64_t outer = 0; outer < r.reduction->outer; outer++)
     for (int64_t piece = 0; piece < r.reduction->pieces; piece++) reduce_piece(&r, outer, piece);
 }

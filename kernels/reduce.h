@@ -4,8 +4,7 @@
 
 #include "kernels/map.h"
 
-// As hd_map_run, for a map that has a reduction and a target of `type`. `walk` is over its domain.
-void hd_reduce_run(const hd_map *map, hd_type type, const hd_walk *walk, char *const *operands,
-                   uint32_t operand_count, const hd_value *scalars, const hd_workspace *workspace);
+// Writes the first target, of `type`, of a map that has a reduction. The walk is over its domain.
+void hd_reduce_run(const hd_map *map, hd_type type, const hd_evaluation *evaluation);
 
 #endif

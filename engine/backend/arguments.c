@@ -32,14 +32,10 @@ hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char
 
 bool hd_formula_update(const hd_formula *formula, const hd_value *scalars,
                        const hd_workspace *workspace, void *place) {
-  hd_track still = {0};
-  hd_walk one = {.rank = 1, .extents = {1}, .volume = 1, .tracks = &still, .track_count = 1};
-  hd_value value;
-  char *result = (char *)&value;
-  hd_map_run(formula, &one, &result, 1, scalars, workspace);
+  hd_value value = hd_formula_value(formula, scalars, workspace);
   size_t bytes = hd_type_size(formula->terms[formula->count - 1].type);
-  bool has_changed = memcmp(place, result, bytes) != 0;
-  memcpy(place, result, bytes);
+  bool has_changed = memcmp(place, &value, bytes) != 0;
+  memcpy(place, &value, bytes);
   return has_changed;
 }
 

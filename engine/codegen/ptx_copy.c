@@ -63,7 +63,7 @@ static bool is_link(const copier *c) {
 }
 
 static void put_instruction(const copier *c, const hd_ptx_statement *s) {
-  const char *opcode = hd_ptx_text(s->tokens, s->opcode);
+  const char *opcode = hd_ptx_opcode(s);
   put_operands(c, (hd_ptx_tokens){s->tokens.items, s->opcode}, 0);
   if (is_link(c) && (hd_equal(opcode, "ret") || hd_equal(opcode, "exit"))) {
     put(c, " bra $hd_done");

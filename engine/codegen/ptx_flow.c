@@ -4,7 +4,7 @@
 
 // False for a statement that is no instruction.
 static bool is(const hd_ptx_statement *s, const char *opcode) {
-  return s->kind == HD_PTX_INSTRUCTION && hd_equal(hd_ptx_text(s->tokens, s->opcode), opcode);
+  return s->kind == HD_PTX_INSTRUCTION && hd_equal(hd_ptx_opcode(s), opcode);
 }
 
 static bool has_modifier(const hd_ptx_statement *s, const char *start) {

@@ -37,19 +37,15 @@ static bool is_listed(const char *list, const char *word) {
   return false;
 }
 
-static const char *opcode_of(const hd_ptx_statement *s) {
-  return hd_ptx_text(s->tokens, s->opcode);
-}
-
 static bool loads_param(const hd_ptx_statement *s) {
-  return hd_equal(opcode_of(s), "ld") &&
+  return hd_equal(hd_ptx_opcode(s), "ld") &&
          (hd_ptx_has(s->tokens, ".param") || hd_ptx_has(s->tokens, ".param::entry"));
 }
 
 bool hd_ptx_is_private(const hd_ptx_statement *instruction) {
   for (uint32_t i = instruction->operands; i < instruction->tokens.count; i++)
     if (is_listed(CLOCKS, instruction->tokens.items[i].text)) return false;
-  return loads_param(instruction) || is_listed(ARITHMETIC, opcode_of(instruction));
+  return loads_param(instruction) || is_listed(ARITHMETIC, hd_ptx_opcode(instruction));
 }
 
 // ---- What an entry needs
@@ -147,14 +143,14 @@ static void judge_operands(judge *j, const hd_ptx_statement *s) {
         object(&j->leeway.to_rewriting, "it takes the address of an argument");
     } else if (*text == '%' && text[1]) {
       judge_register(j, text, hd_ptx_text(s->tokens, i + 1));
-    } else if (!hd_equal(opcode_of(s), "call")) {
+    } else if (!hd_equal(hd_ptx_opcode(s), "call")) {
       judge_address(j, text);
     }
   }
 }
 
 static void judge_instruction(judge *j, const hd_ptx_statement *s) {
-  const char *opcode = opcode_of(s);
+  const char *opcode = hd_ptx_opcode(s);
   bool is_collective = is_listed(COLLECTIVE, opcode);
   if (!is_listed(ARITHMETIC, opcode) && !is_listed(MEMORY, opcode) && !is_listed(CONTROL, opcode) &&
       !is_collective)
@@ -266,7 +262,8 @@ static bool counts_threads(const hd_ptx_statement *s) {
   uint32_t commas = 0;
   for (uint32_t i = s->operands; i < s->tokens.count; i++)
     commas += *s->tokens.items[i].text == ',';
-  return hd_starts_with(opcode_of(s), "bar") && commas > (hd_ptx_has(s->tokens, ".red") ? 2 : 0);
+  return hd_starts_with(hd_ptx_opcode(s), "bar") &&
+         commas > (hd_ptx_has(s->tokens, ".red") ? 2 : 0);
 }
 
 // In a chain, a thread that has returned waits for the next link instead of exiting, so it must not
@@ -277,7 +274,7 @@ static bool meets_every_collective(const hd_ptx_item *entry, hd_arena *arena) {
   uint32_t *before = HD_NEW_ARRAY(arena, uint32_t, entry->body.count + 1), total = 0;
   hd_table labels = {0};  // To the collectives before them.
   for (uint32_t i = 0; i < entry->body.count; before[++i] = total) {
-    if (body[i].kind == HD_PTX_INSTRUCTION && is_listed(COLLECTIVE, opcode_of(&body[i]))) {
+    if (body[i].kind == HD_PTX_INSTRUCTION && is_listed(COLLECTIVE, hd_ptx_opcode(&body[i]))) {
       if (body[i].opcode || counts_threads(&body[i])) return false;
       total++;
     }
@@ -288,7 +285,7 @@ static bool meets_every_collective(const hd_ptx_item *entry, hd_arena *arena) {
   }
   for (uint32_t i = 0; i < entry->body.count; i++) {
     if (body[i].kind != HD_PTX_INSTRUCTION) continue;
-    const char *opcode = opcode_of(&body[i]),
+    const char *opcode = hd_ptx_opcode(&body[i]),
                *label = hd_ptx_text(body[i].tokens, body[i].operands);
     if (is_listed(" ret exit ", opcode) && before[i] != total) return false;
     if (hd_equal(opcode, "bra") && hd_table_get_name(&labels, label) != before[i]) return false;

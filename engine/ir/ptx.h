@@ -61,6 +61,10 @@ static inline const char *hd_ptx_text(hd_ptx_tokens tokens, uint32_t i) {
   return i < tokens.count ? tokens.items[i].text : "";
 }
 
+static inline const char *hd_ptx_opcode(const hd_ptx_statement *instruction) {
+  return hd_ptx_text(instruction->tokens, instruction->opcode);
+}
+
 bool hd_ptx_has(hd_ptx_tokens tokens, const char *text);
 bool hd_ptx_is_name(const char *text);
 

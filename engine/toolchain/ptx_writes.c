@@ -24,7 +24,7 @@ static effect effect_of(const hd_ptx_statement *s) {
                                         "mad", "selp", "and", "or"};
   static const char *const STOPPING[] = {"ld", "ldu", "prefetch", "setp"};
   if (s->kind != HD_PTX_INSTRUCTION) return hd_ptx_has(s->tokens, "=") ? ESCAPES : STOPS;
-  const char *opcode = hd_ptx_text(s->tokens, s->opcode);
+  const char *opcode = hd_ptx_opcode(s);
   for (size_t i = 0; i < HD_COUNT(FLOWING); i++)
     if (hd_equal(opcode, FLOWING[i])) return FLOWS;
   for (size_t i = 0; i < HD_COUNT(STOPPING); i++)

@@ -52,12 +52,11 @@ static void run_map(const hd_program *program, hd_job *job, const hd_value *scal
                     const hd_workspace *workspace) {
   const hd_step *step = job->step;
   const hd_map *map = step->map;
+  hd_evaluation evaluation = {&map->formula,   &job->walk, job->operands,
+                              step->use_count, scalars,    workspace};
   if (map->reduction)
-    hd_reduce_run(map, program->buffers.items[step->uses[0].view.buffer].type, &job->walk,
-                  job->operands, step->use_count, scalars, workspace);
-  if (!map->reduction || map->stored_count)
-    hd_map_run_all(map, &(hd_evaluation){&map->formula, &job->walk, job->operands, step->use_count,
-                                         scalars, workspace});
+    hd_reduce_run(map, program->buffers.items[step->uses[0].view.buffer].type, &evaluation);
+  if (!map->reduction || map->stored_count) hd_map_run(map, &evaluation);
 }
 
 int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars,
