@@ -8,7 +8,8 @@
 // False where there may be others, as for `#include MACRO`.
 bool hd_append_includes(const hd_compile_job *job, hd_text *into);
 
-// The path of each, where `more_folders` are searched too.
+// The path of each, where `more_folders` are searched too. The keys in saved profiles depend on the
+// order of this list.
 hd_strings hd_list_includes(const hd_compile_job *job, hd_strings more_folders, hd_arena *arena);
 
 #endif
