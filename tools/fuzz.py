@@ -66,7 +66,7 @@ def build(level: str) -> Path:
     newest = max(path.stat().st_mtime for path in [*headers, Path(__file__)])
 
     def compile_one(source: Path) -> Path:
-        made = folder / f"{source.parent.name}_{source.stem}.o"
+        made = folder / "_".join(source.relative_to(ROOT).with_suffix(".o").parts)
         if not made.exists() or made.stat().st_mtime < max(newest, source.stat().st_mtime):
             command = ["clang", level, *SANITIZERS, *FLAGS, "-c", str(source), "-o", str(made)]
             subprocess.run(command, cwd=ROOT, check=True)
