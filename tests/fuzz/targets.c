@@ -155,7 +155,7 @@ static void wrap(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
                                  .threads = 32,
                                  .has_chains = !leeway.to_chaining,
                                  .overlaps = true}};
-  HD_PUSH(arena, wrapper.bodies, (hd_body){ptx, entry, 0});
+  HD_PUSH(arena, wrapper.bodies, (hd_body){ptx, entry, .may_chain = !leeway.to_chaining});
   hd_wrapper_module module = {.text = hd_text_new(arena)};
   hd_add_wrapper(&module, &wrapper, "wrapper", arena);
 }
