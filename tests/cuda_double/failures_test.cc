@@ -77,10 +77,14 @@ void AwaitCallback(Session &session, heddle_ticket ticket) {
   if (heddle_status status = outcome.get()) throw Failure(status, nullptr);
 }
 
-void UseBound(Session &session, std::vector<Handle<heddle_memory>> &taken) {
+void UseBound(Session &session, const heddle_machine *machine,
+              std::vector<Handle<heddle_memory>> &taken) {
   static float pageable[2][65];
+  heddle_error *err = nullptr;
   auto take = [&](heddle_memory_kind kind) {
-    return heddle_memory_data(taken.emplace_back(TakeMemory("0", kind, 256)).get());
+    heddle_memory *memory;
+    Check(heddle_memory_create(machine, 0, kind, 256, &memory, &err), &err);
+    return heddle_memory_data(taken.emplace_back(memory, heddle_memory_destroy).get());
   };
   session.Bind("a", take(HEDDLE_MEMORY_DEVICE));
   WriteInputs(session);
@@ -93,7 +97,6 @@ void UseBound(Session &session, std::vector<Handle<heddle_memory>> &taken) {
   session.Launch(1, cudaStreamLegacy);
   session.Bind("y", pageable[1] + 1, 1);
   heddle_ticket ticket = session.Launch(1);
-  heddle_error *err = nullptr;
   session.Pending();
   Check(heddle_wait(session.exec(), ticket, 0, &err), &err);
 }
@@ -129,7 +132,7 @@ struct Life {
 
 class Failures : public testing::TestWithParam<heddle_capture> {
  protected:
-  // A plan holds nothing of CUDA's, so one serves for every life.
+  // A machine and a plan hold nothing of CUDA's, so one of each serves for every life.
   void Rehearse(const std::string &devices, bool binds = false) {
     config.devices = devices;
     is_bound = binds;
@@ -142,6 +145,7 @@ class Failures : public testing::TestWithParam<heddle_capture> {
     }
     {
       CudaDouble cuda(ThreeGpus());
+      machine = OpenMachine(devices);
       session.emplace(binds ? kBoundGraph : kGraph, config);
     }
     CudaDouble cuda(ThreeGpus());
@@ -157,7 +161,7 @@ class Failures : public testing::TestWithParam<heddle_capture> {
     Life life;
     std::vector<Handle<heddle_memory>> taken;
     try {
-      is_bound ? UseBound(*session, taken) : UsePlainly(*session);
+      is_bound ? UseBound(*session, machine.get(), taken) : UsePlainly(*session);
       if (config.trace) session->Trace();
       life.has_fallen_back = session->Notice().find("CUDA refused") != std::string::npos;
       life.teardown_start = cuda.call_count();
@@ -168,11 +172,10 @@ class Failures : public testing::TestWithParam<heddle_capture> {
     return life;
   }
 
-  // Discovery makes do with less, and nothing can be done where putting the caller's context back
-  // or releasing something fails.
+  // A split tries other sizes, and nothing can be done where putting the caller's context back or
+  // releasing something fails.
   bool MayGoUnreported(size_t index) const {
-    static const auto kMayPass =
-        testing::ContainsRegex("SetCurrent|Destroy|Free|SplitByCount|cudaDeviceGet|GetDeviceProp");
+    static const auto kMayPass = testing::ContainsRegex("SetCurrent|Destroy|Free|SplitByCount");
     return index >= rehearsal.teardown_start || testing::Value(calls[index], kMayPass);
   }
 
@@ -213,6 +216,7 @@ class Failures : public testing::TestWithParam<heddle_capture> {
   }
 
   Config config = OnGpus(GetParam());
+  Handle<heddle_machine> machine{nullptr, heddle_machine_destroy};
   std::optional<Session> session;
   bool is_bound = false;
   Life rehearsal;

@@ -3,10 +3,20 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
-#include <set>
 
 namespace test {
 namespace {
+
+// The ops that the latest op must come after, each once.
+struct Rivals {
+  std::vector<OpId> ops;
+  std::vector<OpId> listed_for;  // By op.
+
+  void Add(OpId id, OpId rival) {
+    if (rival != id && listed_for[rival] != id) ops.push_back(rival);
+    listed_for[rival] = id;
+  }
+};
 
 // Who last used each stretch of memory. One touch may cover thousands of stretches, and tests are
 // not optimised, so the inner loops use plain arrays and the C library.
@@ -20,7 +30,7 @@ class Shadow {
   }
 
   // Notes the touch, and adds the ops that it must come after to `rivals`.
-  void Apply(OpId id, const Touch &touch, std::set<OpId> &rivals) {
+  void Apply(OpId id, const Touch &touch, Rivals &rivals) {
     for (const User **at = Find(touch.first), **end = Find(touch.end); at != end; at++) {
       // Neighbouring stretches mostly have the same list of users, and then get the same one.
       if (!latest_ || latest_->op != id || latest_->writes != touch.writes ||
@@ -50,9 +60,9 @@ class Shadow {
   }
 
   // A user comes after the latest writer; and a writer also after the readers since then.
-  const User *Follow(User user, std::set<OpId> &rivals) {
+  const User *Follow(User user, Rivals &rivals) {
     for (const User *other = user.earlier; other; other = other->earlier) {
-      if (user.writes || other->writes) rivals.insert(other->op);
+      if (user.writes || other->writes) rivals.Add(user.op, other->op);
       if (other->writes) break;
     }
     return &all_users_.emplace_back(user);
@@ -142,12 +152,13 @@ std::vector<std::string> History::Races() {
     }
   }
   Shadow shadow(std::move(cuts));
+  Rivals rivals = {{}, std::vector<OpId>(size(), kNoOp)};
   std::vector<std::string> races;
   for (OpId id = 0; id < size(); id++) {
-    std::set<OpId> rivals;
+    rivals.ops.clear();
     for (const Touch &touch : entries_[id].op.touches) shadow.Apply(id, touch, rivals);
-    for (OpId rival : rivals)
-      if (rival != id && !HappensBefore(rival, id))
+    for (OpId rival : rivals.ops)
+      if (!HappensBefore(rival, id))
         races.push_back(Describe(rival) + " races with " + Describe(id));
   }
   return races;

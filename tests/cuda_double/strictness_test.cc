@@ -1,4 +1,6 @@
 // What the double checks that one real GPU cannot show, or that the driver lets pass.
+#include <random>
+
 #include "tests/cuda_double/rig.h"
 
 namespace test {
@@ -118,6 +120,31 @@ TEST_F(Strictness, BranchesOfAGraphAreUnordered) {
            EXPECT_OK(Touch(0));
          }));
   EXPECT_EQ(fake->history().Races().size(), 1);
+}
+
+TEST(Races, AreFoundWhereverAComparisonOfAllPairsFindsOne) {
+  std::mt19937 random;
+  int racy_count = 0;
+  for (int trial = 0; trial < 500; trial++) {
+    History history;
+    bool has_race = false;
+    for (OpId id = 0; id < 5; id++) {
+      Op op;
+      for (int i = 0; i < 2; i++) {
+        uintptr_t first = random() % 12;
+        op.touches.push_back({first, first + 1 + random() % 6, random() % 3 == 0});
+      }
+      history.Add(op, {id ? id - 1 - random() % std::min<OpId>(id, 2) : kNoOp});
+      for (OpId earlier = 0; earlier < id; earlier++)
+        for (const Touch &a : history[earlier].touches)
+          for (const Touch &b : op.touches)
+            has_race |= a.first < b.end && b.first < a.end && (a.writes || b.writes) &&
+                        !history.HappensBefore(earlier, id);
+    }
+    ASSERT_EQ(history.Races().empty(), !has_race) << "trial " << trial;
+    racy_count += has_race;
+  }
+  EXPECT_THAT(racy_count, testing::AllOf(testing::Gt(50), testing::Lt(450)));
 }
 
 TEST_F(Strictness, MemoryIsCountedAndCannotBeUsedOnceFreed) {
