@@ -45,12 +45,12 @@ static hd_status evaluate_size(hd_expander *x, const hd_node *node, hd_launch *l
 static hd_status evaluate_cluster(hd_expander *x, const hd_node *node, hd_launch *launch) {
   if (!node->cluster.count) return HEDDLE_OK;
   int64_t blocks = 1;
-  for (uint32_t axis = 0; axis < 3; axis++) {
-    int64_t size = 1;
-    const hd_expr *given = axis < node->cluster.count ? node->cluster.items[axis] : NULL;
-    if (given)
-      HD_TRY(hd_evaluate_integer(&x->env, given, "'cluster'", 1, MAX_CLUSTER, &size, x->err));
-    if (given && launch->grid[axis] % size)
+  for (uint32_t axis = 0; axis < 3; axis++) launch->cluster[axis] = 1;
+  for (uint32_t axis = 0; axis < HD_MIN(node->cluster.count, 3); axis++) {
+    int64_t size;
+    const hd_expr *given = node->cluster.items[axis];
+    HD_TRY(hd_evaluate_integer(&x->env, given, "'cluster'", 1, MAX_CLUSTER, &size, x->err));
+    if (launch->grid[axis] % size)
       return HD_INVALID(x->err, given->pos,
                         "clusters of %" PRId64 " do not divide the grid's %u blocks along %c", size,
                         launch->grid[axis], "xyz"[axis]);
