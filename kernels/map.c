@@ -17,8 +17,8 @@ typedef struct {
   size_t count;
 } block;
 
-hd_workspace hd_workspace_create(uint32_t most_terms, hd_arena *arena) {
-  return (hd_workspace){HD_NEW_ARRAY(arena, hd_value, (size_t)most_terms * BLOCK),
+hd_registers hd_registers_create(uint32_t most_terms, hd_arena *arena) {
+  return (hd_registers){HD_NEW_ARRAY(arena, hd_value, (size_t)most_terms * BLOCK),
                         HD_NEW_ARRAY(arena, const void *, most_terms)};
 }
 
@@ -86,11 +86,11 @@ static void count_up(const block *b, uint32_t track, long long *into) {
 }
 
 static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
-                            const hd_workspace *workspace) {
+                            const hd_registers *registers) {
   const hd_term *term = &formula->terms[id];
-  void *into = workspace->registers + (size_t)id * BLOCK;
-  const void *args[3] = {workspace->results[term->args[0]], workspace->results[term->args[1]],
-                         workspace->results[term->args[2]]};
+  void *into = registers->values + (size_t)id * BLOCK;
+  const void *args[3] = {registers->results[term->args[0]], registers->results[term->args[1]],
+                         registers->results[term->args[2]]};
   size_t size = hd_type_size(term->type);
   switch (term->kind) {
     case HD_TERM_LOAD: return load(b, term->id, size, into);
@@ -122,8 +122,8 @@ static const void *run_terms(const hd_evaluation *e, uint32_t first_term, uint32
   for (uint32_t id = 0; id < first_term; id++)
     b->index_track += e->formula->terms[id].kind == HD_TERM_INDEX;
   for (uint32_t id = first_term; id < end_term; id++)
-    e->workspace->results[id] = run_term(e->formula, id, b, e->workspace);
-  return e->workspace->results[end_term - 1];
+    e->registers->results[id] = run_term(e->formula, id, b, e->registers);
+  return e->registers->results[end_term - 1];
 }
 
 const void *hd_evaluate_block(const hd_evaluation *evaluation, uint64_t first, size_t count) {
@@ -132,9 +132,9 @@ const void *hd_evaluate_block(const hd_evaluation *evaluation, uint64_t first, s
 }
 
 hd_value hd_formula_value(const hd_formula *formula, const hd_value *scalars,
-                          const hd_workspace *workspace) {
+                          const hd_registers *registers) {
   hd_walk one = {.rank = 1, .extents = {1}, .volume = 1};
-  hd_evaluation e = {.formula = formula, .walk = &one, .scalars = scalars, .workspace = workspace};
+  hd_evaluation e = {.formula = formula, .walk = &one, .scalars = scalars, .registers = registers};
   hd_value value = {0};
   memcpy(&value, hd_evaluate_block(&e, 0, 1),
          hd_type_size(formula->terms[formula->count - 1].type));
@@ -143,10 +143,10 @@ hd_value hd_formula_value(const hd_formula *formula, const hd_value *scalars,
 
 // A load's values may be used where they lie, which another target may be about to overwrite.
 static void copy_to_register(const hd_evaluation *e, uint32_t term, size_t count) {
-  void *own = e->workspace->registers + (size_t)term * BLOCK;
-  if (e->workspace->results[term] == own) return;
-  memcpy(own, e->workspace->results[term], count * hd_type_size(e->formula->terms[term].type));
-  e->workspace->results[term] = own;
+  void *own = e->registers->values + (size_t)term * BLOCK;
+  if (e->registers->results[term] == own) return;
+  memcpy(own, e->registers->results[term], count * hd_type_size(e->formula->terms[term].type));
+  e->registers->results[term] = own;
 }
 
 static void run_targets(const hd_map *map, const hd_evaluation *e) {
@@ -157,7 +157,7 @@ static void run_targets(const hd_map *map, const hd_evaluation *e) {
     for (uint32_t i = 0; i < map->stored_count; i++) copy_to_register(e, map->stored[i], b.count);
     for (uint32_t target = map->reduction != NULL; target <= map->stored_count; target++) {
       uint32_t term = target ? map->stored[target - 1] : formula->count - 1;
-      store(&b, target, hd_type_size(formula->terms[term].type), e->workspace->results[term]);
+      store(&b, target, hd_type_size(formula->terms[term].type), e->registers->results[term]);
     }
   }
 }

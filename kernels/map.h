@@ -9,15 +9,15 @@ enum { HD_BLOCK_ELEMENTS = 512 };
 
 // Room for one thread to work out formulas in: a block of values for each term.
 typedef struct {
-  hd_value *registers;
+  hd_value *values;
   const void **results;  // By term: its register, or the operand itself where that can be read.
-} hd_workspace;
+} hd_registers;
 
-hd_workspace hd_workspace_create(uint32_t most_terms, hd_arena *arena);
+hd_registers hd_registers_create(uint32_t most_terms, hd_arena *arena);
 
 // The value of a formula that reads only constants and scalars.
 hd_value hd_formula_value(const hd_formula *formula, const hd_value *scalars,
-                          const hd_workspace *workspace);
+                          const hd_registers *registers);
 
 // A formula, and all that it is worked out over.
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
   char *const *operands;  // By use: its first element.
   uint32_t operand_count;
   const hd_value *scalars;
-  const hd_workspace *workspace;
+  const hd_registers *registers;
 } hd_evaluation;
 
 // The formula's values for up to HD_BLOCK_ELEMENTS elements of the walk, good until the next call.

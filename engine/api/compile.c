@@ -117,6 +117,8 @@ static hd_status make_plan(compiler *c) {
   c->made->program = c->program;
   c->made->facts = c->facts;
   HD_TRY(hd_fill_playbill(c->program, &c->facts, &c->machine, c->arena, bill, c->err));
+  if (bill->slot_count > 1)
+    HD_TRY(hd_check_slots_fit(bill->plan, bill->slot_count, 1, c->scratch, c->err));
   notify_unset_constants(c);
   return HEDDLE_OK;
 }

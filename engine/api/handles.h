@@ -37,6 +37,11 @@ hd_status hd_fill_playbill(const hd_program *program, const hd_facts *facts,
 // The second half of that, for a bill that has its plan. Of the rewrites, only fusion is in a plan.
 hd_status hd_add_code(const hd_facts *facts, hd_arena *arena, hd_playbill *bill, hd_error *err);
 
+// A plan fits its devices with one slot. This refuses more slots, or more execs at once, than their
+// memory holds.
+hd_status hd_check_slots_fit(const hd_plan *plan, uint32_t slot_count, uint32_t exec_count,
+                             hd_arena *arena, hd_error *err);
+
 // Whether a buffer has no value until the caller writes one.
 bool hd_plan_needs_value(const heddle_plan *plan, uint32_t buffer);
 heddle_buffer_info hd_describe_buffer(const hd_buffer *buffer);

@@ -1,6 +1,7 @@
 // Questions about a plan.
 #include "engine/api/boundary.h"
 #include "engine/api/open_file.h"
+#include "engine/base/units.h"
 #include "engine/load/trace.h"
 #include "engine/render/render.h"
 
@@ -48,6 +49,24 @@ heddle_buffer_info hd_describe_buffer(const hd_buffer *buffer) {
 bool hd_plan_needs_value(const heddle_plan *plan, uint32_t id) {
   const hd_buffer *buffer = &program_of(plan)->buffers.items[id];
   return buffer->bytes && (buffer->needs_value || (buffer->file && !plan->file_values[id]));
+}
+
+// The parts of a split GPU share its memory.
+hd_status hd_check_slots_fit(const hd_plan *plan, uint32_t slot_count, uint32_t exec_count,
+                             hd_arena *arena, hd_error *err) {
+  const hd_machine *machine = &plan->machine;
+  hd_layout layout = hd_lay_out(plan, slot_count, arena);
+  uint64_t needed = 0;
+  for (uint32_t d = 0; d < machine->device_count; d++) {
+    uint64_t limit = machine->devices[d].memory_bytes;
+    needed = (machine->is_split ? needed : 0) + layout.pool_bytes[d] * exec_count;
+    if (limit && needed > limit)
+      return HD_INVALID(err, HD_NOWHERE,
+                        "the graph does not fit: with %u %s in flight a device needs %s and has %s",
+                        slot_count, slot_count == 1 ? "replay" : "replays",
+                        hd_format_bytes(needed, arena), hd_format_bytes(limit, arena));
+  }
+  return HEDDLE_OK;
 }
 
 heddle_status heddle_plan_buffer(const heddle_plan *plan, uint32_t id, heddle_buffer_info *info,

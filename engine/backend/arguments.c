@@ -31,8 +31,8 @@ hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char
 }
 
 bool hd_formula_update(const hd_formula *formula, const hd_value *scalars,
-                       const hd_workspace *workspace, void *place) {
-  hd_value value = hd_formula_value(formula, scalars, workspace);
+                       const hd_registers *registers, void *place) {
+  hd_value value = hd_formula_value(formula, scalars, registers);
   size_t bytes = hd_type_size(formula->terms[formula->count - 1].type);
   bool has_changed = memcmp(place, &value, bytes) != 0;
   memcpy(place, &value, bytes);
@@ -40,19 +40,19 @@ bool hd_formula_update(const hd_formula *formula, const hd_value *scalars,
 }
 
 static bool update(const hd_arg *arg, char *place, const hd_value *scalars,
-                   const hd_workspace *workspace) {
+                   const hd_registers *registers) {
   bool has_changed = false;
   for (uint32_t f = 0; f < arg->field_count; f++)
-    has_changed |= update(&arg->fields[f], place + arg->fields[f].offset, scalars, workspace);
+    has_changed |= update(&arg->fields[f], place + arg->fields[f].offset, scalars, registers);
   if (arg->kind != HD_ARG_FORMULA) return has_changed;
-  return hd_formula_update(&arg->formula, scalars, workspace, place);
+  return hd_formula_update(&arg->formula, scalars, registers, place);
 }
 
 bool hd_arguments_update(const hd_arguments *arguments, const hd_value *scalars,
-                         const hd_workspace *workspace) {
+                         const hd_registers *registers) {
   bool has_changed = false;
   for (uint32_t i = 0; i < arguments->launch->arg_count; i++)
-    has_changed |= update(&arguments->launch->args[i], arguments->pointers[i], scalars, workspace);
+    has_changed |= update(&arguments->launch->args[i], arguments->pointers[i], scalars, registers);
   return has_changed;
 }
 

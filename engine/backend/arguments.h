@@ -23,11 +23,11 @@ bool hd_arguments_move(const hd_arguments *arguments, const hd_use *uses, char *
 
 // Works out a formula over scalars into `place`. Returns whether that has changed.
 bool hd_formula_update(const hd_formula *formula, const hd_value *scalars,
-                       const hd_workspace *workspace, void *place);
+                       const hd_registers *registers, void *place);
 
 // Works out the arguments and fields that depend on scalars. Returns whether any has changed.
 bool hd_arguments_update(const hd_arguments *arguments, const hd_value *scalars,
-                         const hd_workspace *workspace);
+                         const hd_registers *registers);
 
 // The most terms in any formula of the plan, and at least 1.
 uint32_t hd_most_terms(const hd_plan *plan);

@@ -1,14 +1,8 @@
 #include "engine/backend/backend.h"
 
-#include "engine/base/units.h"
-
 bool hd_is_staged(const hd_port *port, hd_binding_kind kind) {
   const hd_host_copies *copies = hd_port_copies(port);
   for (uint32_t i = 0; kind == HD_BOUND_PAGEABLE && i < copies->count; i++)
     if (copies->items[i].use->device != HD_HOST) return true;
   return false;
-}
-
-uint64_t hd_deadline_ns(uint64_t timeout_ns) {
-  return timeout_ns > UINT64_MAX / 2 ? UINT64_MAX : hd_now_ns() + timeout_ns;
 }

@@ -111,7 +111,4 @@ typedef struct {
        bit##_left &= bit##_left - 1)
 // NOLINTEND(bugprone-macro-parentheses)
 
-// When a wait that starts now gives up, on the clock of hd_now_ns.
-uint64_t hd_deadline_ns(uint64_t timeout_ns);
-
 #endif

@@ -1,7 +1,7 @@
 // NVTX is only headers, which come with the CUDA Toolkit. A build without them has no ranges.
 #include "engine/backend/ranges.h"
 
-#include "engine/ir/spans.h"
+#include "engine/ir/slices.h"
 
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
@@ -42,6 +42,6 @@ const char *const *hd_range_names(const hd_plan *played, hd_arena *arena) {
   if (!is_heard()) return NULL;
   const char **names = HD_NEW_ARRAY(arena, const char *, played->steps.count);
   for (uint32_t s = 0; s < played->steps.count; s++)
-    names[s] = hd_span_of_step(played, s, arena).name;
+    names[s] = hd_slice_of_step(played, s, arena).name;
   return names;
 }

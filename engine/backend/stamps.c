@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 
 // ---- The layout
 
@@ -90,8 +90,8 @@ void hd_stamp(const hd_stamps *stamps, uint64_t replay, uint32_t step, bool is_e
 
 typedef struct {
   const hd_stamps *stamps;
-  hd_span *blanks;  // By step of the original plan, once its name is needed.
-  hd_spans spans;
+  hd_slice *blanks;  // By step of the original plan, once its name is needed.
+  hd_slices slices;
   hd_arena *arena;
 } reader;
 
@@ -101,34 +101,34 @@ static uint64_t on_common_clock(const hd_clock *clock, uint64_t ns) {
 }
 
 // `launch` has the times, and the rest of what its members have in common.
-static void add_span(reader *r, uint32_t original, const hd_span *launch) {
+static void add_slice(reader *r, uint32_t original, const hd_slice *launch) {
   const hd_plan *plan = r->stamps->plan->original ? r->stamps->plan->original : r->stamps->plan;
-  if (!r->blanks[original].name) r->blanks[original] = hd_span_of_step(plan, original, r->arena);
-  hd_span span = r->blanks[original];
-  span.replay = launch->replay;
-  span.start_ns = launch->start_ns;
-  span.end_ns = launch->end_ns;
-  span.sharer_count = launch->sharer_count;
-  span.is_estimated = launch->is_estimated;
-  span.left_out = launch->left_out;
-  HD_PUSH(r->arena, r->spans, span);
+  if (!r->blanks[original].name) r->blanks[original] = hd_slice_of_step(plan, original, r->arena);
+  hd_slice slice = r->blanks[original];
+  slice.replay = launch->replay;
+  slice.start_ns = launch->start_ns;
+  slice.end_ns = launch->end_ns;
+  slice.sharer_count = launch->sharer_count;
+  slice.is_estimated = launch->is_estimated;
+  slice.left_out = launch->left_out;
+  HD_PUSH(r->arena, r->slices, slice);
 }
 
 // Only the whole launch is timed. The members of a lane share out that time, in their order.
-static void add_lane(reader *r, const hd_member *members, uint32_t count, const hd_span *launch) {
+static void add_lane(reader *r, const hd_member *members, uint32_t count, const hd_slice *launch) {
   uint64_t took_ns = launch->end_ns - launch->start_ns;
-  hd_span part = *launch;
+  hd_slice part = *launch;
   part.is_estimated = count > 1;
   for (uint32_t i = 0; i < count; i++) {
     part.start_ns = launch->start_ns + took_ns * i / count;
     part.end_ns = launch->start_ns + took_ns * (i + 1) / count;
-    add_span(r, members[i].step, &part);
+    add_slice(r, members[i].step, &part);
   }
 }
 
-static void add_launch(reader *r, uint32_t id, const hd_span *launch) {
+static void add_launch(reader *r, uint32_t id, const hd_slice *launch) {
   const hd_members *members = &r->stamps->plan->steps.items[id].members;
-  if (!r->stamps->plan->original) add_span(r, id, launch);
+  if (!r->stamps->plan->original) add_slice(r, id, launch);
   for (uint32_t first = 0, end = 1; first < members->count; first = end++) {
     while (end < members->count && members->items[end].continues_lane) end++;
     add_lane(r, members->items + first, end - first, launch);
@@ -145,20 +145,20 @@ static void read_step(reader *r, uint64_t replay, uint32_t id) {
   if (count && !count_in(starts, replay) && step->preds.count)
     starts = cell_of(stamps, replay, step->preds.items[0], true);
   for (uint32_t run = 1; run <= kept; run++) {
-    hd_span launch = {.replay = replay,
-                      .start_ns = on_common_clock(clock, starts[run]),
-                      .end_ns = on_common_clock(clock, HD_MAX(starts[run], ends[run])),
-                      .sharer_count = HD_MAX(step->members.count, 1) - 1,
-                      .left_out = run == kept ? count - kept : 0};
+    hd_slice launch = {.replay = replay,
+                       .start_ns = on_common_clock(clock, starts[run]),
+                       .end_ns = on_common_clock(clock, HD_MAX(starts[run], ends[run])),
+                       .sharer_count = HD_MAX(step->members.count, 1) - 1,
+                       .left_out = run == kept ? count - kept : 0};
     add_launch(r, id, &launch);
   }
 }
 
-hd_spans hd_stamps_read(const hd_stamps *stamps, uint64_t latest, hd_arena *arena) {
+hd_slices hd_stamps_read(const hd_stamps *stamps, uint64_t latest, hd_arena *arena) {
   const hd_plan *played = stamps->plan, *plan = played->original ? played->original : played;
-  reader r = {stamps, HD_NEW_ARRAY(arena, hd_span, plan->steps.count), {0}, arena};
+  reader r = {stamps, HD_NEW_ARRAY(arena, hd_slice, plan->steps.count), {0}, arena};
   for (uint64_t replay = latest - HD_MIN(latest, stamps->page_count) + 1; replay <= latest;
        replay++)
     for (uint32_t s = 0; s < played->steps.count; s++) read_step(&r, replay, s);
-  return r.spans;
+  return r.slices;
 }

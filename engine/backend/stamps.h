@@ -8,7 +8,7 @@
 #ifndef HD_BACKEND_STAMPS_H
 #define HD_BACKEND_STAMPS_H
 
-#include "engine/ir/spans.h"
+#include "engine/ir/slices.h"
 
 // A device's time t is `host_ns + (t - own_ns) * (1 + drift)` on the common clock.
 typedef struct {
@@ -46,8 +46,8 @@ static inline uint64_t hd_stamp_cell(const hd_stamps *stamps, uint32_t step, boo
 // Notes the time on the calling thread, as a GPU's kernel does there.
 void hd_stamp(const hd_stamps *stamps, uint64_t replay, uint32_t step, bool is_end);
 
-// The spans of the replays up to `latest` that the pages still hold. A step that has no start of
+// The slices of the replays up to `latest` that the pages still hold. A step that has no start of
 // its own starts where its one pred ends.
-hd_spans hd_stamps_read(const hd_stamps *stamps, uint64_t latest, hd_arena *arena);
+hd_slices hd_stamps_read(const hd_stamps *stamps, uint64_t latest, hd_arena *arena);
 
 #endif

@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <string.h>
-#include <time.h>
 
 #include "engine/base/text.h"
 
@@ -110,10 +109,4 @@ const char *hd_spell_bytes(uint64_t bytes, hd_arena *arena) {
 
 const char *hd_spell_bandwidth(double bytes_per_second, hd_arena *arena) {
   return spell(bytes_per_second, DECIMAL_RATES, arena);
-}
-
-uint64_t hd_now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }

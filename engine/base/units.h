@@ -1,4 +1,4 @@
-// Quantities with units, to and from text; and the clock that times are measured on.
+// Quantities with units, to and from text.
 #ifndef HD_BASE_UNITS_H
 #define HD_BASE_UNITS_H
 
@@ -22,8 +22,5 @@ const char *hd_spell_number(double value, hd_arena *arena);
 const char *hd_spell_duration(double ns, hd_arena *arena);
 const char *hd_spell_bytes(uint64_t bytes, hd_arena *arena);
 const char *hd_spell_bandwidth(double bytes_per_second, hd_arena *arena);
-
-// A clock that only goes forward.
-uint64_t hd_now_ns(void);
 
 #endif

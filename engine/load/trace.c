@@ -89,7 +89,7 @@ static void index_steps(reader *r) {
 }
 
 // Several steps may share a name, so the run's own numbers are better where they fit this plan.
-static bool take_numbered_steps(reader *r, const json_t *numbers, hd_span *span) {
+static bool take_numbered_steps(reader *r, const json_t *numbers, hd_slice *slice) {
   hd_text name = hd_text_new(r->arena);
   hd_ids steps = {0};
   for (size_t i = 0; i < json_array_size(numbers); i++) {
@@ -98,21 +98,21 @@ static bool take_numbered_steps(reader *r, const json_t *numbers, hd_span *span)
     hd_text_printf(&name, "%s%s", i ? " + " : "", r->names[step]);
     HD_PUSH(r->arena, steps, (uint32_t)step);
   }
-  if (!steps.count || !hd_equal(name.chars, span->name)) return false;
-  span->steps = steps;
+  if (!steps.count || !hd_equal(name.chars, slice->name)) return false;
+  slice->steps = steps;
   return true;
 }
 
-static hd_status find_steps(reader *r, const json_t *args, hd_span *span) {
-  if (take_numbered_steps(r, json_object_get(args, "steps"), span)) return HEDDLE_OK;
-  uint32_t step = hd_table_get_name(&r->other_steps, span->name);
-  if (!span->nodes.count && step != HD_NONE) HD_PUSH(r->arena, span->steps, step);
-  for (uint32_t i = 0; i < span->nodes.count; i++) {
-    step = hd_table_get_name(&r->node_steps, span->nodes.items[i]);
+static hd_status find_steps(reader *r, const json_t *args, hd_slice *slice) {
+  if (take_numbered_steps(r, json_object_get(args, "steps"), slice)) return HEDDLE_OK;
+  uint32_t step = hd_table_get_name(&r->other_steps, slice->name);
+  if (!slice->nodes.count && step != HD_NONE) HD_PUSH(r->arena, slice->steps, step);
+  for (uint32_t i = 0; i < slice->nodes.count; i++) {
+    step = hd_table_get_name(&r->node_steps, slice->nodes.items[i]);
     if (step == HD_NONE)
       return refuse_graph(r,
-                          hd_format(r->arena, "this one has no node '%s'", span->nodes.items[i]));
-    if (!span->steps.count || HD_LAST(span->steps) != step) HD_PUSH(r->arena, span->steps, step);
+                          hd_format(r->arena, "this one has no node '%s'", slice->nodes.items[i]));
+    if (!slice->steps.count || HD_LAST(slice->steps) != step) HD_PUSH(r->arena, slice->steps, step);
   }
   return HEDDLE_OK;
 }
@@ -133,47 +133,47 @@ static bool read_time(const json_t *microseconds, uint64_t *ns) {
 }
 
 // Returns the field that is wrong, or NULL.
-static const char *read_fields(reader *r, const json_t *event, hd_span *span) {
+static const char *read_fields(reader *r, const json_t *event, hd_slice *slice) {
   const json_t *args = json_object_get(event, "args"), *nodes = json_object_get(args, "nodes");
   json_int_t replay = json_integer_value(json_object_get(args, "replay"));
-  *span = (hd_span){
+  *slice = (hd_slice){
       .name = json_string_value(json_object_get(event, "name")),
       .from = HD_NONE,
       .to = HD_NONE,
       .bytes = (uint64_t)json_integer_value(json_object_get(args, "bytes")),
       .replay = (uint64_t)replay,
       .sharer_count = (uint32_t)json_integer_value(json_object_get(args, "shares_launch_with"))};
-  if (!span->name) return "name";
-  if (!read_place(r, json_object_get(event, "pid"), &span->device) || span->device >= HD_HOST)
+  if (!slice->name) return "name";
+  if (!read_place(r, json_object_get(event, "pid"), &slice->device) || slice->device >= HD_HOST)
     return "pid";
-  if (!read_time(json_object_get(event, "ts"), &span->start_ns)) return "ts";
-  if (!read_time(json_object_get(event, "dur"), &span->end_ns)) return "dur";
-  span->end_ns += span->start_ns;
+  if (!read_time(json_object_get(event, "ts"), &slice->start_ns)) return "ts";
+  if (!read_time(json_object_get(event, "dur"), &slice->end_ns)) return "dur";
+  slice->end_ns += slice->start_ns;
   if (replay < 0) return "args.replay";
   if (!json_is_array(nodes)) return "args.nodes";
   for (size_t i = 0; i < json_array_size(nodes); i++) {
-    HD_PUSH(r->arena, span->nodes, json_string_value(json_array_get(nodes, i)));
-    if (!HD_LAST(span->nodes)) return "args.nodes";
+    HD_PUSH(r->arena, slice->nodes, json_string_value(json_array_get(nodes, i)));
+    if (!HD_LAST(slice->nodes)) return "args.nodes";
   }
   if (!json_object_get(args, "from")) return NULL;
-  if (!read_place(r, json_object_get(args, "from"), &span->from)) return "args.from";
-  return read_place(r, json_object_get(args, "to"), &span->to) ? NULL : "args.to";
+  if (!read_place(r, json_object_get(args, "from"), &slice->from)) return "args.from";
+  return read_place(r, json_object_get(args, "to"), &slice->to) ? NULL : "args.to";
 }
 
-static hd_status read_spans(reader *r, const json_t *events, hd_spans *spans) {
+static hd_status read_slices(reader *r, const json_t *events, hd_slices *slices) {
   for (size_t i = 0; i < json_array_size(events); i++) {
     const json_t *event = json_array_get(events, i);
     const char *phase = json_string_value(json_object_get(event, "ph"));
     if (!phase || !hd_equal(phase, "X")) continue;
-    hd_span span;
-    const char *wrong = read_fields(r, event, &span);
+    hd_slice slice;
+    const char *wrong = read_fields(r, event, &slice);
     if (wrong)
       return HD_INVALID(r->err, HD_NOWHERE, "in '%s', traceEvents[%zu] has no valid '%s'", r->path,
                         i, wrong);
-    HD_TRY(find_steps(r, json_object_get(event, "args"), &span));
-    HD_PUSH(r->arena, *spans, span);
+    HD_TRY(find_steps(r, json_object_get(event, "args"), &slice));
+    HD_PUSH(r->arena, *slices, slice);
   }
-  if (spans->count) return HEDDLE_OK;
+  if (slices->count) return HEDDLE_OK;
   return HD_INVALID(r->err, HD_NOWHERE, "the trace '%s' holds no replay", r->path);
 }
 
@@ -185,5 +185,5 @@ hd_status hd_load_trace(hd_source source, const hd_plan *plan, hd_arena *arena, 
   HD_TRY(parse(&r, source.text, &root));
   HD_TRY(read_head(&r, root, out));
   index_steps(&r);
-  return read_spans(&r, json_object_get(root, "traceEvents"), &out->spans);
+  return read_slices(&r, json_object_get(root, "traceEvents"), &out->slices);
 }

@@ -158,28 +158,28 @@ static void add_findings(const hd_summary *summary, hd_json root) {
 
 // ---- The measured run
 
-static void add_span(const hd_span *span, uint64_t origin_ns, hd_json item) {
-  hd_json_string(item, "name", span->name);
-  hd_json_integer(item, "device", span->device);
-  add_time(item,
-           (hd_interval){(double)(span->start_ns - origin_ns), (double)(span->end_ns - origin_ns)});
-  hd_json_ids(item, "steps", &span->steps);
-  hd_json_integer(item, "launched", (uint64_t)span->steps.count + span->sharer_count);
-  if (span->from == HD_NONE) return;
-  hd_json_place(item, "from", span->from);
-  hd_json_place(item, "to", span->to);
+static void add_slice(const hd_slice *slice, uint64_t origin_ns, hd_json item) {
+  hd_json_string(item, "name", slice->name);
+  hd_json_integer(item, "device", slice->device);
+  add_time(item, (hd_interval){(double)(slice->start_ns - origin_ns),
+                               (double)(slice->end_ns - origin_ns)});
+  hd_json_ids(item, "steps", &slice->steps);
+  hd_json_integer(item, "launched", (uint64_t)slice->steps.count + slice->sharer_count);
+  if (slice->from == HD_NONE) return;
+  hd_json_place(item, "from", slice->from);
+  hd_json_place(item, "to", slice->to);
 }
 
 static void add_measured(const hd_measured *measured, hd_json item) {
-  hd_replay_span replay = hd_median_replay(&measured->spans, item.arena);
+  hd_replay_extent replay = hd_median_replay(&measured->slices, item.arena);
   hd_json_string(item, "backend", hd_backend_name(measured->backend));
   hd_json_integer(item, "replay", replay.replay);
   hd_json_integer(item, "replays", replay.replay_count);
   hd_json_time(item, "length", (double)(replay.end_ns - replay.start_ns));
-  hd_json spans = hd_json_list(item, "spans");
-  for (uint32_t i = 0; i < measured->spans.count; i++)
-    if (measured->spans.items[i].replay == replay.replay)
-      add_span(&measured->spans.items[i], replay.start_ns, hd_json_object(spans, NULL));
+  hd_json slices = hd_json_list(item, "spans");
+  for (uint32_t i = 0; i < measured->slices.count; i++)
+    if (measured->slices.items[i].replay == replay.replay)
+      add_slice(&measured->slices.items[i], replay.start_ns, hd_json_object(slices, NULL));
 }
 
 const char *hd_page_data(const hd_summary *summary, const hd_measured *measured, hd_arena *arena) {

@@ -2,7 +2,7 @@
 #ifndef HD_RENDER_PAGE_DATA_H
 #define HD_RENDER_PAGE_DATA_H
 
-#include "engine/ir/spans.h"
+#include "engine/ir/slices.h"
 #include "engine/render/summary.h"
 
 // JSON that only page/model.js reads, so it may change with any release. `measured` may be NULL.

@@ -3,7 +3,7 @@
 #define HD_RENDER_RENDER_H
 
 #include "engine/ir/profile.h"
-#include "engine/ir/spans.h"
+#include "engine/ir/slices.h"
 #include "engine/render/summary.h"
 
 // The plan at a glance.
@@ -16,7 +16,7 @@ const char *hd_render_dot(const hd_summary *summary, hd_arena *arena);
 const char *hd_render_html(const hd_summary *summary, const hd_measured *measured, hd_arena *arena);
 
 // A measured run of the plan, as a Chrome trace.
-const char *hd_render_trace(const hd_plan *played, const hd_spans *spans, hd_arena *arena);
+const char *hd_render_trace(const hd_plan *played, const hd_slices *slices, hd_arena *arena);
 
 const char *hd_render_machine_text(const hd_machine *machine, hd_arena *arena);
 const char *hd_render_machine_json(const hd_machine *machine, hd_arena *arena);

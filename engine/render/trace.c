@@ -1,5 +1,6 @@
-// Chrome's trace event format. A device is a process. Slices of one thread must nest, so spans that
-// overlap go on separate tracks, which are threads; copies between places have tracks of their own.
+// Chrome's trace event format. A device is a process. Slices of one thread must nest, so slices
+// that overlap go on separate tracks, which are threads; copies between places have tracks of their
+// own.
 #include <inttypes.h>
 
 #include "engine/base/heap.h"
@@ -9,17 +10,17 @@
 
 enum { MOST_ARROWS_INTO_A_SPAN = 8, FIRST_THREAD = 100 };
 
-// The tracks of one device for one kind of span.
+// The tracks of one device for one kind of slice.
 typedef struct {
-  hd_heap busy;  // Threads, the one whose span ends first on top.
+  hd_heap busy;  // Threads, the one whose slice ends first on top.
   hd_heap idle;  // Threads, the lowest on top.
 } track_group;
 
 typedef struct {
   const hd_plan *plan;
-  hd_span *spans;                         // Sorted by their starts, with the first at time 0.
-  uint32_t *threads;                      // By span.
-  uint32_t *latest;                       // By step: the last span so far that ran it.
+  hd_slice *slices;                       // Sorted by their starts, with the first at time 0.
+  uint32_t *threads;                      // By slice.
+  uint32_t *latest;                       // By step: the last slice so far that ran it.
   track_group groups[HD_MAX_DEVICES][2];  // For nodes, and for copies.
   uint64_t cut_replays[HD_MAX_DEVICES];   // The last in which a cut was marked.
   uint32_t thread_count, arrow_count;
@@ -28,19 +29,19 @@ typedef struct {
 } writer;
 
 static int compare_starts(const void *left, const void *right) {
-  const hd_span *a = left, *b = right;
+  const hd_slice *a = left, *b = right;
   if (a->start_ns != b->start_ns) return HD_ORDER(a->start_ns, b->start_ns);
   return a->end_ns != b->end_ns ? HD_ORDER(a->end_ns, b->end_ns) : HD_ORDER(a->device, b->device);
 }
 
-static hd_span *in_order(const hd_spans *given, hd_arena *arena) {
-  hd_span *spans = HD_COPY_ARRAY(arena, hd_span, given->items, given->count);
-  hd_sort(spans, given->count, sizeof *spans, compare_starts);
+static hd_slice *in_order(const hd_slices *given, hd_arena *arena) {
+  hd_slice *slices = HD_COPY_ARRAY(arena, hd_slice, given->items, given->count);
+  hd_sort(slices, given->count, sizeof *slices, compare_starts);
   for (uint32_t i = given->count; i-- > 0;) {
-    spans[i].end_ns = HD_MAX(spans[i].end_ns, spans[i].start_ns) - spans[0].start_ns;
-    spans[i].start_ns -= spans[0].start_ns;
+    slices[i].end_ns = HD_MAX(slices[i].end_ns, slices[i].start_ns) - slices[0].start_ns;
+    slices[i].start_ns -= slices[0].start_ns;
   }
-  return spans;
+  return slices;
 }
 
 static const char *microseconds(uint64_t ns, hd_arena *arena) {
@@ -68,23 +69,24 @@ static void write_head(writer *w, uint64_t left_out) {
 }
 
 // The first track that is free, or a new one.
-static uint32_t take_track(writer *w, const hd_span *span) {
-  bool moves = span->from != HD_NONE;
-  track_group *group = &w->groups[span->device][moves];
+static uint32_t take_track(writer *w, const hd_slice *slice) {
+  bool moves = slice->from != HD_NONE;
+  track_group *group = &w->groups[slice->device][moves];
   hd_arena *arena = w->text.arena;
-  while (group->busy.count && group->busy.items[0].key < (double)span->start_ns) {
+  while (group->busy.count && group->busy.items[0].key < (double)slice->start_ns) {
     uint32_t freed = hd_heap_pop(&group->busy);
     hd_heap_push(&group->idle, freed, freed, arena);
   }
   bool is_new = !group->idle.count;
   uint32_t thread = is_new ? FIRST_THREAD + w->thread_count++ : hd_heap_pop(&group->idle);
-  // An empty span holds its track for an instant, or it would nest inside the next.
-  hd_heap_push(&group->busy, (double)span->end_ns - (span->end_ns > span->start_ns), thread, arena);
+  // An empty slice holds its track for an instant, or it would nest inside the next.
+  hd_heap_push(&group->busy, (double)slice->end_ns - (slice->end_ns > slice->start_ns), thread,
+               arena);
   if (is_new)
     hd_text_printf(&w->text,
                    ",\n{\"ph\": \"M\", \"name\": \"thread_name\", \"pid\": %u, \"tid\": %u, "
                    "\"args\": {\"name\": \"%s\"}}",
-                   span->device, thread, moves ? "copies" : "nodes");
+                   slice->device, thread, moves ? "copies" : "nodes");
   return thread;
 }
 
@@ -93,41 +95,41 @@ static const char *place(uint32_t id, hd_arena *arena) {
   return id < HD_HOST ? label : hd_quote(label, arena);
 }
 
-static void write_slice(writer *w, const hd_span *span, uint32_t thread) {
-  hd_text_printf(&w->text,
-                 ",\n{\"ph\": \"X\", \"name\": %s, \"cat\": \"%s\", \"pid\": %u, \"tid\": %u, "
-                 "\"ts\": %s, \"dur\": %s, \"args\": {\"device\": %u, \"replay\": %" PRIu64
-                 ", \"nodes\": [",
-                 hd_quote(span->name, w->brief),
-                 span->nodes.count       ? "node"
-                 : span->from != HD_NONE ? "transfer"
-                                         : "other",
-                 span->device, thread, microseconds(span->start_ns, w->brief),
-                 microseconds(span->end_ns - span->start_ns, w->brief), span->device, span->replay);
-  for (uint32_t i = 0; i < span->nodes.count; i++)
-    hd_text_printf(&w->text, "%s%s", i ? ", " : "", hd_quote(span->nodes.items[i], w->brief));
+static void write_slice(writer *w, const hd_slice *slice, uint32_t thread) {
+  hd_text_printf(
+      &w->text,
+      ",\n{\"ph\": \"X\", \"name\": %s, \"cat\": \"%s\", \"pid\": %u, \"tid\": %u, "
+      "\"ts\": %s, \"dur\": %s, \"args\": {\"device\": %u, \"replay\": %" PRIu64 ", \"nodes\": [",
+      hd_quote(slice->name, w->brief),
+      slice->nodes.count       ? "node"
+      : slice->from != HD_NONE ? "transfer"
+                               : "other",
+      slice->device, thread, microseconds(slice->start_ns, w->brief),
+      microseconds(slice->end_ns - slice->start_ns, w->brief), slice->device, slice->replay);
+  for (uint32_t i = 0; i < slice->nodes.count; i++)
+    hd_text_printf(&w->text, "%s%s", i ? ", " : "", hd_quote(slice->nodes.items[i], w->brief));
   hd_text_printf(&w->text, "], \"steps\": [");
-  for (uint32_t i = 0; i < span->steps.count; i++)
-    hd_text_printf(&w->text, "%s%u", i ? ", " : "", span->steps.items[i]);
+  for (uint32_t i = 0; i < slice->steps.count; i++)
+    hd_text_printf(&w->text, "%s%u", i ? ", " : "", slice->steps.items[i]);
   hd_text_printf(&w->text, "]");
-  if (span->from != HD_NONE)
+  if (slice->from != HD_NONE)
     hd_text_printf(&w->text, ", \"from\": %s, \"to\": %s, \"bytes\": %" PRIu64,
-                   place(span->from, w->brief), place(span->to, w->brief), span->bytes);
-  if (span->sharer_count)
-    hd_text_printf(&w->text, ", \"shares_launch_with\": %u", span->sharer_count);
-  if (span->is_estimated) hd_text_printf(&w->text, ", \"estimated\": true");
-  if (span->left_out) hd_text_printf(&w->text, ", \"left_out\": %" PRIu64, span->left_out);
+                   place(slice->from, w->brief), place(slice->to, w->brief), slice->bytes);
+  if (slice->sharer_count)
+    hd_text_printf(&w->text, ", \"shares_launch_with\": %u", slice->sharer_count);
+  if (slice->is_estimated) hd_text_printf(&w->text, ", \"estimated\": true");
+  if (slice->left_out) hd_text_printf(&w->text, ", \"left_out\": %" PRIu64, slice->left_out);
   hd_text_printf(&w->text, "}}");
 }
 
 // Once for each device in a replay, where its first loop is cut.
-static void write_cut(writer *w, const hd_span *span) {
-  if (!span->left_out || w->cut_replays[span->device] == span->replay) return;
-  w->cut_replays[span->device] = span->replay;
+static void write_cut(writer *w, const hd_slice *slice) {
+  if (!slice->left_out || w->cut_replays[slice->device] == slice->replay) return;
+  w->cut_replays[slice->device] = slice->replay;
   hd_text_printf(&w->text,
                  ",\n{\"ph\": \"i\", \"s\": \"p\", \"name\": \"later rounds are left out\", "
                  "\"cat\": \"cut\", \"pid\": %u, \"ts\": %s}",
-                 span->device, microseconds(span->end_ns, w->brief));
+                 slice->device, microseconds(slice->end_ns, w->brief));
 }
 
 // Each end binds to the slice that is open on its thread at its time.
@@ -138,47 +140,47 @@ static void write_arrow(writer *w, uint32_t from, uint32_t to) {
                    ",\n{\"ph\": %s, \"name\": \"order\", \"cat\": \"order\", \"id\": %u, "
                    "\"pid\": %u, \"tid\": %u, \"ts\": %s}",
                    i ? "\"f\", \"bp\": \"e\"" : "\"s\"", w->arrow_count + 1,
-                   w->spans[ends[i]].device, w->threads[ends[i]],
-                   microseconds(w->spans[ends[i]].start_ns, w->brief));
+                   w->slices[ends[i]].device, w->threads[ends[i]],
+                   microseconds(w->slices[ends[i]].start_ns, w->brief));
   w->arrow_count++;
 }
 
 // Only where data or an event crosses: within a device the order is plain to see.
-static bool deserves_arrow(const hd_span *from, const hd_span *to) {
+static bool deserves_arrow(const hd_slice *from, const hd_slice *to) {
   return from->replay == to->replay && from->end_ns > from->start_ns && to->end_ns > to->start_ns &&
          (from->device != to->device || from->from != HD_NONE || to->from != HD_NONE);
 }
 
 static void write_arrows_into(writer *w, uint32_t id) {
-  const hd_span *span = &w->spans[id];
+  const hd_slice *slice = &w->slices[id];
   uint32_t drawn[MOST_ARROWS_INTO_A_SPAN], count = 0;
-  for (uint32_t i = 0; i < span->steps.count; i++) {
-    const hd_ids *sources = &w->plan->sources[span->steps.items[i]];
+  for (uint32_t i = 0; i < slice->steps.count; i++) {
+    const hd_ids *sources = &w->plan->sources[slice->steps.items[i]];
     for (uint32_t j = 0; j < sources->count && count < HD_COUNT(drawn); j++) {
       uint32_t source = w->latest[sources->items[j]], k = 0;
       while (k < count && drawn[k] != source) k++;
-      if (k < count || source == HD_NONE || !deserves_arrow(&w->spans[source], span)) continue;
+      if (k < count || source == HD_NONE || !deserves_arrow(&w->slices[source], slice)) continue;
       drawn[count++] = source;
       write_arrow(w, source, id);
     }
   }
-  for (uint32_t i = 0; i < span->steps.count; i++) w->latest[span->steps.items[i]] = id;
+  for (uint32_t i = 0; i < slice->steps.count; i++) w->latest[slice->steps.items[i]] = id;
 }
 
-const char *hd_render_trace(const hd_plan *played, const hd_spans *spans, hd_arena *arena) {
+const char *hd_render_trace(const hd_plan *played, const hd_slices *slices, hd_arena *arena) {
   const hd_plan *plan = played->original ? played->original : played;
   writer w = {.plan = plan,
-              .spans = in_order(spans, arena),
-              .threads = hd_new_ids(arena, spans->count),
+              .slices = in_order(slices, arena),
+              .threads = hd_new_ids(arena, slices->count),
               .latest = hd_new_ids(arena, plan->steps.count),
               .brief = hd_arena_child(arena),
               .text = hd_text_new(arena)};
-  write_head(&w, hd_spans_left_out(spans));
-  for (uint32_t i = 0; i < spans->count; i++) {
-    w.threads[i] = take_track(&w, &w.spans[i]);
-    write_slice(&w, &w.spans[i], w.threads[i]);
+  write_head(&w, hd_slices_left_out(slices));
+  for (uint32_t i = 0; i < slices->count; i++) {
+    w.threads[i] = take_track(&w, &w.slices[i]);
+    write_slice(&w, &w.slices[i], w.threads[i]);
     write_arrows_into(&w, i);
-    write_cut(&w, &w.spans[i]);
+    write_cut(&w, &w.slices[i]);
     hd_arena_clear(w.brief);
   }
   hd_text_printf(&w.text, "\n]}\n");

@@ -135,6 +135,17 @@ TEST(Api, BadOptionsForBuffersAreRefused) {
   EXPECT_THAT(refusal("x", 0, HEDDLE_MAX_SLOTS + 1), HasSubstr("more slots"));
 }
 
+TEST(Api, SlotsThatDoNotFitAreRefusedInThePlan) {
+  const char yaml[] = "heddle: 1\noutputs: {y: 'u8[1 << 20]'}\nnodes: [map: y = 1]";
+  Config config;
+  config.topology = WriteFile("small.yaml", "heddle_machine: 1\ndevices: [{memory: 3.5MiB}]");
+  config.slot_count = 3;
+  Session(yaml, config).Replay();
+  config.slot_count = 4;
+  EXPECT_THAT(FailureOf([&] { Session(yaml, config); }).what(),
+              HasSubstr("with 4 replays in flight a device needs 4 MiB and has 3.5 MiB"));
+}
+
 TEST(Api, AMachineDescribesAndSelectsItsDevices) {
   std::string file = WriteFile(
       "two.yaml", "heddle_machine: 1\ndevices: [{name: A}, {name: B, speed: 0.5, numa: 1}]");

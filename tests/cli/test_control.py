@@ -254,7 +254,7 @@ MISTAKES = [
     ("{while: s, nodes: []}", "needs 'max'"),
     ("{while: s, max: -1, nodes: []}", "'max'"),
     ("{while: s, max: s, nodes: []}", "scalar"),
-    ("{while: s, max: 1, on_max: stop, nodes: []}", "'fail' or 'continue'"),
+    ("{while: s, max: 1, on_max: stop, nodes: []}", "fail or continue"),
     ("{while: s, max: 1, nodes: [], else: []}", "'else'"),
     ("{if: y > 0, nodes: []}", "this view of 'y' has the shape [4]"),
     ("{if: 'y[1:1]', nodes: []}", "single elements"),

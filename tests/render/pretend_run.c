@@ -8,10 +8,10 @@
 #include "engine/api/handles.h"
 #include "engine/render/render.h"
 
-static hd_interval estimate(const hd_summary *summary, const hd_span *span) {
+static hd_interval estimate(const hd_summary *summary, const hd_slice *slice) {
   hd_interval time = {INFINITY, 0};
-  for (uint32_t i = 0; i < span->steps.count; i++) {
-    hd_interval part = summary->steps[span->steps.items[i]].time;
+  for (uint32_t i = 0; i < slice->steps.count; i++) {
+    hd_interval part = summary->steps[slice->steps.items[i]].time;
     time = (hd_interval){fmin(time.start_ns, part.start_ns), fmax(time.end_ns, part.end_ns)};
   }
   return time;
@@ -22,19 +22,19 @@ static hd_status print_trace(void *context, hd_arena *arena, hd_error *err) {
   static const uint64_t SLOWNESS[] = {3, 1, 2};
   const hd_plan *played = ((const heddle_plan *)context)->bill.launched;
   const hd_summary *summary = hd_summarize(played, arena);
-  hd_spans spans = {0};
+  hd_slices slices = {0};
   for (uint32_t s = 0; s < played->steps.count; s++) {
     if (played->steps.items[s].kind == HD_STEP_JOIN) continue;
-    hd_span span = hd_span_of_step(played, s, arena);
-    hd_interval time = estimate(summary, &span);
-    for (span.replay = 1; span.replay <= HD_COUNT(SLOWNESS); span.replay++) {
-      uint64_t origin_ns = span.replay * 1000000000;
-      span.start_ns = origin_ns + SLOWNESS[span.replay - 1] * (uint64_t)llround(time.start_ns);
-      span.end_ns = origin_ns + SLOWNESS[span.replay - 1] * (uint64_t)llround(time.end_ns);
-      HD_PUSH(arena, spans, span);
+    hd_slice slice = hd_slice_of_step(played, s, arena);
+    hd_interval time = estimate(summary, &slice);
+    for (slice.replay = 1; slice.replay <= HD_COUNT(SLOWNESS); slice.replay++) {
+      uint64_t origin_ns = slice.replay * 1000000000;
+      slice.start_ns = origin_ns + SLOWNESS[slice.replay - 1] * (uint64_t)llround(time.start_ns);
+      slice.end_ns = origin_ns + SLOWNESS[slice.replay - 1] * (uint64_t)llround(time.end_ns);
+      HD_PUSH(arena, slices, slice);
     }
   }
-  fputs(hd_render_trace(played, &spans, arena), stdout);
+  fputs(hd_render_trace(played, &slices, arena), stdout);
   return HEDDLE_OK;
 }
 

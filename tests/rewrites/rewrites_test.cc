@@ -7,7 +7,6 @@
 extern "C" {
 #include "engine/toolchain/nvcc.h"
 #include "engine/toolchain/process.h"
-#include "engine/verify/verify.h"
 }
 
 namespace test {
@@ -253,21 +252,10 @@ class Damaged : public testing::Test {
     plan.steps.items = steps.data();
     members.assign(steps[0].members.items, steps[0].members.items + steps[0].members.count);
     steps[0].members.items = members.data();
-    ASSERT_EQ(Objection(), "");
+    ASSERT_EQ(Objection(plan), "");
   }
 
   void SetUp() override { Plan({{"kind", "3"}, {"blocks", "4"}}); }
-
-  std::string Objection() {
-    hd_error error = {};
-    hd_arena_work verify = [](void *context, hd_arena *arena, hd_error *err) {
-      return hd_verify(static_cast<hd_plan *>(context), arena, err);
-    };
-    hd_status status = hd_arena_run(verify, &plan, nullptr, &error);
-    std::string message = status == HEDDLE_OK ? "" : hd_error_message(&error);
-    hd_error_clear(&error);
-    return message;
-  }
 
   hd_plan plan = {};
   std::vector<hd_step> steps;
@@ -284,35 +272,35 @@ TEST_F(Damaged, ByTheLossOfAnyEdgeIsRejected) {
     hd_step whole = steps[s];
     steps[s].preds.count--;
     steps[s].is_early = false;
-    EXPECT_THAT(Objection(), HasSubstr("may start before")) << "step " << s;
+    EXPECT_THAT(Objection(plan), HasSubstr("may start before")) << "step " << s;
     steps[s] = whole;
   }
 }
 
 TEST_F(Damaged, ByTheLossOfAMemberIsRejected) {
   steps[0].members.count--;
-  EXPECT_THAT(Objection(), HasSubstr("does not run"));
+  EXPECT_THAT(Objection(plan), HasSubstr("does not run"));
 }
 
 TEST_F(Damaged, ByAMemberThatRunsTwiceIsRejected) {
   members[1] = members[0];
-  EXPECT_THAT(Objection(), HasSubstr("runs twice"));
+  EXPECT_THAT(Objection(plan), HasSubstr("runs twice"));
 }
 
 TEST_F(Damaged, ByAnEarlyLaunchThatDoesNotWaitIsRejected) {
   ASSERT_TRUE(steps[1].is_early);
   steps[1].overlaps = false;
-  EXPECT_THAT(Objection(), HasSubstr("badly linked"));
+  EXPECT_THAT(Objection(plan), HasSubstr("badly linked"));
 }
 
 TEST_F(Damaged, ByAChainThatIsCutOrTurnedIsRejected) {
   Plan({{"kind", "3"}, {"lanes", "1"}});
   ASSERT_TRUE(members.at(1).continues_lane);
   members[1].continues_lane = false;
-  EXPECT_THAT(Objection(), HasSubstr("may start before"));
+  EXPECT_THAT(Objection(plan), HasSubstr("may start before"));
   members[1].continues_lane = true;
   std::swap(members[1], members[2]);
-  EXPECT_THAT(Objection(), HasSubstr("may start before"));
+  EXPECT_THAT(Objection(plan), HasSubstr("may start before"));
 }
 
 TEST_F(Damaged, ByAnUnrolledLoopWithARoundTooManyIsRejected) {
@@ -321,7 +309,7 @@ TEST_F(Damaged, ByAnUnrolledLoopWithARoundTooManyIsRejected) {
   plan.blocks = blocks.data();
   ASSERT_LT(blocks.at(1).rounds, 100U);
   blocks[1].rounds++;
-  EXPECT_THAT(Objection(), HasSubstr("launches other segments"));
+  EXPECT_THAT(Objection(plan), HasSubstr("launches other segments"));
 }
 
 }  // namespace

@@ -10,6 +10,7 @@ test_library(
         ":short_search",
         "//engine/api:handles",
         "//engine/toolchain",
+        "//engine/verify",
     ],
 )
 

@@ -8,6 +8,7 @@
 
 extern "C" {
 #include "engine/toolchain/nvrtc.h"
+#include "engine/verify/verify.h"
 }
 
 namespace test {
@@ -40,6 +41,17 @@ void Check(heddle_status status, heddle_error **err) {
   Handle<heddle_error> error(*err, heddle_error_destroy);
   *err = nullptr;
   if (status != HEDDLE_OK) throw Failure(status, error.get());
+}
+
+std::string Objection(const hd_plan &plan) {
+  hd_error error = {};
+  hd_arena_work verify = [](void *context, hd_arena *arena, hd_error *err) {
+    return hd_verify(static_cast<hd_plan *>(context), arena, err);
+  };
+  hd_status status = hd_arena_run(verify, const_cast<hd_plan *>(&plan), nullptr, &error);
+  std::string message = status == HEDDLE_OK ? "" : hd_error_message(&error);
+  hd_error_clear(&error);
+  return message;
 }
 
 bool HasGpu() {

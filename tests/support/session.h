@@ -38,6 +38,9 @@ Failure FailureOf(Action action) {
   throw std::logic_error("expected a failure");
 }
 
+// What the verifier says against a plan, or nothing.
+std::string Objection(const hd_plan &plan);
+
 bool HasGpu();
 bool HasCompiler();
 

@@ -4,7 +4,6 @@ gtest(
     name = "verify_test",
     srcs = ["verify_test.cc"],
     deps = [
-        "//engine/verify",
         "//tests/support:random_graph",
     ],
 )

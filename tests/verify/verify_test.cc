@@ -4,24 +4,8 @@
 
 #include "tests/support/random_graph.h"
 
-extern "C" {
-#include "engine/verify/verify.h"
-}
-
 namespace test {
 namespace {
-
-// Empty if the verifier accepts the plan.
-std::string Objection(const hd_plan &plan) {
-  hd_error error = {};
-  hd_arena_work verify = [](void *context, hd_arena *arena, hd_error *err) {
-    return hd_verify(static_cast<hd_plan *>(context), arena, err);
-  };
-  hd_status status = hd_arena_run(verify, const_cast<hd_plan *>(&plan), nullptr, &error);
-  std::string message = status == HEDDLE_OK ? "" : hd_error_message(&error);
-  hd_error_clear(&error);
-  return message;
-}
 
 hd_step &First(const hd_plan &plan, hd_step_kind kind) {
   hd_step *end = plan.steps.items + plan.steps.count;

@@ -2,7 +2,7 @@
 #include "engine/api/exec/exec.h"
 
 #include "engine/backend/ranges.h"
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 
 // A device that fails half way through a call leaves the buffers in no known state.
 hd_status hd_exec_note(heddle_exec *exec, hd_status status, bool has_begun, const hd_error *err) {

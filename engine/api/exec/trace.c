@@ -33,9 +33,9 @@ static hd_status write_trace(void *context, hd_arena *arena, hd_error *err) {
   HD_TRY(hd_exec_wait(exec, exec->counters.launched, HEDDLE_FOREVER, err));
   if (exec->backend->fetch_stamps)
     HD_TRY(hd_exec_note(exec, exec->backend->fetch_stamps(exec->player, err), false, err));
-  hd_spans spans = hd_stamps_read(exec->stamps, exec->counters.launched, arena);
-  call->made = hd_give_text(hd_render_trace(exec->played, &spans, arena), arena);
-  call->left_out = hd_spans_left_out(&spans);
+  hd_slices slices = hd_stamps_read(exec->stamps, exec->counters.launched, arena);
+  call->made = hd_give_text(hd_render_trace(exec->played, &slices, arena), arena);
+  call->left_out = hd_slices_left_out(&slices);
   return HEDDLE_OK;
 }
 

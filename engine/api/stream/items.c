@@ -5,7 +5,7 @@
 #include <sched.h>
 #include <time.h>
 
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 
 // A sleep is a small part of the wait so far, so that it adds as little to it.
 enum { SLEEP_DIVISOR = 32, LONGEST_SLEEP_NS = 1000000 };

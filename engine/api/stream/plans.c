@@ -4,7 +4,6 @@
 
 #include "engine/api/expansion.h"
 #include "engine/api/stream/stream.h"
-#include "engine/base/units.h"
 
 // One each for upload, work and download, and one that the caller is filling.
 enum { USUAL_DEPTH = 4 };
@@ -78,30 +77,17 @@ static hd_status compile(planner *p, const hd_machine *machine, heddle_plan **ou
   return HEDDLE_OK;
 }
 
-// The parts of a split GPU share its memory, as do the copies that run on them.
-static hd_status check_fit(const planner *p, const heddle_plan *plan, uint32_t depth) {
-  const hd_machine *machine = &plan->bill.plan->machine, *whole = &p->machine->machine;
-  hd_layout layout = hd_lay_out(plan->bill.plan, depth, p->arena);
-  uint64_t total = 0;
-  for (uint32_t d = 0; d < machine->device_count; d++) {
-    total += layout.pool_bytes[d] * (whole->device_count / machine->device_count);
-    uint64_t needed = whole->is_split ? total : layout.pool_bytes[d];
-    if (machine->devices[d].memory_bytes && needed > machine->devices[d].memory_bytes)
-      return HD_INVALID(p->err, HD_NOWHERE,
-                        "the graph does not fit: at depth %u a device needs %s and has %s", depth,
-                        hd_format_bytes(needed, p->arena),
-                        hd_format_bytes(machine->devices[d].memory_bytes, p->arena));
-  }
-  return HEDDLE_OK;
-}
-
 // Adds a plan for `machine` to *plans, whose depth it may lower.
 static hd_status add_plan(planner *p, const hd_machine *machine, uint32_t device,
                           hd_stream_plans *plans) {
   heddle_plan *plan;
   uint32_t depth = plans->depth;
+  const hd_machine *whole = &p->machine->machine;
+  uint32_t copies_on_a_gpu = whole->is_split ? whole->device_count / machine->device_count : 1;
   HD_TRY(compile(p, machine, &plan));
-  for (hd_status status; (status = check_fit(p, plan, depth)) != HEDDLE_OK; depth--)
+  for (hd_status status; (status = hd_check_slots_fit(plan->bill.plan, depth, copies_on_a_gpu,
+                                                      p->arena, p->err)) != HEDDLE_OK;
+       depth--)
     if (p->stream_options->depth || depth == 1) return status;
   plans->depth = depth;
   plans->devices[plans->count] = device;

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "engine/api/boundary.h"
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 
 static hd_status replay(heddle_exec *exec, hd_replay_budget budget, double *fastest_ns,
                         heddle_error **err) {

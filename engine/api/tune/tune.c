@@ -12,7 +12,7 @@
 #include "engine/api/profile.h"
 #include "engine/api/tune/time_rewrites.h"
 #include "engine/api/tune/time_task.h"
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 #include "engine/render/render.h"
 
 static const double ALIKE_BUDGET_NS = 3e8, UNLIKE_BUDGET_NS = 5e9;

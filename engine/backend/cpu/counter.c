@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 
 void hd_counter_raise(hd_counter *counter) {
   __atomic_add_fetch(&counter->count, 1, __ATOMIC_SEQ_CST);

@@ -7,6 +7,7 @@
 
 #include "engine/backend/cpu/bound_copies.h"
 #include "engine/backend/failure.h"
+#include "engine/base/clock.h"
 #include "engine/base/units.h"
 
 enum { POISON = 0xa5 };
@@ -95,7 +96,7 @@ static hd_status start_workers(player *p, uint64_t stress_seed, hd_arena *arena,
         .bases = HD_COPY_ARRAY(arena, char *, p->shared.bases[0], plan->allocations.count),
         .launch_counts = HD_NEW_ARRAY(arena, uint32_t, plan->segments.count),
         .verdict_counts = HD_NEW_ARRAY(arena, uint32_t, plan->block_count),
-        .workspace = hd_workspace_create(most_terms, arena),
+        .registers = hd_registers_create(most_terms, arena),
         .random = stress_seed ? (stress_seed * HD_MAX_DEVICES + d) * 2 + 1 : 0};
     HD_TRY(hd_cpu_start_thread(&worker->thread, hd_worker_main, worker, err));
     p->shared.worker_count++;
@@ -108,7 +109,7 @@ static void run_setup(player *p, uint32_t slot, hd_arena *arena) {
   for (const hd_step *s = plan->setup.items; s < plan->setup.items + plan->setup.count; s++) {
     if (!hd_slot_needs_fill(p->shared.layout, slot, s)) continue;
     hd_job fill = hd_job_make(plan->program, s, p->shared.bases[slot], &p->calls, arena);
-    hd_job_run(plan->program, &fill, NULL, &p->workers[0].workspace);
+    hd_job_run(plan->program, &fill, NULL, &p->workers[0].registers);
   }
 }
 

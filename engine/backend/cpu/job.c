@@ -42,31 +42,31 @@ hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *
 }
 
 static int call_host_function(const hd_kernel *kernel, hd_job *job, const hd_value *scalars,
-                              const hd_workspace *workspace) {
-  hd_arguments_update(&job->arguments, scalars, workspace);
+                              const hd_registers *registers) {
+  hd_arguments_update(&job->arguments, scalars, registers);
   return kernel->host(job->host_call);
 }
 
 // A reduction's further targets go last, since they may overwrite what it reads.
 static void run_map(const hd_program *program, hd_job *job, const hd_value *scalars,
-                    const hd_workspace *workspace) {
+                    const hd_registers *registers) {
   const hd_step *step = job->step;
   const hd_map *map = step->map;
   hd_evaluation evaluation = {&map->formula,   &job->walk, job->operands,
-                              step->use_count, scalars,    workspace};
+                              step->use_count, scalars,    registers};
   if (map->reduction)
     hd_reduce_run(map, program->buffers.items[step->uses[0].view.buffer].type, &evaluation);
   if (!map->reduction || map->stored_count) hd_map_run(map, &evaluation);
 }
 
 int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars,
-               const hd_workspace *workspace) {
+               const hd_registers *registers) {
   const hd_step *step = job->step;
   if (step->launch)
     return call_host_function(&program->kernels.items[step->launch->kernel], job, scalars,
-                              workspace);
+                              registers);
   if (step->map)
-    run_map(program, job, scalars, workspace);
+    run_map(program, job, scalars, registers);
   else if (step->call)
     hd_cpu_call_run(job->call, step, job->operands);
   else if (hd_step_is_copy(step))

@@ -24,6 +24,6 @@ void hd_job_move(hd_job *job, char *const *bases);
 
 // Returns 0, or what a host function failed with.
 int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars,
-               const hd_workspace *workspace);
+               const hd_registers *registers);
 
 #endif

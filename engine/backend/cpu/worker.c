@@ -38,7 +38,7 @@ static int run_job(hd_worker *w, uint32_t id) {
   if (job->step->kind == HD_STEP_JOIN) return 0;
   if (shared->range_names) hd_range_open(shared->range_names[id], w->cue->replay);
   if (shared->stamps) hd_stamp(shared->stamps, w->cue->replay, id, false);
-  int result = hd_job_run(shared->plan->program, job, w->cue->scalars, &w->workspace);
+  int result = hd_job_run(shared->plan->program, job, w->cue->scalars, &w->registers);
   if (shared->stamps) hd_stamp(shared->stamps, w->cue->replay, id, true);
   if (shared->range_names) hd_range_close();
   return result;

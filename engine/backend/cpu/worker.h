@@ -53,7 +53,7 @@ typedef struct {
   uint32_t *verdict_counts;  // By block.
   const hd_cue *cue;
   char **bases;  // For that replay.
-  hd_workspace workspace;
+  hd_registers registers;
   uint64_t random;  // 0 without stress.
 } hd_worker;
 

@@ -79,7 +79,7 @@ static void add_patches(struct hd_cuda_patches *all, const hd_table_field *field
 }
 
 static bool refresh_word(hd_cuda_player *p, const source *from, uint64_t *word) {
-  if (from->formula) return hd_formula_update(from->formula, p->slot->scalars, &p->workspace, word);
+  if (from->formula) return hd_formula_update(from->formula, p->slot->scalars, &p->registers, word);
   uint64_t before = *word;
   *word = (uintptr_t)p->slot->bases[from->allocation];
   return *word != before;

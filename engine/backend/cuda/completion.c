@@ -3,7 +3,7 @@
 #include <sched.h>
 
 #include "engine/backend/cuda/choices.h"
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 
 static bool has_end_event(const hd_cuda_player *p, uint64_t replay) {
   return p->first_with_copies && replay >= p->first_with_copies;

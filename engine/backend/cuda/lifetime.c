@@ -73,7 +73,7 @@ static hd_status run_setup(hd_cuda_player *p, uint32_t slot, hd_arena *arena, hd
 }
 
 static hd_status make(hd_cuda_player *p, hd_stamps *stamps, hd_arena *arena, hd_error *err) {
-  p->workspace = hd_workspace_create(hd_most_terms(p->layout->plan), arena);
+  p->registers = hd_registers_create(hd_most_terms(p->layout->plan), arena);
   find_loose_steps(p, arena);
   hd_cuda_make_copier(p, arena);
   HD_TRY(hd_cuda_open_devices(p, arena, err));

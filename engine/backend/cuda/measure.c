@@ -4,7 +4,7 @@
 
 #include "engine/backend/cuda/cuda.h"
 #include "engine/backend/cuda/links.h"
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 
 enum { LARGE_BYTES = 64 << 20, SMALL_BYTES = 256, LARGE_COPIES = 4, SMALL_COPIES = 64, TRIES = 3 };
 

@@ -93,7 +93,7 @@ typedef struct {
   uint32_t graph_count;    // In each slot.
   bool *has_loose_steps;   // By segment.
   hd_ids callers_ports;    // Those that are in place.
-  hd_workspace workspace;  // For formulas over scalars.
+  hd_registers registers;  // For formulas over scalars.
 
   // See completion.h.
   uint64_t launched, marked, finished;         // The latest replay that is known to be each.

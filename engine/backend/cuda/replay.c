@@ -42,7 +42,7 @@ static hd_status update_arguments(hd_cuda_player *p, const hd_cue *cue, hd_error
   for (uint32_t i = 0; i < slot->varying_steps.count; i++) {
     hd_cuda_step *step = &slot->steps[slot->varying_steps.items[i]];
     bool has_changed =
-        has_new_scalars && hd_arguments_update(&step->arguments, slot->scalars, &p->workspace);
+        has_new_scalars && hd_arguments_update(&step->arguments, slot->scalars, &p->registers);
     has_changed |= has_moved && hd_arguments_move(&step->arguments, step->step->uses, slot->bases);
     if (has_changed && hd_launch_form(p->plan->program, step->step->launch) == HD_FORM_HOST) {
       HD_TRY(hd_cuda_update_frame(p, step, err));

@@ -41,7 +41,7 @@ hd_status hd_cuda_prepare(hd_cuda_player *p, const hd_step *step, const hd_launc
   if (step->call) return hd_cuda_prepare_call(p, arena, out, err);
   if (!launch) return HEDDLE_OK;
   out->arguments = hd_arguments_make(launch, step->uses, p->slot->bases, arena);
-  hd_arguments_update(&out->arguments, p->slot->scalars, &p->workspace);
+  hd_arguments_update(&out->arguments, p->slot->scalars, &p->registers);
   for (uint32_t i = 0; step->kind == HD_STEP_BATCH && i < HD_TABLE_ARG_COUNT; i++)
     out->arguments.values[i].u64 += (uintptr_t)p->slot->tables[step->device];
   hd_kernel_form form = hd_launch_form(p->plan->program, step->launch);

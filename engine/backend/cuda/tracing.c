@@ -6,7 +6,7 @@
 // the exec is made and when the trace is read, which gives their offsets and their drifts.
 #include "engine/backend/cuda/tracing.h"
 
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 
 enum { CLOCK_TRIALS = 16 };
 

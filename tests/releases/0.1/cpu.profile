@@ -4,6 +4,6 @@ devices:
     sm_count: 132
     backend: cpu
     tasks:
-      - {key: "b08f4d43aa13f181", node: "affine", time: 373ns}
+      - {key: "b08f4d43aa13f181", node: "affine", time: 159ns}
     replays:
-      - {key: "ada9ebbf164e964d", rewrites: [fuse, unroll, copies, batch, mix, chain, early, cache], time: 3.34us}
+      - {key: "8e0212a9aace0a9d", rewrites: [fuse, unroll, copies, batch, mix, chain, early, cache], time: 16.674us}

@@ -278,8 +278,8 @@ typedef uint32_t heddle_item;
 HEDDLE_CALL heddle_builder_create(const char *path, heddle_builder **out, heddle_error **err);
 HEDDLE_CALL heddle_builder_finish(const heddle_builder *builder, heddle_graph **out,
                                   heddle_error **err);
-HEDDLE_API HEDDLE_PRINTF(2) const
-    char *heddle_builder_format(heddle_builder *builder, const char *format, ...);
+HEDDLE_API const char *heddle_builder_format(heddle_builder *builder, const char *format, ...)
+    HEDDLE_PRINTF(2);
 HEDDLE_API void heddle_builder_destroy(heddle_builder *builder);
 HEDDLE_API void heddle_build_param(heddle_builder *builder, const char *name, const char *value);
 HEDDLE_API heddle_item heddle_build_scalar(heddle_builder *builder, const char *name,

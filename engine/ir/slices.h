@@ -1,6 +1,6 @@
 // A measured run: what ran on each device, and when.
-#ifndef HD_IR_SPANS_H
-#define HD_IR_SPANS_H
+#ifndef HD_IR_SLICES_H
+#define HD_IR_SLICES_H
 
 #include "engine/ir/plan.h"
 
@@ -15,34 +15,34 @@ typedef struct {
   uint64_t bytes;
   uint64_t replay;            // From 1.
   uint64_t start_ns, end_ns;  // On one clock for all devices, of any origin.
-  uint32_t sharer_count;      // How many other spans its launch has.
+  uint32_t sharer_count;      // How many other slices its launch has.
   bool is_estimated;  // Its times are its share of a launch in which it took turns with others.
-  uint64_t left_out;  // How many later runs of the step in this replay have no span.
-} hd_span;
+  uint64_t left_out;  // How many later runs of the step in this replay have no slice.
+} hd_slice;
 
 // In any order.
-typedef HD_VEC(hd_span) hd_spans;
+typedef HD_VEC(hd_slice) hd_slices;
 
 // What a trace file holds.
 typedef struct {
   hd_backend_kind backend;
-  hd_spans spans;
+  hd_slices slices;
 } hd_measured;
 
-// One replay, from the start of its first span to the end of its last.
+// One replay, from the start of its first slice to the end of its last.
 typedef struct {
   uint64_t replay, start_ns, end_ns;
-  uint32_t replay_count;  // How many replays the spans cover.
-} hd_replay_span;
+  uint32_t replay_count;  // How many replays the slices cover.
+} hd_replay_extent;
 
 // The sum of their `left_out`.
-uint64_t hd_spans_left_out(const hd_spans *spans);
+uint64_t hd_slices_left_out(const hd_slices *slices);
 
-// The replay of median length, or the shorter of the middle two. There must be a span.
-hd_replay_span hd_median_replay(const hd_spans *spans, hd_arena *arena);
+// The replay of median length, or the shorter of the middle two. There must be a slice.
+hd_replay_extent hd_median_replay(const hd_slices *slices, hd_arena *arena);
 
-// A span for a step, with all but the replay and the times filled in. `played` may be rewritten.
-hd_span hd_span_of_step(const hd_plan *played, uint32_t step, hd_arena *arena);
+// A slice for a step, with all but the replay and the times filled in. `played` may be rewritten.
+hd_slice hd_slice_of_step(const hd_plan *played, uint32_t step, hd_arena *arena);
 
 // "f32[8, 4]". A trace notes this for each of the user's buffers, to tell which graph it is of.
 const char *hd_buffer_signature(const hd_buffer *buffer, hd_arena *arena);
