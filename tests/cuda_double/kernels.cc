@@ -7,7 +7,7 @@
 #include "tests/cuda_double/state.h"
 
 extern "C" {
-#include "engine/base/units.h"
+#include "engine/base/clock.h"
 #include "engine/toolchain/inspect.h"
 }
 
