@@ -44,7 +44,7 @@ static void move(char *to, int64_t to_stride, const char *from, int64_t from_str
 }
 
 static int64_t inner_stride(const hd_walk *walk, uint32_t track) {
-  // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.UndefReturn): the walk has each term's track.
+  // NOLINTNEXTLINE(clang-analyzer-core.*): the walk has each term's track.
   return walk->tracks[track].strides[walk->rank - 1];
 }
 

@@ -175,7 +175,7 @@ TEST(Expansion, RefusesWhatHasNoMeaningWithItsPosition) {
       {kernel + "threads: 1}]", "declare the argument 'out'"},
   };
   for (const auto &[text, cause] : cases) {
-    std::string yaml = "{heddle: 1, " + buffers + text + "}";
+    std::string yaml = ("{heddle: 1, " + buffers).append(text).append("}");
     Failure failure = FailureOf([&] { Session session(yaml); });
     EXPECT_THAT(failure.what(), HasSubstr(cause));
     EXPECT_EQ(failure.status, HEDDLE_INVALID) << text;
