@@ -165,27 +165,31 @@ static hd_status check(void *context, hd_arena *arena, hd_error *err) {
   return make_plan(c);
 }
 
-static heddle_status call_with_profile(hd_arena_work work, compiler *c, hd_arena **kept,
-                                       heddle_error **err) {
-  hd_arena *loaded = NULL;
-  HD_TRY(hd_open_profile(c->options.profile, &c->profile, &loaded, err));
-  heddle_status status = hd_call(work, c, kept, &c->graph->source, err);
-  hd_arena_destroy(loaded);
-  return status;
+heddle_status hd_compile(const heddle_graph *graph, const hd_machine *machine,
+                         const heddle_options *options, const hd_profile *profile,
+                         heddle_plan **out, heddle_error **err) {
+  compiler c = {
+      .graph = graph->graph, .options = *options, .machine = *machine, .profile = profile};
+  hd_arena *arena = NULL;
+  HD_TRY(hd_call(compile, &c, &arena, &c.graph->source, err));
+  c.made->arena = arena;
+  *out = c.made;
+  return HEDDLE_OK;
 }
 
 heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *machine,
                              const heddle_options *options, heddle_plan **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(graph && machine && out, err);
-  compiler c = {.graph = graph->graph, .machine = machine->machine};
-  const char *fault = hd_read_options(options, &c.options);
+  heddle_options own = {0};
+  const char *fault = hd_read_options(options, &own);
   HD_REQUIRE(!fault, err, fault);
-  hd_arena *arena = NULL;
-  HD_TRY(call_with_profile(compile, &c, &arena, err));
-  c.made->arena = arena;
-  *out = c.made;
-  return HEDDLE_OK;
+  const hd_profile *profile;
+  hd_arena *loaded = NULL;
+  HD_TRY(hd_open_profile(own.profile, &profile, &loaded, err));
+  heddle_status status = hd_compile(graph, &machine->machine, &own, profile, out, err);
+  hd_arena_destroy(loaded);
+  return status;
 }
 
 heddle_status heddle_check(const heddle_graph *graph, const char *devices, const char *topology,
@@ -194,9 +198,11 @@ heddle_status heddle_check(const heddle_graph *graph, const char *devices, const
   compiler c = {.graph = graph->graph, .devices = devices};
   const char *fault = hd_read_options(options, &c.options);
   HD_REQUIRE(!fault, err, fault);
-  hd_arena *described = NULL;
+  hd_arena *described = NULL, *loaded = NULL;
   HD_TRY(hd_open_topology(topology, &c.topology, &described, err));
-  heddle_status status = call_with_profile(check, &c, NULL, err);
+  heddle_status status = hd_open_profile(c.options.profile, &c.profile, &loaded, err);
+  if (status == HEDDLE_OK) status = hd_call(check, &c, NULL, &c.graph->source, err);
+  hd_arena_destroy(loaded);
   hd_arena_destroy(described);
   return status;
 }

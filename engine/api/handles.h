@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "engine/backend/backend.h"
+#include "engine/ir/profile.h"
 #include "heddle/heddle.h"
 
 struct heddle_graph {
@@ -29,6 +30,11 @@ struct heddle_plan {
 };
 
 const hd_backend *hd_backend_for(const hd_machine *machine);
+
+// heddle_compile, for options that have been read. `profile`, or NULL, stands for options->profile.
+heddle_status hd_compile(const heddle_graph *graph, const hd_machine *machine,
+                         const heddle_options *options, const hd_profile *profile,
+                         heddle_plan **out, heddle_error **err);
 
 // Gives *bill a verified plan and, for CUDA, its code. Both go in `arena`.
 hd_status hd_fill_playbill(const hd_program *program, const hd_facts *facts,

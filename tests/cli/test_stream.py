@@ -133,6 +133,8 @@ def test_a_variable_of_a_kernel_is_state(heddle):
         ("--in=y=x.npy", "is neither"),
         ("--in=x=- --in=w=-", "only one input"),
         ("--in=x=x.npy --out=y=./y.npy", "twice"),
+        ("--in=x=x.npy --out=y=- --out=y=/dev/stdout", "twice"),
+        ("--in=x=x.npy --profile=bad.profile", "bad.profile:2:10: error: 'devices' must be"),
         ("--in=x=x.npy --out=y=y.npy.part", "its partial file would replace"),
         ("--in=x=x.npy --out=y=no/y.npy", "cannot write"),
         ("--in=x=x.npy --out=y=- --resume", "an output is a pipe"),
@@ -142,6 +144,7 @@ def test_bad_input_touches_nothing(heddle, args, message):
     heddle.graph(AFFINE)
     np.save(heddle.folder / "one.npy", save_items(heddle, 10)[0])
     save_items(heddle, 5, name="five.npy")
+    (heddle.folder / "bad.profile").write_text("heddle_profile: 1\ndevices: 7")
     (heddle.folder / "odd.raw").write_bytes(bytes(33))
     (heddle.folder / "cut.npy").write_bytes(contents(heddle.folder / "x.npy")[:-1])
     before = files(heddle)

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "engine/api/open_file.h"
 #include "engine/api/options.h"
 #include "engine/api/stream/stream.h"
 
@@ -16,6 +17,7 @@ typedef struct {
   const heddle_graph *graph;
   const heddle_machine *machine;
   heddle_options options;
+  const hd_profile *profile;  // Or NULL.
   heddle_stream_options stream_options;
   heddle_stream *made;
   hd_arena *arena;
@@ -149,8 +151,8 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   m->arena = arena;
   m->err = err;
   open_lock(s, arena);
-  HD_TRY(
-      hd_plan_stream(m->graph, m->machine, &m->options, &m->stream_options, arena, &s->plans, err));
+  HD_TRY(hd_plan_stream(m->graph, m->machine, &m->options, m->profile, &m->stream_options, arena,
+                        &s->plans, err));
   s->program = s->plans.plans[0]->program;
   s->device_count = m->machine->machine.device_count;
   s->spin_ns = m->machine->machine.backend == HD_BACKEND_CUDA ? GPU_SPIN_NS : CPU_SPIN_NS;
@@ -188,8 +190,11 @@ heddle_status heddle_stream_create(const heddle_graph *graph, const heddle_machi
   const char *fault = hd_read_options(options, &m.options);
   if (!fault) fault = read_stream_options(stream_options, &m.stream_options);
   HD_REQUIRE(!fault, err, fault);
-  hd_arena *arena = NULL;
-  HD_TRY(hd_call(create, &m, &arena, &graph->graph->source, err));
+  hd_arena *loaded = NULL, *arena = NULL;
+  HD_TRY(hd_open_profile(m.options.profile, &m.profile, &loaded, err));
+  heddle_status status = hd_call(create, &m, &arena, &graph->graph->source, err);
+  hd_arena_destroy(loaded);
+  HD_TRY(status);
   m.made->arena = arena;
   *out = m.made;
   return HEDDLE_OK;

@@ -13,6 +13,7 @@ typedef struct {
   const heddle_machine *machine;
   const heddle_stream_options *stream_options;
   heddle_options options;
+  const hd_profile *profile;
   hd_arena *arena;
   hd_error *err;
 } planner;
@@ -70,8 +71,8 @@ static void destroy_plan(void *plan) { heddle_plan_destroy(plan); }
 
 static hd_status compile(planner *p, const hd_machine *machine, heddle_plan **out) {
   heddle_error *made;
-  const heddle_machine handle = {.machine = *machine};
-  HD_TRY(hd_adopt_error(heddle_compile(p->graph, &handle, &p->options, out, &made), &made, p->err));
+  HD_TRY(hd_adopt_error(hd_compile(p->graph, machine, &p->options, p->profile, out, &made), &made,
+                        p->err));
   hd_arena_defer(p->arena, destroy_plan, *out);
   p->options.notice = NULL;  // The other plans would say the same.
   return HEDDLE_OK;
@@ -208,10 +209,10 @@ static hd_status insist(planner *p, hd_stream_plans *out) {
 }
 
 hd_status hd_plan_stream(const heddle_graph *graph, const heddle_machine *machine,
-                         const heddle_options *options, const heddle_stream_options *stream_options,
-                         hd_arena *arena, hd_stream_plans *out, hd_error *err) {
-  planner p = {graph, machine, stream_options, *options, arena, err};
-  p.options.size = sizeof p.options;
+                         const heddle_options *options, const hd_profile *profile,
+                         const heddle_stream_options *stream_options, hd_arena *arena,
+                         hd_stream_plans *out, hd_error *err) {
+  planner p = {graph, machine, stream_options, *options, profile, arena, err};
   p.options.slot_count = 0;
   *out = (hd_stream_plans){.depth = stream_options->depth ? stream_options->depth : USUAL_DEPTH,
                            .is_carried = HD_NEW_ARRAY(arena, bool, graph->graph->buffers.count)};

@@ -15,10 +15,11 @@ typedef struct {
   bool *is_carried;                  // By buffer.
 } hd_stream_plans;
 
-// The plans live as long as `arena`. `err` must not be NULL.
+// The plans live as long as `arena`. `profile` is as for hd_compile. `err` must not be NULL.
 hd_status hd_plan_stream(const heddle_graph *graph, const heddle_machine *machine,
-                         const heddle_options *options, const heddle_stream_options *stream_options,
-                         hd_arena *arena, hd_stream_plans *out, hd_error *err);
+                         const heddle_options *options, const hd_profile *profile,
+                         const heddle_stream_options *stream_options, hd_arena *arena,
+                         hd_stream_plans *out, hd_error *err);
 
 // Of the graph's text and of the files that it names, wherever they are.
 uint64_t hd_fingerprint(const heddle_plan *plan, hd_arena *arena);
