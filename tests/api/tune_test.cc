@@ -88,6 +88,10 @@ class Profile : public testing::Test {
       *static_cast<std::string *>(user) += text;
     };
     options.notice_user = &notice_;
+    options.buffer_options = buffer_options_.data();
+    options.buffer_option_count = buffer_options_.size();
+    options.input_shapes = input_shapes_.data();
+    options.input_shape_count = input_shapes_.size();
     return options;
   }
 
@@ -109,6 +113,8 @@ class Profile : public testing::Test {
 
   int calls_ = 0;
   std::string notice_;
+  std::vector<heddle_buffer_option> buffer_options_;
+  std::vector<heddle_input_shape> input_shapes_;
 
  private:
   Handle<heddle_machine> machine_{nullptr, heddle_machine_destroy};
@@ -158,6 +164,18 @@ TEST_F(Profile, AFailureNamesTheNode) {
   EXPECT_EQ(failure.status, HEDDLE_FAULT);
   EXPECT_EQ(failure.line, 9U);
   EXPECT_THAT(failure.what(), HasSubstr("cannot time 'odd'"));
+}
+
+TEST_F(Profile, NeedsNoneOfTheCallersMemoryOrData) {
+  buffer_options_ = {{"y", HEDDLE_BUFFER_IN_PLACE}};
+  input_shapes_ = {{"x", {1, {4}}}};
+  EXPECT_THAT(Tune(R"(
+heddle: 1
+inputs: {x: {type: "f32[4]", file: not_read.npy}}
+outputs: {y: "f32[4]"}
+nodes: [map: y = 2 * x]
+)"),
+              HasSubstr("rewrites:"));
 }
 
 TEST_F(Profile, SaysWhatItCouldNotTime) {

@@ -27,11 +27,15 @@ static hd_status run_candidate(void *context, hd_arena *arena, hd_error *err) {
   return hd_time_replays(&plan, budget, &c->ns, err);
 }
 
-static const hd_program *with_zeros_for_inputs(const hd_program *given, hd_arena *arena) {
-  hd_program *program = HD_COPY_ARRAY(arena, hd_program, given, 1);
-  program->buffers.items =
-      HD_COPY_ARRAY(arena, hd_buffer, given->buffers.items, given->buffers.count);
-  for (uint32_t b = 0; b < given->buffers.count; b++) program->buffers.items[b].needs_value = false;
+// No caller is there to bind memory or to write an input.
+static const hd_program *with_own_buffers(const heddle_plan *plan, hd_arena *arena) {
+  hd_program *program = HD_COPY_ARRAY(arena, hd_program, plan->program, 1);
+  hd_buffer *buffers = program->buffers.items =
+      HD_COPY_ARRAY(arena, hd_buffer, program->buffers.items, program->buffers.count);
+  for (uint32_t b = 0; b < program->buffers.count; b++) {
+    buffers[b].needs_value = buffers[b].is_callers = false;
+    if (!plan->file_values[b]) buffers[b].file = NULL;
+  }
   return program;
 }
 
@@ -59,7 +63,7 @@ hd_status hd_time_rewrites(const heddle_plan *plan, const hd_machine *machine,
   *out = (hd_rewrite_timing){0};
   if (!plan->bill.rewrites) return HEDDLE_OK;
   candidate c = {.plan = *plan, .machine = machine, .replay_count = 1};
-  c.plan.program = with_zeros_for_inputs(plan->program, arena);
+  c.plan.program = with_own_buffers(plan, arena);
   c.plan.facts.measured_ns = measured_ns;
   HD_TRY(hd_fill_playbill(c.plan.program, &c.plan.facts, machine, arena, &c.plan.bill, err));
   if (c.plan.bill.plan->makespan_ns > LONGEST_REPLAY_NS) {
