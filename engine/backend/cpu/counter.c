@@ -27,3 +27,11 @@ bool hd_counter_wait(hd_counter *counter, uint32_t target, uint64_t deadline_ns)
     __atomic_sub_fetch(&counter->sleepers, 1, __ATOMIC_RELAXED);
   }
 }
+
+// A failure wakes no thread, so each looks for one now and then.
+bool hd_counter_wait_unless(hd_counter *counter, uint32_t target, const hd_first_failure *failure) {
+  enum { LOOK_NS = 50000000 };
+  while (!hd_has_failed(failure))
+    if (hd_counter_wait(counter, target, hd_deadline_ns(LOOK_NS))) return true;
+  return false;
+}

@@ -13,8 +13,10 @@ typedef struct {
 } hd_verdict;
 
 // For each outcome, one of the devices tells it and all the others hear it. `earlier` counts the
-// outcomes before this one. Telling waits until the one before has been heard.
-void hd_verdict_tell(hd_verdict *verdict, uint32_t earlier, bool holds);
-bool hd_verdict_hear(hd_verdict *verdict, uint32_t earlier);
+// outcomes before this one. Telling waits until the one before has been heard. After a failure,
+// nothing is told and no test holds.
+void hd_verdict_tell(hd_verdict *verdict, uint32_t earlier, bool holds,
+                     const hd_first_failure *failure);
+bool hd_verdict_hear(hd_verdict *verdict, uint32_t earlier, const hd_first_failure *failure);
 
 #endif

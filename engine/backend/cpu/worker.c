@@ -24,7 +24,7 @@ static void wait_for(hd_worker *w, const hd_waits *waits) {
   for (uint32_t i = 0; i < waits->count; i++) {
     uint32_t event = waits->items[i].event;
     uint32_t records = w->launch_counts[w->shared->plan->event_segments.items[event]];
-    hd_counter_wait(&w->shared->events[event], records, UINT64_MAX);
+    hd_counter_wait_unless(&w->shared->events[event], records, &w->shared->failure);
   }
 }
 
@@ -44,8 +44,8 @@ static int run_job(hd_worker *w, uint32_t id) {
   return result;
 }
 
-// After a failure the work is skipped and no test holds, but the events go on, so that no device is
-// left waiting.
+// After a failure the work is skipped and no test holds. Each device then leaves its loops when it
+// notices, and waits for no other.
 static void run_step(hd_worker *w, uint32_t id) {
   hd_cpu_shared *shared = w->shared;
   hd_job *job = &shared->jobs[id];
@@ -98,9 +98,9 @@ static bool decide(hd_worker *w, uint32_t block) {
   hd_verdict *verdict = &w->shared->verdicts[block];
   uint32_t earlier = w->verdict_counts[block]++;
   if (w->shared->jobs[verdict->test].step->device != w->device)
-    return hd_verdict_hear(verdict, earlier);
+    return hd_verdict_hear(verdict, earlier, &w->shared->failure);
   bool holds = w->shared->outcomes[verdict->test];
-  hd_verdict_tell(verdict, earlier, holds);
+  hd_verdict_tell(verdict, earlier, holds, &w->shared->failure);
   return holds;
 }
 
@@ -129,6 +129,7 @@ static void run_block(hd_worker *w, uint32_t id, bool holds) {
   if (block->kind != HD_BLOCK_REPEAT && !(verdict->devices >> w->device & 1)) return;
   bool is_while = block->kind == HD_BLOCK_WHILE;
   for (uint64_t round = 0; holds && round < block->rounds; round++) {
+    if (hd_has_failed(&w->shared->failure)) return;
     run_round(w, id);
     if (is_while) holds = decide(w, id);
   }
