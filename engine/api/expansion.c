@@ -69,7 +69,9 @@ static hd_status describe(void *context, hd_arena *arena, hd_error *err) {
     call->info = hd_describe_buffer(&program->buffers.items[id]);
   }
   call->info.name = declared->name;
-  call->info.needs_value = declared->role == HEDDLE_INPUT && !declared->init && !declared->file;
+  bool has_value = declared->init || (declared->file && !given_shape(&call->options, declared));
+  bool is_empty = call->machine && !call->info.bytes;
+  call->info.needs_value = declared->role == HEDDLE_INPUT && !has_value && !is_empty;
   return HEDDLE_OK;
 }
 

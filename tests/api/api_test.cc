@@ -135,6 +135,31 @@ TEST(Api, BadOptionsForBuffersAreRefused) {
   EXPECT_THAT(refusal("x", 0, HEDDLE_MAX_SLOTS + 1), HasSubstr("more slots"));
 }
 
+TEST(Api, AGraphAndItsPlanAgreeOnWhichInputsNeedAValue) {
+  const std::string text = R"(
+heddle: 1
+inputs: {plain: f32, empty: "f32[0]", replaced: {type: f32, file: not_read.npy}}
+nodes: []
+)";
+  heddle_input_shape shape = {"replaced", {}};
+  heddle_options options = {};
+  options.size = sizeof options, options.input_shapes = &shape, options.input_shape_count = 1;
+  Handle<heddle_machine> machine = OpenMachine("cpu");
+  heddle_graph *graph;
+  heddle_plan *plan;
+  ASSERT_EQ(heddle_graph_parse(text.data(), text.size(), nullptr, &graph, nullptr), HEDDLE_OK);
+  ASSERT_EQ(heddle_compile(graph, machine.get(), &options, &plan, nullptr), HEDDLE_OK);
+  for (uint32_t id = 0; id < 3; id++) {
+    heddle_buffer_info planned = {sizeof planned}, declared = planned;
+    ASSERT_EQ(heddle_plan_buffer(plan, id, &planned, nullptr), HEDDLE_OK);
+    ASSERT_EQ(heddle_graph_buffer(graph, machine.get(), &options, planned.name, &declared, nullptr),
+              HEDDLE_OK);
+    EXPECT_THAT((std::array{planned.needs_value, declared.needs_value}), testing::Each(id != 1));
+  }
+  heddle_plan_destroy(plan);
+  heddle_graph_destroy(graph);
+}
+
 TEST(Api, SlotsThatDoNotFitAreRefusedInThePlan) {
   const char yaml[] = "heddle: 1\noutputs: {y: 'u8[1 << 20]'}\nnodes: [map: y = 1]";
   Config config;
@@ -334,6 +359,31 @@ nodes:
   EXPECT_EQ(failure.line, 5U);
   EXPECT_THAT(failure.what(), HasSubstr("node 'doomed' failed: its host function returned 7"));
   EXPECT_EQ(FailureOf([&] { session.Launch(); }).status, HEDDLE_FAULT);
+}
+
+TEST(Api, AFailureEndsLoopsOnEveryDevice) {
+  Config config;
+  config.devices = "cpu:3";
+  config.host_functions["count"] = [](const heddle_host_call *call) {
+    return int{++*Arg<int *>(call, 0) == 20};
+  };
+  for (config.stress_seed = 0; config.stress_seed < 4; config.stress_seed++) {
+    Session session(R"(
+heddle: 1
+state: {n: i32, a: i32, b: i32}
+kernels: {count: {args: [inout i32 n]}}
+nodes:
+  - repeat: 1e9
+    nodes:
+      - repeat: 1e9
+        nodes:
+          - {name: doomed, kernel: count, args: [n], device: 0}
+          - {map: a = n + b, device: 1}
+          - {if: n % 2, nodes: [{map: b = a, device: 2}, {map: a = b + 1, device: 1}]}
+)",
+                    config);
+    EXPECT_THAT(FailureOf([&] { session.Replay(); }).what(), HasSubstr("node 'doomed' failed"));
+  }
 }
 
 // Under AddressSanitizer this also shows that nothing leaks.
