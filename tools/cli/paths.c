@@ -110,9 +110,11 @@ static void check_target(const arguments *args, const char *path, size_t earlier
   refuse_dash(args, path, "/dev/stdout");
   if (!equal(path, "-")) require_writable(path);
   spare_inputs(args, path);
-  for (size_t i = 0; i < earlier_count; i++)
-    if (is_same_target(args->outputs.items[i].value, path))
+  for (size_t i = 0; i < earlier_count; i++) {
+    const char *earlier = args->outputs.items[i].value;
+    if (is_same_target(earlier, path) || (is_stdout(earlier) && is_stdout(path)))
       refuse("'%s' would be written twice", path);
+  }
 }
 
 void check_paths(const arguments *args) {
