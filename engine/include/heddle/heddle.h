@@ -6,9 +6,8 @@
 //   Errors     A call that can fail returns a status. Where `err` is not NULL, a failure sets *err
 //              to an error that the caller destroys, and success sets it to NULL. A failed call
 //              that makes an object leaves *out NULL. The library never prints or exits.
-//   NULL       A NULL handle is HEDDLE_INVALID. Where there is no status, as for `destroy`, the
-//   call
-//              does nothing, and gives 0 or NULL.
+//   NULL       A NULL handle is HEDDLE_INVALID. Where there is no status, as for `destroy`,
+//              the call does nothing, and gives 0 or NULL.
 //   Ownership  Pointer arguments are borrowed for the call, unless it says otherwise.
 //   Structs    A struct that starts with `size` only ever grows. Zero it and set `size` to its
 //              sizeof, as in `heddle_options options = {.size = sizeof options};`. Other structs

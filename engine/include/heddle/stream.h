@@ -15,7 +15,7 @@
 // collect. The devices are polled during these calls: the stream has no thread of its own.
 //
 // When a device fails, no more items are taken. The results before the first that was lost can
-// still be collected, and then every call gives the failure.
+// still be collected, and then every call for an item, a buffer or a scalar gives the failure.
 #ifndef HEDDLE_STREAM_H
 #define HEDDLE_STREAM_H
 

@@ -72,7 +72,8 @@ typedef struct heddle_setting {
 } heddle_setting;
 
 // The shape of the data that an input will be given. A param that stands alone as one of the
-// input's dimensions takes its value from here, unless a setting gives it.
+// input's dimensions takes its value from here, unless a setting gives it. The input's `file`,
+// if it has one, is then not read.
 typedef struct heddle_input_shape {
   const char *name;
   heddle_shape shape;
