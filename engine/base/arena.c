@@ -90,6 +90,12 @@ void hd_sort(void *items, size_t count, size_t size, int (*compare)(const void *
   if (count > 1) qsort(items, count, size, compare);
 }
 
+static int compare_ids(const void *a, const void *b) {
+  return HD_ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+void hd_sort_ids(hd_ids *ids) { hd_sort(ids->items, ids->count, sizeof *ids->items, compare_ids); }
+
 void hd_sort_with(void *items, size_t count, size_t size,
                   int (*compare)(const void *, const void *, void *), const void *context) {
   if (count > 1) qsort_r(items, count, size, compare, (void *)context);

@@ -86,6 +86,9 @@ void hd_sort(void *items, size_t count, size_t size, int (*compare)(const void *
 void hd_sort_with(void *items, size_t count, size_t size,
                   int (*compare)(const void *, const void *, void *), const void *context);
 
+// Lowest first.
+void hd_sort_ids(hd_ids *ids);
+
 // -1, 0 or 1, for comparison functions.
 #define HD_ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 

@@ -126,15 +126,11 @@ static bool is_new(const hd_body *body, const hd_ptx_item *item, hd_wrapper_modu
   return was_absent;
 }
 
-static int compare_ids(const void *a, const void *b) {
-  return HD_ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 // Every function is declared before any is defined, so their order does not matter.
 void hd_copy_needs(const hd_body *body, hd_wrapper_module *module, hd_arena *scratch) {
   copier c = {.body = body, .text = &module->text};
   hd_ids needs = hd_ptx_needs(body->ptx, body->entry, scratch);
-  hd_sort(needs.items, needs.count, sizeof *needs.items, compare_ids);
+  hd_sort_ids(&needs);
   HD_VEC(const hd_ptx_item *) functions = {0};
   for (uint32_t i = 0; i < needs.count; i++) {
     const hd_ptx_item *item = &body->ptx->items.items[needs.items[i]];

@@ -51,13 +51,9 @@ static const char *format_use(const hd_program *program, const hd_use *use, hd_a
   return hd_buffer_format_part(&program->buffers.items[use->view.buffer], &use->view.box, arena);
 }
 
-static const char *short_name(uint32_t place, hd_arena *arena) {
-  return place < HD_HOST ? hd_format(arena, "%u", place) : place == HD_HOST ? "host" : "managed";
-}
-
 const char *hd_step_path(const hd_step *step, hd_arena *arena) {
-  return hd_format(arena, "%s -> %s", short_name(step->uses[1].device, arena),
-                   short_name(step->uses[0].device, arena));
+  return hd_format(arena, "%s -> %s", hd_place_label(step->uses[1].device, arena),
+                   hd_place_label(step->uses[0].device, arena));
 }
 
 const char *hd_step_name(const hd_program *program, const hd_step *step, hd_arena *arena) {

@@ -82,6 +82,10 @@ const char *hd_place_name(uint32_t place, hd_arena *arena) {
   return place == HD_HOST ? "the host" : "managed memory";
 }
 
+const char *hd_place_label(uint32_t place, hd_arena *arena) {
+  return place < HD_HOST ? hd_format(arena, "%u", place) : place == HD_HOST ? "host" : "managed";
+}
+
 double hd_block_total_rounds(const hd_program *program, uint32_t block) {
   double rounds = 1;
   for (; block != HD_NONE; block = program->blocks.items[block].parent)

@@ -291,6 +291,8 @@ uint32_t hd_task_place(const hd_program *program, const hd_task *task, uint32_t 
                        const hd_machine *machine, uint32_t device);
 // "device 2", "the host" or "managed memory".
 const char *hd_place_name(uint32_t place, hd_arena *arena);
+// "0", "host" or "managed".
+const char *hd_place_label(uint32_t place, hd_arena *arena);
 
 // How often a block's tasks run in one replay, at most. A block of no rounds counts as one.
 double hd_block_total_rounds(const hd_program *program, uint32_t block);

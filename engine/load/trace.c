@@ -74,7 +74,7 @@ static hd_status read_head(reader *r, json_t *root, hd_measured *out) {
   return check_buffers(r, buffers);
 }
 
-// ---- Spans
+// ---- Slices
 
 static void index_steps(reader *r) {
   const hd_plan *plan = r->plan;

@@ -1,4 +1,4 @@
-// Programs rely on these fields, which docs/plans.md lists. Within a version, fields may be added
+// Programs rely on these fields, which docs/json.md lists. Within a version, fields may be added
 // but not changed.
 #include "engine/render/json.h"
 

@@ -176,7 +176,7 @@ static void add_measured(const hd_measured *measured, hd_json item) {
   hd_json_integer(item, "replay", replay.replay);
   hd_json_integer(item, "replays", replay.replay_count);
   hd_json_time(item, "length", (double)(replay.end_ns - replay.start_ns));
-  hd_json slices = hd_json_list(item, "spans");
+  hd_json slices = hd_json_list(item, "slices");
   for (uint32_t i = 0; i < measured->slices.count; i++)
     if (measured->slices.items[i].replay == replay.replay)
       add_slice(&measured->slices.items[i], replay.start_ns, hd_json_object(slices, NULL));

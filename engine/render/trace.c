@@ -8,7 +8,7 @@
 #include "engine/render/render.h"
 #include "engine/render/words.h"
 
-enum { MOST_ARROWS_INTO_A_SPAN = 8, FIRST_THREAD = 100 };
+enum { MOST_ARROWS_INTO_A_SLICE = 8, FIRST_THREAD = 100 };
 
 // The tracks of one device for one kind of slice.
 typedef struct {
@@ -153,7 +153,7 @@ static bool deserves_arrow(const hd_slice *from, const hd_slice *to) {
 
 static void write_arrows_into(writer *w, uint32_t id) {
   const hd_slice *slice = &w->slices[id];
-  uint32_t drawn[MOST_ARROWS_INTO_A_SPAN], count = 0;
+  uint32_t drawn[MOST_ARROWS_INTO_A_SLICE], count = 0;
   for (uint32_t i = 0; i < slice->steps.count; i++) {
     const hd_ids *sources = &w->plan->sources[slice->steps.items[i]];
     for (uint32_t j = 0; j < sources->count && count < HD_COUNT(drawn); j++) {

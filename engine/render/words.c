@@ -68,10 +68,6 @@ const char *hd_block_title(const hd_summary *summary, uint32_t block, hd_arena *
                    hd_block_only_device(summary->launched, block));
 }
 
-const char *hd_place_label(uint32_t place, hd_arena *arena) {
-  return place < HD_HOST ? hd_format(arena, "%u", place) : place == HD_HOST ? "host" : "managed";
-}
-
 const char *hd_link_label(const hd_link *link) {
   return *link->kind                   ? link->kind
          : link->medium == HD_LINK_OWN ? "link"

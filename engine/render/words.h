@@ -22,8 +22,6 @@ const char *hd_plan_headline(const hd_plan *plan, hd_arena *arena);
 // "repeat@4, 50 rounds, unrolled", "while@9, at most 100 rounds", "if@7, else".
 const char *hd_block_title(const hd_summary *summary, uint32_t block, hd_arena *arena);
 
-// "0", "host" or "managed".
-const char *hd_place_label(uint32_t place, hd_arena *arena);
 // "NV2", or else its medium.
 const char *hd_link_label(const hd_link *link);
 // As hd_step_name, but short: "copy of u", "fill of u", "a + b + ... + z".

@@ -50,12 +50,12 @@ static bool may_hold(const hd_step *step, const hd_step *member) {
 }
 
 // The backend copies from the first member's addresses, as many bytes as all of them have.
-static bool is_one_stretch(const prover *p, const hd_step *span) {
+static bool is_one_stretch(const prover *p, const hd_step *merged) {
   const hd_program *program = p->plan->program;
-  const hd_use *start = p->original->steps.items[span->members.items[0].step].uses;
+  const hd_use *start = p->original->steps.items[merged->members.items[0].step].uses;
   uint64_t done = 0;
-  for (uint32_t i = 0; i < span->members.count; i++) {
-    const hd_use *uses = p->original->steps.items[span->members.items[i].step].uses;
+  for (uint32_t i = 0; i < merged->members.count; i++) {
+    const hd_use *uses = p->original->steps.items[merged->members.items[i].step].uses;
     for (uint32_t side = 0; side < 2; side++)
       if (uses[side].address.allocation != start[side].address.allocation ||
           uses[side].address.offset != start[side].address.offset + done ||
@@ -63,7 +63,7 @@ static bool is_one_stretch(const prover *p, const hd_step *span) {
         return false;
     done += hd_view_bytes(program, &uses[0].view);
   }
-  return span->uses == start;
+  return merged->uses == start;
 }
 
 static hd_status seat_members(prover *p, uint32_t id) {

@@ -40,7 +40,7 @@ def find(page, name, is_measured=False):
     return page.evaluate(f"""(() => {{
         const {{x, y, width, height}} = view.targets.find(({{item}}) =>
             item.step?.name === {json.dumps(name)} &&
-            Boolean(item.span) === {json.dumps(is_measured)});
+            Boolean(item.slice) === {json.dumps(is_measured)});
         const corner = view.canvas.getBoundingClientRect();
         return [corner.x + x + width / 2, corner.y + y + height / 2, width];
     }})()""")

@@ -423,7 +423,7 @@ def test_hostile_names_stay_text_in_a_trace(heddle):
     graph, _ = hostile_graph(heddle)
     events = pretend_run(heddle, graph, "cpu:2")["traceEvents"]
     assert {event["name"] for event in events if event.get("cat") == "node"} == set(HOSTILE)
-    assert set(HOSTILE) <= {span["name"] for span in overlay(heddle, graph)["measured"]["spans"]}
+    assert set(HOSTILE) <= {ran["name"] for ran in overlay(heddle, graph)["measured"]["slices"]}
 
 
 def test_control_characters_do_not_reach_the_terminal(heddle):
@@ -499,11 +499,11 @@ def test_the_page_shows_the_median_replay(heddle):
     pretend_run(heddle, heddle.graph(DIAMOND), "cpu:2")
     data = overlay(heddle, "g.yaml")
     assert (data["measured"]["replay"], data["measured"]["replays"]) == (3, 3)
-    assert len(data["measured"]["spans"]) == len(data["steps"])
-    for span in data["measured"]["spans"]:
-        [step] = [data["steps"][i] for i in span["steps"]]
-        assert span["name"] == step["name"] and ("from" in span) == ("link" in step)
-        assert (span["start"], span["end"]) == (2 * step["start"], 2 * step["end"])
+    assert len(data["measured"]["slices"]) == len(data["steps"])
+    for ran in data["measured"]["slices"]:
+        [step] = [data["steps"][i] for i in ran["steps"]]
+        assert ran["name"] == step["name"] and ("from" in ran) == ("link" in step)
+        assert (ran["start"], ran["end"]) == (2 * step["start"], 2 * step["end"])
 
 
 @pytest.mark.parametrize(("ran", "planned"), [(["-O0"], []), ([], ["-O0"])])
@@ -511,9 +511,9 @@ def test_a_trace_of_another_plan_is_matched_by_names(heddle, ran, planned):
     events = pretend_run(heddle, heddle.graph(WIDE), "cpu:2", *ran)["traceEvents"]
     nodes = {event["name"]: event["args"]["nodes"] for event in events if event["ph"] == "X"}
     data = overlay(heddle, "g.yaml", *planned)
-    for span in data["measured"]["spans"]:
-        matched = {node["name"] for i in span["steps"] for node in data["steps"][i]["nodes"]}
-        assert set(nodes[span["name"]]) <= matched
+    for ran in data["measured"]["slices"]:
+        matched = {node["name"] for i in ran["steps"] for node in data["steps"][i]["nodes"]}
+        assert set(nodes[ran["name"]]) <= matched
 
 
 @pytest.mark.parametrize(

@@ -168,7 +168,7 @@ def test_cpu_names_stay_text_and_the_page_takes_the_trace(heddle):
     args = hostile_graph(heddle)
     assert Trace(heddle, *args).counts(1) == dict.fromkeys(HOSTILE, 1)
     page = page_data(heddle("plan", *args, "--format=html", "--trace=t.json").stdout)
-    assert set(HOSTILE) <= {span["name"] for span in page["measured"]["spans"]}
+    assert set(HOSTILE) <= {ran["name"] for ran in page["measured"]["slices"]}
 
 
 @pytest.mark.parametrize(

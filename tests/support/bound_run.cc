@@ -89,8 +89,7 @@ class Run {
   }
 
   // A region is the memory of one kind, and its shadow is what it should hold. The test reaches
-  // device
-  // memory through a window: a graph that has only that, as state.
+  // device memory through a window: a graph that has only that, as state.
   void TakeRegions(const Config &config) {
     words_ = 2 * words_ + kAlignedWords;
     Config first;

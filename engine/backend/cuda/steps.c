@@ -6,7 +6,7 @@
 #include "engine/backend/cuda/kernels.h"
 #include "engine/backend/ranges.h"
 
-// A span is one flat copy, as long as those of all its members.
+// A merged copy is one flat copy, as long as those of all its members.
 static hd_walk walk_of_copy(const hd_plan *plan, const hd_step *step, hd_arena *arena) {
   hd_walk walk = hd_walk_make(plan->program, step->uses, 2, NULL, arena);
   for (uint32_t i = 1; i < step->members.count; i++)

@@ -70,10 +70,6 @@ static const hd_reader *next_reader(fuser *f, const hd_blend_operand *store, uin
   return *at < flow->readers.count ? &flow->readers.items[*at] : NULL;
 }
 
-static int compare_ids(const void *a, const void *b) {
-  return HD_ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 // The readers of all its stores, in file order. A result that is overwritten before anything
 // reads it has the task that does so as its reader.
 static const hd_ids *list_readers(fuser *f, const hd_fused *g) {
@@ -89,7 +85,7 @@ static const hd_ids *list_readers(fuser *f, const hd_fused *g) {
   const hd_flow *own = &f->given.flows[hd_fused_task(g)];
   if (!list->count && !own->outlasts_stretch && stores->next_writer < own->stretch_end)
     HD_PUSH(f->scratch, *list, stores->next_writer);
-  hd_sort(list->items, list->count, sizeof(uint32_t), compare_ids);
+  hd_sort_ids(list);
   uint32_t distinct = 0;
   for (uint32_t i = 0; i < list->count; i++)
     if (!i || list->items[i] != list->items[distinct - 1]) list->items[distinct++] = list->items[i];

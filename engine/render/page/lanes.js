@@ -16,19 +16,19 @@ function stepBar(step) {
   };
 }
 
-function spanBar(span) {
-  const step = span.steps[0];
-  const color = "from" in span ? COPY_COLOR : (step?.color ?? PLAIN_COLOR);
+function sliceBar(slice) {
+  const step = slice.steps[0];
+  const color = "from" in slice ? COPY_COLOR : (step?.color ?? PLAIN_COLOR);
   const describe = () =>
-    `${span.name}\nmeasured: ${sayTime(duration(span))}, from ${sayTime(span.start)}`;
+    `${slice.name}\nmeasured: ${sayTime(duration(slice))}, from ${sayTime(slice.start)}`;
   return {
-    start: span.start,
-    end: span.end,
+    start: slice.start,
+    end: slice.end,
     block: blocks[0],
     color,
     step,
-    span,
-    label: span.name,
+    slice,
+    label: slice.name,
     describe,
   };
 }
@@ -72,8 +72,8 @@ function deviceLanes() {
     steps.filter((step) => !step.link && step.kind !== "join"),
     (s) => s.device,
   );
-  const spans = groupBy(
-    (measured?.spans ?? []).filter((span) => !("from" in span)),
+  const slices = groupBy(
+    (measured?.slices ?? []).filter((slice) => !("from" in slice)),
     (s) => s.device,
   );
   return plan.devices.flatMap(({ id, busy_us }) => {
@@ -81,7 +81,7 @@ function deviceLanes() {
     const fields = { key: id, label: sayPlace(id), note, hasOverhead: busy_us > 0 };
     const lane = stackedLane(fields, (work.get(id) ?? []).map(stepBar), 22, 6);
     if (!measured) return [lane];
-    const bars = (spans.get(id) ?? []).map(spanBar);
+    const bars = (slices.get(id) ?? []).map(sliceBar);
     return [lane, stackedLane({ label: "measured", isMeasured: true }, bars, 22, 6)];
   });
 }
@@ -91,11 +91,11 @@ function linkLanes() {
     steps.filter((step) => step.link),
     (step) => sayPath(step.link),
   );
-  const spans = groupBy(
-    (measured?.spans ?? []).filter((span) => "from" in span),
+  const slices = groupBy(
+    (measured?.slices ?? []).filter((slice) => "from" in slice),
     sayPath,
   );
-  const keys = [...new Set([...copies.keys(), ...spans.keys()])];
+  const keys = [...new Set([...copies.keys(), ...slices.keys()])];
   const rows = keys.length > 12 ? 1 : 3;
   return keys
     .sort((a, b) => a.localeCompare(b, "en", { numeric: true }))
@@ -103,11 +103,9 @@ function linkLanes() {
       const planned = copies.get(key) ?? [];
       const note = planned.length ? sayBytes(planned[0].link.bytes) : "";
       const lane = stackedLane({ key, label: key, note }, planned.map(stepBar), 14, rows);
-      if (!spans.has(key)) return [lane];
-      return [
-        lane,
-        stackedLane({ label: "measured", isMeasured: true }, spans.get(key).map(spanBar), 14, rows),
-      ];
+      if (!slices.has(key)) return [lane];
+      const bars = slices.get(key).map(sliceBar);
+      return [lane, stackedLane({ label: "measured", isMeasured: true }, bars, 14, rows)];
     });
 }
 

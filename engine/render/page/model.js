@@ -30,7 +30,7 @@ steps.forEach((step, id) => {
   Object.assign(step, { id, block: blocks[step.block], link: plan.links[step.link] });
   step.sources = step.sources.map((source) => steps[source]);
   step.followers = [];
-  step.spans = [];
+  step.slices = [];
   step.block.stepCount++;
   for (const source of step.sources) source.followers.push(step);
 });
@@ -59,9 +59,9 @@ const familyColors = new Map(families.map(({ name }, at) => [name, PALETTE[at % 
 for (const step of steps)
   step.color = step.link ? COPY_COLOR : isNode(step) ? familyColors.get(step.family) : PLAIN_COLOR;
 
-for (const span of measured?.spans ?? []) {
-  span.steps = span.steps.map((id) => steps[id]);
-  for (const step of span.steps) step.spans.push(span);
+for (const slice of measured?.slices ?? []) {
+  slice.steps = slice.steps.map((id) => steps[id]);
+  for (const step of slice.steps) step.slices.push(slice);
 }
 
 // The steps next to one, looking through joins. `side` is "sources" or "followers".

@@ -39,14 +39,14 @@ function excerpt({ line, column }) {
   return html("pre", {}, sourceLines.slice(first - 1, last).map(row));
 }
 
-function sayMeasured({ spans, link }) {
-  if (!spans.length) return "not in this replay of the trace";
-  const [{ launched, device }] = spans;
+function sayMeasured({ slices, link }) {
+  if (!slices.length) return "not in this replay of the trace";
+  const [{ launched, device }] = slices;
   return (
-    sayTime(sum(spans, duration) / spans.length) +
-    (spans.length > 1
-      ? `, the mean of ${sayNumber(spans.length)}`
-      : `, from ${sayTime(spans[0].start)}`) +
+    sayTime(sum(slices, duration) / slices.length) +
+    (slices.length > 1
+      ? `, the mean of ${sayNumber(slices.length)}`
+      : `, from ${sayTime(slices[0].start)}`) +
     (link ? "" : `, on ${sayPlace(device)}`) +
     (launched > 1 ? `, in a launch of ${launched} steps` : "")
   );
@@ -171,19 +171,19 @@ function criticalSection() {
 
 // Only launches of one step say how long that step takes.
 function measuredSection() {
-  const single = measured.spans.filter((span) => span.launched === 1 && span.steps.length);
-  const rows = [...groupBy(single, (span) => span.steps[0].family)]
-    .map(([name, spans]) => ({
+  const single = measured.slices.filter((slice) => slice.launched === 1 && slice.steps.length);
+  const rows = [...groupBy(single, (slice) => slice.steps[0].family)]
+    .map(([name, slices]) => ({
       name,
-      spans,
-      took: sum(spans, duration),
-      expected: sum(spans, (s) => duration(s.steps[0])),
+      slices,
+      took: sum(slices, duration),
+      expected: sum(slices, (s) => duration(s.steps[0])),
     }))
     .sort((a, b) => Math.abs(b.took - b.expected) - Math.abs(a.took - a.expected));
-  const row = ({ name, spans, took, expected }) => [
-    stepLink(spans[0].steps[0], name),
-    sayTime(expected / spans.length),
-    sayTime(took / spans.length),
+  const row = ({ name, slices, took, expected }) => [
+    stepLink(slices[0].steps[0], name),
+    sayTime(expected / slices.length),
+    sayTime(took / slices.length),
   ];
   const which =
     measured.replays > 1

@@ -37,7 +37,7 @@ class TimeChart extends CanvasView {
       for (const bar of lane.bars ?? []) {
         Object.assign(bar, { y: bar.y * stretch, height: bar.height * stretch });
         for (let block = bar.block; block; block = block.parent) lane.blocks.add(block);
-        if (bar.step && !bar.span) this.places.set(bar.step, { lane, bar });
+        if (bar.step && !bar.slice) this.places.set(bar.step, { lane, bar });
       }
     }
     this.fullHeight = top + 6;
@@ -161,8 +161,8 @@ class TimeChart extends CanvasView {
     const painted = new Map(); // By row: the last pixel that a thin bar has filled.
     for (const bar of lane.bars) {
       const fades =
-        (bar.step || bar.span) &&
-        (bar.span?.steps ?? [bar.step]).every((step) => selection.fades(step));
+        (bar.step || bar.slice) &&
+        (bar.slice?.steps ?? [bar.step]).every((step) => selection.fades(step));
       for (const shift of rounds.get(bar.block).shifts) {
         const box = this.locate(bar.start + shift, bar.end + shift, top + bar.y, bar.height);
         if (!box) continue;
@@ -251,7 +251,7 @@ class TimeChart extends CanvasView {
     );
     this.outline(own, this.theme.ink, 2);
     for (const target of this.targets)
-      if (target.item.span?.steps.includes(step)) this.outline(target, this.theme.ink, 1.5);
+      if (target.item.slice?.steps.includes(step)) this.outline(target, this.theme.ink, 1.5);
   }
 
   paint() {
