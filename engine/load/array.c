@@ -15,10 +15,8 @@ hd_status hd_array_check(const hd_array *array, const heddle_buffer_info *buffer
                          hd_error *err) {
   const char *type = hd_type_name(buffer->type), *shape = hd_shape_format(&buffer->shape, arena);
   if (array->is_raw && array->data.size != buffer->bytes)
-    return HD_INVALID(
-        err, array->pos, "'%s' has %zu bytes, but '%s' is %s%s, which takes %zu%s", array->path,
-        array->data.size, buffer->name, type, shape, buffer->bytes,
-        strncmp(array->data.data, "\x93NUMPY", 6) ? "" : "; a NumPy file must end in .npy");
+    return HD_INVALID(err, array->pos, "'%s' has %zu bytes, but '%s' is %s%s, which takes %zu",
+                      array->path, array->data.size, buffer->name, type, shape, buffer->bytes);
   if (array->kind == 'V' && buffer->type != HEDDLE_BF16)
     return HD_INVALID(
         err, array->pos,

@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "engine/base/text.h"
 #include "engine/ir/region.h"
 
 // NumPy itself refuses a header of more than 10,000 bytes.
@@ -76,8 +75,7 @@ static hd_array item_of(const hd_array *whole) {
 static bool count_items(const hd_array *file, const heddle_buffer_info *buffer, uint64_t *count) {
   if (file->is_raw) {
     *count = buffer->bytes ? file->data.size / buffer->bytes : 0;
-    return *count * buffer->bytes == file->data.size &&
-           !hd_starts_with(file->data.data, "\x93NUMPY");
+    return *count * buffer->bytes == file->data.size;
   }
   hd_array item = item_of(file);
   *count = (uint64_t)file->shape.extents[0];
@@ -90,8 +88,6 @@ hd_status hd_item_file_count(const hd_item_file *r, const heddle_buffer_info *bu
   const hd_array *file = &r->array, item = item_of(file);
   const char *type = hd_type_name(buffer->type), *shape = hd_shape_format(&buffer->shape, arena);
   if (count_items(file, buffer, count)) return HEDDLE_OK;
-  if (file->is_raw && hd_starts_with(file->data.data, "\x93NUMPY"))
-    return HD_INVALID(err, HD_NOWHERE, "'%s' is a NumPy file, so it must end in .npy", file->path);
   if (file->is_raw)
     return HD_INVALID(err, HD_NOWHERE,
                       "'%s' has %zu bytes, which is no whole number of items: '%s' is %s%s, which "

@@ -110,6 +110,8 @@ hd_status hd_array_parse(const char *path, hd_bytes contents, hd_pos pos, hd_are
       .path = hd_strdup(arena, path), .pos = pos, .data = contents, .is_raw = !is_npy(path)};
   if (hd_starts_with(out->data.data, "PK") && (is_npy(path) || hd_ends_with(path, ".npz")))
     return HD_INVALID(err, pos, "'%s' is an .npz archive; save each array with numpy.save", path);
+  if (out->is_raw && hd_starts_with(out->data.data, MAGIC))
+    return HD_INVALID(err, pos, "'%s' is a NumPy file, so it must end in .npy", path);
   return out->is_raw ? HEDDLE_OK : read_npy(out, arena, err);
 }
 

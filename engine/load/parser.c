@@ -15,16 +15,21 @@ hd_status hd_parser_start(hd_parser *p, const hd_yaml *text, const char *what) {
   return hd_tokenize(text, 0, p->scratch, &p->token, p->err);
 }
 
+// For a token that is not the end, and belongs to another language.
+static const char *advice_for(const hd_token *token) {
+  const char *text = token->text;
+  if (hd_equal(text, "**")) return "; write pow(a, b)";
+  if (hd_equal(text, "//")) return "; '/' on integers truncates, and a comment starts with '#'";
+  if (hd_equal(text, "and") || hd_equal(text, "or")) return "; the operators are C's: && and ||";
+  return hd_equal(text, ".") ? hd_scope_float_hint(token[1].text) : "";
+}
+
 hd_status hd_parser_unexpected(hd_parser *p, const char *wanted) {
   const hd_token *token = p->token;
   if (token->kind == HD_TOKEN_END)
     return HD_INVALID(p->err, token->pos, "expected %s, but the text ends", wanted);
-  const char *advice = hd_equal(token->text, "**")   ? "; write pow(a, b)"
-                       : hd_equal(token->text, "//") ? "; '/' on integers truncates"
-                       : hd_equal(token->text, "and") || hd_equal(token->text, "or")
-                           ? "; the operators are C's: && and ||"
-                           : "";
-  return HD_INVALID(p->err, token->pos, "expected %s, not '%s'%s", wanted, token->text, advice);
+  return HD_INVALID(p->err, token->pos, "expected %s, not '%s'%s", wanted, token->text,
+                    advice_for(token));
 }
 
 hd_status hd_parser_finish(hd_parser *p) {

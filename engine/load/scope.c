@@ -48,6 +48,12 @@ const hd_name *hd_scope_find(const hd_scope *scope, const char *name) {
   return &scope->names.items[id];
 }
 
+const char *hd_scope_float_hint(const char *word) {
+  static const char *const INFINITIES[] = {"inf", "Inf", "INF", "infinity", "Infinity", NULL};
+  if (hd_find_word(INFINITIES, word) != HD_NONE) return "; write INFINITY";
+  return hd_equal(word, "nan") || hd_equal(word, "NaN") ? "; write NAN" : "";
+}
+
 hd_status hd_scope_unknown(const hd_scope *scope, const char *name, hd_pos pos, hd_error *err) {
   hd_nearest nearest = {.typo = name};
   for (uint32_t i = 0; i < scope->names.count; i++)
@@ -55,5 +61,7 @@ hd_status hd_scope_unknown(const hd_scope *scope, const char *name, hd_pos pos, 
   hd_nearest_offer(&nearest, "devices");
   hd_nearest_offer(&nearest, "true");
   hd_nearest_offer(&nearest, "false");
-  return HD_INVALID(err, pos, "unknown name '%s'%s", name, hd_nearest_hint(&nearest));
+  const char *hint = hd_scope_float_hint(name);
+  return HD_INVALID(err, pos, "unknown name '%s'%s", name,
+                    *hint ? hint : hd_nearest_hint(&nearest));
 }

@@ -27,6 +27,9 @@ void hd_scope_leave(hd_scope *scope, uint32_t count);
 
 // Valid until the next declaration. NULL if there is no such name.
 const hd_name *hd_scope_find(const hd_scope *scope, const char *name);
+// Advice to end a message with, where `word` is another language's name for INFINITY or NAN; else
+// "".
+const char *hd_scope_float_hint(const char *word);
 // The error for a name that hd_scope_find does not know.
 hd_status hd_scope_unknown(const hd_scope *scope, const char *name, hd_pos pos, hd_error *err);
 

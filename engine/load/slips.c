@@ -58,11 +58,15 @@ static const char *skip_name(const char *c) {
   return c;
 }
 
+static const char C_COMMENT[] = "a comment starts with '#', not '//' or '/*'";
+
+static bool starts_c_comment(const char *c) { return c[0] == '/' && (c[1] == '/' || c[1] == '*'); }
+
 // What is wrong with how a line starts, or NULL.
 static const char *slip_at(const char *start) {
   if (hd_starts_with(start, "```")) return "this is a Markdown fence; delete the line";
   if (hd_starts_with(start, "<<<<<<<")) return "this is the mark of a merge conflict; resolve it";
-  if (hd_starts_with(start, "//")) return "a comment starts with '#', not '//'";
+  if (starts_c_comment(start)) return C_COMMENT;
   if (*start == '-' && hd_is_name_start(start[1])) return "YAML needs a space after the '-'";
   const char *after = skip_name(start);
   if (!hd_is_name_start(*start)) return NULL;
@@ -82,6 +86,25 @@ hd_status hd_slip_check_line(const char *line, uint32_t line_number, hd_error *e
   const char *cause = slip_at(line + indent);
   return cause ? HD_INVALID(err, ((hd_pos){line_number, (uint32_t)indent + 1}), "%s", cause)
                : HEDDLE_OK;
+}
+
+hd_status hd_slip_check_json(const char *source, const char *end, hd_error *err) {
+  const char *start = source + strspn(source, " \t\n");
+  if (*start != '{' && !starts_c_comment(start)) return HEDDLE_OK;
+  char closer = 0;  // Of the string or the '#' comment that `c` is in.
+  for (const char *c = start; c < end; c++) {
+    if (closer == '"' && *c == '\\')
+      c++;
+    else if (closer && *c == closer)
+      closer = 0;
+    else if (!closer && (*c == '"' || *c == '\''))
+      closer = *c;
+    else if (!closer && *c == '#')
+      closer = '\n';
+    else if (!closer && starts_c_comment(c) && (c == start || strchr(" \t\n,{[", c[-1])))
+      return HD_INVALID(err, hd_pos_after((hd_pos){1, 1}, source, c), "%s", C_COMMENT);
+  }
+  return HEDDLE_OK;
 }
 
 hd_status hd_slip_note(hd_status status, hd_bytes source, hd_error *err) {

@@ -132,7 +132,7 @@ static hd_status read_list(loader *l, hd_yaml *list) {
 
 static hd_status read_mapping(loader *l, hd_yaml *mapping) {
   hd_table keys = {0};
-  const hd_yaml *merged = NULL;
+  const hd_yaml *merged = NULL, *merge_key = NULL;
   while (l->event->type != YAML_MAPPING_END_EVENT) {
     const hd_yaml *key, *value;
     HD_TRY(read_child(l, mapping, &key));
@@ -141,7 +141,8 @@ static hd_status read_mapping(loader *l, hd_yaml *mapping) {
     HD_TRY(read_child(l, mapping, &value));
     const hd_yaml *earlier = NULL;
     if (hd_equal(key->text, "<<")) {
-      earlier = merged;
+      earlier = merge_key;
+      merge_key = key;
       merged = value;
     } else if (!hd_starts_with(key->text, "x-")) {
       earlier = add_pair(l, mapping, &keys, key, value);
@@ -183,16 +184,26 @@ static hd_status read_alias(loader *l, const hd_yaml **out) {
   return HD_INVALID(l->err, pos, "aliases stand for more than %d MiB of text", HD_MAX_TEXT_MIB);
 }
 
+static const char TAG_PREFIX[] = "tag:yaml.org,2002:";
+
 // Libraries write these tags where they quote every value, and for a tuple. Any other tag may be
 // the start of an expression.
 static bool is_written_by_library(const yaml_event_t *event) {
-  static const char PREFIX[] = "tag:yaml.org,2002:";
   static const char *const TYPES[] = {"str", "int", "float",        "bool", "null",
                                       "seq", "map", "python/tuple", NULL};
   const char *tag = (const char *)event->data.scalar.tag;
   if (event->type == YAML_SCALAR_EVENT && event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE)
     return false;
-  return hd_starts_with(tag, PREFIX) && hd_find_word(TYPES, tag + strlen(PREFIX)) != HD_NONE;
+  return hd_starts_with(tag, TAG_PREFIX) &&
+         hd_find_word(TYPES, tag + strlen(TAG_PREFIX)) != HD_NONE;
+}
+
+static hd_status refuse_tag(loader *l, const hd_yaml *node, const char *tag) {
+  if (!hd_starts_with(tag, TAG_PREFIX) || !hd_starts_with(tag + strlen(TAG_PREFIX), "python/"))
+    return hd_trap_tag(node, l->flow_depth > 0, l->arena, l->err);
+  return HD_INVALID(
+      l->err, node->pos,
+      "this is a Python object; dump only plain dicts, lists, strings, ints and floats");
 }
 
 // Reads the node that starts with the current event, and leaves its last event current.
@@ -206,7 +217,7 @@ static hd_status read_node(loader *l, const hd_yaml **out) {
   *out = node;
   // The three kinds of event start with the same two fields.
   if (event->data.scalar.tag && !is_written_by_library(event))
-    return hd_trap_tag(node, l->flow_depth > 0, l->arena, l->err);
+    return refuse_tag(l, node, (const char *)event->data.scalar.tag);
   const char *anchor = hd_strdup(l->arena, (const char *)event->data.scalar.anchor);
   if (event->type == YAML_SCALAR_EVENT)
     HD_TRY(read_text(l, node));

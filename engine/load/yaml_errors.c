@@ -19,7 +19,7 @@ static hd_status bad_bytes(const yaml_parser_t *parser, hd_bytes source, hd_erro
 
 static const char *line_of(hd_bytes source, uint32_t number) {
   const char *line = hd_find_line(source.data, number);
-  return line ? line : "";
+  return line ? line : source.data + source.size;
 }
 
 static const char *character_at(const char *line, uint32_t column) {
@@ -27,12 +27,16 @@ static const char *character_at(const char *line, uint32_t column) {
   return line;
 }
 
+static bool is_blank_or_comment(const char *line) {
+  return strchr("\n#", line[strspn(line, " \t")]) != NULL;
+}
+
 // Looks for a slip in the last line before `line` that is not blank or a comment.
 static hd_status check_line_above(hd_bytes source, const char *line, uint32_t number,
                                   hd_error *err) {
   while (*line && --number) {
     for (line--; line > source.data && line[-1] != '\n';) line--;
-    if (!strchr("\n#", line[strspn(line, " \t")])) return hd_slip_check_line(line, number, err);
+    if (!is_blank_or_comment(line)) return hd_slip_check_line(line, number, err);
   }
   return HEDDLE_OK;
 }
@@ -45,6 +49,18 @@ static hd_status stray_colon(hd_bytes source, hd_pos pos, hd_error *err) {
                       "YAML takes this ':' for the end of a key; put the value in quotes");
   HD_TRY(check_line_above(source, line, pos.line, err));
   return HD_INVALID(err, pos, "this key is indented more than the one above, which has a value");
+}
+
+// The outermost node has ended, and more follows. The cause may be how its first line starts.
+static hd_status after_the_end(hd_bytes source, hd_pos pos, hd_error *err) {
+  const char *first = source.data, *line = line_of(source, pos.line);
+  uint32_t number = 1;
+  for (; number < pos.line && is_blank_or_comment(first); number++)
+    first += strcspn(first, "\n") + (strchr(first, '\n') != NULL);
+  if (strspn(line, " ") < strspn(first, " "))
+    return HD_INVALID(err, pos, "this line is indented less than line %u, the first", number);
+  if (hd_starts_with(first, "\xef\xbb\xbf")) HD_TRY(hd_slip_check_line(first, number, err));
+  return HD_INVALID(err, pos, "the YAML document has ended before this, and a file holds one");
 }
 
 static const char *advice_for(const yaml_parser_t *parser) {
@@ -61,6 +77,7 @@ hd_status hd_yaml_explain(const yaml_parser_t *parser, hd_bytes source, uint32_t
   hd_pos pos = hd_mark_pos(parser->problem_mark), start = hd_mark_pos(parser->context_mark);
   const char *line = line_of(source, pos.line);
   bool in_flow = flow_line && flow_line < pos.line;
+  HD_TRY(hd_slip_check_json(source.data, character_at(line, pos.column + 1), err));
   if (strstr(parser->problem, "expected ':'"))
     HD_TRY(hd_slip_check_line(line_of(source, start.line), start.line, err));
   if (!in_flow) HD_TRY(hd_slip_check_line(line, pos.line, err));
@@ -68,8 +85,7 @@ hd_status hd_yaml_explain(const yaml_parser_t *parser, hd_bytes source, uint32_t
   if (*character_at(line, pos.column) == '\t')
     return HD_INVALID(err, pos, "YAML does not allow a tab here; use spaces");
   if (strstr(parser->problem, "mapping values")) return stray_colon(source, pos, err);
-  if (strstr(parser->problem, "<document start>"))
-    return HD_INVALID(err, pos, "the YAML document has ended before this, and a file holds one");
+  if (strstr(parser->problem, "<document start>")) return after_the_end(source, pos, err);
   if (!parser->context) return HD_INVALID(err, pos, "bad YAML: %s", parser->problem);
   return HD_INVALID(err, pos, "bad YAML: %s %s that starts on line %u%s", parser->problem,
                     parser->context, start.line, advice_for(parser));

@@ -58,6 +58,14 @@ def test_raw_files(heddle):
     assert "has 12 bytes" in run(heddle, "--in", "x=x.bin", "--set", "rows=3", status=2).stderr
 
 
+def test_a_npy_file_is_not_taken_for_raw_elements_even_where_its_size_fits(heddle):
+    heddle.graph(GRAPH % "i64")
+    np.save(heddle.folder / "x.npy", X)
+    size = (heddle.folder / "x.npy").rename(heddle.folder / "x.dat").stat().st_size
+    error = run(heddle, "--in=x=x.dat", "--set=rows=1", f"--set=cols={size // 8}", status=2).stderr
+    assert "'x.dat' is a NumPy file, so it must end in .npy" in error
+
+
 def test_state_goes_out_and_comes_back(heddle, devices):
     graph = heddle.graph("state: {count: i32}\nnodes: [map: count = count + 1]")
     heddle("run", graph, "--devices", devices, "--replays", 5, "--out", "count=c.npy")

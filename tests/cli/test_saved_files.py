@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 
 import numpy as np
 import pytest
@@ -230,6 +231,16 @@ SLIPS = [
     ("true: 1\n  n:", "n:", 4, "unquoted on, off"),
     ("n: True", "n: 1e6", 4, "did you mean 'true'?"),
     ("n: !!int 1", "n: 1e6", 4, "for a tag"),
+    ("n: !!python/complex '1+2j'", "n: 1e6", 4, "a Python object"),
+    ("n: !!python/object/apply:numpy.core.multiarray.scalar []", "n: 1e6", 4, "a Python object"),
+    ("init: -.inf", "init: 0.00001", 7, "write INFINITY"),
+    ("init: Infinity", "init: 0.00001", 7, "write INFINITY"),
+    ("init: .nan", "init: 0.00001", 7, "write NAN"),
+    ("n: 1e6 // points", "n: 1e6", 4, "starts with '#'"),
+    ("/* note */\nheddle", "heddle", 1, "starts with '#'"),
+    ("# note\n\n heddle", "heddle", 4, "indented less than line 3"),
+    ("# note\n\ufeffheddle", "heddle", 2, "byte order mark"),
+    ("x-a: &a {}\n<<: *a\n<<: *a\noutputs:", "outputs:", 13, "on line 12 too"),
 ]
 
 
@@ -241,6 +252,15 @@ def test_a_near_miss_is_named(heddle, typed, meant, line, cause):
     error = heddle("check", graph, status=2).stderr.splitlines()[0]
     assert error.startswith(f"g.yaml:{line}:")
     assert cause in error
+
+
+@pytest.mark.parametrize("comment", ["// note", "/* note */"])
+@pytest.mark.parametrize("line", [1, 2, 4])
+def test_a_comment_in_json_is_named(heddle, comment, line):
+    lines = ["", "{", r'"name": "a \" // b",  # c // d', '"heddle": 1,', '"nodes": []', "}"]
+    lines[line - 1] += " " + comment
+    error = heddle("check", save(heddle, "g.json", "\n".join(lines)), status=2).stderr
+    assert re.match(rf"g.json:{line}:\d+: error: a comment starts with '#'", error)
 
 
 @pytest.mark.parametrize(
@@ -280,6 +300,37 @@ def test_paths_with_spaces_and_accents(heddle, locale):
     )
     assert "= 1.5 5" in done.stdout
     assert np.load(folder / "résultat ß.npy").tolist() == [1.5, 5]
+
+
+ENTER_LOCALE = """
+#include <locale.h>
+#include <stdlib.h>
+__attribute__((constructor)) static void enter(void) {
+  if (!setlocale(LC_NUMERIC, "comma") || *localeconv()->decimal_point != ',') abort();
+}
+"""
+
+
+def test_a_program_whose_locale_has_a_decimal_comma(heddle):
+    """The command sets no locale, so a preloaded library does, as an embedding program might."""
+    signs = "<U002C> \\x2c\n<U002E> \\x2e"
+    numbers = 'decimal_point ","\nthousands_sep "."\ngrouping 3'
+    save(heddle, "signs", f"<code_set_name> ASCII\nCHARMAP\n{signs}\nEND CHARMAP\n")
+    save(heddle, "numbers", f"LC_NUMERIC\n{numbers}\nEND LC_NUMERIC\n")
+    save(heddle, "comma.c", ENTER_LOCALE)
+    # localedef warns of the categories that are left out, and its status says so.
+    build = "localedef -c -f ./signs -i ./numbers ./comma; cc -shared -fPIC comma.c -o comma.so"
+    subprocess.run(build, shell=True, cwd=heddle.folder, capture_output=True, check=True)
+    graph = [save(heddle, "g.yaml", GRAPH), "--topology", save(heddle, "m.yaml", MACHINE)]
+
+    def answers():
+        plans = [heddle("plan", *graph, "--format", f).stdout for f in ["text", "json", "html"]]
+        return plans, heddle("topo", *graph[1:], "--format=yaml").stdout
+
+    plain = answers()
+    heddle.env.update(LOCPATH=str(heddle.folder), LD_PRELOAD="./comma.so")
+    heddle.env["ASAN_OPTIONS"] = heddle.env.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    assert answers() == plain
 
 
 @pytest.mark.usefixtures("nvcc")

@@ -21,6 +21,7 @@ typedef struct {
   heddle_buffer_info info;
   heddle_reader *reader;  // NULL for a pipe...
   int fd;                 // ...which has this.
+  uint8_t magic_bytes;    // How many of the bytes that start a .npy file the pipe has started with.
   bool is_carried;
   uint64_t count;  // Of a carried file's items.
   void *value;     // Of one that is not carried.

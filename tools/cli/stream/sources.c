@@ -154,6 +154,16 @@ static read_outcome read_pipe(const source *s, char *into, size_t bytes, size_t 
   return READ_DONE;
 }
 
+// The header of a .npy file would pass for items. Its first bytes may be spread over several.
+static bool starts_as_npy(source *s, uint64_t index, const char *item, size_t got) {
+  static const char MAGIC[] = "\x93NUMPY";
+  for (size_t i = 0; i < got && MAGIC[s->magic_bytes]; i++) {
+    if (s->magic_bytes != index * s->info.bytes + i || item[i] != MAGIC[s->magic_bytes]) break;
+    s->magic_bytes++;
+  }
+  return !MAGIC[s->magic_bytes];
+}
+
 // The items may end only between two of them, where no end was set, and in all pipes at once.
 // A signal ends the pipe's writer too, so after one an end says nothing. `idle` is NULL where items
 // are skipped, and those must all be there.
@@ -166,6 +176,10 @@ static read_outcome read_pipes(const job *j, uint64_t index, void *const *data, 
     if (s->reader) continue;
     read_outcome outcome = read_pipe(s, data[s->id], s->info.bytes, &got, idle, context);
     if (outcome == READ_STOPPED || outcome == READ_FAILED) return outcome;
+    if (starts_as_npy(s, index, data[s->id], got)) {
+      complain("'%s' holds a NumPy file, but a pipe must hold raw elements", s->path);
+      return READ_FAILED;
+    }
     if (outcome == READ_ENDED) {
       ended = s;
       got_of_ended = got;
