@@ -111,9 +111,10 @@ static hd_status no_kind(hd_graph_reader *r, const hd_yaml *mapping) {
     for (const char *const *key = KINDS[kind].keys; *key; key++) HD_PUSH(r->scratch, every, *key);
   HD_PUSH(r->scratch, every, NULL);
   HD_TRY(hd_fields_check(mapping, "a node", every.items, r->err));
-  return HD_INVALID(r->err, mapping->pos,
-                    "a node needs one of 'kernel', 'copy', 'map', 'reduce', 'gemm', 'fft', 'for', "
-                    "'repeat', 'while' and 'if'");
+  hd_text list = hd_text_new(r->scratch);
+  for (size_t kind = 0, last = HD_COUNT(KINDS) - 1; kind <= last; kind++)
+    hd_text_printf(&list, "%s'%s'", !kind ? "" : kind < last ? ", " : " and ", KINDS[kind].keys[0]);
+  return HD_INVALID(r->err, mapping->pos, "a node needs one of %s", list.chars);
 }
 
 static hd_status read_kind(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
