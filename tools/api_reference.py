@@ -48,7 +48,7 @@ def prose(lines: list[str]) -> str:
         if line.startswith(" "):
             text.append("  " + line)
         else:
-            name = r"(`[^`]*`)|(\*\w+|<[\w/.]+>|\b(?:heddle|HEDDLE)_\w+)"
+            name = r"(`[^`]*`)|(\*\w+|<[\w/.]+>|\b(?:heddle|HEDDLE)_\w+(?:\*|\(\w\))?)"
             text.append(re.sub(name, lambda found: found[1] or f"`{found[2]}`", line))
     return "\n".join(text)
 

@@ -270,9 +270,9 @@ TEST(Api, AReaderSaysWhyAFileHoldsNoSuchItems) {
               HasSubstr("has no item 3"));
   EXPECT_THAT(Refusal(heddle_reader_count, open(WriteFile("odd.raw", "abc")).get(), &pair, &count),
               HasSubstr("no whole number of items"));
-  EXPECT_THAT(
-      Refusal(heddle_reader_count, open(WriteFile("npy.raw", ReadFile(path))).get(), &pair, &count),
-      HasSubstr("must end in .npy"));
+  heddle_reader *misnamed = nullptr;
+  EXPECT_THAT(Refusal(heddle_reader_open, WriteFile("npy.raw", ReadFile(path)).c_str(), &misnamed),
+              HasSubstr("must end in .npy"));
   WriteFile("items.npy", "");
   EXPECT_EQ(heddle_reader_read(reader.get(), &pair, 0, item, nullptr, nullptr), HEDDLE_IO);
 

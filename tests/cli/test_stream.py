@@ -185,6 +185,16 @@ def test_a_pipe_and_a_file_must_have_as_many_items(heddle):
     np.testing.assert_array_equal(load(heddle), (x * x + 1)[2:5])
 
 
+@pytest.mark.parametrize("n", [1, 4])
+def test_the_header_of_a_npy_file_in_a_pipe_is_not_taken_for_items(heddle, n):
+    heddle.graph(AFFINE)
+    save_items(heddle, 3, n)
+    args, npy = ["--in=x=-", "--out=y=y.npy", f"--set=n={n}"], contents(heddle.folder / "x.npy")
+    assert "holds a NumPy file" in stream(heddle, *args, data=npy, status=1)[1]
+    assert "y.npy" not in files(heddle)
+    assert stream(heddle, *args, data=bytes(16) + npy)[0]["complete"]
+
+
 def test_a_closed_pipe_is_a_failure(heddle):
     heddle.graph(AFFINE)
     save_items(heddle, 5)

@@ -166,8 +166,8 @@ HEDDLE_CALL heddle_graph_buffer(const heddle_graph *graph, const heddle_machine 
                                 const heddle_options *options, const char *name,
                                 heddle_buffer_info *info, heddle_error **err);
 
-// Times each distinct kernel and map of the graph on each kind of device, and gives the text of a
-// profile, which the caller frees with heddle_text_destroy. They run, host functions too, on
+// Times each distinct node of the graph on each kind of device, and gives the text of a profile,
+// which the caller frees with heddle_text_destroy. The nodes run, host functions too, on
 // buffers of their own that hold their initial values. The times of options->profile are kept,
 // where they are not measured again.
 HEDDLE_CALL heddle_tune(const heddle_graph *graph, const heddle_machine *machine,
