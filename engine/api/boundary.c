@@ -15,11 +15,14 @@ heddle_status hd_misuse(heddle_error **err, const char *call, const char *fault)
   return hd_report(HD_INVALID(&cause, HD_NOWHERE, "%s: %s", call, fault), &cause, NULL, err);
 }
 
-static bool is_plausible(size_t size) { return size > sizeof size && size <= 4096; }
+bool hd_has_size(const void *given) {
+  size_t size = *(const size_t *)given;
+  return size > sizeof size && size <= 4096;
+}
 
 bool hd_sized_read(const void *given, void *ours, size_t our_size) {
   size_t size = *(const size_t *)given;
-  if (!is_plausible(size)) return false;
+  if (!hd_has_size(given)) return false;
   memset(ours, 0, our_size);
   memcpy(ours, given, HD_MIN(size, our_size));
   for (size_t i = our_size; i < size; i++)
@@ -29,7 +32,7 @@ bool hd_sized_read(const void *given, void *ours, size_t our_size) {
 
 bool hd_sized_write(void *given, const void *ours, size_t our_size) {
   size_t size = *(size_t *)given;
-  if (!is_plausible(size)) return false;
+  if (!hd_has_size(given)) return false;
   memcpy((char *)given + sizeof size, (const char *)ours + sizeof size,
          HD_MIN(size, our_size) - sizeof size);
   return true;

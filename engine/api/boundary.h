@@ -25,6 +25,7 @@ heddle_status hd_misuse(heddle_error **err, const char *call, const char *fault)
 
 // For structs that start with their size. Reading fails if the size was never set, or if the
 // caller's struct is newer than ours and uses a field that we do not have.
+bool hd_has_size(const void *given);
 bool hd_sized_read(const void *given, void *ours, size_t our_size);
 bool hd_sized_write(void *given, const void *ours, size_t our_size);
 

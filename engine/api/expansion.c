@@ -16,6 +16,11 @@ static const heddle_shape *given_shape(const heddle_options *options,
 hd_status hd_gather_overrides(const hd_graph *graph, const heddle_options *options, hd_arena *arena,
                               hd_overrides *out, hd_array **out_files, hd_error *err) {
   HD_TRY(hd_load_settings(graph, options->settings, options->setting_count, arena, out, err));
+  for (size_t i = 0; i < options->input_shape_count; i++) {
+    uint32_t id;
+    HD_TRY(HD_FIND_NAMED(graph->buffers.items, graph->buffers.count, "buffer",
+                         options->input_shapes[i].name, &id, err));
+  }
   hd_array *files = *out_files = HD_NEW_ARRAY(arena, hd_array, graph->buffers.count);
   for (uint32_t b = 0; b < graph->buffers.count; b++) {
     const heddle_shape *shape = given_shape(options, &graph->buffers.items[b]);

@@ -50,6 +50,7 @@ struct Wishes {
   bool as_written = false;
   std::vector<const char *> carried;
   std::vector<heddle_buffer_option> buffer_options;
+  std::vector<heddle_input_shape> input_shapes;
 };
 
 // Items carry `x` and `y`.
@@ -73,6 +74,8 @@ class Stream {
     heddle_options compiling = {};
     compiling.size = sizeof compiling, compiling.as_written = wishes.as_written;
     options.carried = wishes.carried.data(), options.carried_count = wishes.carried.size();
+    compiling.input_shapes = wishes.input_shapes.data();
+    compiling.input_shape_count = wishes.input_shapes.size();
     compiling.buffer_options = wishes.buffer_options.data();
     compiling.buffer_option_count = wishes.buffer_options.size();
     Call(heddle_stream_create, graph, machine, &compiling, &options, &stream_);
@@ -285,6 +288,23 @@ TEST(CpuStream, ItemsCarryOnlyInputsAndOutputsOfTheirOwn) {
   EXPECT_THAT(refusal("x", HEDDLE_BUFFER_IN_PLACE), HasSubstr("cannot use 'x' in place"));
 }
 
+TEST(CpuStream, ATimeOutLeavesTheLastItemAlone) {
+  Stream stream(kAffine, {});
+  heddle_stream_item item = {};
+  item.size = sizeof item;
+  stream.Submit(5U, 64);
+  stream.Do(heddle_stream_collect, HEDDLE_FOREVER, &item);
+  EXPECT_EQ(FailureOf([&] { stream.Do(heddle_stream_collect, 0, &item); }).status, HEDDLE_TIMEOUT);
+  ASSERT_NE(item.data, nullptr);
+  EXPECT_EQ(*static_cast<uint32_t *>(item.data[stream.Id("y")]), 15U);
+}
+
+TEST(CpuStream, AShapeForNoBufferIsRefused) {
+  Wishes wishes;
+  wishes.input_shapes = {{"xx", {1, {64}}}};
+  EXPECT_THAT(FailureOf([&] { Stream(kAffine, wishes); }).what(), HasSubstr("no buffer 'xx'"));
+}
+
 // A slot takes 2 MiB.
 TEST(CpuStream, MemoryDecidesTheModeAndTheDepth) {
   const char yaml[] = R"(heddle: 1
@@ -372,6 +392,22 @@ TEST(CpuDouble, AStreamKeepsCudasRulesOnSeveralGpus) {
     EXPECT_EQ(Stream(kCopy, wishes).Run(Multiples(40), 64), Multiples(40));
     ExpectClean(cuda);
   }
+}
+
+TEST(CpuDouble, AKernelsVariableKeepsAStreamOnOneCopy) {
+  CudaDouble cuda(Hardware(2));
+  Stream stream(R"(heddle: 1
+inputs: {x: u32}
+outputs: {y: u32}
+kernels:
+  add:
+    args: [in u32 x, out u32 y]
+    code: "__device__ unsigned sum; __global__ void add(const unsigned *x, unsigned *y) { *y = sum += *x; }"
+nodes: [{kernel: add, args: [x, y], threads: 1}]
+)",
+                {"auto"});
+  EXPECT_EQ(stream.Info().mode, HEDDLE_STREAM_SPREAD);
+  EXPECT_THAT(stream.Info().reason, HasSubstr("the variable 'sum' is state"));
 }
 
 TEST(CpuDouble, AFaultEndsAStreamAndLeaksNothing) {

@@ -7,6 +7,7 @@
 #include "tests/cuda_double/cuda_double.h"
 #endif
 
+namespace test {
 namespace {
 
 // Time passes only as the kernels say, and by 50 us for each look at the clock from the test's
@@ -18,11 +19,6 @@ const pthread_t kTestThread = pthread_self();
 extern "C" uint64_t __wrap_hd_now_ns() {
   return now_ns += pthread_equal(pthread_self(), kTestThread) ? 50000 : 0;
 }
-
-}  // namespace
-
-namespace test {
-namespace {
 
 using testing::HasSubstr;
 

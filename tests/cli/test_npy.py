@@ -115,3 +115,9 @@ def test_refusal_names_the_file_and_the_cause(heddle, contents, cause):
     assert "'x.npy'" in error
     assert cause in error
     assert not (heddle.folder / "y.npy").exists()
+
+
+def test_rounding_a_file_that_the_graph_names_gives_a_notice(heddle):
+    np.save(heddle.folder / "w.npy", np.array([0.1, 0.5]))
+    graph = heddle.graph('state: {w: {type: "f32[2]", file: w.npy}}\nnodes: []')
+    assert "1 of the values in 'w.npy' were rounded to f32" in heddle("check", graph).stderr

@@ -233,5 +233,12 @@ TEST(Measuring, LeavesAloneALinkThatTheLimitOnPeersRulesOut) {
   ExpectClean(cuda);
 }
 
+TEST(Topology, MustHaveAsManyDevicesAsAreVisible) {
+  CudaDouble cuda(Hardware(2));
+  std::string three = WriteFile("three.yaml", "heddle_machine: 1\ndevices: [{}, {}, {}]");
+  EXPECT_THAT(FailureOf([&] { OpenMachine("auto", three); }).what(),
+              testing::HasSubstr("2 GPUs are visible, but the topology has 3"));
+}
+
 }  // namespace
 }  // namespace test

@@ -149,10 +149,6 @@ heddle_status heddle_stream_limit(heddle_stream *stream, uint64_t count, heddle_
   return leave(stream, limit(stream, count, &cause), &cause, err);
 }
 
-static bool has_size(heddle_stream_item *item) {
-  return hd_sized_write(item, &(heddle_stream_item){0}, sizeof *item);
-}
-
 static hd_status acquire(heddle_stream *s, uint64_t timeout_ns, heddle_stream_item *item,
                          hd_error *err) {
   HD_TRY(s->reserved == HD_NONE ? await_item(s, HEDDLE_STREAM_ROOM, timeout_ns, err)
@@ -168,7 +164,7 @@ static hd_status acquire(heddle_stream *s, uint64_t timeout_ns, heddle_stream_it
 heddle_status heddle_stream_acquire(heddle_stream *stream, uint64_t timeout_ns,
                                     heddle_stream_item *item, heddle_error **err) {
   HD_REQUIRE_POINTERS(stream && item, err);
-  HD_REQUIRE(has_size(item), err, "the item's `size` is not set");
+  HD_REQUIRE(hd_has_size(item), err, "the item's `size` is not set");
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
   return leave(stream, acquire(stream, timeout_ns, item, &cause), &cause, err);
@@ -234,7 +230,7 @@ static hd_status collect(heddle_stream *s, uint64_t timeout_ns, heddle_stream_it
 heddle_status heddle_stream_collect(heddle_stream *stream, uint64_t timeout_ns,
                                     heddle_stream_item *item, heddle_error **err) {
   HD_REQUIRE_POINTERS(stream && item, err);
-  HD_REQUIRE(has_size(item), err, "the item's `size` is not set");
+  HD_REQUIRE(hd_has_size(item), err, "the item's `size` is not set");
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
   return leave(stream, collect(stream, timeout_ns, item, &cause), &cause, err);
