@@ -164,9 +164,8 @@ TEST(Expansion, RefusesWhatHasNoMeaningWithItsPosition) {
       {"params: {p: 1.5 & 1}, nodes: []", "integers"},
       {"kernels: {k: {args: [in i32 p]}}, nodes: [{kernel: k, args: [y], threads: 1}]",
        "points to i32, but 'y' holds f32"},
-      {"nodes: [{for: i in range(1), nodes: [{repeat: 2, nodes: [{name: s, map: b = 1}]}]}, {map: "
-       "y = 1, after: "
-       "'s[0]'}]",
+      {"nodes: [{for: i in range(2), nodes: [{repeat: 2, nodes: [{name: s, map: b = 1, after: 's[i "
+       "- 1]'}]}]}]",
        "to reach 's[0]'"},
       {"params: {p: exp(1000)}, nodes: []", "not a finite number"},
       {"params: {p: u8(256)}, nodes: []", "256 is out of range for u8"},
