@@ -79,12 +79,12 @@ def test_defines_include_options_and_templates(heddle):
           k:
             entry: k<T>
             args: [f64 x]
-            defines: {SIZE: 2 * n, T: double, THREE: 1 + 2}
+            defines: {SIZE: 2 * n, T: double, THREE: 1 + 2, HALF: n / 8.0}
             include: inc
             options: [-DEXTRA, --use_fast_math]
             code: |
               #include <limit.h>
-              static_assert(SIZE == limit && EXTRA && 2 * THREE == 6, "wrong size");
+              static_assert(SIZE == limit && EXTRA && 2 * THREE == 6 && HALF == 0.5, "wrong size");
               template <typename U> __global__ void k(U x) {}
         nodes: []
     """)

@@ -282,6 +282,15 @@ def test_resuming_is_refused_for_another_run(heddle):
     np.testing.assert_array_equal(load(heddle), 3 * x + 1)
 
 
+def test_resuming_is_refused_after_an_array_that_the_graph_names_has_changed(heddle):
+    heddle.graph(AFFINE.replace("init: 3", "file: w.npy"))
+    save_items(heddle, 30, 1000)
+    np.save(heddle.folder / "w.npy", np.full(1000, 3, "u4"))
+    fill_the_disk(heddle)
+    np.save(heddle.folder / "w.npy", np.full(1000, 4, "u4"))
+    assert "a file that it names" in stream(heddle, *FILES, "--resume", status=2)[1]
+
+
 def test_resuming_is_refused_after_a_header_has_changed(heddle):
     heddle.graph(AFFINE + "kernels: {unused: {file: k.cu, include: [inc], args: []}}")
     save_items(heddle, 30, 1000)
