@@ -12,7 +12,7 @@ enum { HD_NVRTC_SUCCESS = 0, HD_NVRTC_ERROR_OUT_OF_MEMORY = 1 };
 
 // clang-format off
 #define HD_NVRTC_CALLS(X)                                                                         \
-  X(GetErrorString) X(GetNumSupportedArchs) X(GetSupportedArchs) X(CreateProgram)                 \
+  X(Version) X(GetErrorString) X(GetNumSupportedArchs) X(GetSupportedArchs) X(CreateProgram)      \
   X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetLoweredName)                      \
   X(GetProgramLogSize) X(GetProgramLog) X(GetPTXSize) X(GetPTX) X(GetCUBINSize) X(GetCUBIN)
 #define HD_NVJITLINK_CALLS(X)                                                                     \
@@ -24,6 +24,7 @@ typedef int (*hd_nvrtc_size_call)(hd_nvrtc_program program, size_t *bytes);
 typedef int (*hd_nvrtc_data_call)(hd_nvrtc_program program, char *data);
 
 typedef struct {
+  int (*Version)(int *major, int *minor);
   const char *(*GetErrorString)(int result);
   int (*GetNumSupportedArchs)(int *count);
   int (*GetSupportedArchs)(int *archs);

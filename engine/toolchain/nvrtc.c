@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "engine/base/toolkit.h"
@@ -15,11 +16,22 @@ static bool is_loaded;
 
 static const char LIBRARY[] = "libnvrtc.so.13";
 
+// NVRTC asks the loader for its second library by name alone, which fails for a toolkit that the
+// loader was not told of. A library that is loaded already answers to its name.
+static void load_builtins(void) {
+  int major, minor;
+  char file[64];
+  if (nvrtc.Version(&major, &minor) != HD_NVRTC_SUCCESS) return;
+  (void)snprintf(file, sizeof file, "libnvrtc-builtins.so.%d.%d", major, minor);
+  hd_toolkit_open(file);
+}
+
 static void load(void) {
   void *library = hd_toolkit_open(LIBRARY);
 #define FIND(name) &&(*(void **)&nvrtc.name = dlsym(library, "nvrtc" #name))
   is_loaded = library HD_NVRTC_CALLS(FIND);
 #undef FIND
+  if (is_loaded) load_builtins();
 }
 
 static hd_status missing(hd_error *err) {

@@ -1,6 +1,7 @@
 """The compile cache may cost time, but never gives old code; and no text reaches a shell."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -147,6 +148,15 @@ def toolkit(project, nvcc):
         (folder / library.name).symlink_to(library)
     project.heddle.env["CUDA_HOME"] = str(folder.parent)
     return folder
+
+
+def test_a_toolkit_that_the_loader_does_not_know_compiles(project, toolkit):
+    """As one from NVIDIA's runfile, or one that is only unpacked."""
+    with open(project.heddle.binary, "rb") as program:
+        loader = re.search(rb"/[\w/]+/ld-[\w.-]+", program.read(4096))[0].decode()
+    project.heddle.env.pop("LD_LIBRARY_PATH", None)
+    project.write("k.cu", "#define REAL float\n" + KERNEL)
+    project.expect_float(prefix=[loader, "--inhibit-cache"])
 
 
 def test_the_toolkit_changes(project, toolkit):
