@@ -155,6 +155,8 @@ def test_a_toolkit_that_the_loader_does_not_know_compiles(project, toolkit):
     with open(project.heddle.binary, "rb") as program:
         loader = re.search(rb"/[\w/]+/ld-[\w.-]+", program.read(4096))[0].decode()
     project.heddle.env.pop("LD_LIBRARY_PATH", None)
+    # Under a loader that is run by hand, LeakSanitizer would list its own exception for that.
+    project.heddle.env["LSAN_OPTIONS"] = "print_suppressions=0"
     project.write("k.cu", "#define REAL float\n" + KERNEL)
     project.expect_float(prefix=[loader, "--inhibit-cache"])
 
