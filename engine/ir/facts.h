@@ -43,6 +43,9 @@ typedef struct {
   HD_VEC(hd_image) images;
   HD_VEC(hd_entry_facts) entries;
   HD_VEC(hd_variable_facts) variables;
+  // The paths of the user's files that were read for it: its own file, and each header, however it
+  // was included. The toolkit's and the system's headers are not among them.
+  hd_strings files;
   const char *mutable_global;  // A mutable variable in no kernel's `symbols`, or NULL.
   const char *unset_constant;  // Likewise, a __constant__ with no initial value.
 } hd_module_facts;

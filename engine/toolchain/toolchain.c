@@ -243,6 +243,7 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
   builder b = {.module = module, .facts = out, .arena = arena, .err = err};
   b.origin = module->code ? "the kernel's code" : hd_format(arena, "'%s'", module->path);
   *out = (hd_module_facts){0};
+  if (!module->code) HD_PUSH(arena, out->files, module->path);
   for (uint32_t k = 0; program && k < program->kernels.count; k++)
     if (program->kernels.items[k].module == module_id)
       HD_PUSH(arena, b.kernels, &program->kernels.items[k]);
