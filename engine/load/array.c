@@ -7,13 +7,21 @@
 #include <string.h>
 
 #include "engine/ir/region.h"
+#include "engine/load/array_format.h"
 #include "kernels/element.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "long double must hold a u64");
 
+hd_status hd_array_check_raw(const hd_array *array, hd_type type, hd_error *err) {
+  hd_array_format format;
+  if (!array->is_for_bytes || type == HEDDLE_U8 || type == HEDDLE_I8) return HEDDLE_OK;
+  return hd_array_format_of(array->path, array->data, HD_ARRAY_READ, array->pos, &format, err);
+}
+
 hd_status hd_array_check(const hd_array *array, const heddle_buffer_info *buffer, hd_arena *arena,
                          hd_error *err) {
   const char *type = hd_type_name(buffer->type), *shape = hd_shape_format(&buffer->shape, arena);
+  HD_TRY(hd_array_check_raw(array, buffer->type, err));
   if (array->is_raw && array->data.size != buffer->bytes)
     return HD_INVALID(err, array->pos, "'%s' has %zu bytes, but '%s' is %s%s, which takes %zu",
                       array->path, array->data.size, buffer->name, type, shape, buffer->bytes);

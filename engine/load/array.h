@@ -9,7 +9,8 @@ typedef struct {
   const char *path;
   hd_pos pos;  // Where a graph names the file, if one does.
   hd_bytes data;
-  bool is_raw;  // The rest is known only for .npy.
+  bool is_for_bytes;  // It is in another format, and raw only by its name.
+  bool is_raw;        // The rest is known only for .npy.
   heddle_shape shape;
   char kind;  // NumPy's: 'b', 'i', 'u', 'f', 'c', or 'V' for the bits of bf16.
   uint32_t item_bytes;
@@ -19,7 +20,7 @@ typedef struct {
 // The `kind` of a file that holds the type.
 char hd_array_kind(hd_type type);
 
-// A path that ends in .npy is read as such, and any other as raw.
+// Reads a .npy or raw file, as hd_array_format_of decides.
 hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array *out,
                         hd_error *err);
 
@@ -27,7 +28,10 @@ hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array 
 hd_status hd_array_parse(const char *path, hd_bytes contents, hd_pos pos, hd_arena *arena,
                          hd_array *out, hd_error *err);
 
-// Checks that the array has the buffer's shape or, for a raw file, its size.
+// Refuses a file in another format that is named .raw, unless the buffer is one of bytes.
+hd_status hd_array_check_raw(const hd_array *array, hd_type type, hd_error *err);
+
+// Also checks that the array has the buffer's shape or, for a raw file, its size.
 hd_status hd_array_check(const hd_array *array, const heddle_buffer_info *buffer, hd_arena *arena,
                          hd_error *err);
 

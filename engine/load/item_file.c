@@ -87,6 +87,7 @@ hd_status hd_item_file_count(const hd_item_file *r, const heddle_buffer_info *bu
                              hd_arena *arena, uint64_t *count, hd_error *err) {
   const hd_array *file = &r->array, item = item_of(file);
   const char *type = hd_type_name(buffer->type), *shape = hd_shape_format(&buffer->shape, arena);
+  HD_TRY(hd_array_check_raw(file, buffer->type, err));
   if (count_items(file, buffer, count)) return HEDDLE_OK;
   if (file->is_raw)
     return HD_INVALID(err, HD_NOWHERE,
@@ -126,6 +127,7 @@ hd_status hd_item_file_read(hd_item_file *r, const heddle_buffer_info *buffer, u
                             void *data, size_t *changed, hd_error *err) {
   uint64_t count;
   *changed = 0;
+  HD_TRY(hd_array_check_raw(&r->array, buffer->type, err));
   if (!count_items(&r->array, buffer, &count) || index >= count)
     return HD_INVALID(err, HD_NOWHERE, "'%s' has no item %" PRIu64 " for '%s'", r->array.path,
                       index, buffer->name);

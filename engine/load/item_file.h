@@ -7,7 +7,7 @@
 
 typedef struct {
   int fd;
-  hd_array array;  // Its data has a size, and is not in memory.
+  hd_array array;  // Its data has a size, and only its start is in memory.
   uint64_t data_offset;
   // For a file that needs converting: one item as the file has it. In a column-major file an item
   // is spread all over, so `block` holds the items from `first` to `end`, as the file orders them.

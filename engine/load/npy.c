@@ -4,11 +4,10 @@
 
 #include "engine/base/text.h"
 #include "engine/load/array.h"
+#include "engine/load/array_format.h"
 
 static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_BYTES = 6, HEADER_ALIGNMENT = 64 };
-
-static bool is_npy(const char *path) { return hd_ends_with(path, ".npy"); }
 
 // The text after `'key':`, or "".
 static const char *value_of(const char *header, const char *key) {
@@ -106,12 +105,15 @@ static hd_status read_npy(hd_array *array, hd_arena *arena, hd_error *err) {
 
 hd_status hd_array_parse(const char *path, hd_bytes contents, hd_pos pos, hd_arena *arena,
                          hd_array *out, hd_error *err) {
-  *out = (hd_array){
-      .path = hd_strdup(arena, path), .pos = pos, .data = contents, .is_raw = !is_npy(path)};
-  if (hd_starts_with(out->data.data, "PK") && (is_npy(path) || hd_ends_with(path, ".npz")))
-    return HD_INVALID(err, pos, "'%s' is an .npz archive; save each array with numpy.save", path);
-  if (out->is_raw && hd_starts_with(out->data.data, MAGIC))
-    return HD_INVALID(err, pos, "'%s' is a NumPy file, so it must end in .npy", path);
+  hd_array_format format;
+  // The buffer is not known yet, so hd_array_check_raw has the last word.
+  HD_TRY(hd_array_format_of(path, contents, HD_ARRAY_READ_BYTES, pos, &format, err));
+  *out = (hd_array){.path = hd_strdup(arena, path),
+                    .pos = pos,
+                    .data = contents,
+                    .is_raw = format == HD_ARRAY_RAW};
+  out->is_for_bytes =
+      hd_array_format_of(path, contents, HD_ARRAY_READ, pos, &format, NULL) != HEDDLE_OK;
   return out->is_raw ? HEDDLE_OK : read_npy(out, arena, err);
 }
 
@@ -148,8 +150,10 @@ static hd_bytes widen_bf16(hd_bytes narrow, hd_arena *arena) {
 hd_status hd_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
                         hd_arena *arena, hd_error *err) {
   hd_bytes parts[2] = {{"", 0}, {data, buffer->bytes}};
-  bool widens = is_npy(path) && buffer->type == HEDDLE_BF16;
-  if (is_npy(path))
+  hd_array_format format;
+  HD_TRY(hd_array_format_of(path, (hd_bytes){0}, HD_ARRAY_WRITE, HD_NOWHERE, &format, err));
+  bool widens = format == HD_ARRAY_NPY && buffer->type == HEDDLE_BF16;
+  if (format == HD_ARRAY_NPY)
     parts[0] = npy_header(widens ? HEDDLE_F32 : buffer->type, &buffer->shape, arena);
   if (widens) parts[1] = widen_bf16(parts[1], arena);
   return hd_file_write(path, parts, 2, arena, err);

@@ -1,0 +1,27 @@
+// Whether an array file is NumPy's or raw. Raw elements have no mark of their own, so a file is raw
+// unless its name or its first bytes show another format.
+#ifndef HD_LOAD_ARRAY_FORMAT_H
+#define HD_LOAD_ARRAY_FORMAT_H
+
+#include "engine/base/file.h"
+
+typedef enum { HD_ARRAY_RAW, HD_ARRAY_NPY } hd_array_format;
+
+typedef enum {
+  HD_ARRAY_READ,
+  // For a buffer of u8 or i8, whose elements may be the bytes of any file. A name that ends in
+  // ".raw" says that they are, and then only a NumPy file is refused.
+  HD_ARRAY_READ_BYTES,
+  HD_ARRAY_WRITE,
+} hd_array_use;
+
+// How much of a file's start is looked at.
+enum { HD_ARRAY_FORMAT_BYTES = 4096 };
+
+// Fails at `pos` for any other format, with a message that names it and says what to do. Endings
+// compare without case. `first` is as much of the file's start as is at hand: with none the name
+// decides alone, and with few bytes fewer formats are known. No file is opened.
+hd_status hd_array_format_of(const char *path, hd_bytes first, hd_array_use use, hd_pos pos,
+                             hd_array_format *out, hd_error *err);
+
+#endif
