@@ -5,6 +5,7 @@
 
 heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source,
                       heddle_error **err) {
+  HD_USE_DEFAULT_MODES();
   hd_error cause = {0};
   hd_status status = hd_arena_run(work, context, kept, &cause);
   return hd_report(status, &cause, source, err);

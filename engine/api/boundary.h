@@ -1,15 +1,18 @@
-// What every public call does on its way in and out.
+// What every public call does on its way in and out. One that computes with floats or makes text
+// does so in hd_call, or after HD_USE_DEFAULT_MODES or HD_ENTER.
 #ifndef HD_API_BOUNDARY_H
 #define HD_API_BOUNDARY_H
 
 #include "engine/api/handles.h"
+#include "engine/base/forks.h"
+#include "engine/base/modes.h"
 
 // Turns *cause into the caller's error, clears it, and returns `status`. Its position is in
 // `source`, which may be NULL.
 heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *source,
                         heddle_error **err);
 
-// hd_arena_run, then hd_report.
+// hd_arena_run in the default modes, then hd_report.
 heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source,
                       heddle_error **err);
 
@@ -22,6 +25,15 @@ heddle_status hd_misuse(heddle_error **err, const char *call, const char *fault)
   } while (0)
 
 #define HD_REQUIRE_POINTERS(condition, err) HD_REQUIRE(condition, err, "an argument is NULL")
+
+// Starts a call on an exec or a stream. In the child of a fork, it would wait for ever for threads
+// and locks that only the parent has.
+#define HD_ENTER(object, err)                                                                \
+  HD_REQUIRE_POINTERS(object, err);                                                          \
+  HD_REQUIRE(                                                                                \
+      (object)->fork_count == hd_fork_count(), err,                                          \
+      "this process is the child of a fork, and cannot use its parent's execs and streams"); \
+  HD_USE_DEFAULT_MODES()
 
 // For structs that start with their size. Reading fails if the size was never set, or if the
 // caller's struct is newer than ours and uses a field that we do not have.

@@ -105,6 +105,7 @@ heddle_status heddle_builder_finish(const heddle_builder *builder, heddle_graph 
 
 const char *heddle_builder_format(heddle_builder *builder, const char *format, ...) {
   if (!builder || !format) return "";
+  HD_USE_DEFAULT_MODES();
   va_list args;
   va_start(args, format);
   size_t length = hd_print(NULL, 0, format, args);

@@ -98,7 +98,8 @@ static void offer(heddle_plugin *plugin, const heddle_external_kernel *kernel) {
   l->offers[wanted - l->graph->kernels.items] = given;
 }
 
-// Plans and execs outlive their graph, so the library is never unloaded.
+// Plans and execs outlive their graph, so the library is never unloaded. One that was linked with
+// -ffast-math turns on flush-to-zero as it loads, which ends with this call's modes.
 static hd_status open_plugin(const char *path, hd_arena *arena, void **entry, hd_error *err) {
   bool is_here = !strchr(path, '/') && (!*path || access(path, F_OK) == 0);
   void *library = dlopen(is_here ? hd_format(arena, "./%s", path) : path,
@@ -116,7 +117,8 @@ static hd_status load_plugin(void *context, hd_arena *arena, hd_error *err) {
   l->err = err;
   l->offers = HD_NEW_ARRAY(arena, heddle_external_kernel, l->graph->kernels.count);
   HD_TRY(open_plugin(l->path, arena, (void **)&entry, err));
-  int result = entry(&l->plugin);
+  int result;
+  HD_IN_CALLERS_MODES(result = entry(&l->plugin));
   if (l->status != HEDDLE_OK)
     return HD_FAIL(err, l->status, err->pos, "in plugin '%s': %s", l->path, hd_error_message(err));
   if (result) return HD_INVALID(err, HD_NOWHERE, "plugin '%s' returned %d", l->path, result);

@@ -5,13 +5,15 @@ struct heddle_memory {
   hd_arena *arena;
   const hd_backend *backend;
   hd_device device;
-  bool is_pinned;
+  bool is_pinned, is_cudas;
+  uint32_t fork_count;
   size_t bytes;
   void *data;
 };
 
 static void give_back(void *object) {
   const heddle_memory *memory = object;
+  if (memory->is_cudas && memory->fork_count != hd_fork_count()) return;
   memory->backend->give_back(&memory->device, memory->is_pinned, memory->data);
 }
 
@@ -33,6 +35,8 @@ heddle_status heddle_memory_create(const heddle_machine *machine, uint32_t devic
   heddle_memory wanted = {.backend = hd_backend_for(&machine->machine),
                           .device = machine->machine.devices[device],
                           .is_pinned = kind == HEDDLE_MEMORY_PINNED,
+                          .is_cudas = machine->machine.backend == HD_BACKEND_CUDA,
+                          .fork_count = hd_fork_count(),
                           .bytes = HD_MAX(bytes, 1)},
                 *made = &wanted;
   wanted.device.name = NULL;

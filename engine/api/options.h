@@ -3,13 +3,14 @@
 #define HD_API_OPTIONS_H
 
 #include "engine/api/handles.h"
+#include "engine/base/modes.h"
 
 // Copies them to *options, which NULL leaves as it is. Returns what is wrong with them, or NULL.
 const char *hd_read_options(const heddle_options *given, heddle_options *options);
 
 // Gives the caller a remark, if it asked for them.
 static inline void hd_notify(const heddle_options *options, const char *text) {
-  if (options->notice) options->notice(text, options->notice_user);
+  if (options->notice) HD_IN_CALLERS_MODES(options->notice(text, options->notice_user));
 }
 
 // Replaces *program by one whose buffers are as the options say.

@@ -68,11 +68,13 @@ typedef union {
 // Calls on one player never overlap, but for `await`. Only `create` may allocate from its arena.
 // Any call but `create` that fails with HEDDLE_INVALID has changed nothing.
 typedef struct {
+  void *default_stream;  // For a cue; NULL where there are no streams.
   // Runs the plan's setup too. The player lives until `arena` ends, and then waits for its work.
   hd_status (*create)(const hd_playbill *bill, const hd_layout *layout, hd_arena *arena,
                       void **player, hd_error *err);
   // Makes one of a port's copies, to or from the whole buffer at `host`, and waits for it. No
-  // replay may be running. `callers` is the memory of a port that is in place, else NULL.
+  // replay may be running. `callers` is the memory of a port that is in place, else NULL. It comes
+  // after any work of the default stream that may use either.
   hd_status (*copy)(void *player, uint32_t slot, const hd_host_copy *copy, char *callers,
                     char *host, bool to_device, hd_error *err);
   // Checks that a port can be bound to binding->memory, sets the kind, and takes what its copies

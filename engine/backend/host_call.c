@@ -1,5 +1,6 @@
 #include "engine/backend/host_call.h"
 
+#include <fenv.h>
 #include <string.h>
 
 static heddle_view describe_view(const hd_program *program, const hd_view *view) {
@@ -34,4 +35,13 @@ heddle_host_call hd_host_call_make(const hd_program *program, const hd_step *ste
   memcpy(call.grid, launch->grid, sizeof call.grid);
   memcpy(call.block, launch->block, sizeof call.block);
   return call;
+}
+
+int hd_host_call_run(heddle_host_function function, const heddle_host_call *call) {
+  femode_t before;
+  fegetmode(&before);
+  fesetmode(FE_DFL_MODE);
+  int result = function(call);
+  fesetmode(&before);
+  return result;
 }

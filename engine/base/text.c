@@ -1,27 +1,15 @@
 #include "engine/base/text.h"
 
 #include <inttypes.h>
-#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-// The C library formats and parses numbers by the thread's locale, which belongs to the program
-// that embeds us. glibc and musl hand out the "C" locale without allocating.
-static locale_t enter_c_locale(void) { return uselocale(newlocale(LC_ALL_MASK, "C", (locale_t)0)); }
-
-static void leave_c_locale(locale_t before) {
-  locale_t ours = uselocale(before);
-  if (ours != before && ours != LC_GLOBAL_LOCALE) freelocale(ours);
-}
-
 size_t hd_print(char *into, size_t capacity, const char *format, va_list args) {
   va_list copy;
   va_copy(copy, args);
-  locale_t before = enter_c_locale();
   int length = vsnprintf(into, capacity, format, copy);
-  leave_c_locale(before);
   va_end(copy);
   return length < 0 ? 0 : (size_t)length;
 }
@@ -168,9 +156,7 @@ bool hd_is_name(const char *string) {
 
 double hd_parse_double(const char *string, const char **end) {
   char *stop;
-  locale_t before = enter_c_locale();
   double value = strtod(string, &stop);
-  leave_c_locale(before);
   *end = stop;
   return value;
 }

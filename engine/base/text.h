@@ -1,4 +1,4 @@
-// Strings in an arena. Nothing here depends on the locale.
+// Strings in an arena. Numbers are read and written in the default modes; see modes.h.
 #ifndef HD_BASE_TEXT_H
 #define HD_BASE_TEXT_H
 
@@ -19,7 +19,7 @@ hd_text hd_text_new(hd_arena *arena);
 void hd_text_append(hd_text *text, const char *chars, size_t length);
 void hd_text_printf(hd_text *text, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-// vsnprintf in the "C" locale. It leaves `args` as it was, and a failure gives 0.
+// vsnprintf, but it leaves `args` as it was, and a failure gives 0.
 size_t hd_print(char *into, size_t capacity, const char *format, va_list args);
 
 char *hd_format(hd_arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -55,7 +55,7 @@ const char *hd_find_line(const char *text, uint32_t number);
 // Whether it is a C identifier.
 bool hd_is_name(const char *string);
 
-// strtod as in the "C" locale.
+// strtod, for a const string.
 double hd_parse_double(const char *string, const char **end);
 
 // Finds the name that a typo was meant to be. Zero it, set `typo`, and offer each candidate.

@@ -91,7 +91,7 @@ class Session {
   uint32_t Buffer(const std::string &name) const;
   uint32_t Scalar(const std::string &name) const;
   void Bind(const std::string &name, const void *memory, uint32_t slot = 0);
-  heddle_ticket Launch(uint32_t slot = 0, void *stream = nullptr);
+  heddle_ticket Launch(uint32_t slot = 0, void *stream = HEDDLE_NO_STREAM);
   void Wait(heddle_ticket ticket);
   heddle_counters Counters();
   std::string Notice();  // Empty where there is none.

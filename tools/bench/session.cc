@@ -80,7 +80,7 @@ void Session::Launch(cudaStream_t stream) { Call(heddle_launch, exec_.get(), 0, 
 
 void Session::Run() {
   heddle_ticket ticket = 0;
-  Call(heddle_launch, exec_.get(), 0, nullptr, &ticket);
+  Call(heddle_launch, exec_.get(), 0, HEDDLE_NO_STREAM, &ticket);
   Call(heddle_wait, exec_.get(), ticket, HEDDLE_FOREVER);
 }
 

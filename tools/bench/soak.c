@@ -144,7 +144,7 @@ static void replay(rig *r) {
   check(heddle_bind(r->exec, slot, r->x_id, r->bound->x[at], x_bytes(r), &err));
   if (copies)
     check(heddle_bind(r->exec, slot, r->y_id, r->bound->y[at], sizeof r->own.y[at], &err));
-  check(heddle_launch(r->exec, slot, NULL, &r->launched, &err));
+  check(heddle_launch(r->exec, slot, HEDDLE_NO_STREAM, &r->launched, &err));
   if (copies && at == 0) check(heddle_on_finish(r->exec, r->launched, count_call, r, &err));
   r->asked += copies && at == 0;
   for (uint32_t i = 0; i < count; i++) r->sum[i] = r->sum[i] * 3 + r->own.x[at][i] * gain;

@@ -87,7 +87,8 @@ static double compute_rate(const workload *w) {
   for (int t = 0; t < TRIES; t++) {
     heddle_ticket ticket;
     double start = now_s();
-    for (int i = 0; i < COUNT; i++) require(heddle_launch(exec, 0, NULL, &ticket, &err));
+    for (int i = 0; i < COUNT; i++)
+      require(heddle_launch(exec, 0, HEDDLE_NO_STREAM, &ticket, &err));
     require(heddle_wait(exec, ticket, HEDDLE_FOREVER, &err));
     rates[t] = COUNT / (now_s() - start);
   }

@@ -100,7 +100,8 @@ static void run(const heddle_plan *plan, heddle_exec *exec, frame *ring) {
       check(heddle_bind(exec, slot, echoes, f->echoes, sizeof f->echoes, &err));
       check(heddle_bind(exec, slot, power, f->power, sizeof f->power, &err));
       check(heddle_bind(exec, slot, detections, &f->detections, sizeof f->detections, &err));
-      check(heddle_launch(exec, slot, NULL, &tickets[slot], &err));
+      // NULL would put the frames in the order of the default stream, one at a time.
+      check(heddle_launch(exec, slot, HEDDLE_NO_STREAM, &tickets[slot], &err));
     }
     if (n >= SLOTS) report(&ring[(n - SLOTS) % RING], n - SLOTS);
   }

@@ -53,7 +53,8 @@ static hd_status transfer(heddle_exec *exec, uint32_t slot, uint32_t id, char *h
 
 heddle_status heddle_write(heddle_exec *exec, uint32_t slot, uint32_t buffer, const void *data,
                            size_t bytes, heddle_error **err) {
-  HD_REQUIRE_POINTERS(exec && (data || !bytes), err);
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(data || !bytes, err);
   hd_error cause = {0};
   return hd_report(transfer(exec, slot, buffer, (char *)data, bytes, true, &cause), &cause,
                    &exec->program->source, err);
@@ -61,7 +62,8 @@ heddle_status heddle_write(heddle_exec *exec, uint32_t slot, uint32_t buffer, co
 
 heddle_status heddle_read(heddle_exec *exec, uint32_t slot, uint32_t buffer, void *data,
                           size_t bytes, heddle_error **err) {
-  HD_REQUIRE_POINTERS(exec && (data || !bytes), err);
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(data || !bytes, err);
   hd_error cause = {0};
   return hd_report(transfer(exec, slot, buffer, data, bytes, false, &cause), &cause,
                    &exec->program->source, err);
@@ -110,7 +112,8 @@ static hd_status bind(heddle_exec *exec, uint32_t slot, uint32_t id, char *memor
 
 heddle_status heddle_bind(heddle_exec *exec, uint32_t slot, uint32_t buffer, const void *memory,
                           size_t bytes, heddle_error **err) {
-  HD_REQUIRE_POINTERS(exec && (memory || !bytes), err);
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(memory || !bytes, err);
   hd_error cause = {0};
   return hd_report(bind(exec, slot, buffer, (char *)memory, bytes, &cause), &cause,
                    &exec->program->source, err);
@@ -130,7 +133,8 @@ static hd_status set_scalar(heddle_exec *exec, uint32_t id, const void *value, s
 
 heddle_status heddle_set(heddle_exec *exec, uint32_t scalar, const void *value, size_t bytes,
                          heddle_error **err) {
-  HD_REQUIRE_POINTERS(exec && value, err);
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(value, err);
   hd_error cause = {0};
   return hd_report(set_scalar(exec, scalar, value, bytes, &cause), &cause, NULL, err);
 }

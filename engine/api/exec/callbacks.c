@@ -95,7 +95,8 @@ static hd_status add(heddle_exec *exec, request wanted, hd_error *err) {
 
 heddle_status heddle_on_finish(heddle_exec *exec, heddle_ticket ticket,
                                heddle_finish_function function, void *user, heddle_error **err) {
-  HD_REQUIRE_POINTERS(exec && function, err);
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(function, err);
   HD_REQUIRE(ticket <= exec->counters.launched, err, "this exec gave no such ticket");
   hd_error cause = {0};
   request wanted = {.ticket = ticket, .function = function, .user = user};

@@ -63,12 +63,15 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   const hd_program *program = bill.plan->program;
   heddle_exec *exec = call->made = HD_NEW(arena, heddle_exec);
   hd_arena_defer(arena, clear_error, &exec->failure);
+  exec->fork_count = hd_fork_count();
   exec->plan = call->plan;
   exec->program = program;
   exec->backend = hd_backend_for(&bill.plan->machine);
   exec->scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count);
   for (uint32_t i = 0; i < program->scalars.count; i++)
     exec->scalars[i] = program->scalars.items[i].init;
+  for (uint32_t k = 0; k < program->kernels.count; k++)
+    exec->has_external_kernels |= program->kernels.items[k].form != HD_FORM_COMPILED;
   HD_TRY(avoid_bad_links(exec, arena, &bill, err));
   exec->played = bill.plan->machine.backend == HD_BACKEND_CUDA ? bill.launched : bill.plan;
   exec->layout = hd_lay_out(bill.plan, heddle_plan_slot_count(call->plan), arena);
@@ -107,7 +110,7 @@ heddle_status heddle_exec_create(const heddle_plan *plan, heddle_exec **out, hed
 const char *heddle_exec_notice(const heddle_exec *exec) { return exec ? exec->notice : NULL; }
 
 void heddle_exec_destroy(heddle_exec *exec) {
-  if (!exec) return;
+  if (!exec || exec->fork_count != hd_fork_count()) return;
   hd_callbacks_destroy(exec->callbacks);
   hd_arena_destroy(exec->arena);
 }

@@ -27,13 +27,20 @@ hd_status hd_exec_check_slot(const heddle_exec *exec, uint32_t slot, hd_error *e
                     count);
 }
 
+// A replay that can reach none of the caller's memory has nothing to be ordered with, which spares
+// it the events. An external kernel may reach any, through `user` or the program's variables.
+static void *choose_stream(const heddle_exec *exec, const hd_cue *cue, void *given) {
+  if (given) return given == HEDDLE_NO_STREAM ? NULL : given;
+  return cue->bindings || exec->has_external_kernels ? exec->backend->default_stream : NULL;
+}
+
 static hd_status launch(heddle_exec *exec, uint32_t slot, void *stream, hd_error *err) {
   heddle_counters *counters = &exec->counters;
   HD_TRY(hd_exec_check_slot(exec, slot, err));
   HD_TRY(hd_exec_check_alive(exec, err));
-  hd_cue cue = {
-      .replay = counters->launched + 1, .slot = slot, .scalars = exec->scalars, .stream = stream};
+  hd_cue cue = {.replay = counters->launched + 1, .slot = slot, .scalars = exec->scalars};
   HD_TRY(hd_bindings_fill_cue(&exec->bindings, counters->finished, &cue, err));
+  cue.stream = choose_stream(exec, &cue, stream);
   uint64_t start_ns = hd_now_ns();
   HD_TRY(hd_exec_note(exec, exec->backend->launch(exec->player, &cue, err), true, err));
   hd_bindings_note_launch(&exec->bindings, &cue);
@@ -46,7 +53,7 @@ static hd_status launch(heddle_exec *exec, uint32_t slot, void *stream, hd_error
 
 heddle_status heddle_launch(heddle_exec *exec, uint32_t slot, void *stream, heddle_ticket *ticket,
                             heddle_error **err) {
-  HD_REQUIRE_POINTERS(exec, err);
+  HD_ENTER(exec, err);
   hd_error cause = {0};
   if (exec->has_ranges) hd_range_open("launch", exec->counters.launched + 1);
   hd_status status = launch(exec, slot, stream, &cause);
@@ -65,7 +72,7 @@ hd_status hd_exec_wait(heddle_exec *exec, uint64_t replay, uint64_t timeout_ns, 
 
 heddle_status heddle_wait(heddle_exec *exec, heddle_ticket ticket, uint64_t timeout_ns,
                           heddle_error **err) {
-  HD_REQUIRE_POINTERS(exec, err);
+  HD_ENTER(exec, err);
   heddle_counters *counters = &exec->counters;
   HD_REQUIRE(ticket <= counters->launched, err, "this exec gave no such ticket");
   hd_error cause = {0};

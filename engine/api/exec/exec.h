@@ -12,6 +12,7 @@ enum { HD_TIMED_COUNT = 256 };
 
 struct heddle_exec {
   hd_arena *arena;
+  uint32_t fork_count;
   const heddle_plan *plan;
   const hd_program *program;
   const hd_backend *backend;
@@ -22,7 +23,7 @@ struct heddle_exec {
   hd_value *scalars;
   const char *notice;
   const hd_stamps *stamps;  // NULL unless it is traced.
-  bool has_ranges;
+  bool has_ranges, has_external_kernels;
   struct hd_callbacks *callbacks;  // NULL until the first.
   bool has_failed;                 // Then it can only be destroyed...
   hd_error failure;                // ...because of this.
@@ -43,7 +44,7 @@ hd_status hd_exec_check_alive(const heddle_exec *exec, hd_error *err);
 hd_status hd_exec_note(heddle_exec *exec, hd_status status, bool has_begun, const hd_error *err);
 hd_status hd_exec_wait(heddle_exec *exec, uint64_t replay, uint64_t timeout_ns, hd_error *err);
 
-// Between port `id` and host memory. It waits for the replays launched so far.
+// Between port `id` and the caller's memory. It waits for the replays launched so far.
 hd_status hd_exec_copy(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, bool to_device,
                        hd_error *err);
 

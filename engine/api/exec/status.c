@@ -6,7 +6,8 @@
 
 heddle_status heddle_exec_counters(const heddle_exec *exec, heddle_counters *counters,
                                    heddle_error **err) {
-  HD_REQUIRE_POINTERS(exec && counters, err);
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(counters, err);
   const hd_latencies *latencies = &exec->latencies;
   heddle_counters ours = exec->counters;
   ours.latency_count = latencies->count;
@@ -63,7 +64,8 @@ static hd_status describe_pending(void *context, hd_arena *arena, hd_error *err)
 
 heddle_status heddle_exec_pending(heddle_exec *exec, char **out, heddle_error **err) {
   if (out) *out = NULL;
-  HD_REQUIRE_POINTERS(exec && out, err);
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(out, err);
   pending_call call = {exec, NULL};
   heddle_status status = hd_call(describe_pending, &call, NULL, &exec->program->source, err);
   *out = call.made;

@@ -42,7 +42,8 @@ static hd_status write_trace(void *context, hd_arena *arena, hd_error *err) {
 heddle_status heddle_exec_trace(heddle_exec *exec, char **out, uint64_t *left_out,
                                 heddle_error **err) {
   if (out) *out = NULL;
-  HD_REQUIRE_POINTERS(exec && out, err);
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(out, err);
   HD_REQUIRE(exec->stamps, err, "the exec was not made by heddle_exec_create_traced");
   trace_call call = {.exec = exec};
   heddle_status status = hd_call(write_trace, &call, NULL, &exec->program->source, err);

@@ -148,6 +148,7 @@ static void open_lock(heddle_stream *s, hd_arena *arena) {
 static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   maker *m = context;
   heddle_stream *s = m->made = HD_NEW(arena, heddle_stream);
+  s->fork_count = hd_fork_count();
   m->arena = arena;
   m->err = err;
   open_lock(s, arena);
@@ -205,5 +206,5 @@ const heddle_plan *heddle_stream_plan(const heddle_stream *stream) {
 }
 
 void heddle_stream_destroy(heddle_stream *stream) {
-  if (stream) hd_arena_destroy(stream->arena);
+  if (stream && stream->fork_count == hd_fork_count()) hd_arena_destroy(stream->arena);
 }

@@ -125,8 +125,9 @@ static heddle_status leave(heddle_stream *s, hd_status status, hd_error *cause,
 
 heddle_status heddle_stream_poll(heddle_stream *stream, uint32_t wanted, uint64_t timeout_ns,
                                  uint32_t *ready, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && ready, err);
-  *ready = 0;
+  if (ready) *ready = 0;
+  HD_ENTER(stream, err);
+  HD_REQUIRE_POINTERS(ready, err);
   HD_REQUIRE(wanted & HEDDLE_STREAM_ANY && wanted < DRAINED, err, "there is no such event");
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
@@ -143,7 +144,7 @@ static hd_status limit(heddle_stream *s, uint64_t count, hd_error *err) {
 }
 
 heddle_status heddle_stream_limit(heddle_stream *stream, uint64_t count, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream, err);
+  HD_ENTER(stream, err);
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
   return leave(stream, limit(stream, count, &cause), &cause, err);
@@ -163,7 +164,8 @@ static hd_status acquire(heddle_stream *s, uint64_t timeout_ns, heddle_stream_it
 
 heddle_status heddle_stream_acquire(heddle_stream *stream, uint64_t timeout_ns,
                                     heddle_stream_item *item, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && item, err);
+  HD_ENTER(stream, err);
+  HD_REQUIRE_POINTERS(item, err);
   HD_REQUIRE(hd_has_size(item), err, "the item's `size` is not set");
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
@@ -180,7 +182,7 @@ static hd_status launch(heddle_stream *s, hd_graph_copy *copy, hd_result *result
                   err));
   }
   result->start_ns = hd_now_ns();
-  return note(s, copy, heddle_launch(copy->exec, slot, NULL, NULL, &made), &made, err);
+  return note(s, copy, heddle_launch(copy->exec, slot, HEDDLE_NO_STREAM, NULL, &made), &made, err);
 }
 
 static hd_status submit(heddle_stream *s, hd_error *err) {
@@ -202,7 +204,7 @@ static hd_status submit(heddle_stream *s, hd_error *err) {
 }
 
 heddle_status heddle_stream_submit(heddle_stream *stream, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream, err);
+  HD_ENTER(stream, err);
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
   return leave(stream, submit(stream, &cause), &cause, err);
@@ -229,7 +231,8 @@ static hd_status collect(heddle_stream *s, uint64_t timeout_ns, heddle_stream_it
 
 heddle_status heddle_stream_collect(heddle_stream *stream, uint64_t timeout_ns,
                                     heddle_stream_item *item, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && item, err);
+  HD_ENTER(stream, err);
+  HD_REQUIRE_POINTERS(item, err);
   HD_REQUIRE(hd_has_size(item), err, "the item's `size` is not set");
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
@@ -260,7 +263,8 @@ static hd_status transfer(heddle_stream *s, uint32_t id, void *data, size_t byte
 
 heddle_status heddle_stream_write(heddle_stream *stream, uint32_t buffer, const void *data,
                                   size_t bytes, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && (data || !bytes), err);
+  HD_ENTER(stream, err);
+  HD_REQUIRE_POINTERS(data || !bytes, err);
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
   return leave(stream, transfer(stream, buffer, (void *)data, bytes, true, &cause), &cause, err);
@@ -268,7 +272,8 @@ heddle_status heddle_stream_write(heddle_stream *stream, uint32_t buffer, const 
 
 heddle_status heddle_stream_read(heddle_stream *stream, uint32_t buffer, void *data, size_t bytes,
                                  heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && (data || !bytes), err);
+  HD_ENTER(stream, err);
+  HD_REQUIRE_POINTERS(data || !bytes, err);
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
   return leave(stream, transfer(stream, buffer, data, bytes, false, &cause), &cause, err);
@@ -285,7 +290,8 @@ static hd_status set(heddle_stream *s, uint32_t scalar, const void *value, size_
 
 heddle_status heddle_stream_set(heddle_stream *stream, uint32_t scalar, const void *value,
                                 size_t bytes, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && value, err);
+  HD_ENTER(stream, err);
+  HD_REQUIRE_POINTERS(value, err);
   hd_error cause = {0};
   pthread_mutex_lock(&stream->lock);
   return leave(stream, set(stream, scalar, value, bytes, &cause), &cause, err);

@@ -3,7 +3,8 @@
 
 heddle_status heddle_stream_describe(heddle_stream *stream, heddle_stream_info *info,
                                      heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && info, err);
+  HD_ENTER(stream, err);
+  HD_REQUIRE_POINTERS(info, err);
   pthread_mutex_lock(&stream->lock);
   heddle_stream_info ours = {.mode = stream->plans.mode,
                              .reason = stream->plans.reason,
@@ -34,7 +35,8 @@ static double planned_share(const hd_plan *plan, uint32_t device) {
 
 heddle_status heddle_stream_device(heddle_stream *stream, uint32_t device,
                                    heddle_stream_share *share, heddle_error **err) {
-  HD_REQUIRE_POINTERS(stream && share, err);
+  HD_ENTER(stream, err);
+  HD_REQUIRE_POINTERS(share, err);
   HD_REQUIRE(device < stream->device_count, err, "there is no such device");
   heddle_stream_share ours = {0};
   pthread_mutex_lock(&stream->lock);

@@ -45,6 +45,7 @@ typedef struct {
 
 struct heddle_stream {
   hd_arena *arena;
+  uint32_t fork_count;
   hd_stream_plans plans;
   const hd_program *program;
   uint32_t device_count;

@@ -12,7 +12,7 @@ static hd_status replay(heddle_exec *exec, hd_replay_budget budget, double *fast
   for (uint32_t r = 0; r < budget.most; r++) {
     heddle_ticket ticket;
     uint64_t start_ns = hd_now_ns();
-    HD_TRY(heddle_launch(exec, 0, NULL, &ticket, err));
+    HD_TRY(heddle_launch(exec, 0, HEDDLE_NO_STREAM, &ticket, err));
     HD_TRY(heddle_wait(exec, ticket, HEDDLE_FOREVER, err));
     double ns = fmax((double)(hd_now_ns() - start_ns), 1);
     *fastest_ns = fmin(*fastest_ns, ns);

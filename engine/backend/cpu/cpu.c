@@ -171,7 +171,9 @@ static hd_status check_failure(const player *p, hd_error *err) {
 
 static hd_status launch(void *object, const hd_cue *cue, hd_error *err) {
   player *p = object;
-  if (cue->stream) return HD_INVALID(err, HD_NOWHERE, "cpu devices have no streams; pass NULL");
+  if (cue->stream)
+    return HD_INVALID(err, HD_NOWHERE,
+                      "cpu devices have no streams; pass NULL or HEDDLE_NO_STREAM");
   HD_TRY(check_failure(p, err));
   if (cue->replay > HD_QUEUE_LENGTH)
     hd_cpu_wait(&p->shared, cue->replay - HD_QUEUE_LENGTH, UINT64_MAX);

@@ -44,7 +44,7 @@ hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *
 static int call_host_function(const hd_kernel *kernel, hd_job *job, const hd_value *scalars,
                               const hd_registers *registers) {
   hd_arguments_update(&job->arguments, scalars, registers);
-  return kernel->host(job->host_call);
+  return hd_host_call_run(kernel->host, job->host_call);
 }
 
 // A reduction's further targets go last, since they may overwrite what it reads.

@@ -5,7 +5,8 @@
 // runs as a host function.
 //
 // The functions must not throw, nor call Heddle on the exec that calls them. They, and `user`,
-// must outlive the execs.
+// must outlive the execs. A host function starts in the default floating-point modes. The others
+// run in those of the thread that called Heddle.
 #ifndef HEDDLE_EXTERNAL_H
 #define HEDDLE_EXTERNAL_H
 
@@ -50,6 +51,7 @@ typedef struct heddle_external_kernel {
   // These may be NULL. heddle_exec_create calls `setup` once for each node that has `enqueue`,
   // outside any capture, to make handles and descriptors. It must not use the buffers. If it
   // returns 0, *state becomes that node's call->state, and goes to `teardown` when the exec ends.
+  // Work that it puts on the default stream is waited for.
   int (*setup)(const heddle_host_call *call, void **state);
   void (*teardown)(void *state, void *user);
 } heddle_external_kernel;

@@ -14,6 +14,10 @@
 //              never change. An enum may gain values.
 //   Threads    Graphs, machines and plans may be read by several threads at once. An exec
 //              serves one thread at a time.
+//   Modes      No result or text depends on the thread's floating-point modes or its locale, and a
+//              call leaves both as they were.
+//   fork       In the child, every call on an exec or a stream of the parent's is HEDDLE_INVALID,
+//              and destroying one does nothing. Graphs, machines and plans can still be used.
 #ifndef HEDDLE_HEDDLE_H
 #define HEDDLE_HEDDLE_H
 
@@ -222,13 +226,14 @@ HEDDLE_CALL heddle_exec_create(const heddle_plan *plan, heddle_exec **out, heddl
 // It lives as long as the exec.
 HEDDLE_API const char *heddle_exec_notice(const heddle_exec *exec);
 
-// Gives an input or a state buffer a new value, whole, from host memory.
-// Waits for the replays launched so far.
+// Gives an input or a state buffer a new value, whole, from host or GPU memory. Waits for the
+// replays launched so far. Where the buffer is in place, or `data` is pinned, managed or a GPU's,
+// it also waits for CUDA's default stream, as cudaMemcpy does.
 HEDDLE_CALL heddle_write(heddle_exec *exec, uint32_t slot, uint32_t buffer, const void *data,
                          size_t bytes, heddle_error **err);
 
-// Copies an output or a state buffer, whole, to host memory.
-// Waits for the replays launched so far. Before the first, an output has its initial value.
+// Copies an output or a state buffer, whole, to host or GPU memory. It waits as heddle_write does.
+// Before the first replay, an output has its initial value.
 HEDDLE_CALL heddle_read(heddle_exec *exec, uint32_t slot, uint32_t buffer, void *data, size_t bytes,
                         heddle_error **err);
 
@@ -255,12 +260,18 @@ HEDDLE_CALL heddle_set(heddle_exec *exec, uint32_t scalar, const void *value, si
 // An exec's replays are numbered from 1. Ticket 0 has always finished.
 typedef uint64_t heddle_ticket;
 
+// For heddle_launch: the replay is ordered with no stream of the caller's.
+#define HEDDLE_NO_STREAM ((void *)-1)  // NOLINT(performance-no-int-to-ptr)
+
 // Queues one replay, after those launched before it. It allocates nothing, and blocks only while
 // the devices' queues are full, or until the last condition that the host has to decide, as for a
 // `while` that spans GPUs. *ticket, where not NULL, is that of the latest replay that was queued.
 //
-// `stream` is NULL, or a cudaStream_t of the first device: the replay then runs after the stream's
-// earlier work and before its later work. Name the default stream as cudaStreamLegacy.
+// The replay runs after the earlier work of `stream`, a cudaStream_t of the first device, and
+// before its later work. NULL is CUDA's default stream, on each GPU that the exec uses; it costs
+// nothing where the slot has no bound memory and the graph no external kernel. With
+// HEDDLE_NO_STREAM, the caller sees to it that bound memory is ready, and replays in different
+// slots can overlap.
 HEDDLE_CALL heddle_launch(heddle_exec *exec, uint32_t slot, void *stream, heddle_ticket *ticket,
                           heddle_error **err);
 

@@ -120,7 +120,8 @@ HEDDLE_CALL heddle_stream_poll(heddle_stream *stream, uint32_t wanted, uint64_t 
 HEDDLE_CALL heddle_stream_acquire(heddle_stream *stream, uint64_t timeout_ns,
                                   heddle_stream_item *item, heddle_error **err);
 
-// Launches the acquired item. Its memory is no longer the caller's.
+// Launches the acquired item, with no regard to any CUDA stream: copies into its memory must have
+// finished. That memory is no longer the caller's.
 HEDDLE_CALL heddle_stream_submit(heddle_stream *stream, heddle_error **err);
 
 // Waits for the next result in order. Its memory is the caller's until another has been collected.
