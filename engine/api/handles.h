@@ -19,6 +19,7 @@ struct heddle_machine {
   const char *notice;
   pthread_t waker;
   bool is_waking;
+  uint32_t wakers_fork_count;
 };
 
 struct heddle_plan {
