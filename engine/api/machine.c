@@ -181,11 +181,13 @@ static void *wake(void *ordinal) {
 
 void heddle_machine_wake(heddle_machine *machine) {
   if (!machine || machine->is_waking || machine->machine.backend != HD_BACKEND_CUDA) return;
+  machine->wakers_fork_count = hd_fork_count();
   machine->is_waking =
       pthread_create(&machine->waker, NULL, wake, &machine->machine.devices[0].ordinal) == 0;
 }
 
 void heddle_machine_destroy(heddle_machine *machine) {
-  if (machine && machine->is_waking) pthread_join(machine->waker, NULL);
+  if (machine && machine->is_waking && machine->wakers_fork_count == hd_fork_count())
+    pthread_join(machine->waker, NULL);
   if (machine) hd_arena_destroy(machine->arena);
 }

@@ -88,6 +88,7 @@ gtest(
     name = "backend_test",
     srcs = [
         "binding_test.cc",
+        "default_stream_test.cc",
         "failures_test.cc",
         "libraries_test.cc",
         "ordering_test.cc",

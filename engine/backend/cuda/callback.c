@@ -1,6 +1,7 @@
 // A node whose callback puts work on the stream. It is first captured alone, into a graph that is
 // only looked at: a mistake then breaks nothing else, and the error can name the node.
 #include "engine/backend/cuda/external.h"
+#include "engine/base/modes.h"
 
 static heddle_host_call call_of(const hd_cuda_player *p, const hd_cuda_step *ready) {
   heddle_host_call call = hd_cuda_external_of(p, ready->step)->call;
@@ -17,7 +18,8 @@ static hd_status restore_context(hd_cuda_player *p, const hd_step *step, hd_erro
 
 hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
   heddle_host_call call = call_of(p, ready);
-  int result = hd_cuda_external_of(p, ready->step)->kernel->gpu.enqueue(&call);
+  int result;
+  HD_IN_CALLERS_MODES(result = hd_cuda_external_of(p, ready->step)->kernel->gpu.enqueue(&call));
   HD_TRY(restore_context(p, ready->step, err));
   if (!result) return HEDDLE_OK;
   if (!p->is_made) return HD_INVALID(err, HD_NOWHERE, "its callback returned %d", result);
@@ -27,10 +29,15 @@ hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_step *ready, hd_err
 static hd_status set_up(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
   hd_cuda_external *node = hd_cuda_external_of(p, ready->step);
   heddle_host_call call = call_of(p, ready);
-  int result = node->kernel->gpu.setup ? node->kernel->gpu.setup(&call, &node->call.state) : 0;
+  const hd_gpu_functions *gpu = &node->kernel->gpu;
+  int result = 0;
+  if (gpu->setup) HD_IN_CALLERS_MODES(result = gpu->setup(&call, &node->call.state));
   node->is_set_up = !result;
   HD_TRY(restore_context(p, ready->step, err));
-  return result ? HD_INVALID(err, HD_NOWHERE, "its setup returned %d", result) : HEDDLE_OK;
+  if (result) return HD_INVALID(err, HD_NOWHERE, "its setup returned %d", result);
+  // A plain cudaMemset or cudaMemcpy may return before it has happened.
+  if (gpu->setup) HD_CUDA(p->cuda, err, cudaStreamSynchronize, cudaStreamLegacy);
+  return HEDDLE_OK;
 }
 
 // ---- The trial

@@ -3,6 +3,7 @@
 #include "engine/backend/cuda/cuda.h"
 
 #include "engine/backend/cuda/bound_copies.h"
+#include "engine/backend/cuda/callers_stream.h"
 #include "engine/backend/cuda/completion.h"
 #include "engine/backend/cuda/copies.h"
 #include "engine/backend/cuda/diagnosis.h"
@@ -17,10 +18,16 @@ static hd_status leave(hd_cuda_player *p, CUcontext callers, hd_status status, h
   return hd_cuda_leave(p, callers, status);
 }
 
-static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *device, char *host,
-                          bool to_device, hd_error *err) {
-  uint32_t d = what->use->device;
-  if (d >= HD_HOST) {
+// No work on a stream can still be using pageable memory.
+static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *device,
+                          bool is_in_place, char *host, bool to_device, hd_error *err) {
+  bool is_pageable;
+  int ordinal;
+  HD_TRY(hd_cuda_use_context(p, p->primary, err));
+  HD_TRY(hd_cuda_find_memory(p, host, &is_pageable, &ordinal, err));
+  if (is_in_place || !is_pageable) HD_TRY(hd_cuda_drain_default_stream(p, ordinal, err));
+  uint32_t d = what->use->device < HD_HOST ? what->use->device : p->lead;
+  if (what->use->device >= HD_HOST && ordinal < 0) {
     hd_host_copy_run(what, device, host, to_device);
     return HEDDLE_OK;
   }
@@ -41,7 +48,7 @@ static hd_status copy(void *player, uint32_t slot, const hd_host_copy *what, cha
       in_place ? in_place + what->host_offset : hd_use_pointer(what->use, p->slots[slot].bases);
   CUcontext callers;
   HD_TRY(hd_cuda_enter(p, &callers, err));
-  return leave(p, callers, copy_now(p, what, device, host, to_device, err), err);
+  return leave(p, callers, copy_now(p, what, device, in_place != NULL, host, to_device, err), err);
 }
 
 static hd_status bind_now(hd_cuda_player *p, uint32_t slot, uint32_t port, hd_binding *binding,
@@ -90,7 +97,8 @@ static hd_status fetch_stamps(void *p, hd_error *err) {
 
 static const char *notice(const void *p) { return ((const hd_cuda_player *)p)->notice; }
 
-const hd_backend hd_cuda_backend = {.create = hd_cuda_create,
+const hd_backend hd_cuda_backend = {.default_stream = cudaStreamLegacy,
+                                    .create = hd_cuda_create,
                                     .copy = copy,
                                     .bind = bind,
                                     .launch = launch,

@@ -8,6 +8,7 @@
 #include "engine/backend/cuda/kernels.h"
 #include "engine/backend/host_call.h"
 #include "engine/base/images.h"
+#include "engine/base/modes.h"
 #include "engine/ir/signature.h"
 
 hd_status hd_cuda_check_externals(const hd_plan *plan, hd_error *err) {
@@ -108,7 +109,7 @@ void hd_cuda_release_externals(hd_cuda_player *p) {
     const hd_cuda_external *node = p->externals->all.items[i];
     if (!node->is_set_up || !node->kernel->gpu.teardown) continue;
     (void)hd_cuda_use(p, node->step->device, NULL);
-    node->kernel->gpu.teardown(node->call.state, node->call.user);
+    HD_IN_CALLERS_MODES(node->kernel->gpu.teardown(node->call.state, node->call.user));
     (void)hd_cuda_reread_context(p, NULL);
   }
   if (p->externals->pinned) p->cuda->cudaFreeHost(p->externals->pinned);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "engine/backend/cuda/external.h"
+#include "engine/backend/host_call.h"
 
 // One node in one slot.
 typedef struct hd_cuda_frame {
@@ -107,7 +108,7 @@ hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_step *ready, hd_
 static void run(void *object) {
   const frame *f = object;
   if (hd_has_failed(f->failure)) return;
-  int result = f->node->kernel->host(&f->call);
+  int result = hd_host_call_run(f->node->kernel->host, &f->call);
   if (result) hd_failure_note(f->failure, f->node->step->tasks.items[0], result);
 }
 

@@ -24,6 +24,15 @@ static hd_status locate(const hd_cuda_table *cuda, const void *memory, whereabou
   return HEDDLE_OK;
 }
 
+hd_status hd_cuda_find_memory(const hd_cuda_player *p, const void *memory, bool *is_pageable,
+                              int *ordinal, hd_error *err) {
+  whereabouts w;
+  HD_TRY(locate(p->cuda, memory, &w, err));
+  *is_pageable = !w.type;
+  *ordinal = w.type == CU_MEMORYTYPE_DEVICE && !w.is_managed ? w.ordinal : -1;
+  return HEDDLE_OK;
+}
+
 static const char *describe(const whereabouts *w) {
   return w->is_managed                     ? "managed memory"
          : w->type == CU_MEMORYTYPE_DEVICE ? "a GPU's memory"

@@ -4,6 +4,10 @@
 
 #include "engine/backend/cuda/player.h"
 
+// *ordinal is that of the GPU whose own memory it is, or -1 for any that the host can reach.
+hd_status hd_cuda_find_memory(const hd_cuda_player *p, const void *memory, bool *is_pageable,
+                              int *ordinal, hd_error *err);
+
 // Finds the kind of a binding, or refuses it.
 hd_status hd_cuda_classify(const hd_cuda_player *p, const hd_port *port, hd_binding *binding,
                            hd_error *err);

@@ -4,7 +4,7 @@
 //   Making a player      lifetime, links, devices, steps, arg_tables, capture, conditionals
 //   The kinds of step    kernels, admit, variables, copies, calls, gemm, fft, libraries, external,
 //                        callback, host_functions
-//   A replay             replay, choices, bound_copies, completion
+//   A replay             replay, callers_stream, choices, bound_copies, completion
 //   Reporting            diagnosis, tracing
 //
 // cuda.c has the entry points, memory.c looks at the caller's memory, and table.h lists the calls.

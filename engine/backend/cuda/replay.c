@@ -6,6 +6,7 @@
 
 #include "engine/backend/cuda/arg_tables.h"
 #include "engine/backend/cuda/bound_copies.h"
+#include "engine/backend/cuda/callers_stream.h"
 #include "engine/backend/cuda/choices.h"
 #include "engine/backend/cuda/completion.h"
 #include "engine/backend/cuda/diagnosis.h"
@@ -155,24 +156,6 @@ static hd_status launch_block(hd_cuda_player *p, uint32_t id, bool holds, hd_err
   return has_failed ? hd_fail_at_max(p->plan, id, err) : HEDDLE_OK;
 }
 
-// A stream that will not do is refused before anything is queued.
-static hd_status record_on_callers_stream(hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
-  enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
-  HD_TRY(hd_cuda_use_context(p, p->primary, err));
-  cudaError_t result =
-      p->cuda->cudaStreamGetCaptureInfo(callers, &capture, NULL, NULL, NULL, NULL, NULL);
-  if (!result && capture == cudaStreamCaptureStatusNone)
-    result = p->cuda->cudaEventRecordWithFlags(p->callers_event, callers, cudaEventRecordDefault);
-  hd_status status =
-      result ? hd_cuda_fail(p->cuda, result, "following the stream", err) : HEDDLE_OK;
-  if (capture != cudaStreamCaptureStatusNone || result == cudaErrorStreamCaptureImplicit)
-    return HD_INVALID(err, HD_NOWHERE, "the stream is being captured, and a replay cannot be");
-  if (result == cudaErrorInvalidResourceHandle)
-    return HD_INVALID(err, HD_NOWHERE, "the stream is not one of the primary context of GPU %d",
-                      p->plan->machine.devices[0].ordinal);
-  return status;
-}
-
 static hd_status hold_devices(hd_cuda_player *p, const hd_cue *cue, hd_error *err) {
   if (!cue->stream && cue->follows <= p->finished) return HEDDLE_OK;
   HD_FOR_BITS (d, p->open_devices) {
@@ -182,15 +165,9 @@ static hd_status hold_devices(hd_cuda_player *p, const hd_cue *cue, hd_error *er
   return HEDDLE_OK;
 }
 
-static hd_status hold_callers_stream(hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
-  HD_TRY(hd_cuda_mark_latest(p, err));
-  HD_TRY(hd_cuda_use_context(p, p->primary, err));
-  return hd_cuda_follow_replay(p, callers, p->launched, err);
-}
-
 hd_status hd_cuda_launch(hd_cuda_player *p, const hd_cue *cue, hd_error *err) {
   HD_TRY(hd_cuda_check_reports(p, err));
-  if (cue->stream) HD_TRY(record_on_callers_stream(p, cue->stream, err));
+  if (cue->stream) HD_TRY(hd_cuda_record_callers_stream(p, cue->stream, err));
   HD_TRY(hd_cuda_mark_latest(p, err));
   if (cue->has_copies && !p->first_with_copies) p->first_with_copies = cue->replay;
   if (p->first_with_copies && cue->replay >= p->first_with_copies + HD_END_EVENT_COUNT)
@@ -203,5 +180,5 @@ hd_status hd_cuda_launch(hd_cuda_player *p, const hd_cue *cue, hd_error *err) {
   HD_TRY(launch_round(p, 0, err));
   if (p->first_with_copies) HD_TRY(hd_cuda_copy_outputs(p, cue, err));
   p->launched = cue->replay;
-  return cue->stream ? hold_callers_stream(p, cue->stream, err) : HEDDLE_OK;
+  return cue->stream ? hd_cuda_hold_callers_stream(p, cue->stream, err) : HEDDLE_OK;
 }

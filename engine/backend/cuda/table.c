@@ -2,9 +2,12 @@
 
 #include <pthread.h>
 
+#include "engine/base/forks.h"
+
 #define RUNTIME_CALL(name) .name = (name),
 static hd_cuda_table table = {HD_RUNTIME_CALLS(RUNTIME_CALL)};
 static bool has_driver_calls;
+static _Atomic uint32_t starter;  // 1 + the fork count of the process that started the driver.
 static const hd_cuda_table *substitute;
 
 void hd_cuda_substitute(const hd_cuda_table *replacement) { substitute = replacement; }
@@ -21,12 +24,17 @@ static bool find_driver_call(const char *name, void *field) {
 }
 
 static void find_driver_calls(void) {
+  starter = 1 + hd_fork_count();
 #define DRIVER_CALL(name) &&find_driver_call(#name, &table.name)
   has_driver_calls = true HD_DRIVER_CALLS(DRIVER_CALL);
 }
 
 hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err) {
   const hd_cuda_table *cuda = *out = substitute ? substitute : &table;
+  if (!substitute && starter && starter != 1 + hd_fork_count())
+    return HD_FAIL(
+        err, HEDDLE_DEVICE, HD_NOWHERE,
+        "this process is the child of a fork, and cannot use CUDA, which its parent had started");
   int version = 0, count = 0;
   (void)cuda->cudaDriverGetVersion(&version);
   cudaError_t result = version ? cuda->cudaGetDeviceCount(&count) : cudaErrorStubLibrary;
