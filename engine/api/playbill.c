@@ -1,5 +1,7 @@
 // Carries a program through the passes, the verifier and the generators. A plan for cpu devices is
 // rewritten too, to show what GPUs would launch, but none of its code is compiled.
+#include <string.h>
+
 #include "engine/api/handles.h"
 #include "engine/codegen/batches.h"
 #include "engine/codegen/codegen.h"
@@ -33,8 +35,11 @@ static hd_status add_wrappers(const hd_reading *reading, hd_arena *arena, hd_pla
                               hd_error *err) {
   hd_batch_code made = hd_generate_batches(bill->launched, bill->code, reading, arena);
   for (uint32_t i = 0; i < made.modules.count; i++) {
-    hd_module_facts built;
-    HD_TRY(hd_assemble(made.modules.items[i].text, made.modules.items[i].arch, arena, &built, err));
+    const hd_assembly *wrappers = &made.modules.items[i];
+    hd_image image = {.arch = wrappers->arch, .ptx = {wrappers->text, strlen(wrappers->text)}};
+    HD_TRY(hd_assemble(wrappers->text, NULL, arena, &image.code, err));
+    hd_module_facts built = {0};
+    HD_PUSH(arena, built.images, image);
     HD_PUSH(arena, made.code.modules, built);
   }
   bill->code = HD_COPY_ARRAY(arena, hd_code, &made.code, 1);

@@ -203,18 +203,16 @@ static void judge_head(judge *j) {
   }
 }
 
-// A wrapper changes which blocks are on the GPU together, has its arguments in registers, and is
-// assembled with the default options.
+// A wrapper changes which blocks are on the GPU together, and is assembled with the default
+// options.
 static void judge_flow(judge *j) {
   const char **obstacle = &j->leeway.to_rewriting;
   if (hd_ptx_may_poll(j->function, j->scratch))
     object(obstacle, "its blocks may wait for each other");
-  if (hd_ptx_carries_product(j->function, j->scratch))
-    object(obstacle,
-           "a product of an argument is added after a branch, and might round differently");
-  if (j->origin->forbids_contraction && hd_ptx_may_contract(j->function))
-    object(obstacle, "--fmad=false would not reach the products in its inline assembly");
   if (j->origin->has_assembler_options) object(obstacle, "it has options for the assembler");
+  for (uint32_t i = 0; i < j->function->body.count; i++)
+    if (hd_ptx_rounds_freely(&j->function->body.items[i]))
+      object(obstacle, "its PTX leaves the rounding to the assembler");
 }
 
 static void judge_function(judge *j, const hd_ptx_item *function) {

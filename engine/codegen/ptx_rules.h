@@ -11,7 +11,6 @@ hd_ids hd_ptx_needs(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena
 // What a module's PTX does not show.
 typedef struct {
   bool has_state;  // Some of its variables change, so a rewritten kernel cannot have its own copy.
-  bool forbids_contraction;    // It was compiled with --fmad=false.
   bool has_assembler_options;  // Such as -Xptxas, which a wrapper would be assembled without.
 } hd_ptx_origin;
 

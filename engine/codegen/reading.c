@@ -2,9 +2,8 @@
 // each function.
 #include "engine/codegen/reading.h"
 
-#include <string.h>
-
 #include "engine/codegen/ptx_rules.h"
+#include "engine/ir/compiler_options.h"
 
 typedef struct {
   const hd_plan *plan;
@@ -46,22 +45,12 @@ static bool has_state(const reader *r, uint32_t module) {
   return r->code->modules.items[module].mutable_global != NULL;
 }
 
-// Whether `part` is anywhere in an option, which may have one dash or two.
-static bool has_option(const reader *r, uint32_t module, const char *part) {
-  const hd_program *program = r->plan->program;
-  if (module >= program->modules.count) return false;  // Generated code names every rounding.
-  const hd_strings *options = &program->modules.items[module].options;
-  for (uint32_t i = 0; i < options->count; i++)
-    if (*options->items[i] == '-' && strstr(options->items[i], part)) return true;
-  return false;
-}
-
 static hd_ptx_origin origin_of(const reader *r, uint32_t m) {
-  return (hd_ptx_origin){
-      .has_state = has_state(r, m),
-      .forbids_contraction = has_option(r, m, "-fmad") && !has_option(r, m, "-fmad=true"),
-      .has_assembler_options = has_option(r, m, "ptxas") || has_option(r, m, "-Ofc") ||
-                               has_option(r, m, "-Ofast-compile")};
+  const hd_program *program = r->plan->program;
+  bool is_generated = m >= program->modules.count;
+  return (hd_ptx_origin){.has_state = has_state(r, m),
+                         .has_assembler_options =
+                             !is_generated && hd_has_assembler_options(&program->modules.items[m])};
 }
 
 // What both allow.

@@ -62,13 +62,16 @@ static void write_head(const hd_wrapper *wrapper, const char *symbol, hd_text *t
                  " .reg .b32 $hd_nctaid_x, $hd_nctaid_y, $hd_nctaid_z;\n");
 }
 
+// No part of a body's geometry is a constant, here or below. The assembler would work out such code
+// as __sinf(gridDim.z) itself, with other bits than the GPU gives. The shift of a woven grid is 0.
 static void find_woven_row(uint32_t row_bytes, hd_text *text) {
-  hd_text_printf(text,
-                 " mov.u32 $hd_a, %%ctaid.x;\n mad.wide.u32 $hd_row, $hd_a, %u, $hd_row;\n"
-                 " mov.u32 $hd_ctaid_x, %%ctaid.y;\n mov.u32 $hd_nctaid_x, %%nctaid.y;\n"
-                 " mov.u32 $hd_ctaid_y, %%ctaid.z;\n mov.u32 $hd_nctaid_y, %%nctaid.z;\n"
-                 " mov.u32 $hd_ctaid_z, 0;\n mov.u32 $hd_nctaid_z, 1;\n",
-                 row_bytes);
+  hd_text_printf(
+      text,
+      " mov.u32 $hd_a, %%ctaid.x;\n mad.wide.u32 $hd_row, $hd_a, %u, $hd_row;\n"
+      " mov.u32 $hd_ctaid_x, %%ctaid.y;\n mov.u32 $hd_nctaid_x, %%nctaid.y;\n"
+      " mov.u32 $hd_ctaid_y, %%ctaid.z;\n mov.u32 $hd_nctaid_y, %%nctaid.z;\n"
+      " ld.param.u32 $hd_ctaid_z, [$hd_shift];\n add.u32 $hd_nctaid_z, $hd_ctaid_z, 1;\n",
+      row_bytes);
 }
 
 static void find_joined_row(uint32_t row_bytes, hd_text *text) {
@@ -91,8 +94,8 @@ static void find_place_in_grid(const hd_wrapper_form *form, hd_text *text) {
   if (!form->has_deep_grids) {
     hd_text_printf(text,
                    " sub.u32 $hd_nctaid_x, $hd_b, $hd_a;\n"
-                   " mov.u32 $hd_nctaid_y, 1;\n mov.u32 $hd_nctaid_z, 1;\n"
-                   " mov.u32 $hd_ctaid_y, 0;\n mov.u32 $hd_ctaid_z, 0;\n");
+                   " mov.u32 $hd_nctaid_y, %%nctaid.y;\n mov.u32 $hd_nctaid_z, %%nctaid.z;\n"
+                   " mov.u32 $hd_ctaid_y, %%ctaid.y;\n mov.u32 $hd_ctaid_z, %%ctaid.z;\n");
     return;
   }
   hd_text_printf(text,

@@ -47,7 +47,8 @@ static hd_ptx_tokens tokenize(const char *text, hd_arena *arena) {
     end = token_end(at);
     memcpy(pool, at, (size_t)(end - at));
     bool is_position = hd_equal(pool, ".loc") || hd_equal(pool, ".file");
-    if (!is_position) HD_PUSH(arena, tokens, (hd_ptx_token){pool, follows_blank});
+    if (!is_position)
+      HD_PUSH(arena, tokens, (hd_ptx_token){pool, (uint32_t)(at - text), follows_blank});
     pool += end - at + 1;
     if (is_position) end += strcspn(end, "\n");
   }
@@ -188,6 +189,40 @@ bool hd_ptx_parse(const char *text, hd_arena *arena, hd_ptx *out) {
 const hd_ptx_item *hd_ptx_find(const hd_ptx *ptx, const char *name) {
   uint32_t id = hd_table_get_name(&ptx->ids, name);
   return id == HD_NONE ? NULL : &ptx->items.items[id];
+}
+
+// ---- Instructions
+
+bool hd_ptx_is(const hd_ptx_statement *s, const char *opcode) {
+  return s->kind == HD_PTX_INSTRUCTION && hd_equal(hd_ptx_opcode(s), opcode);
+}
+
+bool hd_ptx_has_modifier(const hd_ptx_statement *instruction, const char *start) {
+  for (uint32_t i = instruction->opcode + 1; i < instruction->operands; i++)
+    if (hd_starts_with(instruction->tokens.items[i].text, start)) return true;
+  return false;
+}
+
+hd_ptx_tokens hd_ptx_operand(const hd_ptx_statement *instruction, uint32_t index) {
+  const hd_ptx_tokens tokens = instruction->tokens;
+  uint32_t first = HD_MIN(instruction->operands, tokens.count), at = first;
+  for (int depth = 0; at < tokens.count; at++) {
+    char sign = *tokens.items[at].text;
+    depth += !!strchr("{[(", sign) - !!strchr("}])", sign);
+    if (sign != ',' || depth) continue;
+    if (!index) break;
+    index--;
+    first = at + 1;
+  }
+  if (index) first = at;
+  return (hd_ptx_tokens){tokens.items + first, at - first};
+}
+
+bool hd_ptx_rounds_freely(const hd_ptx_statement *s) {
+  if (!hd_ptx_is(s, "mul") && !hd_ptx_is(s, "add") && !hd_ptx_is(s, "sub")) return false;
+  bool is_real = hd_ptx_has_modifier(s, ".f16") || hd_ptx_has_modifier(s, ".bf16") ||
+                 hd_ptx_has_modifier(s, ".f32") || hd_ptx_has_modifier(s, ".f64");
+  return is_real && !hd_ptx_has_modifier(s, ".r");
 }
 
 // ---- Declarations

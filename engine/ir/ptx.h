@@ -9,6 +9,7 @@
 // So `ld.global.nc` is three tokens, and `%ctaid.x` two.
 typedef struct {
   const char *text;
+  uint32_t offset;  // In the module's text.
   bool follows_blank;
 } hd_ptx_token;
 
@@ -67,6 +68,16 @@ static inline const char *hd_ptx_opcode(const hd_ptx_statement *instruction) {
 
 bool hd_ptx_has(hd_ptx_tokens tokens, const char *text);
 bool hd_ptx_is_name(const char *text);
+
+// Whether the statement is an instruction with that opcode.
+bool hd_ptx_is(const hd_ptx_statement *s, const char *opcode);
+// Whether one of an instruction's modifiers starts with `start`.
+bool hd_ptx_has_modifier(const hd_ptx_statement *instruction, const char *start);
+// The tokens of an instruction's operand, counted from 0. Past the last one, none, at its end.
+hd_ptx_tokens hd_ptx_operand(const hd_ptx_statement *instruction, uint32_t index);
+// Whether it is a float `mul`, `add` or `sub` with no rounding mode, such as `.rn`. The assembler
+// may contract those with each other, and so round otherwise.
+bool hd_ptx_rounds_freely(const hd_ptx_statement *s);
 
 // What a declaration such as `.param .align 4 .b8 name[12]` declares.
 typedef struct {

@@ -1,5 +1,5 @@
-// The calls of NVRTC and nvJitLink that Heddle makes, less the libraries' prefixes. They are
-// declared here so that Heddle builds without the toolkit.
+// The calls of NVRTC that Heddle makes, less the library's prefix. They are declared here so
+// that Heddle builds without the toolkit.
 #ifndef HD_TOOLCHAIN_LIBRARIES_H
 #define HD_TOOLCHAIN_LIBRARIES_H
 
@@ -15,9 +15,6 @@ enum { HD_NVRTC_SUCCESS = 0, HD_NVRTC_ERROR_OUT_OF_MEMORY = 1 };
   X(Version) X(GetErrorString) X(GetNumSupportedArchs) X(GetSupportedArchs) X(CreateProgram)      \
   X(DestroyProgram) X(AddNameExpression) X(CompileProgram) X(GetLoweredName)                      \
   X(GetProgramLogSize) X(GetProgramLog) X(GetPTXSize) X(GetPTX) X(GetCUBINSize) X(GetCUBIN)
-#define HD_NVJITLINK_CALLS(X)                                                                     \
-  X(Create) X(Destroy) X(AddData) X(Complete) X(GetLinkedCubinSize) X(GetLinkedCubin)             \
-  X(GetErrorLogSize) X(GetErrorLog)
 // clang-format on
 
 typedef int (*hd_nvrtc_size_call)(hd_nvrtc_program program, size_t *bytes);
@@ -38,20 +35,5 @@ typedef struct {
   hd_nvrtc_size_call GetProgramLogSize, GetPTXSize, GetCUBINSize;
   hd_nvrtc_data_call GetProgramLog, GetPTX, GetCUBIN;
 } hd_nvrtc_table;
-
-typedef struct hd_nvjitlink_handle *hd_nvjitlink;
-
-enum { HD_NVJITLINK_SUCCESS = 0, HD_NVJITLINK_INPUT_PTX = 2 };
-
-typedef struct {
-  int (*Create)(hd_nvjitlink *linker, uint32_t option_count, const char *const *options);
-  int (*Destroy)(hd_nvjitlink *linker);
-  int (*AddData)(hd_nvjitlink linker, int kind, const void *data, size_t bytes, const char *name);
-  int (*Complete)(hd_nvjitlink linker);
-  int (*GetLinkedCubinSize)(hd_nvjitlink linker, size_t *bytes);
-  int (*GetLinkedCubin)(hd_nvjitlink linker, void *cubin);
-  int (*GetErrorLogSize)(hd_nvjitlink linker, size_t *bytes);
-  int (*GetErrorLog)(hd_nvjitlink linker, char *log);
-} hd_nvjitlink_table;
 
 #endif

@@ -10,6 +10,7 @@
 #include "engine/toolchain/entries.h"
 #include "engine/toolchain/inspect.h"
 #include "engine/toolchain/nvrtc.h"
+#include "engine/toolchain/rounding.h"
 
 typedef struct {
   const hd_module *module;
@@ -250,6 +251,7 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
   HD_TRY(module->kind == HD_CODE_CUDA  ? compile_source(&b, machine)
          : module->kind == HD_CODE_PTX ? read_ptx(&b)
                                        : read_binary(&b));
+  HD_TRY(hd_fix_rounding(module, machine, arena, out, err));
   note_undeclared(&b);
   return program ? find_entries(&b, program, kernels) : HEDDLE_OK;
 }

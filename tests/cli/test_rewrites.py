@@ -130,7 +130,6 @@ HELPERS = """
 __device__ __noinline__ int peek(volatile int *flag) { return *flag; }
 """
 WAITS = "its blocks may wait for each other"
-ROUNDS = "might round differently"
 HALVES = "__half *h = (__half *)y; h[0] = h[1] * h[2] + h[3];"
 
 
@@ -143,12 +142,12 @@ HALVES = "__half *h = (__half *)y; h[0] = h[1] * h[2] + h[3];"
         ("while (!peek((int *)y)) {}", [], WAITS),
         ("EACH atomicAdd(y + i, p);", [], None),
         ("y[1 + threadIdx.x] = atomicAdd(y, p);", [], None),
-        ("float t = p * y[255]; EACH y[i] -= t;", [], ROUNDS),
-        ("float t = p * y[0]; y[3] = y[1] / y[2] - t;", [], ROUNDS),
+        ("float t = p * y[255]; EACH y[i] -= t;", [], None),
+        ("float t = p * y[0]; y[3] = y[1] / y[2] - t;", [], None),
         ("float t = p * y[255]; EACH y[i] -= t;", ["--fmad=false"], None),
         ("float t = y[254] * y[255]; EACH y[i] -= t;", [], None),
         ("EACH y[i] = y[i + 1] - p * y[i];", [], None),
-        (HALVES, ["--fmad=false"], "--fmad=false would not reach"),
+        (HALVES, ["--fmad=false"], None),
         (HALVES, [], None),
         ("*y = p;", ["-Xptxas=-dlcm=cg"], "it has options for the assembler"),
         ("*y = p;", ["-arch=sm_90a"], "its PTX is for the target 'sm_90a'"),

@@ -2,7 +2,6 @@
 // it is checked as this compiles; NVML's part only where the toolkit has nvml.h.
 #include <cublas_v2.h>
 #include <cufft.h>
-#include <nvJitLink.h>
 #include <nvrtc.h>
 #if __has_include(<nvml.h>)
 #include <nvml.h>
@@ -56,15 +55,6 @@ WRITTEN_AS(nvrtcProgram, hd_nvrtc_program);
 HD_NVRTC_CALLS(NVRTC_CALL)
 VALUE(NVRTC_SUCCESS)
 VALUE(NVRTC_ERROR_OUT_OF_MEMORY)
-
-// Its header declares only the symbols of its own minor version.
-WRITTEN_AS(nvJitLinkHandle, hd_nvjitlink);
-#if CUDART_VERSION == 13000
-#define NVJITLINK_CALL(name) CALL(hd_nvjitlink_table, name, __nvJitLink##name##_13_0)
-HD_NVJITLINK_CALLS(NVJITLINK_CALL)
-#endif
-VALUE(NVJITLINK_SUCCESS)
-VALUE(NVJITLINK_INPUT_PTX)
 
 WRITTEN_AS(cublasHandle_t, hd_cublas_handle);
 #define CUBLAS_CALL(name) CALL(hd_cublas_table, name, name)

@@ -18,3 +18,9 @@ gtest(
     target_compatible_with = REQUIRES_CUDA,
     deps = ["//tests/cuda_double:exercise"],
 )
+
+gtest(
+    name = "rounding_test",
+    srcs = ["rounding_test.cc"],
+    deps = ["//engine/toolchain"],
+)

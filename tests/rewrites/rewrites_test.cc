@@ -143,12 +143,34 @@ TEST(Wrappers, AreLeftOutOnAGpuNewerThanTheToolkitWhichGetsPtx) {
   Session session = Line("code: '__global__ void k(unsigned *y) { ++*y; }'", 2, 32);
   const hd_image &image = session.handle()->bill.code->modules.items[0].images.items[0];
   EXPECT_THAT(image.code.data, HasSubstr(".target sm_10"));
-  EXPECT_THAT(session.Render("steps"), HasSubstr("compute_109"));
+  EXPECT_THAT(session.Render("steps"), HasSubstr("does not assemble for sm_109"));
   session.Replay();
   std::vector<std::string> launched;
   for (OpId op : cuda.history().Select(Op::kKernel)) launched.push_back(cuda.history()[op].symbol);
   EXPECT_EQ(std::count(launched.begin(), launched.end(), "_Z1kPj"), 3)
       << testing::PrintToString(launched);
+}
+
+// What its rounding is fixed in has to be assembled again, as the options ask.
+TEST(Kernels, WithFloatsAreRewrittenAndKeepTheirOptions) {
+  CudaDouble cuda{Hardware(1)};
+  auto image_with = [](const std::string &options) {
+    Session session = Line(R"(code: '
+        __device__ float table[4] = {1, 2, 3, 4};
+        __device__ float square(float v) { return v * v; }
+        __global__ void k(unsigned *y) {
+          printf("?\?/ \"%d\" \\", *y);
+          *y = square(y[1]) - 0.1f * y[2] / y[3];
+        }', options: [)" + options +
+                               "]",
+                           2, 32);
+    EXPECT_THAT(WrappersOf(session), HasSubstr("griddepcontrol.wait")) << options;
+    const hd_image &image = session.handle()->bill.code->modules.items[0].images.items[0];
+    return std::string(image.code.data, image.code.size);
+  };
+  EXPECT_THAT(image_with(""), Not(HasSubstr(".debug_line")));
+  EXPECT_THAT(image_with("-lineinfo"), HasSubstr(".debug_line"));
+  EXPECT_THAT(image_with("--maxrregcount=40"), HasSubstr("maxrregcount 40"));
 }
 
 TEST(Wrappers, LaunchNothingEarlyBeforeHopper) {

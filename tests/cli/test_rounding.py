@@ -1,0 +1,115 @@
+"""A user's kernel rounds alike as written, under each rewrite, and wherever it is placed."""
+
+import json
+
+import float_kernels
+import numpy as np
+import pytest
+
+LANES, THREADS, LENGTH = 3, 32, 128
+
+# A hundred kernels for each of the compiler's ways with floats.
+FAMILIES = {
+    "default": (range(100), []),
+    "fast_math": (range(100, 200), ["--use_fast_math"]),
+    "no_fmad": (range(200, 300), ["--fmad=false"]),
+}
+
+# For each rewrite: how many launches of each kernel, their grid, whether each kernel's follow those
+# of the kernel before, and what the plan then calls them.
+SHAPES = {
+    "early": (1, "2", True, "early"),
+    "batch": (LANES, "2", True, "batched"),
+    "uneven_batch": (LANES, "2 + lane", True, "batched"),
+    "mix": (1, "2", False, "batched"),
+    "chain": (1, "1", True, "chained"),
+    "unroll": (1, "2", True, "early"),
+}
+
+
+def write_graph(heddle, seeds, options, shape):
+    lanes, grid, is_ordered, _ = SHAPES[shape]
+    (heddle.folder / "family.cu").write_text(float_kernels.family(seeds)[0])
+    kernel = {"file": "family.cu", "args": float_kernels.ARGS, "options": options}
+    nodes = []
+    for row, seed in enumerate(seeds):
+        launch = {
+            "kernel": f"k{seed}",
+            "args": [f"y[{row}, lane, :({grid}) * {THREADS}]", "x", 0.1, -1.7, 0.3, -1.1, 3],
+            "grid": grid,
+            "block": THREADS,
+            "cost": "1us",
+        }
+        order = {"after": [f"n{row - 1}"]} if row and is_ordered else {}
+        nodes.append(
+            {"name": f"n{row}", "for": f"lane in range({lanes})", "nodes": [launch], **order}
+        )
+    graph = {
+        "heddle": 1,
+        "inputs": {"x": f"f64[{float_kernels.INPUTS}]"},
+        "outputs": {"y": f"f64[{len(seeds)}, {lanes}, {LENGTH}]"},
+        "kernels": {f"k{seed}": kernel for seed in seeds},
+        "nodes": [{"repeat": 3, "nodes": nodes}] if shape == "unroll" else nodes,
+    }
+    (heddle.folder / "g.json").write_text(json.dumps(graph))
+    return "g.json"
+
+
+def inputs(with_special_values):
+    x = np.random.default_rng(5).uniform(-1, 1, float_kernels.INPUTS)
+    if with_special_values:
+        x[90:160:10] = [0.0, -0.0, np.inf, -np.inf, 1e-40, 1e-310, 3e38]
+    return {"x": x}
+
+
+def told(heddle, graph, what, *args):
+    """The nodes of which the plan says `what`."""
+    rewrites = heddle.plan(graph, *args)["rewrites"]
+    return {name for entry in rewrites if entry["what"] == what for name in entry["names"]}
+
+
+@pytest.mark.usefixtures("nvcc")
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_kernel_is_left_alone_for_its_rounding_on_cpu(heddle, family):
+    seeds, options = FAMILIES[family]
+    graph = write_graph(heddle, seeds[:12], options, "batch")
+    assert len(told(heddle, graph, "batched")) == 12 * LANES
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_each_rewrite_keeps_the_bits(heddle, family, shape):
+    heddle.require("0")
+    seeds, options = FAMILIES[family]
+    graph = write_graph(heddle, seeds, options, shape)
+    lanes, *_, what = SHAPES[shape]
+    # The first launch of a line has none before it.
+    assert len(told(heddle, graph, what, "--devices=0")) >= lanes * len(seeds) - 1
+
+    def bits(*args):
+        return heddle.compute(graph, inputs(True), ["y"], *args)[0].view(np.uint64)
+
+    wanted = bits("--devices=0", "-O0")
+    for devices in ("0", "split:2"):
+        differs = (bits(f"--devices={devices}") != wanted).any(axis=(1, 2))
+        assert [seed for seed, is_other in zip(seeds, differs, strict=True) if is_other] == []
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_kernels_compute_what_the_assembler_alone_would(heddle, family):
+    """An option for the assembler keeps the compiler's own machine code."""
+    heddle.require("0")
+    seeds, options = FAMILIES[family]
+
+    def result(more):
+        graph = write_graph(heddle, seeds, options + more, "early")
+        return heddle.compute(graph, inputs(False), ["y"], "--devices=0")[0][:, 0, : 2 * THREADS]
+
+    ours, theirs = result([]), result(["-Xptxas=-O3"])
+    is_same = (ours == theirs) | (np.isnan(ours) & np.isnan(theirs))
+    with np.errstate(invalid="ignore"):
+        errors = np.where(is_same, 0, np.abs(ours - theirs) / np.maximum(np.abs(theirs), 1))
+    bounds = 2.0 ** (5 - np.array(float_kernels.family(seeds)[1]))
+    assert np.flatnonzero(~(np.median(errors, axis=1) <= bounds)).tolist() == []
+    print(f"{is_same.all(axis=1).sum()} of {len(seeds)} kernels have the same bits")
+    assert is_same.all(axis=1).mean() >= 0.7
