@@ -38,6 +38,7 @@ MORE_DATA = {
         "shown.py",
         "//tests/render:pretend_run",
     ],
+    "test_rounding.py": ["float_kernels.py"],
     "test_schemas.py": [
         "//engine/load:sources",
     ],
