@@ -5,6 +5,16 @@
 #include "engine/ir/op.h"
 #include "engine/ir/type.h"
 
+// A division of constant integers that lost a remainder, such as 1/2.
+typedef struct {
+  const struct hd_expr *division;  // NULL for none.
+  bool is_negative;                // The exact quotient.
+} hd_truncation;
+
+static inline hd_truncation hd_either_truncation(hd_truncation first, hd_truncation second) {
+  return first.division ? first : second;
+}
+
 // A plan-time value. `1e6`, and what is computed from it, is a float that may also serve as an
 // integer: `integer` then holds what integer arithmetic gives. A complex number is a float too.
 typedef struct {
@@ -13,21 +23,22 @@ typedef struct {
   int64_t integer;
   double real;  // Set for an integer too.
   bool is_complex;
-  double imag;  // 0 unless it is complex.
+  double imag;               // 0 unless it is complex.
+  hd_truncation truncation;  // That went into it.
 } hd_number;
 
 static inline hd_number hd_integer(int64_t value) {
-  hd_number number = {false, true, value, (double)value, false, 0};
+  hd_number number = {false, true, value, (double)value, false, 0, {0, false}};
   return number;
 }
 
 static inline hd_number hd_real(double value) {
-  hd_number number = {true, false, 0, value, false, 0};
+  hd_number number = {true, false, 0, value, false, 0, {0, false}};
   return number;
 }
 
 static inline hd_number hd_complex(double real, double imag) {
-  hd_number number = {true, false, 0, real, true, imag};
+  hd_number number = {true, false, 0, real, true, imag, {0, false}};
   return number;
 }
 

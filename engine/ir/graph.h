@@ -21,6 +21,7 @@ typedef struct {
   bool is_param;
   bool is_list;
   hd_exprs items;
+  bool is_size;  // A size or a subscript is made of it.
 } hd_variable;
 
 typedef struct {

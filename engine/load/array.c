@@ -8,7 +8,6 @@
 
 #include "engine/ir/region.h"
 #include "engine/load/array_format.h"
-#include "kernels/element.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "long double must hold a u64");
 
@@ -37,12 +36,23 @@ hd_status hd_array_check(const hd_array *array, const heddle_buffer_info *buffer
                     hd_shape_format(&array->shape, arena), buffer->name, type, shape);
 }
 
+// NumPy's longdouble is the host's, whose format the file does not give.
+static long double load_long_double(const unsigned char *bytes, bool is_big_endian) {
+  unsigned char ordered[sizeof(long double)];
+  for (size_t i = 0; i < sizeof ordered; i++)
+    ordered[i] = bytes[is_big_endian ? sizeof ordered - 1 - i : i];
+  long double number;
+  memcpy(&number, ordered, sizeof number);
+  return number;
+}
+
 // Part 0 is the real one, and 1 the imaginary.
 static long double load_part(const hd_array *array, size_t index, uint32_t part) {
   uint32_t part_count = array->kind == 'c' ? 2 : 1, size = array->item_bytes / part_count;
   if (part >= part_count) return 0;
   const unsigned char *bytes =
       (const unsigned char *)array->data.data + (index * part_count + part) * size;
+  if (size > sizeof(double)) return load_long_double(bytes, array->is_big_endian);
   hd_value value = {0};
   for (uint32_t i = 0; i < size; i++)
     value.u64 = value.u64 << 8 | bytes[array->is_big_endian ? i : size - 1 - i];
@@ -74,8 +84,9 @@ static double rounded(long double number, hd_type type) {
   if (type == HEDDLE_F32) return (float)number;
   double wide = (double)number;
   if (type == HEDDLE_F64) return wide;
-  // Only a 64-bit integer can have been rounded already.
-  if (wide != number && !isnan(number)) wide = copysign(hd_odd_u64((uint64_t)fabsl(number)), wide);
+  // Rounding to odd on the way makes the two roundings give what one would.
+  if (isfinite(wide) && wide != number && !((hd_value){.f64 = wide}.u64 & 1))
+    wide = nexttoward(wide, number);
   return hd_value_real(type, hd_value_of_real(type, wide));
 }
 
@@ -95,6 +106,7 @@ static bool store_element(long double real, long double imag, hd_type type, hd_v
   if (hd_type_is_integer(type)) return store_integer(real, type, value);
   double x = rounded(real, hd_type_part(type));
   double y = hd_type_is_complex(type) ? rounded(imag, hd_type_part(type)) : 0;
+  if ((isinf(x) && !isinf(real)) || (isinf(y) && !isinf(imag))) return false;
   *changed += (x != real && !isnan(x)) || (y != imag && !isnan(y));
   *value = hd_type_is_complex(type) ? hd_value_of_complex(type, x, y) : hd_value_of_real(type, x);
   return true;
@@ -117,13 +129,16 @@ bool hd_array_is_verbatim(const hd_array *array, hd_type type) {
          (has_type(array, type) && !array->is_big_endian && !array->is_column_major);
 }
 
+// Every digit of what might fit an integer, since one may be the cause.
+static int digits_to_show(long double number) { return fabsl(number) <= 0x1p64 ? 20 : 9; }
+
 static hd_status cannot_hold(const hd_array *array, const heddle_buffer_info *buffer, size_t index,
                              long double real, long double imag, hd_error *err) {
   char imag_text[40] = "";
-  if (imag != 0) snprintf(imag_text, sizeof imag_text, "%+.20Lgj", imag);
-  return HD_INVALID(err, array->pos,
-                    "element %zu of '%s' is %.20Lg%s, which '%s', of type %s, cannot hold", index,
-                    array->path, real, imag_text, buffer->name, hd_type_name(buffer->type));
+  if (imag != 0) snprintf(imag_text, sizeof imag_text, "%+.*Lgj", digits_to_show(imag), imag);
+  return HD_INVALID(
+      err, array->pos, "element %zu of '%s' is %.*Lg%s, which '%s', of type %s, cannot hold", index,
+      array->path, digits_to_show(real), real, imag_text, buffer->name, hd_type_name(buffer->type));
 }
 
 hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buffer, void *data,

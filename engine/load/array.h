@@ -38,7 +38,8 @@ hd_status hd_array_check(const hd_array *array, const heddle_buffer_info *buffer
 // Whether its bytes are those of a buffer of that type, with no conversion.
 bool hd_array_is_verbatim(const hd_array *array, hd_type type);
 
-// For an array that passed hd_array_check. *changed counts the values that were rounded.
+// For an array that passed hd_array_check. *changed counts the values that were rounded. A value
+// beyond the range of the buffer's type is an error, as is one that an integer type would round.
 hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buffer, void *data,
                            size_t *changed, hd_error *err);
 

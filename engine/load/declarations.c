@@ -22,7 +22,9 @@ hd_status hd_declare_variables(hd_graph_reader *r, const hd_yaml *mapping, bool 
   for (uint32_t i = 0; i < mapping->keys.count; i++) {
     const hd_yaml *key = mapping->keys.items[i];
     bool is_list = mapping->items.items[i]->kind == HD_YAML_LIST;
-    HD_TRY(hd_declare_variable(r, (hd_variable){key->text, key->pos, are_params, is_list, {0}}));
+    HD_TRY(hd_declare_variable(
+        r, (hd_variable){
+               .name = key->text, .pos = key->pos, .is_param = are_params, .is_list = is_list}));
   }
   return HEDDLE_OK;
 }

@@ -23,7 +23,9 @@ static hd_status read_graph(hd_graph_reader *r, const hd_yaml *top) {
   HD_TRY(hd_read_declarations(r, top));
   HD_TRY(hd_read_structs(r, top));
   HD_TRY(hd_read_kernels(r, top));
-  return hd_read_nodes(r, top);
+  HD_TRY(hd_read_nodes(r, top));
+  hd_mark_sizes(r);
+  return HEDDLE_OK;
 }
 
 hd_status hd_read_graph(const hd_yaml *top, hd_source source, hd_arena *arena, hd_arena *scratch,

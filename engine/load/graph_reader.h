@@ -51,6 +51,8 @@ hd_status hd_read_declarations(hd_graph_reader *r, const hd_yaml *top);
 hd_status hd_read_structs(hd_graph_reader *r, const hd_yaml *top);
 hd_status hd_read_kernels(hd_graph_reader *r, const hd_yaml *top);
 hd_status hd_read_nodes(hd_graph_reader *r, const hd_yaml *top);
+// Once all are read: sets each variable's `is_size`.
+void hd_mark_sizes(hd_graph_reader *r);
 
 // ---- The keys that one kind of node has. `mapping` is the whole node.
 

@@ -67,7 +67,9 @@ static hd_status read_number(hd_token *token, hd_error *err) {
   // As in C, a hexadecimal float needs its exponent: without one, a closing 'f' would be a digit.
   if ((*end && !token->is_typed && !is_imaginary) || (is_hex && !strpbrk(text, "pP")))
     return HD_INVALID(err, token->pos, "'%s' is not a number", text);
-  if (isinf(real)) return HD_INVALID(err, token->pos, "'%s' is too large for f64", text);
+  if (token->is_typed ? isinf((float)real) : isinf(real))
+    return HD_INVALID(err, token->pos, "'%s' is too large for %s", text,
+                      token->is_typed ? "f32" : "f64");
   token->number = is_imaginary ? hd_complex(0, real) : hd_real(real);
   if (!is_imaginary && strpbrk(text, "eE") && !is_hex && real == floor(real) && real < 0x1p63) {
     token->number.has_integer = true;

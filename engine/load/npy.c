@@ -5,6 +5,7 @@
 #include "engine/base/text.h"
 #include "engine/load/array.h"
 #include "engine/load/array_format.h"
+#include "engine/load/npy_type.h"
 
 static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_BYTES = 6, HEADER_ALIGNMENT = 64 };
@@ -13,45 +14,19 @@ enum { MAGIC_BYTES = 6, HEADER_ALIGNMENT = 64 };
 static const char *value_of(const char *header, const char *key) {
   const char *at = strstr(header, key);
   if (!at || !(at = strchr(at, ':'))) return "";
-  return at + 1 + strspn(at + 1, " ");
+  return at + 1 + strspn(at + 1, " \t\r\n");
 }
 
 static bool read_shape(const char *text, heddle_shape *shape) {
   if (*text++ != '(') return false;
   for (;;) {
-    text += strspn(text, " ,L");
+    text += strspn(text, " \t\r\n,L");
     if (!hd_is_digit(*text) || shape->rank == HEDDLE_MAX_RANK) return *text == ')';
     int64_t *extent = &shape->extents[shape->rank++];
     for (; hd_is_digit(*text); text++) {
       if (*extent > INT64_MAX / 100) return false;
       *extent = *extent * 10 + (*text - '0');
     }
-  }
-}
-
-// Such as '<f4'.
-static bool read_descr(const char *text, hd_array *array) {
-  if (strlen(text) < 5 || !strchr("'\"", text[0]) || !strchr("<>|=", text[1])) return false;
-  array->is_big_endian = text[1] == '>';
-  array->kind = text[2];
-  const char *digit = text + 3;
-  for (; hd_is_digit(*digit) && digit < text + 5; digit++)
-    array->item_bytes = array->item_bytes * 10 + (uint32_t)(*digit - '0');
-  for (hd_type type = 0; (int)type < HD_TYPE_COUNT; type++)
-    if (array->kind == hd_array_kind(type) && array->item_bytes == hd_type_size(type))
-      return *digit == text[0];
-  return false;
-}
-
-static const char *other_kind(const char *descr) {
-  if (*descr == '[') return "records";
-  switch (strlen(descr) > 2 ? descr[2] : 0) {
-    case 'O': return "Python objects";
-    case 'S':
-    case 'U': return "text";
-    case 'M':
-    case 'm': return "dates or times";
-    default: return "another type";
   }
 }
 
@@ -71,11 +46,7 @@ static hd_status read_header(hd_array *array, const char *header, hd_error *err)
   const char *descr = value_of(header, "descr"), *order = value_of(header, "fortran_order");
   if (!*descr || !(hd_starts_with(order, "True") || hd_starts_with(order, "False")))
     return HD_INVALID(err, array->pos, "'%s' has a damaged header", array->path);
-  if (!read_descr(descr, array))
-    return HD_INVALID(
-        err, array->pos,
-        "'%s' holds %s (%.*s); only booleans, and numbers with parts of up to 64 bits, can be read",
-        array->path, other_kind(descr), (int)HD_MIN(strcspn(descr, ",\n"), 40), descr);
+  HD_TRY(hd_read_npy_type(descr, array, err));
   array->is_column_major = hd_starts_with(order, "True");
   if (!read_shape(value_of(header, "shape"), &array->shape))
     return HD_INVALID(err, array->pos, "'%s' has a damaged shape, or more than %d axes",

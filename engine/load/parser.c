@@ -5,6 +5,7 @@
 
 #include "engine/base/text.h"
 #include "engine/load/fields.h"
+#include "engine/load/operator_traps.h"
 
 // Whoever walks an expression recurses, so its depth is bounded.
 enum { MAX_DEPTH = 500 };
@@ -125,14 +126,20 @@ hd_status hd_parser_list(hd_parser *p, uint32_t allowed, const char *close, hd_e
   return hd_parser_expect(p, close);
 }
 
+static hd_status read_position(hd_parser *p, const hd_expr **out) {
+  HD_TRY(hd_parser_expr(p, HD_CONSTANT, out));
+  HD_PUSH(p->scratch, p->sizes, *out);
+  return HEDDLE_OK;
+}
+
 static hd_status read_subscript(hd_parser *p, const hd_expr **out) {
   hd_pos pos = p->token->pos;
   const hd_expr *bounds[2] = {NULL, NULL};
-  if (!is_next(p, ":")) HD_TRY(hd_parser_expr(p, HD_CONSTANT, &bounds[0]));
+  if (!is_next(p, ":")) HD_TRY(read_position(p, &bounds[0]));
   *out = bounds[0];
   if (!hd_parser_accept(p, ":")) return HEDDLE_OK;
   if (!is_next(p, ",") && !is_next(p, "]") && !is_next(p, ":"))
-    HD_TRY(hd_parser_expr(p, HD_CONSTANT, &bounds[1]));
+    HD_TRY(read_position(p, &bounds[1]));
   if (is_next(p, ":")) return HD_INVALID(p->err, p->token->pos, "a view cannot have a step");
   return make(p, (hd_expr){.kind = HD_EXPR_SLICE, .pos = pos}, bounds, 2, out);
 }
@@ -334,20 +341,27 @@ static int next_precedence(const hd_parser *p, hd_op *op) {
   return 0;
 }
 
-static hd_status read_binary(hd_parser *p, int above, const hd_expr **out) {
+// *sign is the operator that is applied last, or NULL if there is none outside brackets.
+static hd_status read_binary(hd_parser *p, int above, const hd_token **sign, const hd_expr **out) {
+  const hd_token *first = p->token;
+  *sign = NULL;
   HD_TRY(read_unary(p, out));
   hd_op op = HD_OP_ADD;
   for (int precedence; (precedence = next_precedence(p, &op)) > above;) {
-    hd_pos pos = p->token++->pos;
+    const hd_token *inner[2] = {*sign, NULL};
     const hd_expr *operands[2] = {*out, NULL};
-    HD_TRY(read_binary(p, precedence, &operands[1]));
-    HD_TRY(make_op(p, op, pos, operands, out));
+    *sign = p->token++;
+    HD_TRY(read_binary(p, precedence, &inner[1], &operands[1]));
+    if (op == HD_OP_BIT_XOR) HD_TRY(hd_check_caret(first, *sign, p->err));
+    HD_TRY(hd_check_chain(*sign, inner, p->err));
+    HD_TRY(make_op(p, op, (*sign)->pos, operands, out));
   }
   return HEDDLE_OK;
 }
 
 static hd_status read_conditional(hd_parser *p, const hd_expr **out) {
-  HD_TRY(read_binary(p, 0, out));
+  const hd_token *sign;
+  HD_TRY(read_binary(p, 0, &sign, out));
   hd_pos pos = p->token->pos;
   if (!hd_parser_accept(p, "?")) return HEDDLE_OK;
   const hd_expr *operands[3] = {*out, NULL, NULL};

@@ -14,6 +14,7 @@ typedef struct {
   const hd_token *token;  // The next one.
   uint32_t allowed;       // Of HD_USES_RUN_TIME, what the current expression may hold.
   uint32_t depth;
+  hd_exprs sizes;  // The subscripts so far, for hd_mark_sizes.
 } hd_parser;
 
 // As `allowed`: nothing of HD_USES_RUN_TIME, so the expression can be worked out at plan time.

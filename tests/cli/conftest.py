@@ -54,7 +54,8 @@ class Cli:
         done = subprocess.run(
             command, cwd=self.folder, env=self.env, capture_output=True, text=True, check=False
         )
-        assert done.returncode == status, done.stdout + done.stderr
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert done.returncode in allowed, done.stdout + done.stderr
         return done
 
     def graph(self, text):

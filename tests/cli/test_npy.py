@@ -1,5 +1,6 @@
 """.npy files of every version, order and type, and those that cannot be read."""
 
+import contextlib
 import io
 import pickle
 
@@ -76,6 +77,36 @@ def test_no_elements(heddle):
 def test_headers_that_numpy_does_not_write_today(heddle, header):
     run(heddle, with_header(header, b"\1\0\2\0"), "i32[1, 2]")
     assert np.load(heddle.folder / "y.npy").tolist() == [[1, 2]]
+
+
+def spellings():
+    """Every way to name a plain number that this NumPy reads."""
+    names = [name for name in np.sctypeDict if isinstance(name, str)]
+    sized = [f"{kind}{size}" for kind in "biufc" for size in (1, 2, 4, 8, 16, 32)]
+    ordered = [order + code for order in "<>|=" for code in [*np.typecodes["All"], *sized]]
+    for name in sorted({*names, *sized, *ordered}):
+        with contextlib.suppress(TypeError):
+            if np.dtype(name).kind in "biufc":
+                yield name
+
+
+def test_every_numeric_type_that_numpy_reads(heddle):
+    names = list(spellings())
+    for i, name in enumerate(names):
+        header = f"{{'descr': '{name}', 'fortran_order': False, 'shape': (3,)}}"
+        data = np.array([1, 0, 3]).astype(name).tobytes()
+        (heddle.folder / f"{i}.npy").write_bytes(with_header(header, data))
+    ids = range(len(names))
+    inputs = ", ".join(f'x{i}: {{type: "f32[3]", file: {i}.npy}}' for i in ids)
+    lines = ", ".join(f'"y[{i}] = x{i}"' for i in ids)
+    graph = heddle.graph(f"""
+        inputs: {{{inputs}}}
+        outputs: {{y: "f32[{len(names)}, 3]"}}
+        nodes: [map: [{lines}]]
+    """)
+    (y,) = heddle.compute(graph, {}, ["y"], "--devices=cpu:1")
+    assert "f4" in names
+    np.testing.assert_array_equal(y, [np.load(heddle.folder / f"{i}.npy") for i in ids])
 
 
 def npz():

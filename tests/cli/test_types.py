@@ -285,7 +285,7 @@ def test_complex_constants(heddle):
     texts += ["log(1 - 1j)", "abs(3 + 4j) + angle(1j) + angle(-2)", "conj(2 + 1j) + conj(3)"]
     texts += ["real(5 + 6j) * imag(5 + 6j) + imag(4)", "(1j == 1j) + 2 * (1j != 1)"]
     cases = {f"c128: {text}": [eval(text, dict(vars(np)))] for text in texts}
-    cases |= {"c128: sqrt(1j ? -4 : 1j)": [2j], "c128: real(7) / 2 + !1j + (1j && 2j)": [4]}
+    cases |= {"c128: sqrt(1j ? -4 : 1j)": [2j], "c128: i64(real(7) / 2) + !1j + (1j && 2j)": [4]}
     for (case, expected), result in zip(
         cases.items(), evaluate(heddle, "cpu:1", {}, cases), strict=True
     ):
@@ -422,6 +422,7 @@ def copying(heddle, kind):
 @pytest.mark.parametrize("dtype", ["f4", "f8", "i8", "u8"])
 def test_a_file_is_rounded_once_to_a_half(heddle, half, dtype):
     x = near_ties(dtype)
+    x = x[np.isfinite(nearest(x, half)) | ~np.isfinite(x)]
     (y,) = heddle.compute(copying(heddle, half), {"x": x}, ["y"], "--devices=cpu:1")
     assert y.dtype == {"f16": np.float16, "bf16": np.float32}[half]
     assert_same_bits(y, nearest(x, half), half)

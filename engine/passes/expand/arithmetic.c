@@ -154,7 +154,9 @@ hd_value hd_number_value(hd_number number, hd_type type) {
 
 hd_status hd_needs_integers(hd_op op, hd_pos pos, hd_error *err) {
   return HD_INVALID(err, pos, "'%s' takes integers, not floats%s", hd_op_describe(op)->spelling,
-                    op == HD_OP_MOD ? "; use fmod(a, b)" : "");
+                    op == HD_OP_MOD       ? "; use fmod(a, b)"
+                    : op == HD_OP_BIT_XOR ? "; for a power, use pow(a, b)"
+                                          : "");
 }
 
 hd_status hd_number_apply(hd_op op, const hd_number *args, hd_pos pos, hd_number *out,
@@ -193,26 +195,38 @@ hd_status hd_number_apply(hd_op op, const hd_number *args, hd_pos pos, hd_number
   return fault ? HD_INVALID(err, pos, "%s", fault) : HEDDLE_OK;
 }
 
+static long double exact_real(hd_number number) {
+  return number.is_float ? number.real : (long double)number.integer;
+}
+
+bool hd_number_in_range(hd_number number, hd_type type) {
+  if (type == HEDDLE_BOOL) return true;
+  long double whole = truncl(exact_real(number));
+  if (hd_type_is_integer(type))
+    return whole >= hd_type_lowest(type) && whole <= hd_type_highest(type);
+  hd_value rounded = hd_number_value(number, type);
+  return (!isinf(hd_value_real(type, rounded)) || isinf(number.real)) &&
+         (!isinf(hd_value_imag(type, rounded)) || isinf(number.imag));
+}
+
 hd_status hd_number_cast(hd_number number, hd_type type, hd_pos pos, hd_number *out,
                          hd_error *err) {
   if (number.is_complex) HD_TRY(hd_check_holds_complex(type, pos, err));
-  long double exact = number.is_float ? number.real : (long double)number.integer;
-  bool fits = true;
+  long double exact = exact_real(number);
+  bool fits = hd_number_in_range(number, type);
   if (type == HEDDLE_BOOL) {
     *out = hd_integer(hd_number_is_true(number));
   } else if (!hd_type_is_integer(type)) {
     hd_value rounded = hd_number_value(number, type);
     *out = hd_complex(hd_value_real(type, rounded), hd_value_imag(type, rounded));
     out->is_complex = hd_type_is_complex(type);
-    bool imag_fits = !isinf(out->imag) || isinf(number.imag);
-    fits = imag_fits && (!isinf(out->real) || isinf(exact));
-    if (!imag_fits) exact = number.imag;
+    if (isinf(out->imag) && !isinf(number.imag)) exact = number.imag;
   } else {
     exact = truncl(exact);
-    fits = exact >= hd_type_lowest(type) && exact <= HD_MIN(hd_type_highest(type), INT64_MAX);
+    fits &= exact <= INT64_MAX;
     *out = hd_integer(fits ? (int64_t)exact : 0);
   }
   if (fits) return HEDDLE_OK;
-  return HD_INVALID(err, pos, "%.19Lg is out of range for %s at plan time", exact,
-                    hd_type_name(type));
+  return HD_INVALID(err, pos, "%.*Lg is out of range for %s at plan time",
+                    fabsl(exact) < 0x1p63 ? 19 : 15, exact, hd_type_name(type));
 }

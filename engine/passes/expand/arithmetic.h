@@ -9,6 +9,9 @@ hd_status hd_number_apply(hd_op op, const hd_number *args, hd_pos pos, hd_number
                           hd_error *err);
 hd_status hd_number_cast(hd_number number, hd_type type, hd_pos pos, hd_number *out, hd_error *err);
 
+// Whether a conversion to `type` changes it by no more than rounding. Any number is a bool.
+bool hd_number_in_range(hd_number number, hd_type type);
+
 // The error for an operator of integers that meets a float.
 hd_status hd_needs_integers(hd_op op, hd_pos pos, hd_error *err);
 // The error for an operation that meets a complex number, and has no meaning for one.

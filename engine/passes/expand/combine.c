@@ -51,8 +51,9 @@ static uint32_t add_terms(const tree *t, combination *c, uint32_t first, uint32_
 // not move.
 static hd_view add_task(const tree *t, uint32_t first, uint32_t end, uint32_t levels) {
   hd_expander *x = t->x;
-  hd_label label = {hd_format(x->arena, "%s, parts %u:%u", t->label.name, first, end),
-                    t->label.pos};
+  hd_label label = {
+      hd_extra_task_name(x, hd_format(x->brief, "%s, parts %u:%u", t->label.name, first, end)),
+      t->label.pos};
   bool is_root = end - first == t->partials->count;
   hd_view target = is_root ? *t->target : hd_add_partial_temp(x, label, t->type, t->target);
   combination c = {0};

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "engine/passes/expand/arithmetic.h"
 #include "engine/passes/expand/expander.h"
 
 // Far past any device, and low enough that sums of sizes cannot overflow.
@@ -21,7 +22,13 @@ static hd_status expand_scalar(hd_expander *x, uint32_t id, const hd_overrides *
   hd_scalar scalar = {.name = hd_strdup(x->arena, decl->name), .type = decl->type};
   const char *what =
       hd_format(x->scratch, "scalar '%s' (%s)", decl->name, hd_type_name(decl->type));
-  if (init) HD_TRY(hd_evaluate_as(&x->env, init, what, decl->type, &scalar.init, x->err));
+  hd_status status =
+      init ? hd_evaluate_as(&x->env, init, what, decl->type, &scalar.init, x->err) : HEDDLE_OK;
+  // A setting has no position to show.
+  if (status != HEDDLE_OK && init != decl->init)
+    return HD_INVALID(x->err, decl->pos, "cannot set '%s': %s", decl->name,
+                      hd_error_message(x->err));
+  HD_TRY(status);
   HD_PUSH(x->arena, x->program->scalars, scalar);
   return HEDDLE_OK;
 }
@@ -40,6 +47,23 @@ static hd_status size_buffer(hd_expander *x, const hd_buffer_decl *decl, hd_buff
   buffer->whole = hd_box_of_shape(&buffer->shape);
   buffer->bytes = hd_box_volume(&buffer->whole) * hd_type_size(decl->type);
   return HEDDLE_OK;
+}
+
+// A constant may be rounded, but must not wrap, saturate or become infinite. Casts follow the rules
+// of run time, so the plan-time value of an expression that has one counts only if it ends in one.
+static hd_status check_init(hd_expander *x, const hd_buffer_decl *decl) {
+  const hd_expr *init = decl->init;
+  hd_number number;
+  if (!init || (init->uses & HD_USES_RUN_TIME) ||
+      ((init->uses & HD_USES_CAST) && init->kind != HD_EXPR_CAST) ||
+      hd_evaluate_any(&x->env, init, &number, NULL) != HEDDLE_OK ||
+      hd_number_in_range(number, decl->type))
+    return HEDDLE_OK;
+  const char *type = hd_type_name(decl->type);
+  return HD_INVALID(x->err, init->pos,
+                    "this value is out of range for '%s', of type %s; write %s(...) around it to "
+                    "convert it all the same",
+                    decl->name, type, type);
 }
 
 static hd_status expand_buffer(hd_expander *x, const hd_buffer_decl *decl) {
@@ -61,6 +85,7 @@ static hd_status expand_buffer(hd_expander *x, const hd_buffer_decl *decl) {
   hd_operands_add(&target, (hd_view){.box = buffer.whole}, HD_WRITE, decl->pos, x->scratch);
   HD_TRY(hd_lower(&x->env, decl->init ? decl->init : &ZERO, decl->type, &target, x->arena,
                   &buffer.init, x->err));
+  HD_TRY(check_init(x, decl));
   HD_PUSH(x->arena, x->program->buffers, buffer);
   return HEDDLE_OK;
 }
@@ -75,11 +100,12 @@ static void start_from_file(hd_expander *x, uint32_t id) {
                           {{.buffer = program->buffers.count, .box = source.whole}, HD_READ}};
   HD_PUSH(x->arena, program->buffers, source);
   if (!source.bytes) return;
-  hd_add_task(x, (hd_task){.kind = HD_TASK_COPY,
-                           .name = hd_format(x->arena, "%s.file", source.name),
-                           .pos = source.file_pos,
-                           .accesses = HD_COPY_ARRAY(x->arena, hd_access, accesses, 2),
-                           .access_count = 2});
+  hd_add_task(x,
+              (hd_task){.kind = HD_TASK_COPY,
+                        .name = hd_extra_task_name(x, hd_format(x->brief, "%s.file", source.name)),
+                        .pos = source.file_pos,
+                        .accesses = HD_COPY_ARRAY(x->arena, hd_access, accesses, 2),
+                        .access_count = 2});
 }
 
 static hd_status define_text(hd_expander *x, const hd_define *define, const char **out) {

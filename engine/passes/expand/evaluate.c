@@ -6,6 +6,8 @@
 #include <math.h>
 
 #include "engine/passes/expand/arithmetic.h"
+#include "engine/passes/expand/params.h"
+#include "engine/passes/expand/quotients.h"
 #include "engine/passes/expand/views.h"
 
 // Through variables, evaluation nests deeper than any one expression.
@@ -15,8 +17,21 @@ typedef struct hd_binding {
   enum { UNKNOWN, IN_PROGRESS, KNOWN } state;
   const hd_exprs *items;
   hd_number *values;
-  uint64_t failed_in;  // The latest hd_env.evaluation in which it had no value.
+  const hd_number *declared;  // Of a param that is overridden, the values that it would have had.
+  uint64_t failed_in;         // The latest hd_env.evaluation in which it had no value.
 } binding;
+
+static hd_status evaluate_items(hd_env *env, const hd_variable *variable, binding *b,
+                                hd_error *err) {
+  for (uint32_t i = 0; i < b->items->count; i++) {
+    HD_TRY(hd_evaluate_any(env, b->items->items[i], &b->values[i], err));
+    // A band's bounds are meant as integers, whether or not the devices divide the rows evenly.
+    if (variable->is_size && hd_may_be_count(b->values[i].truncation))
+      b->values[i].truncation = (hd_truncation){0};
+  }
+  if (!b->declared) return HEDDLE_OK;
+  return hd_keep_kinds(env->graph, variable, b->declared, b->values, b->items->count, err);
+}
 
 // Works out the variable's value, unless that is known.
 static hd_status force(hd_env *env, uint32_t id, hd_pos pos, hd_error *err) {
@@ -27,28 +42,45 @@ static hd_status force(hd_env *env, uint32_t id, hd_pos pos, hd_error *err) {
   // Branches not taken are tried too, so a chain of values that fail could take exponential time.
   if (!err && env->depth && b->failed_in == env->evaluation) return HEDDLE_INVALID;
   b->state = IN_PROGRESS;
-  hd_status status = HEDDLE_OK;
-  for (uint32_t i = 0; i < b->items->count && status == HEDDLE_OK; i++)
-    status = hd_evaluate_any(env, b->items->items[i], &b->values[i], err);
+  hd_status status = evaluate_items(env, &env->graph->variables.items[id], b, err);
   b->state = status == HEDDLE_OK ? KNOWN : UNKNOWN;
   if (status != HEDDLE_OK) b->failed_in = env->evaluation;
   return status;
 }
 
+static void bind(hd_env *env, uint32_t id, const hd_exprs *items) {
+  env->bindings[id] = (binding){
+      .items = items, .values = HD_NEW_ARRAY(env->arena, hd_number, HD_MAX(items->count, 1))};
+}
+
+static hd_env declared_env(const hd_graph *graph, const hd_program *program, hd_arena *arena) {
+  hd_env env = {.graph = graph, .program = program, .arena = arena};
+  env.bindings = HD_NEW_ARRAY(arena, binding, graph->variables.count);
+  for (uint32_t id = 0; id < graph->variables.count; id++)
+    bind(&env, id, &graph->variables.items[id].items);
+  return env;
+}
+
+static hd_status force_params(hd_env *env, hd_error *err) {
+  for (uint32_t id = 0; id < env->graph->variables.count; id++)
+    if (env->graph->variables.items[id].is_param) HD_TRY(force(env, id, HD_NOWHERE, err));
+  return HEDDLE_OK;
+}
+
 hd_status hd_env_create(const hd_graph *graph, const hd_overrides *overrides,
                         const hd_program *program, hd_arena *arena, hd_env *out, hd_error *err) {
-  uint32_t count = graph->variables.count;
-  binding *bindings = HD_NEW_ARRAY(arena, binding, count);
-  *out = (hd_env){.graph = graph, .program = program, .bindings = bindings, .arena = arena};
-  for (uint32_t id = 0; id < count; id++) bindings[id].items = &graph->variables.items[id].items;
-  for (uint32_t i = 0; i < overrides->count; i++)
-    if (!overrides->items[i].is_scalar)
-      bindings[overrides->items[i].id].items = &overrides->items[i].items;
-  for (uint32_t id = 0; id < count; id++)
-    bindings[id].values = HD_NEW_ARRAY(arena, hd_number, HD_MAX(bindings[id].items->count, 1));
-  for (uint32_t id = 0; id < count; id++)
-    if (graph->variables.items[id].is_param) HD_TRY(force(out, id, HD_NOWHERE, err));
-  return HEDDLE_OK;
+  // A declared value that is replaced need not be valid, as 1.0 / n is not with `n: 0`.
+  hd_env declared = declared_env(graph, program, arena);
+  declared.ignores_faults = true;
+  if (overrides->count) HD_TRY(force_params(&declared, NULL));
+  *out = declared_env(graph, program, arena);
+  for (uint32_t i = 0; i < overrides->count; i++) {
+    const hd_override *given = &overrides->items[i];
+    if (given->is_scalar) continue;
+    bind(out, given->id, &given->items);
+    out->bindings[given->id].declared = declared.bindings[given->id].values;
+  }
+  return force_params(out, err);
 }
 
 hd_status hd_evaluate_range(hd_env *env, const hd_node *loop, hd_range *out, hd_error *err) {
@@ -117,22 +149,24 @@ static hd_status evaluate_variable(hd_env *env, const hd_expr *expr, hd_number *
 
 // As in C, it is a float, or complex, if either branch is one; but a fault in the branch not taken
 // is none.
-static hd_status evaluate_where(hd_env *env, const hd_expr *taken, const hd_expr *other,
-                                hd_number *out, hd_error *err) {
+static hd_status evaluate_where(hd_env *env, const hd_expr *expr, bool holds, hd_number *out,
+                                hd_error *err) {
+  const hd_expr *taken = expr->args[2 - holds], *other = expr->args[1 + holds];
   hd_number unused;
   HD_TRY(hd_evaluate_any(env, taken, out, err));
   if (hd_evaluate_any(env, other, &unused, NULL) != HEDDLE_OK) return HEDDLE_OK;
+  hd_truncation truncation = out->truncation;
   out->is_float |= unused.is_float;
   if (unused.is_complex) *out = hd_complex(out->real, out->imag);
-  return HEDDLE_OK;
+  return unused.has_integer ? HEDDLE_OK
+                            : hd_check_float_use(env->graph, truncation, expr->pos, err);
 }
 
 static hd_status evaluate_op(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
-  hd_number args[3];
+  hd_number args[3] = {{0}};
   HD_TRY(hd_evaluate_any(env, expr->args[0], &args[0], err));
   bool holds = hd_number_is_true(args[0]);
-  if (expr->op == HD_OP_WHERE)
-    return evaluate_where(env, expr->args[2 - holds], expr->args[1 + holds], out, err);
+  if (expr->op == HD_OP_WHERE) return evaluate_where(env, expr, holds, out, err);
   if (expr->op == HD_OP_AND || expr->op == HD_OP_OR) {
     if (holds == (expr->op == HD_OP_AND))
       HD_TRY(hd_evaluate_any(env, expr->args[1], &args[0], err));
@@ -141,7 +175,18 @@ static hd_status evaluate_op(hd_env *env, const hd_expr *expr, hd_number *out, h
   }
   for (uint32_t i = 1; i < expr->arg_count; i++)
     HD_TRY(hd_evaluate_any(env, expr->args[i], &args[i], err));
-  return hd_number_apply(expr->op, args, expr->pos, out, err);
+  hd_status status = hd_number_apply(expr->op, args, expr->pos, out, err);
+  // A truncation is the better cause to give for a fault such as that of log(1/2).
+  HD_TRY(hd_follow_truncation(env->graph, expr, args, out, err));
+  return status;
+}
+
+static hd_status cast(const hd_env *env, hd_type type, hd_pos pos, hd_number *number,
+                      hd_error *err) {
+  hd_truncation truncation = number->truncation;
+  HD_TRY(hd_number_cast(*number, type, pos, number, err));
+  return hd_type_is_integer(type) ? HEDDLE_OK
+                                  : hd_check_float_use(env->graph, truncation, pos, err);
 }
 
 static hd_status evaluate_stride(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
@@ -175,19 +220,20 @@ static hd_status evaluate_kind(hd_env *env, const hd_expr *expr, hd_number *out,
             err, expr->pos,
             "%" PRIu64 " is too large for plan time, where integers are i64; make it a u64 scalar",
             (uint64_t)out->integer);
-      return hd_number_cast(*out, expr->type, expr->pos, out, err);
+      return cast(env, expr->type, expr->pos, out, err);
     default: return HD_FAIL(err, HEDDLE_INTERNAL, expr->pos, "this has no value at plan time");
   }
 }
 
 hd_status hd_evaluate_any(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
   *out = hd_integer(0);
-  if (env->depth == MAX_DEPTH)
-    return HD_INVALID(err, expr->pos, "these values use each other more than %d deep", MAX_DEPTH);
   env->evaluation += !env->depth++;
-  hd_status status = evaluate_kind(env, expr, out, err);
+  hd_status status =
+      env->depth <= MAX_DEPTH
+          ? evaluate_kind(env, expr, out, err)
+          : HD_INVALID(err, expr->pos, "these values use each other more than %d deep", MAX_DEPTH);
   env->depth--;
-  return status;
+  return env->ignores_faults ? HEDDLE_OK : status;
 }
 
 hd_status hd_evaluate(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
@@ -226,7 +272,7 @@ hd_status hd_evaluate_as(hd_env *env, const hd_expr *expr, const char *what, hd_
   if (!hd_type_is_integer(type)) {
     hd_number number;
     HD_TRY(hd_evaluate_any(env, expr, &number, err));
-    HD_TRY(hd_number_cast(number, type, expr->pos, &number, err));
+    HD_TRY(cast(env, type, expr->pos, &number, err));
     *out = hd_number_value(number, type);
     return HEDDLE_OK;
   }

@@ -12,10 +12,11 @@ typedef struct {
   struct hd_binding *bindings;
   uint32_t depth;       // Of the expression that is being worked out.
   uint64_t evaluation;  // Numbers the outermost expressions.
+  bool ignores_faults;  // Then only the kind of each value is right.
   hd_arena *arena;
 } hd_env;
 
-// Works out every param.
+// Works out every param. One that is overridden keeps the kind of its declared value.
 hd_status hd_env_create(const hd_graph *graph, const hd_overrides *overrides,
                         const hd_program *program, hd_arena *arena, hd_env *out, hd_error *err);
 

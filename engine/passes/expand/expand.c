@@ -115,6 +115,8 @@ static hd_status expand_node(hd_expander *x, const hd_node *node) {
   hd_program *program = x->program;
   uint32_t outer_device = x->device;
   hd_task_range range = {.first = program->tasks.count};
+  const hd_node *outer_node = x->node;
+  x->node = node;
   hd_arena_clear(x->brief);
   if (node->kind != HD_NODE_FOR) HD_TRY(hd_evaluate_device(x, node->device, &x->device));
   HD_TRY(expand_kind(x, node));
@@ -124,6 +126,7 @@ static hd_status expand_node(hd_expander *x, const hd_node *node) {
   if (is_empty && node->is_named && node->after.count)
     hd_add_task(x, hd_bare_task(x, node, HD_TASK_NOTHING));
   range.end = program->tasks.count;
+  x->node = outer_node;
   x->device = outer_device;
   HD_TRY(apply_cost(x, node, range));
   HD_TRY(hd_names_add(x, node, range, false));
@@ -162,6 +165,7 @@ hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32
                    .device = HD_NONE,
                    .band_position = -1,
                    .names = hd_names_create(scratch),
+                   .task_names = hd_task_names_create(graph, scratch),
                    .arena = arena,
                    .scratch = scratch,
                    .brief = hd_arena_child(scratch),

@@ -15,7 +15,9 @@ typedef struct {
   HD_VEC(int64_t) indices;  // The values of the loop variables, outermost first, and then the part.
   double band_position;     // For new tasks.
   uint32_t devices_wanted;  // As in hd_expansion.
+  const hd_node *node;      // The innermost that is being expanded, or NULL.
   struct hd_names *names;
+  struct hd_task_names *task_names;
   hd_arena *arena;    // The program's.
   hd_arena *scratch;  // Ends with the pass.
   hd_arena *brief;    // Emptied between nodes.
@@ -55,11 +57,6 @@ typedef struct {
   hd_pos pos;
 } hd_label;
 
-// "name[2,0]" for the first `index_count` of `indices`.
-const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
-                             hd_arena *arena);
-// The same for the current indices, in the program's arena.
-const char *hd_task_name(const hd_expander *x, const char *name);
 // That of one line of a `map` or a `reduce`, without indices: "name.2" where there are several.
 hd_label hd_line_label(const hd_expander *x, const hd_node *node, uint32_t line);
 
@@ -95,6 +92,17 @@ typedef hd_status (*hd_part_adder)(hd_expander *x, const void *context, int64_t 
 // that part's name. A shape with no axes is one row, which is never split.
 hd_status hd_add_parts(hd_expander *x, const hd_node *node, heddle_shape shape, hd_part_adder add,
                        const void *context);
+
+// ---- The names of tasks: task_names.c
+
+struct hd_task_names *hd_task_names_create(const hd_graph *graph, hd_arena *arena);
+// "name[2,0]" for the first `index_count` of `indices`.
+const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
+                             hd_arena *arena);
+// The same for the current indices, in the program's arena, and unlike any name of another node.
+const char *hd_task_name(const hd_expander *x, const char *name);
+// The same without indices, for a task that Heddle adds, such as "total[2], stage 2".
+const char *hd_extra_task_name(const hd_expander *x, const char *name);
 
 // ---- `name` and `after`: names.c
 

@@ -3,6 +3,7 @@
 #include "engine/passes/expand/lower.h"
 
 #include "engine/passes/expand/arithmetic.h"
+#include "engine/passes/expand/quotients.h"
 
 // A term, or a number that has none yet because its neighbour may decide its type.
 typedef struct {
@@ -10,6 +11,7 @@ typedef struct {
   hd_type type;   // A number's is the one that C would give it as a literal.
   hd_number number;
   bool is_literal;
+  hd_truncation truncation;
 } operand;
 
 typedef struct {
@@ -34,7 +36,8 @@ static operand emit(lowering *l, hd_term term) {
 static operand of_number(hd_number number, bool is_literal) {
   bool is_small = number.integer >= INT32_MIN && number.integer <= INT32_MAX;
   hd_type type = number.is_float ? HEDDLE_F64 : is_small ? HEDDLE_I32 : HEDDLE_I64;
-  return (operand){HD_NONE, number.is_complex ? HEDDLE_C128 : type, number, is_literal};
+  return (operand){HD_NONE, number.is_complex ? HEDDLE_C128 : type, number, is_literal,
+                   number.truncation};
 }
 
 static operand convert(lowering *l, operand x, hd_type type) {
@@ -48,10 +51,17 @@ static operand convert(lowering *l, operand x, hd_type type) {
   return emit(l, (hd_term){.kind = HD_TERM_CONVERT, .type = type, .args = {x.term}});
 }
 
+static hd_status check_use(const lowering *l, const operand *x, hd_type type, hd_pos pos) {
+  if (hd_type_is_integer(type)) return HEDDLE_OK;
+  return hd_check_float_use(l->env->graph, x->truncation, pos, l->err);
+}
+
 // For a conversion that the user wrote, or that a target calls for.
 static hd_status assign(lowering *l, hd_type type, hd_pos pos, operand *x) {
   if (hd_type_is_complex(x->type)) HD_TRY(hd_check_holds_complex(type, pos, l->err));
+  HD_TRY(check_use(l, x, type, pos));
   *x = convert(l, *x, type);
+  x->truncation = (hd_truncation){0};
   return HEDDLE_OK;
 }
 
@@ -166,12 +176,33 @@ static bool must_fail(const hd_expr *expr, const operand *args) {
          args[0].term == HD_NONE && args[expr->arg_count - 1].term == HD_NONE;
 }
 
+// Checks an operation's use of its operands' truncations, and finds that of its result.
+static hd_status follow_truncation(lowering *l, const hd_expr *expr, const operand *args,
+                                   hd_truncation *out) {
+  hd_type type = operand_type(hd_op_describe(expr->op), args);
+  *out = (hd_truncation){0};
+  for (uint32_t i = expr->op == HD_OP_WHERE; i < expr->arg_count; i++) {
+    HD_TRY(check_use(l, &args[i], type, expr->pos));
+    if (hd_passes_truncation(expr, i, args[i].truncation))
+      *out = hd_either_truncation(*out, args[i].truncation);
+  }
+  // A constant with a cast in it is left to run time, but can lose a remainder all the same.
+  hd_number number;
+  if (expr->op == HD_OP_DIV && !(expr->uses & HD_USES_RUN_TIME) &&
+      hd_evaluate_any(l->env, expr, &number, NULL) == HEDDLE_OK)
+    *out = hd_either_truncation(*out, number.truncation);
+  return HEDDLE_OK;
+}
+
 static hd_status lower_op(lowering *l, const hd_expr *expr, operand *out) {
   operand args[3] = {{0}};
   for (uint32_t i = 0; i < expr->arg_count; i++) HD_TRY(lower(l, expr->args[i], &args[i]));
   HD_TRY(check_operands(l, expr, args));
+  hd_truncation truncation;
+  HD_TRY(follow_truncation(l, expr, args, &truncation));
   if (must_fail(expr, args)) return hd_evaluate_any(l->env, expr, &out->number, l->err);
   *out = combine(l, expr->op, args);
+  out->truncation = truncation;
   return HEDDLE_OK;
 }
 
@@ -262,11 +293,12 @@ hd_status hd_lower(hd_env *env, const hd_expr *expr, hd_type type, hd_operands *
   return HEDDLE_OK;
 }
 
-hd_status hd_lower_as_is(hd_env *env, const hd_expr *expr, hd_operands *operands, hd_arena *arena,
-                         hd_formula *out, hd_error *err) {
+hd_status hd_lower_as_is(hd_env *env, const hd_expr *expr, hd_type final_type,
+                         hd_operands *operands, hd_arena *arena, hd_formula *out, hd_error *err) {
   lowering l = {.env = env, .operands = operands, .arena = arena, .err = err};
   operand result;
   HD_TRY(lower(&l, expr, &result));
+  HD_TRY(check_use(&l, &result, final_type, expr->pos));
   convert(&l, result, result.type);
   *out = (hd_formula){l.terms.items, l.terms.count};
   return HEDDLE_OK;

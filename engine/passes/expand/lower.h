@@ -18,9 +18,10 @@ void hd_operands_add(hd_operands *operands, hd_view view, hd_mode mode, hd_pos p
 // to `operands`; otherwise that is NULL. Both the terms and the operands go in `arena`.
 hd_status hd_lower(hd_env *env, const hd_expr *expr, hd_type type, hd_operands *operands,
                    hd_arena *arena, hd_formula *out, hd_error *err);
-// The same, with the type that the expression has by itself.
-hd_status hd_lower_as_is(hd_env *env, const hd_expr *expr, hd_operands *operands, hd_arena *arena,
-                         hd_formula *out, hd_error *err);
+// The same, with the type that the expression has by itself. What is made of it becomes a
+// `final_type`.
+hd_status hd_lower_as_is(hd_env *env, const hd_expr *expr, hd_type final_type,
+                         hd_operands *operands, hd_arena *arena, hd_formula *out, hd_error *err);
 
 // A copy whose result has `type`.
 hd_formula hd_formula_converted(hd_formula formula, hd_type type, hd_arena *arena);

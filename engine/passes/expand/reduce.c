@@ -108,10 +108,10 @@ static hd_formula of_one_term(hd_expander *x, hd_term term) {
 static hd_status find_formula(hd_expander *x, const hd_assignment *given, whole_line *line) {
   hd_formula value;
   hd_operands_add(&line->operands, line->domain, HD_WRITE, given->target->pos, x->brief);
-  HD_TRY(hd_lower_as_is(&x->env, given->value, &line->operands, x->brief, &value, x->err));
+  hd_type wanted = hd_view_type(x->program, &line->target);
+  HD_TRY(hd_lower_as_is(&x->env, given->value, wanted, &line->operands, x->brief, &value, x->err));
   line->operands.accesses.items[0].view = line->target;
-  hd_type type = value.terms[value.count - 1].type,
-          wanted = hd_view_type(x->program, &line->target);
+  hd_type type = value.terms[value.count - 1].type;
   if (hd_type_is_complex(type) && line->op != HD_OP_ADD)
     return HD_INVALID(x->err, given->value->pos,
                       "complex numbers have no %s; reduce abs(), real() or imag() of them",
@@ -146,7 +146,7 @@ static void add_stages(hd_expander *x, const whole_line *line, const hd_box *par
     map.reduction = HD_COPY_ARRAY(x->arena, hd_reduction, &reduction, 1);
     hd_add_map(x, label, stage == 1 ? HD_STAGE_FIRST : HD_STAGE_LATER, map, accesses, access_count);
     if (reduction.pieces == 1) return;
-    label.name = hd_format(x->arena, "%s, stage %u", first_name, stage + 1);
+    label.name = hd_extra_task_name(x, hd_format(x->brief, "%s, stage %u", first_name, stage + 1));
     accesses[1] = (hd_access){target, HD_READ};
     access_count = 2;
     map.formula = of_one_term(x, (hd_term){.kind = HD_TERM_LOAD, .type = line->type, .id = 1});

@@ -1,6 +1,4 @@
 // What every kind of node adds its work to the program with: tasks, blocks, temps and `split`.
-#include <inttypes.h>
-
 #include "engine/passes/expand/expander.h"
 
 void hd_add_task(hd_expander *x, hd_task task) {
@@ -8,20 +6,6 @@ void hd_add_task(hd_expander *x, hd_task task) {
   task.device = x->device;
   task.band_position = x->band_position;
   HD_PUSH(x->arena, x->program->tasks, task);
-}
-
-const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
-                             hd_arena *arena) {
-  hd_text text = hd_text_new(arena);
-  hd_text_printf(&text, "%s", name);
-  for (uint32_t i = 0; i < index_count; i++)
-    hd_text_printf(&text, "%s%" PRId64 "%s", i ? "," : "[", indices[i],
-                   i + 1 == index_count ? "]" : "");
-  return text.chars;
-}
-
-const char *hd_task_name(const hd_expander *x, const char *name) {
-  return hd_instance_name(name, x->indices.items, x->indices.count, x->arena);
 }
 
 hd_label hd_line_label(const hd_expander *x, const hd_node *node, uint32_t line) {
