@@ -60,16 +60,6 @@ static bool runs_on_host(const hd_program *program, uint32_t module) {
   return true;
 }
 
-// The host code that used to fill such a variable is never run.
-static void notify_unset_constants(const compiler *c) {
-  for (uint32_t m = 0; m < c->program->modules.count; m++)
-    if (c->facts.modules[m].unset_constant)
-      hd_notify(&c->options,
-                hd_format(c->scratch,
-                          "__constant__ '%s' in '%s' stays zero: no kernel has it in 'symbols'",
-                          c->facts.modules[m].unset_constant, c->program->modules.items[m].path));
-}
-
 // A plan for cpu devices compiles kernels only to check them, so it can do without a compiler.
 static hd_status build_modules(compiler *c) {
   const hd_program *program = c->program;
@@ -95,8 +85,8 @@ static hd_status build_modules(compiler *c) {
 }
 
 static void apply_profile(compiler *c) {
-  hd_profile_match match =
-      hd_match_profile(c->profile, c->program, &c->machine, c->options.capture, c->arena);
+  hd_profile_match match = hd_match_profile(c->profile, c->program, &c->facts, &c->machine,
+                                            c->options.capture, c->arena);
   if (match.notice) hd_notify(&c->options, match.notice);
   c->facts.measured_ns = match.measured_ns;
   if (c->made->bill.rewrites) c->made->bill.rewrites = match.rewrites;
@@ -119,7 +109,6 @@ static hd_status make_plan(compiler *c) {
   HD_TRY(hd_fill_playbill(c->program, &c->facts, &c->machine, c->arena, bill, c->err));
   if (bill->slot_count > 1)
     HD_TRY(hd_check_slots_fit(bill->plan, bill->slot_count, 1, c->scratch, c->err));
-  notify_unset_constants(c);
   return HEDDLE_OK;
 }
 

@@ -4,6 +4,7 @@
 #include "engine/api/options.h"
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
+#include "engine/toolchain/sources.h"
 
 static const heddle_shape *given_shape(const heddle_options *options,
                                        const hd_buffer_decl *buffer) {
@@ -13,9 +14,36 @@ static const heddle_shape *given_shape(const heddle_options *options,
   return NULL;
 }
 
+// All that decides which files a kernel's code is read from.
+static hd_module files_of(const hd_kernel_decl *kernel, const char *graph_path, hd_arena *arena) {
+  const char *folder = hd_path_folder(graph_path, arena);
+  hd_module module = {.kind = kernel->code_kind,
+                      .path = kernel->file ? hd_path_join(folder, kernel->file, arena) : graph_path,
+                      .code = kernel->code,
+                      .options = kernel->options};
+  for (uint32_t i = 0; i < kernel->include.count; i++)
+    HD_PUSH(arena, module.include, hd_path_join(folder, kernel->include.items[i], arena));
+  return module;
+}
+
+// Each spelling is looked up once, since many kernels may share a large file.
+static const char **identify_kernel_files(const hd_graph *graph, hd_arena *arena) {
+  const char **ids = HD_NEW_ARRAY(arena, const char *, graph->kernels.count);
+  hd_table firsts = {0};
+  for (uint32_t k = 0; k < graph->kernels.count; k++) {
+    hd_module module = files_of(&graph->kernels.items[k], graph->source.path, arena);
+    if (module.kind == HD_CODE_EXTERNAL) continue;
+    uint32_t *first = hd_table_name_slot(&firsts, hd_module_key(&module, NULL, arena), arena);
+    if (*first == HD_NONE) *first = k;
+    ids[k] = *first == k ? hd_module_file_ids(&module, arena) : ids[*first];
+  }
+  return ids;
+}
+
 hd_status hd_gather_overrides(const hd_graph *graph, const heddle_options *options, hd_arena *arena,
                               hd_overrides *out, hd_array **out_files, hd_error *err) {
   HD_TRY(hd_load_settings(graph, options->settings, options->setting_count, arena, out, err));
+  out->file_ids = identify_kernel_files(graph, arena);
   for (size_t i = 0; i < options->input_shape_count; i++) {
     uint32_t id;
     HD_TRY(HD_FIND_NAMED(graph->buffers.items, graph->buffers.count, "buffer",

@@ -37,10 +37,11 @@ static const char *explain(const gaps *g, const hd_program *program, const hd_de
 }
 
 hd_profile_match hd_match_profile(const hd_profile *profile, const hd_program *program,
-                                  const hd_machine *machine, heddle_capture capture,
-                                  hd_arena *arena) {
+                                  const hd_facts *facts, const hd_machine *machine,
+                                  heddle_capture capture, hd_arena *arena) {
   hd_arena *scratch = hd_arena_child(arena);
-  const hd_task_key *keys = hd_find_task_keys(program, hd_hash_modules(program, scratch), scratch);
+  const hd_task_key *keys =
+      hd_find_task_keys(program, hd_hash_modules(program, facts, scratch), scratch);
   size_t device_count = machine->device_count;
   double *measured_ns = HD_NEW_ARRAY(arena, double, program->tasks.count *device_count);
   for (uint32_t d = 0; d < device_count; d++) {

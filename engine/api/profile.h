@@ -2,6 +2,7 @@
 #ifndef HD_API_PROFILE_H
 #define HD_API_PROFILE_H
 
+#include "engine/ir/facts.h"
 #include "engine/ir/profile.h"
 
 typedef struct {
@@ -11,7 +12,7 @@ typedef struct {
 } hd_profile_match;
 
 hd_profile_match hd_match_profile(const hd_profile *profile, const hd_program *program,
-                                  const hd_machine *machine, heddle_capture capture,
-                                  hd_arena *arena);
+                                  const hd_facts *facts, const hd_machine *machine,
+                                  heddle_capture capture, hd_arena *arena);
 
 #endif

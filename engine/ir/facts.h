@@ -20,6 +20,8 @@ typedef struct {
   uint32_t max_threads;  // From __launch_bounds__; 0 for no bound.
   uint32_t block[3];     // The block size that .reqntid demands; zeros for any.
   uint32_t cluster[3];   // From __cluster_dims__; zeros for none.
+  bool shows_uses;       // There is PTX, which tells the next.
+  hd_ids variables;      // Of the module's, those that it or a function that it calls names.
 } hd_entry_facts;
 
 // Code that the driver can load, for devices of one compute capability; of any, for arch 0.
@@ -34,20 +36,18 @@ typedef struct {
   const char *symbol;
   const char *name;  // As C++ writes it.
   uint64_t bytes;
-  bool is_constant;  // __constant__.
-  bool is_mutable;   // Device code may write it.
-  bool has_initial_value;
+  bool is_constant;        // __constant__.
+  bool is_mutable;         // Device code may write it.
+  bool has_initial_value;  // Known only for a constant.
 } hd_variable_facts;
 
 typedef struct {
   HD_VEC(hd_image) images;
   HD_VEC(hd_entry_facts) entries;
   HD_VEC(hd_variable_facts) variables;
-  // The paths of the user's files that were read for it: its own file, and each header, however it
-  // was included. The toolkit's and the system's headers are not among them.
-  hd_strings files;
+  hd_strings headers;          // The paths of all that the compiler read, and perhaps more...
+  bool lacks_headers;          // ...unless this is set.
   const char *mutable_global;  // A mutable variable in no kernel's `symbols`, or NULL.
-  const char *unset_constant;  // Likewise, a __constant__ with no initial value.
 } hd_module_facts;
 
 // By its C++ name; NULL if there is none.

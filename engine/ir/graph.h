@@ -89,6 +89,12 @@ typedef struct {
   const hd_expr *expr;
 } hd_define;
 
+// A stretch of a kernel's `entry`. A template's argument that uses a param has an `expr`.
+typedef struct {
+  const char *text;
+  const hd_expr *expr;
+} hd_entry_part;
+
 typedef enum {
   HD_CODE_CUDA,
   HD_CODE_PTX,
@@ -106,7 +112,7 @@ typedef struct {
   hd_code_kind code_kind;
   const char *file, *code;  // One of them, unless it is external.
   hd_pos code_pos;          // Of `file`, or of the first line of `code`.
-  const char *entry;
+  HD_VEC(hd_entry_part) entry;
   hd_pos entry_pos;
   HD_VEC(hd_define) defines;
   hd_strings include;
@@ -213,6 +219,13 @@ typedef struct {
   hd_exprs items;
 } hd_override;
 
-typedef HD_VEC(hd_override) hd_overrides;
+// What a graph is expanded with, beside its own text.
+typedef struct {
+  hd_override *items;
+  uint32_t count, capacity;
+  // By kernel: text that is equal where the files of their code are the same. Where it is NULL,
+  // their paths are compared.
+  const char **file_ids;
+} hd_overrides;
 
 #endif

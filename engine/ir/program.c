@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include <string.h>
+
 uint32_t hd_buffer_in_turn(const hd_program *program, uint32_t turn) {
   bool is_by_name = program->listed_by_name && turn < program->listed_buffer_count;
   return is_by_name ? program->listed_by_name[turn] : turn;
@@ -96,4 +98,21 @@ double hd_block_total_rounds(const hd_program *program, uint32_t block) {
 uint32_t hd_choice_else(const hd_program *program, uint32_t choice) {
   const hd_block *first = &program->blocks.items[choice + 1];
   return first->kind == HD_BLOCK_THEN ? program->tasks.items[first->end].inner : HD_NONE;
+}
+
+static void put_word(hd_text *key, char kind, const char *word) {
+  hd_text_printf(key, "%c%zu:%s", kind, strlen(word), word);
+}
+
+const char *hd_module_key(const hd_module *module, const char *file_ids, hd_arena *arena) {
+  hd_text key = hd_text_new(arena);
+  put_word(&key, (char)('0' + module->kind), file_ids ? file_ids : module->path);
+  if (module->code) put_word(&key, 'C', module->code);
+  for (uint32_t i = 0; i < module->defines.count; i++)
+    put_word(&key, 'D', module->defines.items[i]);
+  for (uint32_t i = 0; i < module->options.count; i++)
+    put_word(&key, 'O', module->options.items[i]);
+  for (uint32_t i = 0; !file_ids && i < module->include.count; i++)
+    put_word(&key, 'I', module->include.items[i]);
+  return key.chars;
 }

@@ -51,6 +51,9 @@ typedef struct {
   hd_strings options;
 } hd_module;
 
+// Text that is equal for modules that are one. `file_ids`, unless NULL, stands for their paths.
+const char *hd_module_key(const hd_module *module, const char *file_ids, hd_arena *arena);
+
 typedef struct {
   const char *name;
   hd_pos pos;

@@ -1,4 +1,6 @@
 // The `kernels` section.
+#include <string.h>
+
 #include "engine/load/layouts.h"
 
 // Arguments and symbols are given in one mapping, so they share their `names`.
@@ -125,6 +127,55 @@ static hd_status read_compiler_keys(hd_graph_reader *r, const hd_yaml *mapping,
                     "do nothing");
 }
 
+// The length of the text up to a sign that opens, parts or closes a template's arguments.
+static size_t argument_length(const char *text) {
+  size_t length = 0;
+  for (int depth = 0; text[length]; length++) {
+    char c = text[length];
+    if (hd_starts_with(text + length, "<<"))
+      length++;
+    else if (depth <= 0 && strchr("<,>", c))
+      break;
+    depth += (c == '(' || c == '[') - (c == ')' || c == ']');
+  }
+  return length;
+}
+
+// A macro hides a param of its name, as it would in the source.
+static bool uses_define(const hd_graph_reader *r, const hd_kernel_decl *kernel,
+                        const hd_expr *expr) {
+  for (uint32_t i = 0; expr->kind == HD_EXPR_VARIABLE && i < kernel->defines.count; i++)
+    if (hd_equal(kernel->defines.items[i].name, r->graph->variables.items[expr->id].name))
+      return true;
+  for (uint32_t i = 0; i < expr->arg_count; i++)
+    if (expr->args[i] && uses_define(r, kernel, expr->args[i])) return true;
+  return false;
+}
+
+static const hd_expr *argument_expr(const hd_graph_reader *r, const hd_kernel_decl *kernel,
+                                    const char *text) {
+  hd_yaml value = hd_yaml_of_text(text);
+  value.pos = kernel->entry_pos;
+  const hd_expr *expr = define_expr(r, &value);
+  return expr && expr->uses & HD_USES_PARAM && !uses_define(r, kernel, expr) ? expr : NULL;
+}
+
+static hd_status read_entry(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel_decl *kernel) {
+  const char *entry;
+  HD_TRY(hd_field_text(mapping, "entry", r->scratch, &entry, r->err));
+  kernel->entry_pos = entry ? hd_field(mapping, "entry")->pos : kernel->pos;
+  if (!entry) entry = kernel->name;
+  for (const char *at = entry; *at;) {
+    size_t length = HD_MAX(argument_length(at), 1);
+    const char *text = hd_strndup(r->arena, at, length);
+    bool is_argument = at > entry && at[-1] != '>' && (at[length] == ',' || at[length] == '>');
+    HD_PUSH(r->arena, kernel->entry,
+            (hd_entry_part){text, is_argument ? argument_expr(r, kernel, text) : NULL});
+    at += length;
+  }
+  return HEDDLE_OK;
+}
+
 static hd_status read_kernel(hd_graph_reader *r, const hd_yaml *key, const hd_yaml *mapping) {
   static const char *const KNOWN[] = {"args",    "file",    "code",    "entry", "defines",
                                       "include", "options", "symbols", NULL};
@@ -133,9 +184,7 @@ static hd_status read_kernel(hd_graph_reader *r, const hd_yaml *key, const hd_ya
   HD_TRY(read_args(r, mapping, &kernel));
   HD_TRY(read_code(r, mapping, &kernel));
   HD_TRY(read_compiler_keys(r, mapping, &kernel));
-  HD_TRY(hd_field_text(mapping, "entry", r->arena, &kernel.entry, r->err));
-  kernel.entry_pos = kernel.entry ? hd_field(mapping, "entry")->pos : key->pos;
-  if (!kernel.entry) kernel.entry = kernel.name;
+  HD_TRY(read_entry(r, mapping, &kernel));
   *hd_table_name_slot(&r->kernel_ids, kernel.name, r->scratch) = r->graph->kernels.count;
   HD_PUSH(r->arena, r->graph->kernels, kernel);
   return HEDDLE_OK;

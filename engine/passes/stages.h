@@ -14,6 +14,10 @@
 hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
                            const hd_program **out, hd_error *err);
 
+// Refuses a launch of a kernel that uses a variable which it should have declared.
+hd_status hd_check_variables(const hd_program *program, const hd_facts *facts, hd_arena *arena,
+                             hd_error *err);
+
 // Refuses a read of a temp's elements that a kernel may have left undefined, as its scratch. In the
 // program that comes out, temps that are only ever scratch have `is_scratch`.
 hd_status hd_check_scratch(const hd_program *program, hd_arena *arena, const hd_program **out,

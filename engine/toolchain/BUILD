@@ -6,9 +6,15 @@ c_library(
     visibility = ["//engine:above"],
     deps = [
         "//engine/ir",
+        "//engine/toolchain/system",
         "//tools/build:lz4",
         "//tools/build:supc++",
         "//tools/build:xxhash",
         "//tools/build:zstd",
     ],
+)
+
+exports_files(
+    ["headers.c"],
+    visibility = ["//tests/cli:__pkg__"],
 )

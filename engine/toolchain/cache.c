@@ -9,10 +9,8 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
-#include "engine/toolchain/includes.h"
-
 // Part of every key, so that an entry of another layout is never read.
-enum { ENTRY_LAYOUT = 3 };
+enum { ENTRY_LAYOUT = 4 };
 
 static const char *cache_folder(hd_arena *arena) {
   static const char *const PLACES[][2] = {
@@ -24,22 +22,22 @@ static const char *cache_folder(hd_arena *arena) {
   return NULL;
 }
 
-hd_cache_key hd_cache_key_of(const hd_compile_job *job, const char *compiler, hd_arena *arena) {
+static void put_strings(hd_text *key, hd_strings strings) {
+  hd_text_printf(key, "%u%c", strings.count, 0);
+  for (uint32_t i = 0; i < strings.count; i++)
+    hd_text_append(key, strings.items[i], strlen(strings.items[i]) + 1);
+}
+
+const char *hd_cache_path(const hd_compile_job *job, const hd_includes *includes,
+                          const char *compiler, hd_arena *arena) {
   const char *folder = cache_folder(arena);
-  if (!folder) return (hd_cache_key){0};
+  if (!folder) return NULL;
   hd_text key = hd_text_new(arena);
-  hd_text_printf(&key, "%d%c%s%c%s%c%s%c%u%c", ENTRY_LAYOUT, 0, compiler, 0, job->path, 0,
-                 job->source, 0, job->options.count, 0);
-  for (uint32_t i = 0; i < job->options.count; i++)
-    hd_text_printf(&key, "%s%c", job->options.items[i], 0);
-  for (uint32_t i = 0; i < job->entries.count; i++)
-    hd_text_printf(&key, "%s%c", job->entries.items[i], 0);
-  bool covers_headers = hd_append_includes(job, &key);
-  hd_text_printf(&key, "%d", covers_headers);
+  hd_text_printf(&key, "%d %d %s%c%s%c", ENTRY_LAYOUT, job->is_users, compiler, 0, job->path, 0);
+  const hd_strings lists[] = {job->options, job->entries, includes->names, includes->texts};
+  for (size_t i = 0; i < HD_COUNT(lists); i++) put_strings(&key, lists[i]);
   XXH128_hash_t hash = XXH3_128bits(key.chars, key.length);
-  const char *path =
-      hd_format(arena, "%s/%016" PRIx64 "%016" PRIx64, folder, hash.high64, hash.low64);
-  return (hd_cache_key){path, covers_headers};
+  return hd_format(arena, "%s/%016" PRIx64 "%016" PRIx64, folder, hash.high64, hash.low64);
 }
 
 // `list` is paths, each ending in a NUL. A missing file, as one that a #line made up, hashes too,
@@ -81,23 +79,25 @@ static bool take(hd_bytes *rest, hd_arena *arena, hd_bytes *part) {
   return true;
 }
 
-static bool has_same_headers(hd_bytes *rest, hd_arena *arena) {
+static bool take_headers(hd_bytes *rest, hd_arena *arena, hd_strings *out) {
   hd_bytes list, then;
   if (!take(rest, arena, &list) || !take(rest, arena, &then)) return false;
+  for (const char *at = list.data; at < list.data + list.size; at += strlen(at) + 1)
+    HD_PUSH(arena, *out, at);
   uint64_t now = hash_headers(list, arena);
   return then.size == sizeof now && !memcmp(then.data, &now, sizeof now);
 }
 
-bool hd_cache_load(hd_cache_key key, hd_arena *scratch, hd_arena *arena, hd_compiled *out) {
+bool hd_cache_load(const char *path, hd_arena *scratch, hd_arena *arena, hd_compiled *out) {
   hd_bytes rest, symbol;
   uint64_t checksum;
   *out = (hd_compiled){0};
-  if (!key.path || hd_file_read(key.path, HD_NOWHERE, scratch, &rest, NULL) != HEDDLE_OK ||
+  if (!path || hd_file_read(path, HD_NOWHERE, scratch, &rest, NULL) != HEDDLE_OK ||
       rest.size < sizeof checksum)
     return false;
   memcpy(&checksum, rest.data, sizeof checksum);
   rest = (hd_bytes){rest.data + sizeof checksum, rest.size - sizeof checksum};
-  if (checksum != XXH3_64bits(rest.data, rest.size) || !has_same_headers(&rest, scratch))
+  if (checksum != XXH3_64bits(rest.data, rest.size) || !take_headers(&rest, arena, &out->headers))
     return false;
   if (!take(&rest, arena, &out->ptx) || !take(&rest, arena, &out->cubin)) return false;
   while (take(&rest, arena, &symbol)) HD_PUSH(arena, out->symbols, symbol.data);
@@ -116,11 +116,10 @@ static bool put_headers(hd_text *entry, hd_strings headers, struct timespec star
   return true;
 }
 
-void hd_cache_store(hd_cache_key key, const hd_compiled *compiled, hd_strings headers,
-                    struct timespec start, hd_arena *arena) {
-  const char *path = key.path;
+void hd_cache_store(const char *path, const hd_compiled *compiled, struct timespec start,
+                    hd_arena *arena) {
   hd_text entry = hd_text_new(arena);
-  if (!path || !put_headers(&entry, headers, start)) return;
+  if (!path || !put_headers(&entry, compiled->headers, start)) return;
   put(&entry, compiled->ptx);
   put(&entry, compiled->cubin);
   for (uint32_t i = 0; i < compiled->symbols.count; i++)

@@ -5,21 +5,18 @@
 
 #include <time.h>
 
-#include "engine/toolchain/job.h"
+#include "engine/toolchain/includes.h"
 
-typedef struct {
-  const char *path;     // NULL where there is no cache.
-  bool covers_headers;  // It changes with every header that the job could read.
-} hd_cache_key;
-
-// `compiler` is text that changes whenever the compiler does.
-hd_cache_key hd_cache_key_of(const hd_compile_job *job, const char *compiler, hd_arena *arena);
+// The path of the job's entry, or NULL where there is no cache. `compiler` is text that changes
+// whenever the compiler does.
+const char *hd_cache_path(const hd_compile_job *job, const hd_includes *includes,
+                          const char *compiler, hd_arena *arena);
 
 // False where there is no entry, or it is damaged, or one of its headers has changed.
-bool hd_cache_load(hd_cache_key key, hd_arena *scratch, hd_arena *arena, hd_compiled *out);
+bool hd_cache_load(const char *path, hd_arena *scratch, hd_arena *arena, hd_compiled *out);
 
-// The entry holds while `headers` stay as they are. None is made if one changed after `start`.
-void hd_cache_store(hd_cache_key key, const hd_compiled *compiled, hd_strings headers,
-                    struct timespec start, hd_arena *arena);
+// The entry holds while its headers stay as they are. None is made if one changed after `start`.
+void hd_cache_store(const char *path, const hd_compiled *compiled, struct timespec start,
+                    hd_arena *arena);
 
 #endif

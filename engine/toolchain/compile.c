@@ -1,19 +1,23 @@
 // NVRTC is faster and needs no host compiler, so it has the first try. nvcc takes more: host code,
 // and all of the system's headers. Nothing short of compiling tells which a source needs.
+// A source that NVRTC takes goes to nvcc all the same if it might mean something else there.
 #include "engine/toolchain/compile.h"
 
 #include <string.h>
 #include <time.h>
 
 #include "engine/toolchain/cache.h"
-#include "engine/toolchain/includes.h"
+#include "engine/toolchain/directives.h"
 #include "engine/toolchain/nvcc.h"
 #include "engine/toolchain/nvrtc.h"
 
 typedef struct {
   const hd_compile_job *job;
-  const char *nvcc;  // Or NULL.
-  hd_cache_key nvrtc_key, nvcc_key;
+  const char *nvcc;      // Or NULL.
+  hd_includes includes;  // The user's.
+  const char *nvrtc_identity;
+  const char *nvrtc_entry, *nvcc_entry;  // In the cache.
+  struct timespec start;
   hd_compiled *out;
   hd_arena *arena, *scratch;
   hd_error *err;
@@ -38,12 +42,9 @@ static hd_status fail_without_nvcc(const request *r, const char *log) {
 }
 
 static hd_status try_nvcc(const request *r, const char *nvrtc_log) {
-  struct timespec start;
-  hd_strings headers;
-  clock_gettime(CLOCK_REALTIME, &start);
-  hd_status status = hd_nvcc_compile(r->nvcc, r->job, r->arena, r->out, &headers, r->err);
+  hd_status status = hd_nvcc_compile(r->nvcc, r->job, r->arena, r->out, r->err);
   if (status == HEDDLE_OK) {
-    hd_cache_store(r->nvcc_key, r->out, headers, start, r->scratch);
+    hd_cache_store(r->nvcc_entry, r->out, r->start, r->scratch);
     return HEDDLE_OK;
   }
   // Where nvcc did not get as far as the source, NVRTC's complaint may be the one that matters.
@@ -53,34 +54,57 @@ static hd_status try_nvcc(const request *r, const char *nvrtc_log) {
   return HD_INVALID(r->err, HD_NOWHERE, "%s", nvrtc_log);
 }
 
-// NVRTC does not list the headers that it read. So a result is cached only if the key covers all
-// the user's headers, and is the same after compiling as before. The toolkit's headers are too many
-// to search for on every run, so the entry lists them instead.
-static hd_status try_nvrtc(const request *r, const char *identity) {
-  struct timespec start;
-  clock_gettime(CLOCK_REALTIME, &start);
-  HD_TRY(hd_nvrtc_compile(r->job, r->arena, r->out, r->err));
-  hd_cache_key now = hd_cache_key_of(r->job, identity, r->scratch);
-  if (!now.covers_headers || !now.path || !hd_equal(now.path, r->nvrtc_key.path)) return HEDDLE_OK;
-  hd_strings headers = hd_list_includes(r->job, hd_nvrtc_header_folders(r->scratch), r->scratch);
-  hd_cache_store(now, r->out, headers, start, r->scratch);
-  return HEDDLE_OK;
+// NVRTC does not list the headers that it read. So a result is cached only if the entry's name
+// covers all the user's headers, and is the same after compiling as before. The toolkit's headers
+// are too many to search for on every run, so the entry lists them instead.
+static void keep_nvrtcs(const request *r, const char *entry) {
+  hd_strings listed =
+      hd_find_includes(r->job, hd_nvrtc_header_folders(r->scratch), r->scratch).paths;
+  for (uint32_t i = 0; i < listed.count; i++)
+    HD_PUSH(r->arena, r->out->headers, hd_strdup(r->arena, listed.items[i]));
+  r->out->lacks_headers = r->includes.may_miss;
+  if (!entry || r->includes.may_miss) return;
+  hd_includes now = hd_find_includes(r->job, (hd_strings){0}, r->scratch);
+  if (hd_equal(hd_cache_path(r->job, &now, r->nvrtc_identity, r->scratch), r->nvrtc_entry))
+    hd_cache_store(entry, r->out, r->start, r->scratch);
+}
+
+// For a source that NVRTC has taken. One that nvcc refuses was written for NVRTC.
+static void prefer_nvcc(const request *r) {
+  hd_compiled compiled;
+  if (hd_nvcc_compile(r->nvcc, r->job, r->arena, &compiled, r->err) == HEDDLE_OK) {
+    *r->out = compiled;
+    hd_cache_store(r->nvcc_entry, r->out, r->start, r->scratch);
+  } else {
+    keep_nvrtcs(r, r->nvcc_entry);
+  }
+}
+
+static void find_nvcc(request *r) {
+  r->nvcc = hd_nvcc_find(r->scratch);
+  if (!r->nvcc) return;
+  // nvcc may be a script that runs the one in NVRTC's toolkit.
+  const char *both =
+      hd_format(r->scratch, "%s\n%s", hd_nvcc_identity(r->nvcc, r->scratch), r->nvrtc_identity);
+  r->nvcc_entry = hd_cache_path(r->job, &r->includes, both, r->scratch);
 }
 
 static hd_status compile(request *r) {
-  const char *nvrtc;
-  HD_TRY(hd_nvrtc_identity(r->scratch, &nvrtc, r->err));
-  r->nvrtc_key = hd_cache_key_of(r->job, nvrtc, r->scratch);
-  if (hd_cache_load(r->nvrtc_key, r->scratch, r->arena, r->out)) return HEDDLE_OK;
-  r->nvcc = hd_nvcc_find(r->scratch);
-  if (r->nvcc) {
-    // nvcc may be a script that runs the one in NVRTC's toolkit.
-    const char *both =
-        hd_format(r->scratch, "%s\n%s", hd_nvcc_identity(r->nvcc, r->scratch), nvrtc);
-    r->nvcc_key = hd_cache_key_of(r->job, both, r->scratch);
-    if (hd_cache_load(r->nvcc_key, r->scratch, r->arena, r->out)) return HEDDLE_OK;
-  }
-  hd_status status = try_nvrtc(r, nvrtc);
+  const hd_compile_job *job = r->job;
+  clock_gettime(CLOCK_REALTIME, &r->start);
+  HD_TRY(hd_nvrtc_identity(r->scratch, &r->nvrtc_identity, r->err));
+  r->includes = hd_find_includes(job, (hd_strings){0}, r->scratch);
+  r->nvrtc_entry = hd_cache_path(job, &r->includes, r->nvrtc_identity, r->scratch);
+  if (job->is_users) find_nvcc(r);
+  bool prefers_nvcc =
+      r->nvcc &&
+      (r->includes.may_miss || hd_tests_unknown_macro(r->includes.texts, job->options, r->scratch));
+  if ((!prefers_nvcc && hd_cache_load(r->nvrtc_entry, r->scratch, r->arena, r->out)) ||
+      hd_cache_load(r->nvcc_entry, r->scratch, r->arena, r->out))
+    return HEDDLE_OK;
+  hd_status status = hd_nvrtc_compile(job, &r->includes.written, r->arena, r->out, r->err);
+  if (status == HEDDLE_OK && prefers_nvcc) prefer_nvcc(r);
+  if (status == HEDDLE_OK && !prefers_nvcc) keep_nvrtcs(r, r->nvrtc_entry);
   if (status != HEDDLE_INVALID) return status;
   const char *log = hd_strdup(r->scratch, hd_error_message(r->err));
   if (is_final(log)) return status;

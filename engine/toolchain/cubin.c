@@ -85,15 +85,22 @@ static void read_kernel(elf *e, const char *name, hd_arena *arena, hd_module_fac
   HD_PUSH(arena, facts->entries, entry);
 }
 
-// Bank 3 holds the user's constants. Whether one has an initial value is not recorded.
-static void read_variable(const char *name, uint64_t bytes, const char *home, hd_arena *arena,
-                          hd_module_facts *facts) {
+static bool is_all_zeros(elf *e, const Elf64_Sym *symbol) {
+  uint64_t at = section(e, symbol->st_shndx).sh_offset + symbol->st_value;
+  for (uint64_t i = 0; is_inside(e, at, symbol->st_size) && i < symbol->st_size; i++)
+    if (e->file.data[at + i]) return false;
+  return true;
+}
+
+// Bank 3 holds the user's constants. One with no initial value is zeros there.
+static void read_variable(elf *e, const Elf64_Sym *symbol, const char *name, const char *home,
+                          hd_arena *arena, hd_module_facts *facts) {
   bool is_constant = hd_equal(home, ".nv.constant3");
   if (!is_constant && !hd_starts_with(home, ".nv.global")) return;
   hd_variable_facts variable = {.symbol = hd_strdup(arena, name),
-                                .bytes = bytes,
+                                .bytes = symbol->st_size,
                                 .is_constant = is_constant,
-                                .has_initial_value = !hd_equal(home, ".nv.global")};
+                                .has_initial_value = is_constant && !is_all_zeros(e, symbol)};
   hd_note_variable(variable, arena, facts);
 }
 
@@ -106,7 +113,7 @@ static void read_symbols(elf *e, Elf64_Shdr table, hd_arena *arena, hd_module_fa
     if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & SYMBOL_IS_KERNEL)
       read_kernel(e, name, arena, facts);
     else if (ELF64_ST_TYPE(symbol.st_info) != STT_SECTION)
-      read_variable(name, symbol.st_size, home, arena, facts);
+      read_variable(e, &symbol, name, home, arena, facts);
   }
 }
 

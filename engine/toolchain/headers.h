@@ -1,11 +1,23 @@
 // NVRTC has no system headers, but already knows most of what device code takes from them. These
-// stand in for the usual ones, and add the rest.
+// stand in for the usual ones, and add the rest as nvcc has it on 64-bit Linux. A name that they
+// lack is an error, or is tested by an #if; either way the source goes to nvcc.
 #ifndef HD_TOOLCHAIN_HEADERS_H
 #define HD_TOOLCHAIN_HEADERS_H
 
-enum { HD_HEADER_COUNT = 18 };
+#include <stdbool.h>
 
-extern const char *const HD_HEADER_NAMES[HD_HEADER_COUNT];
-extern const char *const HD_HEADER_TEXTS[HD_HEADER_COUNT];
+typedef struct {
+  const char *name, *text;
+} hd_header;
+
+enum { HD_HEADER_COUNT = 22 };
+
+extern const hd_header HD_HEADERS[HD_HEADER_COUNT];
+
+// The one that a user's source starts with.
+#define HD_PREDEFINED_HEADER "heddle/predefined.h"
+
+// Whether a macro is known to be the same with these headers as with nvcc, defined or not.
+bool hd_is_macro_as_in_nvcc(const char *name);
 
 #endif

@@ -5,9 +5,11 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "engine/base/table.h"
 #include "engine/base/text_file.h"
+#include "engine/toolchain/directives.h"
 
 typedef struct {
   const char *folder;
@@ -19,9 +21,9 @@ typedef struct {
   hd_table tried;  // Paths as they were written...
   hd_table seen;   // ...and with their links resolved.
   HD_VEC(source) pending;
-  hd_strings paths;
-  hd_text *into;  // Or NULL.
-  bool may_miss;
+  hd_includes found;
+  HD_VEC(source) computed;  // What follows each #include that gives no name.
+  hd_strings values;        // The definitions of macros, each to the end of its line.
   hd_arena *arena;
 } scanner;
 
@@ -35,77 +37,109 @@ static bool is_new(hd_table *table, const char *path, hd_arena *arena) {
 static void try_header(scanner *s, const char *folder, const char *name) {
   const char *path = hd_path_join(folder, name, s->arena);
   char real[PATH_MAX];
+  struct stat info;
   if (!is_new(&s->tried, path, s->arena) || !realpath(path, real)) return;
-  if (s->into) hd_text_printf(s->into, "%s%c", path, 0);
+  if (stat(real, &info) != 0 || !S_ISREG(info.st_mode)) return;
+  HD_PUSH(s->arena, s->found.names, path);
+  *hd_table_name_slot(&s->found.written, name, s->arena) = 0;
   if (!is_new(&s->seen, real, s->arena)) return;
   hd_bytes text;
   if (hd_text_file_read(path, HD_NOWHERE, s->arena, &text, NULL) != HEDDLE_OK) return;
-  if (s->into) hd_text_append(s->into, text.data, text.size + 1);
-  HD_PUSH(s->arena, s->paths, path);
+  HD_PUSH(s->arena, s->found.texts, text.data);
+  HD_PUSH(s->arena, s->found.paths, path);
   HD_PUSH(s->arena, s->pending, (source){hd_path_folder(path, s->arena), text.data});
 }
 
-// Past spaces, comments and escaped line ends.
-static const char *skip_blank(const char *at) {
-  for (;; at += 2) {
-    at += strspn(at, " \t");
-    const char *close = hd_starts_with(at, "/*") ? strstr(at + 2, "*/") : NULL;
-    if (close)
-      at = close;
-    else if (!hd_starts_with(at, "\\\n"))
-      return at;
-  }
-}
-
 // Every match counts, not just the first, so that a new header that would hide another is noticed.
-static void follow(scanner *s, source file, const char *at) {
-  at = skip_blank(at);
-  if (*at != '"' && *at != '<') {
-    s->may_miss = true;
-    return;
-  }
-  const char *name = hd_strndup(s->arena, at + 1, strcspn(at + 1, *at == '<' ? ">\n" : "\"\n"));
-  try_header(s, file.folder, name);
+static void try_name(scanner *s, const char *own_folder, const char *name) {
+  try_header(s, own_folder, name);
   for (uint32_t i = 0; i < s->folders.count; i++) try_header(s, s->folders.items[i], name);
 }
 
+static void follow(scanner *s, source file, const char *at) {
+  at = hd_skip_blank(at);
+  if (*at == '"' || *at == '<')
+    try_name(s, file.folder,
+             hd_strndup(s->arena, at + 1, strcspn(at + 1, *at == '<' ? ">\n" : "\"\n")));
+  else
+    HD_PUSH(s->arena, s->computed, (source){file.folder, at});
+}
+
 static void scan(scanner *s, source file) {
-  static const char *const DIRECTIVES[] = {"include", "import", "embed"};
-  for (const char *at = file.text; (at = strchr(at, '#'));) {
-    const char *word = skip_blank(++at);
-    for (size_t i = 0; i < HD_COUNT(DIRECTIVES); i++)
-      if (hd_starts_with(word, DIRECTIVES[i])) follow(s, file, word + strlen(DIRECTIVES[i]));
+  static const char *const DIRECTIVES[] = {"include_next", "include", "import", "embed"};
+  for (const char *at = file.text; (at = hd_next_directive(at));) {
+    size_t i = 0;
+    while (i < HD_COUNT(DIRECTIVES) && !hd_starts_with(at, DIRECTIVES[i])) i++;
+    if (i < HD_COUNT(DIRECTIVES)) follow(s, file, at + strlen(DIRECTIVES[i]));
+    if (hd_starts_with(at, "define")) HD_PUSH(s->arena, s->values, at);
   }
   for (const char *at = file.text; (at = strstr(at, "__has_include"));) {
-    at = skip_blank(at + strlen("__has_include"));
+    at = hd_skip_blank(at + strlen("__has_include"));
     if (*at == '(') follow(s, file, at + 1);
-    s->may_miss = true;  // It may ask for one of the toolkit's that is not there yet.
+    s->found.may_miss = true;  // It may ask for one of the toolkit's that is not there yet.
   }
 }
 
-static void scan_job(scanner *s, const hd_compile_job *job) {
-  for (uint32_t i = 0; i < job->options.count; i++) {
-    const char *option = job->options.items[i];
-    if (hd_starts_with(option, "-I") && option[2] && option[2] != ' ' && option[2] != '=')
-      HD_PUSH(s->arena, s->folders, option + 2);
-    else if (hd_starts_with(option, "-I") ||
-             (!hd_starts_with(option, "-D") && strstr(option, "include")))
-      s->may_miss = true;
+// Tries each word of a line that could be a file's name.
+static void guess_from(scanner *s, const char *folder, const char *at) {
+  static const char BETWEEN[] = " \t\"<>(),=\n";
+  for (size_t length; *at && *at != '\n'; at += HD_MAX(length, 1)) {
+    length = strcspn(at, BETWEEN);
+    if (memchr(at, '.', length)) try_name(s, folder, hd_strndup(s->arena, at, length));
   }
-  HD_PUSH(s->arena, s->pending, (source){hd_path_folder(job->path, s->arena), job->source});
-  while (s->pending.count) scan(s, s->pending.items[--s->pending.count]);
 }
 
-bool hd_append_includes(const hd_compile_job *job, hd_text *into) {
-  scanner s = {.into = into, .arena = into->arena};
-  scan_job(&s, job);
-  return !s.may_miss;
+// The name in `#include MACRO` is nearly always written out in some macro's value.
+static void guess_computed(scanner *s, const char *folder) {
+  s->found.may_miss = true;
+  for (uint32_t i = 0; i < s->values.count; i++) guess_from(s, folder, s->values.items[i]);
+  for (uint32_t i = 0; i < s->computed.count; i++)
+    guess_from(s, s->computed.items[i].folder, s->computed.items[i].text);
 }
 
-hd_strings hd_list_includes(const hd_compile_job *job, hd_strings more_folders, hd_arena *arena) {
+// The value of option `i` if it has that name, from the same word or the next; else NULL.
+static const char *value_of(const hd_strings *options, uint32_t i, const char *name) {
+  if (!hd_starts_with(options->items[i], name)) return NULL;
+  const char *value = options->items[i] + strlen(name);
+  if (!*value) return i + 1 < options->count ? options->items[i + 1] : NULL;
+  return value + strspn(value, "= ");
+}
+
+// Only -IFOLDER is sure to be read as the compilers read it.
+static void read_options(scanner *s, const hd_strings *options, const char *own_folder) {
+  hd_strings first_headers = {0};
+  for (uint32_t i = 0; i < options->count; i++) {
+    const char *option = options->items[i], *value;
+    if (hd_starts_with(option, "-D") || hd_starts_with(option, "--define-macro")) {
+      HD_PUSH(s->arena, s->values, option);
+    } else if ((value = value_of(options, i, "-I")) ||
+               (value = value_of(options, i, "--include-path"))) {
+      HD_PUSH(s->arena, s->folders, value);
+      s->found.may_miss |= value != option + strlen("-I");
+    } else if (strstr(option, "include")) {
+      s->found.may_miss = true;
+      if ((value = value_of(options, i, "-include")) ||
+          (value = value_of(options, i, "--pre-include")))
+        HD_PUSH(s->arena, first_headers, value);
+    }
+  }
+  for (uint32_t i = 0; i < first_headers.count; i++) {
+    try_header(s, ".", first_headers.items[i]);
+    try_name(s, own_folder, first_headers.items[i]);
+  }
+}
+
+hd_includes hd_find_includes(const hd_compile_job *job, hd_strings more_folders, hd_arena *arena) {
   scanner s = {.arena = arena};
+  const char *folder = hd_path_folder(job->path, arena);
   for (uint32_t i = 0; i < more_folders.count; i++)
     HD_PUSH(arena, s.folders, more_folders.items[i]);
-  scan_job(&s, job);
-  return s.paths;
+  HD_PUSH(arena, s.found.texts, job->source);
+  read_options(&s, &job->options, folder);
+  HD_PUSH(arena, s.pending, (source){folder, job->source});
+  while (s.pending.count) {
+    scan(&s, s.pending.items[--s.pending.count]);
+    if (!s.pending.count && s.computed.count) guess_computed(&s, folder);
+  }
+  return s.found;
 }

@@ -2,14 +2,18 @@
 #ifndef HD_TOOLCHAIN_INCLUDES_H
 #define HD_TOOLCHAIN_INCLUDES_H
 
+#include "engine/base/table.h"
 #include "engine/toolchain/job.h"
 
-// Appends the path and the text of each to `into`, taking every #include as if it were reached.
-// False where there may be others, as for `#include MACRO`.
-bool hd_append_includes(const hd_compile_job *job, hd_text *into);
+typedef struct {
+  hd_strings paths;  // One for each header. The keys in saved profiles depend on their order.
+  hd_strings names;  // Every path that led to one.
+  hd_table written;  // Their names, as the directives have them.
+  hd_strings texts;  // The source's, and then each header's.
+  bool may_miss;     // There may be others, as for `#include MACRO`.
+} hd_includes;
 
-// The path of each, where `more_folders` are searched too. The keys in saved profiles depend on the
-// order of this list.
-hd_strings hd_list_includes(const hd_compile_job *job, hd_strings more_folders, hd_arena *arena);
+// Takes every #include as if it were reached. `more_folders` come before those of the options.
+hd_includes hd_find_includes(const hd_compile_job *job, hd_strings more_folders, hd_arena *arena);
 
 #endif

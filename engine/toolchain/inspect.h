@@ -15,6 +15,8 @@ bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_facts *facts)
 void hd_note_variable(hd_variable_facts variable, hd_arena *arena, hd_module_facts *facts);
 // Clears `is_mutable` for the variables that no instruction can write.
 void hd_find_unwritten(const hd_ptx *ptx, hd_arena *scratch, hd_module_facts *facts);
+// Gives each entry its `variables`.
+void hd_find_uses(const hd_ptx *ptx, hd_arena *scratch, hd_arena *arena, hd_module_facts *facts);
 
 // A C++ symbol's name as the source would write it, such as "ns::scale<float, 16>". Other symbols
 // stay as they are.

@@ -10,12 +10,15 @@ typedef struct {
   const char *source;
   hd_strings options;
   hd_strings entries;  // The C++ names of kernels, whose symbols are wanted.
+  bool is_users;       // The source must mean what it does to nvcc.
 } hd_compile_job;
 
 typedef struct {
   hd_bytes ptx;
   hd_bytes cubin;      // Empty where the options ask for a virtual architecture.
   hd_strings symbols;  // By entry.
+  hd_strings headers;  // The paths of all that were read, and perhaps more...
+  bool lacks_headers;  // ...unless this is set.
 } hd_compiled;
 
 #endif

@@ -208,7 +208,7 @@ static hd_status read_headers(driver *d, hd_strings *out) {
   return HEDDLE_OK;
 }
 
-static hd_status compile(driver *d, hd_compiled *out, hd_strings *headers) {
+static hd_status compile(driver *d, hd_compiled *out) {
   HD_TRY(hd_make_work_folder(d->scratch, &d->folder, d->err));
   for (uint32_t i = 0; i < d->job->options.count; i++)
     HD_TRY(add_option(d, d->job->options.items[i]));
@@ -218,13 +218,13 @@ static hd_status compile(driver *d, hd_compiled *out, hd_strings *headers) {
   HD_TRY(run(d, to_ptx, ptx, &out->ptx));
   clear_path_hashes(&out->ptx, d->scratch);
   HD_TRY(take_probes(d, out));
-  HD_TRY(read_headers(d, headers));
+  HD_TRY(read_headers(d, &out->headers));
   const char *to_cubin[] = {"-w", "-cubin", ptx, NULL};
   return d->wants_cubin ? run(d, to_cubin, inside(d, "unit.cubin"), &out->cubin) : HEDDLE_OK;
 }
 
 hd_status hd_nvcc_compile(const char *nvcc, const hd_compile_job *job, hd_arena *arena,
-                          hd_compiled *out, hd_strings *out_headers, hd_error *err) {
+                          hd_compiled *out, hd_error *err) {
   hd_arena *scratch = hd_arena_child(arena);
   driver d = {.job = job,
               .macros = hd_text_new(scratch),
@@ -233,9 +233,8 @@ hd_status hd_nvcc_compile(const char *nvcc, const hd_compile_job *job, hd_arena 
               .scratch = scratch,
               .err = err};
   *out = (hd_compiled){.cubin = {"", 0}};
-  *out_headers = (hd_strings){0};
   HD_PUSH(scratch, d.command, nvcc);
-  hd_status status = compile(&d, out, out_headers);
+  hd_status status = compile(&d, out);
   hd_arena_clear(scratch);
   return status;
 }

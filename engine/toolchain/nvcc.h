@@ -11,8 +11,8 @@ const char *hd_nvcc_find(hd_arena *arena);
 // reads.
 const char *hd_nvcc_identity(const char *nvcc, hd_arena *arena);
 
-// As hd_nvrtc_compile. *out_headers gets the path of every file that was included.
+// As hd_nvrtc_compile, but it lists the headers too.
 hd_status hd_nvcc_compile(const char *nvcc, const hd_compile_job *job, hd_arena *arena,
-                          hd_compiled *out, hd_strings *out_headers, hd_error *err);
+                          hd_compiled *out, hd_error *err);
 
 #endif

@@ -15,7 +15,6 @@ static hd_nvrtc_table nvrtc;
 static bool is_loaded;
 
 static const char LIBRARY[] = "libnvrtc.so.13";
-
 // NVRTC asks the loader for its second library by name alone, which fails for a toolkit that the
 // loader was not told of. A library that is loaded already answers to its name.
 static void load_builtins(void) {
@@ -71,6 +70,7 @@ static bool is_for_nvcc(const char *option) {
 // The job's options, and then the toolkit's headers.
 static hd_strings all_options(const hd_compile_job *job, hd_arena *arena) {
   hd_strings options = {0};
+  if (job->is_users) HD_PUSH(arena, options, "--pre-include=" HD_PREDEFINED_HEADER);
   for (uint32_t i = 0; i < job->options.count; i++)
     if (!is_for_nvcc(job->options.items[i])) HD_PUSH(arena, options, job->options.items[i]);
   HD_PUSH(arena, options, "-w");
@@ -88,7 +88,7 @@ hd_status hd_nvrtc_identity(hd_arena *arena, const char **out, hd_error *err) {
   hd_text identity = hd_text_new(arena);
   hd_text_printf(&identity, "%s\n", *out);
   for (int i = 0; i < HD_HEADER_COUNT; i++)
-    hd_text_printf(&identity, "%s\n%s", HD_HEADER_NAMES[i], HD_HEADER_TEXTS[i]);
+    hd_text_printf(&identity, "%s\n%s", HD_HEADERS[i].name, HD_HEADERS[i].text);
   *out = identity.chars;
   return HEDDLE_OK;
 }
@@ -145,14 +145,20 @@ static hd_status compile(const hd_compile_job *job, hd_nvrtc_program unit, hd_ar
   return HEDDLE_OK;
 }
 
-hd_status hd_nvrtc_compile(const hd_compile_job *job, hd_arena *arena, hd_compiled *out,
-                           hd_error *err) {
+hd_status hd_nvrtc_compile(const hd_compile_job *job, const hd_table *users_headers,
+                           hd_arena *arena, hd_compiled *out, hd_error *err) {
   *out = (hd_compiled){0};
   HD_TRY(require(err));
   hd_arena *compiling = hd_arena_child(arena);
   hd_nvrtc_program unit;
-  if (nvrtc.CreateProgram(&unit, job->source, job->path, HD_HEADER_COUNT, HD_HEADER_TEXTS,
-                          HD_HEADER_NAMES) != HD_NVRTC_SUCCESS)
+  const char *names[HD_HEADER_COUNT], *texts[HD_HEADER_COUNT];
+  int count = 0;
+  for (const hd_header *h = HD_HEADERS; h < HD_HEADERS + HD_HEADER_COUNT; h++) {
+    if (hd_table_get_name(users_headers, h->name) != HD_NONE) continue;
+    names[count] = h->name;
+    texts[count++] = h->text;
+  }
+  if (nvrtc.CreateProgram(&unit, job->source, job->path, count, texts, names) != HD_NVRTC_SUCCESS)
     hd_arena_exhausted(arena);
   hd_arena_defer(compiling, destroy_program, unit);
   hd_status status = compile(job, unit, arena, out, err);

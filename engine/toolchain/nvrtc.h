@@ -2,6 +2,7 @@
 #ifndef HD_TOOLCHAIN_NVRTC_H
 #define HD_TOOLCHAIN_NVRTC_H
 
+#include "engine/base/table.h"
 #include "engine/toolchain/job.h"
 
 // Text that changes whenever the compiler does. HEDDLE_UNAVAILABLE where there is none.
@@ -17,7 +18,8 @@ hd_strings hd_nvrtc_header_folders(hd_arena *arena);
 uint32_t hd_nvrtc_nearest_arch(uint32_t arch, hd_arena *arena);
 
 // For code that does not compile: HEDDLE_INVALID, with the compiler's log as the message.
-hd_status hd_nvrtc_compile(const hd_compile_job *job, hd_arena *arena, hd_compiled *out,
-                           hd_error *err);
+// `users_headers` has the names that no header of headers.h may hide.
+hd_status hd_nvrtc_compile(const hd_compile_job *job, const hd_table *users_headers,
+                           hd_arena *arena, hd_compiled *out, hd_error *err);
 
 #endif

@@ -61,6 +61,7 @@ bool hd_inspect_ptx(const char *text, hd_arena *arena, hd_module_facts *facts) {
     if (item->kind == HD_PTX_VARIABLE) note_variables(item->head, arena, facts);
   }
   if (is_ptx) hd_find_unwritten(&ptx, scratch, facts);
+  if (is_ptx) hd_find_uses(&ptx, scratch, arena, facts);
   hd_arena_clear(scratch);
   return is_ptx;
 }

@@ -8,15 +8,18 @@
 #include "engine/base/text_file.h"
 #include "engine/toolchain/compile.h"
 #include "engine/toolchain/entries.h"
+#include "engine/toolchain/initializers.h"
 #include "engine/toolchain/inspect.h"
 #include "engine/toolchain/nvrtc.h"
 #include "engine/toolchain/rounding.h"
+#include "engine/toolchain/sources.h"
 
 typedef struct {
   const hd_module *module;
   const char *origin;  // What messages call it.
   HD_VEC(const hd_kernel *) kernels;
   hd_strings symbols;  // From the compiler, for each kernel whose entry is not mangled.
+  bool is_users;       // And not generated.
   hd_module_facts *facts;
   hd_arena *arena;
   hd_error *err;
@@ -101,7 +104,7 @@ static bool chooses_arch(const hd_module *module) {
 static hd_compile_job make_job(const builder *b, const char *source, const char *kind,
                                uint32_t arch) {
   const hd_module *module = b->module;
-  hd_compile_job job = {.path = module->path, .source = source};
+  hd_compile_job job = {.path = module->path, .source = source, .is_users = b->is_users};
   for (uint32_t i = 0; i < module->options.count; i++)
     HD_PUSH(b->arena, job.options, module->options.items[i]);
   if (!chooses_arch(module))
@@ -148,6 +151,9 @@ static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
                    hd_error_message(b->err));
   HD_TRY(status);
   b->symbols = compiled.symbols;
+  facts->lacks_headers |= compiled.lacks_headers;
+  for (uint32_t i = 0; i < compiled.headers.count; i++)
+    HD_PUSH(b->arena, facts->headers, compiled.headers.items[i]);
   if (!facts->images.count && !hd_inspect_ptx(compiled.ptx.data, b->arena, facts))
     return HD_INVALID(b->err, b->module->pos,
                       "with these options, the compiler gives no PTX for %s", b->origin);
@@ -156,26 +162,9 @@ static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
   return HEDDLE_OK;
 }
 
-// Defines go into the source. As -D options they would also apply to NVRTC's own headers, which one
-// named T or N breaks.
-static const char *with_defines(const builder *b, const char *code) {
-  const hd_module *module = b->module;
-  hd_text source = hd_text_new(b->arena);
-  for (uint32_t i = 0; i < module->defines.count; i++) {
-    hd_text_printf(&source, "#define ");
-    for (const char *c = module->defines.items[i]; *c; c++)
-      hd_text_append(&source, *c == '\n' ? " " : c, 1);
-    hd_text_printf(&source, "\n");
-  }
-  hd_text_printf(&source, "#line %u\n%s\n", module->code ? HD_MAX(module->pos.line, 1) : 1, code);
-  return source.chars;
-}
-
 static hd_status compile_source(builder *b, const hd_machine *machine) {
-  hd_bytes text = {b->module->code, 0};
-  if (!text.data)
-    HD_TRY(hd_text_file_read(b->module->path, b->module->pos, b->arena, &text, b->err));
-  const char *source = with_defines(b, text.data);
+  const char *source;
+  HD_TRY(hd_module_source(b->module, b->arena, &source, b->err));
   for (uint32_t d = 0; d < machine->device_count; d++)
     HD_TRY(compile_for(b, source, machine->devices[d].arch));
   return HEDDLE_OK;
@@ -219,8 +208,6 @@ static void note_undeclared(const builder *b) {
     const hd_variable_facts *variable = &facts->variables.items[v];
     if (is_declared(b, variable)) continue;
     if (variable->is_mutable) facts->mutable_global = variable->name;
-    if (variable->is_constant && !variable->has_initial_value)
-      facts->unset_constant = variable->name;
   }
 }
 
@@ -241,10 +228,10 @@ static hd_status find_entries(const builder *b, const hd_program *program,
 hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
                           const hd_machine *machine, hd_arena *arena, hd_module_facts *out,
                           const hd_entry_facts **kernels, hd_error *err) {
-  builder b = {.module = module, .facts = out, .arena = arena, .err = err};
+  builder b = {
+      .module = module, .is_users = program != NULL, .facts = out, .arena = arena, .err = err};
   b.origin = module->code ? "the kernel's code" : hd_format(arena, "'%s'", module->path);
   *out = (hd_module_facts){0};
-  if (!module->code) HD_PUSH(arena, out->files, module->path);
   for (uint32_t k = 0; program && k < program->kernels.count; k++)
     if (program->kernels.items[k].module == module_id)
       HD_PUSH(arena, b.kernels, &program->kernels.items[k]);
@@ -252,6 +239,7 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
          : module->kind == HD_CODE_PTX ? read_ptx(&b)
                                        : read_binary(&b));
   HD_TRY(hd_fix_rounding(module, machine, arena, out, err));
+  if (module->kind == HD_CODE_CUDA) hd_find_initializers(module, arena, out);
   note_undeclared(&b);
   return program ? find_entries(&b, program, kernels) : HEDDLE_OK;
 }

@@ -21,6 +21,10 @@ MORE_DATA = {
         "//engine/include:headers",
         "//tools/examples:sources",
     ],
+    "test_headers.py": [
+        "//engine/toolchain:headers.c",
+        "//engine/toolchain/system:sources",
+    ],
     "test_manual.py": [
         "//tools/package:completion",
         "//tools/package:man_page",

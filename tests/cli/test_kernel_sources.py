@@ -160,7 +160,7 @@ class TestHostCode:
         (heddle.folder / "bias.h").write_text('#define NAME "deep.h"\n#include NAME\n')
         (heddle.folder / "deep.h").write_text('#line 1 "made_up.h"\n#define BIAS 1\n')
         # Each kind of GPU is compiled for in a new folder, which `hidden`'s symbol must not show.
-        assert "stays zero" not in check_on(heddle, graph, 80, 90)
+        check_on(heddle, graph, 80, 90)
         cold = self.runs.read_text()
         check_on(heddle, graph, 80, 90)
         assert self.runs.read_text() == cold != ""
@@ -304,10 +304,3 @@ def test_only_a_variable_that_may_be_written_ties_kernels_down(heddle, is_mutabl
     graph = one_kernel(heddle, source, more=", options: -lineinfo")
     nodes = heddle.plan(graph, "--devices=cpu:2")["nodes"]
     assert len({node["device"] for node in nodes}) == (1 if is_mutable else 2)
-
-
-def test_a_constant_that_nothing_sets_gets_a_notice(heddle):
-    source = "__constant__ float c[2]{}; __global__ void k(float *y) {{ *y = c[int(*y)]; }}"
-    notice = heddle("check", one_kernel(heddle, source.format(""))).stderr
-    assert "'c' in 'k.cu' stays zero" in notice
-    assert "zero" not in heddle("check", one_kernel(heddle, source.format(" = {1, 2}"))).stderr

@@ -449,7 +449,7 @@ def test_files_say_what_they_lose(heddle):
     assert load("f32", [1 + 0j], 0) == ""
     assert "element 1 of 'x.npy' is 1-2j, which" in load("f32", [3, 1 - 2j], 2)
     assert "only bf16" in load("f16", np.zeros(2, "V2"), 2)
-    assert "another type" in load("c128", np.zeros(2, np.clongdouble), 2)
+    assert load("c128", np.ones(2, np.clongdouble), 0) == ""
 
 
 def test_raw_and_untyped_files_hold_the_bits_of_bf16(heddle):

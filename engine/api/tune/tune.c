@@ -146,8 +146,8 @@ static hd_status time_kind(tuner *t, uint32_t device) {
 static hd_status time_rewrites(tuner *t) {
   const hd_program *program = t->plan->program;
   const hd_device *first = &t->machine->devices[0];
-  hd_profile_match match =
-      hd_match_profile(&t->profile, program, t->machine, t->options.capture, t->arena);
+  hd_profile_match match = hd_match_profile(&t->profile, program, &t->plan->facts, t->machine,
+                                            t->options.capture, t->arena);
   hd_rewrite_timing timing;
   HD_TRY(hd_time_rewrites(t->plan, t->machine, match.measured_ns, t->arena, &timing, t->err));
   if (timing.notice) hd_notify(&t->options, timing.notice);
@@ -175,7 +175,8 @@ static hd_status tune(void *context, hd_arena *arena, hd_error *err) {
   tuner *t = context;
   t->arena = arena;
   t->err = err;
-  t->keys = hd_find_task_keys(t->plan->program, hd_hash_modules(t->plan->program, arena), arena);
+  t->keys = hd_find_task_keys(t->plan->program,
+                              hd_hash_modules(t->plan->program, &t->plan->facts, arena), arena);
   keep_earlier_times(t);
   for (uint32_t d = 0; d < t->machine->device_count; d++) HD_TRY(time_kind(t, d));
   HD_TRY(time_rewrites(t));

@@ -1,6 +1,4 @@
-// The program's scalars, buffers, kernels and modules.
-#include <inttypes.h>
-#include <math.h>
+// The program's scalars and buffers.
 #include <string.h>
 
 #include "engine/passes/expand/arithmetic.h"
@@ -9,7 +7,7 @@
 // Far past any device, and low enough that sums of sizes cannot overflow.
 static const uint64_t MAX_BUFFER_BYTES = UINT64_C(1) << 44;
 
-static const char *resolve_path(hd_expander *x, const char *path) {
+const char *hd_resolve_path(hd_expander *x, const char *path) {
   return hd_path_join(hd_path_folder(x->program->source.path, x->scratch), path, x->arena);
 }
 
@@ -77,7 +75,7 @@ static hd_status expand_buffer(hd_expander *x, const hd_buffer_decl *decl) {
                               : decl->memory == HD_MEMORY_MANAGED ? HD_MANAGED
                                                                   : HD_HOST,
                       .needs_value = decl->role == HEDDLE_INPUT && !decl->init && !decl->file,
-                      .file = decl->file ? resolve_path(x, decl->file) : NULL,
+                      .file = decl->file ? hd_resolve_path(x, decl->file) : NULL,
                       .file_pos = decl->file_pos};
   HD_TRY(size_buffer(x, decl, &buffer));
   HD_TRY(hd_evaluate_device(x, decl->device, &buffer.home));
@@ -108,115 +106,6 @@ static void start_from_file(hd_expander *x, uint32_t id) {
                         .access_count = 2});
 }
 
-static hd_status define_text(hd_expander *x, const hd_define *define, const char **out) {
-  hd_number number;
-  *out = hd_format(x->arena, "%s %s", define->name, define->text);
-  if (!define->expr) return HEDDLE_OK;
-  HD_TRY(hd_evaluate(&x->env, define->expr, &number, x->err));
-  if (!isfinite(number.real))
-    return HD_INVALID(x->err, define->expr->pos, "a define must be a finite number");
-  // `1e6` is both; the compiler is given the integer unless that would lose something.
-  if (number.has_integer && (double)number.integer == number.real)
-    *out = hd_format(x->arena, "%s %" PRId64, define->name, number.integer);
-  else
-    *out = hd_format(x->arena, "%s %#.17g", define->name, number.real);
-  return HEDDLE_OK;
-}
-
-static int compare_strings(const void *a, const void *b) {
-  return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_module *module) {
-  *module = (hd_module){
-      .kind = decl->code_kind,
-      .path = decl->file ? resolve_path(x, decl->file) : x->program->source.path,
-      .code = decl->code_kind == HD_CODE_EXTERNAL ? "" : hd_strdup(x->arena, decl->code),
-      .pos = decl->code_pos};
-  for (uint32_t i = 0; i < decl->defines.count; i++) {
-    const char *define;
-    HD_TRY(define_text(x, &decl->defines.items[i], &define));
-    HD_PUSH(x->arena, module->defines, define);
-  }
-  // The order of a mapping's keys never matters.
-  hd_sort(module->defines.items, module->defines.count, sizeof(char *), compare_strings);
-  for (uint32_t i = 0; i < decl->options.count; i++)
-    HD_PUSH(x->arena, module->options, hd_strdup(x->arena, decl->options.items[i]));
-  for (uint32_t i = 0; i < decl->include.count; i++)
-    HD_PUSH(x->arena, module->include, resolve_path(x, decl->include.items[i]));
-  return HEDDLE_OK;
-}
-
-// Kernels with the same code and options share one module. Returns its id.
-static uint32_t share_module(hd_expander *x, hd_table *known, const hd_module *module) {
-  hd_text key = hd_text_new(x->scratch);
-  hd_text_printf(&key, "%d%s%c%s%c", module->kind, module->path, 0,
-                 module->code ? module->code : "", 0);
-  const hd_strings *lists[] = {&module->defines, &module->options, &module->include};
-  for (size_t l = 0; l < HD_COUNT(lists); l++)
-    for (uint32_t i = 0; i < lists[l]->count; i++)
-      hd_text_printf(&key, "%zu%s%c", l, lists[l]->items[i], 0);
-  uint32_t *id = hd_table_slot(known, key.chars, key.length, x->scratch);
-  if (*id == HD_NONE) {
-    *id = x->program->modules.count;
-    HD_PUSH(x->arena, x->program->modules, *module);
-  }
-  return *id;
-}
-
-static const hd_arg_decl *copy_decls(hd_expander *x, const hd_arg_decl *decls, uint32_t count) {
-  hd_arg_decl *copies = HD_COPY_ARRAY(x->arena, hd_arg_decl, decls, count);
-  for (uint32_t i = 0; i < count; i++) {
-    copies[i].name = hd_strdup(x->arena, decls[i].name);
-    copies[i].type_name = hd_strdup(x->arena, decls[i].type_name);
-  }
-  return copies;
-}
-
-// A device has one copy of a module's variable, as it has one replica of a temp. So launches that
-// use one byte of a temp as scratch are ordered just as they must be for the variable.
-static void add_stand_ins(hd_expander *x, hd_kernel *kernel, hd_table *known) {
-  uint32_t *stand_ins = HD_NEW_ARRAY(x->arena, uint32_t, kernel->symbol_count);
-  for (uint32_t s = 0; s < kernel->symbol_count; s++) {
-    const hd_arg_decl *symbol = &kernel->symbols[s];
-    const char *key = hd_format(x->scratch, "%u %s", kernel->module, symbol->name);
-    uint32_t *buffer = hd_table_name_slot(known, key, x->scratch);
-    if (*buffer == HD_NONE)
-      *buffer = hd_add_temp(x, hd_format(x->scratch, "%s.symbol", symbol->name), symbol->pos,
-                            HEDDLE_U8, &(heddle_shape){0})
-                    .buffer;
-    stand_ins[s] = *buffer;
-  }
-  kernel->stand_ins = stand_ins;
-}
-
-static hd_kernel_form form_of(const hd_kernel_decl *decl) {
-  if (decl->code_kind != HD_CODE_EXTERNAL) return HD_FORM_COMPILED;
-  if (decl->gpu.global.function) return HD_FORM_GLOBAL;
-  return decl->gpu.enqueue ? HD_FORM_CALLBACK : decl->host ? HD_FORM_HOST : HD_FORM_MISSING;
-}
-
-static hd_status expand_kernel(hd_expander *x, const hd_kernel_decl *decl, hd_table *modules) {
-  hd_module module;
-  HD_TRY(make_module(x, decl, &module));
-  HD_PUSH(x->arena, x->program->kernels,
-          (hd_kernel){.name = hd_strdup(x->arena, decl->name),
-                      .pos = decl->pos,
-                      .args = copy_decls(x, decl->args.items, decl->args.count),
-                      .arg_count = decl->args.count,
-                      .args_pos = decl->args_pos,
-                      .symbols = copy_decls(x, decl->symbols.items, decl->symbols.count),
-                      .symbol_count = decl->symbols.count,
-                      .module = share_module(x, modules, &module),
-                      .entry = hd_strdup(x->arena, decl->entry),
-                      .entry_pos = decl->entry_pos,
-                      .host = decl->host,
-                      .host_user = decl->host_user,
-                      .gpu = decl->gpu,
-                      .form = form_of(decl)});
-  return HEDDLE_OK;
-}
-
 static int compare_names(const void *a, const void *b, void *context) {
   const hd_buffer *buffers = context;
   return strcmp(buffers[*(const uint32_t *)a].name, buffers[*(const uint32_t *)b].name);
@@ -241,11 +130,5 @@ hd_status hd_expand_declarations(hd_expander *x, const hd_overrides *overrides) 
   for (uint32_t id = 0; id < graph->buffers.count; id++)
     HD_TRY(expand_buffer(x, &graph->buffers.items[id]));
   close_listed_buffers(x);
-  hd_table modules = {0};
-  for (uint32_t id = 0; id < graph->kernels.count; id++)
-    HD_TRY(expand_kernel(x, &graph->kernels.items[id], &modules));
-  hd_table stand_ins = {0};
-  for (uint32_t id = 0; id < graph->kernels.count; id++)
-    add_stand_ins(x, &x->program->kernels.items[id], &stand_ins);
-  return HEDDLE_OK;
+  return hd_expand_kernels(x, overrides);
 }

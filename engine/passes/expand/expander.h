@@ -27,6 +27,9 @@ typedef struct {
 // ---- The walk
 
 hd_status hd_expand_declarations(hd_expander *x, const hd_overrides *overrides);
+hd_status hd_expand_kernels(hd_expander *x, const hd_overrides *overrides);
+// A path in the graph, as seen from the working folder.
+const char *hd_resolve_path(hd_expander *x, const char *path);
 // Refuses nodes that would expand past the limit on a program's size.
 hd_status hd_check_expansion(hd_expander *x, const hd_nodes *nodes);
 hd_status hd_expand_list(hd_expander *x, const hd_nodes *nodes);

@@ -1,0 +1,55 @@
+#include "engine/toolchain/initializers.h"
+
+#include <string.h>
+
+#include "engine/base/table.h"
+#include "engine/toolchain/sources.h"
+
+// Past a comment, a word, or one character.
+static const char *next_token(const char *at) {
+  const char *close = hd_starts_with(at, "/*") ? strstr(at + 2, "*/") : NULL;
+  if (close) return close + 2;
+  if (hd_starts_with(at, "//")) return strchrnul(at, '\n');
+  if (!hd_is_name_char(*at)) return at + 1;
+  while (hd_is_name_char(*at)) at++;
+  return at;
+}
+
+// Adds each name that is followed by `=` or `{`, with nothing but bounds between, from `at` to the
+// end of the declaration. Returns that end.
+static const char *read_declaration(const char *at, hd_table *names, hd_arena *arena) {
+  const char *name = NULL;
+  for (int depth = 0; *at && (depth > 0 || *at != ';'); at = next_token(at)) {
+    if (!depth && name && (*at == '=' || *at == '{'))
+      *hd_table_name_slot(names, hd_strndup(arena, name, (size_t)(next_token(name) - name)),
+                          arena) = 0;
+    if (!depth && hd_is_name_start(*at)) name = at;
+    depth += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
+  }
+  return at;
+}
+
+static bool is_in_doubt(const hd_variable_facts *variable) {
+  return variable->is_constant && !variable->has_initial_value;
+}
+
+void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_facts *facts) {
+  hd_variable_facts *first = facts->variables.items;
+  uint32_t v = 0;
+  while (v < facts->variables.count && !is_in_doubt(&first[v])) v++;
+  if (v == facts->variables.count) return;
+  hd_arena *scratch = hd_arena_child(arena);
+  hd_table names = {0};
+  hd_strings texts = hd_module_includes(module, scratch).texts;
+  for (uint32_t i = 0; i < texts.count; i++)
+    for (const char *at = texts.items[i]; *at;)
+      at = hd_starts_with(at, "__constant__") ? read_declaration(next_token(at), &names, scratch)
+                                              : next_token(at);
+  for (; v < facts->variables.count; v++) {
+    const char *scope_end = strrchr(first[v].name, ':');
+    const char *name = scope_end ? scope_end + 1 : first[v].name;
+    name = hd_strndup(scratch, name, strcspn(name, "<"));
+    first[v].has_initial_value |= hd_table_get_name(&names, name) != HD_NONE;
+  }
+  hd_arena_clear(scratch);
+}

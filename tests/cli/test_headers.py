@@ -1,0 +1,140 @@
+"""A source means to Heddle what it does to nvcc, which is the answer here."""
+
+import functools
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+STAND_INS = Path(__file__).parents[2] / "engine/toolchain"
+
+INTEGERS = [f"{kind}{bits}" for kind in ["", "_LEAST", "_FAST"] for bits in [8, 16, 32, 64]]
+INTEGERS += ["PTR", "MAX"]
+TYPES = [f"{sign}int{name.lower()}_t" for name in INTEGERS for sign in ["", "u"]]
+CONSTANTS = [f"{sign}INT{bits}_C(1)" for bits in [8, 16, 32, 64, "MAX"] for sign in ["", "U"]]
+
+
+@functools.cache
+def macros():
+    """All that Heddle holds to be as in nvcc, and what C asks of the headers."""
+    text = "".join(path.read_text() for path in STAND_INS.glob("system/*.cuh"))
+    names = set(re.findall(r"#define (?!__HEDDLE|u?int)(\w+) ", text))
+    listed = re.search(r"NEITHER\[\] = \{(.*?)\}", (STAND_INS / "headers.c").read_text(), re.S)
+    names |= set(re.findall(r'"(\w+)"', listed[1]))
+    names |= {form.format(n) for n in INTEGERS for form in ["INT{}_MIN", "INT{}_MAX", "UINT{}_MAX"]}
+    return sorted(names | {"CHAR_MIN", "DBL_MANT_DIG", "SIZE_MAX", "M_PI", "__linux__"})
+
+
+KINDS = ["char", "signed char", "unsigned char", "float", "double"]
+KINDS += [
+    f"{sign} {size}" for sign in ["", "unsigned"] for size in ["short", "int", "long", "long long"]
+]
+HEAD = "template <class T> struct Kind { static const int id = 99; };\n" + "".join(
+    f"template <> struct Kind<{kind}> {{ static const int id = {i}; }};\n"
+    for i, kind in enumerate(KINDS)
+)
+HEAD += """
+template <class T> constexpr __device__ unsigned long long bits(T x) { return x; }
+constexpr __device__ unsigned long long bits(double x) { return __builtin_bit_cast(unsigned long long, x); }
+constexpr __device__ unsigned long long bits(float x) { return __builtin_bit_cast(unsigned, x); }
+"""
+
+
+def questions(types):
+    """Each is a constant, and the macro that it needs."""
+    asked = [(f"Kind<{name}>::id", "__CUDACC__") for name in types]
+    for text in macros() + CONSTANTS:
+        name = text.partition("(")[0]
+        asked += [(f"Kind<decltype(+{text})>::id", name), (f"bits({text})", name)]
+    return asked
+
+
+def ask_nvcc(nvcc, folder, head, asked):
+    lines = [
+        f'#ifdef {macro}\nasm volatile("// answer {i} %0" :: "n"((long long)({text})));\n#endif\n'
+        for i, (text, macro) in enumerate(asked)
+    ]
+    (folder / "ask.cu").write_text(f"{head}__global__ void k() {{\n{''.join(lines)}}}\n")
+    subprocess.run([nvcc, "-w", "-arch=sm_90", "-ptx", "ask.cu"], cwd=folder, check=True)
+    found = re.findall(r"// answer (\d+) (\S+)", (folder / "ask.ptx").read_text())
+    return {int(i): int(value) for i, value in found}
+
+
+def check(heddle, source, status=0):
+    (heddle.folder / "k.cu").write_text(source + "\n__global__ void k() {}\n")
+    graph = heddle.graph("kernels: {k: {file: k.cu, options: -arch=sm_90}}\nnodes: []")
+    return heddle("check", graph, status=status).stderr
+
+
+WITH_STD = TYPES + [f"std::{name}" for name in TYPES]
+
+
+@pytest.mark.parametrize(
+    ("headers", "types"),
+    [
+        ("", []),
+        ("stdint.h limits.h float.h math.h stdio.h stdlib.h string.h assert.h", TYPES),
+        ("cstdint climits cfloat cmath cstddef", WITH_STD),
+        ("cstdint cuda/std/cstdint", WITH_STD + [f"cuda::std::{name}" for name in TYPES]),
+        ("cuda/std/climits cuda/std/cfloat cuda/std/limits cooperative_groups.h stdint.h", TYPES),
+    ],
+    ids=["none", "C", "C++", "libcu++", "others first"],
+)
+def test_types_and_macros_are_nvccs_without_nvcc(heddle, nvcc, headers, types):
+    head = "".join(f"#include <{name}>\n" for name in headers.split()) + HEAD
+    asked = questions([*types, "size_t", "ptrdiff_t"])
+    answers = ask_nvcc(nvcc, heddle.folder, head, asked)
+    assert len(answers) > 100
+    lines = [
+        f'static_assert((long long)({text}) == (long long){answers[i] % 2**64}ULL, "{text}");'
+        if i in answers
+        else f"#ifdef {macro}\n#error {macro} is defined\n#endif"
+        for i, (text, macro) in enumerate(asked)
+    ]
+    heddle.env["CUDACXX"] = "/none"
+    check(heddle, head + "\n".join(lines))
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "#if __GNUC__ < 5",
+        "#ifndef PATH_MAX",
+        "#ifdef __CUDACC_RTC__",
+        "#if 0\n#elif !defined(CLOCKS_PER_SEC)",
+        "#define OLD (__GLIBC__ < 2)\n#if OLD",
+        "#include <float.h>\n#if LDBL_MANT_DIG < 53",
+        "#if !__has_include(<vector>)",
+    ],
+)
+def test_a_macro_that_only_the_host_compiler_has_is_asked_of_it(heddle, nvcc, test):
+    heddle.env["CUDACXX"] = nvcc
+    check(
+        heddle, f"{test}\n#define WRONG 1\n#else\n#define WRONG 0\n#endif\nstatic_assert(!WRONG);"
+    )
+
+
+def test_a_source_for_nvrtc_alone_still_compiles(heddle, nvcc):
+    heddle.env["CUDACXX"] = nvcc
+    check(heddle, "#ifndef __CUDACC_RTC__\n#error only for NVRTC\n#endif")
+
+
+def test_guards_and_known_macros_start_no_nvcc(heddle, nvcc):
+    script = heddle.folder / "nvcc"
+    script.write_text(f'#!/bin/sh\ntouch "{heddle.folder}/ran"\nexit 1\n')
+    script.chmod(0o755)
+    heddle.env["CUDACXX"] = str(script)
+    source = (
+        "#ifndef K_H\n#define K_H\n#define N 4\n#if N > 2 && __CUDA_ARCH__ // DEBUG\n#endif\n#endif"
+    )
+    check(heddle, source)
+    assert not (heddle.folder / "ran").exists()
+    check(heddle, source.replace("//", "&&"))
+    assert (heddle.folder / "ran").exists()
+
+
+def test_a_users_header_with_the_name_of_a_systems(heddle, nvcc):
+    (heddle.folder / "float.h").write_text("#define MINE 1\n")
+    heddle.env["CUDACXX"] = "/none"
+    check(heddle, '#include "float.h"\n#ifndef MINE\n#error hidden\n#endif')
