@@ -4,6 +4,7 @@
 #include "engine/api/open_file.h"
 #include "engine/api/options.h"
 #include "engine/api/profile.h"
+#include "engine/api/read_files.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
@@ -106,6 +107,7 @@ static hd_status make_plan(compiler *c) {
   if (c->profile) apply_profile(c);
   c->made->program = c->program;
   c->made->facts = c->facts;
+  hd_list_read_files(c->graph, c->made, c->arena);
   HD_TRY(hd_fill_playbill(c->program, &c->facts, &c->machine, c->arena, bill, c->err));
   if (bill->slot_count > 1)
     HD_TRY(hd_check_slots_fit(bill->plan, bill->slot_count, 1, c->scratch, c->err));

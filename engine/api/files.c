@@ -1,5 +1,7 @@
-// Array files, for the CLI and for programs that exchange data with NumPy.
+// Reading array files, for the CLI and for programs that exchange data with NumPy.
 #include "engine/api/boundary.h"
+#include "engine/api/buffer_info.h"
+#include "engine/load/array_format.h"
 #include "engine/load/item_file.h"
 
 struct heddle_array {
@@ -13,7 +15,6 @@ typedef struct {
   const hd_array *array;
   heddle_buffer_info buffer;
   void *into;
-  hd_bytes from;
   size_t changed;
 } file_call;
 
@@ -38,20 +39,6 @@ const heddle_shape *heddle_array_shape(const heddle_array *array) {
   return !array || array->array.is_raw ? NULL : &array->array.shape;
 }
 
-static const char BAD_INFO[] = "the buffer's size, type, shape and bytes do not agree";
-
-// Whether the caller's description of a buffer is sound.
-static bool read_info(const heddle_buffer_info *given, heddle_buffer_info *buffer) {
-  if (!hd_sized_read(given, buffer, sizeof *buffer) || buffer->shape.rank > HEDDLE_MAX_RANK)
-    return false;
-  if (!buffer->name) buffer->name = "the buffer";
-  size_t bytes = heddle_type_size(buffer->type);
-  bool is_sound = bytes > 0;
-  for (uint32_t axis = 0; axis < buffer->shape.rank; axis++)
-    is_sound &= !__builtin_mul_overflow(bytes, buffer->shape.extents[axis], &bytes);
-  return is_sound && bytes == buffer->bytes;
-}
-
 static hd_status convert(void *context, hd_arena *arena, hd_error *err) {
   file_call *call = context;
   HD_TRY(hd_array_check(call->array, &call->buffer, arena, err));
@@ -62,7 +49,7 @@ heddle_status heddle_array_convert(const heddle_array *array, const heddle_buffe
                                    void *data, size_t *changed, heddle_error **err) {
   HD_REQUIRE_POINTERS(array && buffer && (data || !buffer->bytes), err);
   file_call call = {.array = &array->array, .into = data};
-  HD_REQUIRE(read_info(buffer, &call.buffer), err, BAD_INFO);
+  HD_REQUIRE(hd_read_buffer_info(buffer, &call.buffer), err, HD_BAD_BUFFER_INFO);
   heddle_status status = hd_call(convert, &call, NULL, NULL, err);
   if (changed) *changed = call.changed;
   return status;
@@ -72,29 +59,12 @@ void heddle_array_destroy(heddle_array *array) {
   if (array) hd_arena_destroy(array->arena);
 }
 
-static hd_status save_array(void *context, hd_arena *arena, hd_error *err) {
-  file_call *call = context;
-  return hd_array_save(call->path, &call->buffer, call->from.data, arena, err);
-}
-
-heddle_status heddle_array_save(const char *path, const heddle_buffer_info *buffer,
-                                const void *data, heddle_error **err) {
-  HD_REQUIRE_POINTERS(path && buffer && (data || !buffer->bytes), err);
-  file_call call = {.path = path, .from = {.data = data}};
-  HD_REQUIRE(read_info(buffer, &call.buffer), err, BAD_INFO);
-  return hd_call(save_array, &call, NULL, NULL, err);
-}
-
-static hd_status save_file(void *context, hd_arena *arena, hd_error *err) {
-  file_call *call = context;
-  return hd_file_write(call->path, &call->from, 1, arena, err);
-}
-
-heddle_status heddle_file_save(const char *path, const void *data, size_t bytes,
-                               heddle_error **err) {
-  HD_REQUIRE_POINTERS(path && (data || !bytes), err);
-  file_call call = {.path = path, .from = {data, bytes}};
-  return hd_call(save_file, &call, NULL, NULL, err);
+heddle_status heddle_array_check_raw(const char *path, heddle_type type, const void *first,
+                                     size_t bytes, heddle_error **err) {
+  HD_REQUIRE_POINTERS(path && (first || !bytes), err);
+  hd_error cause = {0};
+  return hd_report(hd_array_require_raw(path, (hd_bytes){first, bytes}, type, &cause), &cause, NULL,
+                   err);
 }
 
 // ---- Files of items
@@ -141,7 +111,7 @@ heddle_status heddle_reader_count(heddle_reader *reader, const heddle_buffer_inf
                                   uint64_t *count, heddle_error **err) {
   HD_REQUIRE_POINTERS(reader && buffer && count, err);
   reader_call call = {.reader = reader};
-  HD_REQUIRE(read_info(buffer, &call.buffer), err, BAD_INFO);
+  HD_REQUIRE(hd_read_buffer_info(buffer, &call.buffer), err, HD_BAD_BUFFER_INFO);
   heddle_status status = hd_call(count_items, &call, NULL, NULL, err);
   *count = status == HEDDLE_OK ? call.count : 0;
   return status;
@@ -151,7 +121,7 @@ heddle_status heddle_reader_read(heddle_reader *reader, const heddle_buffer_info
                                  uint64_t index, void *data, size_t *changed, heddle_error **err) {
   HD_REQUIRE_POINTERS(reader && buffer && (data || !buffer->bytes), err);
   heddle_buffer_info ours;
-  HD_REQUIRE(read_info(buffer, &ours), err, BAD_INFO);
+  HD_REQUIRE(hd_read_buffer_info(buffer, &ours), err, HD_BAD_BUFFER_INFO);
   hd_error cause = {0};
   size_t rounded = 0;
   hd_status status = hd_item_file_read(&reader->file, &ours, index, data, &rounded, &cause);

@@ -28,6 +28,7 @@ struct heddle_plan {
   const hd_program *program;  // With the facts, what the bill was planned from.
   hd_facts facts;
   const char **file_values;  // By buffer: what its `file` held, or NULL.
+  HD_VEC(heddle_file_info) files;
 };
 
 const hd_backend *hd_backend_for(const hd_machine *machine);

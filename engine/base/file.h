@@ -17,11 +17,6 @@ hd_status hd_file_read(const char *path, hd_pos pos, hd_arena *arena, hd_bytes *
 hd_status hd_file_read_within(const char *path, size_t most_bytes, hd_pos pos, hd_arena *arena,
                               hd_bytes *out, bool *out_fits, hd_error *err);
 
-// Writes `parts` to a new file beside `path`, and renames it once complete. A device or a pipe is
-// written in place, and a symbolic link is followed.
-hd_status hd_file_write(const char *path, const hd_bytes *parts, size_t part_count, hd_arena *arena,
-                        hd_error *err);
-
 // Text that changes when the file is replaced or rewritten, without reading it. "" if it is
 // missing.
 const char *hd_file_identity(const char *path, hd_arena *arena);

@@ -43,9 +43,4 @@ bool hd_array_is_verbatim(const hd_array *array, hd_type type);
 hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buffer, void *data,
                            size_t *changed, hd_error *err);
 
-// Writes a .npy or raw file, by the path. NumPy has no bf16, so a .npy file gets the same values as
-// f32.
-hd_status hd_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
-                        hd_arena *arena, hd_error *err);
-
 #endif

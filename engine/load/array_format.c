@@ -202,3 +202,13 @@ hd_status hd_array_format_of(const char *path, hd_bytes first, hd_array_use use,
   }
   return HEDDLE_OK;
 }
+
+hd_status hd_array_require_raw(const char *path, hd_bytes first, heddle_type type, hd_error *err) {
+  if (has_ending(path, NUMPY.endings) || starts_as(first, &NUMPY))
+    return HD_INVALID(err, HD_NOWHERE, "'%s' holds %s, but a pipe must hold raw elements", path,
+                      NUMPY.name);
+  hd_array_format unused;
+  bool takes_bytes = type == HEDDLE_U8 || type == HEDDLE_I8;
+  return hd_array_format_of(path, first, takes_bytes ? HD_ARRAY_READ_BYTES : HD_ARRAY_READ,
+                            HD_NOWHERE, &unused, err);
+}

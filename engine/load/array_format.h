@@ -4,6 +4,7 @@
 #define HD_LOAD_ARRAY_FORMAT_H
 
 #include "engine/base/file.h"
+#include "heddle/files.h"
 
 typedef enum { HD_ARRAY_RAW, HD_ARRAY_NPY } hd_array_format;
 
@@ -16,12 +17,15 @@ typedef enum {
 } hd_array_use;
 
 // How much of a file's start is looked at.
-enum { HD_ARRAY_FORMAT_BYTES = 4096 };
+enum { HD_ARRAY_FORMAT_BYTES = HEDDLE_FORMAT_BYTES };
 
 // Fails at `pos` for any other format, with a message that names it and says what to do. Endings
 // compare without case. `first` is as much of the file's start as is at hand: with none the name
 // decides alone, and with few bytes fewer formats are known. No file is opened.
 hd_status hd_array_format_of(const char *path, hd_bytes first, hd_array_use use, hd_pos pos,
                              hd_array_format *out, hd_error *err);
+
+// The same for what must be raw elements of that type.
+hd_status hd_array_require_raw(const char *path, hd_bytes first, heddle_type type, hd_error *err);
 
 #endif

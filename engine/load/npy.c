@@ -8,7 +8,7 @@
 #include "engine/load/npy_type.h"
 
 static const char MAGIC[] = "\x93NUMPY";
-enum { MAGIC_BYTES = 6, HEADER_ALIGNMENT = 64 };
+enum { MAGIC_BYTES = 6 };
 
 // The text after `'key':`, or "".
 static const char *value_of(const char *header, const char *key) {
@@ -93,39 +93,4 @@ hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array 
   hd_bytes contents;
   HD_TRY(hd_file_read(path, pos, arena, &contents, err));
   return hd_array_parse(path, contents, pos, arena, out, err);
-}
-
-static hd_bytes npy_header(hd_type type, const heddle_shape *shape, hd_arena *arena) {
-  hd_text text = hd_text_new(arena);
-  hd_text_append(&text, "\x93NUMPY\1\0\0\0", 10);
-  hd_text_printf(&text, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
-                 hd_type_size(type) == 1 ? '|' : '<', hd_array_kind(type), hd_type_size(type));
-  for (uint32_t axis = 0; axis < shape->rank; axis++)
-    hd_text_printf(&text, "%" PRId64 ",", shape->extents[axis]);
-  hd_text_printf(&text, "), }");
-  while ((text.length + 1) % HEADER_ALIGNMENT) hd_text_append(&text, " ", 1);
-  hd_text_append(&text, "\n", 1);
-  text.chars[8] = (char)((text.length - 10) & 0xff);
-  text.chars[9] = (char)((text.length - 10) >> 8);
-  return (hd_bytes){text.chars, text.length};
-}
-
-static hd_bytes widen_bf16(hd_bytes narrow, hd_arena *arena) {
-  size_t count = narrow.size / sizeof(uint16_t);
-  uint16_t *halves = HD_NEW_ARRAY(arena, uint16_t, 2 * count);
-  for (size_t i = 0; i < count; i++)
-    memcpy(&halves[2 * i + 1], narrow.data + i * sizeof *halves, sizeof *halves);
-  return (hd_bytes){(const char *)halves, 2 * narrow.size};
-}
-
-hd_status hd_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
-                        hd_arena *arena, hd_error *err) {
-  hd_bytes parts[2] = {{"", 0}, {data, buffer->bytes}};
-  hd_array_format format;
-  HD_TRY(hd_array_format_of(path, (hd_bytes){0}, HD_ARRAY_WRITE, HD_NOWHERE, &format, err));
-  bool widens = format == HD_ARRAY_NPY && buffer->type == HEDDLE_BF16;
-  if (format == HD_ARRAY_NPY)
-    parts[0] = npy_header(widens ? HEDDLE_F32 : buffer->type, &buffer->shape, arena);
-  if (widens) parts[1] = widen_bf16(parts[1], arena);
-  return hd_file_write(path, parts, 2, arena, err);
 }

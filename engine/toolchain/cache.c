@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <xxhash.h>
 
+#include "engine/base/output.h"
+
 // Part of every key, so that an entry of another layout is never read.
 enum { ENTRY_LAYOUT = 4 };
 
@@ -128,5 +130,5 @@ void hd_cache_store(const char *path, const hd_compiled *compiled, struct timesp
     (void)mkdir(hd_strndup(arena, path, (size_t)(slash - path)), 0700);
   uint64_t checksum = XXH3_64bits(entry.chars, entry.length);
   hd_bytes parts[] = {{(const char *)&checksum, sizeof checksum}, {entry.chars, entry.length}};
-  (void)hd_file_write(path, parts, HD_COUNT(parts), arena, NULL);
+  (void)hd_output_save(path, parts, HD_COUNT(parts), HD_UNSYNCED, arena, NULL);
 }

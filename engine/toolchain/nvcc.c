@@ -12,6 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/base/output.h"
 #include "engine/toolchain/nvrtc.h"
 #include "engine/toolchain/process.h"
 
@@ -123,7 +124,8 @@ static hd_status write_unit(driver *d, const char *path) {
     hd_text_printf(&unit, "#line 1 \"entry\"\n__device__ void *%s%u = (void *)(%s);\n", PROBE, i,
                    job->entries.items[i]);
   HD_PUSH(d->scratch, d->aliases, (alias){path, job->path});
-  return hd_file_write(path, &(hd_bytes){unit.chars, unit.length}, 1, d->scratch, d->err);
+  return hd_output_save(path, &(hd_bytes){unit.chars, unit.length}, 1, HD_UNSYNCED, d->scratch,
+                        d->err);
 }
 
 // Fails with nvcc's log, in which the user's paths take the place of ours.
@@ -187,7 +189,7 @@ static hd_status take_probes(driver *d, hd_compiled *compiled) {
   }
   compiled->symbols = (hd_strings){symbols, count, count};
   compiled->ptx = (hd_bytes){kept.chars, kept.length};
-  return hd_file_write(inside(d, "unit.ptx"), &compiled->ptx, 1, d->scratch, d->err);
+  return hd_output_save(inside(d, "unit.ptx"), &compiled->ptx, 1, HD_UNSYNCED, d->scratch, d->err);
 }
 
 // nvcc lists them as a rule for make, with one path a line. The first line is the source.

@@ -29,6 +29,7 @@ MORE_DATA = {
         "//tools/package:completion",
         "//tools/package:man_page",
     ],
+    "test_outputs.py": STREAM_DATA,
     "test_page.py": [
         "browser.py",
         "shown.py",
@@ -47,6 +48,7 @@ MORE_DATA = {
         "//engine/load:sources",
     ],
     "test_stream.py": STREAM_DATA,
+    "test_stream_files.py": STREAM_DATA,
     "test_stream_mpi.py": STREAM_DATA + (["//tools/cli:heddle-mpi"] if HAVE_MPI else []),
     "test_trace.py": [
         "nvtx_listener.c",

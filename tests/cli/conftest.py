@@ -93,6 +93,16 @@ def devices(request):
 
 
 @pytest.fixture
+def strace(heddle):
+    """The start of a command that traces Heddle's system calls, or makes one of them fail."""
+    tool = shutil.which("strace")
+    if not tool or subprocess.run([tool, "-o", os.devnull, "true"], check=False).returncode:
+        pytest.skip("no strace")
+    heddle.env["ASAN_OPTIONS"] = "detect_leaks=0"  # LeakSanitizer cannot run under it.
+    return [tool, "-f"]
+
+
+@pytest.fixture
 def nvcc():
     """Skips the test where there is no CUDA Toolkit."""
     found = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")

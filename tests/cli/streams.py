@@ -109,3 +109,12 @@ class Run(subprocess.Popen):
 
         for _ in range(count):
             self.wait_until(has_new_record)
+
+
+def begin(heddle, *args, **options):
+    command = [heddle.binary, "stream", "g.yaml", "--devices=cpu:2", "--json", *args]
+    return Run(heddle, *command, **options)
+
+
+def stream(heddle, *args, status=0, data=None, **options):
+    return begin(heddle, *args, **options).finish(status, data)

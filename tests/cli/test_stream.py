@@ -11,16 +11,20 @@ import time
 
 import numpy as np
 import pytest
-from streams import AFFINE, FILES, NAP, SUM, Run, contents, files, load, prepare_naps, save_items
-
-
-def begin(heddle, *args, **options):
-    command = [heddle.binary, "stream", "g.yaml", "--devices=cpu:2", "--json", *args]
-    return Run(heddle, *command, **options)
-
-
-def stream(heddle, *args, status=0, data=None, **options):
-    return begin(heddle, *args, **options).finish(status, data)
+from streams import (
+    AFFINE,
+    FILES,
+    NAP,
+    SUM,
+    Run,
+    begin,
+    contents,
+    files,
+    load,
+    prepare_naps,
+    save_items,
+    stream,
+)
 
 
 @pytest.mark.parametrize("mode", ["auto", "spread"])
@@ -180,8 +184,9 @@ def test_a_pipe_and_a_file_must_have_as_many_items(heddle):
     heddle.graph(AFFINE)
     x = save_items(heddle, 6)
     assert "more than" in stream(heddle, *FILES, "--in=w=-", data=bytes(112), status=1)[1]
-    assert "too soon" in stream(heddle, *FILES, "--in=w=-", data=bytes(80), status=1)[1]
-    stream(heddle, *FILES, "--in=w=-", "--items=2:5", data=x.tobytes())
+    args = [*FILES, "--in=w=-", "--restart"]
+    assert "too soon" in stream(heddle, *args, data=bytes(80), status=1)[1]
+    stream(heddle, *args, "--items=2:5", data=x.tobytes())
     np.testing.assert_array_equal(load(heddle), (x * x + 1)[2:5])
 
 
@@ -191,7 +196,7 @@ def test_the_header_of_a_npy_file_in_a_pipe_is_not_taken_for_items(heddle, n):
     save_items(heddle, 3, n)
     args, npy = ["--in=x=-", "--out=y=y.npy", f"--set=n={n}"], contents(heddle.folder / "x.npy")
     assert "holds a NumPy file" in stream(heddle, *args, data=npy, status=1)[1]
-    assert "y.npy" not in files(heddle)
+    assert files(heddle) == ["g.yaml", "x.npy"]
     assert stream(heddle, *args, data=bytes(16) + npy)[0]["complete"]
 
 
@@ -278,7 +283,7 @@ def test_resuming_is_refused_for_another_run(heddle):
     assert "cut short" in refusal()
     os.utime(heddle.folder / "x.npy", (1, 1))
     assert "input 'x' is not" in refusal()
-    assert "starting afresh" in stream(heddle, *FILES)[1]
+    stream(heddle, *FILES, "--restart")
     np.testing.assert_array_equal(load(heddle), 3 * x + 1)
 
 

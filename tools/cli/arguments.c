@@ -98,6 +98,7 @@ static void apply(arguments *args, const flag *f, char *value) {
     case MODE: args->mode = parse_mode(value); break;
     case ITEMS: parse_items(args, f, value); break;
     case RESUME: args->resume = true; break;
+    case RESTART: args->restart = true; break;
     case PROGRESS: args->progress = true; break;
     case MEASURE: args->measure = true; break;
     case FORMAT: args->format = value; break;
@@ -145,6 +146,7 @@ static void check_combination(const arguments *args, const char *command_name) {
   if (!args->graph && args->command != COMMAND_TOPO)
     refuse("'heddle %s' needs a graph file (see heddle --help)", command_name);
   if (args->command == COMMAND_TUNE && !args->output_path) refuse("'heddle tune' needs -o PROFILE");
+  if (args->resume && args->restart) refuse("give --resume or --restart, not both");
   if (!args->trace && (args->trace_replays || args->trace_limit))
     refuse("--trace-replays and --trace-limit need --trace FILE");
   if (args->trace && args->command == COMMAND_PLAN && !equal(args->format, "html"))

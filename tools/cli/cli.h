@@ -44,7 +44,7 @@ typedef struct {
   uint32_t depth;
   heddle_stream_mode mode;
   uint64_t first_item, end_item;  // The end is UINT64_MAX where none is given.
-  bool resume, progress;
+  bool resume, restart, progress;
 } arguments;
 
 static inline bool equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
@@ -63,7 +63,8 @@ bool has_name(const pair_list *list, const char *name);
 heddle_graph *load_graph(const arguments *args);
 heddle_machine *open_machine(const arguments *args);
 heddle_options options_of(const arguments *args);
-// Loads the graph, and plans it for the machine. `backend` may be NULL.
+// Loads the graph, plans it for the machine, and checks the outputs against what that has read.
+// `backend` may be NULL.
 heddle_plan *compile_graph(const arguments *args, const heddle_options *options,
                            const char **backend);
 heddle_buffer_info describe_buffer(const heddle_plan *plan, uint32_t id);
@@ -80,7 +81,10 @@ void prepare_for_stream(void);
 // Returns the exit status.
 int stream_command(const arguments *args, team members);
 
-// One line: "name: f32[4, 4] = 1 2 3 ...".
+// Saves the outputs and the trace of `run`, and shows the first values of its results.
+void deliver_results(const arguments *args, const heddle_plan *plan, heddle_exec *exec,
+                     FILE *report);
+// One line: "name: f32[4, 4] = 1 2 3 ...". It reads no more than eight elements.
 void print_preview(const heddle_buffer_info *buffer, const void *data, FILE *to);
 
 // ---- messages.c: all that goes to stderr, and the ways to exit. Any thread may call these.

@@ -26,6 +26,8 @@ const flag FLAGS[] = {
      "a copy of the graph on each device, or one graph over all (auto)"},
     {"--items", "A:B", ITEMS, COMMAND_STREAM, OPTIONAL, "only the items from A up to, but not, B"},
     {"--resume", NULL, RESUME, COMMAND_STREAM, OPTIONAL, "continue a run that was stopped"},
+    {"--restart", NULL, RESTART, COMMAND_STREAM, OPTIONAL,
+     "discard the items that a stopped run has kept, and start afresh"},
     {"--progress", NULL, PROGRESS, COMMAND_STREAM, OPTIONAL,
      "show progress even where stderr is no terminal"},
     {"--json", NULL, JSON, COMMAND_RUN | COMMAND_STREAM, OPTIONAL,

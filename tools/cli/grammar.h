@@ -20,6 +20,7 @@ typedef enum {
   MODE,
   ITEMS,
   RESUME,
+  RESTART,
   PROGRESS,
   MEASURE,
   FORMAT,

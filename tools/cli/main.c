@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "tools/cli/outputs.h"
 #include "tools/cli/paths.h"
+#include "tools/cli/saving.h"
 
 static void check_command(const arguments *args) {
   heddle_error *err;
@@ -17,9 +19,8 @@ static void check_command(const arguments *args) {
 
 // Frees `text`.
 static void deliver_text(const arguments *args, char *text) {
-  heddle_error *err;
   if (args->output_path && !equal(args->output_path, "-"))
-    require(heddle_file_save(args->output_path, text, strlen(text), &err), &err);
+    save_text(args->output_path, text);
   else
     fputs(text, stdout);
   heddle_text_destroy(text);
@@ -51,12 +52,26 @@ static void topo_command(const arguments *args) {
   heddle_machine_destroy(machine);
 }
 
+// Only compiling tells which files the kernels are made from.
+static void check_outputs_of_tune(const arguments *args, const heddle_graph *graph,
+                                  const heddle_machine *machine, heddle_options options) {
+  heddle_error *err;
+  heddle_plan *plan;
+  options.as_written = true;
+  options.notice = NULL;
+  options.profile = NULL;
+  require(heddle_compile(graph, machine, &options, &plan, &err), &err);
+  check_outputs(args, plan);
+  heddle_plan_destroy(plan);
+}
+
 static void tune_command(const arguments *args) {
   heddle_error *err;
   char *text;
   heddle_options options = options_of(args);
   heddle_graph *graph = load_graph(args);
   heddle_machine *machine = open_machine(args);
+  check_outputs_of_tune(args, graph, machine, options);
   require(heddle_tune(graph, machine, &options, &text, &err), &err);
   deliver_text(args, text);
   heddle_machine_destroy(machine);
@@ -79,7 +94,7 @@ int main(int argc, char **argv) {
   if (equal(argv[1], "stream")) prepare_for_stream();
   team members = open_team(argv[1]);
   arguments args = parse_arguments(argc, argv);
-  check_paths(&args);
+  check_outputs(&args, NULL);
   int status = EXIT_SUCCESS;
   switch (args.command) {
     case COMMAND_RUN: run_command(&args); break;

@@ -1,8 +1,7 @@
 // `heddle run`. All that the user can have got wrong is checked before the devices are touched.
-#include <inttypes.h>
 #include <stdlib.h>
 
-#include "tools/cli/paths.h"
+#include "tools/cli/outputs.h"
 #include "tools/cli/timing.h"
 
 // Their shapes may decide params, so the files are read before the graph is compiled.
@@ -62,22 +61,6 @@ static void upload(const heddle_plan *plan, heddle_exec *exec, void **values) {
   free(values);
 }
 
-// Saves a buffer and shows its first values, as far as either is wanted.
-static void deliver(const arguments *args, const heddle_plan *plan, heddle_exec *exec,
-                    uint32_t id) {
-  heddle_error *err;
-  heddle_buffer_info info = describe_buffer(plan, id);
-  bool is_shown = !args->json && (info.role == HEDDLE_OUTPUT || info.role == HEDDLE_STATE);
-  if (!is_shown && !has_name(&args->outputs, info.name)) return;
-  void *data = allocate(info.bytes, 1);
-  require(heddle_read(exec, 0, id, data, info.bytes, &err), &err);
-  for (size_t i = 0; i < args->outputs.count; i++)
-    if (equal(args->outputs.items[i].name, info.name))
-      require(heddle_array_save(args->outputs.items[i].value, &info, data, &err), &err);
-  if (is_shown) print_preview(&info, data, report_file(args));
-  free(data);
-}
-
 // The replays that are kept share the slices, so no more are asked for than will run.
 static heddle_exec *create_exec(const arguments *args, const heddle_plan *plan) {
   enum { USUAL_TRACE_REPLAYS = 10 };
@@ -91,19 +74,6 @@ static heddle_exec *create_exec(const arguments *args, const heddle_plan *plan) 
                       : heddle_exec_create(plan, &exec, &err),
           &err);
   return exec;
-}
-
-static void save_trace(const arguments *args, heddle_exec *exec) {
-  heddle_error *err;
-  char *text;
-  uint64_t left_out;
-  require(heddle_exec_trace(exec, &text, &left_out, &err), &err);
-  require(heddle_file_save(args->trace, text, strlen(text), &err), &err);
-  heddle_text_destroy(text);
-  if (left_out)
-    note("the trace leaves out %" PRIu64
-         " slices, of the later rounds of loops; raise --trace-limit for more",
-         left_out);
 }
 
 void run_command(const arguments *args) {
@@ -123,9 +93,9 @@ void run_command(const arguments *args) {
   double setup_ms = now_ms() - start_ms;
   timing took = time_replays(exec, args->replays);
   took.setup_ms = setup_ms;
-  for (uint32_t id = 0; id < heddle_plan_buffer_count(plan); id++) deliver(args, plan, exec, id);
-  if (args->trace) save_trace(args, exec);
-  print_timing(&took, backend, args->json, report_file(args));
+  FILE *report = report_file(args);
+  deliver_results(args, plan, exec, report);
+  print_timing(&took, backend, args->json, report);
   heddle_exec_destroy(exec);
   heddle_plan_destroy(plan);
 }

@@ -1,5 +1,5 @@
 // From the arguments to the engine's objects, for the commands that have that in common.
-#include "tools/cli/cli.h"
+#include "tools/cli/outputs.h"
 
 static void print_notice(const char *text, void *user) {
   (void)user;
@@ -49,6 +49,7 @@ heddle_plan *compile_graph(const arguments *args, const heddle_options *options,
   if (backend) *backend = heddle_machine_backend(machine);
   heddle_machine_destroy(machine);
   heddle_graph_destroy(graph);
+  check_outputs(args, plan);
   return plan;
 }
 

@@ -1,4 +1,6 @@
-// Array files. One whose name ends in ".npy" is NumPy's; any other holds raw elements.
+// Array files, and the writing of any file. An array whose name ends in ".npy", in either case, is
+// NumPy's. Any other holds raw elements, unless its name or its first bytes show another format,
+// which is an error.
 #ifndef HEDDLE_FILES_H
 #define HEDDLE_FILES_H
 
@@ -18,18 +20,73 @@ HEDDLE_API const heddle_shape *heddle_array_shape(const heddle_array *array);
 
 // Fills `data`, of buffer->bytes, with the array as `buffer` holds it. Shapes must agree. Another
 // type is converted: *changed, where not NULL, counts the values that were rounded, and a value
-// that an integer type cannot hold is an error.
+// that an integer type cannot hold, or that overflows a float, is an error.
 HEDDLE_CALL heddle_array_convert(const heddle_array *array, const heddle_buffer_info *buffer,
                                  void *data, size_t *changed, heddle_error **err);
 
 HEDDLE_API void heddle_array_destroy(heddle_array *array);
 
-// Writes a buffer's `data` to an array file. Like heddle_file_save, it never leaves half a file.
+// For data that comes through a pipe: fails unless `path`, and the `bytes` that it starts with, may
+// be raw elements of that type. No more than HEDDLE_FORMAT_BYTES are looked at.
+#define HEDDLE_FORMAT_BYTES 4096
+HEDDLE_CALL heddle_array_check_raw(const char *path, heddle_type type, const void *first,
+                                   size_t bytes, heddle_error **err);
+
+// What comes before the elements in the file `path`: no bytes if it is raw. `count`, unless NULL,
+// is one more axis in front, and its value does not change *bytes. NumPy has no bf16, so the header
+// for that says f32.
+#define HEDDLE_MAX_HEADER_BYTES 320
+HEDDLE_CALL heddle_array_header(const char *path, const heddle_buffer_info *buffer,
+                                const uint64_t *count, void *header, size_t *bytes,
+                                heddle_error **err);
+
+// ---- Writing
+//
+// Symbolic links are followed, also to a file that is not there yet. An open descriptor such as
+// /dev/stdout, a pipe and a device are written directly. Any other file, the *target*, gets its new
+// contents in a *part* beside it, which is synced and then renamed. It keeps its owner, group,
+// mode, ACL and other attributes. Where a rename would lose one of those or a hard link, the
+// complete part is copied into the target instead, once there is room for it.
+
+// Each creates an output, writes it and commits it.
 HEDDLE_CALL heddle_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
                               heddle_error **err);
-
-// Writes a file beside `path`, and renames it to `path` once it is complete.
 HEDDLE_CALL heddle_file_save(const char *path, const void *data, size_t bytes, heddle_error **err);
+
+// The same in steps, so that several files can be complete before any is replaced.
+typedef struct heddle_output heddle_output;
+
+// Touches nothing. HEDDLE_INVALID if `path` cannot be written.
+HEDDLE_CALL heddle_output_create(const char *path, heddle_output **out, heddle_error **err);
+
+// The path of its target, or NULL if it is written directly.
+HEDDLE_API const char *heddle_output_target(const heddle_output *output);
+
+// Each writes all the contents.
+HEDDLE_CALL heddle_output_write(heddle_output *output, const void *data, size_t bytes,
+                                heddle_error **err);
+HEDDLE_CALL heddle_output_write_array(heddle_output *output, const heddle_buffer_info *buffer,
+                                      const void *data, heddle_error **err);
+
+// For a caller that writes the contents itself, and closes *fd. With a target, this creates the
+// file `part`, which must be new and beside it, and which outlasts the output.
+HEDDLE_CALL heddle_output_open(heddle_output *output, const char *part, int *fd,
+                               heddle_error **err);
+
+// Puts the new contents in the target's place. `part` is NULL unless the caller wrote one.
+HEDDLE_CALL heddle_output_commit(heddle_output *output, const char *part, heddle_error **err);
+
+// Discards what was written and not committed.
+HEDDLE_API void heddle_output_destroy(heddle_output *output);
+
+typedef enum heddle_overlap {
+  HEDDLE_APART = 0,
+  HEDDLE_SAME_NAME = 1,  // Both lead to one name in one folder, where there need be no file yet.
+  HEDDLE_SAME_FILE = 2   // To one file, by a hard link or a descriptor.
+} heddle_overlap;
+
+// Whether writing one path would change the other.
+HEDDLE_API heddle_overlap heddle_path_overlap(const char *a, const char *b);
 
 // ---- Files of items: a .npy file whose first axis counts them, or raw items one after another.
 // A reader holds little of its file at a time, and serves one thread at a time.
@@ -51,6 +108,27 @@ HEDDLE_CALL heddle_reader_read(heddle_reader *reader, const heddle_buffer_info *
                                uint64_t index, void *data, size_t *changed, heddle_error **err);
 
 HEDDLE_API void heddle_reader_destroy(heddle_reader *reader);
+
+// ---- The files that a plan was made from, which a program should not write over
+
+typedef enum heddle_file_kind {
+  HEDDLE_FILE_GRAPH = 0,
+  HEDDLE_FILE_ARRAY = 1,  // The `file` of a buffer.
+  HEDDLE_FILE_CODE = 2    // The `file` of a kernel, or a header that the compiler read.
+} heddle_file_kind;
+
+// The strings live as long as the plan.
+typedef struct heddle_file_info {
+  size_t size;
+  const char *path;
+  heddle_file_kind kind;
+  const char *buffer;  // The name of an array's buffer, or NULL.
+} heddle_file_info;
+
+// Files have ids from 0 to their count. One file may have several.
+HEDDLE_API uint32_t heddle_plan_file_count(const heddle_plan *plan);
+HEDDLE_CALL heddle_plan_file(const heddle_plan *plan, uint32_t id, heddle_file_info *info,
+                             heddle_error **err);
 
 #ifdef __cplusplus
 }

@@ -6,8 +6,8 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "tools/cli/signals.h"
 #include "tools/cli/stream/progress.h"
-#include "tools/cli/stream/signals.h"
 #include "tools/cli/timing.h"
 
 enum { REPORTED_RANGES = 64 };

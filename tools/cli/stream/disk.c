@@ -7,20 +7,37 @@
 #include <unistd.h>
 
 #include "tools/cli/paths.h"
+#include "tools/cli/signals.h"
 
 int write_fully(int fd, const void *data, size_t bytes, uint64_t offset) {
   for (size_t done = 0; done < bytes;) {
-    const char *rest = (const char *)data + done;
-    ssize_t count = offset == NO_OFFSET ? write(fd, rest, bytes - done)
-                                        : pwrite(fd, rest, bytes - done, (off_t)(offset + done));
+    ssize_t count = pwrite(fd, (const char *)data + done, bytes - done, (off_t)(offset + done));
+    if (count >= 0)
+      done += (size_t)count;
+    else if (errno != EINTR)
+      return errno;
+  }
+  return 0;
+}
+
+// In pieces, so that a slow reader does not look stalled.
+int write_to_pipe(int fd, const void *data, size_t bytes) {
+  enum { PIECE_BYTES = 1 << 18 };
+  int cause = 0;
+  for (size_t done = 0; done < bytes && !cause;) {
+    note_blocking_write(true);
+    size_t piece = bytes - done < PIECE_BYTES ? bytes - done : PIECE_BYTES;
+    ssize_t count = write(fd, (const char *)data + done, piece);
+    if (count > 0) note_blocking_write(false);
     if (count >= 0)
       done += (size_t)count;
     else if (errno == EAGAIN)
       poll(&(struct pollfd){.fd = fd, .events = POLLOUT}, 1, -1);
     else if (errno != EINTR)
-      return errno;
+      cause = errno;
   }
-  return 0;
+  note_blocking_write(false);
+  return cause;
 }
 
 int read_fully(int fd, void *data, size_t bytes, uint64_t offset) {

@@ -5,10 +5,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-// For a pipe.
-#define NO_OFFSET UINT64_MAX
-
 int write_fully(int fd, const void *data, size_t bytes, uint64_t offset);
+// Or to any descriptor, at its own position. A signal ends the process if the reader has stalled.
+int write_to_pipe(int fd, const void *data, size_t bytes);
 // EIO where the file is too short.
 int read_fully(int fd, void *data, size_t bytes, uint64_t offset);
 // Puts a file's data on disk; and the names in the folder that holds `path`.

@@ -8,6 +8,8 @@
 #ifndef HEDDLE_STREAM_JOB_H
 #define HEDDLE_STREAM_JOB_H
 
+#include <sys/stat.h>
+
 #include "tools/cli/cli.h"
 #include "tools/cli/stream/journal.h"
 
@@ -19,23 +21,30 @@ typedef struct {
   const char *name, *path;
   uint32_t id;
   heddle_buffer_info info;
-  heddle_reader *reader;  // NULL for a pipe...
-  int fd;                 // ...which has this.
-  uint8_t magic_bytes;    // How many of the bytes that start a .npy file the pipe has started with.
+  heddle_reader *reader;            // NULL for a pipe...
+  int fd;                           // ...which has this.
+  char start[HEDDLE_FORMAT_BYTES];  // The first bytes of a pipe.
+  size_t start_bytes;
+  bool is_not_raw;    // As those have shown.
+  struct stat found;  // The file, as it was before any of it was read.
   bool is_carried;
   uint64_t count;  // Of a carried file's items.
   void *value;     // Of one that is not carried.
   size_t rounded;  // How many of its values were, in converting them to the buffer's type.
 } source;
 
-// One --out. A file is written as `part`, and takes its name when it is complete.
+// One --out. A file is written as `part`, and takes its name when it is complete. Its journal
+// shows that the part is this run's.
 typedef struct {
   const char *path;
   uint32_t id;
   heddle_buffer_info info;
-  char *target;  // `path`, with links followed. NULL for a pipe.
-  char *part;    // NULL for a pipe, for state, and once it has been renamed.
-  int fd;        // -1 where no items are written.
+  heddle_output *output;  // NULL for "-".
+  char *part;             // NULL for a pipe.
+  journal journal;        // Has no path for a pipe, or on any rank but the leader.
+  bool is_update;         // It replaces a file that the run reads.
+  bool is_committed;      // By an earlier run.
+  int fd;                 // -1 until it is open.
   size_t header_bytes, item_bytes;
   uint16_t *wide;  // For bf16 in a .npy file: an item as f32.
 } sink;
@@ -60,11 +69,15 @@ typedef struct {
   bool has_pipe_in, has_pipe_out;
   uint64_t pipe_hash;  // Of the items that have been taken from pipes.
 
-  journal journal;
+  journal *journal;  // That of the first file, which has the records; or NULL.
+  size_t snapshot_bytes;
+  char *identity;
   range_set done;        // On disk, by the leader's knowledge.
   char *snapshot;        // As it is after those items.
-  bool needs_snapshots;  // There is a journal, and state or an input pipe.
+  bool needs_snapshots;  // It can be resumed, and has state or an input pipe.
   bool is_sealed;        // By an earlier run.
+  const char *obstacle;  // Why it cannot be resumed, or NULL.
+  FILE *report;
 } job;
 
 // ---- sources.c
@@ -74,6 +87,8 @@ typedef struct {
 void open_sources(job *j, const heddle_graph *graph, heddle_options *options);
 // Gives the stream the inputs that are the same for all items, and the first values of state.
 void write_sources(job *j);
+// Complains of a file that is no longer as it was.
+bool are_sources_unchanged(const job *j);
 void close_sources(job *j);
 
 typedef enum { READ_DONE, READ_ENDED, READ_STOPPED, READ_FAILED } read_outcome;
@@ -92,18 +107,31 @@ void skip_piped_items(job *j, uint64_t end);
 
 // ---- sinks.c
 
-// Checks the outputs, and touches none.
+// Each checks the outputs, and touches none. The second needs the stream.
 void plan_sinks(job *j, const heddle_graph *graph, const heddle_options *options);
-// For the leader: makes the partial files afresh, or checks that they hold job->done.
-void create_sinks(const job *j);
-void recover_sinks(job *j);
-void open_sinks(job *j);
+void check_sinks(job *j);
+void open_pipes(job *j);
+// For the leader: makes the parts afresh, or checks that they hold job->done.
+void create_parts(const job *j);
+void recover_parts(job *j);
+void open_parts(job *j);
 // These complain where they fail.
 bool write_item(const job *j, uint64_t index, void *const *data);
 bool sync_sinks(const job *j);
-// For the leader, once all items are on disk.
-void finish_sinks(const job *j);
+// For the leader, once all items are on disk. The first leaves only renames for the second.
+void complete_parts(const job *j);
+void commit_parts(const job *j);
+void remove_parts(const job *j);
 void close_sinks(job *j);
+
+// ---- identity.c
+
+// What must be the same to resume, as journal.h describes it. The caller frees it.
+char *identify(const job *j);
+// Refuses ranks that have not been given the same run.
+void require_agreement(const job *j);
+// Refuses another identity than the job's, and says what differs.
+void require_identity(const job *j, const char *other);
 
 // ---- resume.c
 
@@ -113,5 +141,7 @@ void prepare_outputs(job *j);
 heddle_status fill_snapshot(const job *j, char *snapshot, heddle_error **err);
 // Records that all items are on disk, before the first output is renamed.
 void seal(job *j);
+// Leaves nothing beside the outputs, unless there are items to keep.
+void release_outputs(job *j, bool is_complete);
 
 #endif

@@ -41,9 +41,8 @@ static void sync_written(pump *p) {
   range_set taken = take_written(p);
   if (taken.count && !p->has_lost_data) {
     pthread_mutex_unlock(&p->lock);
-    bool is_synced = sync_sinks(j);
-    if (is_synced && j->needs_snapshots)
-      memcpy(j->snapshot, p->next_snapshot, j->journal.snapshot_bytes);
+    bool is_synced = are_sources_unchanged(j) && sync_sinks(j);
+    if (is_synced && j->needs_snapshots) memcpy(j->snapshot, p->next_snapshot, j->snapshot_bytes);
     pthread_mutex_lock(&p->lock);
     if (is_synced) {
       add_ranges(j->team.rank ? &p->to_report : &j->done, &taken);
@@ -58,15 +57,15 @@ static void sync_written(pump *p) {
 
 static void record(pump *p) {
   job *j = p->job;
-  if (!p->has_unrecorded || !j->journal.path) return;
+  if (!p->has_unrecorded || !j->journal) return;
   range_set done = {0};
   add_ranges(&done, &j->done);
   p->has_unrecorded = false;
   pthread_mutex_unlock(&p->lock);
-  int cause = write_journal(&j->journal, &done, j->snapshot);
+  int cause = write_journal(j->journal, &done, j->snapshot);
   clear_ranges(&done);
   pthread_mutex_lock(&p->lock);
-  if (cause && !p->has_failed) complain("cannot write '%s': %s", j->journal.path, strerror(cause));
+  if (cause && !p->has_failed) complain("cannot write '%s': %s", j->journal->path, strerror(cause));
   if (cause) stop_feeding(p, true);
 }
 

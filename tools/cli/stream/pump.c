@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "tools/cli/stream/signals.h"
+#include "tools/cli/signals.h"
 
 // How long the feeder may go without a look at what the other threads want of it.
 enum { PATIENCE_NS = 20000000 };
@@ -143,7 +143,7 @@ static void start_thread(pthread_t *thread, void *(*run)(void *), pump *p) {
 }
 
 void start_pump(pump *p, job *j) {
-  *p = (pump){.job = j, .next_snapshot = allocate(j->journal.snapshot_bytes, 1)};
+  *p = (pump){.job = j, .next_snapshot = allocate(j->snapshot_bytes, 1)};
   pthread_condattr_t attributes;
   pthread_condattr_init(&attributes);
   pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);

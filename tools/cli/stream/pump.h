@@ -23,7 +23,7 @@ typedef struct {
   bool has_all_claims;  // The leader has no more items to give.
   bool is_stopping;     // Submits no more.
   bool has_failed;      // And has complained.
-  bool has_lost_data;   // A sync has failed, so nothing since the one before can be trusted.
+  bool has_lost_data;   // A sync failed or an input changed: nothing since the last is trusted.
   bool has_fed_all;     // And a pipe has ended where it should.
   bool is_drained;      // The feeder and the writer have ended.
   bool is_settled;      // And all that they wrote has been synced.

@@ -1,70 +1,13 @@
-// Where a run starts: afresh, or from what the journal of an earlier one says.
+// Where a run starts: afresh, or from what the journals of an earlier one say.
+#include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <xxhash.h>
+#include <sys/random.h>
 
 #include "tools/cli/paths.h"
+#include "tools/cli/signals.h"
 #include "tools/cli/stream/job.h"
-
-static uint64_t hash_text(const char *text) { return XXH3_64bits(text, strlen(text)); }
-
-// Of several for one name, only the last counts.
-static void identify_settings(const pair_list *settings, FILE *to) {
-  for (size_t i = 0; i < settings->count; i++) {
-    size_t last = settings->count - 1;
-    while (!equal(settings->items[last].name, settings->items[i].name)) last--;
-    if (last == i)
-      fprintf(to, "--set %s\t%016" PRIx64 "\n", settings->items[i].name,
-              hash_text(settings->items[i].value));
-  }
-}
-
-// A file of items may be far too large to read twice.
-static void identify_file(const char *path, FILE *to) {
-  struct stat found;
-  if (stat(path, &found) == 0)
-    fprintf(to, "%jd %jd.%09ld", (intmax_t)found.st_size, (intmax_t)found.st_mtim.tv_sec,
-            found.st_mtim.tv_nsec);
-}
-
-static void identify_source(const source *s, FILE *to) {
-  fprintf(to, "the input '%s'\t", s->name);
-  if (s->value)
-    fprintf(to, "%016" PRIx64, (uint64_t)XXH3_64bits(s->value, s->info.bytes));
-  else if (s->reader)
-    identify_file(s->path, to);
-  fputc('\n', to);
-}
-
-// Folders are left out, so that a run can be moved, or seen under another mount.
-static void identify_sink(const sink *s, FILE *to) {
-  fprintf(to, "--out %s\t%016" PRIx64 " %zu\n", s->info.name, hash_text(name_of(s->path)),
-          s->item_bytes);
-}
-
-// The identity of a run, as journal.h describes it.
-static char *identify(const job *j) {
-  char *text;
-  size_t length;
-  FILE *to = open_memstream(&text, &length);
-  if (!to) fail("out of host memory");
-  fprintf(to, "the graph, or a file that it names,\t%016" PRIx64 "\n", j->info.fingerprint);
-  identify_settings(&j->args->settings, to);
-  for (size_t i = 0; i < j->args->plugin_count; i++) {
-    fputs("a --plugin\t", to);
-    identify_file(j->args->plugins[i], to);
-    fputc('\n', to);
-  }
-  for (size_t i = 0; i < j->source_count; i++) identify_source(&j->sources[i], to);
-  for (size_t i = 0; i < j->sink_count; i++) identify_sink(&j->sinks[i], to);
-  fprintf(to, "--items\t%" PRIu64 ":%" PRIu64 "\n", j->items.first, j->items.end);
-  fprintf(to, "the size of the state\t%zu\n", j->journal.snapshot_bytes);
-  if (fclose(to) != 0) fail("out of host memory");
-  return text;
-}
 
 typedef enum { MEASURE_STATE, READ_STATE, WRITE_STATE } state_action;
 
@@ -92,81 +35,162 @@ heddle_status fill_snapshot(const job *j, char *snapshot, heddle_error **err) {
   return move_state(j, READ_STATE, snapshot, &bytes, err);
 }
 
-// The journal lies beside the output whose name sorts first, in whatever order they were given.
-static char *journal_path(const job *j) {
+// ---- What an earlier run has left
+
+// The records lie beside the output whose name sorts first, in whatever order they were given.
+static void find_journals(job *j) {
   const sink *first = NULL;
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
+    struct stat found;
+    if (!s->part) continue;
+    s->journal.path = join(heddle_output_target(s->output), ".resume");
+    find_journal(&s->journal);
+    if (s->journal.fd < 0 && lstat(s->part, &found) == 0)
+      refuse("'%s' is in the way: no stream has a record of it", s->part);
+    if (first && strcmp(s->info.name, first->info.name) >= 0) continue;
+    first = s;
+    j->journal = &s->journal;
+  }
+}
+
+// Only the journal with the records tells whether a run has kept anything.
+static void require_one_run(const job *j) {
+  uint64_t run_id = j->journal->identity ? j->journal->run_id : 0;
   for (const sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
-    if (s->target && (!first || strcmp(s->info.name, first->info.name) < 0)) first = s;
-  const char *obstacle = j->has_pipe_out        ? "an output is a pipe"
-                         : !first               ? "no output is a file"
-                         : j->info.hidden_state ? "a kernel keeps state in a variable that no "
-                                                  "'symbols' declares"
-                                                : NULL;
-  if (obstacle && j->args->resume) refuse("cannot resume: %s", obstacle);
-  return obstacle ? NULL : join(first->target, ".resume");
+    if (s->journal.run_id && s->journal.run_id != run_id)
+      refuse(
+          "'%s' was left by a stopped run with other outputs, or of another release; resume that "
+          "run, or discard its items with --restart",
+          s->journal.path);
 }
 
-static bool find_progress(job *j) {
-  find_journal(&j->journal);
-  if (!j->args->resume && j->journal.fd >= 0)
-    note("starting afresh; --resume would have continued the run that left '%s'", j->journal.path);
-  if (!j->args->resume) return false;
-  if (read_journal(&j->journal, &j->done, j->snapshot) && j->done.count) return true;
-  note("there is nothing to resume, so the run starts at the beginning");
-  return false;
+static const char *find_obstacle(const job *j) {
+  return j->has_pipe_out        ? "an output is a pipe"
+         : !j->journal          ? "no output is a file"
+         : j->info.hidden_state ? "a kernel keeps state in a variable that no 'symbols' declares"
+                                : NULL;
 }
 
-static void resume(job *j) {
+// Returns the snapshot of the items that are kept, or NULL if the run is to start afresh.
+static char *find_progress(job *j) {
+  char *snapshot = NULL;
+  if (!j->journal || j->args->restart) return NULL;
+  require_one_run(j);
+  if (!read_journal(j->journal, &j->done, &snapshot) || !j->done.count) {
+    if (j->args->resume) note("there is nothing to resume, so the run starts at the beginning");
+    free(snapshot);
+    return NULL;
+  }
+  if (!j->args->resume)
+    refuse("a stopped run has kept items, as '%s' says; %sdiscard them with --restart",
+           j->journal->path, j->obstacle ? "" : "continue it with --resume, or ");
+  return snapshot;
+}
+
+static void resume(job *j, const char *snapshot) {
   heddle_error *err;
-  snapshot_head head;
+  snapshot_head head = {0};
   size_t bytes;
-  memcpy(&head, j->snapshot, sizeof head);
+  if (j->journal->snapshot_bytes >= sizeof head) memcpy(&head, snapshot, sizeof head);
   j->is_sealed = head.is_sealed;
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
+    struct stat found;
+    s->is_committed = j->is_sealed && s->part && lstat(s->part, &found) != 0;
+  }
+  require_identity(j, j->journal->identity);
+  if (j->journal->snapshot_bytes != j->snapshot_bytes)
+    refuse("cannot resume: '%s' is damaged", j->journal->path);
+  memcpy(j->snapshot, snapshot, j->snapshot_bytes);
   if (j->has_pipe_in) skip_piped_items(j, j->done.items[0].end);
   if (j->pipe_hash != head.pipe_hash)
     refuse("cannot resume: the pipe does not start with the items that it had before");
   if (j->is_sealed) j->items.end = j->done.items[0].end;
-  recover_sinks(j);
+  recover_parts(j);
   require(move_state(j, WRITE_STATE, j->snapshot, &bytes, &err), &err);
   note("resuming, with %" PRIu64 " items done", count_items(&j->done));
 }
 
+// ---- A new run
+
+static _Noreturn void give_up(job *j, const journal *culprit, int cause) {
+  if (cause == EEXIST)
+    complain("another run is writing these outputs: it holds '%s'", culprit->path);
+  else
+    complain("cannot write '%s': %s", culprit->path, strerror(cause));
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
+    struct stat found;
+    close_journal(&s->journal, s->part && lstat(s->part, &found) != 0);
+  }
+  quit(cause == EEXIST ? EXIT_BAD_INPUT : EXIT_FAILURE);
+}
+
+// All are locked before any is changed. The records go first, so that none outlasts its items. A
+// run that has kept nothing hands its id on, so that a kill in here leaves the journals one run's.
+static void take_journals(job *j) {
+  uint64_t run_id = j->args->restart ? 0 : j->journal->run_id;
+  if (!run_id && getrandom(&run_id, sizeof run_id, 0) != sizeof run_id)
+    fail("cannot get a random number: %s", strerror(errno));
+  int cause;
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
+    if (s->part && s->journal.fd < 0 && (cause = create_journal(&s->journal)))
+      give_up(j, &s->journal, cause);
+  cause = reset_journal(j->journal, run_id, j->identity, j->snapshot_bytes, j->team.size);
+  if (cause) give_up(j, j->journal, cause);
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
+    if (s->part && &s->journal != j->journal &&
+        (cause = reset_journal(&s->journal, run_id, NULL, 0, 0)))
+      give_up(j, &s->journal, cause);
+}
+
 static void start_or_resume(job *j) {
-  j->journal.path = journal_path(j);
-  if (j->journal.path && find_progress(j)) {
-    resume(j);
+  find_journals(j);
+  j->obstacle = find_obstacle(j);
+  if (j->obstacle && j->args->resume) refuse("cannot resume: %s", j->obstacle);
+  char *snapshot = find_progress(j);
+  // The run that held the locks may have updated one.
+  if (!are_sources_unchanged(j)) quit(EXIT_BAD_INPUT);
+  if (snapshot) {
+    resume(j, snapshot);
+    free(snapshot);
+    open_pipes(j);
     return;
   }
   if (j->has_pipe_in) skip_piped_items(j, j->items.first);
-  if (j->journal.path) reset_journal(&j->journal, j->team.size);
-  create_sinks(j);
-}
-
-static void require_agreement(const job *j) {
-  uint64_t own = hash_text(j->journal.identity), *all = allocate((size_t)j->team.size, sizeof own);
-  gather_at_leader(&own, all, sizeof own);
-  for (int rank = 1; !j->team.rank && rank < j->team.size; rank++)
-    if (all[rank] != own)
-      refuse("rank %d has another graph, other options or other files than rank 0", rank);
-  free(all);
+  open_pipes(j);
+  catch_signals();
+  if (j->journal) take_journals(j);
+  create_parts(j);
 }
 
 void prepare_outputs(job *j) {
   heddle_error *err;
-  require(move_state(j, MEASURE_STATE, NULL, &j->journal.snapshot_bytes, &err), &err);
-  j->snapshot = allocate(j->journal.snapshot_bytes, 1);
-  j->journal.identity = identify(j);
+  require(move_state(j, MEASURE_STATE, NULL, &j->snapshot_bytes, &err), &err);
+  j->snapshot = allocate(j->snapshot_bytes, 1);
+  j->identity = identify(j);
   require_agreement(j);
   if (!j->team.rank) start_or_resume(j);
-  j->needs_snapshots =
-      j->journal.path && (j->has_pipe_in || j->journal.snapshot_bytes > sizeof(snapshot_head));
+  j->needs_snapshots = !j->team.rank && !j->obstacle &&
+                       (j->has_pipe_in || j->snapshot_bytes > sizeof(snapshot_head));
   broadcast_from_leader(&j->is_sealed, sizeof j->is_sealed);
-  open_sinks(j);
+  open_parts(j);
 }
 
+// ---- The end
+
 void seal(job *j) {
-  if (!j->journal.path) return;
+  if (!j->journal) return;
   ((snapshot_head *)j->snapshot)->is_sealed = true;
-  int cause = write_journal(&j->journal, &j->done, j->snapshot);
-  if (cause) fail("cannot write '%s': %s", j->journal.path, strerror(cause));
+  int cause = write_journal(j->journal, &j->done, j->snapshot);
+  if (cause) fail("cannot write '%s': %s", j->journal->path, strerror(cause));
+}
+
+// The records go last, since they vouch for the other journals.
+void release_outputs(job *j, bool is_complete) {
+  bool is_over = is_complete || !j->done.count;
+  if (!j->journal) return;
+  if (is_over) remove_parts(j);
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
+    if (&s->journal != j->journal) close_journal(&s->journal, is_over);
+  close_journal(j->journal, is_over);
+  j->journal = NULL;
 }

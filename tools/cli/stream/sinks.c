@@ -12,29 +12,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tools/cli/outputs.h"
 #include "tools/cli/paths.h"
+#include "tools/cli/signals.h"
 #include "tools/cli/stream/disk.h"
 #include "tools/cli/stream/job.h"
 
-enum { MOST_HEADER_BYTES = 320, HEADER_ALIGNMENT = 64, COUNT_DIGITS = 20 };
+static bool has_items(const sink *s) { return s->info.role != HEDDLE_STATE; }
 
-// Its size does not depend on the count, which may be known only at the end.
-static size_t format_header(const sink *s, uint64_t count, char header[MOST_HEADER_BYTES]) {
-  heddle_type type = s->info.type == HEDDLE_BF16 ? HEDDLE_F32 : s->info.type;
-  memcpy(header, "\x93NUMPY\1\0\0", 10);
-  char *at = header + 10;
-  at += sprintf(at, "{'descr': '%c%c%zu', 'fortran_order': False, 'shape': (",
-                heddle_type_size(type) == 1 ? '|' : '<', *heddle_type_name(type),
-                heddle_type_size(type));
-  at += sprintf(at, "%*" PRIu64 ",", COUNT_DIGITS, count);
-  for (uint32_t axis = 0; axis < s->info.shape.rank; axis++)
-    at += sprintf(at, "%" PRId64 ",", s->info.shape.extents[axis]);
-  at += sprintf(at, "), }");
-  while ((at - header + 1) % HEADER_ALIGNMENT) *at++ = ' ';
-  *at++ = '\n';
-  size_t bytes = (size_t)(at - header);
-  header[8] = (char)((bytes - 10) & 0xff);
-  header[9] = (char)((bytes - 10) >> 8);
+// State has one value, and so no axis for the items.
+static size_t format_header(const sink *s, uint64_t count, char header[HEDDLE_MAX_HEADER_BYTES]) {
+  heddle_error *err;
+  size_t bytes;
+  require(
+      heddle_array_header(s->path, &s->info, has_items(s) ? &count : NULL, header, &bytes, &err),
+      &err);
   return bytes;
 }
 
@@ -42,35 +34,25 @@ static uint64_t offset_of(const job *j, const sink *s, uint64_t index) {
   return s->header_bytes + (index - j->items.first) * s->item_bytes;
 }
 
-static void spare_files(const sink *s, const pair_list *files) {
-  for (size_t i = 0; i < files->count; i++)
-    if (is_same_target(files->items[i].value, s->part))
-      refuse("cannot write '%s': its partial file would replace '%s'", s->path,
-             files->items[i].value);
-}
+// ---- Checking
 
 static void plan_file(const job *j, sink *s) {
-  s->target = follow_links(s->path);
-  if (s->info.role == HEDDLE_STATE) return;
-  s->part = join(s->target, ".part");
-  if (is_npy(s->path)) s->header_bytes = format_header(s, 0, (char[MOST_HEADER_BYTES]){0});
-  if (is_npy(s->path) && s->info.type == HEDDLE_BF16) {
+  s->part = join(heddle_output_target(s->output), ".part");
+  if (s->header_bytes && s->info.type == HEDDLE_BF16) {
     s->item_bytes *= 2;
     s->wide = allocate(s->item_bytes, 1);
   }
-  if (j->items.end != OPEN_END && s->item_bytes &&
+  if (has_items(s) && j->items.end != OPEN_END && s->item_bytes &&
       j->items.end - j->items.first > INT64_MAX / 2 / s->item_bytes)
     refuse("cannot write '%s': no file holds so many items", s->path);
-  spare_files(s, &j->args->inputs);
-  spare_files(s, &j->args->outputs);
 }
 
 // Nothing is lost in /dev/null by writing it again, or out of order.
 static void plan_pipe(job *j, const sink *s) {
   if (equal(s->path, "/dev/null")) return;
   if (j->team.is_mpi) refuse("each rank writes its own items, so '%s' must be a file", s->path);
-  if (is_npy(s->path)) refuse("'%s' is a pipe, which can hold only raw elements", s->path);
-  j->has_pipe_out |= s->info.role != HEDDLE_STATE;
+  if (s->header_bytes) refuse("'%s' is a pipe, which can hold only raw elements", s->path);
+  j->has_pipe_out |= has_items(s);
 }
 
 void plan_sinks(job *j, const heddle_graph *graph, const heddle_options *options) {
@@ -79,20 +61,70 @@ void plan_sinks(job *j, const heddle_graph *graph, const heddle_options *options
   j->sinks = allocate(j->sink_count = given->count, sizeof(sink));
   for (size_t i = 0; i < given->count; i++) {
     sink *s = &j->sinks[i];
-    *s = (sink){given->items[i].value, .info.size = sizeof s->info, .fd = -1};
+    *s = (sink){given->items[i].value, .info.size = sizeof s->info, .fd = -1, .journal.fd = -1};
     require(heddle_graph_buffer(graph, j->machine, options, given->items[i].name, &s->info, &err),
             &err);
     require_role(&s->info, HEDDLE_OUTPUT);
+    s->output = create_output(s->path);
     s->item_bytes = s->info.bytes;
-    if (is_pipe(s->path))
-      plan_pipe(j, s);
-    else
+    s->header_bytes = format_header(s, 0, (char[HEDDLE_MAX_HEADER_BYTES]){0});
+    if (heddle_output_target(s->output))
       plan_file(j, s);
+    else
+      plan_pipe(j, s);
   }
 }
 
+static void require_whole_update(const job *j, const sink *out) {
+  for (const source *in = j->sources; in < j->sources + j->source_count; in++) {
+    bool is_whole = !j->items.first && j->items.end == (in->reader ? in->count : OPEN_END);
+    if (in->is_carried && !is_whole && heddle_path_overlap(out->path, input_path(in->path)))
+      refuse("cannot write '%s': with --items, it would lose the other items of the input",
+             out->path);
+  }
+}
+
+void check_sinks(job *j) {
+  const heddle_plan *plan = heddle_stream_plan(j->stream);
+  check_outputs(j->args, plan);
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
+    if (!s->part) continue;
+    char *record = join(heddle_output_target(s->output), ".resume");
+    check_side_file(j->args, plan, s->part, s->path);
+    check_side_file(j->args, plan, record, s->path);
+    free(record);
+    s->is_update = is_update(j->args, plan, &j->args->outputs.items[s - j->sinks]);
+    if (s->is_update) require_whole_update(j, s);
+  }
+}
+
+// ---- Opening
+
 static _Noreturn void cannot_write(const char *path, int cause) {
   fail("cannot write '%s': %s", path, strerror(cause));
+}
+
+static void open_pipe(sink *s) {
+  heddle_error *err;
+  if (s->output)
+    require(heddle_output_open(s->output, NULL, &s->fd, &err), &err);
+  else if ((s->fd = dup(STDOUT_FILENO)) < 0)
+    cannot_write(s->path, errno);
+  widen_pipe(s->fd);
+}
+
+void open_pipes(job *j) {
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
+    if (!s->part && has_items(s)) open_pipe(s);
+}
+
+// A new file, since a process of a run that was killed may still be writing the old one.
+static int create_part(const sink *s) {
+  heddle_error *err;
+  int fd;
+  unlink(s->part);
+  require(heddle_output_open(s->output, s->part, &fd, &err), &err);
+  return fd;
 }
 
 // See the top of the file. One process needs no such care.
@@ -101,51 +133,33 @@ static void size_for_ranks(const job *j, const sink *s) {
     cannot_write(s->part, errno);
 }
 
-// A new file, since a process of a run that was killed may still be writing the old one.
-void create_sinks(const job *j) {
+void create_parts(const job *j) {
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
-    struct stat old;
     if (!s->part) continue;
-    unlink(s->part);
-    int fd = open(s->part, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (fd < 0) cannot_write(s->part, errno);
-    if (stat(s->target, &old) == 0) (void)fchmod(fd, (old.st_mode & 0777) | S_IWUSR);
-    int cause = close(fd) ? errno : sync_folder(s->part);
-    if (cause) cannot_write(s->part, cause);
+    close(create_part(s));
     size_for_ranks(j, s);
   }
 }
 
 // A run may have stopped between the renaming of one output and of the next.
-void recover_sinks(job *j) {
+void recover_parts(job *j) {
   uint64_t end = j->done.items[j->done.count - 1].end;
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
     struct stat found;
     if (!s->part) continue;
-    if (stat(s->part, &found) == 0) {
-      if ((uint64_t)found.st_size >= (s->item_bytes ? offset_of(j, s, end) : 0)) continue;
-    } else if (j->is_sealed && stat(s->target, &found) == 0) {
-      free(s->part);
-      s->part = NULL;
-      continue;
-    }
-    refuse("cannot resume: '%s' is missing or cut short; without --resume, the run starts afresh",
-           s->part);
+    uint64_t least = has_items(s) && s->item_bytes ? offset_of(j, s, end) : 0;
+    if (s->is_committed ? stat(s->path, &found) != 0
+                        : s->journal.run_id != j->journal->run_id || stat(s->part, &found) != 0 ||
+                              (uint64_t)found.st_size < least)
+      refuse("cannot resume: '%s' is missing or cut short; with --restart, the run starts afresh",
+             s->part);
   }
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
-    if (s->part) size_for_ranks(j, s);
+    if (s->part && !j->is_sealed) size_for_ranks(j, s);
 }
 
-static int open_pipe(const char *path) {
-  int fd = !equal(path, "-") ? open(path, O_WRONLY | O_CLOEXEC) : dup(STDOUT_FILENO);
-  if (fd < 0) cannot_write(path, errno);
-  widen_pipe(fd);
-  return fd;
-}
-
-void open_sinks(job *j) {
+void open_parts(job *j) {
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
-    if (!s->target && s->info.role == HEDDLE_OUTPUT) s->fd = open_pipe(s->path);
     if (!s->part || j->is_sealed) continue;
     s->fd = open(s->part, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
     if (s->fd < 0 && errno == ENOENT && j->team.rank)
@@ -155,80 +169,86 @@ void open_sinks(job *j) {
   }
 }
 
+// ---- Writing
+
 static bool succeeds_in_writing(const sink *s, int cause) {
   if (cause) complain("cannot write '%s': %s", s->path, strerror(cause));
   return !cause;
 }
 
+static int write_value(const sink *s, const void *value, uint64_t offset) {
+  // A bf16 is the upper half of an f32, and the lower halves stay zero.
+  for (size_t e = 0; s->wide && e < s->info.bytes / sizeof *s->wide; e++)
+    s->wide[2 * e + 1] = ((const uint16_t *)value)[e];
+  if (!s->part) return write_to_pipe(s->fd, value, s->item_bytes);
+  return write_fully(s->fd, s->wide ? s->wide : value, s->item_bytes, offset);
+}
+
 bool write_item(const job *j, uint64_t index, void *const *data) {
-  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
-    if (s->fd < 0) continue;
-    const uint16_t *item = data[s->id];
-    // A bf16 is the upper half of an f32, and the lower halves stay zero.
-    for (size_t e = 0; s->wide && e < s->info.bytes / sizeof *item; e++)
-      s->wide[2 * e + 1] = item[e];
-    if (!succeeds_in_writing(s, write_fully(s->fd, s->wide ? s->wide : item, s->item_bytes,
-                                            s->part ? offset_of(j, s, index) : NO_OFFSET)))
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
+    if (has_items(s) && s->fd >= 0 &&
+        !succeeds_in_writing(s, write_value(s, data[s->id], offset_of(j, s, index))))
       return false;
-  }
   return true;
 }
 
 bool sync_sinks(const job *j) {
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
-    if (s->part && s->fd >= 0 && !succeeds_in_writing(s, sync_data(s->fd))) return false;
+    if (s->part && s->fd >= 0 && has_items(s) && !succeeds_in_writing(s, sync_data(s->fd)))
+      return false;
   return true;
 }
 
-static void finish_file(const job *j, const sink *s) {
-  char header[MOST_HEADER_BYTES];
-  format_header(s, j->items.end - j->items.first, header);
-  int fd = open(s->part, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
-  if (fd < 0) cannot_write(s->part, errno);
-  int cause = ftruncate(fd, (off_t)offset_of(j, s, j->items.end)) ? errno : 0;
-  if (!cause) cause = write_fully(fd, header, s->header_bytes, 0);
-  if (!cause) cause = sync_data(fd);
-  if (close(fd) != 0 && !cause) cause = errno;
-  if (!cause) cause = rename(s->part, s->target) ? errno : sync_folder(s->target);
-  if (cause) cannot_write(s->path, cause);
-}
+// ---- Finishing
 
-static int sync_file(const char *path) {
-  int fd = open(path, O_RDONLY | O_CLOEXEC);
-  if (fd < 0) return errno;
-  int cause = sync_data(fd);
-  close(fd);
-  return cause ? cause : sync_folder(path);
-}
-
-static int write_to_pipe(const char *path, const void *data, size_t bytes) {
-  int fd = open_pipe(path), cause = write_fully(fd, data, bytes, NO_OFFSET);
-  close(fd);
-  return cause;
-}
-
-static void save_state(const job *j, const sink *s) {
+static void write_state(const job *j, sink *s) {
   heddle_error *err;
   void *value = allocate(s->info.bytes, 1);
   require(heddle_stream_read(j->stream, s->id, value, s->info.bytes, &err), &err);
-  if (s->target) require(heddle_array_save(s->path, &s->info, value, &err), &err);
-  int cause = s->target ? sync_file(s->target) : write_to_pipe(s->path, value, s->info.bytes);
+  note_blocking_write(!s->part);
+  if (!s->part) open_pipe(s);
+  int cause = write_value(s, value, s->header_bytes);
+  note_blocking_write(false);
   if (cause) cannot_write(s->path, cause);
   free(value);
 }
 
-// State comes first, since it alone needs more room on the disk.
-void finish_sinks(const job *j) {
+static void complete_part(const job *j, const sink *s) {
+  char header[HEDDLE_MAX_HEADER_BYTES];
+  uint64_t end = has_items(s) ? j->items.end : j->items.first + 1;
+  format_header(s, end - j->items.first, header);
+  int cause = ftruncate(s->fd, (off_t)offset_of(j, s, end)) ? errno : 0;
+  if (!cause) cause = write_fully(s->fd, header, s->header_bytes, 0);
+  if (!cause) cause = sync_data(s->fd);
+  if (cause) cannot_write(s->path, cause);
+}
+
+void complete_parts(const job *j) {
+  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
+    if (s->part && j->is_sealed) continue;
+    if (!has_items(s)) write_state(j, s);
+    if (s->part) complete_part(j, s);
+  }
+}
+
+// Updates in place come last, so that the inputs are as they were for as long as can be.
+void commit_parts(const job *j) {
+  heddle_error *err;
+  for (int updates = 0; updates < 2; updates++)
+    for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
+      if (s->part && !s->is_committed && s->is_update == updates)
+        require(heddle_output_commit(s->output, s->part, &err), &err);
+}
+
+void remove_parts(const job *j) {
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
-    if (s->info.role == HEDDLE_STATE) save_state(j, s);
-  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
-    if (s->part) finish_file(j, s);
+    if (s->part) unlink(s->part);
 }
 
 void close_sinks(job *j) {
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
     if (s->fd >= 0) close(s->fd);
-    free(s->target);
+    heddle_output_destroy(s->output);
     free(s->part);
     free(s->wide);
   }

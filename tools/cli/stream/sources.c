@@ -16,8 +16,9 @@ enum { IDLE_MS = 50 };
 
 // A named pipe is opened without waiting for its writer, which may be busy with another.
 static void open_pipe(job *j, source *s) {
+  heddle_error *err;
   if (j->team.is_mpi) refuse("each rank reads its own items, so '%s' must be a file", s->path);
-  if (is_npy(s->path)) refuse("'%s' is a pipe, which must hold raw elements", s->path);
+  require(heddle_array_check_raw(s->path, s->info.type, NULL, 0, &err), &err);
   if (s->info.role == HEDDLE_STATE) refuse("state '%s' cannot come from a pipe", s->name);
   bool is_stdin = equal(s->path, "-");
   s->fd = is_stdin ? dup(STDIN_FILENO) : open(s->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -32,9 +33,11 @@ static heddle_shape open_source(job *j, source *s, const heddle_graph *graph) {
   require(heddle_graph_buffer(graph, NULL, NULL, s->name, &s->info, &err), &err);
   require_role(&s->info, HEDDLE_INPUT);
   for (const source *earlier = j->sources; earlier < s; earlier++)
-    if (!earlier->reader && equal(earlier->path, s->path))
+    if (!earlier->reader && (equal(earlier->path, s->path) ||
+                             heddle_path_overlap(input_path(earlier->path), input_path(s->path))))
       refuse("only one input can come from the pipe '%s'", s->path);
-  if (is_pipe(s->path)) {
+  bool exists = stat(input_path(s->path), &s->found) == 0;
+  if (equal(s->path, "-") || (exists && !S_ISREG(s->found.st_mode) && !S_ISDIR(s->found.st_mode))) {
     open_pipe(j, s);
     return (heddle_shape){0};
   }
@@ -122,6 +125,24 @@ void write_sources(job *j) {
   }
 }
 
+static bool is_same_time(struct timespec a, struct timespec b) {
+  return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
+// The time of the last change of status is one that no writer can set back.
+bool are_sources_unchanged(const job *j) {
+  for (const source *s = j->sources; s < j->sources + j->source_count; s++) {
+    struct stat now;
+    if (!S_ISREG(s->found.st_mode) ||
+        (stat(input_path(s->path), &now) == 0 && now.st_ino == s->found.st_ino &&
+         now.st_size == s->found.st_size && is_same_time(now.st_ctim, s->found.st_ctim)))
+      continue;
+    complain("'%s' has changed during the run", s->path);
+    return false;
+  }
+  return true;
+}
+
 void close_sources(job *j) {
   for (source *s = j->sources; s < j->sources + j->source_count; s++) {
     if (s->rounded)
@@ -154,14 +175,16 @@ static read_outcome read_pipe(const source *s, char *into, size_t bytes, size_t 
   return READ_DONE;
 }
 
-// The header of a .npy file would pass for items. Its first bytes may be spread over several.
-static bool starts_as_npy(source *s, uint64_t index, const char *item, size_t got) {
-  static const char MAGIC[] = "\x93NUMPY";
-  for (size_t i = 0; i < got && MAGIC[s->magic_bytes]; i++) {
-    if (s->magic_bytes != index * s->info.bytes + i || item[i] != MAGIC[s->magic_bytes]) break;
-    s->magic_bytes++;
-  }
-  return !MAGIC[s->magic_bytes];
+// A file of another format would pass for items. Its first bytes may be spread over several.
+static bool is_raw_so_far(source *s, const char *item, size_t got) {
+  heddle_error *err;
+  size_t room = sizeof s->start - s->start_bytes, bytes = got < room ? got : room;
+  if (!bytes) return true;
+  memcpy(s->start + s->start_bytes, item, bytes);
+  s->start_bytes += bytes;
+  s->is_not_raw = !succeeds(
+      heddle_array_check_raw(s->path, s->info.type, s->start, s->start_bytes, &err), &err);
+  return !s->is_not_raw;
 }
 
 // The items may end only between two of them, where no end was set, and in all pipes at once.
@@ -176,10 +199,7 @@ static read_outcome read_pipes(const job *j, uint64_t index, void *const *data, 
     if (s->reader) continue;
     read_outcome outcome = read_pipe(s, data[s->id], s->info.bytes, &got, idle, context);
     if (outcome == READ_STOPPED || outcome == READ_FAILED) return outcome;
-    if (starts_as_npy(s, index, data[s->id], got)) {
-      complain("'%s' holds a NumPy file, but a pipe must hold raw elements", s->path);
-      return READ_FAILED;
-    }
+    if (!is_raw_so_far(s, data[s->id], got)) return READ_FAILED;
     if (outcome == READ_ENDED) {
       ended = s;
       got_of_ended = got;

@@ -6,11 +6,12 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "tools/cli/outputs.h"
+#include "tools/cli/signals.h"
 #include "tools/cli/stream/claims.h"
-#include "tools/cli/stream/signals.h"
 #include "tools/cli/timing.h"
 
-enum { EXIT_BY_SIGNAL = 128, MOST_GPUS = 64 };
+enum { MOST_GPUS = 64 };
 
 // Equal for ranks that see the same GPUs. A launcher may hide some by the environment or by cgroup.
 static uint64_t hash_visible_devices(const arguments *args) {
@@ -86,6 +87,7 @@ static void set_up(job *j, const heddle_graph *graph) {
   plan_sinks(j, graph, &options);
   create_stream(j, graph, &options);
   free((void *)options.input_shapes);
+  check_sinks(j);
   if (j->team.is_mpi) refuse_state(j);
   require_values(j->args, heddle_stream_plan(j->stream));
   write_sources(j);
@@ -96,27 +98,49 @@ static void set_up(job *j, const heddle_graph *graph) {
 
 static void say_what_is_kept(const job *j) {
   uint64_t count = count_items(&j->done);
-  if (j->journal.path)
+  if (!j->obstacle && count)
     note("stopped with %" PRIu64 " item%s kept; the same command with --resume continues", count,
          count == 1 ? "" : "s");
   else
     note("stopped after %" PRIu64 " item%s", count, count == 1 ? "" : "s");
 }
 
+// A pipe or a raw file with nothing in it is what a producer leaves when it fails.
+static bool may_be_empty(const job *j, uint64_t count) {
+  if (count || j->args->end_item != OPEN_END) return true;
+  const source *empty = j->sources;
+  while (empty < j->sources + j->source_count &&
+         (!empty->is_carried || heddle_reader_shape(empty->reader) || empty->count))
+    empty++;
+  for (const sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
+    struct stat old;
+    if (empty == j->sources + j->source_count || !s->part || stat(s->path, &old) != 0 ||
+        !old.st_size)
+      continue;
+    complain("'%s' has no items, so '%s' is left as it was", empty->path, s->path);
+    return false;
+  }
+  return true;
+}
+
 // For the leader. Returns the exit status.
 static int conclude(job *j, const pump *p, ending end, run_result *result) {
+  for (const source *s = j->sources; s < j->sources + j->source_count; s++)
+    if (s->is_not_raw) clear_ranges(&j->done);
   uint64_t count = count_items(&j->done);
   bool has_all = (j->items.end == OPEN_END || count == j->items.end - j->items.first) &&
                  (!j->has_pipe_in || p->has_fed_all);
   bool has_failed = end.has_failed || p->has_failed;
+  if (has_all && !has_failed) has_failed = !are_sources_unchanged(j) || !may_be_empty(j, count);
   result->is_complete = has_all && !has_failed;
   if (!result->is_complete) {
     say_what_is_kept(j);
     return end.signal && !has_failed ? EXIT_BY_SIGNAL + end.signal : EXIT_FAILURE;
   }
   j->items.end = j->items.first + count;
+  complete_parts(j);
   seal(j);
-  finish_sinks(j);
+  commit_parts(j);
   return EXIT_SUCCESS;
 }
 
@@ -129,7 +153,7 @@ static int run_items(job *j, double start_ms) {
   stop_pump(p);
   result.total_ms = now_ms() - start_ms - result.setup_ms;
   int status = j->team.rank ? EXIT_SUCCESS : conclude(j, p, end, &result);
-  close_journal(&j->journal, result.is_complete);
+  release_outputs(j, result.is_complete);
   summarize(j, &p->latencies, &result);
   free(p);
   return status;
@@ -140,7 +164,7 @@ void prepare_for_stream(void) { setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0); 
 
 int stream_command(const arguments *args, team members) {
   double start_ms = now_ms();
-  job j = {.args = args, .team = members};
+  job j = {.args = args, .team = members, .report = report_file(args)};
   heddle_graph *graph = load_graph(args);
   set_up(&j, graph);
   int status = run_items(&j, start_ms);
@@ -150,7 +174,7 @@ int stream_command(const arguments *args, team members) {
   heddle_machine_destroy(j.machine);
   heddle_graph_destroy(graph);
   clear_ranges(&j.done);
-  free((void *)j.journal.identity);
+  free(j.identity);
   free(j.snapshot);
   return status;
 }

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "tools/cli/paths.h"
+#include "tools/cli/signals.h"
 
 // A machine has no more devices than this.
 enum { MOST_DEVICES = 32, NAME_BYTES = 65 };
@@ -156,7 +156,10 @@ void summarize(const job *j, const latencies *own, const run_result *result) {
   if (!j->team.rank) {
     summary s = {.job = j, .result = result, .ranks = ranks};
     for (int r = 0; r < j->team.size; r++) merge_latencies(&s.latencies, &ranks[r].latencies);
-    (j->args->json ? print_json : print_text)(&s, report_file(j->args));
+    note_blocking_write(true);
+    (j->args->json ? print_json : print_text)(&s, j->report);
+    fflush(j->report);
+    note_blocking_write(false);
   }
   free(ranks);
 }

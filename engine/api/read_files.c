@@ -1,0 +1,53 @@
+#include "engine/api/read_files.h"
+
+#include <string.h>
+
+#include "engine/api/boundary.h"
+#include "engine/base/table.h"
+#include "engine/toolchain/sources.h"
+
+static void add(heddle_plan *plan, const char *path, heddle_file_kind kind, const char *buffer,
+                hd_arena *arena) {
+  HD_PUSH(arena, plan->files,
+          (heddle_file_info){
+              .path = hd_strdup(arena, path), .kind = kind, .buffer = hd_strdup(arena, buffer)});
+}
+
+static void add_code(heddle_plan *plan, const char *path, hd_table *seen, hd_arena *arena) {
+  uint32_t *id = hd_table_slot(seen, path, strlen(path), arena);
+  if (*id != HD_NONE) return;
+  *id = plan->files.count;
+  add(plan, path, HEDDLE_FILE_CODE, NULL, arena);
+}
+
+void hd_list_read_files(const hd_graph *graph, heddle_plan *plan, hd_arena *arena) {
+  const char *folder = hd_path_folder(graph->source.path, arena);
+  add(plan, graph->source.path, HEDDLE_FILE_GRAPH, NULL, arena);
+  for (uint32_t b = 0; b < graph->buffers.count; b++) {
+    const hd_buffer_decl *buffer = &graph->buffers.items[b];
+    if (buffer->file)
+      add(plan, hd_path_join(folder, buffer->file, arena), HEDDLE_FILE_ARRAY, buffer->name, arena);
+  }
+  hd_table seen = {0};
+  *hd_table_slot(&seen, plan->files.items[0].path, strlen(graph->source.path), arena) = 0;
+  hd_arena *scratch = hd_arena_child(arena);
+  for (uint32_t m = 0; m < plan->program->modules.count; m++) {
+    const hd_module *module = &plan->program->modules.items[m];
+    const hd_module_facts *facts = &plan->facts.modules[m];
+    hd_strings found = hd_module_includes(module, scratch).paths;
+    add_code(plan, module->path, &seen, arena);
+    for (uint32_t i = 0; i < found.count; i++) add_code(plan, found.items[i], &seen, arena);
+    for (uint32_t i = 0; i < facts->headers.count; i++)
+      add_code(plan, facts->headers.items[i], &seen, arena);
+    hd_arena_clear(scratch);
+  }
+}
+
+uint32_t heddle_plan_file_count(const heddle_plan *plan) { return plan ? plan->files.count : 0; }
+
+heddle_status heddle_plan_file(const heddle_plan *plan, uint32_t id, heddle_file_info *info,
+                               heddle_error **err) {
+  HD_REQUIRE_POINTERS(plan && info, err);
+  HD_REQUIRE(id < plan->files.count, err, "there is no such file");
+  return HD_GIVE_SIZED(info, plan->files.items[id], err);
+}

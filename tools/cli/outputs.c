@@ -1,0 +1,140 @@
+#include "tools/cli/outputs.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "tools/cli/paths.h"
+
+// A file that the command reads or writes.
+typedef struct {
+  const char *path;    // As it was given.
+  const char *what;    // For messages.
+  const char *buffer;  // Whose values it holds, or NULL.
+  bool is_input;       // An --in.
+} use;
+
+typedef struct {
+  use *items;
+  size_t count;
+} use_list;
+
+static void add(use_list *list, use file) {
+  if (file.path) list->items[list->count++] = file;
+}
+
+// `topo` may write its machine file again, and `tune` its profile.
+static use_list list_reads(const arguments *args, const heddle_plan *plan) {
+  static const char *const KINDS[] = {[HEDDLE_FILE_GRAPH] = "the graph",
+                                      [HEDDLE_FILE_ARRAY] = "an array",
+                                      [HEDDLE_FILE_CODE] = "a source or a header"};
+  enum { MOST_SINGLES = 4 };
+  size_t most = MOST_SINGLES + args->inputs.count + args->plugin_count;
+  use_list list = {allocate(most + heddle_plan_file_count(plan), sizeof(use)), 0};
+  add(&list, (use){args->graph, .what = "the graph"});
+  if (args->command != COMMAND_TOPO) add(&list, (use){args->topology, .what = "the topology"});
+  if (args->command != COMMAND_TUNE) add(&list, (use){args->profile, .what = "the profile"});
+  if (args->command == COMMAND_PLAN) add(&list, (use){args->trace, .what = "the trace"});
+  for (size_t i = 0; i < args->plugin_count; i++)
+    add(&list, (use){args->plugins[i], .what = "a plugin"});
+  for (const heddle_setting *in = args->inputs.items; in < args->inputs.items + args->inputs.count;
+       in++)
+    add(&list, (use){input_path(in->value), "an input", in->name, true});
+  for (uint32_t id = 0; id < heddle_plan_file_count(plan); id++) {
+    heddle_error *err;
+    heddle_file_info file = {.size = sizeof file};
+    require(heddle_plan_file(plan, id, &file, &err), &err);
+    add(&list, (use){file.path, KINDS[file.kind], file.buffer, false});
+  }
+  return list;
+}
+
+static use_list list_writes(const arguments *args) {
+  use_list list = {allocate(args->outputs.count + 2, sizeof(use)), 0};
+  for (size_t i = 0; i < args->outputs.count; i++)
+    add(&list, (use){args->outputs.items[i].value, .buffer = args->outputs.items[i].name});
+  if (args->command == COMMAND_RUN) add(&list, (use){.path = args->trace});
+  add(&list, (use){.path = args->output_path});
+  return list;
+}
+
+heddle_output *create_output(const char *path) {
+  heddle_error *err;
+  heddle_output *output = NULL;
+  if (!equal(path, "-")) require(heddle_output_create(path, &output, &err), &err);
+  return output;
+}
+
+// A hard link is another name for the input, whose owner does not expect it to change. A file with
+// only one name can have been reached only through a descriptor.
+static bool updates(const use *written, const use *read) {
+  heddle_overlap overlap = heddle_path_overlap(output_path(written->path), read->path);
+  if (!overlap || !written->buffer || !read->buffer) return false;
+  if (!read->is_input && !equal(written->buffer, read->buffer)) return false;
+  struct stat found;
+  heddle_output *output = create_output(written->path);
+  bool has_target = heddle_output_target(output);
+  heddle_output_destroy(output);
+  return has_target &&
+         (overlap == HEDDLE_SAME_NAME || (stat(written->path, &found) == 0 && found.st_nlink == 1));
+}
+
+bool is_update(const arguments *args, const heddle_plan *plan, const heddle_setting *output) {
+  use_list reads = list_reads(args, plan);
+  bool is_found = false;
+  for (size_t i = 0; i < reads.count; i++)
+    is_found |= updates(&(use){output->value, .buffer = output->name}, &reads.items[i]);
+  free(reads.items);
+  return is_found;
+}
+
+static void refuse_dash(const arguments *args, const char *path, const char *instead) {
+  if (args->command == COMMAND_RUN && equal(path, "-"))
+    refuse("'heddle run' does not take - as a file; write %s", instead);
+}
+
+// Any buffer will do to find out whether a name is one of an array file.
+static void require_array_name(const char *path) {
+  heddle_error *err;
+  char header[HEDDLE_MAX_HEADER_BYTES];
+  heddle_buffer_info byte = {.size = sizeof byte, .type = HEDDLE_U8, .bytes = 1};
+  require(heddle_array_header(path, &byte, NULL, header, &(size_t){0}, &err), &err);
+}
+
+void check_outputs(const arguments *args, const heddle_plan *plan) {
+  for (size_t i = 0; i < args->inputs.count; i++)
+    refuse_dash(args, args->inputs.items[i].value, "/dev/stdin");
+  use_list reads = list_reads(args, plan), writes = list_writes(args);
+  for (const use *w = writes.items; w < writes.items + writes.count; w++) {
+    refuse_dash(args, w->path, "/dev/stdout");
+    heddle_output_destroy(create_output(w->path));
+    for (const use *earlier = writes.items; earlier < w; earlier++)
+      if (heddle_path_overlap(output_path(earlier->path), output_path(w->path)))
+        refuse("'%s' would be written twice", w->path);
+    for (const use *r = reads.items; r < reads.items + reads.count; r++)
+      if (heddle_path_overlap(output_path(w->path), r->path) && !updates(w, r))
+        refuse("cannot write '%s': it is %s that is being read", w->path, r->what);
+  }
+  for (size_t i = 0; i < args->outputs.count; i++) require_array_name(args->outputs.items[i].value);
+  free(reads.items);
+  free(writes.items);
+}
+
+void check_side_file(const arguments *args, const heddle_plan *plan, const char *path,
+                     const char *owner) {
+  use_list lists[] = {list_reads(args, plan), list_writes(args)};
+  for (size_t l = 0; l < 2; l++) {
+    for (const use *u = lists[l].items; u < lists[l].items + lists[l].count; u++)
+      if (heddle_path_overlap(path, u->path))
+        refuse("cannot write '%s': its partial file would replace '%s'", owner, u->path);
+    free(lists[l].items);
+  }
+}
+
+FILE *report_file(const arguments *args) {
+  use_list writes = list_writes(args);
+  bool is_taken = false;
+  for (const use *w = writes.items; w < writes.items + writes.count; w++)
+    is_taken |= equal(w->path, "-") || heddle_path_overlap(w->path, output_path("-"));
+  free(writes.items);
+  return is_taken ? stderr : stdout;
+}
