@@ -82,6 +82,11 @@ const char *hd_medium_name(hd_link_medium medium);
 // The usual figures for what nvidia-smi calls `kind`, with PCIe 4 and no NVSwitch. False for a word
 // that it does not use.
 bool hd_link_of_kind(const char *kind, hd_link *out);
+// For peers between which the path is not known.
+static inline hd_link hd_unknown_pcie_link(void) {
+  hd_link link = {HD_LINK_PCIE, 22e9, 3000, ""};
+  return link;
+}
 // The n of "NVn"; 0 for any other link.
 uint32_t hd_link_nvlink_count(const hd_link *link);
 

@@ -1,183 +1,254 @@
 // A paste keeps its words but not its columns, so cells are counted rather than lined up. The table
-// is symmetric with X on its diagonal, which shows up a cell that was lost or changed.
+// of links is symmetric with X on its diagonal, which shows up a cell that was lost or changed.
 #include "engine/load/smi.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/base/text.h"
+#include "engine/load/smi_words.h"
+
+typedef hd_smi_cursor cursor;
+typedef hd_smi_word word;
 
 typedef struct {
-  const char *at;
   hd_pos pos;
-} cursor;
-
-// Empty at the end of a line. No word of the table is longer, but for a list of CPUs.
-typedef struct {
-  char text[128];
-  hd_pos pos;
-} word;
+  uint32_t gpu_count, most_nics;
+  bool has_cpus, has_numa, has_own_node;
+} heading;
 
 typedef struct {
   cursor cursor;
-  uint32_t gpu_count, nic_count;
-  bool has_cpus, has_numa;
-  const char *cpus[HD_MAX_DEVICES];  // NULL where the row does not say.
+  heading heading;  // Of the table that is being read.
+  hd_pos first_pos;
+  bool has_links;
+  const char *cpus[HD_MAX_DEVICES];    // NULL where the row does not say.
+  const char *commands;                // The text after the last `-p2p` that a table has answered.
+  uint32_t denied[2][HD_MAX_DEVICES];  // Over PCIe, and over NVLink: a bit for each peer.
   hd_machine machine;
   hd_arena *arena;
   hd_error *err;
 } reader;
 
-// ---- Words
+// ---- Finding a table
 
-// The length of a terminal style such as ESC[4m, whose ESC a copy may have lost or spelled out;
-// else 0.
-static size_t style_length(const char *at) {
-  static const char *const STARTS[] = {"\x1b[", "^[[", "\xef\xbf\xbd[", "\xe2\x90\x9b[", "["};
-  for (size_t i = 0; i < HD_COUNT(STARTS); i++) {
-    if (!hd_starts_with(at, STARTS[i])) continue;
-    size_t length = strlen(STARTS[i]);
-    length += strspn(at + length, "0123456789;");
-    return at[length] == 'm' || at[length] == 'K' ? length + 1 : 0;
-  }
-  return 0;
-}
-
-// Web pages add no-break spaces, and Markdown its marks for quotes and code.
-static size_t gap_length(const char *at) {
-  if (*at && strchr(" \t\r>`", *at)) return 1;
-  return hd_starts_with(at, "\xc2\xa0") ? 2 : style_length(at);
-}
-
-static void advance(cursor *c, size_t bytes) {
-  for (; bytes; bytes--) c->pos.column += hd_is_char_start(*c->at++);
-}
-
-static word next_word(cursor *c) {
-  while (gap_length(c->at)) advance(c, gap_length(c->at));
-  word w = {.pos = c->pos};
-  for (size_t length = 0; *c->at && *c->at != '\n' && !gap_length(c->at); advance(c, 1))
-    if (length + 1 < sizeof w.text)
-      w.text[length++] = (char)((unsigned char)*c->at < ' ' ? '?' : *c->at);
-  return w;
-}
-
-// The first word of the next line that has one; empty, and where the cursor was, if none has.
-static word next_line(cursor *c) {
-  word none = {.pos = c->pos};
-  for (const char *end; (end = strchr(c->at, '\n'));) {
-    *c = (cursor){end + 1, {c->pos.line + 1, 1}};
-    word first = next_word(c);
-    if (*first.text) return first;
-  }
-  return none;
-}
-
-static bool is_number(const char *text) {
-  size_t digits = strspn(text, "0123456789");
-  return digits && digits < 6 && !text[digits];
-}
-
-// The n of "GPUn", or HD_NONE.
-static uint32_t gpu_number(const word *w) {
-  if (!hd_starts_with(w->text, "GPU") || !is_number(w->text + 3)) return HD_NONE;
-  return (uint32_t)strtoul(w->text + 3, NULL, 10);
-}
-
-// The first word of the first line that starts with a GPU. Prompts and other output come before.
-static word find_table(const char *text, cursor *c) {
-  *c = (cursor){text, {1, 1}};
-  word first = next_word(c);
-  if (!*first.text) first = next_line(c);
-  while (*first.text && gpu_number(&first) == HD_NONE) first = next_line(c);
-  return first;
-}
-
-bool hd_smi_is_present(const char *text) {
-  cursor c;
-  word first = find_table(text, &c);
-  return *first.text;
-}
-
-// ---- The table
-
-static bool is_cell(const word *w) {
+static bool is_link(const word *w) {
   hd_link link;
   return hd_equal(w->text, "X") || hd_link_of_kind(w->text, &link);
 }
 
-static hd_status read_heading(reader *r, word w) {
-  for (; gpu_number(&w) != HD_NONE; w = next_word(&r->cursor)) {
-    if (gpu_number(&w) != r->gpu_count)
-      return HD_INVALID(r->err, w.pos, "expected GPU%u in the heading, not '%s'", r->gpu_count,
+// The GPU whose row starts here, or HD_NONE.
+static uint32_t row_at(cursor c) {
+  word label = hd_smi_label(&c), cell = hd_smi_cell(&c);
+  return is_link(&cell) || hd_smi_is_access(&cell) ? hd_smi_gpu_number(&label) : HD_NONE;
+}
+
+// A prompt may come first on the heading's line, and may have "GPU0" in it too.
+static bool move_to_heading(cursor *c) {
+  cursor next = *c;
+  if (!hd_smi_next_line(&next) || row_at(next) != 0 || row_at(*c) != HD_NONE) return false;
+  const char *end = strchr(c->at, '\n'), *last = NULL;
+  for (const char *at = c->at; (at = memmem(at, (size_t)(end - at), "GPU0", 4)); at++) last = at;
+  if (last) hd_smi_advance(c, (size_t)(last - c->at));
+  return last;
+}
+
+static bool starts_with_gpu(cursor c) {
+  word first = hd_smi_any(&c);
+  return hd_smi_gpu_number(&first) != HD_NONE;
+}
+
+// From the start of a line. Before the first table, any line that starts with a GPU is taken for a
+// damaged one; after it, there may be prose.
+static bool find_table(cursor *c, bool is_first) {
+  hd_smi_skip_gaps(c);
+  do {
+    if (move_to_heading(c) || (is_first ? starts_with_gpu(*c) : row_at(*c) == 0)) return true;
+  } while (hd_smi_next_line(c));
+  return false;
+}
+
+bool hd_smi_is_present(const char *text) { return find_table(&(cursor){text, {1, 1}}, true); }
+
+// ---- The heading
+
+// Labels that have run together meet where a letter follows a digit.
+static uint32_t most_labels(const char *text, const char *end) {
+  uint32_t count = text < end;
+  for (; text + 1 < end; text++) count += hd_is_digit(text[0]) && hd_is_name_start(text[1]);
+  return count;
+}
+
+static void read_other_columns(cursor *c, heading *h) {
+  for (word w; *(w = hd_smi_any(c)).text;) {
+    const char *cpus = strstr(w.text, "CPU"), *numa = strstr(w.text, "NUMA");
+    const char *end = cpus ? cpus : numa ? numa : w.text + strlen(w.text);
+    if (!h->has_cpus && !h->has_numa) h->most_nics += most_labels(w.text, end);
+    h->has_cpus |= cpus != NULL;
+    h->has_own_node |= hd_ends_with(w.text, "GPU");  // "GPU NUMA ID": that of its own memory.
+    h->has_numa |= numa && !h->has_own_node;
+  }
+}
+
+static hd_status read_heading(reader *r) {
+  heading *h = &r->heading;
+  *h = (heading){.pos = r->cursor.pos};
+  for (cursor next = r->cursor;; r->cursor = next) {
+    word w = hd_smi_label(&next);
+    if (hd_smi_gpu_number(&w) == HD_NONE) break;
+    if (hd_smi_gpu_number(&w) != h->gpu_count)
+      return HD_INVALID(r->err, w.pos, "expected GPU%u in the heading, not '%s'", h->gpu_count,
                         w.text);
-    if (++r->gpu_count > HD_MAX_DEVICES)
+    if (++h->gpu_count > HD_MAX_DEVICES)
       return HD_INVALID(r->err, w.pos, "a machine has at most %d devices", HD_MAX_DEVICES);
   }
-  if (is_cell(&w))
-    return HD_INVALID(r->err, w.pos, "the table lacks its heading, the line 'GPU0 GPU1 ...'");
-  for (bool is_past_nics = false; *w.text; w = next_word(&r->cursor)) {
-    r->has_cpus |= hd_equal(w.text, "CPU");
-    if (hd_equal(w.text, "GPU")) break;  // "GPU NUMA ID" is the node of the GPU's own memory.
-    r->has_numa |= hd_equal(w.text, "NUMA");
-    is_past_nics |= r->has_cpus || r->has_numa;
-    r->nic_count += !is_past_nics;
-  }
+  word first = hd_smi_cell(&(cursor){r->cursor.at, r->cursor.pos});
+  if (!h->gpu_count || is_link(&first) || hd_smi_is_access(&first))
+    return HD_INVALID(r->err, first.pos, "the table lacks its heading, the line 'GPU0 GPU1 ...'");
+  read_other_columns(&r->cursor, h);
   return HEDDLE_OK;
 }
 
-static hd_status read_cell(reader *r, uint32_t row, uint32_t column) {
-  word w = next_word(&r->cursor);
+// ---- The rows
+
+static word peek_cell(cursor heading_end, uint32_t rows_down, uint32_t column) {
+  word cell = {0};
+  for (uint32_t i = 0; i < rows_down; i++) hd_smi_next_line(&heading_end);
+  hd_smi_label(&heading_end);
+  for (uint32_t i = 0; i <= column; i++) cell = hd_smi_cell(&heading_end);
+  return cell;
+}
+
+// In "NV180-95", only the cell across the diagonal tells where the CPUs start.
+static word take_cell(reader *r, uint32_t row, uint32_t column) {
+  hd_smi_skip_gaps(&r->cursor);
+  cursor start = r->cursor;
+  word w = hd_smi_cell(&r->cursor);
+  if (column <= row || (*r->cursor.at != '-' && *r->cursor.at != ',')) return w;
+  word across = peek_cell(start, column - row, row);
+  if (!hd_starts_with(w.text, across.text)) return w;
+  w.text[strlen(across.text)] = '\0';
+  r->cursor = start;
+  hd_smi_advance(&r->cursor, strlen(w.text));
+  return w;
+}
+
+static hd_status read_link(reader *r, uint32_t row, uint32_t column, const word *w) {
   hd_link link;
-  if (!*w.text)
-    return HD_INVALID(r->err, w.pos, "the row of GPU%u ends after %u of its %u GPUs", row, column,
-                      r->gpu_count);
-  if (row == column)
-    return hd_equal(w.text, "X")
-               ? HEDDLE_OK
-               : HD_INVALID(r->err, w.pos, "expected X where GPU%u meets itself, not '%s'", row,
-                            w.text);
-  if (!hd_link_of_kind(w.text, &link))
+  if (!hd_link_of_kind(w->text, &link))
     return HD_INVALID(
-        r->err, w.pos,
+        r->err, w->pos,
         "expected the link from GPU%u to GPU%u (NV#, PIX, PXB, PHB, NODE or SYS), not '%s'", row,
-        column, w.text);
+        column, w->text);
   const char *back = hd_machine_link(&r->machine, column, row)->kind;
   if (column < row && !hd_equal(back, link.kind))
-    return HD_INVALID(r->err, w.pos, "GPU%u to GPU%u is %s here, but %s in the row of GPU%u", row,
+    return HD_INVALID(r->err, w->pos, "GPU%u to GPU%u is %s here, but %s in the row of GPU%u", row,
                       column, link.kind, back, column);
   hd_machine_join(&r->machine, row, column, link);
   return HEDDLE_OK;
 }
 
-// People cut these columns off, so any may be missing.
-static hd_status read_rest_of_row(reader *r, uint32_t row) {
-  word w = next_word(&r->cursor);
-  for (uint32_t nics = 0; is_cell(&w); w = next_word(&r->cursor))
-    if (++nics > r->nic_count)
-      return HD_INVALID(r->err, w.pos,
-                        "the row of GPU%u has more links than the heading has columns", row);
-  if (r->has_cpus) {
-    if (hd_is_digit(*w.text)) r->cpus[row] = hd_strdup(r->arena, w.text);
-    w = next_word(&r->cursor);
-  }
-  if (r->has_numa && is_number(w.text))
-    r->machine.devices[row].numa = (int)strtol(w.text, NULL, 10);
+// `asked` is the letter after `-p2p`: r and w for any link, p for PCIe, n for NVLink, a for
+// atomics.
+static hd_status read_access(reader *r, uint32_t row, uint32_t column, const word *w, char asked) {
+  if (!hd_smi_is_access(w))
+    return HD_INVALID(r->err, w->pos,
+                      "expected the peer access from GPU%u to GPU%u (OK, CNS, GNS, TNS, NS, DR or "
+                      "U), not '%s'",
+                      row, column, w->text);
+  for (int is_nvlink = 0; is_nvlink < 2 && !hd_equal(w->text, "OK"); is_nvlink++)
+    if (asked != 'a' && asked != (is_nvlink ? 'p' : 'n'))
+      r->denied[is_nvlink][row] |= UINT32_C(1) << column;
   return HEDDLE_OK;
 }
 
-static hd_status read_row(reader *r, uint32_t row) {
-  word label = next_line(&r->cursor);
-  if (!*label.text)
-    return HD_INVALID(r->err, label.pos, "the table ends after %u of its %u GPUs", row,
-                      r->gpu_count);
-  if (gpu_number(&label) != row)
-    return HD_INVALID(r->err, label.pos, "expected the row of GPU%u, not '%s'", row, label.text);
-  for (uint32_t column = 0; column < r->gpu_count; column++) HD_TRY(read_cell(r, row, column));
-  return read_rest_of_row(r, row);
+// People cut these columns off, so any may be missing.
+static hd_status read_rest_of_row(reader *r, uint32_t row) {
+  const heading *h = &r->heading;
+  cursor next = r->cursor;
+  uint32_t nics = 0;
+  for (word w; w = hd_smi_cell(&next), is_link(&w); r->cursor = next)
+    if (++nics > h->most_nics)
+      return HD_INVALID(r->err, w.pos,
+                        "the row of GPU%u has more links than the heading has columns", row);
+  word cpus = h->has_cpus ? hd_smi_numbers(&r->cursor) : (word){0};
+  word node = hd_smi_numbers(&r->cursor), own_node = hd_smi_numbers(&r->cursor);
+  bool lacks_one = h->has_numa && !*(h->has_own_node ? own_node : node).text;
+  int *numa = &r->machine.devices[row].numa;
+  if (lacks_one) *numa = hd_smi_cut_node(&cpus);
+  size_t digits = strspn(node.text, "0123456789");
+  if (h->has_numa && *numa < 0 && digits && digits < 6 && !node.text[digits])
+    *numa = (int)strtol(node.text, NULL, 10);
+  if (hd_is_digit(*cpus.text)) r->cpus[row] = hd_strdup(r->arena, cpus.text);
+  return HEDDLE_OK;
 }
 
-// ---- What the table implies
+// `asked` is 0 in the table of links.
+static hd_status read_row(reader *r, uint32_t row, char asked) {
+  uint32_t count = r->heading.gpu_count;
+  if (!hd_smi_next_line(&r->cursor))
+    return HD_INVALID(r->err, r->cursor.pos, "the table ends after %u of its %u GPUs", row, count);
+  word label = hd_smi_label(&r->cursor);
+  if (hd_smi_gpu_number(&label) != row)
+    return HD_INVALID(r->err, label.pos, "expected the row of GPU%u, not '%s'", row, label.text);
+  for (uint32_t column = 0; column < count; column++) {
+    word w = take_cell(r, row, column);
+    if (!*w.text)
+      return HD_INVALID(r->err, w.pos, "the row of GPU%u ends after %u of its %u GPUs", row, column,
+                        count);
+    if (row != column)
+      HD_TRY(asked ? read_access(r, row, column, &w, asked) : read_link(r, row, column, &w));
+    else if (!hd_equal(w.text, "X"))
+      return HD_INVALID(r->err, w.pos, "expected X where GPU%u meets itself, not '%s'", row,
+                        w.text);
+  }
+  return asked ? HEDDLE_OK : read_rest_of_row(r, row);
+}
+
+// ---- A table
+
+static bool is_of_access(const reader *r) {
+  if (r->heading.gpu_count == 1) return !r->heading.has_cpus && !r->heading.has_numa;
+  word first = peek_cell(r->cursor, 1, 1), second = peek_cell(r->cursor, 2, 0);
+  return hd_smi_is_access(&first) || hd_smi_is_access(&second);
+}
+
+// Tables answer the commands before them in turn. One with no command is taken to be about reads.
+static char take_command(reader *r) {
+  const char *at = memmem(r->commands, (size_t)(r->cursor.at - r->commands), "-p2p", 4);
+  if (!at) return 'r';
+  r->commands = at + 4;
+  at = r->commands + strspn(r->commands, " =");
+  return (char)(*at && strchr("anp", *at) ? *at : 'r');
+}
+
+// Of several tables of links, as from before and after a change, the first counts.
+static hd_status read_table(reader *r, hd_topology *out) {
+  HD_TRY(read_heading(r));
+  const heading *h = &r->heading;
+  bool has_access = is_of_access(r);
+  if (!has_access && r->has_links) {
+    for (uint32_t row = 0; row < h->gpu_count; row++) hd_smi_next_line(&r->cursor);
+    return HEDDLE_OK;
+  }
+  if (!r->machine.device_count) {
+    *out = hd_topology_blank(h->gpu_count, r->arena);
+    out->is_in_bus_order = true;
+    r->machine = out->machine;
+    r->first_pos = h->pos;
+  }
+  if (h->gpu_count != r->machine.device_count)
+    return HD_INVALID(r->err, h->pos, "this table has %u GPUs, but the one on line %u has %u",
+                      h->gpu_count, r->first_pos.line, r->machine.device_count);
+  char asked = (char)(has_access ? take_command(r) : 0);
+  for (uint32_t row = 0; row < h->gpu_count; row++) HD_TRY(read_row(r, row, asked));
+  r->has_links |= !has_access;
+  cursor after = r->cursor;
+  if (!hd_smi_next_line(&after) || row_at(after) == HD_NONE) return HEDDLE_OK;
+  return HD_INVALID(r->err, after.pos, "'GPU%u' starts one row more than the heading has GPUs",
+                    row_at(after));
+}
+
+// ---- What the tables imply
 
 // In a mesh a GPU's links are divided among its peers. Behind a switch, each peer shows them all.
 static void find_switch(const hd_machine *machine) {
@@ -209,7 +280,7 @@ static distance distance_of(const reader *r, uint32_t a, uint32_t b) {
 // Old drivers print no NUMA nodes, but the CPUs or the links may show that there are several.
 static void find_numa_nodes(const reader *r) {
   int nodes[HD_MAX_DEVICES] = {0}, count = 0;
-  for (uint32_t d = 0; d < r->gpu_count; d++) {
+  for (uint32_t d = 0; d < r->machine.device_count; d++) {
     if (r->machine.devices[d].numa >= 0) return;
     uint32_t near = 0;
     bool is_untold = false;
@@ -218,21 +289,30 @@ static void find_numa_nodes(const reader *r) {
     if (near == d && is_untold) return;
     nodes[d] = near < d ? nodes[near] : count++;
   }
-  for (uint32_t d = 0; count > 1 && d < r->gpu_count; d++) r->machine.devices[d].numa = nodes[d];
+  for (uint32_t d = 0; count > 1 && d < r->machine.device_count; d++)
+    r->machine.devices[d].numa = nodes[d];
+}
+
+// With no table of links, peers are taken to use PCIe, as in discovery without NVML.
+static void apply_access(const reader *r) {
+  for (uint32_t a = 0; a < r->machine.device_count; a++) {
+    for (uint32_t b = 0; b < a; b++) {
+      if (!r->has_links) hd_machine_join(&r->machine, a, b, hd_unknown_pcie_link());
+      const uint32_t *denied =
+          r->denied[hd_link_nvlink_count(hd_machine_link(&r->machine, a, b)) > 0];
+      if ((denied[a] >> b | denied[b] >> a) & 1) hd_machine_join(&r->machine, a, b, (hd_link){0});
+    }
+  }
 }
 
 hd_status hd_smi_read(const char *text, hd_arena *arena, hd_topology *out, hd_error *err) {
-  reader r = {.arena = arena, .err = err};
-  HD_TRY(read_heading(&r, find_table(text, &r.cursor)));
-  *out = hd_topology_blank(r.gpu_count, arena);
-  out->is_in_bus_order = true;
-  r.machine = out->machine;
-  for (uint32_t row = 0; row < r.gpu_count; row++) HD_TRY(read_row(&r, row));
-  word after = next_line(&r.cursor);
-  if (gpu_number(&after) != HD_NONE)
-    return HD_INVALID(err, after.pos, "'%s' starts one row more than the heading has GPUs",
-                      after.text);
+  reader r = {.cursor = {text, {1, 1}}, .commands = text, .arena = arena, .err = err};
+  while (find_table(&r.cursor, !r.machine.device_count)) {
+    HD_TRY(read_table(&r, out));
+    if (!hd_smi_next_line(&r.cursor)) break;
+  }
   find_switch(&r.machine);
   find_numa_nodes(&r);
+  apply_access(&r);
   return HEDDLE_OK;
 }

@@ -18,7 +18,7 @@ __global__ void mix(double *out, const float *in, bool flag, signed char tiny, s
   int i = threadIdx.x;
   out[i] = 2 * in[i] + flag + tiny + half_word + word + wide + narrow + real;
 }
-static __constant__ float gain;
+static __constant__ float gain = 1;
 template <typename T, unsigned N> __global__ void scale(T *y) { y[threadIdx.x] *= gain * N; }
 template __global__ void scale<float, 3>(float *);
 template __global__ void scale<double, 1>(double *);

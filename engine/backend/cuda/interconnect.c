@@ -99,7 +99,7 @@ hd_link hd_interconnect_link(const hd_system *system, const hd_interconnect *a,
   for (uint32_t i = 0; i < a->direct_link_count; i++) direct += a->direct_links[i] == b->address;
   if (direct) return nvlinks(direct, HD_LINK_OWN);
   if (switched) return nvlinks(switched, HD_LINK_SWITCH);
-  hd_link link = {HD_LINK_PCIE, 22e9, 3000, ""};
+  hd_link link = hd_unknown_pcie_link();
   hd_link_of_kind(pcie_kind(system, a, b), &link);
   link.bytes_per_second *= fmin(a->pcie_scale, b->pcie_scale);
   return link;
