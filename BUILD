@@ -16,5 +16,8 @@ exports_files(["LICENSE"])
 # For the package, and the test of the graphs that they show.
 filegroup(
     name = "pages",
-    srcs = ["README.md"] + glob(["docs/**"]),
+    srcs = [
+        "CHANGELOG.md",
+        "README.md",
+    ] + glob(["docs/**"]),
 )

@@ -61,6 +61,14 @@ static bool runs_on_host(const hd_program *program, uint32_t module) {
   return true;
 }
 
+// Code that is wrong for some GPUs only may be a mistake, and leaves them idle.
+static void notify_missing(const compiler *c, const hd_module_facts *module) {
+  for (uint32_t i = 0; i < module->missing.count; i++)
+    hd_notify(&c->options,
+              hd_format(c->scratch, "the sm_%u devices cannot run some kernels: %s",
+                        module->missing.items[i].arch, module->missing.items[i].cause));
+}
+
 // A plan for cpu devices compiles kernels only to check them, so it can do without a compiler.
 static hd_status build_modules(compiler *c) {
   const hd_program *program = c->program;
@@ -78,6 +86,7 @@ static hd_status build_modules(compiler *c) {
       is_unchecked = true;
     else
       HD_TRY(status);
+    notify_missing(c, &c->facts.modules[m]);
   }
   if (is_unchecked)
     hd_notify(&c->options,

@@ -17,6 +17,7 @@ struct heddle_machine {
   hd_arena *arena;
   hd_machine machine;
   const char *notice;
+  char lost_links[1024];  // The notice, after measuring.
   pthread_t waker;
   bool is_waking;
   uint32_t wakers_fork_count;

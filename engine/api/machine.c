@@ -1,4 +1,5 @@
 // Machines: finding the devices, and questions about them.
+#include <stdio.h>
 #include <string.h>
 
 #include "engine/api/boundary.h"
@@ -117,11 +118,15 @@ heddle_status heddle_machine_device(const heddle_machine *machine, uint32_t id,
 }
 
 static hd_status measure(void *context, hd_arena *arena, hd_error *err) {
-  hd_machine *machine = context, measured = hd_machine_copy(machine, arena);
+  heddle_machine *handle = context;
+  hd_machine *machine = &handle->machine, measured = hd_machine_copy(machine, arena);
+  hd_text notice = hd_text_new(arena);
   if (machine->backend != HD_BACKEND_CUDA)
     return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE,
                    "cpu devices have no links to measure: that needs a GPU");
-  HD_TRY(hd_cuda_measure(&measured, err));
+  HD_TRY(hd_cuda_measure(&measured, &notice, err));
+  snprintf(handle->lost_links, sizeof handle->lost_links, "%s", notice.chars);
+  if (notice.length) handle->notice = handle->lost_links;
   size_t count = machine->device_count;
   memcpy(machine->links, measured.links, count * count * sizeof(hd_link));
   for (size_t d = 0; d < count; d++)
@@ -131,7 +136,7 @@ static hd_status measure(void *context, hd_arena *arena, hd_error *err) {
 
 heddle_status heddle_machine_measure(heddle_machine *machine, heddle_error **err) {
   HD_REQUIRE_POINTERS(machine, err);
-  return hd_call(measure, &machine->machine, NULL, NULL, err);
+  return hd_call(measure, machine, NULL, NULL, err);
 }
 
 typedef struct {

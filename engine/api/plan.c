@@ -58,7 +58,7 @@ hd_status hd_check_slots_fit(const hd_plan *plan, uint32_t slot_count, uint32_t 
   hd_layout layout = hd_lay_out(plan, slot_count, arena);
   uint64_t needed = 0;
   for (uint32_t d = 0; d < machine->device_count; d++) {
-    uint64_t limit = machine->devices[d].memory_bytes;
+    uint64_t limit = hd_device_room(&machine->devices[d]);
     needed = (machine->is_split ? needed : 0) + layout.pool_bytes[d] * exec_count;
     if (limit && needed > limit)
       return HD_INVALID(err, HD_NOWHERE,

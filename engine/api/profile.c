@@ -2,21 +2,26 @@
 
 #include "engine/api/module_hash.h"
 #include "engine/base/text.h"
+#include "engine/ir/barring.h"
 
 typedef struct {
   uint32_t timed_count, lacking_count;  // Of tasks.
   uint32_t task, device;                // The first that is lacking.
 } gaps;
 
-// A pinned task needs a time only where it is.
-static gaps find_gaps(const hd_program *program, const hd_task_key *keys, const double *measured_ns,
-                      uint32_t device_count) {
+// A task needs a time only where it may run.
+static gaps find_gaps(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
+                      const hd_task_key *keys, const double *measured_ns) {
+  uint32_t device_count = machine->device_count;
   gaps found = {0};
   for (uint32_t t = 0; t < program->tasks.count; t++) {
     uint32_t pin = program->tasks.items[t].device;
+    uint32_t barred = hd_barred_devices(program, &program->tasks.items[t], facts, machine);
     found.timed_count += keys[t].family != 0;
     for (uint32_t d = 0; keys[t].family && d < device_count; d++) {
-      if (measured_ns[(size_t)t * device_count + d] > 0 || (pin != HD_NONE && pin != d)) continue;
+      if (measured_ns[(size_t)t * device_count + d] > 0 || (pin != HD_NONE && pin != d) ||
+          barred >> d & 1)
+        continue;
       if (!found.lacking_count++) found.task = t, found.device = d;
       break;
     }
@@ -49,7 +54,7 @@ hd_profile_match hd_match_profile(const hd_profile *profile, const hd_program *p
     for (uint32_t t = 0; kind && t < program->tasks.count; t++)
       if (keys[t].family) measured_ns[t * device_count + d] = hd_profile_time(kind, &keys[t]);
   }
-  gaps found = find_gaps(program, keys, measured_ns, machine->device_count);
+  gaps found = find_gaps(program, facts, machine, keys, measured_ns);
   const hd_kind_profile *first = hd_profile_find(profile, machine, 0);
   const hd_replay_choice *choice =
       first ? hd_profile_replay(first, hd_replay_key(program, keys, machine, capture, scratch))

@@ -99,6 +99,9 @@ typedef struct {
   // Before `create`; may be NULL. Opens and tests the links that the plan uses. For one that does
   // not work, it sets faults[from * device_count + to] to the cause.
   hd_status (*open_links)(const hd_plan *plan, const char **faults, hd_error *err);
+  // May be NULL. Waits for the player's work, unless a fault has left some that will never end.
+  // Releasing that player would never return either.
+  bool (*is_stuck)(void *player);
   // After `create`; may be NULL. What the user should be told, or NULL.
   const char *(*notice)(const void *player);
   // May be NULL. Brings the playbill's stamps up to date. No replay may be running.

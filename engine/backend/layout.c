@@ -30,7 +30,7 @@ static void add_copies(hd_layout *layout, const hd_uses *uses, bool are_uploads,
   }
 }
 
-static void add_ports(hd_layout *layout, hd_arena *arena) {
+static void add_ports(hd_layout *layout, const uint32_t *users, hd_arena *arena) {
   const hd_plan *plan = layout->plan;
   const hd_program *program = plan->program;
   layout->port_ids = hd_new_ids(arena, program->buffers.count);
@@ -44,7 +44,6 @@ static void add_ports(hd_layout *layout, hd_arena *arena) {
                                      buffer->role != HEDDLE_STATE && !buffer->is_shared,
                       .allocation = HD_NONE});
   }
-  const uint32_t *users = find_users(plan, arena);
   // State is written to where it is read back from too, so that a read gives what was written.
   add_copies(layout, &plan->blocks[0].assumed, true, users, arena);
   add_copies(layout, &plan->results, true, users, arena);
@@ -73,23 +72,40 @@ static uint64_t berth_bytes(const hd_berth *berth) {
   return (berth->bytes + HD_ALIGNMENT - 1) / HD_ALIGNMENT * HD_ALIGNMENT;
 }
 
+// By berth. Pinned memory is near the first device that uses it.
+static uint32_t *choose_pools(const hd_plan *plan, const uint32_t *users, hd_arena *arena) {
+  const hd_device *devices = plan->machine.devices;
+  uint32_t *pools = HD_NEW_ARRAY(arena, uint32_t, plan->berths.count);
+  for (uint32_t b = 0; b < plan->berths.count; b++) pools[b] = plan->berths.items[b].device;
+  for (uint32_t a = 0; a < plan->allocations.count; a++) {
+    if (plan->allocations.items[a].device != HD_HOST || !users[a]) continue;
+    uint32_t first = 0;
+    while (devices[first].numa != devices[__builtin_ctz(users[a])].numa) first++;
+    if (first) pools[plan->allocations.items[a].berth] = HD_PLACE_COUNT + first;
+  }
+  return pools;
+}
+
 hd_layout hd_lay_out(const hd_plan *plan, uint32_t slot_count, hd_arena *arena) {
   uint32_t count = plan->allocations.count;
   hd_layout layout = {.plan = plan,
                       .slot_count = slot_count,
                       .is_callers = HD_NEW_ARRAY(arena, bool, count),
+                      .pools = HD_NEW_ARRAY(arena, uint32_t, count),
                       .offsets = HD_NEW_ARRAY(arena, uint64_t, count),
                       .slot_strides = HD_NEW_ARRAY(arena, uint64_t, count)};
-  add_ports(&layout, arena);
+  const uint32_t *users = find_users(plan, arena), *pools = choose_pools(plan, users, arena);
+  add_ports(&layout, users, arena);
   const uint32_t *repeats = count_berths(&layout, arena);
   uint64_t *starts = HD_NEW_ARRAY(arena, uint64_t, plan->berths.count);
   for (uint32_t b = 0; b < plan->berths.count; b++) {
     const hd_berth *berth = &plan->berths.items[b];
-    starts[b] = layout.pool_bytes[berth->device];
-    layout.pool_bytes[berth->device] += repeats[b] * berth_bytes(berth);
+    starts[b] = layout.pool_bytes[pools[b]];
+    layout.pool_bytes[pools[b]] += repeats[b] * berth_bytes(berth);
   }
   for (uint32_t a = 0; a < count; a++) {
     uint32_t b = plan->allocations.items[a].berth;
+    layout.pools[a] = pools[b];
     layout.offsets[a] = starts[b];
     layout.slot_strides[a] = repeats[b] > 1 ? berth_bytes(&plan->berths.items[b]) : 0;
   }
@@ -102,8 +118,7 @@ char **hd_layout_bases(const hd_layout *layout, uint32_t slot, char *const *pool
   char **bases = HD_NEW_ARRAY(arena, char *, plan->allocations.count);
   for (uint32_t a = 0; a < plan->allocations.count; a++)
     if (!layout->is_callers[a])
-      bases[a] = pools[plan->allocations.items[a].device] + layout->offsets[a] +
-                 slot * layout->slot_strides[a];
+      bases[a] = pools[layout->pools[a]] + layout->offsets[a] + slot * layout->slot_strides[a];
   return bases;
 }
 

@@ -29,21 +29,31 @@ static inline const hd_host_copies *hd_port_copies(const hd_port *port) {
   return port->buffer->role == HEDDLE_INPUT ? &port->uploads : &port->downloads;
 }
 
+// Each place has a pool. Pinned memory that serves a NUMA node other than device 0's has one more,
+// at HD_PLACE_COUNT + the first device of that node.
+enum { HD_POOL_COUNT = HD_PLACE_COUNT + HD_MAX_DEVICES };
+
+// For a pool of pinned memory.
+static inline uint32_t hd_device_near_pool(uint32_t pool) {
+  return pool < HD_PLACE_COUNT ? 0 : pool - HD_PLACE_COUNT;
+}
+
 typedef struct {
   const hd_plan *plan;
   uint32_t slot_count;
   HD_VEC(hd_port) ports;
   uint32_t *port_ids;  // By buffer; HD_NONE for a temp.
-  uint64_t pool_bytes[HD_PLACE_COUNT];
+  uint64_t pool_bytes[HD_POOL_COUNT];
   // By allocation.
   bool *is_callers;
+  uint32_t *pools;
   uint64_t *offsets;       // In its pool, for slot 0...
   uint64_t *slot_strides;  // ...and how much further on for each next slot.
 } hd_layout;
 
 hd_layout hd_lay_out(const hd_plan *plan, uint32_t slot_count, hd_arena *arena);
 
-// The address of each allocation, from that of each place's pool. The caller's are NULL.
+// The address of each allocation, from that of each pool. The caller's are NULL.
 char **hd_layout_bases(const hd_layout *layout, uint32_t slot, char *const *pools, hd_arena *arena);
 
 // Whether a step touches memory that is bound in place.

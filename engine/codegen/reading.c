@@ -69,7 +69,9 @@ static hd_leeway judge_function(reader *r, const hd_function *function) {
   const hd_ptx **by_device = read_module(r, function->module);
   hd_ptx_origin origin = origin_of(r, function->module);
   for (uint32_t d = 0; d < machine->device_count; d++) {
-    if (first_like(machine, d) < d) continue;
+    if (first_like(machine, d) < d ||
+        hd_find_missing(&r->code->modules.items[function->module], machine->devices[d].arch))
+      continue;
     const hd_ptx_item *entry = by_device[d] ? hd_ptx_find(by_device[d], function->symbol) : NULL;
     if (!entry || !entry->has_body) return (hd_leeway){.to_rewriting = "there is no PTX for it"};
     leeway = narrow(leeway,

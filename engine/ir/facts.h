@@ -41,14 +41,29 @@ typedef struct {
   bool has_initial_value;  // Known only for a constant.
 } hd_variable_facts;
 
+// A compute capability of the machine's that a module has no code for, though it has for another.
+typedef struct {
+  uint32_t arch;
+  const char *cause;  // For a source: what the compiler said.
+} hd_missing_image;
+
 typedef struct {
   HD_VEC(hd_image) images;
+  HD_VEC(hd_missing_image) missing;
   HD_VEC(hd_entry_facts) entries;
   HD_VEC(hd_variable_facts) variables;
   hd_strings headers;          // The paths of all that the compiler read, and perhaps more...
   bool lacks_headers;          // ...unless this is set.
   const char *mutable_global;  // A mutable variable in no kernel's `symbols`, or NULL.
 } hd_module_facts;
+
+// NULL if the module runs on devices of that compute capability.
+static inline const hd_missing_image *hd_find_missing(const hd_module_facts *module,
+                                                      uint32_t arch) {
+  for (uint32_t i = 0; i < module->missing.count; i++)
+    if (module->missing.items[i].arch == arch) return &module->missing.items[i];
+  return NULL;
+}
 
 // By its C++ name; NULL if there is none.
 static inline const hd_variable_facts *hd_find_variable(const hd_module_facts *module,

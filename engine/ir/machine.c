@@ -72,6 +72,16 @@ static uint32_t nvlink_count(const char *kind) {
 
 uint32_t hd_link_nvlink_count(const hd_link *link) { return nvlink_count(link->kind); }
 
+// The exceptions are as in NCCL's src/graph/topo.h.
+double hd_nvlink_bytes_per_second(uint32_t arch) {
+  return arch >= 100 ? 40e9 : arch == 86 ? 12e9 : NVLINK_BYTES_PER_SECOND;
+}
+
+bool hd_link_crosses_host_bridge(const hd_link *link) {
+  return link->medium == HD_LINK_PCIE && !hd_equal(link->kind, "PIX") &&
+         !hd_equal(link->kind, "PXB");
+}
+
 bool hd_link_of_kind(const char *kind, hd_link *out) {
   static const hd_link OVER_PCIE[] = {
       {HD_LINK_PCIE, 25e9, 2000, "PIX"}, {HD_LINK_PCIE, 25e9, 2000, "PXB"},
@@ -124,7 +134,11 @@ void hd_topology_apply(const hd_topology *topology, hd_arena *arena, hd_machine 
     apply_figures(&said->devices[d], &machine->devices[d]);
     for (uint32_t to = 0; to < machine->device_count; to++) {
       hd_link *link = hd_machine_link(machine, d, to);
-      if (to != d && link->medium != HD_LINK_NONE) *link = *hd_machine_link(said, d, to);
+      const hd_link *told = hd_machine_link(said, d, to);
+      // A paste has only the kinds, of which discovery knows the figures better.
+      bool is_known = topology->is_in_bus_order && machine->backend == HD_BACKEND_CUDA &&
+                      *told->kind && hd_equal(told->kind, link->kind);
+      if (to != d && link->medium != HD_LINK_NONE && !is_known) *link = *told;
     }
   }
 }

@@ -15,12 +15,19 @@ typedef struct {
   const char *name;
   double speed;
   uint64_t memory_bytes;  // 0 where there is no known limit.
+  uint64_t room_bytes;    // Of a real GPU: what was free when it was found, less a reserve. Else 0.
   uint32_t sm_count;
   uint32_t arch;                 // Compute capability, such as 90.
   int ordinal;                   // CUDA's number for the GPU.
   int numa;                      // -1 where it is not known.
   double host_bytes_per_second;  // To or from pinned host memory.
 } hd_device;
+
+// The memory that a plan may take; 0 where there is no known limit.
+static inline uint64_t hd_device_room(const hd_device *device) {
+  return device->room_bytes ? HD_MIN(device->room_bytes, device->memory_bytes)
+                            : device->memory_bytes;
+}
 
 // The latency of a copy to or from pinned host memory. It is set so that a trip from one device to
 // another through the host, with its crossings, takes 15 us.
@@ -82,6 +89,10 @@ const char *hd_medium_name(hd_link_medium medium);
 // The usual figures for what nvidia-smi calls `kind`, with PCIe 4 and no NVSwitch. False for a word
 // that it does not use.
 bool hd_link_of_kind(const char *kind, hd_link *out);
+// Of one NVLink, one way, between GPUs of that compute capability.
+double hd_nvlink_bytes_per_second(uint32_t arch);
+// Whether it is PCIe, and may pass through a CPU.
+bool hd_link_crosses_host_bridge(const hd_link *link);
 // For peers between which the path is not known.
 static inline hd_link hd_unknown_pcie_link(void) {
   hd_link link = {HD_LINK_PCIE, 22e9, 3000, ""};

@@ -177,6 +177,7 @@ typedef struct {
   hd_pos pos;
   uint32_t block;
   uint32_t device;            // Its pin, or HD_NONE.
+  uint32_t barred;            // A bit for each device that cannot run it.
   const char *shared_global;  // The variable that it is pinned for, if not by the user.
   const double *cost_ns;      // By device, where the user gives it.
   bool cost_is_for_speed_1;   // The user gave one time, which each device's speed scales.

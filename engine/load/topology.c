@@ -87,6 +87,9 @@ static hd_status read_link(reader *r, const hd_yaml *node) {
         return HD_INVALID(r->err, between->pos, "devices %u and %u are linked twice", a, b);
       if (*size && *size < ends.count) continue;
       *size = ends.count;
+      uint32_t arch = r->machine.devices[a].arch, count = hd_link_nvlink_count(&link);
+      if (count && !hd_field(node, "bandwidth"))
+        link.bytes_per_second = count * hd_nvlink_bytes_per_second(arch);
       hd_machine_join(&r->machine, a, b, link);
     }
   }

@@ -89,7 +89,7 @@ static hd_status plan_program(const hd_program *program, const hd_facts *facts,
 
 hd_status hd_make_plan(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
                        bool fuses, hd_arena *arena, const hd_plan **out, hd_error *err) {
-  HD_TRY(hd_check_kernels(program, facts, arena, &program, err));
+  HD_TRY(hd_check_kernels(program, facts, machine, arena, &program, err));
   HD_TRY(hd_check_variables(program, facts, arena, err));
   HD_TRY(hd_check_scratch(program, arena, &program, err));
   HD_TRY(hd_check_defined(program, arena, err));

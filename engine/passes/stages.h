@@ -10,9 +10,11 @@
 // ---- check/
 
 // Holds each kernel's declaration and launches against its compiled code. In the program that
-// comes out, the tasks of a module with mutable globals share a device and keep their order.
-hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
-                           const hd_program **out, hd_error *err);
+// comes out, tasks are barred from the devices that cannot run them, and those of a module with
+// mutable globals share a device and keep their order.
+hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts,
+                           const hd_machine *machine, hd_arena *arena, const hd_program **out,
+                           hd_error *err);
 
 // Refuses a launch of a kernel that uses a variable which it should have declared.
 hd_status hd_check_variables(const hd_program *program, const hd_facts *facts, hd_arena *arena,

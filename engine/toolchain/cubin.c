@@ -132,3 +132,11 @@ bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_facts *facts) {
   }
   return !e.is_damaged;
 }
+
+// The field moved with version 8 of the format.
+bool hd_cubin_runs_on(hd_bytes cubin, uint32_t arch) {
+  elf e = {.file = cubin};
+  read_at(&e, 0, &e.header, sizeof e.header);
+  return hd_is_of_family(e.header.e_flags >> (e.header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff,
+                         arch);
+}

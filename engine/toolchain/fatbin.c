@@ -21,7 +21,7 @@ typedef struct {
   uint16_t kind, version;
   uint32_t header_bytes;
   uint64_t bytes;
-  uint32_t packed_bytes, unused[5];
+  uint32_t packed_bytes, unused[2], arch, more_unused[2];
   uint64_t flags, reserved, unpacked_bytes;
 } image_header;
 
@@ -45,31 +45,50 @@ static bool unpack(const image *from, hd_arena *arena, hd_bytes *out) {
   return true;
 }
 
-// PTX says more than a cubin. The driver is given no length, so every image must be whole.
-static bool choose_image(hd_bytes rest, image *chosen) {
-  while (rest.size) {
-    image_header h = {0};
-    memcpy(&h, rest.data, HD_MIN(sizeof h, rest.size));
-    if (h.header_bytes < sizeof h || h.header_bytes > rest.size ||
-        h.bytes > rest.size - h.header_bytes)
-      return false;
-    if (h.kind == KIND_PTX || (h.kind == KIND_CUBIN && chosen->header.kind != KIND_PTX))
-      *chosen = (image){h, rest.data + h.header_bytes};
-    rest = (hd_bytes){rest.data + h.header_bytes + h.bytes, rest.size - h.header_bytes - h.bytes};
-  }
-  return chosen->data != NULL;
-}
-
-bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_facts *facts) {
+// Empty for a damaged file.
+static hd_bytes images_of(hd_bytes fatbin) {
   file_header h = {0};
   memcpy(&h, fatbin.data, HD_MIN(sizeof h, fatbin.size));
   if (h.magic != MAGIC || h.header_bytes > fatbin.size || h.bytes > fatbin.size - h.header_bytes)
+    return (hd_bytes){"", 0};
+  return (hd_bytes){fatbin.data + h.header_bytes, h.bytes};
+}
+
+// False at the end, and at an image that is not whole.
+static bool take_image(hd_bytes *rest, image *out) {
+  image_header h = {0};
+  memcpy(&h, rest->data, HD_MIN(sizeof h, rest->size));
+  if (h.header_bytes < sizeof h || h.header_bytes > rest->size ||
+      h.bytes > rest->size - h.header_bytes)
     return false;
+  *out = (image){h, rest->data + h.header_bytes};
+  *rest = (hd_bytes){out->data + h.bytes, rest->size - h.header_bytes - h.bytes};
+  return true;
+}
+
+// PTX says more than a cubin. The driver is given no length, so every image must be whole.
+static bool choose_image(hd_bytes rest, image *chosen) {
+  for (image next; take_image(&rest, &next);)
+    if (next.header.kind == KIND_PTX ||
+        (next.header.kind == KIND_CUBIN && chosen->header.kind != KIND_PTX))
+      *chosen = next;
+  return !rest.size && chosen->data != NULL;
+}
+
+bool hd_fatbin_runs_on(hd_bytes fatbin, uint32_t arch) {
+  hd_bytes rest = images_of(fatbin);
+  for (image next; take_image(&rest, &next);)
+    if (next.header.kind == KIND_CUBIN ? hd_is_of_family(next.header.arch, arch)
+                                       : next.header.arch <= arch)
+      return true;
+  return false;
+}
+
+bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_facts *facts) {
   image chosen = {0};
   hd_bytes code;
   hd_arena *scratch = hd_arena_child(arena);
-  bool is_read = choose_image((hd_bytes){fatbin.data + h.header_bytes, h.bytes}, &chosen) &&
-                 unpack(&chosen, scratch, &code) &&
+  bool is_read = choose_image(images_of(fatbin), &chosen) && unpack(&chosen, scratch, &code) &&
                  (chosen.header.kind == KIND_PTX ? hd_inspect_ptx(code.data, arena, facts)
                                                  : hd_inspect_cubin(code, arena, facts));
   hd_arena_clear(scratch);

@@ -11,6 +11,16 @@ bool hd_inspect_ptx(const char *text, hd_arena *arena, hd_module_facts *facts);
 bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_facts *facts);
 bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_facts *facts);
 
+// Whether the driver can run the code on a GPU of that compute capability.
+bool hd_ptx_runs_on(const char *text, uint32_t arch);
+bool hd_cubin_runs_on(hd_bytes cubin, uint32_t arch);
+bool hd_fatbin_runs_on(hd_bytes fatbin, uint32_t arch);
+
+// Machine code also runs on the later GPUs of its family.
+static inline bool hd_is_of_family(uint32_t built, uint32_t arch) {
+  return built / 10 == arch / 10 && built <= arch;
+}
+
 // Notes a variable, unless it is the compiler's own. Fills in its name and `is_mutable`.
 void hd_note_variable(hd_variable_facts variable, hd_arena *arena, hd_module_facts *facts);
 // Clears `is_mutable` for the variables that no instruction can write.

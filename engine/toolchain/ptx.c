@@ -1,4 +1,7 @@
 // Facts from the declarations at the top level of PTX.
+#include <stdlib.h>
+#include <string.h>
+
 #include "engine/toolchain/inspect.h"
 
 static hd_param_kind param_kind(const hd_ptx_variable *param) {
@@ -64,4 +67,15 @@ bool hd_inspect_ptx(const char *text, hd_arena *arena, hd_module_facts *facts) {
   if (is_ptx) hd_find_uses(&ptx, scratch, arena, facts);
   hd_arena_clear(scratch);
   return is_ptx;
+}
+
+// sm_90a is for that GPU alone, and sm_100f for its family.
+bool hd_ptx_runs_on(const char *text, uint32_t arch) {
+  const char *target = strstr(text, ".target"), *name = target ? strstr(target, "sm_") : NULL;
+  if (!name) return true;
+  char *suffix;
+  uint32_t built = (uint32_t)strtoul(name + strlen("sm_"), &suffix, 10);
+  return *suffix == 'a'   ? built == arch
+         : *suffix == 'f' ? hd_is_of_family(built, arch)
+                          : built <= arch;
 }

@@ -165,9 +165,19 @@ static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
 static hd_status compile_source(builder *b, const hd_machine *machine) {
   const char *source;
   HD_TRY(hd_module_source(b->module, b->arena, &source, b->err));
-  for (uint32_t d = 0; d < machine->device_count; d++)
-    HD_TRY(compile_for(b, source, machine->devices[d].arch));
-  return HEDDLE_OK;
+  hd_pos first_pos = HD_NOWHERE;
+  for (uint32_t d = 0; d < machine->device_count; d++) {
+    uint32_t arch = machine->devices[d].arch;
+    if (hd_find_missing(b->facts, arch)) continue;
+    hd_status status = compile_for(b, source, arch);
+    if (status != HEDDLE_INVALID || !b->is_users) HD_TRY(status);
+    if (status == HEDDLE_OK) continue;
+    if (!b->facts->missing.count) first_pos = b->err->pos;
+    HD_PUSH(b->arena, b->facts->missing,
+            (hd_missing_image){arch, hd_strdup(b->arena, hd_error_message(b->err))});
+  }
+  if (b->facts->images.count) return HEDDLE_OK;
+  return HD_INVALID(b->err, first_pos, "%s", b->facts->missing.items[0].cause);
 }
 
 // ---- Compiled files
@@ -191,6 +201,29 @@ static hd_status read_binary(const builder *b) {
     return hd_inspect_cubin(code, b->arena, b->facts) ? HEDDLE_OK : refuse_file(b, "a cubin");
   if (hd_inspect_fatbin(code, b->arena, b->facts)) return HEDDLE_OK;
   return refuse_file(b, "a fatbin with PTX or a cubin in it");
+}
+
+// ---- Code that was built for a GPU of the user's choice
+
+static bool runs_on(const builder *b, uint32_t arch) {
+  hd_bytes code = b->facts->images.items[0].code;
+  if (b->module->kind == HD_CODE_FATBIN) return hd_fatbin_runs_on(code, arch);
+  return hd_starts_with(code.data, "\177ELF") ? hd_cubin_runs_on(code, arch)
+                                              : hd_ptx_runs_on(code.data, arch);
+}
+
+// Code for none of the devices is left to the driver, since the machine may be an assumed one.
+static void note_missing(const builder *b, const hd_machine *machine) {
+  bool runs_somewhere = false;
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    runs_somewhere |= runs_on(b, machine->devices[d].arch);
+  for (uint32_t d = 0; runs_somewhere && d < machine->device_count; d++) {
+    uint32_t arch = machine->devices[d].arch;
+    if (!runs_on(b, arch) && !hd_find_missing(b->facts, arch))
+      HD_PUSH(
+          b->arena, b->facts->missing,
+          (hd_missing_image){arch, hd_format(b->arena, "%s is built for other GPUs", b->origin)});
+  }
 }
 
 // ---- The kernels and the variables
@@ -238,6 +271,7 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
   HD_TRY(module->kind == HD_CODE_CUDA  ? compile_source(&b, machine)
          : module->kind == HD_CODE_PTX ? read_ptx(&b)
                                        : read_binary(&b));
+  if (module->kind != HD_CODE_CUDA || chooses_arch(module)) note_missing(&b, machine);
   HD_TRY(hd_fix_rounding(module, machine, arena, out, err));
   if (module->kind == HD_CODE_CUDA) hd_find_initializers(module, arena, out);
   note_undeclared(&b);

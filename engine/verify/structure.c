@@ -109,6 +109,7 @@ static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *t
            hd_box_contains(&target->box, &to->box) && same_view(&from, &step->uses[1].view);
   }
   if (task->device != HD_NONE && task->device != step->device) return false;
+  if (task->barred >> step->device & 1) return false;
   if ((step->kind == HD_STEP_TEST) != (task->kind == HD_TASK_TEST)) return false;
   if (step->launch != task->launch || step->map != task->map || step->call != task->call ||
       step->use_count != task->access_count)

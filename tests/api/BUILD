@@ -22,6 +22,12 @@ gtest(
 )
 
 gtest(
+    name = "process_test",
+    srcs = ["process_test.cc"],
+    deps = ["//tests/support:session"],
+)
+
+gtest(
     name = "stream_test",
     srcs = ["stream_test.cc"],
     local_defines = ["HAS_DOUBLE"] if HAVE_CUDA else [],

@@ -138,3 +138,26 @@ def test_a_users_header_with_the_name_of_a_systems(heddle, nvcc):
     (heddle.folder / "float.h").write_text("#define MINE 1\n")
     heddle.env["CUDACXX"] = "/none"
     check(heddle, '#include "float.h"\n#ifndef MINE\n#error hidden\n#endif')
+
+
+def test_a_kernel_that_asks_the_headers_computes_as_with_nvcc(heddle):
+    heddle.require("0")
+    (heddle.folder / "k.cu").write_text("""
+        #include <float.h>
+        #include <limits.h>
+        #include <stdint.h>
+        __device__ int is_long(long *) { return 1; }
+        __device__ int is_long(void *) { return 0; }
+        __global__ void k(long long *y) {
+        #if UINTPTR_MAX > UINT32_MAX && DBL_MANT_DIG == 53 && defined __linux__
+          y[0] = uintptr_t{3000000000} * 4;
+        #endif
+          y[1] = is_long(static_cast<int64_t *>(nullptr));
+        }
+    """)
+    graph = heddle.graph("""
+        outputs: {y: "i64[2]"}
+        kernels: {k: {args: [out i64 y], file: k.cu}}
+        nodes: [{kernel: k, args: [y], grid: 1, block: 1}]
+    """)
+    assert heddle.compute(graph, {}, ["y"], "--devices=0")[0].tolist() == [12_000_000_000, 1]

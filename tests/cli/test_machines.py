@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -254,3 +255,38 @@ def test_unequal_parts_have_their_own_sms(heddle, nvcc):
 )
 def test_parts_that_the_gpu_cannot_give(heddle, spec, cause):
     assert cause in heddle("topo", "--devices", heddle.require(spec), status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "used"),
+    [
+        ("-ptx -arch=sm_80", {0, 1, 2, 3}),
+        ("-ptx -arch=sm_90", {2, 3}),
+        ("-ptx -arch=sm_90a", {2}),
+        ("-cubin -arch=sm_80", {0, 1}),
+        ("-cubin -arch=sm_100", {3}),
+        ("-fatbin -gencode arch=compute_86,code=sm_86 -gencode arch=compute_90,code=sm_90", {1, 2}),
+        ("-fatbin -gencode arch=compute_90,code=compute_90", {2, 3}),
+    ],
+)
+def test_compiled_code_is_placed_on_the_gpus_that_can_run_it(heddle, nvcc, options, used):
+    name = "k." + options.split()[0][1:]
+    (heddle.folder / "k.cu").write_text('extern "C" __global__ void k(float *y) { *y = 1; }')
+    subprocess.run([nvcc, *options.split(), "k.cu", "-o", name], cwd=heddle.folder, check=True)
+    (heddle.folder / "m.yaml").write_text(
+        "heddle_machine: 1\ndevices: [{arch: 80}, {arch: 86}, {arch: 90}, {arch: 100}]"
+    )
+    graph = heddle.graph(f"""
+        outputs: {{y: "f32[8]"}}
+        kernels: {{k: {{args: [out f32 y], file: {name}}}}}
+        nodes:
+          - for: i in range(8)
+            nodes: [{{kernel: k, args: ["y[i]"], threads: 1, cost: 1ms}}]
+    """)
+    assert {node["device"] for node in heddle.plan(graph, "--topology=m.yaml")["nodes"]} == used
+
+
+def test_a_sound_link_passes_its_trial(heddle):
+    done = heddle("topo", "--measure", "--format=json", "--devices", heddle.require("split:2"))
+    assert done.stderr == ""
+    assert json.loads(done.stdout)["links"]

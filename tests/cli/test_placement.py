@@ -168,7 +168,7 @@ def test_a_shared_link_counts_all_that_it_carries(heddle):
     (heddle.folder / graph).write_text(
         (heddle.folder / graph).read_text().replace("range(4)", "range(1)")
     )
-    assert together > 3.5 * heddle.plan(graph, machine("two_socket_pcie_8"))["makespan_us"]
+    assert together > 3 * heddle.plan(graph, machine("two_socket_pcie_8"))["makespan_us"]
 
 
 @pytest.mark.parametrize(

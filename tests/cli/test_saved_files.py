@@ -323,9 +323,13 @@ def test_a_program_whose_locale_has_a_decimal_comma(heddle):
     subprocess.run(build, shell=True, cwd=heddle.folder, capture_output=True, check=True)
     graph = [save(heddle, "g.yaml", GRAPH), "--topology", save(heddle, "m.yaml", MACHINE)]
 
+    bad = save(heddle, "bad.yaml", "{heddle: 1, outputs: {y: 'f32[5 / 2.0]'}, nodes: [map: y = 1]}")
+
     def answers():
         plans = [heddle("plan", *graph, "--format", f).stdout for f in ["text", "json", "html"]]
-        return plans, heddle("topo", *graph[1:], "--format=yaml").stdout
+        refusal = heddle("check", bad, status=(1, 2)).stderr
+        assert "2.5" in refusal
+        return plans, heddle("topo", *graph[1:], "--format=yaml").stdout, refusal
 
     plain = answers()
     heddle.env.update(LOCPATH=str(heddle.folder), LD_PRELOAD="./comma.so")

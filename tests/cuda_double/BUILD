@@ -91,6 +91,7 @@ gtest(
         "default_stream_test.cc",
         "failures_test.cc",
         "libraries_test.cc",
+        "machines_test.cc",
         "ordering_test.cc",
         "peers_test.cc",
     ],

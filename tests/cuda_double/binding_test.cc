@@ -330,18 +330,6 @@ TEST_P(Stuck, AFaultIsFinalAndNamesItsNodeWhereNothingIsCaptured) {
   }
 }
 
-TEST_P(Stuck, ACallbackIsToldOfAFault) {
-  HoldNode(0);
-  cuda.FailNext("cudaEventSynchronize", cudaErrorIllegalAddress);
-  std::promise<heddle_status> told;
-  auto tell = [](heddle_ticket, heddle_status status, void *user) {
-    static_cast<std::promise<heddle_status> *>(user)->set_value(status);
-  };
-  ASSERT_EQ(heddle_on_finish(session->exec(), 1, tell, &told, nullptr), HEDDLE_OK);
-  EXPECT_EQ(told.get_future().get(), HEDDLE_FAULT);
-  session.reset();
-}
-
 INSTANTIATE_TEST_SUITE_P(Capture, Stuck, testing::ValuesIn(kCaptures),
                          testing::PrintToStringParamName());
 

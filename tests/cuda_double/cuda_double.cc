@@ -81,6 +81,7 @@ hd_cuda_table MakeTable() {
 #define FILL(name) table.name = [](auto... args) { return Call(#name, fake::name, args...); };
   HD_RUNTIME_CALLS(FILL)
   HD_DRIVER_CALLS(FILL)
+  HD_OPTIONAL_CALLS(FILL)
 #undef FILL
   table.cudaGetLastError = fake::cudaGetLastError;
   return table;
@@ -116,6 +117,8 @@ CudaDouble::CudaDouble(const Hardware &hardware) : state_(std::make_unique<fake:
   if (fake::installed) throw std::logic_error("there is a CUDA double already");
   system_ = std::make_unique<fake::System>(state_->hardware);
   fake::installed = state_.get();
+  state_->table = fake::MakeTable();
+  if (hardware.stream_writes == Hardware::kMissing) state_->table.cuStreamWriteValue64 = nullptr;
   hd_cuda_substitute(&table());
   hd_libraries_substitute(fake::FindLibrarySymbol);
 }
@@ -126,10 +129,7 @@ CudaDouble::~CudaDouble() {
   fake::installed = nullptr;
 }
 
-const hd_cuda_table &CudaDouble::table() const {
-  static const hd_cuda_table kTable = fake::MakeTable();
-  return kTable;
-}
+const hd_cuda_table &CudaDouble::table() const { return state_->table; }
 
 History &CudaDouble::history() { return state_->history; }
 Libraries &CudaDouble::libraries() { return state_->libraries; }
@@ -160,6 +160,14 @@ void CudaDouble::FailNext(const char *name, cudaError_t code) {
 
 void CudaDouble::LimitCopies(size_t bytes) { state_->largest_moved_bytes = bytes; }
 void CudaDouble::Poison(cudaError_t code) { state_->faults.poison = code; }
+
+void CudaDouble::FaultAt(OpId op, cudaError_t code) {
+  state_->history.Hold(op);
+  state_->faults.dead_gpu = state_->history[op].gpu;
+  state_->faults.code = code;
+}
+
+const std::vector<std::pair<int, size_t>> &CudaDouble::pinned() const { return state_->pinned; }
 void CudaDouble::DropCapturedCall(size_t skipped) { state_->faults.captures_until_drop = skipped; }
 
 void CudaDouble::InvalidateCaptures() {

@@ -48,6 +48,8 @@ class CudaDouble {
   size_t call_count() const;
   // Each GPU that was given access to another's memory, with that other.
   const std::set<std::pair<int, int>> &enabled_peers() const;
+  // Each pinned allocation: the NUMA node of the GPU that was current, and its bytes.
+  const std::vector<std::pair<int, size_t>> &pinned() const;
 
   // A larger copy is checked and ordered, but moves nothing, which spares the test's time and
   // memory. The limit starts at 16 MiB.
@@ -59,6 +61,8 @@ class CudaDouble {
   void FailNext(const char *name, cudaError_t code);
   // Every call from now on fails, as after a kernel's illegal access.
   void Poison(cudaError_t code);
+  // The op faults. Its GPU's streams and events say so; what others wait for it to do never ends.
+  void FaultAt(OpId op, cudaError_t code);
   // After `skipped` more captured kernels and copies, the next succeeds and adds no node.
   void DropCapturedCall(size_t skipped);
   // As synchronising the device on another thread would.

@@ -92,6 +92,8 @@ static_assert(CUDART_VERSION / 1000 == 13 && CUBLAS_VER_MAJOR == 13 && CUFFT_VER
 #ifdef NVML_API_VERSION
 WRITTEN_AS(nvmlDevice_t, hd_nvml_device);
 WRITTEN_AS(nvmlPciInfo_t, hd_nvml_pci_info);
+WRITTEN_AS(nvmlMemory_t, hd_nvml_memory);
+WRITTEN_AS(nvmlFieldValue_t, hd_nvml_field);
 #define NVML_CALL(name) CALL(hd_nvml_table, name, name)
 HD_NVML_CALLS(NVML_CALL)
 static_assert(HD_NVML_MOST_LINKS >= NVML_NVLINK_MAX_LINKS);
@@ -100,6 +102,14 @@ static_assert(int{HD_NVML_ONE_SWITCH} == NVML_TOPOLOGY_SINGLE);
 static_assert(int{HD_NVML_MANY_SWITCHES} == NVML_TOPOLOGY_MULTIPLE);
 static_assert(int{HD_NVML_HOST_BRIDGE} == NVML_TOPOLOGY_HOSTBRIDGE);
 static_assert(int{HD_NVML_NUMA_NODE} == NVML_TOPOLOGY_NODE);
+VALUE(NVML_FI_DEV_C2C_LINK_COUNT)
+VALUE(NVML_FI_DEV_C2C_LINK_GET_STATUS)
+VALUE(NVML_FI_DEV_C2C_LINK_GET_MAX_BW)
+static_assert(sizeof(hd_nvml_memory) == sizeof(nvmlMemory_t));
+static_assert(offsetof(hd_nvml_memory, free) == offsetof(nvmlMemory_t, free));
+static_assert(sizeof(hd_nvml_field) == sizeof(nvmlFieldValue_t));
+static_assert(offsetof(hd_nvml_field, result) == offsetof(nvmlFieldValue_t, nvmlReturn));
+static_assert(offsetof(hd_nvml_field, value) == offsetof(nvmlFieldValue_t, value));
 static_assert(sizeof(hd_nvml_pci_info) == sizeof(nvmlPciInfo_t));
 static_assert(offsetof(hd_nvml_pci_info, domain) == offsetof(nvmlPciInfo_t, domain));
 static_assert(offsetof(hd_nvml_pci_info, bus) == offsetof(nvmlPciInfo_t, bus));

@@ -132,4 +132,11 @@ cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned flags) {
   return cudaSuccess;
 }
 
+cudaError_t cudaDeviceDisablePeerAccess(int peer) {
+  ComplainDuringCapture();
+  Require(state().peers.erase({CurrentContext().gpu, peer}), cudaErrorPeerAccessNotEnabled,
+          "there is no such access");
+  return cudaSuccess;
+}
+
 }  // namespace test::fake

@@ -74,6 +74,26 @@ TEST(Discovery, ScalesPcieByGenerationAndWidthWithOrWithoutNvml) {
   }
 }
 
+TEST(Discovery, RatesNvlinkByArchitecture) {
+  for (auto [arch, bytes_per_second] : {std::pair{86, 12e9}, {90, 22e9}, {100, 40e9}}) {
+    Hardware hardware = Hardware::OneRoot(2);
+    hardware.gpus[0].arch = hardware.gpus[1].arch = arch;
+    hardware.pair(0, 1).nvlinks = 4;
+    EXPECT_EQ(Found(hardware).link(0, 1).bytes_per_second, 4 * bytes_per_second);
+    std::string paste = WriteFile("paste.txt", "GPU0 GPU1\nGPU0 X NV4\nGPU1 NV4 X\n");
+    EXPECT_EQ(Found(hardware, "auto", paste.c_str()).link(0, 1).bytes_per_second,
+              4 * bytes_per_second);
+  }
+}
+
+TEST(Discovery, FindsAC2cLinkToTheHost) {
+  Hardware hardware(2);
+  hardware.gpus[1].c2c_links = 10;
+  Found found(hardware);
+  EXPECT_EQ(found.device(0).host_bytes_per_second, 25e9);
+  EXPECT_EQ(found.device(1).host_bytes_per_second, 447.12e9);
+}
+
 TEST(Discovery, WithoutNvmlStillKnowsPeersAndSockets) {
   Hardware hardware = Hardware::CubeMesh();
   hardware.has_nvml = false;
@@ -218,6 +238,19 @@ TEST(Measuring, TimesEveryLinkWithinTheRules) {
     paths.insert({cuda.history()[id].from_gpu, cuda.history()[id].to_gpu});
   EXPECT_THAT(
       paths, testing::IsSupersetOf<Path>({{0, 1}, {1, 0}, {2, 3}, {3, 2}, {kHost, 0}, {kHost, 3}}));
+  ExpectClean(cuda);
+}
+
+TEST(Measuring, RemovesALinkThatFailsItsTrial) {
+  Hardware hardware = Hardware::OneRoot(3);
+  hardware.pair(1, 2).loses_stores = true;
+  CudaDouble cuda(hardware);
+  Handle<heddle_machine> machine = OpenMachine("auto");
+  EXPECT_EQ(heddle_machine_measure(machine.get(), nullptr), HEDDLE_OK);
+  EXPECT_EQ(hd_machine_link(&machine->machine, 2, 1)->medium, HD_LINK_NONE);
+  EXPECT_EQ(hd_machine_link(&machine->machine, 0, 1)->medium, HD_LINK_PCIE);
+  EXPECT_THAT(heddle_machine_notice(machine.get()), testing::HasSubstr("1 and 2 have no link"));
+  EXPECT_EQ(cuda.enabled_peers().count({1, 2}) + cuda.enabled_peers().count({2, 1}), 0);
   ExpectClean(cuda);
 }
 

@@ -126,7 +126,7 @@ class CallChooser {
 
 struct Life {
   std::optional<Failure> failure;
-  bool has_fallen_back = false;      // From conditional nodes, to the host.
+  bool has_fallen_back = false;      // From conditional nodes or a link, to the host.
   size_t teardown_start = SIZE_MAX;  // The index of a call.
 };
 
@@ -163,7 +163,8 @@ class Failures : public testing::TestWithParam<heddle_capture> {
     try {
       is_bound ? UseBound(*session, machine.get(), taken) : UsePlainly(*session);
       if (config.trace) session->Trace();
-      life.has_fallen_back = session->Notice().find("CUDA refused") != std::string::npos;
+      life.has_fallen_back =
+          testing::Value(session->Notice(), testing::ContainsRegex("CUDA refused|host memory"));
       life.teardown_start = cuda.call_count();
     } catch (const Failure &failure) {
       life.failure = failure;
@@ -175,7 +176,8 @@ class Failures : public testing::TestWithParam<heddle_capture> {
   // A split tries other sizes, and nothing can be done where putting the caller's context back or
   // releasing something fails.
   bool MayGoUnreported(size_t index) const {
-    static const auto kMayPass = testing::ContainsRegex("SetCurrent|Destroy|Free|SplitByCount");
+    static const auto kMayPass =
+        testing::ContainsRegex("SetCurrent|Destroy|Free|Unload|SplitByCount");
     return index >= rehearsal.teardown_start || testing::Value(calls[index], kMayPass);
   }
 

@@ -17,9 +17,12 @@ struct Gpu {
   uint64_t memory_bytes = uint64_t{80} << 30;
   unsigned bus = 0;
   int numa = 0;
-  unsigned pcie_generation = 4, pcie_lanes = 16;
-  bool shares_managed_memory = true;  // With the host, while kernels run.
-  unsigned switch_links = 0;          // NVLinks to an NVSwitch.
+  uint64_t taken_bytes = 0;  // By other programs.
+  bool is_mig = false;       // NVML knows only the whole GPU, which is seven times as large.
+  unsigned pcie_generation = 4, pcie_lanes = 16;  // Of its slot. It has 16 lanes of PCIe 5 itself.
+  unsigned c2c_links = 0;                         // To its host, of 44,712 MB/s each.
+  bool shares_managed_memory = true;              // With the host, while kernels run.
+  unsigned switch_links = 0;                      // NVLinks to an NVSwitch.
 };
 
 // The nearest thing that two GPUs have in common, with nvidia-smi's names and NVML's values.
@@ -27,8 +30,9 @@ enum class Pcie { kPix = 10, kPxb = 20, kPhb = 30, kNode = 40, kSys = 50 };
 
 struct Pair {
   bool are_peers = false;
-  bool loses_data = false;  // Once peer access is on, copies succeed and deliver nothing.
-  unsigned nvlinks = 0;     // From one straight to the other.
+  bool loses_data = false;    // Once peer access is on, copies succeed and deliver nothing.
+  bool loses_stores = false;  // Copies arrive, but what kernels store does not.
+  unsigned nvlinks = 0;       // From one straight to the other.
   Pcie pcie = Pcie::kPhb;
 };
 
@@ -62,6 +66,7 @@ class Hardware {
   std::vector<Gpu> gpus;
   int driver_version = 13000;
   bool has_nvml = true, has_sysfs = true;
+  enum { kWorks, kNotSupported, kMissing } stream_writes = kWorks;  // cuStreamWriteValue64
   size_t peer_limit = 8;  // For a GPU that is not on a switch.
 
  private:

@@ -43,8 +43,8 @@ class History {
   // The host waits for `id`, which may be kNoOp.
   void Finish(OpId id);
 
-  // As if the op never ended, until the host blocks for it: all that is not ordered after it
-  // finishes now, and queries for the rest find it not ready.
+  // As if the op never ended, until the host blocks for it or polls for long: all that is not
+  // ordered after it finishes now, and queries for the rest find it not ready.
   void Hold(OpId id);
   bool IsHeld(OpId id);
 

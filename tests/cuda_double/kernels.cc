@@ -97,6 +97,22 @@ void CheckShape(const cudaKernelNodeParams &launch, unsigned shared_limit) {
           cudaErrorInvalidValue, "no GPU can run a launch of this shape");
 }
 
+bool LosesStores(int a, int b) {
+  return a != b &&
+         (state().hardware.pair(a, b).loses_data || state().hardware.pair(a, b).loses_stores);
+}
+
+// A stand-in for the kernel of a link's trial, which moves a word with each thread.
+void MoveWords(Op &op, uint64_t threads) {
+  if (op.symbol != "heddle_move") return;
+  op.kind = Op::kMarker;  // Tests look for the kernels of plans.
+  uint64_t to = op.arguments[0], from = op.arguments[1];
+  if (LosesStores(op.gpu, AllocationAt(to)->gpu)) return;
+  op.effect = [=] {
+    memcpy(AllocationAt(to)->At<char>(to), AllocationAt(from)->At<char>(from), 4 * threads);
+  };
+}
+
 // The real launch succeeds, and the kernel then faults.
 void CheckPointer(uint64_t value, Work &work) {
   const Allocation *memory = AllocationAt(value);
@@ -107,7 +123,7 @@ void CheckPointer(uint64_t value, Work &work) {
   if (memory->gpu == kHost || memory->gpu == gpu) return;
   if (!state().peers.count({gpu, memory->gpu}))
     Complain("an argument points into another GPU's memory, without peer access");
-  else if (state().hardware.pair(gpu, memory->gpu).loses_data)
+  else if (LosesStores(gpu, memory->gpu) && work.op.symbol != "heddle_move")
     Complain("an argument points across a link that loses data");
 }
 
@@ -147,6 +163,7 @@ Work KernelWork(const cudaKernelNodeParams &launch, const Context &context) {
     if (bytes == sizeof value) CheckPointer(value, work);
   }
   ReadClock(work.op);
+  MoveWords(work.op, Volume(launch.gridDim) * Volume(launch.blockDim));
   return work;
 }
 

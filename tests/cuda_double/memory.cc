@@ -10,6 +10,10 @@ namespace {
 // An address just past an allocation is an overrun of it, not pageable memory.
 constexpr size_t kGuardBytes = 4096;
 
+uint64_t FreeBytes(int gpu) {
+  return FindGpu(gpu).memory_bytes - FindGpu(gpu).taken_bytes - state().used_bytes[gpu];
+}
+
 void *Allocate(Allocation::Kind kind, int gpu, size_t bytes) {
   if (!bytes) return nullptr;
   void *base = mmap(nullptr, bytes + kGuardBytes, PROT_READ | PROT_WRITE,
@@ -33,7 +37,8 @@ void Release(void *base, bool is_pinned) {
               (found->second->kind == Allocation::kPinned) == is_pinned,
           cudaErrorInvalidValue, "this is not a live allocation of that kind");
   // Freeing waits for the work that could use the memory.
-  for (const Stream *stream : state().streams) state().history.Finish(stream->tail);
+  for (const Stream *stream : state().streams)
+    if (state().faults.dead_gpu != stream->context->gpu) BlockFor(stream->tail);
   Allocation &allocation = *found->second;
   allocation.is_live = false;
   state().used_bytes[allocation.gpu] -= allocation.bytes;
@@ -54,9 +59,14 @@ const Allocation *AllocationAt(uintptr_t address) {
 cudaError_t cudaMalloc(void **out, size_t bytes) {
   RefuseDuringCapture();
   int gpu = CurrentContext().gpu;
-  if (bytes > FindGpu(gpu).memory_bytes - state().used_bytes[gpu])
-    throw Refusal{cudaErrorMemoryAllocation};
+  if (bytes > FreeBytes(gpu)) throw Refusal{cudaErrorMemoryAllocation};
   *out = Allocate(Allocation::kDevice, gpu, bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {
+  *free_bytes = FreeBytes(CurrentContext().gpu);
+  *total_bytes = FindGpu(CurrentContext().gpu).memory_bytes;
   return cudaSuccess;
 }
 
@@ -71,6 +81,7 @@ cudaError_t cudaMallocManaged(void **out, size_t bytes, unsigned flags) {
 // With unified addresses, all pinned memory is portable and mapped.
 cudaError_t cudaHostAlloc(void **out, size_t bytes, unsigned) {
   RefuseDuringCapture();
+  state().pinned.emplace_back(FindGpu(CurrentContext().gpu).numa, bytes);
   *out = Allocate(Allocation::kPinned, kHost, bytes);
   return cudaSuccess;
 }

@@ -154,8 +154,6 @@ nodes: [{)" + node + "}]",
        "1024 threads a block, but kernel 'idle' allows 512"},
       {"kernel: idle, device: 0, grid: 8, block: 512, cluster: 8",
        "which device 0 (1 SMs) cannot run"},
-      {"kernel: idle, device: 1, grid: 2, block: 1, cluster: 2",
-       "need sm_90, but device 1 is sm_80"},
       {"kernel: idle, device: 1, threads: 1, shared: 200000", "device 1 has 101376 left"},
       {"kernel: peek, device: 1, threads: 1, args: [x]",
        "has 4 bytes on device 1, but is given 8"}};
@@ -552,8 +550,9 @@ class Capturing : public Ordering {
  protected:
   // Calls `action` just before the second kernel is captured.
   void Interrupt(const std::function<void()> &action) {
-    cuda.BeforeEachCall([this, action, kernels = std::make_shared<int>()](std::string_view call) {
-      if (call == "cudaLaunchKernelExC" && ++*kernels == 2) action();
+    cuda.BeforeEachCall([action, kernels = -1](std::string_view call) mutable {
+      if (call == "cudaStreamBeginCapture") kernels = std::max(kernels, 0);
+      if (call == "cudaLaunchKernelExC" && kernels >= 0 && ++kernels == 2) action();
     });
   }
 

@@ -39,6 +39,7 @@ class Peers : public testing::TestWithParam<heddle_capture> {
   Delivery Deliver(CudaDouble &cuda, const std::vector<int> &targets, int row_length = 1024) {
     Config config = OnGpus(GetParam());
     config.as_written = true;  // Small copies would be kernels, which the double does not run.
+    config.topology = topology;
     Session session(Scatter(targets, row_length), config);
     Delivery delivery = {session.Notice(), {}};
     History &history = cuda.history();
@@ -56,6 +57,8 @@ class Peers : public testing::TestWithParam<heddle_capture> {
     EXPECT_EQ(cuda.table().cudaGetLastError(), cudaSuccess);
     return delivery;
   }
+
+  std::string topology;
 };
 
 TEST_P(Peers, AccessIsEnabledOnlyForThePairsThatAreUsed) {
@@ -106,6 +109,84 @@ TEST_P(Peers, ThatLoseDataAreAvoidedAndReported) {
   Delivery delivery = Deliver(cuda, {1, 2});
   EXPECT_THAT(delivery.notice, HasSubstr("0 and 2"));
   EXPECT_THAT(delivery.paths, Contains(Path(0, 1)));
+  ExpectClean(cuda);
+}
+
+TEST_P(Peers, ThatFailTheirTrialHaveAccessTurnedOffAgain) {
+  for (bool Pair::*fault : {&Pair::loses_data, &Pair::loses_stores}) {
+    Hardware hardware = Hardware::OneRoot(3);
+    hardware.pair(0, 2).*fault = true;
+    CudaDouble cuda(hardware);
+    Delivery delivery = Deliver(cuda, {1, 2});
+    EXPECT_THAT(delivery.notice, HasSubstr("did not arrive"));
+    EXPECT_THAT(delivery.paths, Not(Contains(Path(0, 2))));
+    EXPECT_EQ(cuda.enabled_peers(), (std::set<Path>{{0, 1}, {1, 0}}));
+    ExpectClean(cuda);
+  }
+}
+
+TEST_P(Peers, ThatFailTheirTrialKeepTheAccessThatTheCallerGave) {
+  Hardware hardware = Hardware::OneRoot(2);
+  hardware.pair(0, 1).loses_data = true;
+  CudaDouble cuda(hardware);
+  ASSERT_EQ(cuda.table().cudaDeviceEnablePeerAccess(1, 0), cudaSuccess);
+  Deliver(cuda, {1});
+  EXPECT_EQ(cuda.enabled_peers(), (std::set<Path>{{0, 1}}));
+}
+
+TEST_P(Peers, WhoseAccessIsRefusedForAnyPassingCauseUseHostMemory) {
+  for (cudaError_t code : {cudaErrorMapBufferObjectFailed, cudaErrorPeerAccessUnsupported,
+                           cudaErrorMemoryAllocation, cudaErrorInvalidDevice}) {
+    CudaDouble cuda(Hardware::OneRoot(2));
+    cuda.FailNext("cudaDeviceEnablePeerAccess", code);
+    Delivery delivery = Deliver(cuda, {1});
+    EXPECT_THAT(delivery.notice, HasSubstr(cudaGetErrorString(code)));
+    EXPECT_THAT(delivery.paths, Contains(Path(kHost, 1)));
+    EXPECT_THAT(cuda.enabled_peers(), IsEmpty());
+    ExpectClean(cuda);
+  }
+}
+
+TEST_P(Peers, WhoseAccessMeetsAStickyErrorFail) {
+  CudaDouble cuda(Hardware::OneRoot(2));
+  cuda.FailNext("cudaDeviceEnablePeerAccess", cudaErrorIllegalAddress);
+  EXPECT_EQ(FailureOf([&] { Deliver(cuda, {1}); }).status, HEDDLE_FAULT);
+}
+
+TEST_P(Peers, AcrossHostBridgesUseHostMemoryWhereThatIsFaster) {
+  auto paths = [&](const std::string &link, int row_length) {
+    CudaDouble cuda(Hardware::OneRoot(2));
+    topology = WriteFile(
+        "m.yaml", "heddle_machine: 1\ndevices: [{}, {}]\nlinks: [{between: [0, 1], " + link + "}]");
+    return Deliver(cuda, {1}, row_length).paths;
+  };
+  EXPECT_THAT(paths("kind: SYS, bandwidth: 2GB/s", 1 << 20), Not(Contains(Path(0, 1))));
+  EXPECT_THAT(paths("kind: SYS, bandwidth: 2GB/s", 1 << 10), Contains(Path(0, 1)));
+  EXPECT_THAT(paths("kind: SYS, bandwidth: 24GB/s", 1 << 20), Contains(Path(0, 1)));
+  EXPECT_THAT(paths("kind: PIX, bandwidth: 2GB/s", 1 << 20), Contains(Path(0, 1)));
+}
+
+TEST_P(Peers, WithoutAccessStageDataOnTheNumaNodeOfAGpuThatUsesIt) {
+  Hardware hardware(4);
+  hardware.gpus[2].numa = hardware.gpus[3].numa = 1;
+  CudaDouble cuda(hardware);
+  Config config = OnGpus(GetParam());
+  config.as_written = true;
+  Session(R"(heddle: 1
+state: {a: "u32[100000]", b: "u32[200000]"}
+outputs: {x: "u32[100000]", y: "u32[200000]"}
+nodes:
+  - {map: a = a + 1, device: 0}
+  - {map: x = a, device: 1}
+  - {map: b = b + 1, device: 2}
+  - {map: y = b, device: 3}
+)",
+          config)
+      .Replay();
+  size_t bytes[2] = {};
+  for (const auto &[numa, size] : cuda.pinned()) bytes[numa] += size;
+  EXPECT_EQ(bytes[0] / 400000, 1);
+  EXPECT_EQ(bytes[1] / 400000, 2);
   ExpectClean(cuda);
 }
 

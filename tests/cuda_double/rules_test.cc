@@ -91,6 +91,15 @@ TEST_P(Rules, ACopyStaysWithinItsAllocationAndItsPitch) {
 
 // Event binding.
 
+TEST_P(Rules, AMemsetReachesPinnedMemoryInItsTurn) {
+  Dawdle(0);
+  Pass(0, sent, mailbox);
+  EXPECT_OK(
+      cuda->cuMemsetD32Async(reinterpret_cast<CUdeviceptr>(mailbox), 7, 1, devices[0].stream));
+  Finish(0);
+  EXPECT_EQ(*mailbox, 7);
+}
+
 TEST_P(Rules, AWaitFollowsTheRecordBeforeIt) {
   Dawdle(0);
   Pass(0, sent, mailbox);

@@ -16,6 +16,7 @@ namespace test::fake {
 #define DECLARE_CALL(name) decltype(::name) name;  // NOLINT(bugprone-macro-parentheses)
 HD_RUNTIME_CALLS(DECLARE_CALL)
 HD_DRIVER_CALLS(DECLARE_CALL)
+HD_OPTIONAL_CALLS(DECLARE_CALL)
 #undef DECLARE_CALL
 
 // A handle is an object's address. Objects outlast their release, so none is ever reused.
@@ -141,6 +142,7 @@ struct Faults {
   const char *name = nullptr;
   cudaError_t code = cudaSuccess;
   cudaError_t poison = cudaSuccess;
+  std::optional<int> dead_gpu;  // The one that `code` has stopped, and no other.
   std::optional<size_t> captures_until_drop;
   std::function<void(std::string_view)> hook;
 };
@@ -169,8 +171,11 @@ struct State {
   Faults faults;
   Conditions conditions;
   Libraries libraries;
+  std::vector<std::pair<int, size_t>> pinned;
   std::vector<const Object *> fft_plans;  // By handle, from 1.
   size_t largest_moved_bytes = size_t{16} << 20;
+  size_t poll_count = 0;
+  hd_cuda_table table;
   std::vector<const char *> calls;
   std::vector<std::string> violations;
   const char *call = "";  // The one that is running.
@@ -228,6 +233,8 @@ void ComplainUnlessCurrent(const Stream &stream);
 const Allocation *AllocationAt(uintptr_t address);
 
 // streams.cc
+// Complains of a wait that a fault on another GPU would keep from ending.
+void BlockFor(OpId op);
 Stream &MakeStream(Context &context);
 Stream &FindStream(cudaStream_t handle);
 OpId Launch(const Work &work, const std::vector<OpId> &preds, bool is_in_graph = false);

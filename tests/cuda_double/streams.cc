@@ -18,7 +18,38 @@ void RequireNotCaptured(const Event &event) {
   Require(!event.capture, cudaErrorInvalidValue, "the event was recorded in a finished capture");
 }
 
+void RefuseIfDead(const Context &context) {
+  if (state().faults.dead_gpu == context.gpu) throw Refusal{state().faults.code};
+}
+
+// Polling for long enough is as good as blocking.
+void RefuseIfHeld(OpId op) {
+  constexpr size_t kMostPolls = 5000;
+  if (!state().history.IsHeld(op)) return;
+  if (state().faults.dead_gpu || ++state().poll_count % kMostPolls)
+    throw Refusal{cudaErrorNotReady};
+}
+
+template <typename T>
+void WriteInOrder(CUstream handle, CUdeviceptr address, T value) {
+  ComplainUnlessCurrent(FindStream(handle));
+  const Allocation *memory = AllocationAt(address);
+  Require(memory && memory->is_live && address % sizeof value == 0, cudaErrorInvalidValue,
+          "the GPU cannot write there");
+  Work work;
+  work.op.effect = [=] { *memory->At<T>(address) = value; };
+  if (memory->kind == Allocation::kDevice)
+    work.op.touches = {{address, address + sizeof value, true}};
+  Submit(FindStream(handle), std::move(work));
+}
+
 }  // namespace
+
+void BlockFor(OpId op) {
+  Require(!state().faults.dead_gpu || !state().history.IsHeld(op), cudaErrorUnknown,
+          "the call would never return");
+  state().history.Finish(op);
+}
 
 Stream &MakeStream(Context &context) {
   Stream &stream = MakeOwned<Stream>();
@@ -77,12 +108,14 @@ cudaError_t cudaStreamSynchronize(cudaStream_t handle) {
   if (stream.capture)
     RequireOf(*stream.capture, false, cudaErrorStreamCaptureUnsupported, "the stream is capturing");
   RefuseDuringCapture();
-  state().history.Finish(stream.tail);
+  RefuseIfDead(*stream.context);
+  BlockFor(stream.tail);
   return cudaSuccess;
 }
 
 cudaError_t cudaStreamQuery(cudaStream_t handle) {
-  if (state().history.IsHeld(FindStream(handle).tail)) throw Refusal{cudaErrorNotReady};
+  RefuseIfDead(*FindStream(handle).context);
+  RefuseIfHeld(FindStream(handle).tail);
   return fake::cudaStreamSynchronize(handle);
 }
 
@@ -95,15 +128,13 @@ cudaError_t cudaLaunchHostFunc(cudaStream_t handle, cudaHostFn_t function, void 
 }
 
 CUresult cuStreamWriteValue64(CUstream handle, CUdeviceptr address, cuuint64_t value, unsigned) {
-  ComplainUnlessCurrent(FindStream(handle));
-  const Allocation *memory = AllocationAt(address);
-  Require(memory && memory->is_live && address % sizeof value == 0, cudaErrorInvalidValue,
-          "the GPU cannot write there");
-  Work work;
-  work.op.effect = [=] { *memory->At<uint64_t>(address) = value; };
-  if (memory->kind == Allocation::kDevice)
-    work.op.touches = {{address, address + sizeof value, true}};
-  Submit(FindStream(handle), std::move(work));
+  if (state().hardware.stream_writes != Hardware::kWorks) throw Refusal{cudaErrorNotSupported};
+  WriteInOrder<uint64_t>(handle, address, value);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t count, CUstream handle) {
+  for (size_t i = 0; i < count; i++) WriteInOrder(handle, address + i * sizeof value, value);
   return CUDA_SUCCESS;
 }
 
@@ -129,12 +160,14 @@ cudaError_t cudaEventSynchronize(cudaEvent_t handle) {
   Event &event = Find<Event>(handle);
   RequireNotCaptured(event);
   RefuseDuringCapture();
-  state().history.Finish(event.record);
+  RefuseIfDead(*event.context);
+  BlockFor(event.record);
   return cudaSuccess;
 }
 
 cudaError_t cudaEventQuery(cudaEvent_t handle) {
-  if (state().history.IsHeld(Find<Event>(handle).record)) throw Refusal{cudaErrorNotReady};
+  RefuseIfDead(*Find<Event>(handle).context);
+  RefuseIfHeld(Find<Event>(handle).record);
   return fake::cudaEventSynchronize(handle);
 }
 

@@ -7,6 +7,8 @@
 #include <filesystem>
 #include <fstream>
 
+#include "tests/cuda_double/state.h"
+
 namespace test::fake {
 namespace {
 
@@ -81,18 +83,43 @@ int GetWidth(hd_nvml_device device, unsigned *lanes) {
   return kSuccess;
 }
 
-const hd_nvml_table kNvml = {GetHandle,         GetLinkState,  GetRemotePci, GetRemoteType,
-                             GetCommonAncestor, GetGeneration, GetWidth};
+int GetMemory(hd_nvml_device device, hd_nvml_memory *memory) {
+  const Gpu &gpu = GpuOf(device);
+  std::lock_guard<std::recursive_mutex> lock(state().mutex);
+  memory->total = gpu.memory_bytes * (gpu.is_mig ? 7 : 1);
+  memory->used = gpu.taken_bytes + state().used_bytes[Ordinal(device)];
+  memory->free = memory->total - memory->used;
+  return kSuccess;
+}
+
+int GetFields(hd_nvml_device device, int count, hd_nvml_field *fields) {
+  unsigned links = GpuOf(device).c2c_links;
+  for (hd_nvml_field *field = fields; field < fields + count; field++) {
+    field->result = field->scope < links ? kSuccess : kNotSupported;
+    field->value = field->id == HD_NVML_FI_DEV_C2C_LINK_COUNT        ? links
+                   : field->id == HD_NVML_FI_DEV_C2C_LINK_GET_STATUS ? 1
+                                                                     : 44712;
+  }
+  return kSuccess;
+}
+
+const hd_nvml_table kNvml = {GetHandle,     GetLinkState,      GetRemotePci,
+                             GetRemoteType, GetCommonAncestor, GetGeneration,
+                             GetWidth,      GetMemory,         GetFields};
 
 void WriteSysfs(const Gpu &gpu, const std::filesystem::path &devices) {
   static const char *const kRates[] = {"2.5", "5.0", "8.0", "16.0", "32.0", "64.0"};
   char id[32];
   snprintf(id, sizeof id, "0000:%02x:00.0", gpu.bus);
-  std::filesystem::path folder = devices / id;
-  std::filesystem::create_directory(folder);
+  // A device's folder is inside that of its slot, and is linked to from the list of all.
+  std::filesystem::path slot = devices / ("slot of " + std::string(id)), folder = slot / id;
+  std::filesystem::create_directories(folder);
+  std::filesystem::create_directory_symlink(folder, devices / id);
   std::ofstream(folder / "numa_node") << gpu.numa << "\n";
-  std::ofstream(folder / "max_link_speed") << kRates[gpu.pcie_generation - 1] << " GT/s PCIe\n";
-  std::ofstream(folder / "max_link_width") << gpu.pcie_lanes << "\n";
+  std::ofstream(slot / "max_link_speed") << kRates[gpu.pcie_generation - 1] << " GT/s PCIe\n";
+  std::ofstream(folder / "max_link_speed") << "32.0 GT/s PCIe\n";
+  std::ofstream(folder / "max_link_width") << "16\n";
+  std::ofstream(folder / "current_link_width") << gpu.pcie_lanes << "\n";
 }
 
 }  // namespace

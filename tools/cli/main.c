@@ -46,6 +46,7 @@ static void topo_command(const arguments *args) {
   if (args->measure) {  // Only now, so that a wrong format is refused with nothing run.
     heddle_text_destroy(text);
     require(heddle_machine_measure(machine, &err), &err);
+    if (heddle_machine_notice(machine)) note("%s", heddle_machine_notice(machine));
     require(heddle_machine_render(machine, args->format, &text, &err), &err);
   }
   deliver_text(args, text);

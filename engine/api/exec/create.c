@@ -112,5 +112,6 @@ const char *heddle_exec_notice(const heddle_exec *exec) { return exec ? exec->no
 void heddle_exec_destroy(heddle_exec *exec) {
   if (!exec || exec->fork_count != hd_fork_count()) return;
   hd_callbacks_destroy(exec->callbacks);
-  hd_arena_destroy(exec->arena);
+  if (!exec->backend->is_stuck || !exec->backend->is_stuck(exec->player))
+    hd_arena_destroy(exec->arena);
 }

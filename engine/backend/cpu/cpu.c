@@ -39,13 +39,14 @@ static hd_status check_kernels(const hd_plan *plan, hd_error *err) {
 
 static hd_status allocate(player *p, bool poisons, hd_arena *arena, hd_error *err) {
   const hd_layout *layout = p->shared.layout;
-  char *pools[HD_PLACE_COUNT] = {0};
-  for (uint32_t d = 0; d < HD_PLACE_COUNT; d++) {
+  char *pools[HD_POOL_COUNT] = {0};
+  for (uint32_t d = 0; d < HD_POOL_COUNT; d++) {
     if (!layout->pool_bytes[d]) continue;
     pools[d] = aligned_alloc(HD_ALIGNMENT, layout->pool_bytes[d]);
     if (!pools[d])
       return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "cannot get %s of host memory for %s",
-                     hd_format_bytes(layout->pool_bytes[d], arena), hd_place_name(d, arena));
+                     hd_format_bytes(layout->pool_bytes[d], arena),
+                     hd_place_name(d < HD_PLACE_COUNT ? d : HD_HOST, arena));
     hd_arena_defer(arena, free, pools[d]);
     if (poisons) memset(pools[d], POISON, layout->pool_bytes[d]);
   }

@@ -9,7 +9,8 @@ hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine
                  "this Heddle was built without the CUDA Toolkit");
 }
 
-hd_status hd_cuda_measure(hd_machine *machine, hd_error *err) {
+hd_status hd_cuda_measure(hd_machine *machine, hd_text *notice, hd_error *err) {
+  (void)notice;
   return hd_cuda_probe(NULL, NULL, machine, err);
 }
 

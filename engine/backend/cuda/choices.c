@@ -7,6 +7,7 @@
 
 #include "engine/backend/cuda/external.h"
 #include "engine/backend/cuda/steps.h"
+#include "engine/backend/cuda/waits.h"
 #include "engine/backend/failure.h"
 
 enum { POLLS_PER_QUERY = 1 << 14 };
@@ -58,14 +59,14 @@ hd_status hd_cuda_check_reports(const hd_cuda_player *p, hd_error *err) {
   return block ? hd_fail_at_max(p->plan, block, err) : HEDDLE_OK;
 }
 
-// After a fault no verdict comes, and only the stream says so.
+// After a fault no verdict comes, and only the streams say so.
 static hd_status check_progress(hd_cuda_player *p, uint32_t block, hd_error *err) {
   uint32_t device = hd_cuda_launcher(p, p->slot->steps[p->choices->tests[block]].step->device);
   HD_TRY(hd_cuda_use(p, device, err));
   cudaError_t result = p->cuda->cudaStreamQuery(p->devices[device].stream);
   if (result == cudaErrorNotReady) {
     sched_yield();
-    return HEDDLE_OK;
+    return hd_cuda_check_devices(p, err);
   }
   if (result != cudaSuccess) return hd_cuda_fail(p->cuda, result, "waiting for a condition", err);
   if (__atomic_load_n(&p->choices->verdicts[block], __ATOMIC_ACQUIRE)) return HEDDLE_OK;

@@ -1,8 +1,7 @@
 #include "engine/backend/cuda/completion.h"
 
-#include <sched.h>
-
 #include "engine/backend/cuda/choices.h"
+#include "engine/backend/cuda/waits.h"
 #include "engine/base/clock.h"
 
 static bool has_end_event(const hd_cuda_player *p, uint64_t replay) {
@@ -41,30 +40,12 @@ hd_status hd_cuda_follow_cue(hd_cuda_player *p, cudaStream_t stream, const hd_cu
   return hd_cuda_follow_replay(p, stream, cue->follows, err);
 }
 
-// `mark` is NULL for the end of the stream.
-static hd_status wait_until(hd_cuda_player *p, cudaStream_t stream, cudaEvent_t mark,
-                            uint64_t deadline_ns, hd_error *err) {
-  const hd_cuda_table *cuda = p->cuda;
-  cudaError_t result;
-  if (deadline_ns == UINT64_MAX) {
-    result = mark ? cuda->cudaEventSynchronize(mark) : cuda->cudaStreamSynchronize(stream);
-  } else {
-    while ((result = mark ? cuda->cudaEventQuery(mark) : cuda->cudaStreamQuery(stream)) ==
-           cudaErrorNotReady) {
-      if (hd_now_ns() >= deadline_ns) return HEDDLE_TIMEOUT;
-      sched_yield();
-    }
-  }
-  return result == cudaSuccess ? HEDDLE_OK
-                               : hd_cuda_fail(cuda, result, "waiting for a replay", err);
-}
-
 hd_status hd_cuda_wait_for_device(hd_cuda_player *p, uint32_t d, uint64_t replay,
                                   uint64_t deadline_ns, hd_error *err) {
   const hd_cuda_device *device = &p->devices[d];
   if (replay != p->launched && has_end_event(p, replay)) return HEDDLE_TIMEOUT;
   HD_TRY(hd_cuda_use(p, d, err));
-  return wait_until(
+  return hd_cuda_wait_until(
       p, device->stream,
       replay == p->launched ? NULL : device->marks[hd_cuda_stand_in(p, replay) % HD_MARK_COUNT],
       deadline_ns, err);
@@ -75,7 +56,8 @@ hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, 
   uint64_t deadline_ns = hd_deadline_ns(timeout_ns);
   if (has_end_event(p, replay)) {
     HD_TRY(hd_cuda_use_context(p, p->primary, err));
-    HD_TRY(wait_until(p, NULL, p->end_events[replay % HD_END_EVENT_COUNT], deadline_ns, err));
+    HD_TRY(
+        hd_cuda_wait_until(p, NULL, p->end_events[replay % HD_END_EVENT_COUNT], deadline_ns, err));
   } else {
     HD_FOR_BITS (d, p->open_devices)
       HD_TRY(hd_cuda_wait_for_device(p, d, replay, deadline_ns, err));
@@ -109,7 +91,7 @@ static hd_status sleep_until(const hd_cuda_player *p, cudaEvent_t event) {
   enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   HD_CUDA(p->cuda, NULL, cuCtxSetCurrent, p->primary);
   HD_CUDA(p->cuda, NULL, cudaThreadExchangeStreamCaptureMode, &mode);
-  HD_CUDA(p->cuda, NULL, cudaEventSynchronize, event);
+  HD_TRY(hd_cuda_sleep_until(p, event));
   return hd_cuda_check_reports(p, NULL);
 }
 

@@ -12,6 +12,7 @@
 #include "engine/backend/cuda/memory.h"
 #include "engine/backend/cuda/replay.h"
 #include "engine/backend/cuda/tracing.h"
+#include "engine/backend/cuda/waits.h"
 
 static hd_status leave(hd_cuda_player *p, CUcontext callers, hd_status status, hd_error *err) {
   if (status == HEDDLE_FAULT) hd_cuda_blame(p, err);
@@ -109,5 +110,6 @@ const hd_backend hd_cuda_backend = {.default_stream = cudaStreamLegacy,
                                     .take = hd_cuda_take,
                                     .give_back = hd_cuda_give_back,
                                     .open_links = hd_cuda_open_links,
+                                    .is_stuck = hd_cuda_is_stuck,
                                     .notice = notice,
                                     .fetch_stamps = fetch_stamps};

@@ -10,8 +10,9 @@ hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine
                         hd_error *err);
 
 // Times every link of a CUDA machine, and each device's link to the host. Each gets the figures of
-// its slower way. Leaves the caller's context current.
-hd_status hd_cuda_measure(hd_machine *machine, hd_error *err);
+// its slower way. A link that fails its trial is removed, and *notice says so. Leaves the caller's
+// context current.
+hd_status hd_cuda_measure(hd_machine *machine, hd_text *notice, hd_error *err);
 
 // Creates the GPU's primary context, if it can. It is for a thread of its own.
 void hd_cuda_wake(int ordinal);

@@ -2,6 +2,7 @@
 #include "engine/backend/cuda/devices.h"
 
 #include "engine/backend/cuda/calls.h"
+#include "engine/backend/cuda/memory.h"
 #include "engine/backend/cuda/split.h"
 #include "engine/base/units.h"
 
@@ -70,16 +71,20 @@ static hd_status require_concurrent_access(const hd_cuda_player *p, hd_error *er
   return HEDDLE_OK;
 }
 
-static hd_status take_shared_memory(hd_cuda_player *p, hd_error *err) {
-  const uint64_t *bytes = p->layout->pool_bytes;
-  if (bytes[HD_MANAGED]) HD_TRY(require_concurrent_access(p, err));
-  if (bytes[HD_HOST])
-    HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&p->pinned_pool, bytes[HD_HOST],
-            cudaHostAllocPortable | cudaHostAllocMapped);
-  if (bytes[HD_MANAGED])
-    HD_CUDA(p->cuda, err, cudaMallocManaged, (void **)&p->managed_pool, bytes[HD_MANAGED],
-            cudaMemAttachGlobal);
-  return HEDDLE_OK;
+// The device that a pool is near may have no work, and so no context.
+static hd_status take_host_pool(hd_cuda_player *p, uint32_t pool, hd_error *err) {
+  void **memory = (void **)&p->host_pools[pool - HD_HOST];
+  uint64_t bytes = p->layout->pool_bytes[pool];
+  if (!bytes) return HEDDLE_OK;
+  const hd_device *devices = p->plan->machine.devices, *near = &devices[hd_device_near_pool(pool)];
+  if (pool == HD_MANAGED) {
+    HD_TRY(require_concurrent_access(p, err));
+    HD_CUDA(p->cuda, err, cudaMallocManaged, memory, bytes, cudaMemAttachGlobal);
+    return HEDDLE_OK;
+  }
+  HD_FOR_BITS (d, p->open_devices)
+    if (devices[d].numa == near->numa) HD_TRY(hd_cuda_use(p, d, err));
+  return hd_cuda_take_pinned(p->cuda, near, bytes, memory, err);
 }
 
 // Even a plan with no work has a stream, which orders its replays.
@@ -99,12 +104,15 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
   HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->callers_event, cudaEventDisableTiming);
   p->open_devices = devices_with_work(plan);
   p->lead = (uint32_t)__builtin_ctz(p->open_devices);
-  HD_TRY(take_shared_memory(p, err));
-  char *pools[HD_PLACE_COUNT] = {[HD_HOST] = p->pinned_pool, [HD_MANAGED] = p->managed_pool};
+  char *pools[HD_POOL_COUNT] = {0};
   HD_FOR_BITS (d, p->open_devices) {
     HD_TRY(machine->is_split ? open_part(p, d, err) : open_gpu(p, d, err));
     HD_TRY(equip(p, d, arena, err));
     pools[d] = p->devices[d].pool;
+  }
+  for (uint32_t pool = HD_HOST; pool < HD_POOL_COUNT; pool++) {
+    HD_TRY(take_host_pool(p, pool, err));
+    pools[pool] = p->host_pools[pool - HD_HOST];
   }
   for (uint32_t slot = 0; slot < p->layout->slot_count; slot++)
     p->slots[slot].bases = hd_layout_bases(p->layout, slot, pools, arena);
@@ -139,8 +147,9 @@ void hd_cuda_close_devices(hd_cuda_player *p, CUcontext callers) {
   for (uint32_t e = 0; p->events && e < p->plan->event_segments.count; e++)
     if (p->events[e]) cuda->cudaEventDestroy(p->events[e]);
   if (p->callers_event) cuda->cudaEventDestroy(p->callers_event);
-  if (p->pinned_pool) cuda->cudaFreeHost(p->pinned_pool);
-  if (p->managed_pool) cuda->cudaFree(p->managed_pool);
+  for (uint32_t pool = HD_HOST; pool < HD_POOL_COUNT; pool++)
+    if (p->host_pools[pool - HD_HOST])
+      (pool == HD_MANAGED ? cuda->cudaFree : cuda->cudaFreeHost)(p->host_pools[pool - HD_HOST]);
   HD_FOR_BITS (d, p->open_devices)
     if (p->devices[d].context) release_device(p, d);
   (void)cuda->cudaGetLastError();

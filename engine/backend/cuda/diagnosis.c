@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/backend/cuda/completion.h"
+#include "engine/backend/cuda/waits.h"
 
 hd_status hd_cuda_open_progress(hd_cuda_player *p, hd_error *err) {
   if (p->capture != HEDDLE_CAPTURE_NONE) return HEDDLE_OK;
@@ -16,12 +17,8 @@ hd_status hd_cuda_open_progress(hd_cuda_player *p, hd_error *err) {
 hd_status hd_cuda_note_progress(hd_cuda_player *p, uint32_t step, bool has_ended, hd_error *err) {
   if (!p->progress_words) return HEDDLE_OK;
   uint32_t d = p->plan->steps.items[step].device;
-  int result = p->cuda->cuStreamWriteValue64(p->devices[d].stream, (uintptr_t)&p->progress_words[d],
-                                             hd_progress_word(p->launched + 1, step, has_ended),
-                                             CU_STREAM_WRITE_VALUE_DEFAULT);
-  // Some virtual GPUs cannot, and then name no node.
-  if (result == CUDA_SUCCESS || result == CUDA_ERROR_NOT_SUPPORTED) return HEDDLE_OK;
-  return hd_cuda_fail(p->cuda, result, "cuStreamWriteValue64", err);
+  return hd_cuda_write_word(p, p->devices[d].stream, &p->progress_words[d],
+                            hd_progress_word(p->launched + 1, step, has_ended), err);
 }
 
 static uint64_t progress_word(const hd_cuda_player *p, uint32_t device) {
@@ -33,9 +30,7 @@ static uint64_t progress_word(const hd_cuda_player *p, uint32_t device) {
 // Other faults, such as a loop that passes its `max`, have named their node already.
 static bool is_poisoned(hd_cuda_player *p) {
   (void)hd_cuda_use(p, p->lead, NULL);
-  cudaError_t result = p->cuda->cudaStreamQuery(p->devices[p->lead].stream);
-  return result && result != cudaErrorNotReady &&
-         hd_cuda_fail(p->cuda, result, "", NULL) == HEDDLE_FAULT;
+  return hd_cuda_check_devices(p, NULL) == HEDDLE_FAULT;
 }
 
 typedef struct {

@@ -96,8 +96,7 @@ hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_step *ready, hd_
     for (size_t at = 0; at < arg_words(&launch->args[arg]); at++, id++) {
       uint64_t word = arg_word(&ready->arguments, arg, at);
       if (word != f->latest[id])
-        HD_CUDA(p->cuda, err, cuStreamWriteValue64, p->devices[device].stream,
-                (uintptr_t)&f->words[id], word, CU_STREAM_WRITE_VALUE_DEFAULT);
+        HD_TRY(hd_cuda_write_word(p, p->devices[device].stream, &f->words[id], word, err));
       f->latest[id] = word;
     }
   }

@@ -5,9 +5,13 @@
 #include "engine/backend/cuda/table.h"
 #include "engine/ir/plan.h"
 
-// Gives the current context access to the memory of GPU `peer`, if it lacks that. Sets *is_full to
-// whether the driver refused because one of the two has too many peers, which is no failure.
-hd_status hd_cuda_enable_peer(const hd_cuda_table *cuda, int peer, bool *is_full, hd_error *err);
+// The fault of a link that might work if other GPUs were not peers already.
+extern const char HD_TOO_MANY_PEERS[];
+
+// Turns on peer access between two GPUs, and tries it both ways. Where it does not work, *fault
+// says why, and access is as it was before. It changes the current context.
+hd_status hd_cuda_open_link(const hd_cuda_table *cuda, int first, int second, const char **fault,
+                            hd_error *err);
 
 // As in hd_backend.
 hd_status hd_cuda_open_links(const hd_plan *plan, const char **faults, hd_error *err);

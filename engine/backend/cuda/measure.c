@@ -4,6 +4,7 @@
 
 #include "engine/backend/cuda/cuda.h"
 #include "engine/backend/cuda/links.h"
+#include "engine/backend/cuda/memory.h"
 #include "engine/base/clock.h"
 
 enum { LARGE_BYTES = 64 << 20, SMALL_BYTES = 256, LARGE_COPIES = 4, SMALL_COPIES = 64, TRIES = 3 };
@@ -14,13 +15,14 @@ typedef struct {
   CUcontext context;
   cudaStream_t stream;
   char *memory;  // A half to send from, and a half to receive in.
+  void *pinned;
 } endpoint;
 
 typedef struct {
   const hd_cuda_table *cuda;
   endpoint endpoints[HD_MAX_DEVICES];
   uint32_t endpoint_count;
-  void *pinned;
+  hd_text *notice;
   hd_error *err;
 } bench;
 
@@ -30,23 +32,23 @@ typedef struct {
   const void *from;
 } route;
 
-static hd_status open_endpoint(bench *b, int ordinal, endpoint *s) {
-  s->ordinal = ordinal;
-  HD_CUDA(b->cuda, b->err, cudaSetDevice, ordinal);
+static hd_status open_endpoint(bench *b, const hd_device *device, endpoint *s) {
+  s->ordinal = device->ordinal;
+  HD_CUDA(b->cuda, b->err, cudaSetDevice, s->ordinal);
   HD_CUDA(b->cuda, b->err, cuCtxGetCurrent, &s->context);
   HD_CUDA(b->cuda, b->err, cudaStreamCreateWithFlags, &s->stream, cudaStreamNonBlocking);
   HD_CUDA(b->cuda, b->err, cudaMalloc, (void **)&s->memory, 2 * (size_t)LARGE_BYTES);
-  return HEDDLE_OK;
+  return hd_cuda_take_pinned(b->cuda, device, LARGE_BYTES, &s->pinned, b->err);
 }
 
 static void close_bench(const bench *b) {
   for (const endpoint *s = b->endpoints; s < b->endpoints + b->endpoint_count; s++)
     if (s->stream && b->cuda->cuCtxSetCurrent(s->context) == CUDA_SUCCESS)
       b->cuda->cudaStreamSynchronize(s->stream);
-  if (b->pinned) b->cuda->cudaFreeHost(b->pinned);
   for (const endpoint *s = b->endpoints; s < b->endpoints + b->endpoint_count; s++) {
     if (!s->stream) continue;
     b->cuda->cuCtxSetCurrent(s->context);
+    if (s->pinned) b->cuda->cudaFreeHost(s->pinned);
     if (s->memory) b->cuda->cudaFree(s->memory);
     b->cuda->cudaStreamDestroy(s->stream);
   }
@@ -92,19 +94,17 @@ static hd_status time_bandwidth(const bench *b, const route ways[2], double *byt
   return HEDDLE_OK;
 }
 
-static hd_status open_way(const bench *b, const endpoint *from, const endpoint *to, bool *is_full) {
-  if (from == to || *is_full) return HEDDLE_OK;
-  HD_CUDA(b->cuda, b->err, cuCtxSetCurrent, from->context);
-  return hd_cuda_enable_peer(b->cuda, to->ordinal, is_full, b->err);
-}
-
 // A pair past the driver's limit of peers keeps its figures: a copy would time the host instead.
-static hd_status measure_link(const bench *b, const endpoint *x, const endpoint *y, hd_link *link) {
+static hd_status measure_link(const bench *b, const endpoint *x, const endpoint *y, hd_link *link,
+                              const char **fault) {
+  const char *cause;
   if (link->medium == HD_LINK_NONE) return HEDDLE_OK;
-  bool is_full = false;
-  HD_TRY(open_way(b, x, y, &is_full));
-  HD_TRY(open_way(b, y, x, &is_full));
-  if (is_full) return HEDDLE_OK;
+  HD_TRY(hd_cuda_open_link(b->cuda, x->ordinal, y->ordinal, &cause, b->err));
+  if (cause && cause != HD_TOO_MANY_PEERS) {
+    *fault = cause;
+    *link = (hd_link){.medium = HD_LINK_NONE};
+  }
+  if (cause) return HEDDLE_OK;
   route ways[] = {{x, y->memory + LARGE_BYTES, x->memory}, {y, x->memory + LARGE_BYTES, y->memory}};
   HD_TRY(time_bandwidth(b, ways, &link->bytes_per_second));
   HD_TRY(time_both_ways(b, ways, SMALL_BYTES, SMALL_COPIES, &link->latency_ns));
@@ -114,23 +114,26 @@ static hd_status measure_link(const bench *b, const endpoint *x, const endpoint 
 
 static hd_status measure_all(bench *b, hd_machine *machine) {
   for (uint32_t d = 0; d < (machine->is_split ? 1 : machine->device_count); d++)
-    HD_TRY(open_endpoint(b, machine->devices[d].ordinal, &b->endpoints[b->endpoint_count++]));
-  HD_CUDA(b->cuda, b->err, cudaHostAlloc, &b->pinned, LARGE_BYTES, cudaHostAllocPortable);
+    HD_TRY(open_endpoint(b, &machine->devices[d], &b->endpoints[b->endpoint_count++]));
   for (uint32_t d = 0; d < machine->device_count; d++) {
     const endpoint *own = &b->endpoints[machine->is_split ? 0 : d];
-    route ways[] = {{own, own->memory, b->pinned}, {own, b->pinned, own->memory}};
+    route ways[] = {{own, own->memory, own->pinned}, {own, own->pinned, own->memory}};
     HD_TRY(time_bandwidth(b, ways, &machine->devices[d].host_bytes_per_second));
     for (uint32_t to = 0; to < d; to++) {
       hd_link *link = hd_machine_link(machine, to, d);
-      HD_TRY(measure_link(b, &b->endpoints[machine->is_split ? 0 : to], own, link));
+      const char *fault = NULL;
+      HD_TRY(measure_link(b, &b->endpoints[machine->is_split ? 0 : to], own, link, &fault));
+      if (fault)
+        hd_text_printf(b->notice, "%sdevices %u and %u have no link: %s",
+                       b->notice->length ? "; " : "", to, d, fault);
       hd_machine_join(machine, to, d, *link);
     }
   }
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_measure(hd_machine *machine, hd_error *err) {
-  bench b = {.err = err};
+hd_status hd_cuda_measure(hd_machine *machine, hd_text *notice, hd_error *err) {
+  bench b = {.notice = notice, .err = err};
   CUcontext callers;
   HD_TRY(hd_cuda_open(&b.cuda, err));
   HD_CUDA(b.cuda, err, cuCtxGetCurrent, &callers);

@@ -25,12 +25,32 @@ typedef struct {
   char bus_id[32];
 } hd_nvml_pci_info;
 
+// nvmlMemory_t
+typedef struct {
+  unsigned long long total, free, used;
+} hd_nvml_memory;
+
+// nvmlFieldValue_t, for a field whose value is an unsigned int.
+typedef struct {
+  unsigned id, scope;
+  long long timestamp, latency_us;
+  int type, result;
+  unsigned value, unused;
+} hd_nvml_field;
+
+// Of the links to a Grace CPU. The scope of the last two is a link, and its speed is in MB/s.
+enum {
+  HD_NVML_FI_DEV_C2C_LINK_COUNT = 170,
+  HD_NVML_FI_DEV_C2C_LINK_GET_STATUS = 171,
+  HD_NVML_FI_DEV_C2C_LINK_GET_MAX_BW = 172
+};
+
 // clang-format off
 #define HD_NVML_CALLS(X)                                                                          \
   X(nvmlDeviceGetHandleByPciBusId_v2) X(nvmlDeviceGetNvLinkState)                                 \
   X(nvmlDeviceGetNvLinkRemotePciInfo_v2) X(nvmlDeviceGetNvLinkRemoteDeviceType)                   \
   X(nvmlDeviceGetTopologyCommonAncestor) X(nvmlDeviceGetMaxPcieLinkGeneration)                    \
-  X(nvmlDeviceGetMaxPcieLinkWidth)
+  X(nvmlDeviceGetCurrPcieLinkWidth) X(nvmlDeviceGetMemoryInfo) X(nvmlDeviceGetFieldValues)
 // clang-format on
 
 // Each returns 0 for success.
@@ -42,7 +62,9 @@ typedef struct {
   int (*nvmlDeviceGetNvLinkRemoteDeviceType)(hd_nvml_device device, unsigned link, int *type);
   int (*nvmlDeviceGetTopologyCommonAncestor)(hd_nvml_device a, hd_nvml_device b, int *level);
   int (*nvmlDeviceGetMaxPcieLinkGeneration)(hd_nvml_device device, unsigned *generation);
-  int (*nvmlDeviceGetMaxPcieLinkWidth)(hd_nvml_device device, unsigned *lanes);
+  int (*nvmlDeviceGetCurrPcieLinkWidth)(hd_nvml_device device, unsigned *lanes);
+  int (*nvmlDeviceGetMemoryInfo)(hd_nvml_device device, hd_nvml_memory *memory);
+  int (*nvmlDeviceGetFieldValues)(hd_nvml_device device, int count, hd_nvml_field *fields);
 } hd_nvml_table;
 
 // What discovery learns from besides CUDA.

@@ -39,3 +39,19 @@ hd_status hd_cuda_tie(hd_cuda_player *p, uint32_t from, uint32_t to, hd_error *e
   HD_TRY(hd_cuda_use(p, to, err));
   return hd_cuda_wait_event(p, p->devices[to].stream, first->tie, err);
 }
+
+// Some drivers and virtual GPUs have no memory operations on streams.
+hd_status hd_cuda_write_word(const hd_cuda_player *p, cudaStream_t stream, uint64_t *word,
+                             uint64_t value, hd_error *err) {
+  const hd_cuda_table *cuda = p->cuda;
+  CUresult result = cuda->cuStreamWriteValue64
+                        ? cuda->cuStreamWriteValue64(stream, (uintptr_t)word, value,
+                                                     CU_STREAM_WRITE_VALUE_DEFAULT)
+                        : CUDA_ERROR_NOT_SUPPORTED;
+  if (result == CUDA_SUCCESS) return HEDDLE_OK;
+  if (result != CUDA_ERROR_NOT_SUPPORTED)
+    return hd_cuda_fail(cuda, result, "cuStreamWriteValue64", err);
+  HD_CUDA(cuda, err, cuMemsetD32Async, (uintptr_t)word, (uint32_t)value, 1, stream);
+  HD_CUDA(cuda, err, cuMemsetD32Async, (uintptr_t)word + 4, (uint32_t)(value >> 32), 1, stream);
+  return HEDDLE_OK;
+}

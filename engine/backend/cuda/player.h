@@ -1,10 +1,10 @@
 // A plan on its GPUs: the state that the files of this folder share, and the handling of contexts.
 //
 //   Finding the machine  probe, interconnect, nvml, split, measure
-//   Making a player      lifetime, links, devices, steps, arg_tables, capture, conditionals
+//   Making a player      lifetime, links, trial, devices, steps, arg_tables, capture, conditionals
 //   The kinds of step    kernels, admit, variables, copies, calls, gemm, fft, libraries, external,
 //                        callback, host_functions
-//   A replay             replay, callers_stream, choices, bound_copies, completion
+//   A replay             replay, callers_stream, choices, bound_copies, completion, waits
 //   Reporting            diagnosis, tracing
 //
 // cuda.c has the entry points, memory.c looks at the caller's memory, and table.h lists the calls.
@@ -81,9 +81,9 @@ typedef struct {
   hd_cuda_device devices[HD_MAX_DEVICES];
   uint32_t open_devices;  // A bit for each that has a context. There is always one.
   uint32_t lead;          // The first of those. A graph over all of them is launched there.
-  char *pinned_pool, *managed_pool;
-  cudaEvent_t *events;  // The plan's. NULL where one graph holds all devices.
-  CUcontext current;    // While one of our calls runs.
+  char *host_pools[HD_POOL_COUNT - HD_HOST];  // The layout's, from HD_HOST on.
+  cudaEvent_t *events;                        // The plan's. NULL where one graph holds all devices.
+  CUcontext current;                          // While one of our calls runs.
   CUcontext callers_at_create;
   CUcontext primary;          // Of the first device's GPU: where the caller's streams are.
   cudaEvent_t callers_event;  // Recorded on the caller's stream, for a replay to follow.
@@ -162,6 +162,11 @@ static inline hd_status hd_cuda_wait_event(const hd_cuda_player *p, cudaStream_t
   HD_CUDA(p->cuda, err, cudaStreamWaitEvent, stream, event, cudaEventWaitDefault);
   return HEDDLE_OK;
 }
+
+// Stores a word in device or pinned memory, in the order of the current context's stream. It need
+// not be stored at once as a whole.
+hd_status hd_cuda_write_word(const hd_cuda_player *p, cudaStream_t stream, uint64_t *word,
+                             uint64_t value, hd_error *err);
 
 // Makes the stream of `to` wait for that of `from`, which also draws it into that one's capture. If
 // they differ, `to` is then current.

@@ -59,6 +59,39 @@ static hd_status check_age(const prober *p, const struct cudaDeviceProp *propert
                  ordinal, properties->name, properties->major, properties->minor);
 }
 
+static hd_status ask_cuda_for_free(const prober *p, int ordinal, size_t *free_bytes) {
+  size_t total;
+  HD_CUDA(p->cuda, p->err, cudaSetDevice, ordinal);
+  HD_CUDA(p->cuda, p->err, cudaMemGetInfo, free_bytes, &total);
+  return HEDDLE_OK;
+}
+
+// NVML needs no context, which would take time and memory on every GPU. But it may describe the
+// whole of a GPU of which CUDA has a share, as under MIG. A GPU that uses the host's memory counts
+// the page cache as taken, so there all counts as free. The reserve is for the context, the code
+// and the graphs.
+static hd_status find_room(const prober *p, const struct cudaDeviceProp *properties,
+                           hd_nvml_device handle, hd_device *device) {
+  static const uint64_t MOST_RESERVED = UINT64_C(1) << 30;
+  uint64_t total = device->memory_bytes;
+  size_t free_bytes = total;
+  hd_nvml_memory told;
+  if (handle && !p->system->nvml->nvmlDeviceGetMemoryInfo(handle, &told) &&
+      told.total < total + total / 4) {
+    free_bytes = told.free;
+  } else if (!properties->integrated) {
+    CUcontext callers;
+    HD_CUDA(p->cuda, p->err, cuCtxGetCurrent, &callers);
+    hd_status status = ask_cuda_for_free(p, device->ordinal, &free_bytes);
+    (void)p->cuda->cuCtxSetCurrent(callers);
+    if (status == HEDDLE_NO_MEMORY) free_bytes = 0;  // Not even for a context.
+    if (status != HEDDLE_NO_MEMORY) HD_TRY(status);
+  }
+  uint64_t reserve = HD_MIN(MOST_RESERVED, total / 16);
+  device->room_bytes = free_bytes > reserve ? HD_MIN(free_bytes, total) - reserve : 1;
+  return HEDDLE_OK;
+}
+
 static hd_status describe(const prober *p, int ordinal, hd_interconnect *interconnect,
                           hd_device *out) {
   struct cudaDeviceProp properties;
@@ -66,14 +99,16 @@ static hd_status describe(const prober *p, int ordinal, hd_interconnect *interco
   HD_CUDA(p->cuda, p->err, cudaGetDeviceProperties, &properties, ordinal);
   HD_TRY(check_age(p, &properties, ordinal));
   HD_TRY(find_bus_id(p, ordinal, &id));
-  *interconnect = hd_interconnect_find(p->system, id.text);
+  uint32_t arch = (uint32_t)(10 * properties.major + properties.minor);
+  *interconnect = hd_interconnect_find(p->system, id.text, arch);
   *out = (hd_device){.name = hd_strdup(p->arena, properties.name),
                      .memory_bytes = properties.totalGlobalMem,
                      .sm_count = (uint32_t)properties.multiProcessorCount,
-                     .arch = (uint32_t)(10 * properties.major + properties.minor),
+                     .arch = arch,
                      .ordinal = ordinal,
                      .numa = interconnect->numa,
-                     .host_bytes_per_second = 25e9 * interconnect->pcie_scale};
+                     .host_bytes_per_second = interconnect->host_bytes_per_second};
+  HD_TRY(find_room(p, &properties, interconnect->handle, out));
   return find_speed(p, &properties, ordinal, &out->speed);
 }
 

@@ -27,6 +27,9 @@ static void find_driver_calls(void) {
   starter = 1 + hd_fork_count();
 #define DRIVER_CALL(name) &&find_driver_call(#name, &table.name)
   has_driver_calls = true HD_DRIVER_CALLS(DRIVER_CALL);
+#define OPTIONAL_CALL(name) \
+  if (!find_driver_call(#name, &table.name)) table.name = NULL;
+  HD_OPTIONAL_CALLS(OPTIONAL_CALL)
 }
 
 hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err) {
@@ -57,8 +60,7 @@ hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err) {
   return HD_FAIL(err, HEDDLE_DEVICE, HD_NOWHERE, "the CUDA driver lacks calls that Heddle needs");
 }
 
-// These leave the context unusable.
-static bool is_fault(int result) {
+bool hd_cuda_is_fault(int result) {
   switch (result) {
     case cudaErrorECCUncorrectable:
     case cudaErrorNvlinkUncorrectable:
@@ -83,7 +85,7 @@ hd_status hd_cuda_fail(const hd_cuda_table *cuda, int result, const char *call, 
   // Otherwise the program that embeds us would find our error when it next asks for its own.
   (void)cuda->cudaGetLastError();
   const char *cause = cuda->cudaGetErrorString((cudaError_t)result);
-  if (is_fault(result))
+  if (hd_cuda_is_fault(result))
     return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE, "work on the GPU failed: %s", cause);
   return HD_FAIL(err, result == cudaErrorMemoryAllocation ? HEDDLE_NO_MEMORY : HEDDLE_DEVICE,
                  HD_NOWHERE, "%s failed: %s", call, cause);

@@ -11,6 +11,7 @@
 // clang-format off
 #define HD_RUNTIME_CALLS(X)                                                                        \
   X(cudaDeviceCanAccessPeer) X(cudaDeviceEnablePeerAccess) X(cudaDeviceGetAttribute)               \
+  X(cudaDeviceDisablePeerAccess) X(cudaMemGetInfo)                                                 \
   X(cudaDeviceGetPCIBusId) X(cudaDeviceGetStreamPriorityRange) X(cudaDriverGetVersion)             \
   X(cudaEventCreateWithFlags) X(cudaEventDestroy) X(cudaEventQuery) X(cudaEventRecordWithFlags)    \
   X(cudaEventSynchronize) X(cudaFree) X(cudaFreeHost) X(cudaFuncGetAttributes)                     \
@@ -34,13 +35,17 @@
   X(cuCtxFromGreenCtx) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuDevResourceGenerateDesc)          \
   X(cuDevSmResourceSplitByCount) X(cuDeviceGetDevResource) X(cuGreenCtxCreate)                     \
   X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate) X(cuKernelGetParamInfo) X(cuPointerGetAttributes) \
-  X(cuStreamWriteValue64)
+  X(cuMemsetD32Async)
+
+// NULL where the driver lacks them.
+#define HD_OPTIONAL_CALLS(X) X(cuStreamWriteValue64)
 // clang-format on
 
 typedef struct {
 #define HD_CUDA_FIELD(name) __typeof__(name) *name;  // NOLINT(bugprone-macro-parentheses)
   HD_RUNTIME_CALLS(HD_CUDA_FIELD)
   HD_DRIVER_CALLS(HD_CUDA_FIELD)
+  HD_OPTIONAL_CALLS(HD_CUDA_FIELD)
 #undef HD_CUDA_FIELD
 } hd_cuda_table;
 
@@ -50,6 +55,9 @@ void hd_cuda_substitute(const hd_cuda_table *replacement);
 
 // Starts the driver, the first time. Fails as hd_cuda_probe does.
 hd_status hd_cuda_open(const hd_cuda_table **out, hd_error *err);
+
+// Whether a result is of the kind that leaves the context unusable.
+bool hd_cuda_is_fault(int result);
 
 // For a result other than success. The driver's codes are the runtime's where both have one.
 hd_status hd_cuda_fail(const hd_cuda_table *cuda, int result, const char *call, hd_error *err);

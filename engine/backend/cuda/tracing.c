@@ -137,8 +137,7 @@ hd_status hd_cuda_stamp_replay(hd_cuda_player *p, uint64_t replay, hd_error *err
   HD_FOR_BITS (d, p->open_devices) {
     HD_TRY(hd_cuda_tie(p, hd_cuda_launcher(p, d), d, err));
     HD_TRY(hd_cuda_use(p, d, err));
-    HD_CUDA(p->cuda, err, cuStreamWriteValue64, p->devices[d].stream,
-            (uintptr_t)p->stamper->words[d], replay, CU_STREAM_WRITE_VALUE_DEFAULT);
+    HD_TRY(hd_cuda_write_word(p, p->devices[d].stream, p->stamper->words[d], replay, err));
     HD_TRY(hd_cuda_tie(p, d, hd_cuda_launcher(p, d), err));
   }
   return HEDDLE_OK;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "engine/ir/barring.h"
 #include "engine/ir/code.h"
 #include "engine/ir/signature.h"
 #include "engine/passes/stages.h"
@@ -95,8 +96,11 @@ static hd_status line_up(hd_program *program, uint32_t module, const char *globa
                          hd_error *err) {
   hd_task *tasks = program->tasks.items;
   const hd_task *pinned = NULL;
+  uint32_t barred = 0;
   for (const hd_task *task = tasks; task < tasks + program->tasks.count; task++) {
-    if (!is_in_module(program, task, module) || task->device == HD_NONE) continue;
+    if (!is_in_module(program, task, module)) continue;
+    barred |= task->barred;
+    if (task->device == HD_NONE) continue;
     if (pinned && pinned->device != task->device)
       return HD_INVALID(err, task->pos,
                         "nodes '%s' and '%s' share the global variable '%s', so they cannot be on "
@@ -105,6 +109,12 @@ static hd_status line_up(hd_program *program, uint32_t module, const char *globa
     pinned = task;
   }
   uint32_t device = pinned ? pinned->device : 0;
+  while (!pinned && barred >> device & 1) device++;  // Each task's devices include the newest.
+  if (barred >> device & 1)
+    return HD_INVALID(
+        err, pinned->pos,
+        "node '%s' shares the global variable '%s' with one that device %u cannot run",
+        pinned->name, global, device);
   for (uint32_t t = 0, previous = HD_NONE; t < program->tasks.count; t++) {
     if (!is_in_module(program, &tasks[t], module)) continue;
     if (tasks[t].device == HD_NONE) tasks[t].shared_global = global;
@@ -123,8 +133,21 @@ static hd_program *editable_copy(const hd_program *program, hd_arena *arena) {
   return copy;
 }
 
-hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts, hd_arena *arena,
-                           const hd_program **out, hd_error *err) {
+static hd_status bar_devices(const hd_program *program, const hd_facts *facts,
+                             const hd_machine *machine, hd_task *task, hd_error *err) {
+  task->barred = hd_barred_devices(program, task, facts, machine);
+  if (task->device == HD_NONE || !(task->barred >> task->device & 1)) return HEDDLE_OK;
+  uint32_t arch = machine->devices[task->device].arch;
+  const hd_missing_image *missing =
+      hd_find_missing(&facts->modules[program->kernels.items[task->launch->kernel].module], arch);
+  return HD_INVALID(err, task->pos, "node '%s' is pinned to device %u, which is sm_%u, but %s",
+                    task->name, task->device, arch,
+                    missing ? missing->cause : "it uses clusters, which need sm_90");
+}
+
+hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts,
+                           const hd_machine *machine, hd_arena *arena, const hd_program **out,
+                           hd_error *err) {
   *out = program;
   for (uint32_t k = 0; k < program->kernels.count; k++) {
     const hd_kernel *kernel = &program->kernels.items[k];
@@ -138,6 +161,11 @@ hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts, hd_
     if (task->launch) HD_TRY(check_launch(program, task, facts, err));
   }
   hd_program *copy = NULL;
+  for (uint32_t t = 0; t < program->tasks.count; t++) {
+    if (!hd_barred_devices(program, &program->tasks.items[t], facts, machine)) continue;
+    if (!copy) *out = copy = editable_copy(program, arena);
+    HD_TRY(bar_devices(program, facts, machine, &copy->tasks.items[t], err));
+  }
   for (uint32_t m = 0; m < program->modules.count; m++) {
     if (!facts->modules[m].mutable_global) continue;
     if (!copy) *out = copy = editable_copy(program, arena);

@@ -61,10 +61,14 @@ hd_path hd_path_between(const hd_paths *paths, uint32_t from, uint32_t to, uint6
   const hd_machine *machine = paths->machine;
   if (from == to) return (hd_path){.via = HD_NONE};
   if (from >= HD_HOST || to >= HD_HOST) return host_hop(machine, HD_MIN(from, to), bytes);
-  // A pair that has a link never goes through the host: a machine file need not give that speed.
   const hd_link *link = hd_machine_link(machine, from, to);
   hd_path best = link->medium == HD_LINK_NONE ? hd_path_through_host(paths, from, to, bytes)
                                               : one_hop(link, bytes);
+  // Only such a link competes with the host's memory; a machine file need not give that speed.
+  if (hd_link_crosses_host_bridge(link)) {
+    hd_path staged = hd_path_through_host(paths, from, to, bytes);
+    if (staged.total_ns < best.total_ns) best = staged;
+  }
   uint32_t via = paths->relays[from * machine->device_count + to];
   if (via == HD_NONE) return best;
   hd_path relayed = two_hops(via, one_hop(hd_machine_link(machine, from, via), bytes),

@@ -10,11 +10,20 @@ static uint64_t needed_bytes(const hd_plan *plan, uint32_t device) {
   uint64_t bytes = 0;
   for (uint32_t d = 0; d < plan->machine.device_count; d++)
     if (shares_memory(&plan->machine, device, d)) bytes += plan->pool_bytes[d];
+  // What the caller binds in place is no longer among a GPU's free memory.
+  for (uint32_t i = 0; plan->machine.devices[device].room_bytes && i < plan->allocations.count;
+       i++) {
+    const hd_allocation *allocation = &plan->allocations.items[i];
+    const hd_buffer *buffer = &plan->program->buffers.items[allocation->buffer];
+    if (buffer->is_callers && allocation->device == buffer->home &&
+        shares_memory(&plan->machine, device, allocation->device))
+      bytes -= allocation->bytes;
+  }
   return bytes;
 }
 
 static double share_of(const hd_plan *plan, uint32_t device) {
-  uint64_t memory_bytes = plan->machine.devices[device].memory_bytes;
+  uint64_t memory_bytes = hd_device_room(&plan->machine.devices[device]);
   return memory_bytes ? (double)needed_bytes(plan, device) / (double)memory_bytes : 0;
 }
 
@@ -51,10 +60,11 @@ hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   }
   return HD_INVALID(
       err, pos,
-      "the graph does not fit: %s needs %s and has %s; its largest buffers there are %s\n"
+      "the graph does not fit: %s needs %s and has %s%s; its largest buffers there are %s\n"
       "A device holds whole rows along a buffer's first axis. Temps share memory only where "
       "their uses are ordered, by data or by 'after', and no other device sends to them.",
       plan->machine.is_split ? "the GPU" : hd_place_name(device, arena),
       hd_format_bytes(needed_bytes(plan, device), arena),
-      hd_format_bytes(plan->machine.devices[device].memory_bytes, arena), list.chars);
+      hd_format_bytes(hd_device_room(&plan->machine.devices[device]), arena),
+      plan->machine.devices[device].room_bytes ? " free" : "", list.chars);
 }

@@ -27,7 +27,7 @@ static uint64_t missing_bytes(hd_footprint *footprint, const hd_view *view, uint
 }
 
 double hd_footprint_excess(hd_footprint *footprint, const hd_task *task, uint32_t device) {
-  uint64_t memory_bytes = footprint->machine->devices[device].memory_bytes, more = 0;
+  uint64_t memory_bytes = hd_device_room(&footprint->machine->devices[device]), more = 0;
   for (uint32_t i = 0; i < task->access_count; i++)
     more += missing_bytes(footprint, &task->accesses[i].view, device);
   if (!memory_bytes || !more) return 0;

@@ -67,7 +67,7 @@ static uint32_t *in_bands(const hd_problem *problem, bool by_memory, hd_arena *a
   for (uint32_t d = 0; d < machine->device_count; d++)
     by_memory &= machine->devices[d].memory_bytes > 0;
   for (uint32_t d = 0; d < machine->device_count; d++) {
-    total += by_memory ? (double)machine->devices[d].memory_bytes : machine->devices[d].speed;
+    total += by_memory ? (double)hd_device_room(&machine->devices[d]) : machine->devices[d].speed;
     ends[d] = total;
   }
   uint32_t *devices = pins_or(problem, HD_NONE, arena);

@@ -38,6 +38,11 @@ static inline uint32_t hd_problem_pin(const hd_problem *problem, uint32_t vertex
                                              : HD_NONE;
 }
 
+static inline bool hd_problem_allows(const hd_problem *problem, uint32_t vertex, uint32_t device) {
+  return !hd_problem_is_task(problem, vertex) ||
+         !(problem->program->tasks.items[vertex].barred >> device & 1);
+}
+
 // How often the edge is crossed in a replay.
 double hd_problem_edge_rounds(const hd_problem *problem, const hd_edge *edge);
 

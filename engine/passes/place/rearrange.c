@@ -53,8 +53,10 @@ static double total_ns(const board *b, const uint32_t *seats) {
 static void exchange(const board *b, uint32_t *seats, uint32_t i, uint32_t j) {
   const hd_device *one = &b->problem->paths->machine->devices[i],
                   *other = &b->problem->paths->machine->devices[j];
+  uint64_t room = hd_device_room(one), other_room = hd_device_room(other);
   if (b->is_fixed[i] || b->is_fixed[j] || one->speed != other->speed ||
-      one->memory_bytes != other->memory_bytes)
+      one->memory_bytes != other->memory_bytes ||
+      HD_MAX(room, other_room) - HD_MIN(room, other_room) > one->memory_bytes / 32)
     return;
   uint32_t seat = seats[i];
   seats[i] = seats[j];

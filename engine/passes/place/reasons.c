@@ -37,6 +37,7 @@ static const char *reason(const hd_problem *problem, hd_origin origin, const hd_
   if (task->shared_global)
     return hd_format(arena, "with the other users of the global '%s'", task->shared_global);
   if (task->device != HD_NONE) return "pinned";
+  if (task->barred) return "only some of the devices can run its kernel";
   if (origin == HD_FROM_ONE_DEVICE) return "spreading the graph would gain nothing";
   if (origin == HD_FROM_MEMORY) return "the fastest placement does not fit in memory";
   if (origin == HD_FROM_BANDS && task->band_position >= 0) return "its band of the split or loop";

@@ -133,10 +133,15 @@ static bid make_bid(const scheduler *s, uint32_t vertex, uint32_t device) {
   return made;
 }
 
+// A vertex that was given a device which cannot run it is free to go to any that can.
 static bid best_bid(const scheduler *s, uint32_t vertex) {
-  if (s->devices[vertex] != HD_NONE) return make_bid(s, vertex, s->devices[vertex]);
-  bid best = make_bid(s, vertex, 0);
-  for (uint32_t d = 1; d < s->problem->program->device_count; d++) {
+  uint32_t given = s->devices[vertex], first = 0;
+  if (given != HD_NONE && hd_problem_allows(s->problem, vertex, given))
+    return make_bid(s, vertex, given);
+  while (!hd_problem_allows(s->problem, vertex, first)) first++;
+  bid best = make_bid(s, vertex, first);
+  for (uint32_t d = first + 1; d < s->problem->program->device_count; d++) {
+    if (!hd_problem_allows(s->problem, vertex, d)) continue;
     bid next = make_bid(s, vertex, d);
     if (next.excess == best.excess ? next.score_ns < best.score_ns : next.excess < best.excess)
       best = next;
