@@ -45,7 +45,7 @@ bool hd_copy_attributes(const char *old, const struct stat *info, int fd) {
   room *r = malloc(sizeof *r);
   bool is_copied = r && copy_extended(old, fd, r);
   free(r);
-  mode_t mode = info->st_mode & ACCESSPERMS;
+  mode_t mode = info->st_mode & ALLPERMS & ~(mode_t)S_ISUID;
   return is_copied && fstat(fd, &own) == 0 &&
-         ((own.st_mode & ACCESSPERMS) == mode || fchmod(fd, mode) == 0);
+         ((own.st_mode & ALLPERMS) == mode || fchmod(fd, mode) == 0);
 }

@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "engine/base/path.h"
 #include "engine/base/text.h"
 #include "engine/load/array_text.h"
 
@@ -185,6 +186,11 @@ hd_status hd_array_format_of(const char *path, hd_bytes first, hd_array_use use,
                              hd_array_format *out, hd_error *err) {
   first.size = HD_MIN(first.size, HD_ARRAY_FORMAT_BYTES);
   bool is_npy = has_ending(path, NUMPY.endings);
+  hd_path_end end;
+  if (use == HD_ARRAY_WRITE && !hd_path_follow(path, &end) && !end.is_descriptor) {
+    HD_TRY(check_name(end.path, use, pos, err));
+    is_npy |= has_ending(end.path, NUMPY.endings);
+  }
   *out = is_npy ? HD_ARRAY_NPY : HD_ARRAY_RAW;
   if (starts_as(first, &NUMPY))
     return is_npy ? HEDDLE_OK

@@ -21,7 +21,8 @@ enum { HD_ARRAY_FORMAT_BYTES = HEDDLE_FORMAT_BYTES };
 
 // Fails at `pos` for any other format, with a message that names it and says what to do. Endings
 // compare without case. `first` is as much of the file's start as is at hand: with none the name
-// decides alone, and with few bytes fewer formats are known. No file is opened.
+// decides alone, and with few bytes fewer formats are known. No file is opened. For a link that is
+// written through, the name of its target counts too.
 hd_status hd_array_format_of(const char *path, hd_bytes first, hd_array_use use, hd_pos pos,
                              hd_array_format *out, hd_error *err);
 

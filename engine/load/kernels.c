@@ -160,6 +160,20 @@ static const hd_expr *argument_expr(const hd_graph_reader *r, const hd_kernel_de
   return expr && expr->uses & HD_USES_PARAM && !uses_define(r, kernel, expr) ? expr : NULL;
 }
 
+// An argument that is not all ours, such as `B * sizeof(float)`, has just its params evaluated.
+static void add_argument(hd_graph_reader *r, hd_kernel_decl *kernel, const char *text) {
+  const hd_expr *whole = argument_expr(r, kernel, text);
+  if (whole) HD_PUSH(r->arena, kernel->entry, (hd_entry_part){text, whole});
+  for (const char *at = text, *end; !whole && *at; at = end) {
+    for (end = at + 1; hd_is_name_char(*at) && hd_is_name_char(*end);) end++;
+    const char *word = hd_strndup(r->arena, at, (size_t)(end - at));
+    bool is_free =
+        hd_is_name(word) && *end != ':' && *end != '<' && (at == text || !strchr(":.", at[-1]));
+    HD_PUSH(r->arena, kernel->entry,
+            (hd_entry_part){word, is_free ? argument_expr(r, kernel, word) : NULL});
+  }
+}
+
 static hd_status read_entry(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel_decl *kernel) {
   const char *entry;
   HD_TRY(hd_field_text(mapping, "entry", r->scratch, &entry, r->err));
@@ -169,8 +183,10 @@ static hd_status read_entry(hd_graph_reader *r, const hd_yaml *mapping, hd_kerne
     size_t length = HD_MAX(argument_length(at), 1);
     const char *text = hd_strndup(r->arena, at, length);
     bool is_argument = at > entry && at[-1] != '>' && (at[length] == ',' || at[length] == '>');
-    HD_PUSH(r->arena, kernel->entry,
-            (hd_entry_part){text, is_argument ? argument_expr(r, kernel, text) : NULL});
+    if (is_argument)
+      add_argument(r, kernel, text);
+    else
+      HD_PUSH(r->arena, kernel->entry, (hd_entry_part){text, NULL});
     at += length;
   }
   return HEDDLE_OK;

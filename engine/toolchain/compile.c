@@ -8,6 +8,7 @@
 
 #include "engine/toolchain/cache.h"
 #include "engine/toolchain/directives.h"
+#include "engine/toolchain/headers.h"
 #include "engine/toolchain/nvcc.h"
 #include "engine/toolchain/nvrtc.h"
 
@@ -69,15 +70,19 @@ static void keep_nvrtcs(const request *r, const char *entry) {
     hd_cache_store(entry, r->out, r->start, r->scratch);
 }
 
-// For a source that NVRTC has taken. One that nvcc refuses was written for NVRTC.
+// For a source that NVRTC has taken. One whose text or options nvcc refuses was written for NVRTC.
+// Any other failure, as for want of a host compiler, may pass, and so nothing is cached.
 static void prefer_nvcc(const request *r) {
   hd_compiled compiled;
   if (hd_nvcc_compile(r->nvcc, r->job, r->arena, &compiled, r->err) == HEDDLE_OK) {
     *r->out = compiled;
     hd_cache_store(r->nvcc_entry, r->out, r->start, r->scratch);
-  } else {
-    keep_nvrtcs(r, r->nvcc_entry);
+    return;
   }
+  const char *log = hd_error_message(r->err);
+  bool is_refused =
+      strstr(log, "): error") || strstr(log, "#error") || strstr(log, "Unknown option");
+  keep_nvrtcs(r, is_refused ? r->nvcc_entry : NULL);
 }
 
 static void find_nvcc(request *r) {
@@ -97,8 +102,8 @@ static hd_status compile(request *r) {
   r->nvrtc_entry = hd_cache_path(job, &r->includes, r->nvrtc_identity, r->scratch);
   if (job->is_users) find_nvcc(r);
   bool prefers_nvcc =
-      r->nvcc &&
-      (r->includes.may_miss || hd_tests_unknown_macro(r->includes.texts, job->options, r->scratch));
+      r->nvcc && (r->includes.may_miss || hd_calls_unlike_function(r->includes.texts) ||
+                  hd_tests_unknown_macro(r->includes.texts, job->options, r->scratch));
   if ((!prefers_nvcc && hd_cache_load(r->nvrtc_entry, r->scratch, r->arena, r->out)) ||
       hd_cache_load(r->nvcc_entry, r->scratch, r->arena, r->out))
     return HEDDLE_OK;

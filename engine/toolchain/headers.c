@@ -61,3 +61,14 @@ bool hd_is_macro_as_in_nvcc(const char *name) {
          defines(hd_stdint_text, name) || defines(hd_limits_text, name) ||
          defines(hd_float_text, name);
 }
+
+bool hd_calls_unlike_function(hd_strings texts) {
+  static const char *const NAMES[] = {"pow", "isnan", "isinf", "isfinite", "signbit"};
+  for (uint32_t t = 0; t < texts.count; t++)
+    for (size_t n = 0; n < HD_COUNT(NAMES); n++)
+      for (const char *at = texts.items[t]; (at = strstr(at, NAMES[n])); at++)
+        if ((at == texts.items[t] || !hd_is_name_char(at[-1])) &&
+            !hd_is_name_char(at[strlen(NAMES[n])]))
+          return true;
+  return false;
+}

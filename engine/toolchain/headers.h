@@ -4,7 +4,7 @@
 #ifndef HD_TOOLCHAIN_HEADERS_H
 #define HD_TOOLCHAIN_HEADERS_H
 
-#include <stdbool.h>
+#include "engine/base/text.h"
 
 typedef struct {
   const char *name, *text;
@@ -19,5 +19,9 @@ extern const hd_header HD_HEADERS[HD_HEADER_COUNT];
 
 // Whether a macro is known to be the same with these headers as with nvcc, defined or not.
 bool hd_is_macro_as_in_nvcc(const char *name);
+
+// Whether these sources name a function to which NVRTC gives another type than nvcc does, and which
+// no header can correct: pow(float, int) is a float there, and isnan an int.
+bool hd_calls_unlike_function(hd_strings texts);
 
 #endif

@@ -91,7 +91,7 @@ static void guess_from(scanner *s, const char *folder, const char *at) {
 
 // The name in `#include MACRO` is nearly always written out in some macro's value.
 static void guess_computed(scanner *s, const char *folder) {
-  s->found.may_miss = true;
+  s->found.may_miss = s->found.has_computed = true;
   for (uint32_t i = 0; i < s->values.count; i++) guess_from(s, folder, s->values.items[i]);
   for (uint32_t i = 0; i < s->computed.count; i++)
     guess_from(s, s->computed.items[i].folder, s->computed.items[i].text);

@@ -15,15 +15,21 @@ static const char *next_token(const char *at) {
   return at;
 }
 
-// Adds each name that is followed by `=` or `{`, with nothing but bounds between, from `at` to the
-// end of the declaration. Returns that end.
+// Notes of each name, from `at` to the end of the declaration, whether it has had a value each time
+// that it was declared. Returns that end.
 static const char *read_declaration(const char *at, hd_table *names, hd_arena *arena) {
   const char *name = NULL;
-  for (int depth = 0; *at && (depth > 0 || *at != ';'); at = next_token(at)) {
-    if (!depth && name && (*at == '=' || *at == '{'))
-      *hd_table_name_slot(names, hd_strndup(arena, name, (size_t)(next_token(name) - name)),
-                          arena) = 0;
-    if (!depth && hd_is_name_start(*at)) name = at;
+  bool is_in_value = false;
+  for (int depth = 0; *at; at = next_token(at)) {
+    if (!depth && name && strchr("={,;", *at)) {
+      uint32_t *has_value = hd_table_name_slot(
+          names, hd_strndup(arena, name, (size_t)(next_token(name) - name)), arena);
+      *has_value = *has_value && strchr("={", *at);
+      name = NULL;
+    }
+    if (depth <= 0 && *at == ';') break;
+    if (!depth && strchr("={,", *at)) is_in_value = *at != ',';
+    if (!depth && !is_in_value && hd_is_name_start(*at)) name = at;
     depth += (strchr("([{", *at) != NULL) - (strchr(")]}", *at) != NULL);
   }
   return at;
@@ -49,7 +55,7 @@ void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_fa
     const char *scope_end = strrchr(first[v].name, ':');
     const char *name = scope_end ? scope_end + 1 : first[v].name;
     name = hd_strndup(scratch, name, strcspn(name, "<"));
-    first[v].has_initial_value |= hd_table_get_name(&names, name) != HD_NONE;
+    first[v].has_initial_value |= hd_table_get_name(&names, name) == 1;
   }
   hd_arena_clear(scratch);
 }

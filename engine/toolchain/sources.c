@@ -1,5 +1,6 @@
 #include "engine/toolchain/sources.h"
 
+#include <glob.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -27,6 +28,19 @@ hd_status hd_module_source(const hd_module *module, hd_arena *arena, const char 
   return HEDDLE_OK;
 }
 
+static void free_names(void *found) { globfree(found); }
+
+// Macros can paste any name together.
+static void add_every_header(const char *folder, hd_arena *arena, hd_strings *paths) {
+  hd_text pattern = hd_text_new(arena);
+  for (const char *c = folder; *c; c++) hd_text_printf(&pattern, *c == '/' ? "%c" : "\\%c", *c);
+  hd_text_printf(&pattern, "%s{,*/}*.{h,hh,hpp,hxx,cuh,inc,inl,def}", *folder ? "/" : "");
+  glob_t *found = HD_NEW(arena, glob_t);
+  hd_arena_defer(arena, free_names, found);
+  if (glob(pattern.chars, GLOB_BRACE, NULL, found) == GLOB_NOSPACE) hd_arena_exhausted(arena);
+  for (size_t i = 0; i < found->gl_pathc; i++) HD_PUSH(arena, *paths, found->gl_pathv[i]);
+}
+
 hd_includes hd_module_includes(const hd_module *module, hd_arena *arena) {
   hd_compile_job job = {.path = module->path, .options = module->options};
   if (module->kind != HD_CODE_CUDA ||
@@ -36,7 +50,10 @@ hd_includes hd_module_includes(const hd_module *module, hd_arena *arena) {
   HD_PUSH(arena, folders, hd_path_folder(module->path, arena));
   for (uint32_t i = 0; i < module->include.count; i++)
     HD_PUSH(arena, folders, module->include.items[i]);
-  return hd_find_includes(&job, folders, arena);
+  hd_includes found = hd_find_includes(&job, folders, arena);
+  for (uint32_t i = 0; found.has_computed && i < folders.count; i++)
+    add_every_header(folders.items[i], arena, &found.paths);
+  return found;
 }
 
 // "" where there is no such file.

@@ -1,5 +1,5 @@
 // Source is compiled once for each compute capability in the machine; a compiled file is only read.
-// The facts come from the first image, and are taken to hold for the others.
+// The kernels' signatures come from the first image, and are taken to hold for the others.
 #include "engine/toolchain/toolchain.h"
 
 #include <stdlib.h>
@@ -140,6 +140,26 @@ static hd_status compile_image(builder *b, const char *source, uint32_t arch, hd
   return status == HEDDLE_INVALID ? explain_failure(b, job) : status;
 }
 
+// Under `#if __CUDA_ARCH__`, the code for another GPU may use other variables.
+static void add_variables(const builder *b, const char *ptx) {
+  hd_module_facts *all = b->facts, other = {0};
+  hd_inspect_ptx(ptx, b->arena, &other);
+  uint32_t *ids = hd_new_ids(b->arena, other.variables.count);
+  for (uint32_t v = 0; v < other.variables.count; v++) {
+    const hd_variable_facts *own = &other.variables.items[v];
+    if (!hd_find_variable(all, own->name)) HD_PUSH(b->arena, all->variables, *own);
+    ids[v] = (uint32_t)(hd_find_variable(all, own->name) - all->variables.items);
+    all->variables.items[ids[v]].is_mutable |= own->is_mutable;
+  }
+  for (uint32_t e = 0; e < other.entries.count; e++) {
+    const hd_entry_facts *own = &other.entries.items[e];
+    for (uint32_t k = 0; k < all->entries.count; k++)
+      for (uint32_t i = 0;
+           i < own->variables.count && hd_equal(all->entries.items[k].symbol, own->symbol); i++)
+        HD_PUSH(b->arena, all->entries.items[k].variables, ids[own->variables.items[i]]);
+  }
+}
+
 static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
   hd_module_facts *facts = b->facts;
   for (uint32_t i = 0; i < facts->images.count; i++)
@@ -154,6 +174,7 @@ static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
   facts->lacks_headers |= compiled.lacks_headers;
   for (uint32_t i = 0; i < compiled.headers.count; i++)
     HD_PUSH(b->arena, facts->headers, compiled.headers.items[i]);
+  if (facts->images.count) add_variables(b, compiled.ptx.data);
   if (!facts->images.count && !hd_inspect_ptx(compiled.ptx.data, b->arena, facts))
     return HD_INVALID(b->err, b->module->pos,
                       "with these options, the compiler gives no PTX for %s", b->origin);

@@ -161,3 +161,41 @@ def test_a_kernel_that_asks_the_headers_computes_as_with_nvcc(heddle):
         nodes: [{kernel: k, args: [y], grid: 1, block: 1}]
     """)
     assert heddle.compute(graph, {}, ["y"], "--devices=0")[0].tolist() == [12_000_000_000, 1]
+
+
+MIXED = ["atan2", "fdim", "fmax", "fmin", "fmod", "hypot", "nextafter", "remainder"]
+
+
+@pytest.mark.parametrize(
+    ("calls", "needs_nvcc"),
+    [
+        ([f"{f}({args})" for f in MIXED for args in ["1.f, 1", "1u, 1.f", "1.f, 1.f"]], False),
+        (["pow(1.f, 2)", "pow(2, 1.f)"], True),
+        (["isnan(1.f)", "signbit(1.0)"], True),
+    ],
+    ids=["mixed", "pow", "tests"],
+)
+def test_math_functions_have_nvccs_types(heddle, nvcc, calls, needs_nvcc):
+    heddle.env["CUDACXX"] = nvcc if needs_nvcc else "/none"
+    # A failed assertion would send the source to nvcc in any case.
+    fields = "".join(f"char f{i}[sizeof({call})];" for i, call in enumerate(calls))
+    (heddle.folder / "k.cu").write_text(f"struct S {{ {fields} }}; __global__ void k(S) {{}}")
+    graph = heddle.graph("kernels: {k: {file: k.cu, args: [i8 a]}}\nnodes: []")
+    subprocess.run([nvcc, "-ptx", "k.cu"], cwd=heddle.folder, check=True)
+    size = re.search(r"param_0\[(\d+)\]", (heddle.folder / "k.ptx").read_text())[1]
+    assert f" {size}-byte" in heddle("check", graph, status=2).stderr
+
+
+def test_a_passing_failure_of_nvcc_is_not_remembered(heddle, nvcc):
+    script = heddle.folder / "nvcc"
+    script.write_text(f'#!/bin/sh\n[ -z "$BROKEN" ] && exec {nvcc} "$@"\n')
+    script.chmod(0o755)
+    heddle.env.update(CUDACXX=str(script), BROKEN="1")
+    source = (
+        "#ifdef __GNUC__\n__global__ void k(double) {}\n#else\n__global__ void k(float) {}\n#endif"
+    )
+    (heddle.folder / "k.cu").write_text(source)
+    graph = heddle.graph("kernels: {k: {file: k.cu, args: [f64 a]}}\nnodes: []")
+    heddle("check", graph, status=2)
+    del heddle.env["BROKEN"]
+    heddle("check", graph)

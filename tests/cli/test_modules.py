@@ -153,6 +153,7 @@ def template(heddle, entry, more=""):
         ("k< B + 1, float >", "", 12),
         ("k<max(B, 2) + (1 << sizes[1])>", "", 5),
         ("of_type<Size<cdiv(B, 2)>>", "", 25),
+        ("k<B * sizeof(char) + 2u>", "", 11),
         ("k<B>", ", defines: {B: B + 2}", 11),
     ],
 )
@@ -171,3 +172,22 @@ def test_a_templates_argument_is_an_integer(heddle):
 def test_the_instance_that_a_param_names_runs(heddle):
     (y,) = heddle.compute(template(heddle, "k<B>"), {}, ["y"], "--devices", heddle.require("0"))
     np.testing.assert_array_equal(y, 32)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "#ifdef BAKED\n__constant__ float c[2] = {1};\n#else\n__constant__ float c[2];\n#endif\n",
+        "namespace a { __constant__ float c[2] = {1}; } __constant__ float c[2];",
+    ],
+    ids=range(2),
+)
+def test_the_value_of_a_namesake_does_not_set_a_constant(heddle, source):
+    assert "which nothing sets" in check(heddle, source + READS, status=2)
+
+
+def test_an_unset_constant_that_only_one_kind_of_gpu_reads(heddle):
+    (heddle.folder / "m.yaml").write_text("heddle_machine: 1\ndevices: [{arch: 80}, {arch: 90}]")
+    source = "__constant__ float c;__global__ void k(float *y) {\n#if __CUDA_ARCH__ >= 900\n*y = c;\n#endif\n}"
+    check(heddle, source, status=2)
+    assert "nothing sets" in heddle("check", "g.yaml", "--topology=m.yaml", status=2).stderr

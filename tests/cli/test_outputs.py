@@ -181,3 +181,32 @@ def test_state_is_not_advanced_by_a_run_that_loses_an_output(heddle, strace):
         heddle(*run, "--out=y=y.npy", prefix=[*strace, "-e", f"inject={fault}"], status=1)
     assert load(heddle, "a.npy") == 0
     assert files(heddle) == ["a.npy", "g.yaml"]
+
+
+def test_a_header_whose_name_macros_make_is_no_output(heddle):
+    heddle.env["CUDACXX"] = "/none"
+    header = heddle.folder / "cfg_2.h"
+    header.write_text("__global__ void k() {}\n")
+    (heddle.folder / "k.cu").write_text(
+        "#define S(x) #x\n#define T(x) S(x)\n#define N(n) T(cfg_##n.h)\n#include N(2)\n"
+    )
+    heddle.graph("kernels: {k: {file: k.cu}}\nnodes: []")
+    assert "being read" in heddle(*words("plan", header.name), status=2).stderr
+
+
+def test_a_plugin_that_the_loader_finds_is_no_output(heddle):
+    prepare_naps(heddle, 1)
+    (heddle.folder / "lib").mkdir()
+    (heddle.folder / "nap.so").rename(heddle.folder / "lib/nap.so")
+    heddle.env["LD_LIBRARY_PATH"] = "lib"
+    assert "being read" in heddle(*words("plan", "lib/nap.so"), "--plugin=nap.so", status=2).stderr
+
+
+@pytest.mark.parametrize("command", SAVING)
+def test_the_name_behind_a_link_gives_the_format(heddle, command):
+    heddle.graph(ONES)
+    (heddle.folder / "latest").symlink_to("y.npy")
+    (heddle.folder / "t.raw").symlink_to("t.csv")
+    heddle(*words(command, "latest"))
+    assert load(heddle).ravel().tolist() == [1] * 4
+    assert "t.csv" in heddle(*words(command, "t.raw"), status=2).stderr

@@ -113,3 +113,30 @@ def test_kernels_compute_what_the_assembler_alone_would(heddle, family):
     assert np.flatnonzero(~(np.median(errors, axis=1) <= bounds)).tolist() == []
     print(f"{is_same.all(axis=1).sum()} of {len(seeds)} kernels have the same bits")
     assert is_same.all(axis=1).mean() >= 0.7
+
+
+def test_a_product_that_does_not_wait_for_the_launch_before_is_still_contracted(heddle):
+    heddle.require("0")
+    graph = heddle.graph("""
+        inputs: {x: "f32[64]"}
+        outputs: {y: "f32[64]"}
+        temps: {t: "f32[64]"}
+        kernels:
+          k:
+            args: [in f32 x, out f32 y, f32 step]
+            code: |
+              __global__ void k(const float *x, float *y, float step) {
+                int i = blockIdx.x * blockDim.x + threadIdx.x;
+                y[i] = i * step - x[i];
+              }
+        nodes:
+          - {kernel: k, args: [x, t, 0], grid: 2, block: 32}
+          - {kernel: k, args: [t, y, 0.1], grid: 2, block: 32}
+    """)
+    assert told(heddle, graph, "early", "--devices=0")
+    index, step = np.arange(64, dtype=np.float32), np.float32(0.1)
+    residual = (index.astype(np.float64) * step - index * step).astype(np.float32)
+    assert residual.any()
+    for options in ([], ["-O0"]):
+        (y,) = heddle.compute(graph, {"x": -index * step}, ["y"], "--devices=0", *options)
+        np.testing.assert_array_equal(y, residual)

@@ -1,5 +1,6 @@
 """No stream loses a file or its kept items, or mixes two runs."""
 
+import fcntl
 import os
 import shutil
 import signal
@@ -259,3 +260,35 @@ def test_a_signal_before_the_first_item_leaves_nothing(heddle):
     process.wait(60)
     process.finish(128 + signal.SIGTERM)
     assert files(heddle) == ["g.yaml"]
+
+
+def test_a_kill_after_a_hard_linked_update_is_resumed(heddle, strace):
+    heddle.graph(SUM)
+    sums = np.cumsum(save_items(heddle, 10, dtype=np.float32), axis=0)
+    np.save(heddle.folder / "t.npy", np.zeros(4, "f4"))
+    os.link(heddle.folder / "t.npy", heddle.folder / "other.npy")
+    args = ["--in=x=x.npy", "--in=total=t.npy", "--out=total=t.npy"]
+    inject = [*strace, "-o", os.devnull, "-e", "inject=ftruncate:signal=KILL", "-P", "t.npy"]
+    heddle("stream", "g.yaml", "--devices=cpu:1", *args, prefix=inject, status=-signal.SIGKILL)
+    stream(heddle, *args, "--resume")
+    np.testing.assert_array_equal(load(heddle, "other.npy"), sums[-1])
+
+
+def test_the_state_cannot_replace_a_file_of_items(heddle):
+    heddle.graph(SUM)
+    items = save_items(heddle, 10, dtype=np.float32)
+    stream(heddle, "--in=x=x.npy", "--out=total=x.npy", status=2)
+    np.testing.assert_array_equal(load(heddle, "x.npy"), items)
+
+
+def test_a_stalled_stderr_does_not_outlast_a_signal(heddle):
+    heddle.graph("outputs: {y: f32}\nnodes: [map: y = 1]")
+    reader, writer = os.pipe()
+    os.write(writer, bytes(fcntl.fcntl(writer, fcntl.F_GETPIPE_SZ)))
+    process = begin(heddle, "--items=0:1000000000", "--out=y=y.raw", stderr=writer)
+    while not (heddle.folder / "y.raw.part").exists():
+        assert process.poll() is None
+    process.terminate()
+    process.finish(128 + signal.SIGTERM)
+    os.close(reader)
+    os.close(writer)

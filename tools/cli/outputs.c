@@ -35,7 +35,7 @@ static use_list list_reads(const arguments *args, const heddle_plan *plan) {
   if (args->command != COMMAND_TUNE) add(&list, (use){args->profile, .what = "the profile"});
   if (args->command == COMMAND_PLAN) add(&list, (use){args->trace, .what = "the trace"});
   for (size_t i = 0; i < args->plugin_count; i++)
-    add(&list, (use){args->plugins[i], .what = "a plugin"});
+    add(&list, (use){plugin_path(args->plugins[i]), .what = "a plugin"});
   for (const heddle_setting *in = args->inputs.items; in < args->inputs.items + args->inputs.count;
        in++)
     add(&list, (use){input_path(in->value), "an input", in->name, true});

@@ -14,4 +14,7 @@ const char *name_of(const char *path);
 char *folder_of(const char *path);
 char *join(const char *start, const char *ending);
 
+// The file of a plugin that has been loaded, which the dynamic loader may have searched for.
+const char *plugin_path(const char *name);
+
 #endif

@@ -1,5 +1,6 @@
 #include "tools/cli/signals.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
@@ -25,10 +26,15 @@ void note_blocking_write(bool has_begun) {
   if (has_begun != (write_count & 1)) write_count++;
 }
 
+static bool is_full(int fd) { return !poll(&(struct pollfd){fd, POLLOUT, 0}, 1, 0); }
+
+// Messages and the summary can stall too.
 static void exit_if_stalled(int number) {
   (void)number;
   unsigned count = write_count;
-  if (atomic_exchange(&seen_count, count) == count && count & 1) _exit(EXIT_BY_SIGNAL + caught);
+  if (atomic_exchange(&seen_count, count) == count &&
+      (count & 1 || is_full(STDOUT_FILENO) || is_full(STDERR_FILENO)))
+    _exit(EXIT_BY_SIGNAL + caught);
 }
 
 static void start_stopping(int number) {

@@ -49,3 +49,23 @@
 #define M_SQRT2 1.41421356237309504880
 #define M_SQRT1_2 0.70710678118654752440
 #define MAXFLOAT 0x1.fffffep127f
+
+// In C++, a float and an integer make a double. NVRTC would convert the integer to a float.
+#define __HEDDLE_MIXED(name)                                     \
+  template <class I, class = decltype(I() % 1)>                  \
+  __device__ inline double name(float a, I b) {                  \
+    return name(static_cast<double>(a), static_cast<double>(b)); \
+  }                                                              \
+  template <class I, class = decltype(I() % 1)>                  \
+  __device__ inline double name(I a, float b) {                  \
+    return name(static_cast<double>(a), static_cast<double>(b)); \
+  }
+__HEDDLE_MIXED(atan2)
+__HEDDLE_MIXED(fdim)
+__HEDDLE_MIXED(fmax)
+__HEDDLE_MIXED(fmin)
+__HEDDLE_MIXED(fmod)
+__HEDDLE_MIXED(hypot)
+__HEDDLE_MIXED(nextafter)
+__HEDDLE_MIXED(pow)
+__HEDDLE_MIXED(remainder)

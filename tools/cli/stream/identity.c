@@ -79,7 +79,8 @@ char *identify(const job *j) {
   if (!to) fail("out of host memory");
   fprintf(to, "%s\t%016" PRIx64 "\n", GRAPH, j->info.fingerprint);
   identify_settings(&j->args->settings, to);
-  for (size_t i = 0; i < j->args->plugin_count; i++) identify_plugin(j->args->plugins[i], to);
+  for (size_t i = 0; i < j->args->plugin_count; i++)
+    identify_plugin(plugin_path(j->args->plugins[i]), to);
   for (size_t i = 0; i < j->source_count; i++) identify_source(&j->sources[i], to);
   for (size_t i = 0; i < j->sink_count; i++) identify_sink(&j->sinks[i], to);
   fprintf(to, "--items\t%" PRIu64 ":%" PRIu64 "\n", j->items.first, j->items.end);
@@ -134,7 +135,7 @@ static bool is_about(const char *line, const char *start, const char *name) {
 // A run that was stopped among its renames has itself changed the files that it updates.
 static bool was_updated(const job *j, const char *line) {
   for (const sink *out = j->sinks; out < j->sinks + j->sink_count; out++) {
-    if (!out->is_committed || !out->is_update) continue;
+    if (!j->is_sealed || !out->is_update) continue;
     bool is_of_input = false;
     for (const source *in = j->sources; in < j->sources + j->source_count; in++) {
       if (!heddle_path_overlap(out->path, input_path(in->path))) continue;

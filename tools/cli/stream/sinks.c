@@ -78,7 +78,10 @@ void plan_sinks(job *j, const heddle_graph *graph, const heddle_options *options
 static void require_whole_update(const job *j, const sink *out) {
   for (const source *in = j->sources; in < j->sources + j->source_count; in++) {
     bool is_whole = !j->items.first && j->items.end == (in->reader ? in->count : OPEN_END);
-    if (in->is_carried && !is_whole && heddle_path_overlap(out->path, input_path(in->path)))
+    if (!in->is_carried || !heddle_path_overlap(out->path, input_path(in->path))) continue;
+    if (out->info.role == HEDDLE_STATE)
+      refuse("cannot write '%s': one value of the state would replace all its items", out->path);
+    if (!is_whole)
       refuse("cannot write '%s': with --items, it would lose the other items of the input",
              out->path);
   }

@@ -129,14 +129,21 @@ static bool is_same_time(struct timespec a, struct timespec b) {
   return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
-// The time of the last change of status is one that no writer can set back.
+// The time of the last change of status is one that no writer can set back, but chmod and ln move
+// it too. A file that is in memory may be removed.
+static bool is_unchanged(const source *s) {
+  struct stat now, then = s->found;
+  if (stat(input_path(s->path), &now) != 0) return s->value != NULL;
+  bool has_new_status = now.st_mode != then.st_mode || now.st_nlink != then.st_nlink ||
+                        now.st_uid != then.st_uid || now.st_gid != then.st_gid;
+  return now.st_ino == then.st_ino && now.st_size == then.st_size &&
+         (has_new_status ? is_same_time(now.st_mtim, then.st_mtim)
+                         : is_same_time(now.st_ctim, then.st_ctim));
+}
+
 bool are_sources_unchanged(const job *j) {
   for (const source *s = j->sources; s < j->sources + j->source_count; s++) {
-    struct stat now;
-    if (!S_ISREG(s->found.st_mode) ||
-        (stat(input_path(s->path), &now) == 0 && now.st_ino == s->found.st_ino &&
-         now.st_size == s->found.st_size && is_same_time(now.st_ctim, s->found.st_ctim)))
-      continue;
+    if (!S_ISREG(s->found.st_mode) || is_unchanged(s)) continue;
     complain("'%s' has changed during the run", s->path);
     return false;
   }
