@@ -53,7 +53,8 @@ static size_t number_count(const char *at) {
 static bool is_number_list(hd_bytes text) {
   size_t count = number_count(text.data);
   const char *second_line = text.data + strcspn(text.data, "\r\n");
-  if (text.data[text.size - 1] == '\n' && (count || number_count(second_line) >= 2)) return true;
+  if (text.size && text.data[text.size - 1] == '\n' && (count || number_count(second_line) >= 2))
+    return true;
   if (has_lines(text)) return count >= 3 || number_count(second_line) >= 4;
   return count >= 3 && distinct_count(text) >= 4 && (text.size >= 16 || !has(text, ';'));
 }

@@ -289,6 +289,9 @@ def test_a_stalled_stderr_does_not_outlast_a_signal(heddle):
     while not (heddle.folder / "y.raw.part").exists():
         assert process.poll() is None
     process.terminate()
-    process.finish(128 + signal.SIGTERM)
+    try:
+        assert process.wait(60) == 128 + signal.SIGTERM
+    finally:
+        process.kill()
     os.close(reader)
     os.close(writer)

@@ -94,8 +94,9 @@ std::string RandomBody(uint32_t seed) {
     std::string op = kOpcodes[random() % std::size(kOpcodes)], sources = source();
     if (op != "neg" && op != "mov") sources += ", " + source();
     int target = random() % 8 ? count++ : random() % count;
-    body += (random() % 12 ? "" : "@%p ") + op + ".f32 %f" + std::to_string(target) + ", " +
-            sources + "; ";
+    body += random() % 12 ? "" : "@%p ";
+    body += op + ".f32 %f" + std::to_string(target) + ", ";
+    body += sources + "; ";
     if (random() % 5 == 0) body += "st.f32 [y], " + source() + "; ";
     if (random() % 12 == 0) body += "L" + std::to_string(labels++) + ": ";
     if (labels && random() % 12 == 0)
@@ -108,7 +109,7 @@ TEST(FixedRounding, KeepsTheValuesOfRandomCodeAndLeavesNoChoice) {
   int contracted = 0;
   for (uint32_t seed = 0; seed < 2000; seed++) {
     std::string body = RandomBody(seed), fixed = Fixed(body);
-    SCOPED_TRACE(body + "\n" + fixed);
+    SCOPED_TRACE(testing::Message() << body << "\n" << fixed);
     ASSERT_EQ(Evaluate(fixed, seed), Evaluate(body, seed));
     for (const char *free : {"mul.f32", "add.f32", "sub.f32"})
       ASSERT_THAT(fixed, Not(HasSubstr(free)));

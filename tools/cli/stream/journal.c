@@ -132,8 +132,8 @@ int reset_journal(journal *j, uint64_t run_id, const char *identity, size_t snap
                   int rank_count) {
   free(j->identity);
   *j = (journal){j->path, j->fd, .run_id = run_id};
+  j->identity = identity ? join(identity, "") : NULL;
   if (identity) {
-    j->identity = join(identity, "");
     j->snapshot_bytes = snapshot_bytes;
     j->range_capacity = 64 + 32 * (uint64_t)rank_count;
   }
