@@ -1,4 +1,4 @@
-# Includes point one way: tools -> api -> the middle folders -> ir -> base.
+# Includes point one way: tools -> api -> driver -> the middle folders -> ir -> base.
 
 package_group(
     name = "inside",
@@ -14,6 +14,8 @@ package_group(
     name = "above",
     packages = [
         "//engine/api",
+        "//engine/backend",
+        "//engine/driver",
         "//tests/...",
     ],
 )

@@ -8,7 +8,7 @@ c_library(
         "-fno-math-errno",
     ],
     visibility = ["//engine:inside"],
-    deps = ["//engine/ir"],
+    deps = ["//engine/ir:lowered"],
 )
 
 # The arithmetic on single elements, which the planner uses on constants.

@@ -9,15 +9,13 @@ c_library(
     hdrs = [],
     visibility = ["//visibility:public"],
     deps = [
-        "//engine/backend/cpu",
-        "//engine/backend/cuda",
-        "//engine/codegen",
+        "//engine/backend:registry",
+        "//engine/driver",
         "//engine/include",
         "//engine/load",
         "//engine/passes",
         "//engine/render",
         "//engine/toolchain",
-        "//engine/verify",
         "//tools/build:xxhash",
     ],
 )
@@ -28,6 +26,8 @@ c_library(
     testonly = True,
     srcs = [],
     hdrs = [
+        "exec/bindings.h",
+        "exec/exec.h",
         "exec/latencies.h",
         "handles.h",
         "stream/dealer.h",

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "engine/backend/backend.h"
+#include "engine/driver/pipeline.h"
 #include "engine/ir/profile.h"
 #include "heddle/heddle.h"
 
@@ -25,30 +26,21 @@ struct heddle_machine {
 
 struct heddle_plan {
   hd_arena *arena;
-  hd_playbill bill;
-  const hd_program *program;  // With the facts, what the bill was planned from.
-  hd_facts facts;
+  hd_compilation compilation;
+  uint32_t slot_count;  // 0 stands for 1.
+  uint64_t stress_seed;
   const char **file_values;  // By buffer: what its `file` held, or NULL.
   HD_VEC(heddle_file_info) files;
 };
-
-const hd_backend *hd_backend_for(const hd_machine *machine);
 
 // heddle_compile, for options that have been read. `profile`, or NULL, stands for options->profile.
 heddle_status hd_compile(const heddle_graph *graph, const hd_machine *machine,
                          const heddle_options *options, const hd_profile *profile,
                          heddle_plan **out, heddle_error **err);
 
-// Gives *bill a verified plan and, for CUDA, its code. Both go in `arena`.
-hd_status hd_fill_playbill(const hd_program *program, const hd_facts *facts,
-                           const hd_machine *machine, hd_arena *arena, hd_playbill *bill,
-                           hd_error *err);
-// The second half of that, for a bill that has its plan. Of the rewrites, only fusion is in a plan.
-hd_status hd_add_code(const hd_facts *facts, hd_arena *arena, hd_playbill *bill, hd_error *err);
-
 // A plan fits its devices with one slot. This refuses more slots, or more execs at once, than their
 // memory holds.
-hd_status hd_check_slots_fit(const hd_plan *plan, uint32_t slot_count, uint32_t exec_count,
+hd_status hd_check_slots_fit(const hd_executable *exe, uint32_t slot_count, uint32_t exec_count,
                              hd_arena *arena, hd_error *err);
 
 // Whether a buffer has no value until the caller writes one.

@@ -4,14 +4,8 @@
 
 #include "engine/api/boundary.h"
 #include "engine/api/open_file.h"
-#include "engine/backend/cpu/cpu.h"
-#include "engine/backend/cuda/cuda.h"
 #include "engine/load/load.h"
 #include "engine/render/render.h"
-
-const hd_backend *hd_backend_for(const hd_machine *machine) {
-  return machine->backend == HD_BACKEND_CUDA ? &hd_cuda_backend : &hd_cpu_backend;
-}
 
 typedef struct {
   const char *devices;
@@ -19,27 +13,14 @@ typedef struct {
   heddle_machine *made;
 } open_call;
 
-static hd_status find_devices(const open_call *call, hd_arena *arena, hd_error *err) {
-  hd_devices_spec spec;
-  HD_TRY(hd_load_devices_spec(call->devices, call->topology, &spec, err));
-  uint32_t count = call->topology ? call->topology->machine.device_count : HD_MAX(spec.count, 1);
-  if (spec.kind != HD_DEVICES_CPU) {
-    hd_status status = hd_cuda_probe(&spec, arena, &call->made->machine, err);
-    if (status != HEDDLE_UNAVAILABLE) return status;
-    if (spec.kind != HD_DEVICES_AUTO)
-      return HD_FAIL(err, status, HD_NOWHERE, "the devices '%s' need a GPU, but %s", call->devices,
-                     hd_error_message(err));
-    call->made->notice = hd_format(arena, "%s, so the %s cpu:%u", hd_error_message(err),
-                                   count == 1 ? "device is" : "devices are", count);
-  }
-  call->made->machine = hd_machine_uniform(count, arena);
-  return HEDDLE_OK;
-}
-
 static hd_status open_machine(void *context, hd_arena *arena, hd_error *err) {
   open_call *call = context;
   call->made = HD_NEW(arena, heddle_machine);
-  HD_TRY(find_devices(call, arena, err));
+  hd_devices_spec spec;
+  HD_TRY(hd_load_devices_spec(call->devices, call->topology, &spec, err));
+  uint32_t count = call->topology ? call->topology->machine.device_count : HD_MAX(spec.count, 1);
+  HD_TRY(hd_find_devices(call->devices, &spec, count, arena, &call->made->machine,
+                         &call->made->notice, err));
   if (!call->topology) return HEDDLE_OK;
   uint32_t found = call->made->machine.device_count, said = call->topology->machine.device_count;
   if (found != said)
@@ -109,7 +90,7 @@ heddle_status heddle_machine_device(const heddle_machine *machine, uint32_t id,
   const hd_device *device = &machine->machine.devices[id];
   heddle_device_info ours = {
       .name = device->name,
-      .ordinal = machine->machine.backend == HD_BACKEND_CUDA ? device->ordinal : -1,
+      .ordinal = machine->machine.backend.is_simulated ? -1 : device->ordinal,
       .numa = device->numa,
       .sm_count = device->sm_count,
       .memory_bytes = device->memory_bytes,
@@ -121,10 +102,10 @@ static hd_status measure(void *context, hd_arena *arena, hd_error *err) {
   heddle_machine *handle = context;
   hd_machine *machine = &handle->machine, measured = hd_machine_copy(machine, arena);
   hd_text notice = hd_text_new(arena);
-  if (machine->backend != HD_BACKEND_CUDA)
+  if (!hd_backend_for(machine)->measure)
     return HD_FAIL(err, HEDDLE_UNAVAILABLE, HD_NOWHERE,
-                   "cpu devices have no links to measure: that needs a GPU");
-  HD_TRY(hd_cuda_measure(&measured, &notice, err));
+                   "%s devices have no links to measure: that needs a GPU", machine->backend.name);
+  HD_TRY(hd_backend_for(machine)->measure(&measured, &notice, err));
   snprintf(handle->lost_links, sizeof handle->lost_links, "%s", notice.chars);
   if (notice.length) handle->notice = handle->lost_links;
   size_t count = machine->device_count;
@@ -173,22 +154,21 @@ uint32_t heddle_machine_device_count(const heddle_machine *machine) {
   return machine ? machine->machine.device_count : 0;
 }
 const char *heddle_machine_backend(const heddle_machine *machine) {
-  return machine ? hd_backend_name(machine->machine.backend) : NULL;
+  return machine ? machine->machine.backend.name : NULL;
 }
 const char *heddle_machine_notice(const heddle_machine *machine) {
   return machine ? machine->notice : NULL;
 }
 
-static void *wake(void *ordinal) {
-  hd_cuda_wake(*(const int *)ordinal);
+static void *wake(void *machine) {
+  hd_backend_for(machine)->wake(((const hd_machine *)machine)->devices[0].ordinal);
   return NULL;
 }
 
 void heddle_machine_wake(heddle_machine *machine) {
-  if (!machine || machine->is_waking || machine->machine.backend != HD_BACKEND_CUDA) return;
+  if (!machine || machine->is_waking || !hd_backend_for(&machine->machine)->wake) return;
   machine->wakers_fork_count = hd_fork_count();
-  machine->is_waking =
-      pthread_create(&machine->waker, NULL, wake, &machine->machine.devices[0].ordinal) == 0;
+  machine->is_waking = pthread_create(&machine->waker, NULL, wake, &machine->machine) == 0;
 }
 
 void heddle_machine_destroy(heddle_machine *machine) {

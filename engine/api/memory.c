@@ -5,7 +5,7 @@ struct heddle_memory {
   hd_arena *arena;
   const hd_backend *backend;
   hd_device device;
-  bool is_pinned, is_cudas;
+  bool is_pinned, is_parents_alone;
   uint32_t fork_count;
   size_t bytes;
   void *data;
@@ -13,7 +13,7 @@ struct heddle_memory {
 
 static void give_back(void *object) {
   const heddle_memory *memory = object;
-  if (memory->is_cudas && memory->fork_count != hd_fork_count()) return;
+  if (memory->is_parents_alone && memory->fork_count != hd_fork_count()) return;
   memory->backend->give_back(&memory->device, memory->is_pinned, memory->data);
 }
 
@@ -35,7 +35,7 @@ heddle_status heddle_memory_create(const heddle_machine *machine, uint32_t devic
   heddle_memory wanted = {.backend = hd_backend_for(&machine->machine),
                           .device = machine->machine.devices[device],
                           .is_pinned = kind == HEDDLE_MEMORY_PINNED,
-                          .is_cudas = machine->machine.backend == HD_BACKEND_CUDA,
+                          .is_parents_alone = machine->machine.backend.has_own_memory,
                           .fork_count = hd_fork_count(),
                           .bytes = HD_MAX(bytes, 1)},
                 *made = &wanted;

@@ -5,10 +5,12 @@
 #include "engine/load/trace.h"
 #include "engine/render/render.h"
 
-static const hd_program *program_of(const heddle_plan *plan) { return plan->bill.plan->program; }
+static const hd_program *program_of(const heddle_plan *plan) {
+  return plan->compilation.plan->program;
+}
 
 uint32_t heddle_plan_slot_count(const heddle_plan *plan) {
-  return plan ? HD_MAX(plan->bill.slot_count, 1) : 0;
+  return plan ? HD_MAX(plan->slot_count, 1) : 0;
 }
 uint32_t heddle_plan_buffer_count(const heddle_plan *plan) {
   return plan ? program_of(plan)->listed_buffer_count : 0;
@@ -52,10 +54,10 @@ bool hd_plan_needs_value(const heddle_plan *plan, uint32_t id) {
 }
 
 // The parts of a split GPU share its memory.
-hd_status hd_check_slots_fit(const hd_plan *plan, uint32_t slot_count, uint32_t exec_count,
+hd_status hd_check_slots_fit(const hd_executable *exe, uint32_t slot_count, uint32_t exec_count,
                              hd_arena *arena, hd_error *err) {
-  const hd_machine *machine = &plan->machine;
-  hd_layout layout = hd_lay_out(plan, slot_count, arena);
+  const hd_machine *machine = &exe->machine;
+  hd_layout layout = hd_lay_out(exe, slot_count, arena);
   uint64_t needed = 0;
   for (uint32_t d = 0; d < machine->device_count; d++) {
     uint64_t limit = hd_device_room(&machine->devices[d]);
@@ -88,7 +90,7 @@ heddle_status heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_sc
 }
 
 typedef struct {
-  const hd_plan *plan;
+  const hd_compilation *compilation;
   const char *format;
   char *made;
 } render_call;
@@ -110,7 +112,10 @@ static hd_status render(void *context, hd_arena *arena, hd_error *err) {
   render_call *call = context;
   for (size_t i = 0; i < HD_COUNT(FORMATS); i++) {
     if (!hd_equal(call->format, FORMATS[i].name)) continue;
-    call->made = hd_give_text(FORMATS[i].render(hd_summarize(call->plan, arena), arena), arena);
+    call->made = hd_give_text(
+        FORMATS[i].render(
+            hd_summarize(call->compilation->plan, call->compilation->executable, arena), arena),
+        arena);
     return HEDDLE_OK;
   }
   return HD_INVALID(err, HD_NOWHERE,
@@ -121,7 +126,7 @@ heddle_status heddle_plan_render(const heddle_plan *plan, const char *format, ch
                                  heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(plan && format && out, err);
-  render_call call = {plan->bill.launched, format, NULL};
+  render_call call = {&plan->compilation, format, NULL};
   heddle_status status = hd_call(render, &call, NULL, NULL, err);
   *out = call.made;
   return status;
@@ -129,14 +134,15 @@ heddle_status heddle_plan_render(const heddle_plan *plan, const char *format, ch
 
 typedef struct {
   hd_load_call load;  // First, since the callback is given its address.
-  const hd_playbill *bill;
+  const hd_compilation *compilation;
 } overlay_call;
 
 static hd_status overlay(void *context, hd_arena *arena, hd_error *err) {
   overlay_call *call = context;
   hd_measured measured;
-  HD_TRY(hd_load_trace(call->load.source, call->bill->plan, arena, &measured, err));
-  const hd_summary *summary = hd_summarize(call->bill->launched, arena);
+  HD_TRY(hd_load_trace(call->load.source, call->compilation->plan, arena, &measured, err));
+  const hd_summary *summary =
+      hd_summarize(call->compilation->plan, call->compilation->executable, arena);
   call->load.made = hd_give_text(hd_render_html(summary, &measured, arena), arena);
   return HEDDLE_OK;
 }
@@ -145,7 +151,7 @@ heddle_status heddle_plan_overlay(const heddle_plan *plan, const char *trace, ch
                                   heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(plan && trace && out, err);
-  overlay_call call = {.load.source.path = trace, .bill = &plan->bill};
+  overlay_call call = {.load.source.path = trace, .compilation = &plan->compilation};
   hd_arena *arena;
   heddle_status status = hd_call_load(overlay, &call.load, &arena, err);
   hd_arena_destroy(arena);

@@ -31,9 +31,9 @@ void hd_list_read_files(const hd_graph *graph, heddle_plan *plan, hd_arena *aren
   hd_table seen = {0};
   *hd_table_slot(&seen, plan->files.items[0].path, strlen(graph->source.path), arena) = 0;
   hd_arena *scratch = hd_arena_child(arena);
-  for (uint32_t m = 0; m < plan->program->modules.count; m++) {
-    const hd_module *module = &plan->program->modules.items[m];
-    const hd_module_facts *facts = &plan->facts.modules[m];
+  for (uint32_t m = 0; m < plan->compilation.program->modules.count; m++) {
+    const hd_module *module = &plan->compilation.program->modules.items[m];
+    const hd_module_facts *facts = &plan->compilation.facts.modules[m];
     hd_strings found = hd_module_includes(module, scratch).paths;
     add_code(plan, module->path, &seen, arena);
     for (uint32_t i = 0; i < found.count; i++) add_code(plan, found.items[i], &seen, arena);

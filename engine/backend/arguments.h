@@ -1,35 +1,34 @@
-// The values that a launch is given. Those that use scalars, or memory that the caller binds, are
-// worked out again between replays, with no allocation.
+// A launch's arguments, with their relocations resolved. Those that vary are resolved again between
+// replays, with no allocation.
 #ifndef HD_BACKEND_ARGUMENTS_H
 #define HD_BACKEND_ARGUMENTS_H
 
-#include "engine/ir/plan.h"
+#include "engine/ir/executable.h"
 #include "kernels/map.h"
 
-// The arguments of one launch, as cudaLaunchKernel and host functions take them.
+// What relocations are resolved from.
 typedef struct {
-  const hd_launch *launch;
-  hd_value *values;
-  void **pointers;  // To each value, or to the bytes of an aggregate.
-  bool uses_scalars;
+  char **bases;  // By allocation.
+  const hd_value *scalars;
+  hd_registers registers;
+} hd_environment;
+
+// As cudaLaunchKernel and host functions take them.
+typedef struct {
+  char *bytes;
+  void **pointers;  // To each argument, in `bytes`.
 } hd_arguments;
 
-// `bases` holds the address of each allocation. Arguments that use scalars are left zero.
-hd_arguments hd_arguments_make(const hd_launch *launch, const hd_use *uses, char *const *bases,
-                               hd_arena *arena);
+uint32_t hd_relocation_bytes(const hd_relocation *relocation);
 
-// Takes the addresses from `bases` again. Returns whether any has changed.
-bool hd_arguments_move(const hd_arguments *arguments, const hd_use *uses, char *const *bases);
+// Stores its value at `place`. Returns whether that has changed.
+bool hd_relocate(const hd_relocation *relocation, const hd_environment *environment, void *place);
 
-// Works out a formula over scalars into `place`. Returns whether that has changed.
-bool hd_formula_update(const hd_formula *formula, const hd_value *scalars,
-                       const hd_registers *registers, void *place);
+// With the relocations left as zeros.
+hd_arguments hd_arguments_make(const hd_command *command, hd_arena *arena);
 
-// Works out the arguments and fields that depend on scalars. Returns whether any has changed.
-bool hd_arguments_update(const hd_arguments *arguments, const hd_value *scalars,
-                         const hd_registers *registers);
-
-// The most terms in any formula of the plan, and at least 1.
-uint32_t hd_most_terms(const hd_plan *plan);
+// Resolves the relocations of `bytes`, a copy of the block's. Returns whether any has changed.
+bool hd_resolve(const hd_argument_block *block, const hd_environment *environment,
+                bool only_varying, char *bytes);
 
 #endif

@@ -1,27 +1,20 @@
-// What a backend does for the API. It decides nothing: it launches segments as ir/plan.h says.
-//
-// A *player* is a backend's state for one exec. A *playbill* is what it is made from, and a *cue*
-// tells it to run one replay.
+// What a backend does for the API. It decides nothing: it instantiates an executable, and launches
+// it as ir/order.h says. An *executor* is its state for one exec.
 #ifndef HD_BACKEND_BACKEND_H
 #define HD_BACKEND_BACKEND_H
 
 #include "engine/backend/layout.h"
 #include "engine/backend/progress.h"
 #include "engine/backend/stamps.h"
-#include "engine/ir/code.h"
+#include "engine/ir/executable.h"
 #include "engine/ir/rewrites.h"
 
 typedef struct {
-  const hd_plan *plan;
-  const hd_plan *launched;  // On GPUs: `plan` rewritten, or as it is.
-  const hd_code *code;      // Of that, for CUDA.
-  hd_rewrites rewrites;
-  heddle_capture capture;
+  const hd_layout *layout;
   uint64_t stress_seed;            // For cpu devices.
-  uint32_t slot_count;             // 0 stands for 1.
   hd_stamps *stamps;               // NULL unless the exec is traced.
   const char *const *range_names;  // NULL unless a tool listens; see ranges.h.
-} hd_playbill;
+} hd_executor_options;
 
 // How a port uses the memory that the caller has bound to it.
 typedef enum {
@@ -65,13 +58,31 @@ typedef union {
   void *event;
 } hd_watch;
 
-// Calls on one player never overlap, but for `await`. Only `create` may allocate from its arena.
-// Any call but `create` that fails with HEDDLE_INVALID has changed nothing.
+// Calls on one player never overlap, but for `await`. Only `create` and `instantiate` may allocate
+// from its arena. Any other call that fails with HEDDLE_INVALID has changed nothing.
 typedef struct {
+  const char *name;
   void *default_stream;  // For a cue; NULL where there are no streams.
-  // Runs the plan's setup too. The player lives until `arena` ends, and then waits for its work.
-  hd_status (*create)(const hd_playbill *bill, const hd_layout *layout, hd_arena *arena,
+  uint64_t spin_ns;      // How long a thread that waits for it should poll before it sleeps.
+
+  // Describes the devices that `spec` asks for; NULL for simulated ones. HEDDLE_UNAVAILABLE where
+  // there is no driver or no device, or this build lacks the backend; HEDDLE_DEVICE where one does
+  // not work.
+  hd_status (*probe)(const hd_devices_spec *spec, hd_arena *arena, hd_machine *out, hd_error *err);
+  // May be NULL. Times every link, and each device's link to the host. Each gets the figures of its
+  // slower way. A link that fails its trial is removed, and *notice says so.
+  hd_status (*measure)(hd_machine *machine, hd_text *notice, hd_error *err);
+  // May be NULL. Starts a device ahead of its use, on a thread of its own.
+  void (*wake)(int ordinal);
+
+  // The player lives until `arena` ends, and then waits for its work.
+  hd_status (*create)(const hd_executable *exe, const hd_executor_options *options, hd_arena *arena,
                       void **player, hd_error *err);
+  // Builds the graphs, and runs the setup; NULL where `create` has done all. What the driver
+  // refuses goes in `refusals`, by block. It is then called again, with the same commands in other
+  // graphs.
+  hd_status (*instantiate)(void *player, const hd_executable *exe, hd_refusal *refusals,
+                           bool *is_refused, hd_arena *arena, hd_error *err);
   // Makes one of a port's copies, to or from the whole buffer at `host`, and waits for it. No
   // replay may be running. `callers` is the memory of a port that is in place, else NULL. It comes
   // after any work of the default stream that may use either.
@@ -96,17 +107,23 @@ typedef struct {
   hd_status (*take)(const hd_device *device, bool is_pinned, size_t bytes, void **out,
                     hd_error *err);
   void (*give_back)(const hd_device *device, bool is_pinned, void *memory);
-  // Before `create`; may be NULL. Opens and tests the links that the plan uses. For one that does
+  // Before `create`; may be NULL. Opens and tests the links that it uses. For one that does
   // not work, it sets faults[from * device_count + to] to the cause.
-  hd_status (*open_links)(const hd_plan *plan, const char **faults, hd_error *err);
+  hd_status (*open_links)(const hd_executable *exe, const char **faults, hd_error *err);
   // May be NULL. Waits for the player's work, unless a fault has left some that will never end.
   // Releasing that player would never return either.
   bool (*is_stuck)(void *player);
-  // After `create`; may be NULL. What the user should be told, or NULL.
+  // After `instantiate`; may be NULL. What the user should be told, or NULL.
   const char *(*notice)(const void *player);
-  // May be NULL. Brings the playbill's stamps up to date. No replay may be running.
+  // May be NULL. Brings the stamps up to date. No replay may be running.
   hd_status (*fetch_stamps)(void *player, hd_error *err);
 } hd_backend;
+
+// These two are in registry.c.
+const hd_backend *hd_backend_for(const hd_machine *machine);
+// `spec` is read from `text`. Where `count` cpu devices stand in for GPUs, *notice says so.
+hd_status hd_find_devices(const char *text, const hd_devices_spec *spec, uint32_t count,
+                          hd_arena *arena, hd_machine *out, const char **notice, hd_error *err);
 
 // A loop in which `bit` is the index of each bit of `set` that is 1, lowest first.
 // NOLINTBEGIN(bugprone-macro-parentheses): `bit` is declared.

@@ -14,18 +14,15 @@ uint32_t hd_failure_read(const hd_first_failure *failure, int *result) {
   return (uint32_t)(word >> 32) - 1;
 }
 
-hd_status hd_fail_at_max(const hd_plan *plan, uint32_t block, hd_error *err) {
-  const hd_task *task = &plan->program->tasks.items[plan->blocks[block].task];
-  uint64_t rounds = plan->blocks[block].rounds;
-  return HD_FAIL(err, HEDDLE_FAULT, task->pos,
+hd_status hd_fail_at_max(const hd_control_node *loop, hd_error *err) {
+  return HD_FAIL(err, HEDDLE_FAULT, loop->task->pos,
                  "node '%s' failed: its condition still holds after its 'max' of %" PRIu64
                  " round%s; raise that, or add 'on_max: continue'",
-                 task->name, rounds, rounds == 1 ? "" : "s");
+                 loop->task->name, loop->rounds, loop->rounds == 1 ? "" : "s");
 }
 
-hd_status hd_fail_in_function(const hd_program *program, const hd_step *step, const char *what,
-                              int result, hd_error *err) {
-  const hd_task *task = &program->tasks.items[step->tasks.items[0]];
-  return HD_FAIL(err, HEDDLE_FAULT, task->pos, "node '%s' failed: its %s returned %d", task->name,
-                 what, result);
+hd_status hd_fail_in_function(const hd_command *command, const char *what, int result,
+                              hd_error *err) {
+  return HD_FAIL(err, HEDDLE_FAULT, command->pos, "node '%s' failed: its %s returned %d",
+                 command->name, what, result);
 }

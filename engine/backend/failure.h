@@ -2,7 +2,7 @@
 #ifndef HD_BACKEND_FAILURE_H
 #define HD_BACKEND_FAILURE_H
 
-#include "engine/ir/plan.h"
+#include "engine/ir/executable.h"
 
 // The first failure among threads that run at once. All zeros is none.
 typedef struct {
@@ -20,10 +20,10 @@ static inline bool hd_has_failed(const hd_first_failure *failure) {
 uint32_t hd_failure_read(const hd_first_failure *failure, int *result);
 
 // The failure of a WHILE whose test still holds after its last round.
-hd_status hd_fail_at_max(const hd_plan *plan, uint32_t block, hd_error *err);
+hd_status hd_fail_at_max(const hd_control_node *loop, hd_error *err);
 
-// The failure of a step whose `what`, such as "callback", has returned `result`.
-hd_status hd_fail_in_function(const hd_program *program, const hd_step *step, const char *what,
-                              int result, hd_error *err);
+// The failure of a command whose `what`, such as "callback", has returned `result`.
+hd_status hd_fail_in_function(const hd_command *command, const char *what, int result,
+                              hd_error *err);
 
 #endif

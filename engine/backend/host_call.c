@@ -15,20 +15,20 @@ static heddle_view describe_view(const hd_program *program, const hd_view *view)
   return seen;
 }
 
-heddle_host_call hd_host_call_make(const hd_program *program, const hd_step *step,
+heddle_host_call hd_host_call_make(const hd_program *program, const hd_command *command,
                                    hd_arena *arena) {
-  const hd_launch *launch = step->launch;
+  const hd_launch *launch = command->launch;
   heddle_view *views = HD_NEW_ARRAY(arena, heddle_view, launch->arg_count);
   for (uint32_t i = 0; i < launch->arg_count; i++)
     if (launch->args[i].kind == HD_ARG_ADDRESS)
-      views[i] = describe_view(program, &step->uses[launch->args[i].access].view);
+      views[i] = describe_view(program, &command->uses[launch->args[i].access].view);
   heddle_host_call call = {.size = sizeof call,
                            .arg_count = launch->arg_count,
-                           .device = step->device,
+                           .device = command->device,
                            .user = program->kernels.items[launch->kernel].host_user,
                            .symbol_count = launch->symbol_count,
                            .shared_bytes = launch->shared_bytes,
-                           .node = program->tasks.items[step->tasks.items[0]].name,
+                           .node = command->name,
                            .views = views,
                            .gpu = -1};
   memcpy(call.cluster, launch->cluster, sizeof call.cluster);

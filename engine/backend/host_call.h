@@ -2,10 +2,11 @@
 #ifndef HD_BACKEND_HOST_CALL_H
 #define HD_BACKEND_HOST_CALL_H
 
-#include "engine/ir/plan.h"
+#include "engine/ir/executable.h"
 
 // Leaves `args`, `symbols` and the fields that only GPUs have for the backend to fill in.
-heddle_host_call hd_host_call_make(const hd_program *program, const hd_step *step, hd_arena *arena);
+heddle_host_call hd_host_call_make(const hd_program *program, const hd_command *command,
+                                   hd_arena *arena);
 
 // Runs a host function in the default floating-point modes, and undoes any that it sets: the thread
 // computes other nodes too, and may be CUDA's.

@@ -3,19 +3,7 @@
 
 #include "kernels/map.h"
 
-// By allocation, a bit for each device whose steps touch it.
-static uint32_t *find_users(const hd_plan *plan, hd_arena *arena) {
-  uint32_t *users = HD_NEW_ARRAY(arena, uint32_t, plan->allocations.count);
-  for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
-       step++)
-    for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++)
-      if (use->address.allocation != HD_NONE)
-        users[use->address.allocation] |= UINT32_C(1) << step->device;
-  return users;
-}
-
-static void add_copies(hd_layout *layout, const hd_uses *uses, bool are_uploads,
-                       const uint32_t *users, hd_arena *arena) {
+static void add_copies(hd_layout *layout, const hd_uses *uses, bool are_uploads, hd_arena *arena) {
   for (uint32_t i = 0; i < uses->count; i++) {
     const hd_use *use = &uses->items[i];
     if (use->address.allocation == HD_NONE) continue;
@@ -23,16 +11,16 @@ static void add_copies(hd_layout *layout, const hd_uses *uses, bool are_uploads,
     hd_use both_sides[] = {*use, *use};
     hd_host_copies *copies = are_uploads ? &port->uploads : &port->downloads;
     HD_PUSH(arena, *copies,
-            (hd_host_copy){use, hd_walk_make(layout->plan->program, both_sides, 2, NULL, arena),
+            (hd_host_copy){use, hd_walk_make(layout->exe->program, both_sides, 2, NULL, arena),
                            hd_type_size(port->buffer->type),
                            hd_buffer_offset_bytes(port->buffer, &use->view.box),
-                           users[use->address.allocation]});
+                           layout->exe->allocations.items[use->address.allocation].users});
   }
 }
 
-static void add_ports(hd_layout *layout, const uint32_t *users, hd_arena *arena) {
-  const hd_plan *plan = layout->plan;
-  const hd_program *program = plan->program;
+static void add_ports(hd_layout *layout, hd_arena *arena) {
+  const hd_executable *exe = layout->exe;
+  const hd_program *program = exe->program;
   layout->port_ids = hd_new_ids(arena, program->buffers.count);
   for (uint32_t b = 0; b < program->buffers.count; b++) {
     const hd_buffer *buffer = &program->buffers.items[b];
@@ -45,22 +33,20 @@ static void add_ports(hd_layout *layout, const uint32_t *users, hd_arena *arena)
                       .allocation = HD_NONE});
   }
   // State is written to where it is read back from too, so that a read gives what was written.
-  add_copies(layout, &plan->blocks[0].assumed, true, users, arena);
-  add_copies(layout, &plan->results, true, users, arena);
-  add_copies(layout, &plan->results, false, users, arena);
+  add_copies(layout, &exe->assumed, true, arena);
+  add_copies(layout, &exe->results, true, arena);
+  add_copies(layout, &exe->results, false, arena);
 }
 
 // Returns, by berth, how many times it is in its pool.
 static uint32_t *count_berths(hd_layout *layout, hd_arena *arena) {
-  const hd_plan *plan = layout->plan;
-  uint32_t *counts = HD_NEW_ARRAY(arena, uint32_t, plan->berths.count);
-  for (uint32_t a = 0; a < plan->allocations.count; a++) {
-    const hd_allocation *allocation = &plan->allocations.items[a];
+  const hd_executable *exe = layout->exe;
+  uint32_t *counts = HD_NEW_ARRAY(arena, uint32_t, exe->berths.count);
+  for (uint32_t a = 0; a < exe->allocations.count; a++) {
+    const hd_allocation *allocation = &exe->allocations.items[a];
     uint32_t id = layout->port_ids[allocation->buffer];
     hd_port *port = id == HD_NONE ? NULL : &layout->ports.items[id];
-    layout->is_callers[a] =
-        port && port->buffer->is_callers && allocation->device == port->buffer->home;
-    if (layout->is_callers[a])
+    if (port && allocation->is_callers)
       port->allocation = a;
     else
       counts[allocation->berth] = port && port->is_per_slot ? layout->slot_count : 1;
@@ -73,71 +59,59 @@ static uint64_t berth_bytes(const hd_berth *berth) {
 }
 
 // By berth. Pinned memory is near the first device that uses it.
-static uint32_t *choose_pools(const hd_plan *plan, const uint32_t *users, hd_arena *arena) {
-  const hd_device *devices = plan->machine.devices;
-  uint32_t *pools = HD_NEW_ARRAY(arena, uint32_t, plan->berths.count);
-  for (uint32_t b = 0; b < plan->berths.count; b++) pools[b] = plan->berths.items[b].device;
-  for (uint32_t a = 0; a < plan->allocations.count; a++) {
-    if (plan->allocations.items[a].device != HD_HOST || !users[a]) continue;
+static uint32_t *choose_pools(const hd_executable *exe, hd_arena *arena) {
+  const hd_device *devices = exe->machine.devices;
+  uint32_t *pools = HD_NEW_ARRAY(arena, uint32_t, exe->berths.count);
+  for (uint32_t b = 0; b < exe->berths.count; b++) pools[b] = exe->berths.items[b].device;
+  for (uint32_t a = 0; a < exe->allocations.count; a++) {
+    if (exe->allocations.items[a].device != HD_HOST || !exe->allocations.items[a].users) continue;
     uint32_t first = 0;
-    while (devices[first].numa != devices[__builtin_ctz(users[a])].numa) first++;
-    if (first) pools[plan->allocations.items[a].berth] = HD_PLACE_COUNT + first;
+    while (devices[first].numa != devices[__builtin_ctz(exe->allocations.items[a].users)].numa)
+      first++;
+    if (first) pools[exe->allocations.items[a].berth] = HD_PLACE_COUNT + first;
   }
   return pools;
 }
 
-hd_layout hd_lay_out(const hd_plan *plan, uint32_t slot_count, hd_arena *arena) {
-  uint32_t count = plan->allocations.count;
-  hd_layout layout = {.plan = plan,
+hd_layout hd_lay_out(const hd_executable *exe, uint32_t slot_count, hd_arena *arena) {
+  uint32_t count = exe->allocations.count;
+  hd_layout layout = {.exe = exe,
                       .slot_count = slot_count,
-                      .is_callers = HD_NEW_ARRAY(arena, bool, count),
                       .pools = HD_NEW_ARRAY(arena, uint32_t, count),
                       .offsets = HD_NEW_ARRAY(arena, uint64_t, count),
                       .slot_strides = HD_NEW_ARRAY(arena, uint64_t, count)};
-  const uint32_t *users = find_users(plan, arena), *pools = choose_pools(plan, users, arena);
-  add_ports(&layout, users, arena);
+  const uint32_t *pools = choose_pools(exe, arena);
+  add_ports(&layout, arena);
   const uint32_t *repeats = count_berths(&layout, arena);
-  uint64_t *starts = HD_NEW_ARRAY(arena, uint64_t, plan->berths.count);
-  for (uint32_t b = 0; b < plan->berths.count; b++) {
-    const hd_berth *berth = &plan->berths.items[b];
+  uint64_t *starts = HD_NEW_ARRAY(arena, uint64_t, exe->berths.count);
+  for (uint32_t b = 0; b < exe->berths.count; b++) {
+    const hd_berth *berth = &exe->berths.items[b];
     starts[b] = layout.pool_bytes[pools[b]];
     layout.pool_bytes[pools[b]] += repeats[b] * berth_bytes(berth);
   }
   for (uint32_t a = 0; a < count; a++) {
-    uint32_t b = plan->allocations.items[a].berth;
+    uint32_t b = exe->allocations.items[a].berth;
     layout.pools[a] = pools[b];
     layout.offsets[a] = starts[b];
-    layout.slot_strides[a] = repeats[b] > 1 ? berth_bytes(&plan->berths.items[b]) : 0;
+    layout.slot_strides[a] = repeats[b] > 1 ? berth_bytes(&exe->berths.items[b]) : 0;
   }
   return layout;
 }
 
 char **hd_layout_bases(const hd_layout *layout, uint32_t slot, char *const *pools,
                        hd_arena *arena) {
-  const hd_plan *plan = layout->plan;
-  char **bases = HD_NEW_ARRAY(arena, char *, plan->allocations.count);
-  for (uint32_t a = 0; a < plan->allocations.count; a++)
-    if (!layout->is_callers[a])
+  const hd_executable *exe = layout->exe;
+  char **bases = HD_NEW_ARRAY(arena, char *, exe->allocations.count);
+  for (uint32_t a = 0; a < exe->allocations.count; a++)
+    if (!exe->allocations.items[a].is_callers)
       bases[a] = pools[layout->pools[a]] + layout->offsets[a] + slot * layout->slot_strides[a];
   return bases;
 }
 
-bool hd_step_uses_callers(const hd_layout *layout, const hd_step *step) {
-  for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++)
-    if (use->address.allocation != HD_NONE && layout->is_callers[use->address.allocation])
-      return true;
-  return false;
-}
-
-bool hd_step_moves(const hd_layout *layout, const hd_step *step) {
-  for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++)
-    if (use->address.allocation != HD_NONE && layout->slot_strides[use->address.allocation])
-      return true;
-  return hd_step_uses_callers(layout, step);
-}
-
-bool hd_slot_needs_fill(const hd_layout *layout, uint32_t slot, const hd_step *fill) {
-  return !hd_step_uses_callers(layout, fill) && (slot == 0 || hd_step_moves(layout, fill));
+bool hd_slot_needs_fill(const hd_layout *layout, uint32_t slot, const hd_command *fill) {
+  uint32_t allocation = fill->uses[0].address.allocation;
+  return allocation != HD_NONE && !layout->exe->allocations.items[allocation].is_callers &&
+         (slot == 0 || layout->slot_strides[allocation]);
 }
 
 void hd_host_copy_run(const hd_host_copy *copy, char *first, char *host, bool to_device) {

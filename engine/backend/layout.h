@@ -1,9 +1,10 @@
-// Where an exec's buffers are. The plan lays out one slot, in pools that hold everything. Here the
-// inputs and outputs are repeated for each slot, and the caller's own buffers are left out.
+// Where an exec's buffers are. The executable lays out one slot, in pools that hold everything.
+// Here the inputs and outputs are repeated for each slot, and the caller's own buffers are left
+// out.
 #ifndef HD_BACKEND_LAYOUT_H
 #define HD_BACKEND_LAYOUT_H
 
-#include "engine/ir/walk.h"
+#include "engine/ir/executable.h"
 
 // A copy between a use and the same elements of a whole buffer in the caller's memory.
 typedef struct {
@@ -11,7 +12,7 @@ typedef struct {
   hd_walk walk;  // Both sides have the same strides.
   size_t element_bytes;
   uint64_t host_offset;
-  uint32_t users;  // A bit for each device whose steps touch the use's allocation.
+  uint32_t users;  // A bit for each device whose commands touch the use's allocation.
 } hd_host_copy;
 
 typedef HD_VEC(hd_host_copy) hd_host_copies;
@@ -39,34 +40,33 @@ static inline uint32_t hd_device_near_pool(uint32_t pool) {
 }
 
 typedef struct {
-  const hd_plan *plan;
+  const hd_executable *exe;
   uint32_t slot_count;
   HD_VEC(hd_port) ports;
   uint32_t *port_ids;  // By buffer; HD_NONE for a temp.
   uint64_t pool_bytes[HD_POOL_COUNT];
   // By allocation.
-  bool *is_callers;
   uint32_t *pools;
   uint64_t *offsets;       // In its pool, for slot 0...
   uint64_t *slot_strides;  // ...and how much further on for each next slot.
 } hd_layout;
 
-hd_layout hd_lay_out(const hd_plan *plan, uint32_t slot_count, hd_arena *arena);
+hd_layout hd_lay_out(const hd_executable *exe, uint32_t slot_count, hd_arena *arena);
 
 // The address of each allocation, from that of each pool. The caller's are NULL.
 char **hd_layout_bases(const hd_layout *layout, uint32_t slot, char *const *pools, hd_arena *arena);
 
-// Whether a step touches memory that is bound in place.
-bool hd_step_uses_callers(const hd_layout *layout, const hd_step *step);
-// Whether its addresses can differ between replays: it does that, or each slot has its own.
-bool hd_step_moves(const hd_layout *layout, const hd_step *step);
+// Whether a command of the setup must run for this slot.
+bool hd_slot_needs_fill(const hd_layout *layout, uint32_t slot, const hd_command *fill);
 
-// Whether a step of the plan's setup must run for this slot.
-bool hd_slot_needs_fill(const hd_layout *layout, uint32_t slot, const hd_step *fill);
+// NULL for an empty view, and for the caller's memory before it is bound.
+static inline char *hd_pointer(hd_address address, char *const *bases) {
+  char *base = address.allocation == HD_NONE ? NULL : bases[address.allocation];
+  return base ? base + address.offset : NULL;
+}
 
 static inline char *hd_use_pointer(const hd_use *use, char *const *bases) {
-  char *base = use->address.allocation == HD_NONE ? NULL : bases[use->address.allocation];
-  return base ? base + use->address.offset : NULL;
+  return hd_pointer(use->address, bases);
 }
 
 // Makes the copy on the calling thread. `first` is the use's first element.

@@ -1,7 +1,7 @@
 // NVTX is only headers, which come with the CUDA Toolkit. A build without them has no ranges.
 #include "engine/backend/ranges.h"
 
-#include "engine/ir/slices.h"
+#include "engine/base/table.h"
 
 #if __has_include(<nvtx3/nvToolsExt.h>)
 #include <nvtx3/nvToolsExt.h>
@@ -38,10 +38,23 @@ void hd_range_open(const char *name, uint64_t replay) { (void)name, (void)replay
 void hd_range_close(void) {}
 #endif
 
-const char *const *hd_range_names(const hd_plan *played, hd_arena *arena) {
+// An unrolled loop can put a step in one command many times.
+static const char *name_of(const hd_executable *exe, const hd_members *members, hd_arena *arena) {
+  hd_text name = hd_text_new(arena);
+  hd_table seen = {0};
+  for (const hd_member *m = members->items; m < members->items + members->count; m++) {
+    uint32_t *slot = hd_table_slot(&seen, &m->step, sizeof m->step, arena);
+    if (*slot == HD_NONE)
+      hd_text_printf(&name, "%s%s", name.length ? " + " : "", exe->steps.items[m->step].name);
+    *slot = 0;
+  }
+  return name.chars;
+}
+
+const char *const *hd_range_names(const hd_executable *exe, hd_arena *arena) {
   if (!is_heard()) return NULL;
-  const char **names = HD_NEW_ARRAY(arena, const char *, played->steps.count);
-  for (uint32_t s = 0; s < played->steps.count; s++)
-    names[s] = hd_slice_of_step(played, s, arena).name;
+  const char **names = HD_NEW_ARRAY(arena, const char *, exe->commands.count);
+  for (uint32_t id = 0; id < exe->commands.count; id++)
+    names[id] = name_of(exe, &exe->commands.items[id].members, arena);
   return names;
 }

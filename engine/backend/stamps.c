@@ -6,35 +6,35 @@
 
 // ---- The layout
 
-// How often each step runs in a replay, at most.
-static void count_runs(const hd_plan *plan, uint32_t id, double outer, double *runs) {
-  const hd_plan_block *block = &plan->blocks[id];
+// How often each command runs in a replay, at most.
+static void count_runs(const hd_executable *exe, uint32_t id, double outer, double *runs) {
+  const hd_control_node *block = &exe->blocks[id];
   double rounds = id ? outer * (double)block->rounds : 1;
   for (const hd_item *item = block->items.items; item < block->items.items + block->items.count;
        item++) {
     if (item->is_block) {
-      count_runs(plan, item->id, rounds, runs);
+      count_runs(exe, item->id, rounds, runs);
       continue;
     }
-    const hd_segment *segment = &plan->segments.items[item->id];
-    for (uint32_t s = segment->first; s < segment->end; s++)
-      runs[s] = hd_step_is_stamped(&plan->steps.items[s]) ? rounds : 0;
+    const hd_command_buffer *buffer = &exe->buffers.items[item->id];
+    for (uint32_t s = buffer->first; s < buffer->end; s++)
+      runs[s] = hd_command_is_stamped(&exe->commands.items[s]) ? rounds : 0;
   }
 }
 
-static double count_slices(const hd_plan *plan, const double *runs, uint32_t quota) {
+static double count_slices(const hd_executable *exe, const double *runs, uint32_t quota) {
   double count = 0;
-  for (uint32_t s = 0; s < plan->steps.count; s++)
-    count += fmin(runs[s], quota) * HD_MAX(plan->steps.items[s].members.count, 1);
+  for (uint32_t s = 0; s < exe->commands.count; s++)
+    count += fmin(runs[s], quota) * HD_MAX(exe->commands.items[s].members.count, 1);
   return count;
 }
 
 // At least 1.
-static uint32_t largest_quota(const hd_plan *plan, const double *runs, uint32_t budget) {
+static uint32_t largest_quota(const hd_executable *exe, const double *runs, uint32_t budget) {
   uint32_t low = 1;
   for (uint32_t high = budget; low < high;) {
     uint32_t middle = high - (high - low) / 2;
-    if (count_slices(plan, runs, middle) <= budget)
+    if (count_slices(exe, runs, middle) <= budget)
       low = middle;
     else
       high = middle - 1;
@@ -42,24 +42,24 @@ static uint32_t largest_quota(const hd_plan *plan, const double *runs, uint32_t 
   return low;
 }
 
-hd_stamps *hd_stamps_make(const hd_plan *played, uint32_t page_count, uint32_t slice_limit,
+hd_stamps *hd_stamps_make(const hd_executable *exe, uint32_t page_count, uint32_t slice_limit,
                           hd_arena *arena) {
-  uint32_t step_count = played->steps.count;
+  uint32_t command_count = exe->commands.count;
   hd_stamps *stamps = HD_NEW(arena, hd_stamps);
-  *stamps = (hd_stamps){.plan = played,
+  *stamps = (hd_stamps){.exe = exe,
                         .page_count = page_count,
-                        .quotas = HD_NEW_ARRAY(arena, uint32_t, step_count),
-                        .offsets = HD_NEW_ARRAY(arena, uint64_t, step_count)};
-  double *runs = HD_NEW_ARRAY(arena, double, step_count);
-  count_runs(played, 0, 1, runs);
-  uint32_t quota = largest_quota(played, runs, slice_limit / page_count);
-  for (uint32_t s = 0; s < step_count; s++) {
-    hd_device_stamps *device = &stamps->devices[played->steps.items[s].device];
+                        .quotas = HD_NEW_ARRAY(arena, uint32_t, command_count),
+                        .offsets = HD_NEW_ARRAY(arena, uint64_t, command_count)};
+  double *runs = HD_NEW_ARRAY(arena, double, command_count);
+  count_runs(exe, 0, 1, runs);
+  uint32_t quota = largest_quota(exe, runs, slice_limit / page_count);
+  for (uint32_t s = 0; s < command_count; s++) {
+    hd_device_stamps *device = &stamps->devices[exe->commands.items[s].device];
     stamps->quotas[s] = (uint32_t)fmin(runs[s], quota);
     stamps->offsets[s] = device->page_words;
     device->page_words += 2 * (1 + (uint64_t)stamps->quotas[s]);
   }
-  for (uint32_t d = 0; d < played->machine.device_count; d++) {
+  for (uint32_t d = 0; d < exe->machine.device_count; d++) {
     hd_device_stamps *device = &stamps->devices[d];
     device->word_count = 1 + page_count * device->page_words;
     device->words = HD_NEW_ARRAY(arena, uint64_t, device->word_count);
@@ -69,28 +69,27 @@ hd_stamps *hd_stamps_make(const hd_plan *played, uint32_t page_count, uint32_t s
 
 // ---- Cells. Only the low half of a replay's number counts.
 
-static uint64_t *cell_of(const hd_stamps *stamps, uint64_t replay, uint32_t step, bool is_end) {
-  const hd_device_stamps *device = &stamps->devices[stamps->plan->steps.items[step].device];
+static uint64_t *cell_of(const hd_stamps *stamps, uint64_t replay, uint32_t command, bool is_end) {
+  const hd_device_stamps *device = &stamps->devices[stamps->exe->commands.items[command].device];
   return device->words + (uint32_t)replay % stamps->page_count * device->page_words +
-         hd_stamp_cell(stamps, step, is_end);
+         hd_stamp_cell(stamps, command, is_end);
 }
 
 static uint32_t count_in(const uint64_t *cell, uint64_t replay) {
   return *cell >> 32 == (uint32_t)replay ? (uint32_t)*cell : 0;
 }
 
-void hd_stamp(const hd_stamps *stamps, uint64_t replay, uint32_t step, bool is_end) {
-  uint64_t *cell = cell_of(stamps, replay, step, is_end);
+void hd_stamp(const hd_stamps *stamps, uint64_t replay, uint32_t command, bool is_end) {
+  uint64_t *cell = cell_of(stamps, replay, command, is_end);
   uint32_t count = count_in(cell, replay);
   *cell = replay << 32 | (count + 1);
-  if (count < stamps->quotas[step]) cell[1 + count] = hd_now_ns();
+  if (count < stamps->quotas[command]) cell[1 + count] = hd_now_ns();
 }
 
 // ---- Reading
 
 typedef struct {
   const hd_stamps *stamps;
-  hd_slice *blanks;  // By step of the original plan, once its name is needed.
   hd_slices slices;
   hd_arena *arena;
 } reader;
@@ -98,20 +97,6 @@ typedef struct {
 static uint64_t on_common_clock(const hd_clock *clock, uint64_t ns) {
   int64_t since_ns = (int64_t)(ns - clock->own_ns);
   return clock->host_ns + (uint64_t)(since_ns + llround((double)since_ns * clock->drift));
-}
-
-// `launch` has the times, and the rest of what its members have in common.
-static void add_slice(reader *r, uint32_t original, const hd_slice *launch) {
-  const hd_plan *plan = r->stamps->plan->original ? r->stamps->plan->original : r->stamps->plan;
-  if (!r->blanks[original].name) r->blanks[original] = hd_slice_of_step(plan, original, r->arena);
-  hd_slice slice = r->blanks[original];
-  slice.replay = launch->replay;
-  slice.start_ns = launch->start_ns;
-  slice.end_ns = launch->end_ns;
-  slice.sharer_count = launch->sharer_count;
-  slice.is_estimated = launch->is_estimated;
-  slice.left_out = launch->left_out;
-  HD_PUSH(r->arena, r->slices, slice);
 }
 
 // Only the whole launch is timed. The members of a lane share out that time, in their order.
@@ -122,43 +107,43 @@ static void add_lane(reader *r, const hd_member *members, uint32_t count, const 
   for (uint32_t i = 0; i < count; i++) {
     part.start_ns = launch->start_ns + took_ns * i / count;
     part.end_ns = launch->start_ns + took_ns * (i + 1) / count;
-    add_slice(r, members[i].step, &part);
+    part.steps = (hd_ids){HD_COPY_ARRAY(r->arena, uint32_t, &members[i].step, 1), 1, 1};
+    HD_PUSH(r->arena, r->slices, part);
   }
 }
 
 static void add_launch(reader *r, uint32_t id, const hd_slice *launch) {
-  const hd_members *members = &r->stamps->plan->steps.items[id].members;
-  if (!r->stamps->plan->original) add_slice(r, id, launch);
+  const hd_members *members = &r->stamps->exe->commands.items[id].members;
   for (uint32_t first = 0, end = 1; first < members->count; first = end++) {
     while (end < members->count && members->items[end].continues_lane) end++;
     add_lane(r, members->items + first, end - first, launch);
   }
 }
 
-static void read_step(reader *r, uint64_t replay, uint32_t id) {
+static void read_command(reader *r, uint64_t replay, uint32_t id) {
   const hd_stamps *stamps = r->stamps;
-  const hd_step *step = &stamps->plan->steps.items[id];
-  const hd_clock *clock = &stamps->devices[step->device].clock;
+  const hd_command *command = &stamps->exe->commands.items[id];
+  const hd_clock *clock = &stamps->devices[command->device].clock;
   const uint64_t *starts = cell_of(stamps, replay, id, false);
   const uint64_t *ends = cell_of(stamps, replay, id, true);
   uint32_t count = count_in(ends, replay), kept = HD_MIN(count, stamps->quotas[id]);
-  if (count && !count_in(starts, replay) && step->preds.count)
-    starts = cell_of(stamps, replay, step->preds.items[0], true);
+  if (count && !count_in(starts, replay) && command->preds.count)
+    starts = cell_of(stamps, replay, command->preds.items[0], true);
   for (uint32_t run = 1; run <= kept; run++) {
-    hd_slice launch = {.replay = replay,
+    hd_slice launch = {.device = command->device,
+                       .replay = replay,
                        .start_ns = on_common_clock(clock, starts[run]),
                        .end_ns = on_common_clock(clock, HD_MAX(starts[run], ends[run])),
-                       .sharer_count = HD_MAX(step->members.count, 1) - 1,
+                       .sharer_count = HD_MAX(command->members.count, 1) - 1,
                        .left_out = run == kept ? count - kept : 0};
     add_launch(r, id, &launch);
   }
 }
 
 hd_slices hd_stamps_read(const hd_stamps *stamps, uint64_t latest, hd_arena *arena) {
-  const hd_plan *played = stamps->plan, *plan = played->original ? played->original : played;
-  reader r = {stamps, HD_NEW_ARRAY(arena, hd_slice, plan->steps.count), {0}, arena};
+  reader r = {stamps, {0}, arena};
   for (uint64_t replay = latest - HD_MIN(latest, stamps->page_count) + 1; replay <= latest;
        replay++)
-    for (uint32_t s = 0; s < played->steps.count; s++) read_step(&r, replay, s);
+    for (uint32_t s = 0; s < stamps->exe->commands.count; s++) read_command(&r, replay, s);
   return r.slices;
 }

@@ -114,6 +114,14 @@ char *hd_strdup(hd_arena *arena, const char *string) {
   return string ? hd_strndup(arena, string, strlen(string)) : NULL;
 }
 
+const char *hd_add_remark(const char *notice, const char *remark, hd_arena *arena) {
+  enum { ENOUGH_BYTES = 1000 };  // Every instance of a `for` may have a remark.
+  static const char MORE[] = "and more of the kind";
+  if (!notice || !remark) return notice ? notice : remark;
+  if (strstr(notice, remark) || hd_ends_with(notice, MORE)) return notice;
+  return hd_format(arena, "%s; %s", notice, strlen(notice) > ENOUGH_BYTES ? MORE : remark);
+}
+
 bool hd_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
 bool hd_starts_with(const char *string, const char *prefix) {

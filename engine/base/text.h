@@ -28,6 +28,9 @@ char *hd_strndup(hd_arena *arena, const char *chars, size_t length);
 // NULL stays NULL.
 char *hd_strdup(hd_arena *arena, const char *string);
 
+// The notice with one more remark, unless it has that or is long already. Either may be NULL.
+const char *hd_add_remark(const char *notice, const char *remark, hd_arena *arena);
+
 bool hd_equal(const char *a, const char *b);
 bool hd_starts_with(const char *string, const char *prefix);
 bool hd_ends_with(const char *string, const char *suffix);

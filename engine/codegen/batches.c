@@ -7,34 +7,32 @@
 // The module of wrappers for one compute capability.
 typedef struct {
   uint32_t arch;
-  uint32_t id;       // Among the modules of the code.
+  uint32_t id;       // Among the modules of the executable.
   uint32_t patcher;  // A function.
   hd_wrapper_module source;
 } target;
 
 typedef struct {
-  const hd_plan *plan;
-  const hd_code *original;
+  hd_executable *exe;
   const hd_reading *reading;
-  hd_code code;
   HD_VEC(target) targets;
   HD_VEC(hd_wrapper_info) wrappers;
   hd_table wrapper_ids, first_steps;
-  hd_arg_table_builder tables[HD_MAX_DEVICES];
+  hd_text tables[HD_MAX_DEVICES];
   hd_arena *arena, *scratch;
   hd_arena *brief;  // Cleared for each batch.
 } generator;
 
 static uint32_t add_function(generator *g, const target *t, const char *symbol) {
-  HD_PUSH(g->arena, g->code.functions, (hd_function){t->id, symbol});
-  return g->code.functions.count - 1;
+  HD_PUSH(g->arena, g->exe->functions, (hd_function){t->id, symbol});
+  return g->exe->functions.count - 1;
 }
 
 static target *target_for(generator *g, uint32_t device) {
-  uint32_t arch = g->plan->machine.devices[device].arch;
+  uint32_t arch = g->exe->machine.devices[device].arch;
   for (uint32_t i = 0; i < g->targets.count; i++)
     if (g->targets.items[i].arch == arch) return &g->targets.items[i];
-  target t = {arch, g->code.modules.count + g->targets.count, 0, {.text = hd_text_new(g->arena)}};
+  target t = {arch, g->exe->modules.count + g->targets.count, 0, {.text = hd_text_new(g->arena)}};
   t.patcher = add_function(g, &t, "heddle_patch");
   hd_add_patcher(&t.source, "heddle_patch");
   HD_PUSH(g->scratch, g->targets, t);
@@ -42,10 +40,10 @@ static target *target_for(generator *g, uint32_t device) {
 }
 
 // The functions that the batch's members launch, sorted and without repeats.
-static hd_ids functions_of(const generator *g, const hd_step *batch) {
+static hd_ids functions_of(const generator *g, const hd_command *batch) {
   hd_ids found = {0};
   for (uint32_t m = 0; m < batch->members.count; m++) {
-    uint32_t function = g->original->steps[batch->members.items[m].step]->kernel, at = 0;
+    uint32_t function = g->exe->steps.items[batch->members.items[m].step].launch->kernel, at = 0;
     while (at < found.count && found.items[at] < function) at++;
     if (at < found.count && found.items[at] == function) continue;
     HD_PUSH(g->brief, found, function);
@@ -62,16 +60,16 @@ static void write_wrapper(generator *g, uint32_t device, hd_wrapper_info info) {
   info.offsets = HD_NEW_ARRAY(g->scratch, hd_ids, info.functions.count);
   for (uint32_t i = 0; i < info.functions.count; i++) {
     uint32_t id = info.functions.items[i];
-    const hd_function *function = &g->original->functions.items[id];
+    const hd_function *function = &g->exe->functions.items[id];
     const hd_ptx *ptx =
-        g->reading->modules[(size_t)function->module * g->plan->machine.device_count + device];
+        g->reading->modules[(size_t)function->module * g->exe->machine.device_count + device];
     HD_PUSH(g->brief, wrapper.bodies,
             (hd_body){ptx, hd_ptx_find(ptx, function->symbol), function->module,
                       !g->reading->leeway[id].to_chaining});
     info.offsets[i] = hd_row_offsets(&HD_LAST(wrapper.bodies), g->scratch);
   }
   // Profilers show this name, so it keeps that of the first kernel.
-  const char *first = g->original->functions.items[info.functions.items[0]].symbol;
+  const char *first = g->exe->functions.items[info.functions.items[0]].symbol;
   const char *symbol =
       hd_format(g->arena, "heddle_batch_%u_%s", g->wrappers.count, first + (*first == '%'));
   target *t = target_for(g, device);
@@ -84,25 +82,25 @@ static void write_wrapper(generator *g, uint32_t device, hd_wrapper_info info) {
 // If each launch lets the next start at once, several queue up on the SMs. That hides the start of
 // a launch that has a few blocks for each SM, or several bodies' code to fetch. Any other launch is
 // only slowed down by the blocks that wait beside it.
-static bool hands_over_late(const generator *g, const hd_step *batch, uint32_t body_count) {
+static bool hands_over_late(const generator *g, const hd_command *batch, uint32_t body_count) {
   enum { CROWDED_THREADS_PER_SM = 1536 };
-  uint64_t blocks = 0, threads = 0, sm_count = g->plan->machine.devices[batch->device].sm_count;
+  uint64_t blocks = 0, threads = 0, sm_count = g->exe->machine.devices[batch->device].sm_count;
   for (uint32_t m = 0; m < batch->members.count; m++) {
     if (batch->members.items[m].continues_lane) continue;
-    const hd_launch *launch = g->original->steps[batch->members.items[m].step];
+    const hd_launch *launch = g->exe->steps.items[batch->members.items[m].step].launch;
     blocks += hd_launch_block_count(launch);
     threads += hd_launch_block_count(launch) * hd_launch_thread_count(launch);
   }
   return body_count == 1 && (blocks <= sm_count || threads > sm_count * CROWDED_THREADS_PER_SM);
 }
 
-static const hd_wrapper_info *wrapper_for(generator *g, const hd_step *batch) {
-  hd_wrapper_info info = {.form = hd_batch_form(batch, g->original),
+static const hd_wrapper_info *wrapper_for(generator *g, const hd_command *batch) {
+  hd_wrapper_info info = {.form = hd_batch_form(g->exe, batch),
                           .functions = functions_of(g, batch)};
   info.form.hands_over_late = batch->overlaps && hands_over_late(g, batch, info.functions.count);
   const hd_wrapper_form *form = &info.form;
   hd_text key = hd_text_new(g->brief);
-  hd_text_printf(&key, "%u %d %u %d%d%d%d%d", g->plan->machine.devices[batch->device].arch,
+  hd_text_printf(&key, "%u %d %u %d%d%d%d%d", g->exe->machine.devices[batch->device].arch,
                  form->layout, form->threads, form->has_deep_grids, form->has_mixed_blocks,
                  form->has_chains, form->overlaps, form->hands_over_late);
   for (uint32_t i = 0; i < info.functions.count; i++)
@@ -114,9 +112,9 @@ static const hd_wrapper_info *wrapper_for(generator *g, const hd_step *batch) {
   return &HD_LAST(g->wrappers);
 }
 
-// The first step with the same members, which may be this one.
+// The first command with the same members, which may be this one.
 static uint32_t first_alike(generator *g, uint32_t s) {
-  const hd_step *batch = &g->plan->steps.items[s];
+  const hd_command *batch = &g->exe->commands.items[s];
   hd_ids key = {0};
   HD_PUSH(g->brief, key, batch->overlaps);
   for (uint32_t i = 0; i < batch->members.count; i++)
@@ -127,57 +125,31 @@ static uint32_t first_alike(generator *g, uint32_t s) {
   return *first == HD_NONE ? (*first = s) : *first;
 }
 
-static const hd_launch *generate_step(generator *g, uint32_t s) {
-  const hd_step *step = &g->plan->steps.items[s];
-  if (step->kind != HD_STEP_BATCH)
-    return step->members.count == 1 ? g->original->steps[step->members.items[0].step] : NULL;
+static void generate_batch(generator *g, uint32_t id) {
+  hd_command *batch = &g->exe->commands.items[id];
   hd_arena_clear(g->brief);
-  uint32_t first = first_alike(g, s);
-  if (first != s) return g->code.steps[first];
-  hd_launch launch =
-      hd_add_rows(g->plan, step, g->original, wrapper_for(g, step), &g->tables[step->device]);
-  return HD_COPY_ARRAY(g->arena, hd_launch, &launch, 1);
-}
-
-// Tests are never batched, but their steps have new numbers.
-static const hd_launch **renumber_steering(const generator *g) {
-  const hd_steps *steps = &g->plan->steps;
-  const hd_launch **steering = HD_NEW_ARRAY(g->arena, const hd_launch *, steps->count);
-  for (uint32_t s = 0; s < steps->count; s++)
-    if (steps->items[s].kind == HD_STEP_TEST)
-      steering[s] = g->original->steering[steps->items[s].members.items[0].step];
-  return steering;
-}
-
-static void finish_table(generator *g, uint32_t device) {
-  const hd_arg_table_builder *table = &g->tables[device];
-  if (!table->bytes.length) return;
-  g->code.tables[device] = (hd_arg_table){
-      {table->bytes.chars, table->bytes.length}, table->fields, target_for(g, device)->patcher};
-}
-
-hd_batch_code hd_generate_batches(const hd_plan *plan, const hd_code *original,
-                                  const hd_reading *reading, hd_arena *arena) {
-  generator g = {.plan = plan,
-                 .original = original,
-                 .reading = reading,
-                 .code = *original,
-                 .arena = arena,
-                 .scratch = hd_arena_child(arena)};
-  g.brief = hd_arena_child(g.scratch);
-  // With no spare capacity, the first push copies each list, and leaves the original's alone.
-  g.code.modules.capacity = g.code.modules.count;
-  g.code.functions.capacity = g.code.functions.count;
-  g.code.steps = HD_NEW_ARRAY(arena, const hd_launch *, plan->steps.count);
-  if (original->steering) g.code.steering = renumber_steering(&g);
-  for (uint32_t d = 0; d < plan->machine.device_count; d++) g.tables[d].bytes = hd_text_new(arena);
-  for (uint32_t s = 0; s < plan->steps.count; s++) g.code.steps[s] = generate_step(&g, s);
-  for (uint32_t d = 0; d < plan->machine.device_count; d++) finish_table(&g, d);
-  hd_batch_code made = {g.code, {0}};
-  for (uint32_t i = 0; i < g.targets.count; i++) {
-    const target *t = &g.targets.items[i];
-    HD_PUSH(arena, made.modules, (hd_assembly){t->arch, hd_finish_wrappers(&t->source, t->arch)});
+  const hd_launch *launch = g->exe->commands.items[first_alike(g, id)].launch;
+  if (!launch) {
+    hd_launch made = hd_add_rows(g->exe, batch, wrapper_for(g, batch), &g->tables[batch->device]);
+    launch = HD_COPY_ARRAY(g->arena, hd_launch, &made, 1);
   }
+  hd_set_launch(g->exe, launch, g->arena, batch);
+}
+
+hd_assemblies hd_generate_batches(const hd_reading *reading, hd_arena *arena, hd_executable *exe) {
+  generator g = {.exe = exe, .reading = reading, .arena = arena, .scratch = hd_arena_child(arena)};
+  g.brief = hd_arena_child(g.scratch);
+  for (uint32_t d = 0; d < exe->machine.device_count; d++) g.tables[d] = hd_text_new(arena);
+  for (uint32_t id = 0; id < exe->commands.count; id++)
+    if (exe->commands.items[id].kind == HD_COMMAND_BATCH) generate_batch(&g, id);
+  for (uint32_t d = 0; d < exe->machine.device_count; d++) {
+    exe->tables[d].bytes = g.tables[d].chars;
+    exe->tables[d].size = g.tables[d].length;
+    if (g.tables[d].length) exe->patchers[d] = target_for(&g, d)->patcher;
+  }
+  hd_assemblies made = {0};
+  for (const target *t = g.targets.items; t < g.targets.items + g.targets.count; t++)
+    HD_PUSH(arena, made, (hd_assembly){t->arch, hd_finish_wrappers(&t->source, t->arch)});
   hd_arena_clear(g.scratch);
   return made;
 }

@@ -1,4 +1,4 @@
-// Device code for a rewritten plan. Pure text: nothing is compiled here.
+// Device code for the batches of a rewritten executable. Pure text: nothing is compiled here.
 #ifndef HD_CODEGEN_BATCHES_H
 #define HD_CODEGEN_BATCHES_H
 
@@ -10,13 +10,10 @@ typedef struct {
   const char *text;
 } hd_assembly;
 
-typedef struct {
-  hd_code code;  // Complete once each of `modules` is assembled and added to it.
-  HD_VEC(hd_assembly) modules;
-} hd_batch_code;
+typedef HD_VEC(hd_assembly) hd_assemblies;
 
-// `original` is the code of plan->original.
-hd_batch_code hd_generate_batches(const hd_plan *plan, const hd_code *original,
-                                  const hd_reading *reading, hd_arena *arena);
+// Gives the batches their launches and tables. Returns the modules that they are in, which are to
+// follow the executable's.
+hd_assemblies hd_generate_batches(const hd_reading *reading, hd_arena *arena, hd_executable *exe);
 
 #endif

@@ -3,7 +3,7 @@
 #include "engine/codegen/choice_kernel.h"
 
 #include "engine/codegen/terms.h"
-#include "engine/ir/code.h"
+#include "engine/ir/abi.h"
 
 const char HD_STEERING_PRELUDE[] =
     "\nextern \"C\" __device__ void cudaGraphSetConditional(unsigned long long, unsigned);\n";

@@ -1,4 +1,4 @@
-// The kernels that test the condition of a `while` or an `if`, in the forms that ir/code.h
+// The kernels that test the condition of a `while` or an `if`, in the forms that ir/abi.h
 // describes.
 #ifndef HD_CODEGEN_CHOICE_KERNEL_H
 #define HD_CODEGEN_CHOICE_KERNEL_H

@@ -20,7 +20,7 @@ enum { MOST_LOCAL_COPY_BYTES = 1 << 20, MOST_REMOTE_COPY_BYTES = 64 << 10 };
 typedef struct {
   const hd_program *program;
   bool has_copy_kernels;
-  hd_code code;
+  hd_executable *exe;
   hd_text source;
   hd_table function_ids;  // By a kernel's text.
   HD_VEC(const hd_launch *) launches;
@@ -32,9 +32,9 @@ typedef struct {
 static const hd_launch *add_kernel(generator *g, const char *kind, hd_kernel_source kernel) {
   uint32_t *id = hd_table_name_slot(&g->function_ids, kernel.text, g->scratch);
   if (*id == HD_NONE) {
-    *id = g->code.functions.count;
+    *id = g->exe->functions.count;
     const char *symbol = hd_format(g->arena, "heddle_%s_%u", kind, g->function_ids.count);
-    HD_PUSH(g->arena, g->code.functions, (hd_function){g->program->modules.count, symbol});
+    HD_PUSH(g->arena, g->exe->functions, (hd_function){g->program->modules.count, symbol});
     hd_text_printf(&g->source, "\nextern \"C\" __global__ void ");
     if (kernel.blocks_per_sm)
       hd_text_printf(&g->source, "__launch_bounds__(%u, %u) ", kernel.launch.block[0],
@@ -67,19 +67,22 @@ static const hd_launch *generate_test(generator *g, const hd_step *step, bool st
                     hd_write_test_kernel(g->program, step, steers, g->arena, g->brief));
 }
 
-static void generate_steering(generator *g, const hd_plan *plan, uint32_t block, bool is_steered) {
-  is_steered = is_steered || hd_choice_is_steerable(plan, block);
-  if (is_steered && !g->code.steering) {
-    g->code.steering = HD_NEW_ARRAY(g->arena, const hd_launch *, plan->steps.count);
-    hd_text_printf(&g->source, "%s", HD_STEERING_PRELUDE);
+// Conditional nodes can hold a conditional only if it is all on one device.
+static void generate_setters(generator *g, const hd_plan *plan, uint32_t id, bool is_inside) {
+  hd_control_node *block = &g->exe->blocks[id];
+  hd_command *counter = &g->exe->round_counter;
+  is_inside |= block->kind == HD_BLOCK_CHOICE && __builtin_popcount(block->devices) == 1;
+  if (is_inside && block->condition != HD_NONE)
+    block->setter = generate_test(g, &plan->steps.items[block->condition], true);
+  if (is_inside && block->kind == HD_BLOCK_REPEAT && !counter->launch) {
+    *counter =
+        (hd_command){HD_COMMAND_CONDITION, .name = "repeat", .task = HD_NONE, .record = HD_NONE};
+    hd_set_launch(g->exe, add_kernel(g, "count", hd_write_counting_kernel(g->arena, g->brief)),
+                  g->arena, counter);
   }
-  uint32_t test = is_steered ? hd_block_test(plan, block) : HD_NONE;
-  if (test != HD_NONE) g->code.steering[test] = generate_test(g, &plan->steps.items[test], true);
-  if (is_steered && plan->blocks[block].kind == HD_BLOCK_REPEAT && !g->code.counting)
-    g->code.counting = add_kernel(g, "count", hd_write_counting_kernel(g->arena, g->brief));
-  const hd_items *items = &plan->blocks[block].items;
-  for (uint32_t i = 0; i < items->count; i++)
-    if (items->items[i].is_block) generate_steering(g, plan, items->items[i].id, is_steered);
+  for (uint32_t i = 0; i < block->items.count; i++)
+    if (block->items.items[i].is_block)
+      generate_setters(g, plan, block->items.items[i].id, is_inside);
 }
 
 static bool is_copy_for_kernel(const hd_program *program, const hd_step *step) {
@@ -106,42 +109,38 @@ static const hd_launch *generate_copy(generator *g, hd_step step) {
   return generate_map(g, &step);
 }
 
-static const hd_launch *generate_step(generator *g, const hd_step *step) {
-  if (g->has_copy_kernels && is_copy_for_kernel(g->program, step)) return generate_copy(g, *step);
-  if (step->kind == HD_STEP_TEST) return generate_test(g, step, false);
-  return step->map ? generate_map(g, step) : step->launch;
+static void generate_steps(generator *g, const hd_steps *steps, hd_command *commands) {
+  for (const hd_step *step = steps->items; step < steps->items + steps->count; step++, commands++) {
+    if (g->has_copy_kernels && is_copy_for_kernel(g->program, step)) {
+      commands->kind = HD_COMMAND_MAP;
+      commands->map = NULL;
+      hd_set_launch(g->exe, generate_copy(g, *step), g->arena, commands);
+    } else if (step->map) {
+      hd_set_launch(
+          g->exe,
+          step->kind == HD_STEP_TEST ? generate_test(g, step, false) : generate_map(g, step),
+          g->arena, commands);
+    }
+  }
 }
 
-static const hd_launch **generate_steps(generator *g, const hd_steps *steps) {
-  const hd_launch **launches = HD_NEW_ARRAY(g->arena, const hd_launch *, steps->count);
-  for (uint32_t s = 0; s < steps->count; s++) launches[s] = generate_step(g, &steps->items[s]);
-  return launches;
-}
-
-hd_generated hd_generate(const hd_plan *plan, const hd_facts *facts, hd_rewrites rewrites,
-                         hd_arena *arena) {
-  const hd_program *program = plan->program;
-  generator g = {.program = program,
-                 .has_copy_kernels = rewrites & HD_REWRITE_COPIES,
+hd_module hd_generate(const hd_plan *plan, bool has_copy_kernels, bool has_graphs, hd_arena *arena,
+                      hd_executable *exe) {
+  generator g = {.program = plan->program,
+                 .has_copy_kernels = has_copy_kernels,
+                 .exe = exe,
                  .source = hd_text_new(arena),
                  .arena = arena,
                  .scratch = hd_arena_child(arena)};
   g.brief = hd_arena_child(g.scratch);
-  for (uint32_t m = 0; m < program->modules.count; m++)
-    HD_PUSH(arena, g.code.modules, facts->modules[m]);
-  for (uint32_t k = 0; k < program->kernels.count; k++)
-    HD_PUSH(arena, g.code.functions,
-            (hd_function){program->kernels.items[k].module,
-                          facts->kernels[k] ? facts->kernels[k]->symbol : NULL});
-  hd_text_printf(&g.source, "%s%s", hd_element_text, hd_threads_text);
-  g.code.steps = generate_steps(&g, &plan->steps);
-  g.code.setup = generate_steps(&g, &plan->setup);
-  generate_steering(&g, plan, 0, false);
-
+  hd_text_printf(&g.source, "%s%s%s", hd_element_text, hd_threads_text, HD_STEERING_PRELUDE);
+  generate_steps(&g, &plan->steps, exe->steps.items);
+  generate_steps(&g, &plan->setup, exe->setup.items);
+  if (has_graphs) generate_setters(&g, plan, 0, false);
   hd_module module = {.kind = HD_CODE_CUDA, .path = "heddle_map.cu"};
   if (g.function_ids.count) module.code = g.source.chars;
   // NVRTC would otherwise contract a * b + c.
   HD_PUSH(arena, module.options, "--fmad=false");
   hd_arena_clear(g.scratch);
-  return (hd_generated){g.code, module};
+  return module;
 }

@@ -6,8 +6,7 @@
 #include "engine/ir/compiler_options.h"
 
 typedef struct {
-  const hd_plan *plan;
-  const hd_code *code;
+  const hd_executable *exe;
   const hd_ptx **modules;
   bool *is_read;  // By module.
   hd_arena *arena;
@@ -27,26 +26,26 @@ static const hd_ptx *parse(const hd_module_facts *module, uint32_t arch, hd_aren
 }
 
 static const hd_ptx **read_module(reader *r, uint32_t m) {
-  const hd_machine *machine = &r->plan->machine;
+  const hd_machine *machine = &r->exe->machine;
   const hd_ptx **by_device = &r->modules[(size_t)m * machine->device_count];
   for (uint32_t d = 0; !r->is_read[m] && d < machine->device_count; d++)
     by_device[d] = first_like(machine, d) < d
                        ? by_device[first_like(machine, d)]
-                       : parse(&r->code->modules.items[m], machine->devices[d].arch, r->arena);
+                       : parse(&r->exe->modules.items[m], machine->devices[d].arch, r->arena);
   r->is_read[m] = true;
   return by_device;
 }
 
 static bool has_state(const reader *r, uint32_t module) {
-  const hd_program *program = r->plan->program;
+  const hd_program *program = r->exe->program;
   for (uint32_t k = 0; k < program->kernels.count; k++)
     if (program->kernels.items[k].module == module && program->kernels.items[k].symbol_count)
       return true;
-  return r->code->modules.items[module].mutable_global != NULL;
+  return r->exe->modules.items[module].mutable_global != NULL;
 }
 
 static hd_ptx_origin origin_of(const reader *r, uint32_t m) {
-  const hd_program *program = r->plan->program;
+  const hd_program *program = r->exe->program;
   bool is_generated = m >= program->modules.count;
   return (hd_ptx_origin){.has_state = has_state(r, m),
                          .has_assembler_options =
@@ -62,15 +61,15 @@ static hd_leeway narrow(hd_leeway a, hd_leeway b) {
 }
 
 static hd_leeway judge_function(reader *r, const hd_function *function) {
-  const hd_machine *machine = &r->plan->machine;
+  const hd_machine *machine = &r->exe->machine;
   hd_leeway leeway = {0};
-  if (function->module >= r->code->modules.count) return leeway;
+  if (function->module >= r->exe->modules.count) return leeway;
   if (!function->symbol) return (hd_leeway){.to_rewriting = "its code has not been compiled"};
   const hd_ptx **by_device = read_module(r, function->module);
   hd_ptx_origin origin = origin_of(r, function->module);
   for (uint32_t d = 0; d < machine->device_count; d++) {
     if (first_like(machine, d) < d ||
-        hd_find_missing(&r->code->modules.items[function->module], machine->devices[d].arch))
+        hd_find_missing(&r->exe->modules.items[function->module], machine->devices[d].arch))
       continue;
     const hd_ptx_item *entry = by_device[d] ? hd_ptx_find(by_device[d], function->symbol) : NULL;
     if (!entry || !entry->has_body) return (hd_leeway){.to_rewriting = "there is no PTX for it"};
@@ -92,19 +91,20 @@ static const char *external_obstacle(const hd_program *program, uint32_t functio
   }
 }
 
-hd_reading hd_read_code(const hd_plan *plan, const hd_code *code, hd_arena *arena) {
+hd_reading hd_read_code(const hd_executable *exe, hd_arena *arena) {
   reader r = {
-      plan, code,
-      HD_NEW_ARRAY(arena, const hd_ptx *, (size_t)code->modules.count * plan->machine.device_count),
-      HD_NEW_ARRAY(arena, bool, code->modules.count), arena};
-  hd_leeway *leeway = HD_NEW_ARRAY(arena, hd_leeway, code->functions.count);
-  bool *is_judged = HD_NEW_ARRAY(arena, bool, code->functions.count);
-  for (uint32_t s = 0; s < plan->steps.count; s++) {
-    if (!code->steps[s] || is_judged[code->steps[s]->kernel]) continue;
-    uint32_t function = code->steps[s]->kernel;
-    const char *obstacle = external_obstacle(plan->program, function);
+      exe,
+      HD_NEW_ARRAY(arena, const hd_ptx *, (size_t)exe->modules.count * exe->machine.device_count),
+      HD_NEW_ARRAY(arena, bool, exe->modules.count), arena};
+  hd_leeway *leeway = HD_NEW_ARRAY(arena, hd_leeway, exe->functions.count);
+  bool *is_judged = HD_NEW_ARRAY(arena, bool, exe->functions.count);
+  for (uint32_t s = 0; s < exe->steps.count; s++) {
+    const hd_launch *launch = exe->steps.items[s].launch;
+    if (!launch || is_judged[launch->kernel]) continue;
+    uint32_t function = launch->kernel;
+    const char *obstacle = external_obstacle(exe->program, function);
     leeway[function] = obstacle ? (hd_leeway){.to_rewriting = obstacle}
-                                : judge_function(&r, &code->functions.items[function]);
+                                : judge_function(&r, &exe->functions.items[function]);
     is_judged[function] = true;
   }
   return (hd_reading){leeway, r.modules};

@@ -3,7 +3,7 @@
 #define HD_CODEGEN_ROWS_H
 
 #include "engine/codegen/wrapper.h"
-#include "engine/ir/code.h"
+#include "engine/ir/executable.h"
 
 // What is needed to launch a wrapper that has been written.
 typedef struct {
@@ -14,17 +14,12 @@ typedef struct {
   hd_ids *offsets;   // By body: as hd_row_offsets gives them.
 } hd_wrapper_info;
 
-// An hd_arg_table that is still growing.
-typedef struct {
-  hd_text bytes;
-  hd_table_fields fields;
-} hd_arg_table_builder;
+// What kind of wrapper a batch needs.
+hd_wrapper_form hd_batch_form(const hd_executable *exe, const hd_command *batch);
 
-// What kind of wrapper a batch of `plan` needs. `original` is the code of plan->original.
-hd_wrapper_form hd_batch_form(const hd_step *batch, const hd_code *original);
-
-// Adds a row for each member of the batch, and returns the wrapper's launch over those rows.
-hd_launch hd_add_rows(const hd_plan *plan, const hd_step *batch, const hd_code *original,
-                      const hd_wrapper_info *wrapper, hd_arg_table_builder *table);
+// Adds a row for each member of the batch to its device's table, whose bytes grow in `table`.
+// Returns the wrapper's launch over those rows.
+hd_launch hd_add_rows(hd_executable *exe, const hd_command *batch, const hd_wrapper_info *wrapper,
+                      hd_text *table);
 
 #endif

@@ -4,7 +4,7 @@
 #include "engine/codegen/wrapper.h"
 
 #include "engine/codegen/ptx_copy.h"
-#include "engine/ir/code.h"
+#include "engine/ir/abi.h"
 
 enum { ROW_ALIGNMENT = 16 };
 

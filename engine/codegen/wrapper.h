@@ -71,7 +71,7 @@ typedef struct {
 void hd_add_wrapper(hd_wrapper_module *module, const hd_wrapper *wrapper, const char *symbol,
                     hd_arena *scratch);
 
-// Adds the kernel that writes new values into rows, as ir/code.h describes.
+// Adds the kernel that writes new values into rows, as ir/abi.h describes.
 void hd_add_patcher(hd_wrapper_module *module, const char *symbol);
 
 // The whole module, in the arena of its text.

@@ -5,6 +5,7 @@
 #ifndef HD_CODEGEN_WRITER_H
 #define HD_CODEGEN_WRITER_H
 
+#include "engine/ir/plan.h"
 #include "engine/ir/walk.h"
 
 enum { HD_BLOCK_THREADS = 256, HD_WARP_THREADS = 32 };

@@ -65,6 +65,13 @@ static inline const hd_missing_image *hd_find_missing(const hd_module_facts *mod
   return NULL;
 }
 
+// The image for that compute capability, or else the last.
+static inline const hd_image *hd_image_for(const hd_module_facts *module, uint32_t arch) {
+  uint32_t i = 0;
+  while (i + 1 < module->images.count && module->images.items[i].arch != arch) i++;
+  return &module->images.items[i];
+}
+
 // By its C++ name; NULL if there is none.
 static inline const hd_variable_facts *hd_find_variable(const hd_module_facts *module,
                                                         const char *name) {

@@ -9,7 +9,7 @@ static const double NVLINK_BYTES_PER_SECOND = 22e9;
 hd_machine hd_machine_uniform(uint32_t device_count, hd_arena *arena) {
   const hd_link switched = {HD_LINK_SWITCH, 18 * NVLINK_BYTES_PER_SECOND, 2000, "NV18"};
   hd_machine machine = {
-      .backend = HD_BACKEND_CPU,
+      .backend = {"cpu", .is_simulated = true},
       .device_count = device_count,
       .devices = HD_NEW_ARRAY(arena, hd_device, device_count),
       .links = HD_NEW_ARRAY(arena, hd_link, (size_t)device_count * device_count),
@@ -51,10 +51,6 @@ hd_machine hd_machine_copy(const hd_machine *machine, hd_arena *arena) {
   copy.links = HD_COPY_ARRAY(arena, hd_link, machine->links, count * count);
   for (size_t d = 0; d < count; d++) copy.devices[d].name = hd_strdup(arena, copy.devices[d].name);
   return copy;
-}
-
-const char *hd_backend_name(hd_backend_kind backend) {
-  return backend == HD_BACKEND_CUDA ? "cuda" : "cpu";
 }
 
 const char *hd_medium_name(hd_link_medium medium) {
@@ -129,15 +125,15 @@ static void apply_figures(const hd_device *said, hd_device *device) {
 void hd_topology_apply(const hd_topology *topology, hd_arena *arena, hd_machine *machine) {
   const hd_machine *said = &topology->machine;
   for (uint32_t d = 0; d < machine->device_count; d++) {
-    if (machine->backend == HD_BACKEND_CPU)
+    if (machine->backend.is_simulated)
       apply_identity(&said->devices[d], arena, &machine->devices[d]);
     apply_figures(&said->devices[d], &machine->devices[d]);
     for (uint32_t to = 0; to < machine->device_count; to++) {
       hd_link *link = hd_machine_link(machine, d, to);
       const hd_link *told = hd_machine_link(said, d, to);
       // A paste has only the kinds, of which discovery knows the figures better.
-      bool is_known = topology->is_in_bus_order && machine->backend == HD_BACKEND_CUDA &&
-                      *told->kind && hd_equal(told->kind, link->kind);
+      bool is_known = topology->is_in_bus_order && !machine->backend.is_simulated && *told->kind &&
+                      hd_equal(told->kind, link->kind);
       if (to != d && link->medium != HD_LINK_NONE && !is_known) *link = *told;
     }
   }

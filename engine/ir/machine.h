@@ -6,7 +6,13 @@
 
 enum { HD_MAX_DEVICES = 32 };
 
-typedef enum { HD_BACKEND_CPU, HD_BACKEND_CUDA } hd_backend_kind;
+// What the passes need to know of the backend that a machine's devices belong to.
+typedef struct {
+  const char *name;
+  bool runs_machine_code;  // Of generated kernels and wrappers, which must then be compiled.
+  bool has_own_memory;     // Which the host cannot address, and the child of a fork cannot free.
+  bool is_simulated;       // Its devices and links can be whatever a topology says.
+} hd_capabilities;
 
 // A device of speed 1 is an H100.
 enum { HD_REFERENCE_SM_COUNT = 132, HD_REFERENCE_ARCH = 90 };
@@ -52,7 +58,7 @@ typedef struct {
 } hd_link;
 
 typedef struct {
-  hd_backend_kind backend;
+  hd_capabilities backend;
   bool is_split;  // The devices are parts of one GPU, of sm_count SMs each.
   uint32_t device_count;
   hd_device *devices;
@@ -82,7 +88,6 @@ static inline void hd_machine_join(const hd_machine *machine, uint32_t a, uint32
   *hd_machine_link(machine, a, b) = *hd_machine_link(machine, b, a) = link;
 }
 
-const char *hd_backend_name(hd_backend_kind backend);
 // As in machine files: "own", "switch" or "pcie"; or "none".
 const char *hd_medium_name(hd_link_medium medium);
 

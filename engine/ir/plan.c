@@ -12,30 +12,6 @@ uint32_t hd_block_only_device(const hd_plan *plan, uint32_t block) {
   return __builtin_popcount(devices) == 1 ? (uint32_t)__builtin_ctz(devices) : HD_NONE;
 }
 
-static bool copies_managed_memory(const hd_step *step) {
-  if (!hd_step_is_copy(step) && !(step->launch && step->launch->symbol_count)) return false;
-  for (uint32_t i = 0; i < step->use_count; i++)
-    if (step->uses[i].device == HD_MANAGED) return true;
-  return false;
-}
-
-static bool needs_host(const hd_program *program, const hd_step *step) {
-  return hd_launch_form(program, step->launch) == HD_FORM_HOST ||
-         hd_launch_is_uncaptured(program, step->launch);
-}
-
-bool hd_choice_is_steerable(const hd_plan *plan, uint32_t block) {
-  if (plan->original) plan = plan->original;
-  const hd_plan_block *choice = &plan->blocks[block];
-  if (choice->kind != HD_BLOCK_CHOICE || hd_block_only_device(plan, block) == HD_NONE) return false;
-  const hd_segment *segments = plan->segments.items;
-  for (uint32_t s = segments[choice->first].first; s < segments[choice->end - 1].end; s++)
-    if (copies_managed_memory(&plan->steps.items[s]) ||
-        needs_host(plan->program, &plan->steps.items[s]))
-      return false;
-  return true;
-}
-
 uint32_t hd_block_test(const hd_plan *plan, uint32_t block) {
   for (uint32_t i = 0; i < plan->blocks[block].items.count; i++) {
     hd_item item = plan->blocks[block].items.items[i];
@@ -65,6 +41,7 @@ const char *hd_step_name(const hd_program *program, const hd_step *step, hd_aren
   if (!step->tasks.count) return step->use_count ? "copies" : "join";
   if (step->kind == HD_STEP_TEST)
     return hd_format(arena, "test of %s", program->tasks.items[step->tasks.items[0]].name);
+  if (step->tasks.count == 1) return program->tasks.items[step->tasks.items[0]].name;
   hd_text names = hd_text_new(arena);
   for (uint32_t i = 0; i < step->tasks.count; i++)
     hd_text_printf(&names, "%s%s", i ? " + " : "", program->tasks.items[step->tasks.items[i]].name);

@@ -2,23 +2,26 @@
 
 #include "engine/base/text.h"
 
+const char *const HD_PROFILE_BACKENDS[] = {"cuda", "cpu", NULL};
+
 static hd_kind_profile *find(const hd_profile *profile, const char *name, uint32_t sm_count,
-                             hd_backend_kind backend) {
+                             const char *backend) {
   for (uint32_t i = 0; i < profile->count; i++) {
     hd_kind_profile *kind = profile->items[i];
-    if (hd_equal(kind->name, name) && kind->sm_count == sm_count && kind->backend == backend)
+    if (hd_equal(kind->name, name) && kind->sm_count == sm_count &&
+        hd_equal(kind->backend, backend))
       return kind;
   }
   return NULL;
 }
 
 hd_kind_profile *hd_profile_kind(hd_profile *profile, const char *name, uint32_t sm_count,
-                                 hd_backend_kind backend, hd_arena *arena) {
+                                 const char *backend, hd_arena *arena) {
   hd_kind_profile *kind = find(profile, name, sm_count, backend);
   if (kind) return kind;
   kind = HD_NEW(arena, hd_kind_profile);
-  *kind =
-      (hd_kind_profile){.name = hd_strdup(arena, name), .sm_count = sm_count, .backend = backend};
+  *kind = (hd_kind_profile){
+      .name = hd_strdup(arena, name), .sm_count = sm_count, .backend = hd_strdup(arena, backend)};
   HD_PUSH(arena, *profile, kind);
   return kind;
 }
@@ -50,8 +53,8 @@ void hd_profile_put_replay(hd_kind_profile *kind, hd_replay_choice choice, hd_ar
 const hd_kind_profile *hd_profile_find(const hd_profile *profile, const hd_machine *machine,
                                        uint32_t device) {
   const hd_device *own = &machine->devices[device];
-  const hd_kind_profile *kind = find(profile, own->name, own->sm_count, HD_BACKEND_CUDA);
-  return kind ? kind : find(profile, own->name, own->sm_count, machine->backend);
+  const hd_kind_profile *kind = find(profile, own->name, own->sm_count, HD_PROFILE_BACKENDS[0]);
+  return kind ? kind : find(profile, own->name, own->sm_count, machine->backend.name);
 }
 
 double hd_profile_time(const hd_kind_profile *kind, const hd_task_key *key) {

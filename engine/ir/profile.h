@@ -47,7 +47,7 @@ typedef struct {
 typedef struct {
   const char *name;
   uint32_t sm_count;
-  hd_backend_kind backend;  // What ran the tasks.
+  const char *backend;  // What ran the tasks.
   HD_VEC(hd_timing) timings;
   hd_table ids;                      // From a key to its timing.
   HD_VEC(hd_replay_choice) replays;  // On machines whose first device is of this kind.
@@ -58,7 +58,7 @@ typedef HD_VEC(hd_kind_profile *) hd_profile;
 
 // Adds the kind if it is new.
 hd_kind_profile *hd_profile_kind(hd_profile *profile, const char *name, uint32_t sm_count,
-                                 hd_backend_kind backend, hd_arena *arena);
+                                 const char *backend, hd_arena *arena);
 // Replaces any timing with the same key.
 void hd_profile_put(hd_kind_profile *kind, hd_timing timing, hd_arena *arena);
 void hd_profile_put_replay(hd_kind_profile *kind, hd_replay_choice choice, hd_arena *arena);
@@ -70,5 +70,9 @@ const hd_kind_profile *hd_profile_find(const hd_profile *profile, const hd_machi
 hd_replay_choice *hd_profile_replay(const hd_kind_profile *kind, uint64_t key);
 // The task's own time in ns, else its group's, else 0.
 double hd_profile_time(const hd_kind_profile *kind, const hd_task_key *key);
+
+// What a file's `backend` may be. The first is the default, and its times serve simulated devices
+// too.
+extern const char *const HD_PROFILE_BACKENDS[];
 
 #endif

@@ -55,21 +55,9 @@ uint32_t hd_buffer_place(const hd_buffer *buffer, const hd_machine *machine, uin
 uint32_t hd_task_place(const hd_program *program, const hd_task *task, uint32_t buffer,
                        const hd_machine *machine, uint32_t device) {
   const hd_buffer *own = &program->buffers.items[buffer];
-  if (machine->backend == HD_BACKEND_CPU || hd_launch_form(program, task->launch) != HD_FORM_HOST)
+  if (!machine->backend.has_own_memory || hd_launch_form(program, task->launch) != HD_FORM_HOST)
     return hd_buffer_place(own, machine, device);
   return own->memory == HD_MEMORY_MANAGED ? HD_MANAGED : HD_HOST;
-}
-
-static bool uses_scalars(const hd_arg *args, uint32_t count) {
-  for (const hd_arg *arg = args; count > 0; arg++, count--)
-    if (arg->kind == HD_ARG_FORMULA || uses_scalars(arg->fields, arg->field_count)) return true;
-  return false;
-}
-
-bool hd_launch_is_uncaptured(const hd_program *program, const hd_launch *launch) {
-  return hd_launch_form(program, launch) == HD_FORM_CALLBACK &&
-         (program->kernels.items[launch->kernel].gpu.is_uncaptured ||
-          uses_scalars(launch->args, launch->arg_count));
 }
 
 hd_status hd_fail_unregistered(const hd_kernel *kernel, hd_error *err) {

@@ -257,14 +257,19 @@ static inline bool hd_task_has_work(const hd_task *task) {
 
 static inline bool hd_launch_has_size(const hd_launch *launch) { return launch->grid[0] != 0; }
 
+static inline uint64_t hd_launch_block_count(const hd_launch *launch) {
+  return (uint64_t)launch->grid[0] * launch->grid[1] * launch->grid[2];
+}
+
+// The threads of one block.
+static inline uint32_t hd_launch_thread_count(const hd_launch *launch) {
+  return launch->block[0] * launch->block[1] * launch->block[2];
+}
+
 // The form of the kernel that one of the program's launches runs. NULL counts as compiled.
 static inline hd_kernel_form hd_launch_form(const hd_program *program, const hd_launch *launch) {
   return launch ? program->kernels.items[launch->kernel].form : HD_FORM_COMPILED;
 }
-
-// Whether it is a callback that no CUDA graph can hold: it is not to be captured, or a capture
-// would fix the values of scalars.
-bool hd_launch_is_uncaptured(const hd_program *program, const hd_launch *launch);
 
 // The error for running a kernel of HD_FORM_MISSING.
 hd_status hd_fail_unregistered(const hd_kernel *kernel, hd_error *err);

@@ -1,53 +1,6 @@
 #include "engine/ir/slices.h"
 
 #include "engine/base/table.h"
-#include "engine/ir/fusion.h"
-
-// An unrolled loop can put a step in one launch many times.
-static hd_ids original_steps(const hd_plan *played, uint32_t id, hd_arena *arena) {
-  hd_ids steps = {0};
-  hd_table seen = {0};
-  const hd_members *members = &played->steps.items[id].members;
-  if (!played->original) HD_PUSH(arena, steps, id);
-  for (const hd_member *member = members->items; member < members->items + members->count;
-       member++) {
-    uint32_t *slot = hd_table_slot(&seen, &member->step, sizeof member->step, arena);
-    if (*slot == HD_NONE) HD_PUSH(arena, steps, member->step);
-    *slot = 0;
-  }
-  return steps;
-}
-
-static void find_path(const hd_plan *plan, hd_slice *slice) {
-  hd_slice moving = *slice;
-  for (uint32_t i = 0; i < slice->steps.count; i++) {
-    const hd_step *step = &plan->steps.items[slice->steps.items[i]];
-    if (!hd_step_is_crossing(step)) return;
-    if (i && (moving.from != step->uses[1].device || moving.to != step->uses[0].device)) return;
-    moving.from = step->uses[1].device;
-    moving.to = step->uses[0].device;
-    moving.bytes += hd_view_bytes(plan->program, &step->uses[1].view);
-  }
-  *slice = moving;
-}
-
-hd_slice hd_slice_of_step(const hd_plan *played, uint32_t step, hd_arena *arena) {
-  const hd_plan *plan = played->original ? played->original : played;
-  hd_slice slice = {.device = played->steps.items[step].device,
-                    .steps = original_steps(played, step, arena),
-                    .from = HD_NONE,
-                    .to = HD_NONE};
-  hd_text name = hd_text_new(arena);
-  for (uint32_t i = 0; i < slice.steps.count; i++) {
-    const hd_step *part = &plan->steps.items[slice.steps.items[i]];
-    hd_text_printf(&name, "%s%s", i ? " + " : "", hd_step_name(plan->program, part, arena));
-    hd_task_list tasks = hd_step_written_tasks(plan->program, part, arena);
-    for (uint32_t t = 0; t < tasks.count; t++) HD_PUSH(arena, slice.nodes, tasks.items[t]->name);
-  }
-  slice.name = slice.steps.count ? name.chars : "join";
-  find_path(plan, &slice);
-  return slice;
-}
 
 uint64_t hd_slices_left_out(const hd_slices *slices) {
   uint64_t count = 0;

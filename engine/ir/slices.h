@@ -2,14 +2,14 @@
 #ifndef HD_IR_SLICES_H
 #define HD_IR_SLICES_H
 
-#include "engine/ir/plan.h"
+#include "engine/ir/program.h"
 
 // One step, or a launch of several, in one round of one replay.
 typedef struct {
   uint32_t device;
   const char *name;  // "sweep[0] + sweep[1]", or "copy u[3:4] 0 -> 1".
   hd_strings nodes;  // The names of the tasks whose work it did; none for a transfer or a fill.
-  hd_ids steps;      // The same, as steps of the plan before it was rewritten.
+  hd_ids steps;      // The same, as steps of the plan.
   // If it only moved data between two places: those places, and the size. Else HD_NONE and 0.
   uint32_t from, to;
   uint64_t bytes;
@@ -25,7 +25,7 @@ typedef HD_VEC(hd_slice) hd_slices;
 
 // What a trace file holds.
 typedef struct {
-  hd_backend_kind backend;
+  const char *backend;
   hd_slices slices;
 } hd_measured;
 
@@ -40,9 +40,6 @@ uint64_t hd_slices_left_out(const hd_slices *slices);
 
 // The replay of median length, or the shorter of the middle two. There must be a slice.
 hd_replay_extent hd_median_replay(const hd_slices *slices, hd_arena *arena);
-
-// A slice for a step, with all but the replay and the times filled in. `played` may be rewritten.
-hd_slice hd_slice_of_step(const hd_plan *played, uint32_t step, hd_arena *arena);
 
 // "f32[8, 4]". A trace notes this for each of the user's buffers, to tell which graph it is of.
 const char *hd_buffer_signature(const hd_buffer *buffer, hd_arena *arena);

@@ -3,7 +3,7 @@
 #ifndef HD_IR_WALK_H
 #define HD_IR_WALK_H
 
-#include "engine/ir/plan.h"
+#include "engine/ir/memory.h"
 
 typedef struct {
   uint32_t rank;  // At least 1.

@@ -58,19 +58,16 @@ static hd_status read_kind(const hd_yaml *node, hd_arena *arena, hd_profile *pro
                            hd_error *err) {
   static const char *const KEYS[] = {"name", "sm_count", "backend", "tasks", "replays", NULL};
   const hd_yaml *name, *size, *tasks, *replays;
-  const char *backends[] = {[HD_BACKEND_CPU] = hd_backend_name(HD_BACKEND_CPU),
-                            [HD_BACKEND_CUDA] = hd_backend_name(HD_BACKEND_CUDA),
-                            NULL};
-  uint32_t sm_count = 0, backend = HD_BACKEND_CUDA;
+  uint32_t sm_count = 0, backend = 0;
   HD_TRY(hd_fields_check(node, "a device", KEYS, err));
   HD_TRY(hd_field_require(node, "name", "a device", &name, err));
   HD_TRY(hd_expect(name, HD_YAML_TEXT, "'name'", err));
   HD_TRY(hd_field_require(node, "sm_count", "a device", &size, err));
   HD_TRY(hd_read_whole(size, "sm_count", 1, HD_MAX_SM_COUNT, &sm_count, err));
-  HD_TRY(hd_field_choice(node, "backend", backends, arena, &backend, err));
+  HD_TRY(hd_field_choice(node, "backend", HD_PROFILE_BACKENDS, arena, &backend, err));
   HD_TRY(hd_field_as(node, "tasks", HD_YAML_LIST, arena, &tasks, err));
   hd_kind_profile *kind =
-      hd_profile_kind(profile, name->text, sm_count, (hd_backend_kind)backend, arena);
+      hd_profile_kind(profile, name->text, sm_count, HD_PROFILE_BACKENDS[backend], arena);
   for (uint32_t i = 0; i < tasks->items.count; i++)
     HD_TRY(read_timing(tasks->items.items[i], arena, kind, err));
   HD_TRY(hd_field_as(node, "replays", HD_YAML_LIST, arena, &replays, err));

@@ -70,7 +70,7 @@ static hd_status read_head(reader *r, json_t *root, hd_measured *out) {
                       "'%s' is a trace of %lld device%s, but the plan is for %u; give the run's "
                       "--devices, or cpu:%lld",
                       r->path, count, count == 1 ? "" : "s", r->plan->machine.device_count, count);
-  out->backend = hd_equal(backend, "cpu") ? HD_BACKEND_CPU : HD_BACKEND_CUDA;
+  out->backend = hd_strdup(r->arena, backend);
   return check_buffers(r, buffers);
 }
 

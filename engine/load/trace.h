@@ -2,6 +2,7 @@
 #ifndef HD_LOAD_TRACE_H
 #define HD_LOAD_TRACE_H
 
+#include "engine/ir/plan.h"
 #include "engine/ir/slices.h"
 
 // Refuses a trace of another graph, of other params, or of another number of devices. The run may

@@ -1,10 +1,16 @@
-// The passes, as the API sees them. None uses a GPU, a clock, a file or a global.
+// Each pass, and the value that it hands to the next. driver/pipeline.c runs them in this order.
+// None uses a GPU, a clock, a file or a global.
 #ifndef HD_PASSES_PASSES_H
 #define HD_PASSES_PASSES_H
 
-#include "engine/ir/code.h"
+#include "engine/ir/executable.h"
+#include "engine/ir/facts.h"
 #include "engine/ir/leeway.h"
-#include "engine/ir/rewrites.h"
+#include "engine/ir/plan.h"
+#include "engine/passes/common/dag.h"
+#include "engine/passes/common/paths.h"
+
+// ---- expand/
 
 typedef struct {
   const hd_program *program;
@@ -17,15 +23,175 @@ typedef struct {
 hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32_t device_count,
                     hd_arena *arena, hd_expansion *out, hd_error *err);
 
-// Checks the program, and decides all that a backend needs to replay it on `machine`. The plan is
-// still to be verified. `program` must live as long as `arena`.
-hd_status hd_make_plan(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
-                       bool fuses, hd_arena *arena, const hd_plan **out, hd_error *err);
+// ---- check/
 
-// A plan that is quicker to launch than `original`, which must have been verified. It has the same
-// memory and the same events, and each of its steps stands for steps of the original. `code` is the
-// original's, and `leeway` is by its function.
-const hd_plan *hd_rewrite(const hd_plan *original, const hd_code *code, const hd_leeway *leeway,
-                          hd_rewrites rewrites, hd_arena *arena);
+// Holds each kernel's declaration and launches against its compiled code. In the program that
+// comes out, tasks are barred from the devices that cannot run them, and those of a module with
+// mutable globals share a device and keep their order.
+hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts,
+                           const hd_machine *machine, hd_arena *arena, const hd_program **out,
+                           hd_error *err);
+
+// Refuses a launch of a kernel that uses a variable which it should have declared.
+hd_status hd_check_variables(const hd_program *program, const hd_facts *facts, hd_arena *arena,
+                             hd_error *err);
+
+// Refuses a read of a temp's elements that a kernel may have left undefined, as its scratch. In the
+// program that comes out, temps that are only ever scratch have `is_scratch`.
+hd_status hd_check_scratch(const hd_program *program, hd_arena *arena, const hd_program **out,
+                           hd_error *err);
+
+// Refuses a read of a temp's elements that nothing has written.
+hd_status hd_check_defined(const hd_program *program, hd_arena *arena, hd_error *err);
+
+// ---- fuse/. Each takes a program that has passed the checks, and returns it where nothing
+// changes.
+
+// A program with the same buffers and blocks, and the same results bit for bit, in fewer tasks. A
+// map that stays apart from its readers says why.
+const hd_program *hd_fuse(const hd_program *program, hd_arena *arena);
+// One in which loops of two stencils take several sweeps in each kernel, where that pays.
+const hd_program *hd_fuse_sweeps(const hd_program *program, hd_arena *arena);
+
+// ---- dependences/
+
+// A run is a part of a block with no block inside it. Its vertices may run in any order that
+// their edges allow.
+typedef struct {
+  uint32_t block;
+  hd_ids vertices;  // In one such order.
+} hd_run;
+
+// The program as runs, one after another. A block starts and ends with a run of its own, which
+// may be empty, and has one between any two blocks inside it.
+typedef struct {
+  HD_VEC(hd_run) runs;
+  uint32_t *first_run, *last_run;  // By block.
+} hd_outline;
+
+// The vertices are the tasks, and after them joins, through which many wait for many.
+typedef struct {
+  hd_dag dag;      // Within a round. An edge's bytes are those read after the write.
+  hd_dag carried;  // Bytes that are written in one round or replay and read in the next.
+  hd_outline outline;
+} hd_dependences;
+
+// Refuses a cycle.
+hd_status hd_find_dependences(const hd_program *program, hd_arena *arena, hd_dependences *out,
+                              hd_error *err);
+
+// ---- place/
+
+// A small task leaves room for others beside it, so it may keep its device busy for less than
+// its duration.
+typedef struct {
+  double duration_ns, busy_ns;
+} hd_cost;
+
+typedef struct {
+  const hd_cost *table;  // [task * device_count + device]
+} hd_costs;
+
+hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
+                           hd_arena *arena);
+
+// What a placement aims for. The later ones are for when the first does not fit in memory.
+typedef enum {
+  HD_AIM_FASTEST,
+  HD_AIM_BANDS,          // Splits and loops in bands, as wide as each device's memory is large.
+  HD_AIM_WITHIN_MEMORY,  // Each task where it ends soonest, of the devices that have room.
+  HD_AIM_EVEN_MEMORY,    // Each task where it leaves the smallest share of memory taken.
+  HD_AIM_COUNT
+} hd_aim;
+
+// A placement on one device or in bands needs less memory and fewer small copies, which the model
+// does not see. So another has to be this much faster to replace it.
+static const double HD_REGULARITY = 1.01;
+
+typedef struct {
+  const hd_booking *bookings;  // By vertex.
+  const hd_ids *orders;        // By run: its tasks as they are expected to start.
+  double makespan_ns;
+} hd_placement;
+
+hd_placement hd_place(const hd_program *program, const hd_paths *paths,
+                      const hd_dependences *dependences, const hd_costs *costs, hd_aim aim,
+                      hd_arena *arena);
+
+// ---- route/
+
+// The tasks as steps on replicas, with the transfers and fills that they need. Running the steps
+// one by one gives the program's result.
+typedef struct {
+  hd_steps steps;
+  uint32_t *run_ends;  // By run: where its steps end.
+  hd_uses *assumed;    // By block.
+  hd_uses *promised;   // Likewise.
+  hd_steps setup;
+  hd_uses results;
+} hd_routing;
+
+hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
+                    const hd_placement *placement, hd_arena *arena);
+
+// ---- segment/
+
+// The steps with joins among them, and the edges that keep their uses of memory in order.
+typedef struct {
+  const hd_step **steps;  // Each edge goes forward.
+  uint32_t *origins;      // By step: the routed step that it is, or that it was put next to.
+  hd_dag dag;
+} hd_linking;
+
+hd_linking hd_link_steps(const hd_program *program, const hd_routing *routing, hd_arena *arena);
+
+// The edges between steps on different devices, which are still to be made events, and where their
+// ends are. Each block has an empty segment on each device just before it, to take the waits of
+// edges that enter it; a branch has one more after those, for its bypass. A choice or a branch also
+// has one on each device just after it.
+typedef struct {
+  hd_edges edges;                            // In the order of `to`.
+  uint32_t *step_segments;                   // By step.
+  uint32_t *segment_blocks;                  // By segment.
+  uint32_t *entry_segments, *exit_segments;  // By block: the first of those before it, and after.
+} hd_crossings;
+
+// From here on the passes fill in one plan. This one gives it its steps, segments and blocks.
+hd_crossings hd_cut_segments(const hd_outline *outline, const hd_routing *routing,
+                             const hd_linking *linking, hd_arena *arena, hd_plan *plan);
+
+// ---- pack/
+
+// Gives it its allocations, and each use an address.
+void hd_allocate(hd_arena *arena, hd_plan *plan);
+// Gives each allocation a berth, shared where that is safe, and each place the size of its pool.
+void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
+
+// The largest share of a device's memory that the plan takes; 0 where no limit is known.
+double hd_memory_share(const hd_plan *plan);
+// The error for a plan whose share is above 1, with the sizes and the largest buffers.
+hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err);
+
+// ---- events/
+
+// Orders the devices with events: within a round, and from each round and replay to the next.
+void hd_add_events(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
+// Moves waits out of graphs where that delays nothing, and drops segments and blocks that do
+// nothing.
+void hd_tidy(hd_arena *arena, hd_plan *plan);
+
+// ---- lower/ and rewrite/. The plan must have been verified.
+
+// An executable that runs the plan one to one, with no graphs. Its maps have no launches yet.
+hd_executable *hd_lower_plan(const hd_plan *plan, const hd_facts *facts, hd_arena *arena);
+
+// One with the same memory and events, in fewer launches. Its batches have no launches yet.
+// `leeway` is by function.
+hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered,
+                          const hd_leeway *leeway, hd_rewrites rewrites, hd_arena *arena);
+
+// One that has its graphs. `refusals` is by block, or NULL. Commands keep their ids.
+const hd_executable *hd_form_graphs(const hd_executable *given, heddle_capture capture,
+                                    const hd_refusal *refusals, hd_arena *arena);
 
 #endif

@@ -50,7 +50,7 @@ hd_json hd_json_overview(const hd_summary *summary, hd_arena *arena) {
   hd_json_string(root, "description", plan->program->description);
   hd_json_integer(root, "pinned_bytes", plan->pool_bytes[HD_HOST]);
   hd_json_integer(root, "managed_bytes", plan->pool_bytes[HD_MANAGED]);
-  hd_json_string(root, "backend", hd_backend_name(plan->machine.backend));
+  hd_json_string(root, "backend", plan->machine.backend.name);
   hd_json_time(root, "makespan_us", plan->makespan_ns);
   hd_json_integer(root, "kernel_launches", summary->kernel_launch_count);
   add_devices(summary, hd_json_list(root, "devices"));
@@ -93,7 +93,8 @@ static void add_enclosing_block(const hd_program *program, uint32_t id, hd_json 
   hd_json_bool(item, "else", block->kind == HD_BLOCK_ELSE);
 }
 
-static void add_block(const hd_plan *plan, uint32_t id, hd_json item) {
+static void add_block(const hd_summary *summary, uint32_t id, hd_json item) {
+  const hd_plan *plan = summary->plan;
   const hd_block *block = &plan->program->blocks.items[id];
   const hd_task *task = &plan->program->tasks.items[block->task];
   bool is_choice = block->kind == HD_BLOCK_CHOICE;
@@ -107,7 +108,8 @@ static void add_block(const hd_plan *plan, uint32_t id, hd_json item) {
   for (uint32_t left = hd_block_devices(plan, id); left; left &= left - 1)
     hd_json_integer(devices, NULL, (uint64_t)__builtin_ctz(left));
   if (is_choice)
-    hd_json_string(item, "decided_by", hd_choice_is_steerable(plan, id) ? "device" : "host");
+    hd_json_string(item, "decided_by",
+                   summary->exe->blocks[id].graph == HD_NONE ? "host" : "device");
   else
     hd_json_integer(item, "rounds", hd_as_written(plan->program)->blocks.items[id].rounds);
   if (!is_while) return;
@@ -115,9 +117,10 @@ static void add_block(const hd_plan *plan, uint32_t id, hd_json item) {
   hd_json_string(item, "on_max", plan->blocks[id + 1].continues_at_max ? "continue" : "fail");
 }
 
-static void add_blocks(const hd_plan *plan, hd_json list) {
+static void add_blocks(const hd_summary *summary, hd_json list) {
+  const hd_plan *plan = summary->plan;
   for (uint32_t id = 1; id < plan->block_count; id++)
-    if (!hd_is_branch(plan->blocks[id].kind)) add_block(plan, id, hd_json_object(list, NULL));
+    if (!hd_is_branch(plan->blocks[id].kind)) add_block(summary, id, hd_json_object(list, NULL));
 }
 
 static void add_fusion(const hd_program *program, uint32_t written, hd_json node) {
@@ -168,7 +171,7 @@ const char *hd_render_json(const hd_summary *summary, hd_arena *arena) {
   add_path_steps(summary, hd_json_list(hd_json_get(root, "critical_path"), "steps"));
   add_rewrites(summary, hd_json_list(root, "rewrites"));
   add_nodes(summary, hd_json_list(root, "nodes"));
-  add_blocks(summary->plan, hd_json_list(root, "blocks"));
+  add_blocks(summary, hd_json_list(root, "blocks"));
   add_transfers(summary, hd_json_list(root, "transfers"));
   return hd_json_text(root, JSON_INDENT(1));
 }

@@ -172,7 +172,7 @@ static void add_slice(const hd_slice *slice, uint64_t origin_ns, hd_json item) {
 
 static void add_measured(const hd_measured *measured, hd_json item) {
   hd_replay_extent replay = hd_median_replay(&measured->slices, item.arena);
-  hd_json_string(item, "backend", hd_backend_name(measured->backend));
+  hd_json_string(item, "backend", measured->backend);
   hd_json_integer(item, "replay", replay.replay);
   hd_json_integer(item, "replays", replay.replay_count);
   hd_json_time(item, "length", (double)(replay.end_ns - replay.start_ns));

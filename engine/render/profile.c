@@ -18,7 +18,7 @@ static void write_replay(const hd_replay_choice *choice, hd_text *text) {
 
 static void write_kind(const hd_kind_profile *kind, hd_text *text) {
   hd_text_printf(text, "  - name: %s\n    sm_count: %u\n    backend: %s\n    tasks:%s\n",
-                 hd_quote(kind->name, text->arena), kind->sm_count, hd_backend_name(kind->backend),
+                 hd_quote(kind->name, text->arena), kind->sm_count, kind->backend,
                  kind->timings.count ? "" : " []");
   for (uint32_t i = 0; i < kind->timings.count; i++) {
     const hd_timing *timing = &kind->timings.items[i];

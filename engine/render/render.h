@@ -15,8 +15,11 @@ const char *hd_render_dot(const hd_summary *summary, hd_arena *arena);
 // A page to explore. `measured`, which may be NULL, is drawn beside the estimate.
 const char *hd_render_html(const hd_summary *summary, const hd_measured *measured, hd_arena *arena);
 
+// Fills in what follows from the steps of a slice: its name, its nodes and its path.
+void hd_describe_slice(const hd_plan *plan, hd_arena *arena, hd_slice *slice);
+
 // A measured run of the plan, as a Chrome trace.
-const char *hd_render_trace(const hd_plan *played, const hd_slices *slices, hd_arena *arena);
+const char *hd_render_trace(const hd_plan *plan, const hd_slices *slices, hd_arena *arena);
 
 const char *hd_render_machine_text(const hd_machine *machine, hd_arena *arena);
 const char *hd_render_machine_json(const hd_machine *machine, hd_arena *arena);

@@ -47,11 +47,10 @@ static void add_block(hd_summary *summary, uint32_t block) {
   }
 }
 
-const hd_summary *hd_summarize(const hd_plan *launched, hd_arena *arena) {
-  const hd_plan *plan = launched->original ? launched->original : launched;
+const hd_summary *hd_summarize(const hd_plan *plan, const hd_executable *exe, hd_arena *arena) {
   hd_summary *summary = HD_NEW(arena, hd_summary);
   summary->plan = plan;
-  summary->launched = launched;
+  summary->exe = exe;
   summary->steps = HD_NEW_ARRAY(arena, hd_step_summary, plan->steps.count);
   summary->devices = HD_NEW_ARRAY(arena, hd_device_summary, plan->machine.device_count);
   add_nodes(summary, arena);

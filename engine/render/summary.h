@@ -1,8 +1,8 @@
-// What every format shows of a plan, worked out once. Steps are those of the plan before it was
-// rewritten, and times are estimates.
+// What every format shows of a plan, worked out once. Times are estimates.
 #ifndef HD_RENDER_SUMMARY_H
 #define HD_RENDER_SUMMARY_H
 
+#include "engine/ir/executable.h"
 #include "engine/ir/fusion.h"
 
 // In the first round of the loops around it.
@@ -24,10 +24,10 @@ typedef struct {
   uint32_t block, segment;
   double rounds;  // In one replay, at most.
   hd_interval time;
-  uint32_t link;           // In `links`, or HD_NONE.
-  const hd_step *launch;   // The first that runs it, in the rewritten plan; or NULL.
-  uint32_t launch_number;  // Among the kernel launches, from 1.
-  uint32_t lane_count;     // Of that launch.
+  uint32_t link;             // In `links`, or HD_NONE.
+  const hd_command *launch;  // The first that runs it; NULL where nothing is rewritten.
+  uint32_t launch_number;    // Among the kernel launches, from 1.
+  uint32_t lane_count;       // Of that launch.
 } hd_step_summary;
 
 typedef struct {
@@ -73,8 +73,8 @@ typedef struct {
 } hd_advice;
 
 typedef struct {
-  const hd_plan *plan;      // Before it was rewritten.
-  const hd_plan *launched;  // What GPUs play, which may be the same.
+  const hd_plan *plan;
+  const hd_executable *exe;
   HD_VEC(hd_node_summary) nodes;
   hd_step_summary *steps;
   hd_device_summary *devices;
@@ -88,8 +88,7 @@ typedef struct {
   HD_VEC(hd_advice) advice;
 } hd_summary;
 
-// `launched` may be a rewritten plan.
-const hd_summary *hd_summarize(const hd_plan *launched, hd_arena *arena);
+const hd_summary *hd_summarize(const hd_plan *plan, const hd_executable *exe, hd_arena *arena);
 
 // All the rounds of a block.
 hd_interval hd_block_time(const hd_plan *plan, uint32_t block);

@@ -20,7 +20,7 @@ void hd_summarize_advice(hd_summary *summary, hd_arena *arena);
 
 // Whether it counts as a kernel launch, which a library call does.
 static inline bool hd_step_is_launch(const hd_step *step) {
-  return step->launch || step->map || step->call || step->kind == HD_STEP_BATCH;
+  return step->launch || step->map || step->call;
 }
 
 // The innermost block that holds both.

@@ -62,11 +62,11 @@ static bool take_names(sorter *s, const hd_step *step) {
 
 static void note_rewritten(sorter *s, uint32_t id) {
   const hd_step_summary *step = &s->summary->steps[id];
-  const hd_step *launch = step->launch;
+  const hd_command *launch = step->launch;
   if (take_names(s, &s->summary->plan->steps.items[id]))
     note(s, FUSED, "values pass from one to the next in registers");
   if (!launch) return;
-  if (launch->kind == HD_STEP_MERGED_COPY)
+  if (launch->kind == HD_COMMAND_COPY && launch->members.count > 1)
     note(s, MERGED, "neighbours in memory are copied as one");
   else if (step->lane_count < launch->members.count)
     note(s, CHAINED, "one-block launches hand over at a barrier");
@@ -77,13 +77,13 @@ static void note_rewritten(sorter *s, uint32_t id) {
 
 static void note_loop(sorter *s, uint32_t block) {
   const hd_plan *plan = s->summary->plan;
-  if (s->summary->launched->blocks[block].rounds == plan->blocks[block].rounds) return;
+  if (s->summary->exe->blocks[block].rounds == plan->blocks[block].rounds) return;
   s->names.count = 0;
   HD_PUSH(s->arena, s->names, plan->program->tasks.items[plan->blocks[block].task].name);
   note(s, UNROLLED, "a short round is not worth a graph launch of its own");
 }
 
-static const char *why_left(const hd_step *step, const hd_step *launch) {
+static const char *why_left(const hd_step *step, const hd_command *launch) {
   if (launch->obstacle) return launch->obstacle;
   if (step->call) return "it is a library call";
   if (step->kind == HD_STEP_TEST) return "it decides what runs next";
@@ -92,7 +92,8 @@ static const char *why_left(const hd_step *step, const hd_step *launch) {
 
 static void note_left(sorter *s, uint32_t id) {
   const hd_plan *plan = s->summary->plan;
-  const hd_step *step = &plan->steps.items[id], *launch = s->summary->steps[id].launch;
+  const hd_step *step = &plan->steps.items[id];
+  const hd_command *launch = s->summary->steps[id].launch;
   if (!step->tasks.count) return;
   bool is_fused = take_names(s, step);
   const char *unfused = plan->program->tasks.items[step->tasks.items[0]].unfused;

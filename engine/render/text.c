@@ -199,7 +199,8 @@ static void write_launches(const hd_summary *summary, hd_text *text) {
   hd_text_printf(text, "\nLaunches: %s in %s%s\n",
                  hd_say_count(summary->nodes.count, "node", arena),
                  hd_say_count(summary->kernel_launch_count, "kernel launch", arena),
-                 summary->launched->original ? "" : ", as written");
+                 summary->exe->rewrites ? "" : ", as written");
+  if (summary->exe->notice) hd_write_wrapped(text, "  ", hd_printable(summary->exe->notice, arena));
   hd_columns table = {.sides = "ll", .arena = arena};
   for (uint32_t i = 0; i < summary->rewrites.count; i++) {
     const hd_rewrite_summary *rewrite = &summary->rewrites.items[i];

@@ -55,7 +55,7 @@ static void write_head(writer *w, uint64_t left_out) {
       &w->text,
       "{\"displayTimeUnit\": \"ns\",\n\"otherData\": {\"heddle_trace\": 1, \"graph\": %s, "
       "\"backend\": \"%s\", \"devices\": %u, \"buffers\": {",
-      hd_quote(program->name, w->brief), hd_backend_name(machine->backend), machine->device_count);
+      hd_quote(program->name, w->brief), machine->backend.name, machine->device_count);
   for (uint32_t b = 0; b < program->listed_buffer_count; b++)
     hd_text_printf(&w->text, "%s\"%s\": \"%s\"", b ? ", " : "", program->buffers.items[b].name,
                    hd_buffer_signature(&program->buffers.items[b], w->brief));
@@ -167,8 +167,7 @@ static void write_arrows_into(writer *w, uint32_t id) {
   for (uint32_t i = 0; i < slice->steps.count; i++) w->latest[slice->steps.items[i]] = id;
 }
 
-const char *hd_render_trace(const hd_plan *played, const hd_slices *slices, hd_arena *arena) {
-  const hd_plan *plan = played->original ? played->original : played;
+const char *hd_render_trace(const hd_plan *plan, const hd_slices *slices, hd_arena *arena) {
   writer w = {.plan = plan,
               .slices = in_order(slices, arena),
               .threads = hd_new_ids(arena, slices->count),

@@ -38,14 +38,14 @@ bool hd_plan_has_choices(const hd_plan *plan) {
 }
 
 const char *hd_plan_headline(const hd_plan *plan, hd_arena *arena) {
-  const char *noun = hd_format(arena, "%s device", hd_backend_name(plan->machine.backend));
+  const char *noun = hd_format(arena, "%s device", plan->machine.backend.name);
   return hd_format(arena, "about %s a replay%s, on %s", hd_say_time(plan->makespan_ns, arena),
                    hd_plan_has_choices(plan) ? " at most" : "",
                    hd_say_count(plan->machine.device_count, noun, arena));
 }
 
 static const char *unrolling(const hd_summary *summary, uint32_t block, hd_arena *arena) {
-  uint64_t left = summary->launched->blocks[block].rounds;
+  uint64_t left = summary->exe->blocks[block].rounds;
   if (left == summary->plan->blocks[block].rounds) return "";
   return left ? hd_format(arena, ", unrolled into %" PRIu64, left) : ", unrolled";
 }
@@ -62,10 +62,10 @@ const char *hd_block_title(const hd_summary *summary, uint32_t block, hd_arena *
                      unrolling(summary, block, arena));
   if (hd_is_branch(given->kind))
     return hd_format(arena, "%s, %s", name, given->kind == HD_BLOCK_THEN ? "then" : "else");
-  if (!hd_choice_is_steerable(summary->launched, block))
+  if (summary->exe->blocks[block].graph == HD_NONE)
     return hd_format(arena, "%s, decided by the host", name);
   return hd_format(arena, "%s, decided on device %u", name,
-                   hd_block_only_device(summary->launched, block));
+                   hd_block_only_device(summary->plan, block));
 }
 
 const char *hd_link_label(const hd_link *link) {
@@ -133,12 +133,13 @@ const char *hd_step_reason(const hd_plan *plan, const hd_step *step) {
 }
 
 static const char *say_launch(const hd_summary *summary, uint32_t step, hd_arena *arena) {
-  const hd_step *launch = summary->steps[step].launch;
+  const hd_command *launch = summary->steps[step].launch;
   if (!launch) return "";
   uint32_t count = launch->members.count, lanes = summary->steps[step].lane_count;
   hd_text text = hd_text_new(arena);
-  if (launch->kind == HD_STEP_MERGED_COPY) hd_text_printf(&text, "one of %u merged copies", count);
-  if (launch->kind == HD_STEP_BATCH) {
+  if (launch->kind == HD_COMMAND_COPY && count > 1)
+    hd_text_printf(&text, "one of %u merged copies", count);
+  if (launch->kind == HD_COMMAND_BATCH) {
     hd_text_printf(&text, "launch %u", summary->steps[step].launch_number);
     if (lanes < count)
       hd_text_printf(&text, ", %u steps in %s", count, hd_say_count(lanes, "chain", arena));

@@ -171,7 +171,7 @@ hd_status hd_fix_rounding(const hd_module *module, const hd_machine *machine, hd
   for (uint32_t i = 0; i < facts->images.count; i++) {
     hd_image *image = &facts->images.items[i];
     if (!image->ptx.size) continue;
-    hd_status status = fix_image(module, machine->backend == HD_BACKEND_CUDA, arena, image, err);
+    hd_status status = fix_image(module, machine->backend.runs_machine_code, arena, image, err);
     if (status != HEDDLE_INVALID) HD_TRY(status);
   }
   return HEDDLE_OK;

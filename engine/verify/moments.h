@@ -1,5 +1,5 @@
 // What happens before what, as segments are launched one after another under the rules in
-// ir/plan.h. A moment is one launch of a step, or the start or end of one launch of a segment.
+// ir/order.h. A moment is one launch of a step, or the start or end of one launch of a segment.
 // Questions are about the latest step, and cost about what lies between the two.
 #ifndef HD_VERIFY_MOMENTS_H
 #define HD_VERIFY_MOMENTS_H

@@ -2,6 +2,7 @@
 #ifndef HD_VERIFY_PROOFS_H
 #define HD_VERIFY_PROOFS_H
 
+#include "engine/ir/executable.h"
 #include "engine/ir/plan.h"
 
 // The steps are the program's tasks, at the right addresses, and every wait has its record.
@@ -16,10 +17,13 @@ hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err);
 // Steps that could disturb each other, or that the user ordered, do run in that order.
 hd_status hd_prove_order(const hd_plan *plan, hd_arena *arena, hd_error *err);
 
-// For a rewritten plan, whose original has been proved: it launches the original's segments...
-hd_status hd_prove_pieces(const hd_plan *plan, hd_arena *arena, hd_error *err);
-// ...and runs their steps in an order that they allow.
-hd_status hd_prove_rewritten(const hd_plan *plan, hd_arena *arena, hd_error *err);
+// The executable launches the plan's segments...
+hd_status hd_prove_control(const hd_plan *plan, const hd_executable *exe, hd_error *err);
+// ...runs their steps in an order that they allow...
+hd_status hd_prove_commands(const hd_plan *plan, const hd_executable *exe, hd_arena *arena,
+                            hd_error *err);
+// ...and keeps that order, and takes new arguments, in its CUDA graphs.
+hd_status hd_prove_graphs(const hd_executable *exe, hd_error *err);
 
 // Fills *err with an objection to the plan.
 #define HD_OBJECT(err, pos, ...) \

@@ -2,16 +2,22 @@
 
 #include "engine/verify/proofs.h"
 
-typedef hd_status (*proof)(const hd_plan *, hd_arena *, hd_error *);
-
-hd_status hd_verify(const hd_plan *plan, hd_arena *arena, hd_error *err) {
-  static const proof OF_AN_ORIGINAL[] = {hd_prove_structure, hd_prove_choices, hd_prove_values,
-                                         hd_prove_order, NULL};
-  static const proof OF_A_REWRITE[] = {hd_prove_pieces, hd_prove_rewritten, NULL};
+hd_status hd_verify_plan(const hd_plan *plan, hd_arena *arena, hd_error *err) {
+  static hd_status (*const PROOFS[])(const hd_plan *, hd_arena *, hd_error *) = {
+      hd_prove_structure, hd_prove_choices, hd_prove_values, hd_prove_order};
   hd_arena *scratch = hd_arena_child(arena);
-  for (const proof *prove = plan->original ? OF_A_REWRITE : OF_AN_ORIGINAL; *prove; prove++) {
-    HD_TRY((*prove)(plan, scratch, err));
+  for (size_t i = 0; i < HD_COUNT(PROOFS); i++) {
+    HD_TRY(PROOFS[i](plan, scratch, err));
     hd_arena_clear(scratch);
   }
   return HEDDLE_OK;
+}
+
+hd_status hd_verify_executable(const hd_plan *plan, const hd_executable *exe, hd_arena *arena,
+                               hd_error *err) {
+  hd_arena *scratch = hd_arena_child(arena);
+  HD_TRY(hd_prove_control(plan, exe, err));
+  HD_TRY(hd_prove_commands(plan, exe, scratch, err));
+  hd_arena_clear(scratch);
+  return hd_prove_graphs(exe, err);
 }

@@ -1,12 +1,15 @@
-// Proves, from a finished plan alone, that replaying it gives what running its program's tasks in
-// file order gives. It shares no code with the passes.
+// Proves, from a plan and an executable alone, that a replay gives what running its program's tasks
+// in file order gives. It shares no code with the passes.
 #ifndef HD_VERIFY_VERIFY_H
 #define HD_VERIFY_VERIFY_H
 
+#include "engine/ir/executable.h"
 #include "engine/ir/plan.h"
 
-// HEDDLE_INTERNAL, with the reason, for a plan that it cannot prove right. Keeps nothing in
-// `arena`. A rewritten plan is proved against its original, which must be proved too.
-hd_status hd_verify(const hd_plan *plan, hd_arena *arena, hd_error *err);
+// These give HEDDLE_INTERNAL, with the reason, for what they cannot prove right, and keep nothing
+// in `arena`. An executable is proved against its plan, which must have been proved.
+hd_status hd_verify_plan(const hd_plan *plan, hd_arena *arena, hd_error *err);
+hd_status hd_verify_executable(const hd_plan *plan, const hd_executable *exe, hd_arena *arena,
+                               hd_error *err);
 
 #endif

@@ -100,9 +100,9 @@ class Profile : public testing::Test {
     heddle_plan *plan;
     Check(heddle_compile(graph_.get(), machine_.get(), &options, &plan, &err_), &err_);
     std::vector<double> times;
-    for (size_t t = 0; t < plan->program->tasks.count; t++)
-      if (plan->program->tasks.items[t].launch)
-        times.push_back(plan->facts.measured_ns[2 * t + 1] / 1e3);
+    for (size_t t = 0; t < plan->compilation.program->tasks.count; t++)
+      if (plan->compilation.program->tasks.items[t].launch)
+        times.push_back(plan->compilation.facts.measured_ns[2 * t + 1] / 1e3);
     heddle_plan_destroy(plan);
     return times;
   }

@@ -282,7 +282,7 @@ TEST_P(Contract, FramesInFlightShareTheirStateInOrderAndAllocateNothing) {
     EXPECT_EQ(counters.finished, kFrames);
     EXPECT_EQ(counters.bytes_in, 8 * kFrames);
     EXPECT_EQ(counters.bytes_out, 8 * kFrames);
-    bool is_staged = x != pinned && session.plan().machine.backend == HD_BACKEND_CUDA;
+    bool is_staged = x != pinned && session.plan().machine.backend.has_own_memory;
     EXPECT_EQ(counters.bytes_staged, is_staged ? 16 * kFrames : 0);
   }
 }
@@ -379,7 +379,7 @@ TEST_P(Contract, ALaunchDoesNotWaitAndATimeOutSaysWhatIsLeft) {
   EXPECT_EQ(heddle_wait(session.exec(), 1, 0, nullptr), HEDDLE_TIMEOUT);
   EXPECT_EQ(heddle_wait(session.exec(), 2, 1000, nullptr), HEDDLE_TIMEOUT);
   bool is_exact =
-      session.plan().machine.backend == HD_BACKEND_CPU || GetParam().capture == HEDDLE_CAPTURE_NONE;
+      session.plan().machine.backend.is_simulated || GetParam().capture == HEDDLE_CAPTURE_NONE;
   std::string text = session.Pending();
   while (is_exact && !text.empty() && text.find("middle (running") == std::string::npos)
     text = session.Pending();

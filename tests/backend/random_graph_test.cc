@@ -125,7 +125,7 @@ TEST(TheGenerator, GivesLoopsAndBranchesOnOneDeviceAndAcrossSeveral) {
     const hd_plan &plan = session.plan();
     for (uint32_t b = 0; b < plan.block_count; b++)
       if (plan.blocks[b].kind == HD_BLOCK_CHOICE)
-        seen.insert({plan.blocks[b + 1].kind, hd_choice_is_steerable(&plan, b)});
+        seen.insert({plan.blocks[b + 1].kind, session.executable().blocks[b].graph != HD_NONE});
   }
   EXPECT_EQ(seen.size(), 4U);
 }

@@ -43,7 +43,7 @@ Order OrderAsWritten(const std::string &yaml) {
   test::Check(heddle_graph_load(test::WriteFile("g.yaml", yaml).c_str(), &graph, &err), &err);
   test::Check(heddle_machine_open("cpu:1", nullptr, &machine, &err), &err);
   test::Check(heddle_compile(graph, machine, &options, &plan, &err), &err);
-  Order order = OrderOf(*plan->bill.plan);
+  Order order = OrderOf(*plan->compilation.plan);
   heddle_plan_destroy(plan);
   heddle_machine_destroy(machine);
   heddle_graph_destroy(graph);

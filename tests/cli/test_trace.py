@@ -161,7 +161,7 @@ def test_fused_nodes_share_a_slice_and_batched_ones_have_their_own(heddle, devic
         f"make[{i}] + use[{i}]" for i in range(6)
     ]
     sharers = {piece["args"].get("shares_launch_with", 0) for piece in trace.slices}
-    assert sharers == ({0} if devices.startswith("cpu") else {5})
+    assert sharers == {5}
 
 
 def test_cpu_names_stay_text_and_the_page_takes_the_trace(heddle):

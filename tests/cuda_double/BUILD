@@ -94,12 +94,14 @@ gtest(
         "machines_test.cc",
         "ordering_test.cc",
         "peers_test.cc",
+        "shown_test.cc",
     ],
     target_compatible_with = REQUIRES_CUDA,
     deps = [
         ":exercise",
         "//tests/support:heap",
         "//tests/support:random_graph",
+        "//tools/build:jansson",
     ],
 )
 

@@ -1,9 +1,9 @@
 // Conditional nodes, and a stand-in for the kernels that test conditions. Those cannot look at
-// data, so CudaDouble::Decide says what they find; the rest of ir/code.h they follow.
+// data, so CudaDouble::Decide says what they find; the rest of ir/abi.h they follow.
 #include "tests/cuda_double/state.h"
 
 extern "C" {
-#include "engine/ir/code.h"
+#include "engine/ir/abi.h"
 }
 
 namespace test::fake {

@@ -46,6 +46,8 @@ class CudaDouble {
   // The name of each call from number `first` on, but for cudaGetLastError and cudaGetErrorString.
   std::vector<std::string> calls(size_t first = 0) const;
   size_t call_count() const;
+  // By GPU: how many graphs have been instantiated there, and not destroyed.
+  std::vector<int> CountGraphs() const;
   // Each GPU that was given access to another's memory, with that other.
   const std::set<std::pair<int, int>> &enabled_peers() const;
   // Each pinned allocation: the NUMA node of the GPU that was current, and its bytes.

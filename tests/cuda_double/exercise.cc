@@ -34,35 +34,37 @@ std::unique_ptr<char[]> Untouched(size_t bytes) { return std::unique_ptr<char[]>
 
 class Matcher {
  public:
-  Matcher(History &history, const Session &session)
-      : history_(history),
-        plan_(*session.handle()->bill.launched),
-        code_(*session.handle()->bill.code) {
+  Matcher(History &history, const hd_executable &exe) : history_(history), exe_(exe) {
     for (OpId id : history.Select(Op::kKernel))
       if (history[id].symbol != "heddle_patch" && history[id].symbol.rfind("heddle_count_", 0) != 0)
         unmatched_[history[id].gpu].push_back(id);
+    for (const hd_argument_block &table : exe.tables)
+      for (uint32_t i = 0; i < table.relocations.count; i++) {
+        const hd_relocation &r = table.relocations.items[i];
+        if (!r.formula)
+          offsets_[{&table - exe.tables, r.address.allocation, r.address.offset}] = r.offset;
+      }
   }
 
   std::vector<KernelRun> Match(int replays) {
-    for (uint32_t s = 0; s < plan_.setup.count; s++)
-      MatchStep(plan_.setup.items[s], code_.setup[s]);
+    for (uint32_t s = 0; s < exe_.setup.count; s++) MatchCommand(exe_.setup.items[s]);
     for (int r = 0; r < replays; r++) MatchBlock(0);
     for (const auto &[gpu, ops] : unmatched_)
-      if (!ops.empty()) throw std::logic_error("a kernel ran that is not in the plan");
+      if (!ops.empty()) throw std::logic_error("a kernel ran that is not in the executable");
     return runs_;
   }
 
  private:
-  // Takes the way that the tests which ran have found.
+  // Takes the way that the conditions which ran have found.
   void MatchBlock(uint32_t id) {
-    const hd_plan_block &block = plan_.blocks[id];
+    const hd_control_node &block = exe_.blocks[id];
     for (uint64_t round = 0; round < block.rounds; round++) {
       for (uint32_t i = 0; i < block.items.count; i++) {
         const hd_item &item = block.items.items[i];
         if (!item.is_block)
-          MatchSegment(plan_.segments.items[item.id]);
+          MatchBuffer(exe_.buffers.items[item.id]);
         else if (block.kind != HD_BLOCK_CHOICE ||
-                 Holds(id) != (plan_.blocks[item.id].kind == HD_BLOCK_ELSE))
+                 Holds(id) != (exe_.blocks[item.id].kind == HD_BLOCK_ELSE))
           MatchBlock(item.id);
       }
       if (block.kind == HD_BLOCK_WHILE && !Holds(id)) return;
@@ -70,65 +72,53 @@ class Matcher {
   }
 
   bool Holds(uint32_t block) {
-    return verdicts_.at(&plan_.steps.items[hd_block_test(&plan_, block)]);
+    return verdicts_.at(&exe_.commands.items[exe_.blocks[block].condition]);
   }
 
-  void MatchSegment(const hd_segment &segment) {
-    for (uint32_t s = segment.first; s < segment.end; s++)
-      MatchStep(plan_.steps.items[s], LaunchOf(s));
+  void MatchBuffer(const hd_command_buffer &buffer) {
+    for (uint32_t id = buffer.first; id < buffer.end; id++) MatchCommand(exe_.commands.items[id]);
   }
 
-  // A test may run in either form.
-  const hd_launch *LaunchOf(uint32_t s) {
-    const hd_launch *steering = code_.steering ? code_.steering[s] : nullptr;
-    const std::deque<OpId> &ops =
-        unmatched_[plan_.machine.devices[plan_.steps.items[s].device].ordinal];
-    bool steers = steering && !ops.empty() &&
-                  history_[ops.front()].symbol == code_.functions.items[steering->kernel].symbol;
-    return steers ? steering : code_.steps[s];
-  }
-
-  void MatchStep(const hd_step &step, const hd_launch *launch) {
-    if (!launch || hd_launch_form(plan_.program, step.launch) == HD_FORM_HOST) return;
-    std::deque<OpId> &ops = unmatched_[plan_.machine.devices[step.device].ordinal];
-    std::string symbol = code_.functions.items[launch->kernel].symbol;
+  void MatchCommand(const hd_command &command) {
+    const hd_launch *launch = command.launch;
+    if (!launch || command.kind == HD_COMMAND_HOST_CALL) return;
+    std::deque<OpId> &ops = unmatched_[exe_.machine.devices[command.device].ordinal];
+    std::string symbol = exe_.functions.items[launch->kernel].symbol;
     if (ops.empty() || history_[ops.front()].symbol != symbol)
       throw std::logic_error(symbol + " did not run in its turn on its GPU");
     Op &op = history_[ops.front()];
     for (uint32_t i = 0; i < launch->arg_count; i++) {
       if (launch->args[i].kind != HD_ARG_ADDRESS) continue;
-      const hd_use &use = step.uses[launch->args[i].access];
-      AddTouches(plan_.program->buffers.items[use.view.buffer], use, op.arguments.at(i), op);
+      const hd_use &use = command.uses[launch->args[i].access];
+      AddTouches(exe_.program->buffers.items[use.view.buffer], use, op.arguments.at(i), op);
     }
-    if (step.kind == HD_STEP_BATCH)
-      AddRows(step, op.arguments.at(0) - launch->args[0].value.u64, op);
-    if (step.kind == HD_STEP_TEST) verdicts_[&step] = op.holds;
-    runs_.push_back({ops.front(), &step});
+    if (command.kind == HD_COMMAND_BATCH)
+      AddRows(command, op.arguments.at(0) - launch->args[0].value.u64, op);
+    if (command.kind == HD_COMMAND_CONDITION) verdicts_[&command] = op.holds;
+    runs_.push_back({ops.front(), &command});
     ops.pop_front();
   }
 
   // A batch has its addresses in a table in the GPU's memory.
-  void AddRows(const hd_step &batch, uintptr_t table, Op &op) {
-    const hd_table_fields &fields = code_.tables[batch.device].fields;
-    if (offsets_.insert({&fields, 0}).second)
-      for (uint32_t i = 0; i < fields.count; i++)
-        offsets_[fields.items[i].use] = fields.items[i].offset;
+  void AddRows(const hd_command &batch, uintptr_t table, Op &op) {
     for (uint32_t m = 0; m < batch.members.count; m++) {
-      const hd_step &member = plan_.original->steps.items[batch.members.items[m].step];
-      for (const hd_use *use = member.uses; use < member.uses + member.use_count; use++)
-        if (offsets_.count(use))
-          AddTouches(plan_.program->buffers.items[use->view.buffer], *use,
-                     WordAt(table + offsets_[use]), op);
+      const hd_command &member = exe_.steps.items[batch.members.items[m].step];
+      for (const hd_use *use = member.uses; use < member.uses + member.use_count; use++) {
+        auto found = offsets_.find({batch.device, use->address.allocation, use->address.offset});
+        if (found != offsets_.end())
+          AddTouches(exe_.program->buffers.items[use->view.buffer], *use,
+                     WordAt(table + found->second), op);
+      }
     }
   }
 
-  std::map<const void *, uint64_t> offsets_;  // By use, and a mark for each table that is in it.
   History &history_;
-  const hd_plan &plan_;
-  const hd_code &code_;
+  const hd_executable &exe_;
+  // By device and address: a place in that device's table that holds it.
+  std::map<std::tuple<size_t, uint32_t, uint64_t>, uint64_t> offsets_;
   std::map<int, std::deque<OpId>> unmatched_;  // By GPU.
   std::vector<KernelRun> runs_;
-  std::map<const hd_step *, bool> verdicts_;  // The latest of each test.
+  std::map<const hd_command *, bool> verdicts_;  // The latest of each condition.
 };
 
 }  // namespace
@@ -168,7 +158,7 @@ void ReadResults(Session &session) {
 }
 
 std::vector<KernelRun> MatchKernels(History &history, const Session &session, int replays) {
-  return Matcher(history, session).Match(replays);
+  return Matcher(history, session.executable()).Match(replays);
 }
 
 void ExpectCleanRun(const Hardware &hardware, const std::string &yaml, const Config &config) {
@@ -177,13 +167,12 @@ void ExpectCleanRun(const Hardware &hardware, const std::string &yaml, const Con
   cuda.LimitCopies(256 << 10);  // Only the tables of batches are ever looked at.
   try {
     Session session(yaml, config);
-    ASSERT_EQ(session.plan().machine.backend, HD_BACKEND_CUDA);
+    ASSERT_STREQ(session.plan().machine.backend.name, "cuda");
     WriteInputs(session);
     session.Launch();
     session.Launch();
     ReadResults(session);
-    // An exec that planned again runs steps that the session's plan does not have.
-    if (session.Notice().empty()) MatchKernels(cuda.history(), session, 2);
+    MatchKernels(cuda.history(), session, 2);
     EXPECT_THAT(cuda.history().Races(), IsEmpty());
   } catch (const std::exception &failure) {
     ADD_FAILURE() << failure.what();

@@ -23,7 +23,7 @@ void ReadResults(Session &session);
 
 struct KernelRun {
   OpId op;
-  const hd_step *step;
+  const hd_command *command;
 };
 
 // Matches the kernels in `history` with the steps of the session's setup and of that many replays,

@@ -210,7 +210,8 @@ TEST_P(Externals, RunInLoopsAndBranches) {
       config.capture = capture;
       Session session(yaml, config);
       EXPECT_EQ(Run(session), expected);
-      EXPECT_EQ(hd_choice_is_steerable(&session.plan(), 1), c.is_steerable);
+      EXPECT_EQ(session.handle()->compilation.executable->blocks[1].graph != HD_NONE,
+                c.is_steerable);
       if (capture != HEDDLE_CAPTURE_DEVICE) continue;
       EXPECT_EQ(session.Notice(), "");
     }

@@ -151,6 +151,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t *out, cudaGraph_t handle, unsig
           cudaErrorNotSupported, "a graph with conditional nodes has one instance at a time");
   CheckConditionals(graph);
   Exec &exec = MakeOwned<Exec>();
+  state().execs.push_back(&exec);
   graph.instance = &exec;
   exec.graph = &graph;
   exec.context = &context;
@@ -191,3 +192,9 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t handle, cudaStream_t stream_handle) 
 }
 
 }  // namespace test::fake
+
+std::vector<int> test::CudaDouble::CountGraphs() const {
+  std::vector<int> counts(state_->hardware.count());
+  for (const fake::Exec *exec : state_->execs) counts[exec->context->gpu] += exec->is_live;
+  return counts;
+}

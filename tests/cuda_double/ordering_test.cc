@@ -52,7 +52,7 @@ class Ordering : public testing::TestWithParam<heddle_capture> {
   OpId KernelOf(const std::string &node, int replay = 0) const {
     const hd_task *tasks = session->plan().program->tasks.items;
     for (const KernelRun &run : runs)
-      if (run.step->tasks.count && tasks[run.step->tasks.items[0]].name == node && !replay--)
+      if (run.command->task != HD_NONE && tasks[run.command->task].name == node && !replay--)
         return run.op;
     throw std::logic_error(node + " did not run");
   }
@@ -416,7 +416,7 @@ class Choosing : public Ordering {
   ptrdiff_t CountRuns(const std::string &node) const {
     const hd_task *tasks = session->plan().program->tasks.items;
     return std::count_if(runs.begin(), runs.end(), [&](const KernelRun &run) {
-      return run.step->tasks.count && tasks[run.step->tasks.items[0]].name == node;
+      return run.command->task != HD_NONE && tasks[run.command->task].name == node;
     });
   }
 

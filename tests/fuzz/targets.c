@@ -8,12 +8,12 @@
 #include "engine/base/text_file.h"
 #include "engine/codegen/ptx_rules.h"
 #include "engine/codegen/wrapper.h"
+#include "engine/driver/pipeline.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
 #include "engine/load/trace.h"
 #include "engine/passes/passes.h"
 #include "engine/toolchain/inspect.h"
-#include "engine/verify/verify.h"
 
 enum { DEVICE_COUNT = 3, MOST_PLANNED_TASKS = 24 };
 
@@ -50,11 +50,12 @@ static hd_status expand(hd_source source, hd_arena *arena, const hd_program **ou
 
 static hd_status plan(const hd_program *program, const hd_machine *machine, hd_arena *arena,
                       const hd_plan **out, hd_error *err) {
-  hd_facts *facts = HD_NEW(arena, hd_facts);
-  facts->modules = HD_NEW_ARRAY(arena, hd_module_facts, program->modules.count);
-  facts->kernels = HD_NEW_ARRAY(arena, const hd_entry_facts *, program->kernels.count);
-  HD_TRY(hd_make_plan(program, facts, machine, true, arena, out, err));
-  return hd_verify(*out, arena, err);
+  hd_compilation c = {.machine = *machine, .rewrites = HD_USUAL_REWRITES, .program = program};
+  c.facts.modules = HD_NEW_ARRAY(arena, hd_module_facts, program->modules.count);
+  c.facts.kernels = HD_NEW_ARRAY(arena, const hd_entry_facts *, program->kernels.count);
+  hd_status status = hd_run_passes(&c, "check", NULL, arena, err);
+  *out = c.plan;
+  return status;
 }
 
 static hd_status fuzz_graph(hd_bytes input, hd_arena *arena, hd_error *err) {

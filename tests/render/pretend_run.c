@@ -20,12 +20,16 @@ static hd_interval estimate(const hd_summary *summary, const hd_slice *slice) {
 static hd_status print_trace(void *context, hd_arena *arena, hd_error *err) {
   (void)err;
   static const uint64_t SLOWNESS[] = {3, 1, 2};
-  const hd_plan *played = ((const heddle_plan *)context)->bill.launched;
-  const hd_summary *summary = hd_summarize(played, arena);
+  const hd_compilation *c = &((const heddle_plan *)context)->compilation;
+  const hd_summary *summary = hd_summarize(c->plan, c->executable, arena);
   hd_slices slices = {0};
-  for (uint32_t s = 0; s < played->steps.count; s++) {
-    if (played->steps.items[s].kind == HD_STEP_JOIN) continue;
-    hd_slice slice = hd_slice_of_step(played, s, arena);
+  for (uint32_t id = 0; id < c->executable->commands.count; id++) {
+    const hd_command *command = &c->executable->commands.items[id];
+    if (command->kind == HD_COMMAND_JOIN) continue;
+    hd_slice slice = {.device = command->device};
+    for (uint32_t i = 0; i < command->members.count; i++)
+      HD_PUSH(arena, slice.steps, command->members.items[i].step);
+    hd_describe_slice(c->plan, arena, &slice);
     hd_interval time = estimate(summary, &slice);
     for (slice.replay = 1; slice.replay <= HD_COUNT(SLOWNESS); slice.replay++) {
       uint64_t origin_ns = slice.replay * 1000000000;
@@ -34,7 +38,7 @@ static hd_status print_trace(void *context, hd_arena *arena, hd_error *err) {
       HD_PUSH(arena, slices, slice);
     }
   }
-  fputs(hd_render_trace(played, &slices, arena), stdout);
+  fputs(hd_render_trace(c->plan, &slices, arena), stdout);
   return HEDDLE_OK;
 }
 

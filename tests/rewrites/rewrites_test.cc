@@ -25,7 +25,7 @@ Session Awkward(const Settings &settings, Config config = OnGpus()) {
 }
 
 const hd_image &WrapperImage(const Session &session) {
-  const hd_code &code = *session.handle()->bill.code;
+  const hd_executable &code = session.executable();
   return code.modules.items[code.modules.count - 1].images.items[0];
 }
 
@@ -141,7 +141,7 @@ TEST(Wrappers, AreLeftOutOnAGpuNewerThanTheToolkitWhichGetsPtx) {
   future.gpus[0].arch = 109;
   CudaDouble cuda(future);
   Session session = Line("code: '__global__ void k(unsigned *y) { ++*y; }'", 2, 32);
-  const hd_image &image = session.handle()->bill.code->modules.items[0].images.items[0];
+  const hd_image &image = session.executable().modules.items[0].images.items[0];
   EXPECT_THAT(image.code.data, HasSubstr(".target sm_10"));
   EXPECT_THAT(session.Render("steps"), HasSubstr("does not assemble for sm_109"));
   session.Replay();
@@ -165,7 +165,7 @@ TEST(Kernels, WithFloatsAreRewrittenAndKeepTheirOptions) {
                                "]",
                            2, 32);
     EXPECT_THAT(WrappersOf(session), HasSubstr("griddepcontrol.wait")) << options;
-    const hd_image &image = session.handle()->bill.code->modules.items[0].images.items[0];
+    const hd_image &image = session.executable().modules.items[0].images.items[0];
     return std::string(image.code.data, image.code.size);
   };
   EXPECT_THAT(image_with(""), Not(HasSubstr(".debug_line")));
@@ -264,23 +264,26 @@ nodes:
   EXPECT_TRUE(session.Read<uint32_t>("b") == rows);
 }
 
-// A copy of a rewritten plan, to damage.
+// A copy of an executable, to damage.
 class Damaged : public testing::Test {
  protected:
   void Plan(const Settings &settings) {
     session_ = std::make_unique<Session>(Awkward(settings));
-    plan = *session_->handle()->bill.launched;
-    steps.assign(plan.steps.items, plan.steps.items + plan.steps.count);
-    plan.steps.items = steps.data();
-    members.assign(steps[0].members.items, steps[0].members.items + steps[0].members.count);
-    steps[0].members.items = members.data();
-    ASSERT_EQ(Objection(plan), "");
+    exe = session_->executable();
+    commands.assign(exe.commands.items, exe.commands.items + exe.commands.count);
+    exe.commands.items = commands.data();
+    members.assign(commands[0].members.items,
+                   commands[0].members.items + commands[0].members.count);
+    commands[0].members.items = members.data();
+    ASSERT_EQ(Objection(), "");
   }
 
   void SetUp() override { Plan({{"kind", "3"}, {"blocks", "4"}}); }
 
-  hd_plan plan = {};
-  std::vector<hd_step> steps;
+  std::string Objection() { return test::Objection(session_->plan(), exe); }
+
+  hd_executable exe = {};
+  std::vector<hd_command> commands;
   std::vector<hd_member> members;  // Of the first step.
 
  private:
@@ -289,49 +292,49 @@ class Damaged : public testing::Test {
 };
 
 TEST_F(Damaged, ByTheLossOfAnyEdgeIsRejected) {
-  ASSERT_GT(steps.size(), 10U);
-  for (size_t s = 1; s < steps.size(); s++) {
-    hd_step whole = steps[s];
-    steps[s].preds.count--;
-    steps[s].is_early = false;
-    EXPECT_THAT(Objection(plan), HasSubstr("may start before")) << "step " << s;
-    steps[s] = whole;
+  ASSERT_GT(commands.size(), 10U);
+  for (size_t s = 1; s < commands.size(); s++) {
+    hd_command whole = commands[s];
+    commands[s].preds.count--;
+    commands[s].is_early = false;
+    EXPECT_THAT(Objection(), HasSubstr("may start before")) << "step " << s;
+    commands[s] = whole;
   }
 }
 
 TEST_F(Damaged, ByTheLossOfAMemberIsRejected) {
-  steps[0].members.count--;
-  EXPECT_THAT(Objection(plan), HasSubstr("does not run"));
+  commands[0].members.count--;
+  EXPECT_THAT(Objection(), HasSubstr("does not run"));
 }
 
 TEST_F(Damaged, ByAMemberThatRunsTwiceIsRejected) {
   members[1] = members[0];
-  EXPECT_THAT(Objection(plan), HasSubstr("runs twice"));
+  EXPECT_THAT(Objection(), HasSubstr("runs twice"));
 }
 
 TEST_F(Damaged, ByAnEarlyLaunchThatDoesNotWaitIsRejected) {
-  ASSERT_TRUE(steps[1].is_early);
-  steps[1].overlaps = false;
-  EXPECT_THAT(Objection(plan), HasSubstr("badly linked"));
+  ASSERT_TRUE(commands[1].is_early);
+  commands[1].overlaps = false;
+  EXPECT_THAT(Objection(), HasSubstr("badly linked"));
 }
 
 TEST_F(Damaged, ByAChainThatIsCutOrTurnedIsRejected) {
   Plan({{"kind", "3"}, {"lanes", "1"}});
   ASSERT_TRUE(members.at(1).continues_lane);
   members[1].continues_lane = false;
-  EXPECT_THAT(Objection(plan), HasSubstr("may start before"));
+  EXPECT_THAT(Objection(), HasSubstr("may start before"));
   members[1].continues_lane = true;
   std::swap(members[1], members[2]);
-  EXPECT_THAT(Objection(plan), HasSubstr("may start before"));
+  EXPECT_THAT(Objection(), HasSubstr("may start before"));
 }
 
 TEST_F(Damaged, ByAnUnrolledLoopWithARoundTooManyIsRejected) {
   Plan({{"kind", "3"}, {"blocks", "4"}, {"rounds", "1000"}});
-  std::vector<hd_plan_block> blocks(plan.blocks, plan.blocks + plan.block_count);
-  plan.blocks = blocks.data();
+  std::vector<hd_control_node> blocks(exe.blocks, exe.blocks + exe.block_count);
+  exe.blocks = blocks.data();
   ASSERT_LT(blocks.at(1).rounds, 100U);
   blocks[1].rounds++;
-  EXPECT_THAT(Objection(plan), HasSubstr("launches other segments"));
+  EXPECT_THAT(Objection(), HasSubstr("launches other segments"));
 }
 
 }  // namespace

@@ -73,8 +73,7 @@ class Run {
   void ChooseOptions(Config &config) {
     Handle<heddle_machine> opened = OpenMachine(config.devices, config.topology);
     const hd_machine &machine = opened->machine;
-    has_one_memory_ =
-        machine.backend == HD_BACKEND_CPU || machine.is_split || machine.device_count == 1;
+    has_one_memory_ = machine.backend.is_simulated || machine.is_split || machine.device_count == 1;
     config.slot_count = 1 + Below(4);
     for (const RandomGraph::Buffer &buffer : buffers_) {
       uint32_t home = buffer.home, flags = 0;
@@ -93,7 +92,7 @@ class Run {
   void TakeRegions(const Config &config) {
     words_ = 2 * words_ + kAlignedWords;
     Config first;
-    first.devices = session_->plan().machine.backend == HD_BACKEND_CPU ? "cpu:1" : "0";
+    first.devices = session_->plan().machine.backend.is_simulated ? "cpu:1" : "0";
     first.buffer_flags = {{"all", HEDDLE_BUFFER_IN_PLACE}};
     first.as_written = config.as_written;
     pinned_ = TakeMemory(first.devices, HEDDLE_MEMORY_PINNED, words_ * sizeof(uint32_t));

@@ -43,16 +43,22 @@ void Check(heddle_status status, heddle_error **err) {
   if (status != HEDDLE_OK) throw Failure(status, error.get());
 }
 
-std::string Objection(const hd_plan &plan) {
+static std::string Verify(const hd_plan *plan, const hd_executable *exe) {
+  std::pair both = {plan, exe};
   hd_error error = {};
   hd_arena_work verify = [](void *context, hd_arena *arena, hd_error *err) {
-    return hd_verify(static_cast<hd_plan *>(context), arena, err);
+    auto [own, lowered] = *static_cast<decltype(both) *>(context);
+    return lowered ? hd_verify_executable(own, lowered, arena, err)
+                   : hd_verify_plan(own, arena, err);
   };
-  hd_status status = hd_arena_run(verify, const_cast<hd_plan *>(&plan), nullptr, &error);
+  hd_status status = hd_arena_run(verify, &both, nullptr, &error);
   std::string message = status == HEDDLE_OK ? "" : hd_error_message(&error);
   hd_error_clear(&error);
   return message;
 }
+
+std::string Objection(const hd_plan &plan) { return Verify(&plan, nullptr); }
+std::string Objection(const hd_plan &plan, const hd_executable &exe) { return Verify(&plan, &exe); }
 
 bool HasGpu() {
   heddle_machine *machine;

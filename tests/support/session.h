@@ -13,7 +13,7 @@
 #include <vector>
 
 extern "C" {
-#include "engine/api/handles.h"
+#include "engine/api/exec/exec.h"
 }
 
 namespace test {
@@ -40,6 +40,7 @@ Failure FailureOf(Action action) {
 
 // What the verifier says against a plan, or nothing.
 std::string Objection(const hd_plan &plan);
+std::string Objection(const hd_plan &plan, const hd_executable &exe);
 
 bool HasGpu();
 bool HasCompiler();
@@ -83,7 +84,11 @@ class Session {
   explicit Session(const std::string &yaml, const std::string &devices = "cpu:1");
 
   const heddle_plan *handle() const { return plan_.get(); }
-  const hd_plan &plan() const { return *plan_->bill.plan; }
+  const hd_plan &plan() const { return *plan_->compilation.plan; }
+  // That of the exec, if there is one.
+  const hd_executable &executable() const {
+    return *(exec_ ? exec_->compilation : plan_->compilation).executable;
+  }
   heddle_exec *exec();
   void DestroyExec() { exec_.reset(); }
   std::string Render(const char *format) const;

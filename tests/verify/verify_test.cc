@@ -265,7 +265,7 @@ class RewrittenLoop : public testing::Test {
  protected:
   static constexpr uint32_t kWhile = 2, kRepeat = 3;
 
-  hd_step &TestOf(uint32_t block) { return plan_.steps.items[hd_block_test(&plan_, block)]; }
+  hd_command &TestOf(uint32_t block) { return exe_.commands.items[exe_.blocks[block].condition]; }
 
   Session session_{R"(
 heddle: 1
@@ -280,29 +280,29 @@ nodes:
           - {map: "u[:, 1:] = v[:, :-1] + 1", split: 2}
       - map: n = u[0, 9] + u[1, 9]
 )"};
-  hd_plan &plan_ = const_cast<hd_plan &>(*session_.handle()->bill.launched);
+  hd_executable &exe_ = const_cast<hd_executable &>(session_.executable());
 };
 
 TEST_F(RewrittenLoop, KeepsItsRoundsAndItsTestButHasItsBodyUnrolledAndBatched) {
-  EXPECT_EQ(plan_.blocks[kWhile].rounds, 20U);
-  EXPECT_EQ(plan_.blocks[kRepeat].items.count, 0U);
+  EXPECT_EQ(exe_.blocks[kWhile].rounds, 20U);
+  EXPECT_EQ(exe_.blocks[kRepeat].items.count, 0U);
   EXPECT_EQ(TestOf(kWhile).members.count, 1U);
   EXPECT_FALSE(TestOf(kWhile).overlaps);
-  const hd_segment &body = plan_.segments.items[plan_.blocks[kWhile].first];
-  EXPECT_EQ(plan_.steps.items[body.first].kind, HD_STEP_BATCH);
+  const hd_command_buffer &body = exe_.buffers.items[exe_.blocks[kWhile].first];
+  EXPECT_EQ(exe_.commands.items[body.first].kind, HD_COMMAND_BATCH);
 }
 
 TEST_F(RewrittenLoop, MayNotBatchItsTest) {
-  TestOf(kWhile).kind = HD_STEP_BATCH;
-  EXPECT_THAT(Objection(plan_), testing::HasSubstr("out of place"));
+  TestOf(kWhile).kind = HD_COMMAND_BATCH;
+  EXPECT_THAT(Objection(session_.plan(), exe_), testing::HasSubstr("out of place"));
 }
 
 TEST_F(RewrittenLoop, MayNotChangeWhatHappensAtItsMax) {
-  plan_.blocks[kWhile].continues_at_max = true;
-  EXPECT_NE(Objection(plan_), "");
-  plan_.blocks[kWhile].continues_at_max = false;
-  plan_.blocks[kWhile].rounds--;
-  EXPECT_NE(Objection(plan_), "");
+  exe_.blocks[kWhile].continues_at_max = true;
+  EXPECT_NE(Objection(session_.plan(), exe_), "");
+  exe_.blocks[kWhile].continues_at_max = false;
+  exe_.blocks[kWhile].rounds--;
+  EXPECT_NE(Objection(session_.plan(), exe_), "");
 }
 
 TEST(Verifier, ObjectsWhenTempsThatAreInUseAtOnceShareMemory) {
@@ -330,11 +330,10 @@ struct Damage {
 };
 
 // Does each damage to a plan of its own.
-void ExpectObjections(const char *yaml, bool is_rewritten, std::initializer_list<Damage> damages) {
+void ExpectObjections(const char *yaml, std::initializer_list<Damage> damages) {
   for (const Damage &damage : damages) {
     Session session(yaml, "cpu:2");
-    auto &plan =
-        const_cast<hd_plan &>(is_rewritten ? *session.handle()->bill.launched : session.plan());
+    auto &plan = const_cast<hd_plan &>(session.plan());
     ASSERT_EQ(Objection(plan), "");
     damage.apply(plan);
     EXPECT_THAT(Objection(plan), testing::HasSubstr(damage.objection));
@@ -353,7 +352,7 @@ nodes:
   - {copy: {from: a, to: c}, device: 0}
 )";
   ExpectObjections(
-      yaml, false,
+      yaml,
       {
           {"b is not up to date on device 1",
            [](hd_plan &plan) {
@@ -393,11 +392,33 @@ outputs: {y: i32, z: i32}
 nodes: [{map: y = y + 1, device: 0, cost: 1us}, {map: z = y, device: 0}]
 )";
   ExpectObjections(
-      yaml, false,
-      {{"once it is filled", [](hd_plan &plan) { First(plan, HD_STEP_FILL).serves = 1; }}});
+      yaml, {{"once it is filled", [](hd_plan &plan) { First(plan, HD_STEP_FILL).serves = 1; }}});
 }
 
-TEST(Verifier, NamesEachKindOfDamageToARewrittenPlan) {
+struct LoweredDamage {
+  const char *objection;
+  void (*apply)(hd_executable &);
+};
+
+void ExpectObjections(const char *yaml, Config config,
+                      std::initializer_list<LoweredDamage> damages) {
+  config.devices = "cpu:2";
+  for (const LoweredDamage &damage : damages) {
+    Session session(yaml, config);
+    auto &exe = const_cast<hd_executable &>(session.executable());
+    ASSERT_EQ(Objection(session.plan(), exe), "");
+    damage.apply(exe);
+    EXPECT_THAT(Objection(session.plan(), exe), testing::HasSubstr(damage.objection));
+  }
+}
+
+hd_command &First(hd_executable &exe, hd_command_kind kind) {
+  for (uint32_t id = 0; id < exe.commands.count; id++)
+    if (exe.commands.items[id].kind == kind) return exe.commands.items[id];
+  throw std::logic_error("there is no such command");
+}
+
+TEST(Verifier, NamesEachKindOfDamageToCommands) {
   const char *yaml = R"(
 heddle: 1
 state: {a: "u8[2, 1 << 21]", b: "u8[2, 1 << 21]", x: i32, y: i32, z: i32}
@@ -406,21 +427,68 @@ nodes:
   - {map: x = x + 1, device: 0}
   - {map: [y = x, z = z + 1], device: 1}
 )";
-  ExpectObjections(yaml, true,
+  ExpectObjections(yaml, {},
                    {
                        {"not its neighbour",
-                        [](hd_plan &plan) {
-                          hd_member *members = First(plan, HD_STEP_MERGED_COPY).members.items;
+                        [](hd_executable &exe) {
+                          hd_member *members = First(exe, HD_COMMAND_COPY).members.items;
                           std::swap(members[0], members[1]);
                         }},
+                       {"not its neighbour",
+                        [](hd_executable &exe) {
+                          const_cast<hd_walk *>(First(exe, HD_COMMAND_COPY).walk)->volume--;
+                        }},
                        {"has lost a wait",
-                        [](hd_plan &plan) {
-                          for (uint32_t s = 0; s < plan.steps.count; s++)
-                            plan.steps.items[s].waits.count = 0;
+                        [](hd_executable &exe) {
+                          for (uint32_t id = 0; id < exe.commands.count; id++)
+                            exe.commands.items[id].waits.count = 0;
                         }},
                        {"has lost a wait or a record",
-                        [](hd_plan &plan) { HD_LAST(plan.segments).record = HD_NONE; }},
+                        [](hd_executable &exe) { HD_LAST(exe.buffers).record = HD_NONE; }},
                    });
+}
+
+TEST(Verifier, NamesEachKindOfDamageToGraphs) {
+  const char *yaml = R"(
+heddle: 1
+inputs: {a: "f32[8, 8]"}
+state: {b: "f32[8, 8]", c: "f32[8, 8]", n: i32}
+nodes:
+  - {map: b = c + 1, device: 0}
+  - {gemm: {a: a, b: b, c: c}, device: 0}
+  - {map: b = c + 2, device: 0}
+  - {while: n < 3, max: 9, device: 1, nodes: [map: n = n + 1]}
+)";
+  Config in_place, whole;
+  in_place.buffer_flags = {{"a", HEDDLE_BUFFER_IN_PLACE}};
+  whole.capture = HEDDLE_CAPTURE_WHOLE;
+  ExpectObjections(
+      yaml, in_place,
+      {
+          {"would keep its first arguments",
+           [](hd_executable &exe) {
+             exe.buffers.items[0].graph = HD_NONE;
+             exe.buffers.items[1].graph = 0;
+             exe.graphs.items[0] = {0, 1, 2, HD_NONE};
+           }},
+          {"launches other segments",
+           [](hd_executable &exe) {
+             std::swap(exe.blocks[0].items.items[1], exe.blocks[0].items.items[2]);
+           }},
+          {"in the wrong graph", [](hd_executable &exe) { exe.graphs.items[0].end++; }},
+          {"on the wrong stream", [](hd_executable &exe) { exe.graphs.items[0].device = 1; }},
+          {"not decided where it runs", [](hd_executable &exe) { exe.blocks[2].graph = HD_NONE; }},
+          {"not decided where it runs",
+           [](hd_executable &exe) {
+             hd_command &condition = First(exe, HD_COMMAND_CONDITION);
+             condition.launch = exe.steps.items[condition.members.items[0].step].launch;
+           }},
+          {"not in the graph of its conditional",
+           [](hd_executable &exe) { exe.buffers.items[exe.blocks[2].first].graph = 0; }},
+      });
+  ExpectObjections(
+      yaml, whole,
+      {{"is in no graph", [](hd_executable &exe) { exe.buffers.items[0].graph = HD_NONE; }}});
 }
 
 }  // namespace

@@ -20,20 +20,33 @@ static bool remove_links(const char *const *faults, hd_machine *machine, hd_text
 }
 
 // Plans again, for this exec alone, until every link that the plan uses works.
-static hd_status avoid_bad_links(heddle_exec *exec, hd_arena *arena, hd_playbill *bill,
-                                 hd_error *err) {
-  hd_machine machine = hd_machine_copy(&bill->plan->machine, arena);
+static hd_status avoid_bad_links(heddle_exec *exec, hd_arena *arena, hd_error *err) {
+  hd_compilation *c = &exec->compilation;
+  hd_machine machine = c->machine = hd_machine_copy(&c->machine, arena);
   hd_text notice = hd_text_new(arena);
   while (exec->backend->open_links) {
     const char **faults =
         HD_NEW_ARRAY(arena, const char *, (size_t)machine.device_count *machine.device_count);
-    HD_TRY(exec->backend->open_links(bill->plan, faults, err));
+    HD_TRY(exec->backend->open_links(c->executable, faults, err));
     if (!remove_links(faults, &machine, &notice)) break;
-    HD_TRY(hd_fill_playbill(exec->plan->program, &exec->plan->facts, &machine, arena, bill, err));
+    HD_TRY(hd_run_passes(c, "check", NULL, arena, err));
   }
   if (notice.length)
     exec->notice = hd_format(arena, "%s; their data goes through host memory or a relay instead",
                              notice.chars);
+  return HEDDLE_OK;
+}
+
+// Lowers again, for this exec alone, until the driver takes all its graphs.
+static hd_status instantiate(heddle_exec *exec, hd_arena *arena, hd_error *err) {
+  hd_compilation *c = &exec->compilation;
+  hd_refusal *refusals = HD_NEW_ARRAY(arena, hd_refusal, c->plan->block_count);
+  c->refusals = refusals;
+  for (bool is_refused = exec->backend->instantiate != NULL; is_refused;) {
+    HD_TRY(
+        exec->backend->instantiate(exec->player, c->executable, refusals, &is_refused, arena, err));
+    if (is_refused) HD_TRY(hd_run_passes(c, "capture", NULL, arena, err));
+  }
   return HEDDLE_OK;
 }
 
@@ -59,31 +72,33 @@ typedef struct {
 
 static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   create_call *call = context;
-  hd_playbill bill = call->plan->bill;
-  const hd_program *program = bill.plan->program;
+  const hd_program *program = call->plan->compilation.plan->program;
   heddle_exec *exec = call->made = HD_NEW(arena, heddle_exec);
   hd_arena_defer(arena, clear_error, &exec->failure);
   exec->fork_count = hd_fork_count();
   exec->plan = call->plan;
   exec->program = program;
-  exec->backend = hd_backend_for(&bill.plan->machine);
+  exec->compilation = call->plan->compilation;
+  exec->backend = hd_backend_for(&exec->compilation.machine);
   exec->scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count);
   for (uint32_t i = 0; i < program->scalars.count; i++)
     exec->scalars[i] = program->scalars.items[i].init;
   for (uint32_t k = 0; k < program->kernels.count; k++)
     exec->has_external_kernels |= program->kernels.items[k].form != HD_FORM_COMPILED;
-  HD_TRY(avoid_bad_links(exec, arena, &bill, err));
-  exec->played = bill.plan->machine.backend == HD_BACKEND_CUDA ? bill.launched : bill.plan;
-  exec->layout = hd_lay_out(bill.plan, heddle_plan_slot_count(call->plan), arena);
+  HD_TRY(avoid_bad_links(exec, arena, err));
+  const hd_executable *exe = exec->compilation.executable;
+  exec->layout = hd_lay_out(exe, heddle_plan_slot_count(call->plan), arena);
   exec->bindings = hd_bindings_make(&exec->layout, arena);
+  hd_executor_options options = {&exec->layout, call->plan->stress_seed, NULL,
+                                 hd_range_names(exe, arena)};
   if (call->trace)
-    exec->stamps = bill.stamps =
-        hd_stamps_make(exec->played, call->trace->replay_count, call->trace->slice_limit, arena);
-  bill.range_names = hd_range_names(exec->played, arena);
-  exec->has_ranges = bill.range_names != NULL;
-  HD_TRY(exec->backend->create(&bill, &exec->layout, arena, &exec->player, err));
-  const char *more = exec->backend->notice ? exec->backend->notice(exec->player) : NULL;
-  if (more) exec->notice = exec->notice ? hd_format(arena, "%s; %s", exec->notice, more) : more;
+    exec->stamps = options.stamps =
+        hd_stamps_make(exe, call->trace->replay_count, call->trace->slice_limit, arena);
+  exec->has_ranges = options.range_names != NULL;
+  HD_TRY(exec->backend->create(exe, &options, arena, &exec->player, err));
+  HD_TRY(instantiate(exec, arena, err));
+  if (exec->backend->notice)
+    exec->notice = hd_add_remark(exec->notice, exec->backend->notice(exec->player), arena);
   for (uint32_t b = 0; b < program->buffers.count; b++) HD_TRY(give_first_values(exec, b, err));
   return HEDDLE_OK;
 }
@@ -93,7 +108,8 @@ heddle_status hd_exec_create(const heddle_plan *plan, const heddle_trace_options
   create_call call = {plan, trace, NULL};
   hd_arena *arena = NULL;
   hd_range_open("create", 0);
-  heddle_status status = hd_call(create, &call, &arena, &plan->bill.plan->program->source, err);
+  heddle_status status =
+      hd_call(create, &call, &arena, &plan->compilation.plan->program->source, err);
   hd_range_close();
   HD_TRY(status);
   call.made->arena = arena;

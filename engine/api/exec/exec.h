@@ -17,7 +17,7 @@ struct heddle_exec {
   const hd_program *program;
   const hd_backend *backend;
   void *player;
-  const hd_plan *played;
+  hd_compilation compilation;  // The plan's, unless the driver has refused a part of it.
   hd_layout layout;
   hd_bindings bindings;
   hd_value *scalars;

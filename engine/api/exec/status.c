@@ -29,7 +29,7 @@ typedef struct {
 } pending_call;
 
 static hd_status describe_replay(heddle_exec *exec, uint64_t replay, hd_text *text, hd_error *err) {
-  hd_progress progress = hd_progress_start(exec->played, text->arena);
+  hd_progress progress = hd_progress_start(exec->compilation.executable, text->arena);
   HD_TRY(
       hd_exec_note(exec, exec->backend->inspect(exec->player, replay, &progress, err), true, err));
   hd_text_printf(text, "%s %" PRIu64, progress.doubt ? "one of the replays" : "replay", replay);

@@ -34,7 +34,9 @@ static hd_status write_trace(void *context, hd_arena *arena, hd_error *err) {
   if (exec->backend->fetch_stamps)
     HD_TRY(hd_exec_note(exec, exec->backend->fetch_stamps(exec->player, err), false, err));
   hd_slices slices = hd_stamps_read(exec->stamps, exec->counters.launched, arena);
-  call->made = hd_give_text(hd_render_trace(exec->played, &slices, arena), arena);
+  for (uint32_t i = 0; i < slices.count; i++)
+    hd_describe_slice(exec->compilation.plan, arena, &slices.items[i]);
+  call->made = hd_give_text(hd_render_trace(exec->compilation.plan, &slices, arena), arena);
   call->left_out = hd_slices_left_out(&slices);
   return HEDDLE_OK;
 }

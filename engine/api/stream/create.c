@@ -10,8 +10,6 @@
 // vary the most, and at most MOST_BYTES.
 enum { FREE_BYTES = 2 << 20, MOST_BYTES = 512 << 20, LONGEST_BACKLOG = 256 };
 enum { MOST_BACKLOG = 1 << 16 };
-// A thread that sleeps wakes some 60 us late, but one that spins takes a core from cpu devices.
-enum { GPU_SPIN_NS = 2000000, CPU_SPIN_NS = 20000 };
 
 typedef struct {
   const heddle_graph *graph;
@@ -57,9 +55,9 @@ static uint32_t nearest_device(const hd_layout *layout, uint32_t buffer) {
 static hd_status take_frames(const maker *m, uint32_t copy, heddle_role role, uint32_t count,
                              void ****out) {
   heddle_stream *s = m->made;
-  const hd_plan *plan = s->plans.plans[copy]->bill.plan;
+  const hd_plan *plan = s->plans.plans[copy]->compilation.plan;
   const heddle_machine machine = {.machine = plan->machine};
-  hd_layout layout = hd_lay_out(plan, 1, m->arena);
+  hd_layout layout = hd_lay_out(s->plans.plans[copy]->compilation.executable, 1, m->arena);
   void ***frames = *out = HD_NEW_ARRAY(m->arena, void **, count);
   for (uint32_t i = 0; i < count; i++)
     frames[i] = HD_NEW_ARRAY(m->arena, void *, s->program->listed_buffer_count);
@@ -154,16 +152,17 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   open_lock(s, arena);
   HD_TRY(hd_plan_stream(m->graph, m->machine, &m->options, m->profile, &m->stream_options, arena,
                         &s->plans, err));
-  s->program = s->plans.plans[0]->program;
+  s->program = s->plans.plans[0]->compilation.program;
   s->device_count = m->machine->machine.device_count;
-  s->spin_ns = m->machine->machine.backend == HD_BACKEND_CUDA ? GPU_SPIN_NS : CPU_SPIN_NS;
+  s->spin_ns = hd_backend_for(&m->machine->machine)->spin_ns;
   s->fingerprint = hd_fingerprint(s->plans.plans[0], arena);
   s->limit = UINT64_MAX;
   s->reserved = HD_NONE;
   s->dealer.count = s->plans.count;
   for (uint32_t id = 0; id < s->plans.count; id++)
-    s->dealer.hands[id] = (hd_hand){
-        .speed = s->plans.plans[id]->bill.plan->machine.devices[0].speed, .depth = s->plans.depth};
+    s->dealer.hands[id] =
+        (hd_hand){.speed = s->plans.plans[id]->compilation.plan->machine.devices[0].speed,
+                  .depth = s->plans.depth};
   for (uint32_t id = 0; id < s->plans.count; id++) HD_TRY(open_copy(m, id));
   s->order = HD_NEW_ARRAY(arena, uint8_t, s->order_capacity);
   return HEDDLE_OK;

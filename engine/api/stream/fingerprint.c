@@ -1,12 +1,12 @@
 // A hash by which a program that resumes a stream can tell that its graph is the same.
 #include <xxhash.h>
 
-#include "engine/api/module_hash.h"
 #include "engine/api/stream/stream.h"
+#include "engine/driver/module_hash.h"
 
 uint64_t hd_fingerprint(const heddle_plan *plan, hd_arena *arena) {
-  const hd_program *program = plan->program;
-  const uint64_t *modules = hd_hash_modules(program, &plan->facts, arena);
+  const hd_program *program = plan->compilation.program;
+  const uint64_t *modules = hd_hash_modules(program, &plan->compilation.facts, arena);
   uint64_t hash = XXH3_64bits(program->source.text.data, program->source.text.size);
   hash = XXH3_64bits_withSeed(modules, program->modules.count * sizeof *modules, hash);
   for (uint32_t b = 0; b < program->buffers.count; b++)

@@ -86,8 +86,9 @@ static hd_status add_plan(planner *p, const hd_machine *machine, uint32_t device
   const hd_machine *whole = &p->machine->machine;
   uint32_t copies_on_a_gpu = whole->is_split ? whole->device_count / machine->device_count : 1;
   HD_TRY(compile(p, machine, &plan));
-  for (hd_status status; (status = hd_check_slots_fit(plan->bill.plan, depth, copies_on_a_gpu,
-                                                      p->arena, p->err)) != HEDDLE_OK;
+  for (hd_status status;
+       (status = hd_check_slots_fit(plan->compilation.executable, depth, copies_on_a_gpu, p->arena,
+                                    p->err)) != HEDDLE_OK;
        depth--)
     if (p->stream_options->depth || depth == 1) return status;
   plans->depth = depth;
@@ -97,8 +98,9 @@ static hd_status add_plan(planner *p, const hd_machine *machine, uint32_t device
 }
 
 static const char *find_hidden_state(const heddle_plan *plan) {
-  for (uint32_t m = 0; m < plan->program->modules.count; m++)
-    if (plan->facts.modules[m].mutable_global) return plan->facts.modules[m].mutable_global;
+  for (uint32_t m = 0; m < plan->compilation.program->modules.count; m++)
+    if (plan->compilation.facts.modules[m].mutable_global)
+      return plan->compilation.facts.modules[m].mutable_global;
   return NULL;
 }
 
@@ -143,7 +145,7 @@ static hd_status replicate(planner *p, hd_stream_plans *plans) {
                         "the variable '%s' is state, which each item takes from the one before it",
                         global);
   }
-  return plans->count ? check_shapes(p, plans->plans[0]->program) : HEDDLE_INVALID;
+  return plans->count ? check_shapes(p, plans->plans[0]->compilation.program) : HEDDLE_INVALID;
 }
 
 static hd_status spread(planner *p, hd_stream_plans *plans) {
@@ -153,8 +155,8 @@ static hd_status spread(planner *p, hd_stream_plans *plans) {
 
 // The slowest of the work and the copies that each device makes in either direction.
 static double period_ns(const planner *p, const heddle_plan *plan, const bool *is_carried) {
-  const hd_plan *placed = plan->bill.plan;
-  hd_layout layout = hd_lay_out(placed, 1, p->arena);
+  const hd_plan *placed = plan->compilation.plan;
+  hd_layout layout = hd_lay_out(plan->compilation.executable, 1, p->arena);
   double copying_ns[2][HD_MAX_DEVICES] = {{0}}, slowest_ns = fmax(placed->makespan_ns, 1);
   for (uint32_t b = 0; b < placed->program->listed_buffer_count; b++) {
     if (!is_carried[b]) continue;
@@ -219,6 +221,6 @@ hd_status hd_plan_stream(const heddle_graph *graph, const heddle_machine *machin
   HD_TRY(sort_buffers(&p, out->is_carried));
   HD_TRY(stream_options->mode == HEDDLE_STREAM_AUTO ? choose(&p, out) : insist(&p, out));
   out->hidden_state = find_hidden_state(out->plans[0]);
-  for (uint32_t i = 0; i < out->count; i++) out->plans[i]->bill.slot_count = out->depth;
+  for (uint32_t i = 0; i < out->count; i++) out->plans[i]->slot_count = out->depth;
   return HEDDLE_OK;
 }

@@ -46,7 +46,7 @@ heddle_status heddle_stream_device(heddle_stream *stream, uint32_t device,
   pthread_mutex_unlock(&stream->lock);
   ours.share = collected ? (double)ours.items / (double)collected : 0;
   if (stream->plans.mode == HEDDLE_STREAM_SPREAD) {
-    ours.share = planned_share(stream->plans.plans[0]->bill.plan, device);
+    ours.share = planned_share(stream->plans.plans[0]->compilation.plan, device);
     ours.items = ours.share ? collected : 0;
   }
   return HD_GIVE_SIZED(share, ours, err);

@@ -20,16 +20,16 @@ typedef struct {
 static hd_status run_candidate(void *context, hd_arena *arena, hd_error *err) {
   candidate *c = context;
   heddle_plan plan = c->plan;
-  HD_TRY(plan.bill.rewrites & HD_REWRITE_FUSE
-             ? hd_add_code(&plan.facts, arena, &plan.bill, err)
-             : hd_fill_playbill(plan.program, &plan.facts, c->machine, arena, &plan.bill, err));
+  HD_TRY(hd_run_passes(&plan.compilation,
+                       plan.compilation.rewrites & HD_REWRITE_FUSE ? "lower" : "check", NULL, arena,
+                       err));
   hd_replay_budget budget = {.most = c->replay_count, .enough_ns = INFINITY, .limit_ns = INFINITY};
   return hd_time_replays(&plan, budget, &c->ns, err);
 }
 
 // No caller is there to bind memory or to write an input.
 static const hd_program *with_own_buffers(const heddle_plan *plan, hd_arena *arena) {
-  hd_program *program = HD_COPY_ARRAY(arena, hd_program, plan->program, 1);
+  hd_program *program = HD_COPY_ARRAY(arena, hd_program, plan->compilation.program, 1);
   hd_buffer *buffers = program->buffers.items =
       HD_COPY_ARRAY(arena, hd_buffer, program->buffers.items, program->buffers.count);
   for (uint32_t b = 0; b < program->buffers.count; b++) {
@@ -44,15 +44,15 @@ static hd_status find_best(candidate *c, hd_replay_choice *best, hd_error *err) 
   c->replay_count = (uint32_t)fmin(FEWEST_REPLAYS + CANDIDATE_NS / c->ns, MOST_REPLAYS);
   HD_TRY(hd_arena_run(run_candidate, c, NULL, err));
   *best = (hd_replay_choice){.rewrites = HD_USUAL_REWRITES, .ns = c->ns};
-  // Cpu devices play no rewrite but fusion.
-  hd_rewrites last = c->machine->backend == HD_BACKEND_CUDA ? HD_REWRITE_LARGE : HD_REWRITE_FUSE;
+  // The others save launches, which cost only where there is machine code to launch.
+  hd_rewrites last = c->machine->backend.runs_machine_code ? HD_REWRITE_LARGE : HD_REWRITE_FUSE;
   for (hd_rewrites bit = 1; bit <= last; bit *= 2) {
-    c->plan.bill.rewrites = best->rewrites ^ bit;
+    c->plan.compilation.rewrites = best->rewrites ^ bit;
     hd_status status = hd_arena_run(run_candidate, c, NULL, err);
     if (status == HEDDLE_INVALID) continue;  // Without fusion, it may not fit.
     HD_TRY(status);
     if (c->ns * CLEAR_GAIN < best->ns)
-      *best = (hd_replay_choice){.rewrites = c->plan.bill.rewrites, .ns = c->ns};
+      *best = (hd_replay_choice){.rewrites = c->plan.compilation.rewrites, .ns = c->ns};
   }
   return HEDDLE_OK;
 }
@@ -61,12 +61,12 @@ hd_status hd_time_rewrites(const heddle_plan *plan, const hd_machine *machine,
                            const double *measured_ns, hd_arena *arena, hd_rewrite_timing *out,
                            hd_error *err) {
   *out = (hd_rewrite_timing){0};
-  if (!plan->bill.rewrites) return HEDDLE_OK;
+  if (!plan->compilation.rewrites) return HEDDLE_OK;
   candidate c = {.plan = *plan, .machine = machine, .replay_count = 1};
-  c.plan.program = with_own_buffers(plan, arena);
-  c.plan.facts.measured_ns = measured_ns;
-  HD_TRY(hd_fill_playbill(c.plan.program, &c.plan.facts, machine, arena, &c.plan.bill, err));
-  if (c.plan.bill.plan->makespan_ns > LONGEST_REPLAY_NS) {
+  c.plan.compilation.program = with_own_buffers(plan, arena);
+  c.plan.compilation.facts.measured_ns = measured_ns;
+  HD_TRY(hd_run_passes(&c.plan.compilation, "check", NULL, arena, err));
+  if (c.plan.compilation.plan->makespan_ns > LONGEST_REPLAY_NS) {
     out->notice = "a replay may take over 2 s, so the rewrites were not timed";
     return HEDDLE_OK;
   }

@@ -38,7 +38,7 @@ static uint32_t adopt_buffer(builder *b, uint32_t old) {
   uint32_t *id = hd_table_slot(&b->buffer_ids, &old, sizeof old, b->arena);
   if (*id != HD_NONE) return *id;
   const hd_task *task = b->trial->task;
-  hd_buffer buffer = b->trial->whole->program->buffers.items[old];
+  hd_buffer buffer = b->trial->whole->compilation.program->buffers.items[old];
   buffer.role = HEDDLE_INPUT;
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
     if (a->view.buffer == old && a->mode & HD_WRITE) buffer.role = HEDDLE_TEMP;
@@ -53,10 +53,10 @@ static uint32_t adopt_buffer(builder *b, uint32_t old) {
 
 static const hd_launch *adopt_launch(builder *b, const hd_launch *old) {
   const heddle_plan *whole = b->trial->whole;
-  hd_kernel kernel = whole->program->kernels.items[old->kernel];
-  b->plan->facts.modules = &whole->facts.modules[kernel.module];
-  b->plan->facts.kernels = &whole->facts.kernels[old->kernel];
-  HD_PUSH(b->arena, b->program->modules, whole->program->modules.items[kernel.module]);
+  hd_kernel kernel = whole->compilation.program->kernels.items[old->kernel];
+  b->plan->compilation.facts.modules = &whole->compilation.facts.modules[kernel.module];
+  b->plan->compilation.facts.kernels = &whole->compilation.facts.kernels[old->kernel];
+  HD_PUSH(b->arena, b->program->modules, whole->compilation.program->modules.items[kernel.module]);
   kernel.module = 0;
   HD_PUSH(b->arena, b->program->kernels, kernel);
   hd_launch *launch = HD_COPY_ARRAY(b->arena, hd_launch, old, 1);
@@ -106,9 +106,9 @@ static void add_reset(builder *b, const hd_task *task) {
   }
 }
 
-// All but its playbill.
+// Ready for the passes from "check" on.
 static heddle_plan *build(const trial *t, hd_arena *arena) {
-  const hd_program *whole = t->whole->program;
+  const hd_program *whole = t->whole->compilation.program;
   builder b = {.trial = t,
                .program = HD_NEW(arena, hd_program),
                .plan = HD_NEW(arena, heddle_plan),
@@ -117,9 +117,10 @@ static heddle_plan *build(const trial *t, hd_arena *arena) {
                             .name = whole->name,
                             .device_count = whole->device_count,
                             .scalars = whole->scalars};
-  b.plan->program = b.program;
+  b.plan->compilation.program = b.program;
   b.plan->file_values = HD_NEW_ARRAY(arena, const char *, t->task->access_count);
-  b.plan->bill.capture = t->whole->bill.capture;
+  b.plan->compilation.capture = t->whole->compilation.capture;
+  b.plan->compilation.machine = *t->machine;
   hd_task task = adopt_task(&b);
   for (uint32_t i = 0; i < HD_MAX(t->reset_count, t->launch_count); i++) {
     if (i < t->reset_count) add_reset(&b, &task);
@@ -137,8 +138,7 @@ static hd_status run_trial(void *context, hd_arena *arena, hd_error *err) {
   trial *t = context;
   heddle_plan *plan = build(t, arena);
   t->ns = 0;
-  hd_status status =
-      hd_fill_playbill(plan->program, &plan->facts, t->machine, arena, &plan->bill, err);
+  hd_status status = hd_run_passes(&plan->compilation, "check", NULL, arena, err);
   // The whole graph had a plan, so only this device's memory can be why a part of it has none.
   if (status == HEDDLE_INVALID) return HEDDLE_OK;
   HD_TRY(status);
@@ -162,13 +162,13 @@ static bool needs_resets(const hd_program *program, const hd_task *task) {
 
 hd_status hd_time_task(const heddle_plan *plan, const hd_machine *machine, uint32_t task,
                        uint32_t device, double *ns, hd_error *err) {
-  trial once = {plan, machine, &plan->program->tasks.items[task], device, 1, 1, 0};
+  trial once = {plan, machine, &plan->compilation.program->tasks.items[task], device, 1, 1, 0};
   *ns = 0;
   HD_TRY(hd_arena_run(run_trial, &once, NULL, err));
   if (once.ns == 0) return HEDDLE_OK;
   trial chain = once;
   chain.launch_count = (uint32_t)fmin(2 + CHAIN_NS / once.ns, LONGEST_CHAIN);
-  if (needs_resets(plan->program, once.task)) {
+  if (needs_resets(plan->compilation.program, once.task)) {
     chain.reset_count = once.reset_count = chain.launch_count;
     HD_TRY(hd_arena_run(run_trial, &once, NULL, err));
   }

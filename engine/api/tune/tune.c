@@ -6,13 +6,13 @@
 #include <math.h>
 
 #include "engine/api/boundary.h"
-#include "engine/api/module_hash.h"
 #include "engine/api/open_file.h"
 #include "engine/api/options.h"
-#include "engine/api/profile.h"
 #include "engine/api/tune/time_rewrites.h"
 #include "engine/api/tune/time_task.h"
 #include "engine/base/clock.h"
+#include "engine/driver/module_hash.h"
+#include "engine/driver/profile.h"
 #include "engine/render/render.h"
 
 static const double ALIKE_BUDGET_NS = 3e8, UNLIKE_BUDGET_NS = 5e9;
@@ -42,7 +42,7 @@ static bool are_one_kind(const hd_machine *machine, uint32_t a, uint32_t b) {
 
 // One task for each exact key, of those that may run on the device's kind.
 static families find_families(const tuner *t, uint32_t device) {
-  const hd_program *program = t->plan->program;
+  const hd_program *program = t->plan->compilation.program;
   hd_table seen = {0}, ids = {0};
   families found = {0};
   for (uint32_t task = 0; task < program->tasks.count; task++) {
@@ -103,7 +103,7 @@ static bool are_alike(const tally *times) {
 }
 
 static hd_status time_family(tuner *t, hd_ids *family, uint32_t device, hd_kind_profile *kind) {
-  const hd_task *tasks = t->plan->program->tasks.items;
+  const hd_task *tasks = t->plan->compilation.program->tasks.items;
   uint32_t extreme_count = order_family(t, family);
   uint64_t start_ns = hd_now_ns();
   tally times = {.least_ns = INFINITY};
@@ -137,25 +137,25 @@ static hd_status time_kind(tuner *t, uint32_t device) {
     if (are_one_kind(t->machine, earlier, device)) return HEDDLE_OK;
   const hd_device *own = &t->machine->devices[device];
   hd_kind_profile *kind =
-      hd_profile_kind(&t->profile, own->name, own->sm_count, t->machine->backend, t->arena);
+      hd_profile_kind(&t->profile, own->name, own->sm_count, t->machine->backend.name, t->arena);
   families all = find_families(t, device);
   for (uint32_t f = 0; f < all.count; f++) HD_TRY(time_family(t, &all.items[f], device, kind));
   return HEDDLE_OK;
 }
 
 static hd_status time_rewrites(tuner *t) {
-  const hd_program *program = t->plan->program;
+  const hd_program *program = t->plan->compilation.program;
   const hd_device *first = &t->machine->devices[0];
-  hd_profile_match match = hd_match_profile(&t->profile, program, &t->plan->facts, t->machine,
-                                            t->options.capture, t->arena);
+  hd_profile_match match = hd_match_profile(&t->profile, program, &t->plan->compilation.facts,
+                                            t->machine, t->options.capture, t->arena);
   hd_rewrite_timing timing;
   HD_TRY(hd_time_rewrites(t->plan, t->machine, match.measured_ns, t->arena, &timing, t->err));
   if (timing.notice) hd_notify(&t->options, timing.notice);
   if (timing.best.ns == 0) return HEDDLE_OK;
   timing.best.key = hd_replay_key(program, t->keys, t->machine, t->options.capture, t->arena);
-  hd_profile_put_replay(
-      hd_profile_kind(&t->profile, first->name, first->sm_count, t->machine->backend, t->arena),
-      timing.best, t->arena);
+  hd_profile_put_replay(hd_profile_kind(&t->profile, first->name, first->sm_count,
+                                        t->machine->backend.name, t->arena),
+                        timing.best, t->arena);
   return HEDDLE_OK;
 }
 
@@ -175,8 +175,9 @@ static hd_status tune(void *context, hd_arena *arena, hd_error *err) {
   tuner *t = context;
   t->arena = arena;
   t->err = err;
-  t->keys = hd_find_task_keys(t->plan->program,
-                              hd_hash_modules(t->plan->program, &t->plan->facts, arena), arena);
+  t->keys = hd_find_task_keys(
+      t->plan->compilation.program,
+      hd_hash_modules(t->plan->compilation.program, &t->plan->compilation.facts, arena), arena);
   keep_earlier_times(t);
   for (uint32_t d = 0; d < t->machine->device_count; d++) HD_TRY(time_kind(t, d));
   HD_TRY(time_rewrites(t));

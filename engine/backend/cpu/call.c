@@ -18,23 +18,23 @@ static void *find_spare(hd_cpu_calls *calls, uint32_t device, uint64_t bytes, hd
   return calls->spares[device].memory;
 }
 
-const hd_cpu_call *hd_cpu_call_make(hd_cpu_calls *calls, const hd_step *step, char *const *operands,
-                                    hd_arena *arena) {
-  const hd_library_call *call = step->call;
+const hd_cpu_call *hd_cpu_call_make(hd_cpu_calls *calls, const hd_command *command,
+                                    char *const *operands, hd_arena *arena) {
+  const hd_library_call *call = command->call;
   hd_cpu_call *ready = HD_NEW(arena, hd_cpu_call);
-  ready->workspace = operands[step->use_count - 1];
+  ready->workspace = operands[command->use_count - 1];
   if (call->kind == HD_CALL_GEMM) return ready;
   for (uint32_t i = 0; i < call->fft.rank; i++)
     ready->dfts[i] = find_dft(calls, call->fft.axes[i].extent, arena);
   uint64_t bytes = hd_fft_workspace_bytes(call, ready->dfts);
-  if (bytes > hd_step_workspace_bytes(step))
-    ready->workspace = find_spare(calls, step->device, bytes, arena);
+  if (bytes > hd_command_workspace_bytes(command))
+    ready->workspace = find_spare(calls, command->device, bytes, arena);
   return ready;
 }
 
-void hd_cpu_call_run(const hd_cpu_call *ready, const hd_step *step, char *const *operands) {
-  if (step->call->kind == HD_CALL_GEMM)
-    hd_gemm_run(step->call, operands, ready->workspace);
+void hd_cpu_call_run(const hd_cpu_call *ready, const hd_command *command, char *const *operands) {
+  if (command->call->kind == HD_CALL_GEMM)
+    hd_gemm_run(command->call, operands, ready->workspace);
   else
-    hd_fft_run(step->call, ready->dfts, operands, ready->workspace);
+    hd_fft_run(command->call, ready->dfts, operands, ready->workspace);
 }

@@ -3,7 +3,7 @@
 #define HD_BACKEND_CPU_CALL_H
 
 #include "engine/base/table.h"
-#include "engine/ir/plan.h"
+#include "engine/ir/executable.h"
 #include "kernels/dft.h"
 
 // What the calls of one player share. All zeros is an empty one.
@@ -11,7 +11,7 @@ typedef struct {
   hd_table dft_ids;  // By length.
   HD_VEC(const hd_dft *) dfts;
   // By device. A transform works in f64, so one of a few long lines may need more than its planned
-  // workspace. A device runs one step at a time, so its calls can share the spare one.
+  // workspace. A device runs one command at a time, so its calls can share the spare one.
   struct {
     void *memory;
     uint64_t bytes;
@@ -23,9 +23,9 @@ typedef struct {
   void *workspace;
 } hd_cpu_call;
 
-// operands[i] is the first element of the step's use i.
-const hd_cpu_call *hd_cpu_call_make(hd_cpu_calls *calls, const hd_step *step, char *const *operands,
-                                    hd_arena *arena);
-void hd_cpu_call_run(const hd_cpu_call *ready, const hd_step *step, char *const *operands);
+// operands[i] is the first element of the command's use i.
+const hd_cpu_call *hd_cpu_call_make(hd_cpu_calls *calls, const hd_command *command,
+                                    char *const *operands, hd_arena *arena);
+void hd_cpu_call_run(const hd_cpu_call *ready, const hd_command *command, char *const *operands);
 
 #endif

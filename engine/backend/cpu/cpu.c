@@ -22,14 +22,13 @@ typedef struct {
   uint64_t launched;
 } player;
 
-static hd_status check_kernels(const hd_plan *plan, hd_error *err) {
-  for (uint32_t s = 0; s < plan->steps.count; s++) {
-    const hd_step *step = &plan->steps.items[s];
-    const hd_kernel *kernel =
-        step->launch ? &plan->program->kernels.items[step->launch->kernel] : NULL;
+static hd_status check_kernels(const hd_executable *exe, hd_error *err) {
+  for (uint32_t s = 0; s < exe->commands.count; s++) {
+    const hd_command *command = &exe->commands.items[s];
+    const hd_kernel *kernel = hd_command_kernel(exe, command);
     if (kernel && kernel->form == HD_FORM_MISSING) return hd_fail_unregistered(kernel, err);
     if (kernel && !kernel->host)
-      return HD_FAIL(err, HEDDLE_UNAVAILABLE, hd_step_pos(plan->program, step),
+      return HD_FAIL(err, HEDDLE_UNAVAILABLE, command->pos,
                      "kernel '%s' needs a GPU: on cpu devices a kernel runs only through a "
                      "registered host function",
                      kernel->name);
@@ -57,23 +56,35 @@ static hd_status allocate(player *p, bool poisons, hd_arena *arena, hd_error *er
 }
 
 static void prepare_stress(hd_cpu_shared *shared, hd_arena *arena) {
-  const hd_steps *steps = &shared->plan->steps;
-  shared->successors = HD_NEW_ARRAY(arena, hd_ids, steps->count);
-  shared->waiting = HD_NEW_ARRAY(arena, uint32_t, steps->count);
-  shared->ready = HD_NEW_ARRAY(arena, uint32_t, steps->count);
-  for (uint32_t s = 0; s < steps->count; s++)
-    for (uint32_t i = 0; i < steps->items[s].preds.count; i++)
-      HD_PUSH(arena, shared->successors[steps->items[s].preds.items[i]], s);
+  const hd_commands *commands = &shared->exe->commands;
+  shared->successors = HD_NEW_ARRAY(arena, hd_ids, commands->count);
+  shared->waiting = HD_NEW_ARRAY(arena, uint32_t, commands->count);
+  shared->ready = HD_NEW_ARRAY(arena, uint32_t, commands->count);
+  for (uint32_t s = 0; s < commands->count; s++)
+    for (uint32_t i = 0; i < commands->items[s].preds.count; i++)
+      HD_PUSH(arena, shared->successors[commands->items[s].preds.items[i]], s);
 }
 
 static void prepare_verdicts(hd_cpu_shared *shared, hd_arena *arena) {
-  const hd_plan *plan = shared->plan;
-  shared->outcomes = HD_NEW_ARRAY(arena, bool, plan->steps.count);
-  shared->verdicts = HD_NEW_ARRAY(arena, hd_verdict, plan->block_count);
-  for (uint32_t b = 0; b < plan->block_count; b++)
-    if (plan->blocks[b].kind != HD_BLOCK_REPEAT)
+  const hd_executable *exe = shared->exe;
+  shared->outcomes = HD_NEW_ARRAY(arena, bool, exe->commands.count);
+  shared->verdicts = HD_NEW_ARRAY(arena, hd_verdict, exe->block_count);
+  for (uint32_t b = 0; b < exe->block_count; b++)
+    if (exe->blocks[b].kind != HD_BLOCK_REPEAT)
       shared->verdicts[b] =
-          (hd_verdict){.test = hd_block_test(plan, b), .devices = hd_block_devices(plan, b)};
+          (hd_verdict){.test = exe->blocks[b].condition, .devices = exe->blocks[b].devices};
+}
+
+static void list_records(hd_cpu_shared *shared, hd_arena *arena) {
+  const hd_executable *exe = shared->exe;
+  shared->records = HD_NEW_ARRAY(arena, hd_ids, exe->buffers.count);
+  for (uint32_t id = 0; id < exe->buffers.count; id++) {
+    const hd_command_buffer *buffer = &exe->buffers.items[id];
+    for (uint32_t c = buffer->first; c <= buffer->end; c++) {
+      uint32_t event = c < buffer->end ? exe->commands.items[c].record : buffer->record;
+      if (event != HD_NONE) HD_PUSH(arena, shared->records[id], event);
+    }
+  }
 }
 
 static void stop(void *object) {
@@ -86,18 +97,17 @@ static void stop(void *object) {
 }
 
 static hd_status start_workers(player *p, uint64_t stress_seed, hd_arena *arena, hd_error *err) {
-  const hd_plan *plan = p->shared.plan;
-  uint32_t most_terms = hd_most_terms(plan);
+  const hd_executable *exe = p->shared.exe;
   hd_arena_defer(arena, stop, p);
-  for (uint32_t d = 0; d < plan->machine.device_count; d++) {
+  for (uint32_t d = 0; d < exe->machine.device_count; d++) {
     hd_worker *worker = &p->workers[d];
     *worker = (hd_worker){
         .shared = &p->shared,
         .device = d,
-        .bases = HD_COPY_ARRAY(arena, char *, p->shared.bases[0], plan->allocations.count),
-        .launch_counts = HD_NEW_ARRAY(arena, uint32_t, plan->segments.count),
-        .verdict_counts = HD_NEW_ARRAY(arena, uint32_t, plan->block_count),
-        .registers = hd_registers_create(most_terms, arena),
+        .environment = {HD_COPY_ARRAY(arena, char *, p->shared.bases[0], exe->allocations.count),
+                        NULL, hd_registers_create(exe->most_terms, arena)},
+        .record_counts = HD_NEW_ARRAY(arena, uint32_t, exe->event_devices.count),
+        .verdict_counts = HD_NEW_ARRAY(arena, uint32_t, exe->block_count),
         .random = stress_seed ? (stress_seed * HD_MAX_DEVICES + d) * 2 + 1 : 0};
     HD_TRY(hd_cpu_start_thread(&worker->thread, hd_worker_main, worker, err));
     p->shared.worker_count++;
@@ -106,38 +116,37 @@ static hd_status start_workers(player *p, uint64_t stress_seed, hd_arena *arena,
 }
 
 static void run_setup(player *p, uint32_t slot, hd_arena *arena) {
-  const hd_plan *plan = p->shared.plan;
-  for (const hd_step *s = plan->setup.items; s < plan->setup.items + plan->setup.count; s++) {
+  const hd_executable *exe = p->shared.exe;
+  for (const hd_command *s = exe->setup.items; s < exe->setup.items + exe->setup.count; s++) {
     if (!hd_slot_needs_fill(p->shared.layout, slot, s)) continue;
-    hd_job fill = hd_job_make(plan->program, s, p->shared.bases[slot], &p->calls, arena);
-    hd_job_run(plan->program, &fill, NULL, &p->workers[0].registers);
+    hd_job fill = hd_job_make(exe, s, p->shared.bases[slot], &p->calls, arena);
+    hd_job_run(exe, &fill,
+               &(hd_environment){p->shared.bases[slot], NULL, p->workers[0].environment.registers});
   }
 }
 
-static hd_status create(const hd_playbill *bill, const hd_layout *layout, hd_arena *arena,
-                        void **out, hd_error *err) {
-  const hd_plan *plan = bill->plan;
-  const hd_program *program = plan->program;
+static hd_status create(const hd_executable *exe, const hd_executor_options *options,
+                        hd_arena *arena, void **out, hd_error *err) {
+  const hd_layout *layout = options->layout;
+  const hd_program *program = exe->program;
   player *p = *out = HD_NEW(arena, player);
   hd_cpu_shared *shared = &p->shared;
-  shared->plan = plan;
+  shared->exe = exe;
   shared->layout = layout;
-  shared->stamps = bill->stamps;
-  shared->range_names = bill->range_names;
-  shared->jobs = HD_NEW_ARRAY(arena, hd_job, plan->steps.count);
-  shared->events = HD_NEW_ARRAY(arena, hd_counter, plan->event_segments.count);
+  shared->stamps = options->stamps;
+  shared->range_names = options->range_names;
+  shared->jobs = HD_NEW_ARRAY(arena, hd_job, exe->steps.count);
+  shared->events = HD_NEW_ARRAY(arena, hd_counter, exe->event_devices.count);
   p->scalars = HD_NEW_ARRAY(arena, hd_value, (size_t)HD_QUEUE_LENGTH * program->scalars.count);
   p->bindings = HD_NEW_ARRAY(arena, hd_binding, (size_t)HD_QUEUE_LENGTH * layout->ports.count);
-  HD_TRY(check_kernels(plan, err));
-  HD_TRY(allocate(p, bill->stress_seed != 0, arena, err));
-  for (uint32_t s = 0; s < plan->steps.count; s++) {
-    shared->jobs[s] =
-        hd_job_make(program, &plan->steps.items[s], shared->bases[0], &p->calls, arena);
-    shared->jobs[s].moves = hd_step_moves(layout, &plan->steps.items[s]);
-  }
+  HD_TRY(check_kernels(exe, err));
+  HD_TRY(allocate(p, options->stress_seed != 0, arena, err));
+  for (uint32_t s = 0; s < exe->steps.count; s++)
+    shared->jobs[s] = hd_job_make(exe, &exe->steps.items[s], shared->bases[0], &p->calls, arena);
+  list_records(shared, arena);
   prepare_verdicts(shared, arena);
-  if (bill->stress_seed) prepare_stress(shared, arena);
-  HD_TRY(start_workers(p, bill->stress_seed, arena, err));
+  if (options->stress_seed) prepare_stress(shared, arena);
+  HD_TRY(start_workers(p, options->stress_seed, arena, err));
   for (uint32_t slot = 0; slot < layout->slot_count; slot++) run_setup(p, slot, arena);
   return HEDDLE_OK;
 }
@@ -163,11 +172,11 @@ static hd_status bind(void *object, uint32_t slot, uint32_t id, hd_binding *bind
 
 static hd_status check_failure(const player *p, hd_error *err) {
   if (!hd_has_failed(&p->shared.failure)) return HEDDLE_OK;
-  const hd_plan *plan = p->shared.plan;
+  const hd_executable *exe = p->shared.exe;
   int result;
-  const hd_step *step = &plan->steps.items[hd_failure_read(&p->shared.failure, &result)];
-  if (step->kind == HD_STEP_TEST) return hd_fail_at_max(plan, (uint32_t)result, err);
-  return hd_fail_in_function(plan->program, step, "host function", result, err);
+  const hd_command *command = &exe->commands.items[hd_failure_read(&p->shared.failure, &result)];
+  if (command->kind == HD_COMMAND_CONDITION) return hd_fail_at_max(&exe->blocks[result], err);
+  return hd_fail_in_function(command, "host function", result, err);
 }
 
 static hd_status launch(void *object, const hd_cue *cue, hd_error *err) {
@@ -178,7 +187,7 @@ static hd_status launch(void *object, const hd_cue *cue, hd_error *err) {
   HD_TRY(check_failure(p, err));
   if (cue->replay > HD_QUEUE_LENGTH)
     hd_cpu_wait(&p->shared, cue->replay - HD_QUEUE_LENGTH, UINT64_MAX);
-  size_t at = cue->replay % HD_QUEUE_LENGTH, scalar_count = p->shared.plan->program->scalars.count;
+  size_t at = cue->replay % HD_QUEUE_LENGTH, scalar_count = p->shared.exe->program->scalars.count;
   size_t port_count = p->shared.layout->ports.count;
   hd_cue *kept = &p->shared.queue[at];
   *kept = *cue;
@@ -245,7 +254,10 @@ static void give_back(const hd_device *device, bool is_pinned, void *memory) {
   free(memory);
 }
 
-const hd_backend hd_cpu_backend = {.create = create,
+// A thread that spins takes a core from the workers.
+const hd_backend hd_cpu_backend = {.name = "cpu",
+                                   .spin_ns = 20000,
+                                   .create = create,
                                    .copy = copy,
                                    .bind = bind,
                                    .launch = launch,

@@ -5,72 +5,61 @@
 #include "kernels/reduce.h"
 
 static void find_operands(hd_job *job, char *const *bases) {
-  const hd_step *step = job->step;
-  for (uint32_t i = 0; i < step->use_count; i++)
-    job->operands[i] = hd_use_pointer(&step->uses[i], bases);
-  for (uint32_t s = 0; step->launch && s < step->launch->symbol_count; s++)
-    if (step->launch->symbols[s] != HD_NONE)
-      job->symbols[s] = job->operands[step->launch->symbols[s]];
+  const hd_command *command = job->command;
+  for (uint32_t i = 0; i < command->use_count; i++)
+    job->operands[i] = hd_use_pointer(&command->uses[i], bases);
+  for (uint32_t s = 0; job->symbols && s < command->launch->symbol_count; s++)
+    if (command->launch->symbols[s] != HD_NONE)
+      job->symbols[s] = job->operands[command->launch->symbols[s]];
 }
 
-void hd_job_move(hd_job *job, char *const *bases) {
-  find_operands(job, bases);
-  if (job->step->launch) hd_arguments_move(&job->arguments, job->step->uses, bases);
-}
-
-static void prepare_host_call(const hd_program *program, hd_job *job, char *const *bases,
-                              hd_arena *arena) {
-  job->arguments = hd_arguments_make(job->step->launch, job->step->uses, bases, arena);
-  heddle_host_call call = hd_host_call_make(program, job->step, arena);
+static void prepare_host_call(const hd_program *program, hd_job *job, hd_arena *arena) {
+  job->arguments = hd_arguments_make(job->command, arena);
+  job->symbols = HD_NEW_ARRAY(arena, void *, job->command->launch->symbol_count);
+  heddle_host_call call = hd_host_call_make(program, job->command, arena);
   call.args = job->arguments.pointers;
   call.symbols = job->symbols;
   job->host_call = HD_COPY_ARRAY(arena, heddle_host_call, &call, 1);
 }
 
-hd_job hd_job_make(const hd_program *program, const hd_step *step, char *const *bases,
+hd_job hd_job_make(const hd_executable *exe, const hd_command *command, char *const *bases,
                    hd_cpu_calls *calls, hd_arena *arena) {
-  hd_job job = {.step = step, .operands = HD_NEW_ARRAY(arena, char *, step->use_count)};
-  if (step->launch) job.symbols = HD_NEW_ARRAY(arena, void *, step->launch->symbol_count);
+  hd_job job = {.command = command, .operands = HD_NEW_ARRAY(arena, char *, command->use_count)};
   find_operands(&job, bases);
-  if (step->launch)
-    prepare_host_call(program, &job, bases, arena);
-  else if (step->call)
-    job.call = hd_cpu_call_make(calls, step, job.operands, arena);
-  else if (step->use_count)
-    job.walk = hd_walk_make(program, step->uses, step->use_count, step->map, arena);
+  if (hd_command_kernel(exe, command))
+    prepare_host_call(exe->program, &job, arena);
+  else if (command->kind == HD_COMMAND_LIBRARY_CALL)
+    job.call = hd_cpu_call_make(calls, command, job.operands, arena);
+  else if (command->kind == HD_COMMAND_COPY)
+    job.walk = *command->walk;
+  else if (command->kind != HD_COMMAND_JOIN)
+    job.walk = hd_walk_make(exe->program, command->uses, command->use_count, command->map, arena);
   return job;
 }
 
-static int call_host_function(const hd_kernel *kernel, hd_job *job, const hd_value *scalars,
-                              const hd_registers *registers) {
-  hd_arguments_update(&job->arguments, scalars, registers);
-  return hd_host_call_run(kernel->host, job->host_call);
-}
-
 // A reduction's further targets go last, since they may overwrite what it reads.
-static void run_map(const hd_program *program, hd_job *job, const hd_value *scalars,
-                    const hd_registers *registers) {
-  const hd_step *step = job->step;
-  const hd_map *map = step->map;
-  hd_evaluation evaluation = {&map->formula,   &job->walk, job->operands,
-                              step->use_count, scalars,    registers};
-  if (map->reduction)
-    hd_reduce_run(map, program->buffers.items[step->uses[0].view.buffer].type, &evaluation);
+static void run_map(hd_job *job, hd_type type, const hd_environment *environment) {
+  const hd_map *map = job->command->map;
+  hd_evaluation evaluation = {&map->formula,        &job->walk,
+                              job->operands,        job->command->use_count,
+                              environment->scalars, &environment->registers};
+  if (map->reduction) hd_reduce_run(map, type, &evaluation);
   if (!map->reduction || map->stored_count) hd_map_run(map, &evaluation);
 }
 
-int hd_job_run(const hd_program *program, hd_job *job, const hd_value *scalars,
-               const hd_registers *registers) {
-  const hd_step *step = job->step;
-  if (step->launch)
-    return call_host_function(&program->kernels.items[step->launch->kernel], job, scalars,
-                              registers);
-  if (step->map)
-    run_map(program, job, scalars, registers);
-  else if (step->call)
-    hd_cpu_call_run(job->call, step, job->operands);
-  else if (hd_step_is_copy(step))
-    hd_copy_run(&job->walk, job->operands[0], job->operands[1],
-                hd_type_size(program->buffers.items[step->uses[0].view.buffer].type));
+int hd_job_run(const hd_executable *exe, hd_job *job, const hd_environment *environment) {
+  const hd_command *command = job->command;
+  find_operands(job, environment->bases);
+  if (job->host_call) {
+    hd_resolve(&command->arguments, environment, false, job->arguments.bytes);
+    return hd_host_call_run(hd_command_kernel(exe, command)->host, job->host_call);
+  }
+  hd_type type = hd_view_type(exe->program, &command->uses[0].view);
+  if (job->call)
+    hd_cpu_call_run(job->call, command, job->operands);
+  else if (command->kind == HD_COMMAND_COPY || !command->map)
+    hd_copy_run(&job->walk, job->operands[0], job->operands[1], hd_type_size(type));
+  else
+    run_map(job, type, environment);
   return 0;
 }

@@ -6,7 +6,7 @@
 #include "engine/backend/cpu/counter.h"
 
 typedef struct {
-  uint32_t test;     // A step.
+  uint32_t test;     // A command.
   uint32_t devices;  // A bit for each that takes part in the block.
   hd_counter told, heard;
   bool holds;

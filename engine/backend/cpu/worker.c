@@ -23,8 +23,7 @@ static void dawdle(hd_worker *w) {
 static void wait_for(hd_worker *w, const hd_waits *waits) {
   for (uint32_t i = 0; i < waits->count; i++) {
     uint32_t event = waits->items[i].event;
-    uint32_t records = w->launch_counts[w->shared->plan->event_segments.items[event]];
-    hd_counter_wait_unless(&w->shared->events[event], records, &w->shared->failure);
+    hd_counter_wait_unless(&w->shared->events[event], w->record_counts[event], &w->shared->failure);
   }
 }
 
@@ -32,13 +31,17 @@ static void record(hd_worker *w, uint32_t event) {
   if (event != HD_NONE) hd_counter_raise(&w->shared->events[event]);
 }
 
-static int run_job(hd_worker *w, uint32_t id) {
+// The lanes of a batch run one after another.
+static int run_members(hd_worker *w, uint32_t id) {
   hd_cpu_shared *shared = w->shared;
-  hd_job *job = &shared->jobs[id];
-  if (job->step->kind == HD_STEP_JOIN) return 0;
+  const hd_command *command = &shared->exe->commands.items[id];
+  if (command->kind == HD_COMMAND_JOIN) return 0;
   if (shared->range_names) hd_range_open(shared->range_names[id], w->cue->replay);
   if (shared->stamps) hd_stamp(shared->stamps, w->cue->replay, id, false);
-  int result = hd_job_run(shared->plan->program, job, w->cue->scalars, &w->registers);
+  int result = 0;
+  for (uint32_t i = 0; !result && i < command->members.count; i++)
+    result =
+        hd_job_run(shared->exe, &shared->jobs[command->members.items[i].step], &w->environment);
   if (shared->stamps) hd_stamp(shared->stamps, w->cue->replay, id, true);
   if (shared->range_names) hd_range_close();
   return result;
@@ -46,58 +49,59 @@ static int run_job(hd_worker *w, uint32_t id) {
 
 // After a failure the work is skipped and no test holds. Each device then leaves its loops when it
 // notices, and waits for no other.
-static void run_step(hd_worker *w, uint32_t id) {
+static void run_command(hd_worker *w, uint32_t id) {
   hd_cpu_shared *shared = w->shared;
-  hd_job *job = &shared->jobs[id];
-  wait_for(w, &job->step->waits);
+  const hd_command *command = &shared->exe->commands.items[id];
+  wait_for(w, &command->waits);
   if (w->random) dawdle(w);
   bool has_failed = hd_has_failed(&shared->failure);
-  if (job->moves) hd_job_move(job, w->bases);
   __atomic_store_n(&w->progress_word, hd_progress_word(w->cue->replay, id, false),
                    __ATOMIC_RELAXED);
-  int result = has_failed ? 0 : run_job(w, id);
+  int result = has_failed ? 0 : run_members(w, id);
   __atomic_store_n(&w->progress_word, hd_progress_word(w->cue->replay, id, true), __ATOMIC_RELAXED);
   if (result) hd_failure_note(&shared->failure, id, result);
-  if (job->step->kind == HD_STEP_TEST) shared->outcomes[id] = !has_failed && *job->operands[0];
-  record(w, job->step->record);
+  if (command->kind == HD_COMMAND_CONDITION)
+    shared->outcomes[id] = !has_failed && *shared->jobs[command->members.items[0].step].operands[0];
+  record(w, command->record);
 }
 
-// A GPU may run a segment's steps in any order that their edges allow.
-static void run_shuffled(hd_worker *w, const hd_segment *segment) {
+// A GPU may run a buffer's commands in any order that their edges allow.
+static void run_shuffled(hd_worker *w, const hd_command_buffer *buffer) {
   hd_cpu_shared *shared = w->shared;
-  uint32_t *ready = shared->ready + segment->first, count = 0;
-  for (uint32_t s = segment->first; s < segment->end; s++) {
-    shared->waiting[s] = shared->jobs[s].step->preds.count;
+  uint32_t *ready = shared->ready + buffer->first, count = 0;
+  for (uint32_t s = buffer->first; s < buffer->end; s++) {
+    shared->waiting[s] = shared->exe->commands.items[s].preds.count;
     if (!shared->waiting[s]) ready[count++] = s;
   }
   while (count) {
     uint32_t *chosen = &ready[random_below(w, count)], id = *chosen;
     *chosen = ready[--count];
-    run_step(w, id);
+    run_command(w, id);
     const hd_ids *successors = &shared->successors[id];
     for (uint32_t i = 0; i < successors->count; i++)
       if (--shared->waiting[successors->items[i]] == 0) ready[count++] = successors->items[i];
   }
 }
 
-static void run_segment(hd_worker *w, uint32_t id) {
-  const hd_segment *segment = &w->shared->plan->segments.items[id];
-  if (segment->device == w->device) {
-    wait_for(w, &segment->waits);
+static void run_buffer(hd_worker *w, uint32_t id) {
+  const hd_command_buffer *buffer = &w->shared->exe->buffers.items[id];
+  if (buffer->device == w->device) {
+    wait_for(w, &buffer->waits);
     if (w->random)
-      run_shuffled(w, segment);
+      run_shuffled(w, buffer);
     else
-      for (uint32_t s = segment->first; s < segment->end; s++) run_step(w, s);
-    record(w, segment->record);
+      for (uint32_t s = buffer->first; s < buffer->end; s++) run_command(w, s);
+    record(w, buffer->record);
   }
-  w->launch_counts[id]++;
+  const hd_ids *records = &w->shared->records[id];
+  for (uint32_t i = 0; i < records->count; i++) w->record_counts[records->items[i]]++;
 }
 
 // Every device of the block gets the same answer, from the one that has run its test.
 static bool decide(hd_worker *w, uint32_t block) {
   hd_verdict *verdict = &w->shared->verdicts[block];
   uint32_t earlier = w->verdict_counts[block]++;
-  if (w->shared->jobs[verdict->test].step->device != w->device)
+  if (w->shared->exe->commands.items[verdict->test].device != w->device)
     return hd_verdict_hear(verdict, earlier, &w->shared->failure);
   bool holds = w->shared->outcomes[verdict->test];
   hd_verdict_tell(verdict, earlier, holds, &w->shared->failure);
@@ -107,12 +111,12 @@ static bool decide(hd_worker *w, uint32_t block) {
 static void run_block(hd_worker *w, uint32_t id, bool holds);
 
 static void run_round(hd_worker *w, uint32_t id) {
-  const hd_plan_block *blocks = w->shared->plan->blocks;
+  const hd_control_node *blocks = w->shared->exe->blocks;
   const hd_item *items = blocks[id].items.items;
   bool holds = true;
   for (const hd_item *item = items; item < items + blocks[id].items.count; item++) {
     if (!item->is_block) {
-      run_segment(w, item->id);
+      run_buffer(w, item->id);
       continue;
     }
     if (blocks[id].kind == HD_BLOCK_CHOICE)
@@ -124,7 +128,7 @@ static void run_round(hd_worker *w, uint32_t id) {
 // `holds` says whether it starts. No event leaves a choice or a branch, so a device that has no
 // part in one need not count its launches.
 static void run_block(hd_worker *w, uint32_t id, bool holds) {
-  const hd_plan_block *block = &w->shared->plan->blocks[id];
+  const hd_control_node *block = &w->shared->exe->blocks[id];
   const hd_verdict *verdict = &w->shared->verdicts[id];
   if (block->kind != HD_BLOCK_REPEAT && !(verdict->devices >> w->device & 1)) return;
   bool is_while = block->kind == HD_BLOCK_WHILE;
@@ -161,11 +165,11 @@ bool hd_cpu_wait(hd_cpu_shared *shared, uint64_t replay, uint64_t deadline_ns) {
 static void find_bases(hd_worker *w) {
   const hd_layout *layout = w->shared->layout;
   if (layout->slot_count > 1)
-    memcpy(w->bases, w->shared->bases[w->cue->slot],
-           layout->plan->allocations.count * sizeof(char *));
+    memcpy(w->environment.bases, w->shared->bases[w->cue->slot],
+           layout->exe->allocations.count * sizeof(char *));
   for (uint32_t i = 0; w->cue->bindings && i < layout->ports.count; i++)
     if (layout->ports.items[i].allocation != HD_NONE)
-      w->bases[layout->ports.items[i].allocation] = w->cue->bindings[i].memory;
+      w->environment.bases[layout->ports.items[i].allocation] = w->cue->bindings[i].memory;
 }
 
 void *hd_worker_main(void *worker) {
@@ -175,6 +179,7 @@ void *hd_worker_main(void *worker) {
     if (w->cue->follows) hd_cpu_wait(shared, w->cue->follows, UINT64_MAX);
     wait_for_copier(&shared->uploader, replay, UINT64_MAX);
     find_bases(w);
+    w->environment.scalars = w->cue->scalars;
     run_block(w, 0, true);
     hd_counter_raise(&shared->finished[w->device]);
   }

@@ -22,24 +22,26 @@ typedef struct {
 } hd_cpu_copier;
 
 typedef struct {
-  const hd_plan *plan;
+  const hd_executable *exe;
   const hd_layout *layout;
   const hd_stamps *stamps;
   const char *const *range_names;
   char ***bases;         // By slot.
   hd_job *jobs;          // By step.
+  hd_ids *records;       // By command buffer: the events that it records.
   hd_counter *events;    // How often each has been recorded.
   hd_verdict *verdicts;  // By block.
-  bool *outcomes;        // By step: the latest value of a test, for its own device.
+  bool *outcomes;        // By command: the latest value of a test, for its own device.
   hd_counter launched;
   hd_cue queue[HD_QUEUE_LENGTH];  // Replay r is at r % HD_QUEUE_LENGTH.
   hd_counter finished[HD_MAX_DEVICES];
   uint32_t worker_count;  // That have a thread.
   hd_cpu_copier uploader, downloader;
   bool is_stopping;
-  hd_first_failure failure;  // Of a step. A test's result is the block that has passed its `max`.
+  hd_first_failure
+      failure;  // Of a command. A test's result is the block that has passed its `max`.
 
-  // By step, and only with a stress seed, which shuffles each segment. A device touches its own.
+  // By command, and only with a stress seed, which shuffles each buffer. A device touches its own.
   hd_ids *successors;
   uint32_t *waiting, *ready;
 } hd_cpu_shared;
@@ -49,12 +51,11 @@ typedef struct {
   uint32_t device;
   pthread_t thread;
   uint64_t progress_word;    // Atomic.
-  uint32_t *launch_counts;   // By segment, of every device.
+  uint32_t *record_counts;   // By event: those that every device has launched.
   uint32_t *verdict_counts;  // By block.
   const hd_cue *cue;
-  char **bases;  // For that replay.
-  hd_registers registers;
-  uint64_t random;  // 0 without stress.
+  hd_environment environment;  // For that replay.
+  uint64_t random;             // 0 without stress.
 } hd_worker;
 
 // Waits for a replay to be launched. NULL once the player is stopping.

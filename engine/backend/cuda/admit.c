@@ -7,7 +7,7 @@ enum { PORTABLE_CLUSTER_BLOCKS = 8, FIRST_ARCH_WITH_CLUSTERS = 90 };
 
 typedef struct {
   hd_cuda_player *p;
-  const hd_step *step;
+  const hd_command *command;
   const hd_launch *launch;
   const hd_device *device;
   const void *function;
@@ -20,9 +20,7 @@ typedef struct {
 static uint64_t volume(const uint32_t size[3]) { return (uint64_t)size[0] * size[1] * size[2]; }
 
 static hd_status refuse(const request *r, const char *why) {
-  const hd_program *program = r->p->plan->program;
-  return HD_INVALID(r->err, hd_step_pos(program, r->step), "node '%s' %s",
-                    hd_step_name(program, r->step, r->arena), why);
+  return HD_INVALID(r->err, r->command->pos, "node '%s' %s", r->command->name, why);
 }
 
 static hd_status admit_threads(const request *r) {
@@ -33,7 +31,7 @@ static hd_status admit_threads(const request *r) {
                    threads, r->kernel_name, r->attributes->maxThreadsPerBlock));
 }
 
-// The limit belongs to the function, so it only ever rises: earlier steps still need theirs.
+// The limit belongs to the function, so it only ever rises: earlier commands still need theirs.
 static hd_status admit_shared(const request *r) {
   const hd_cuda_table *cuda = r->p->cuda;
   uint32_t wanted = r->launch->shared_bytes;
@@ -46,7 +44,7 @@ static hd_status admit_shared(const request *r) {
     return refuse(r, hd_format(r->arena,
                                "asks for %u shared bytes a block, but device %u has %d left for "
                                "kernel '%s'",
-                               wanted, r->step->device, most, r->kernel_name));
+                               wanted, r->command->device, most, r->kernel_name));
   HD_CUDA(cuda, r->err, cudaFuncSetAttribute, r->function,
           cudaFuncAttributeMaxDynamicSharedMemorySize, (int)wanted);
   return HEDDLE_OK;
@@ -70,13 +68,13 @@ static hd_status admit_clusters(const request *r, uint64_t *resident_blocks) {
   if (!blocks) return HEDDLE_OK;
   if (r->device->arch < FIRST_ARCH_WITH_CLUSTERS)
     return refuse(r, hd_format(r->arena, "uses clusters, which need sm_90, but device %u is sm_%u",
-                               r->step->device, r->device->arch));
+                               r->command->device, r->device->arch));
   if (blocks > PORTABLE_CLUSTER_BLOCKS)
     HD_CUDA(cuda, r->err, cudaFuncSetAttribute, r->function,
             cudaFuncAttributeNonPortableClusterSizeAllowed, 1);
   hd_cuda_config how;
   launch.is_cooperative = false;
-  hd_cuda_configure(r->p, r->step->device, &launch, &how);
+  hd_cuda_configure(r->p, r->command->device, &launch, &how);
   int count = 0;
   cudaError_t result = cuda->cudaOccupancyMaxActiveClusters(&count, r->function, &how.config);
   hd_status status =
@@ -87,7 +85,7 @@ static hd_status admit_clusters(const request *r, uint64_t *resident_blocks) {
   return refuse(r, hd_format(r->arena,
                              "asks for clusters of %" PRIu64
                              " blocks, which device %u (%u SMs) cannot run for kernel '%s'",
-                             blocks, r->step->device, r->device->sm_count, r->kernel_name));
+                             blocks, r->command->device, r->device->sm_count, r->kernel_name));
 }
 
 // A part of a split GPU has only its own SMs.
@@ -97,7 +95,7 @@ static hd_status admit_cooperative(const request *r, uint64_t resident_blocks) {
   HD_CUDA(r->p->cuda, r->err, cudaOccupancyMaxActiveBlocksPerMultiprocessor, &per_sm, r->function,
           (int)volume(launch->block), launch->shared_bytes);
   int sm_count = (int)r->device->sm_count;
-  if (!r->p->plan->machine.is_split)  // A machine file may have given another number.
+  if (!r->p->exe->machine.is_split)  // A machine file may have given another number.
     HD_CUDA(r->p->cuda, r->err, cudaDeviceGetAttribute, &sm_count, cudaDevAttrMultiProcessorCount,
             r->device->ordinal);
   uint64_t most = HD_MIN(resident_blocks, (uint64_t)per_sm * (uint64_t)sm_count);
@@ -105,19 +103,20 @@ static hd_status admit_cooperative(const request *r, uint64_t resident_blocks) {
   return refuse(r, hd_format(r->arena,
                              "is cooperative, so its %" PRIu64 " blocks must all run at once, but "
                              "device %u (%d SMs) holds %" PRIu64,
-                             volume(launch->grid), r->step->device, sm_count, most));
+                             volume(launch->grid), r->command->device, sm_count, most));
 }
 
-hd_status hd_cuda_admit_launch(hd_cuda_player *p, const hd_step *step, const hd_launch *launch,
+hd_status hd_cuda_admit_launch(hd_cuda_player *p, const hd_command *command,
                                const struct cudaFuncAttributes *attributes, hd_arena *arena,
                                hd_error *err) {
+  const hd_launch *launch = command->launch;
   request r = {.p = p,
-               .step = step,
+               .command = command,
                .launch = launch,
-               .device = &p->plan->machine.devices[step->device],
-               .function = p->devices[step->device].functions[launch->kernel],
+               .device = &p->exe->machine.devices[command->device],
+               .function = p->devices[command->device].functions[launch->kernel],
                .attributes = attributes,
-               .kernel_name = p->plan->program->kernels.items[step->launch->kernel].name,
+               .kernel_name = p->exe->program->kernels.items[command->launch->kernel].name,
                .arena = arena,
                .err = err};
   uint64_t resident_blocks = UINT64_MAX;

@@ -14,11 +14,8 @@
 
 enum { PATCH_THREADS = 256 };
 
-typedef struct {
-  const hd_formula *formula;  // Or NULL, for an allocation.
-  uint32_t allocation;
-  uint32_t word;
-} source;
+// Of a relocation whose offset is that in a page's words.
+typedef hd_relocation source;
 
 typedef struct {
   uint64_t words[HD_PATCH_WORDS];
@@ -33,10 +30,6 @@ struct hd_cuda_patches {
   // By a formula's terms, or by an allocation: its page * HD_PATCH_WORDS + its first word.
   hd_table words;
 };
-
-static uint32_t formula_bytes(const hd_formula *formula) {
-  return hd_type_size(formula->terms[formula->count - 1].type);
-}
 
 static uint32_t *entry_for(struct hd_cuda_patches *all, const hd_formula *formula,
                            hd_arena *arena) {
@@ -53,12 +46,13 @@ static uint32_t word_for(struct hd_cuda_patches *all, source from, uint32_t coun
                          hd_arena *arena) {
   uint32_t *entry =
       from.formula ? entry_for(all, from.formula, arena)
-                   : hd_table_slot(&all->words, &from.allocation, sizeof from.allocation, arena);
+                   : hd_table_slot(&all->words, &from.address.allocation, sizeof(uint32_t), arena);
   if (*entry != HD_NONE) return *entry;
   if (!all->pages.count || HD_LAST(all->pages)->word_count + count > HD_PATCH_WORDS)
     HD_PUSH(arena, all->pages, HD_NEW(arena, page));
   page *last = HD_LAST(all->pages);
-  from.word = last->word_count;
+  from.offset = last->word_count * sizeof *last->words;
+  from.address.offset = 0;
   HD_PUSH(arena, last->sources, from);
   *entry = (all->pages.count - 1) * HD_PATCH_WORDS + last->word_count;
   last->word_count += count;
@@ -66,65 +60,43 @@ static uint32_t word_for(struct hd_cuda_patches *all, source from, uint32_t coun
 }
 
 // Until they are uploaded, patches hold offsets in place of addresses.
-static void add_patches(struct hd_cuda_patches *all, const hd_table_field *field, hd_arena *arena) {
-  hd_address address = field->use ? field->use->address : (hd_address){HD_NONE, 0};
-  uint32_t bytes = field->formula ? formula_bytes(field->formula) : sizeof(char *);
-  uint32_t word =
-      word_for(all, (source){field->formula, address.allocation, 0}, (bytes + 7) / 8, arena);
+static void add_patches(struct hd_cuda_patches *all, const hd_relocation *field, hd_arena *arena) {
+  uint32_t bytes = hd_relocation_bytes(field), word = word_for(all, *field, (bytes + 7) / 8, arena);
   page *own = all->pages.items[word / HD_PATCH_WORDS];
   for (uint32_t done = 0; done < bytes; done += 8)
     HD_PUSH(arena, own->patches,
-            (hd_patch){field->offset + done, address.offset, word++ % HD_PATCH_WORDS,
+            (hd_patch){field->offset + done, field->address.offset, word++ % HD_PATCH_WORDS,
                        HD_MIN(bytes, 8)});
-}
-
-static bool refresh_word(hd_cuda_player *p, const source *from, uint64_t *word) {
-  if (from->formula) return hd_formula_update(from->formula, p->slot->scalars, &p->registers, word);
-  uint64_t before = *word;
-  *word = (uintptr_t)p->slot->bases[from->allocation];
-  return *word != before;
 }
 
 static bool refresh(hd_cuda_player *p, page *own) {
   bool has_changed = false;
   for (const source *s = own->sources.items; s < own->sources.items + own->sources.count; s++)
-    has_changed |= refresh_word(p, s, &own->words[s->word]);
+    has_changed |= hd_relocate(s, &p->slot->environment, (char *)own->words + s->offset);
   return has_changed;
 }
 
 static size_t place_page(hd_cuda_player *p, page *own, char *image, char *base, size_t offset) {
   refresh(p, own);
-  for (hd_patch *patch = own->patches.items; patch < own->patches.items + own->patches.count;
-       patch++) {
-    memcpy(image + patch->address, &own->words[patch->word], patch->bytes);
-    patch->address += (uintptr_t)base;
-  }
+  for (uint32_t i = 0; i < own->patches.count; i++)
+    own->patches.items[i].address += (uintptr_t)base;
   own->uploaded = base + offset;
   memcpy(image + offset, own->patches.items, own->patches.count * sizeof(hd_patch));
   return offset + own->patches.count * sizeof(hd_patch);
 }
 
-static bool varies(const hd_cuda_player *p, const hd_table_field *field) {
-  uint32_t allocation = field->use ? field->use->address.allocation : HD_NONE;
-  return field->formula || (allocation != HD_NONE && p->layout->is_callers[allocation]);
-}
-
 static hd_status upload(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error *err) {
-  const hd_arg_table *table = &p->code->tables[d];
+  const hd_argument_block *table = &p->exe->tables[d];
   hd_cuda_device *device = &p->devices[d];
   struct hd_cuda_patches *all = p->slot->patches[d] = HD_NEW(arena, struct hd_cuda_patches);
-  const hd_table_field *first = table->fields.items, *end = first + table->fields.count;
-  for (const hd_table_field *field = first; field < end; field++)
-    if (varies(p, field)) add_patches(all, field, arena);
-  size_t bytes = table->bytes.size, offset = bytes;
+  for (uint32_t i = 0; i < table->relocations.count; i++)
+    if (table->relocations.items[i].varies) add_patches(all, &table->relocations.items[i], arena);
+  size_t bytes = table->size, offset = bytes;
   for (uint32_t i = 0; i < all->pages.count; i++)
     bytes += all->pages.items[i]->patches.count * sizeof(hd_patch);
   char *image = HD_NEW_ARRAY(arena, char, bytes);
-  memcpy(image, table->bytes.data, table->bytes.size);
-  for (const hd_table_field *field = first; field < end; field++) {
-    char *pointer = field->use ? hd_use_pointer(field->use, p->slot->bases) : NULL;
-    if (pointer) memcpy(image + field->offset, &pointer, sizeof pointer);
-  }
+  memcpy(image, table->bytes, table->size);
+  hd_resolve(table, &p->slot->environment, false, image);
   HD_TRY(hd_cuda_use(p, d, err));
   // A chain prefetches past its last row.
   HD_CUDA(p->cuda, err, cudaMalloc, (void **)&p->slot->tables[d], bytes + HD_ALIGNMENT);
@@ -132,12 +104,12 @@ static hd_status upload(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error
     offset = place_page(p, all->pages.items[i], image, p->slot->tables[d], offset);
   HD_CUDA(p->cuda, err, cudaMemcpyAsync, p->slot->tables[d], image, bytes, cudaMemcpyDefault,
           device->stream);
-  return all->pages.count ? hd_cuda_load_function(p, d, table->patcher, err) : HEDDLE_OK;
+  return all->pages.count ? hd_cuda_load_function(p, d, p->exe->patchers[d], err) : HEDDLE_OK;
 }
 
 hd_status hd_cuda_upload_arg_tables(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
-  for (uint32_t d = 0; d < p->plan->machine.device_count; d++)
-    if (p->code->tables[d].bytes.size) HD_TRY(upload(p, d, arena, err));
+  for (uint32_t d = 0; d < p->exe->machine.device_count; d++)
+    if (p->exe->tables[d].size) HD_TRY(upload(p, d, arena, err));
   return HEDDLE_OK;
 }
 
@@ -148,13 +120,13 @@ static hd_status send_page(hd_cuda_player *p, uint32_t d, page *own, hd_error *e
       .blockDim = {PATCH_THREADS, 1, 1},
       .stream = p->devices[d].stream};
   HD_TRY(hd_cuda_use(p, d, err));
-  HD_CUDA(p->cuda, err, cudaLaunchKernelExC, &config,
-          p->devices[d].functions[p->code->tables[d].patcher], args);
+  HD_CUDA(p->cuda, err, cudaLaunchKernelExC, &config, p->devices[d].functions[p->exe->patchers[d]],
+          args);
   return HEDDLE_OK;
 }
 
 hd_status hd_cuda_patch_arg_tables(hd_cuda_player *p, hd_error *err) {
-  for (uint32_t d = 0; d < p->plan->machine.device_count; d++) {
+  for (uint32_t d = 0; d < p->exe->machine.device_count; d++) {
     const struct hd_cuda_patches *all = p->slot->patches[d];
     uint32_t launcher = hd_cuda_launcher(p, d);
     for (uint32_t i = 0; all && i < all->pages.count; i++) {

@@ -56,7 +56,7 @@ static char **staging_of(const hd_cuda_player *p, uint32_t slot, uint32_t port) 
 
 // A green context has no copy engines of its own.
 static CUcontext context_of(const hd_cuda_player *p, uint32_t place) {
-  return place == HD_HOST || p->plan->machine.is_split ? p->primary : p->devices[place].context;
+  return place == HD_HOST || p->exe->machine.is_split ? p->primary : p->devices[place].context;
 }
 
 static hd_status use_place(hd_cuda_player *p, uint32_t place, hd_error *err) {
@@ -83,8 +83,9 @@ static hd_status open_channel(hd_cuda_player *p, channel *channels, uint32_t pla
 // alone finishes on its own channel, and needs three streams in all.
 static hd_status open_finisher(hd_cuda_player *p, hd_error *err) {
   struct hd_cuda_copier *copier = p->copier;
-  bool is_alone = p->open_devices == place_bit(p->lead) && context_of(p, p->lead) == p->primary;
-  uint32_t finisher = is_alone && !copier->out[HD_HOST].done ? p->lead : HD_HOST;
+  bool is_alone =
+      p->exe->devices == place_bit(p->exe->lead) && context_of(p, p->exe->lead) == p->primary;
+  uint32_t finisher = is_alone && !copier->out[HD_HOST].done ? p->exe->lead : HD_HOST;
   HD_TRY(open_channel(p, copier->out, finisher, err));
   HD_TRY(use_place(p, finisher, err));
   for (uint32_t i = 0; copier->finisher == HD_NONE && i < HD_END_EVENT_COUNT; i++)
@@ -105,7 +106,7 @@ hd_status hd_cuda_equip_copier(hd_cuda_player *p, uint32_t slot, uint32_t id, hd
     uint32_t place = place_of(&copies->items[0]);
     HD_TRY(open_channel(p, channels, HD_HOST, err));
     HD_TRY(use_place(p, place, err));
-    HD_TRY(hd_cuda_take_pinned(p->cuda, &p->plan->machine.devices[place == HD_HOST ? 0 : place],
+    HD_TRY(hd_cuda_take_pinned(p->cuda, &p->exe->machine.devices[place == HD_HOST ? 0 : place],
                                port->buffer->bytes, (void **)staging_of(p, slot, id), err));
   }
   return open_finisher(p, err);
@@ -148,7 +149,7 @@ static void copy_on_host(const host_job *job, heddle_role role) {
     const hd_host_copies *copies = hd_port_copies(port);
     for (const hd_host_copy *copy = copies->items; copy < copies->items + copies->count; copy++)
       if (is_for_host_function(copy, binding->kind))
-        hd_host_copy_run(copy, hd_use_pointer(copy->use, p->slots[job->slot].bases),
+        hd_host_copy_run(copy, hd_use_pointer(copy->use, p->slots[job->slot].environment.bases),
                          binding->memory, is_input);
   }
 }
@@ -177,10 +178,10 @@ static bool is_in_set(const copy_set *set, uint32_t port) {
 // A channel has at least one device among its users, which orders it with the replay.
 static void add_users(copy_set *set, const hd_host_copy *copy) {
   const hd_cuda_player *p = set->p;
-  uint32_t place = place_of(copy), own = place == HD_HOST ? p->lead : place;
+  uint32_t place = place_of(copy), own = place == HD_HOST ? p->exe->lead : place;
   set->places |= place_bit(place);
-  set->users[place] |= p->capture == HEDDLE_CAPTURE_WHOLE ? UINT32_C(1) << p->lead
-                                                          : copy->users | UINT32_C(1) << own;
+  set->users[place] |= p->exe->capture == HEDDLE_CAPTURE_WHOLE ? UINT32_C(1) << p->exe->lead
+                                                               : copy->users | UINT32_C(1) << own;
 }
 
 static copy_set find_copies(hd_cuda_player *p, const hd_cue *cue, heddle_role role, hd_error *err) {
@@ -210,7 +211,8 @@ static hd_status enqueue_copies(const copy_set *set, uint32_t place, cudaStream_
         binding->kind == HD_BOUND_PAGEABLE ? *staging_of(p, set->cue->slot, id) : binding->memory;
     for (const hd_host_copy *copy = copies->items; copy < copies->items + copies->count; copy++) {
       if (place_of(copy) != place || is_for_host_function(copy, binding->kind)) continue;
-      char *ours = hd_use_pointer(copy->use, p->slot->bases), *theirs = whole + copy->host_offset;
+      char *ours = hd_use_pointer(copy->use, p->slot->environment.bases),
+           *theirs = whole + copy->host_offset;
       HD_TRY(hd_cuda_enqueue_copy(p, stream, &copy->walk, copy->element_bytes,
                                   is_input ? ours : theirs, is_input ? theirs : ours, &node_count,
                                   set->err));
@@ -267,7 +269,7 @@ static hd_status finish(const copy_set *set) {
   hd_cuda_player *p = set->p;
   struct hd_cuda_copier *copier = p->copier;
   cudaStream_t stream = copier->out[copier->finisher].stream;
-  HD_TRY(download(set, copier->finisher, p->open_devices));
+  HD_TRY(download(set, copier->finisher, p->exe->devices));
   HD_FOR_BITS (place, set->places & ~place_bit(copier->finisher))
     HD_TRY(hd_cuda_wait_event(p, stream, copier->out[place].done, set->err));
   HD_TRY(call_on_host(set, stream, copy_out_on_host));
@@ -280,7 +282,7 @@ static hd_status finish(const copy_set *set) {
 
 hd_status hd_cuda_copy_outputs(hd_cuda_player *p, const hd_cue *cue, hd_error *err) {
   copy_set set = find_copies(p, cue, HEDDLE_OUTPUT, err);
-  HD_FOR_BITS (d, p->open_devices) {
+  HD_FOR_BITS (d, p->exe->devices) {
     HD_TRY(hd_cuda_use(p, d, err));
     HD_TRY(hd_cuda_record(p, p->devices[d].stream, p->devices[d].tie, err));
   }

@@ -15,8 +15,8 @@ void hd_cuda_release_copier(hd_cuda_player *p);
 hd_status hd_cuda_equip_copier(hd_cuda_player *p, uint32_t slot, uint32_t id, hd_binding_kind kind,
                                hd_error *err);
 
-// A replay's steps go between these two. The second also records its end event, so once any replay
-// has had copies, every later one needs it.
+// A replay's commands go between these two. The second also records its end event, so once any
+// replay has had copies, every later one needs it.
 hd_status hd_cuda_copy_inputs(hd_cuda_player *p, const hd_cue *cue, hd_error *err);
 hd_status hd_cuda_copy_outputs(hd_cuda_player *p, const hd_cue *cue, hd_error *err);
 

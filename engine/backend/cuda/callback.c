@@ -3,37 +3,37 @@
 #include "engine/backend/cuda/external.h"
 #include "engine/base/modes.h"
 
-static heddle_host_call call_of(const hd_cuda_player *p, const hd_cuda_step *ready) {
-  heddle_host_call call = hd_cuda_external_of(p, ready->step)->call;
+static heddle_host_call call_of(const hd_cuda_player *p, const hd_cuda_command *ready) {
+  heddle_host_call call = hd_cuda_external_of(p, ready->command)->call;
   call.args = ready->arguments.pointers;
-  call.stream = p->devices[ready->step->device].stream;
+  call.stream = p->devices[ready->command->device].stream;
   return call;
 }
 
 // The user's code may have set another device.
-static hd_status restore_context(hd_cuda_player *p, const hd_step *step, hd_error *err) {
+static hd_status restore_context(hd_cuda_player *p, const hd_command *command, hd_error *err) {
   HD_TRY(hd_cuda_reread_context(p, err));
-  return hd_cuda_use(p, step->device, err);
+  return hd_cuda_use(p, command->device, err);
 }
 
-hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
+hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
   heddle_host_call call = call_of(p, ready);
   int result;
-  HD_IN_CALLERS_MODES(result = hd_cuda_external_of(p, ready->step)->kernel->gpu.enqueue(&call));
-  HD_TRY(restore_context(p, ready->step, err));
+  HD_IN_CALLERS_MODES(result = hd_cuda_external_of(p, ready->command)->kernel->gpu.enqueue(&call));
+  HD_TRY(restore_context(p, ready->command, err));
   if (!result) return HEDDLE_OK;
   if (!p->is_made) return HD_INVALID(err, HD_NOWHERE, "its callback returned %d", result);
-  return hd_fail_in_function(p->plan->program, ready->step, "callback", result, err);
+  return hd_fail_in_function(ready->command, "callback", result, err);
 }
 
-static hd_status set_up(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
-  hd_cuda_external *node = hd_cuda_external_of(p, ready->step);
+static hd_status set_up(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+  hd_cuda_external *node = hd_cuda_external_of(p, ready->command);
   heddle_host_call call = call_of(p, ready);
   const hd_gpu_functions *gpu = &node->kernel->gpu;
   int result = 0;
   if (gpu->setup) HD_IN_CALLERS_MODES(result = gpu->setup(&call, &node->call.state));
   node->is_set_up = !result;
-  HD_TRY(restore_context(p, ready->step, err));
+  HD_TRY(restore_context(p, ready->command, err));
   if (result) return HD_INVALID(err, HD_NOWHERE, "its setup returned %d", result);
   // A plain cudaMemset or cudaMemcpy may return before it has happened.
   if (gpu->setup) HD_CUDA(p->cuda, err, cudaStreamSynchronize, cudaStreamLegacy);
@@ -53,9 +53,9 @@ static void end_trial(void *object) {
   t->graph = NULL;
 }
 
-static hd_status capture_alone(hd_cuda_player *p, const hd_cuda_step *ready, cudaGraph_t *graph,
+static hd_status capture_alone(hd_cuda_player *p, const hd_cuda_command *ready, cudaGraph_t *graph,
                                hd_error *err) {
-  cudaStream_t stream = p->devices[ready->step->device].stream;
+  cudaStream_t stream = p->devices[ready->command->device].stream;
   HD_CUDA(p->cuda, err, cudaStreamBeginCapture, stream, cudaStreamCaptureModeThreadLocal);
   hd_status status = hd_cuda_call_back(p, ready, err);
   cudaError_t ended = p->cuda->cudaStreamEndCapture(stream, graph);
@@ -93,17 +93,17 @@ static hd_status judge_nodes(hd_cuda_player *p, hd_cuda_external *node, cudaGrap
 // Work on any other stream has run at once, and would be missing from every replay.
 static hd_status judge_empty_capture(hd_cuda_player *p, const hd_cuda_external *node,
                                      hd_arena *arena, hd_error *err) {
-  const hd_step *step = node->step;
-  for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
+  const hd_command *command = node->command;
+  for (const hd_use *use = command->uses; use < command->uses + command->use_count; use++) {
     if (hd_box_is_empty(&use->view.box)) continue;
     if (use->mode == HD_WRITE)
       return HD_INVALID(err, HD_NOWHERE,
                         "its callback put nothing on the given stream, so nothing would write "
                         "'%s'\nDid it use another stream?",
-                        p->plan->program->buffers.items[use->view.buffer].name);
+                        p->exe->program->buffers.items[use->view.buffer].name);
     if (use->mode == HD_READ_WRITE)
-      hd_cuda_add_notice(
-          p,
+      p->notice = hd_add_remark(
+          p->notice,
           hd_format(
               arena,
               "the callback of '%s' put nothing on the given stream, so the node does nothing",
@@ -113,9 +113,10 @@ static hd_status judge_empty_capture(hd_cuda_player *p, const hd_cuda_external *
   return HEDDLE_OK;
 }
 
-static hd_status try_capture(trial *t, const hd_cuda_step *ready, hd_arena *arena, hd_error *err) {
+static hd_status try_capture(trial *t, const hd_cuda_command *ready, hd_arena *arena,
+                             hd_error *err) {
   hd_cuda_player *p = t->p;
-  hd_cuda_external *node = hd_cuda_external_of(p, ready->step);
+  hd_cuda_external *node = hd_cuda_external_of(p, ready->command);
   size_t count = 0;
   HD_TRY(capture_alone(p, ready, &t->graph, err));
   HD_CUDA(p->cuda, err, cudaGraphGetNodes, t->graph, NULL, &count);
@@ -123,11 +124,11 @@ static hd_status try_capture(trial *t, const hd_cuda_step *ready, hd_arena *aren
                : judge_empty_capture(p, node, arena, err);
 }
 
-static hd_status prepare(hd_cuda_player *p, const hd_cuda_step *ready, hd_arena *arena,
+static hd_status prepare(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena *arena,
                          hd_error *err) {
-  HD_TRY(hd_cuda_use(p, ready->step->device, err));
+  HD_TRY(hd_cuda_use(p, ready->command->device, err));
   HD_TRY(set_up(p, ready, err));
-  if (ready->is_loose || p->capture == HEDDLE_CAPTURE_NONE) return HEDDLE_OK;
+  if (ready->graph == HD_NONE) return HEDDLE_OK;
   trial *t = HD_COPY_ARRAY(arena, trial, &(trial){.p = p}, 1);
   hd_arena_defer(arena, end_trial, t);
   hd_status status = try_capture(t, ready, arena, err);
@@ -135,11 +136,11 @@ static hd_status prepare(hd_cuda_player *p, const hd_cuda_step *ready, hd_arena 
   return status;
 }
 
-hd_status hd_cuda_prepare_callback(hd_cuda_player *p, const hd_cuda_step *ready, hd_arena *arena,
+hd_status hd_cuda_prepare_callback(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena *arena,
                                    hd_error *err) {
-  const hd_cuda_external *node = hd_cuda_external_of(p, ready->step);
+  const hd_cuda_external *node = hd_cuda_external_of(p, ready->command);
   hd_status status = node->is_set_up ? HEDDLE_OK : prepare(p, ready, arena, err);
   if (status == HEDDLE_OK) return HEDDLE_OK;
-  return HD_FAIL(err, status, hd_step_pos(p->plan->program, ready->step), "cannot run '%s': %s",
-                 node->call.node, hd_error_message(err));
+  return HD_FAIL(err, status, ready->command->pos, "cannot run '%s': %s", node->call.node,
+                 hd_error_message(err));
 }

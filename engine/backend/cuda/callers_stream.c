@@ -7,7 +7,7 @@
 // The devices, but for the first, that have a stream of this name.
 static uint32_t other_devices(const hd_cuda_player *p, cudaStream_t callers) {
   bool is_default = callers == cudaStreamLegacy || callers == cudaStreamPerThread;
-  return is_default && !p->plan->machine.is_split ? p->open_devices & ~UINT32_C(1) : 0;
+  return is_default && !p->exe->machine.is_split ? p->exe->devices & ~UINT32_C(1) : 0;
 }
 
 static hd_status fail(const hd_cuda_player *p, cudaError_t result, hd_error *err) {
@@ -19,7 +19,7 @@ static hd_status fail(const hd_cuda_player *p, cudaError_t result, hd_error *err
         "captured");
   if (result == cudaErrorInvalidResourceHandle)
     return HD_INVALID(err, HD_NOWHERE, "the stream is not one of the primary context of GPU %d",
-                      p->plan->machine.devices[0].ordinal);
+                      p->exe->machine.devices[0].ordinal);
   return status;
 }
 
@@ -67,7 +67,7 @@ static hd_status drain_current(const hd_cuda_player *p, hd_error *err) {
 }
 
 hd_status hd_cuda_drain_default_stream(hd_cuda_player *p, int ordinal, hd_error *err) {
-  if (ordinal >= 0 && ordinal != p->plan->machine.devices[0].ordinal) {
+  if (ordinal >= 0 && ordinal != p->exe->machine.devices[0].ordinal) {
     HD_CUDA(p->cuda, err, cudaSetDevice, ordinal);
     HD_TRY(hd_cuda_reread_context(p, err));
     HD_TRY(drain_current(p, err));

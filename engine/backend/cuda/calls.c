@@ -10,65 +10,68 @@ hd_status hd_cuda_library_fail(const char *call, const char *cause, bool lacks_m
                  call, cause);
 }
 
-static hd_status enqueue(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
-  if (!ready->step->call) return hd_cuda_call_back(p, ready, err);
-  bool is_gemm = ready->step->call->kind == HD_CALL_GEMM;
+static hd_status enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+  if (ready->command->kind == HD_COMMAND_CALLBACK) return hd_cuda_call_back(p, ready, err);
+  bool is_gemm = ready->command->call->kind == HD_CALL_GEMM;
   return is_gemm ? hd_cublas_enqueue(p, ready, err) : hd_cufft_enqueue(p, ready, err);
 }
 
-static hd_status run_now(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
+static hd_status run_now(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
   HD_TRY(enqueue(p, ready, err));
-  HD_CUDA(p->cuda, err, cudaStreamSynchronize, p->devices[ready->step->device].stream);
+  HD_CUDA(p->cuda, err, cudaStreamSynchronize, p->devices[ready->command->device].stream);
   return HEDDLE_OK;
 }
 
 // The caller's memory is not bound yet, so other memory stands in for that of the uses from `first`
 // on. Where there is no room for it, the first replay does the loading.
-static hd_status run_on_stand_ins(hd_cuda_player *p, const hd_cuda_step *ready, uint32_t first,
+static hd_status run_on_stand_ins(hd_cuda_player *p, const hd_cuda_command *ready, uint32_t first,
                                   hd_error *err) {
-  if (first == ready->step->use_count) return run_now(p, ready, err);
-  uint32_t id = ready->step->uses[first].address.allocation;
-  if (id == HD_NONE || p->slot->bases[id]) return run_on_stand_ins(p, ready, first + 1, err);
+  if (first == ready->command->use_count) return run_now(p, ready, err);
+  uint32_t id = ready->command->uses[first].address.allocation;
+  if (id == HD_NONE || p->slot->environment.bases[id])
+    return run_on_stand_ins(p, ready, first + 1, err);
   void *memory = NULL;
-  cudaError_t result = p->cuda->cudaMalloc(&memory, p->plan->allocations.items[id].bytes);
+  cudaError_t result = p->cuda->cudaMalloc(&memory, p->exe->allocations.items[id].bytes);
   if (result) {
     hd_status status = hd_cuda_fail(p->cuda, result, "cudaMalloc", err);
     return status == HEDDLE_NO_MEMORY ? HEDDLE_OK : status;
   }
-  p->slot->bases[id] = memory;
+  p->slot->environment.bases[id] = memory;
   hd_status status = run_on_stand_ins(p, ready, first + 1, err);
-  p->slot->bases[id] = NULL;
+  p->slot->environment.bases[id] = NULL;
   p->cuda->cudaFree(memory);
   return status;
 }
 
 // A library loads its kernels when it first uses them, and chooses them by sizes and alignment. So
 // each distinct call runs once now, while no buffer has a value yet.
-static hd_status warm(hd_cuda_player *p, const hd_cuda_step *ready, hd_arena *arena,
+static hd_status warm(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena *arena,
                       hd_error *err) {
-  const hd_step *step = ready->step;
+  const hd_command *command = ready->command;
   hd_text key = hd_text_new(p->calls->brief);
-  hd_text_printf(&key, "%s", hd_call_signature(step->call, p->calls->brief));
-  for (uint32_t i = 0; i < step->use_count; i++)
-    hd_text_printf(&key, " %u", (unsigned)(step->uses[i].address.offset % HD_ALIGNMENT));
-  uint32_t *seen = hd_table_name_slot(&p->calls->devices[step->device].warmed, key.chars, arena);
+  hd_text_printf(&key, "%s", hd_call_signature(command->call, p->calls->brief));
+  for (uint32_t i = 0; i < command->use_count; i++)
+    hd_text_printf(&key, " %u", (unsigned)(command->uses[i].address.offset % HD_ALIGNMENT));
+  uint32_t *seen = hd_table_name_slot(&p->calls->devices[command->device].warmed, key.chars, arena);
   if (*seen != HD_NONE) return HEDDLE_OK;
   *seen = 0;
   return run_on_stand_ins(p, ready, 0, err);
 }
 
-static hd_status prepare(hd_cuda_player *p, hd_arena *arena, hd_cuda_step *ready, hd_error *err) {
-  const hd_step *step = ready->step;
+static hd_status prepare(hd_cuda_player *p, hd_arena *arena, hd_cuda_command *ready,
+                         hd_error *err) {
+  const hd_command *command = ready->command;
   hd_cuda_call *call = HD_NEW(arena, hd_cuda_call);
   ready->call = call;
-  call->workspace = hd_use_pointer(&step->uses[step->use_count - 1], p->slot->bases);
-  HD_TRY(hd_cuda_use(p, step->device, err));
-  HD_TRY(step->call->kind == HD_CALL_GEMM ? hd_cublas_prepare(p, step, arena, err)
-                                          : hd_cufft_prepare(p, step, arena, call, err));
+  call->workspace =
+      hd_use_pointer(&command->uses[command->use_count - 1], p->slot->environment.bases);
+  HD_TRY(hd_cuda_use(p, command->device, err));
+  HD_TRY(command->call->kind == HD_CALL_GEMM ? hd_cublas_prepare(p, command, arena, err)
+                                             : hd_cufft_prepare(p, command, arena, call, err));
   return warm(p, ready, arena, err);
 }
 
-hd_status hd_cuda_prepare_call(hd_cuda_player *p, hd_arena *arena, hd_cuda_step *ready,
+hd_status hd_cuda_prepare_call(hd_cuda_player *p, hd_arena *arena, hd_cuda_command *ready,
                                hd_error *err) {
   if (!p->calls) {
     p->calls = HD_NEW(arena, hd_cuda_calls);
@@ -77,9 +80,8 @@ hd_status hd_cuda_prepare_call(hd_cuda_player *p, hd_arena *arena, hd_cuda_step 
   hd_status status = prepare(p, arena, ready, err);
   hd_arena_clear(p->calls->brief);
   if (status == HEDDLE_OK) return HEDDLE_OK;
-  const hd_program *program = p->plan->program;
-  return HD_FAIL(err, status, hd_step_pos(program, ready->step), "cannot run '%s': %s",
-                 hd_step_name(program, ready->step, arena), hd_error_message(err));
+  return HD_FAIL(err, status, ready->command->pos, "cannot run '%s': %s", ready->command->name,
+                 hd_error_message(err));
 }
 
 // Where a stream's capture has got to.
@@ -102,7 +104,7 @@ static hd_status inspect(hd_cuda_player *p, cudaStream_t stream, capture_state *
 }
 
 // After a fault every call of a library fails, and only the runtime says why.
-static hd_status enqueue_uncaptured(hd_cuda_player *p, const hd_cuda_step *ready,
+static hd_status enqueue_uncaptured(hd_cuda_player *p, const hd_cuda_command *ready,
                                     cudaStream_t stream, hd_error *err) {
   hd_status status = enqueue(p, ready, err);
   cudaError_t result = status == HEDDLE_OK ? cudaSuccess : p->cuda->cudaStreamQuery(stream);
@@ -116,22 +118,22 @@ static bool changes_nothing(const hd_library_call *call) {
   return call->kind == HD_CALL_GEMM && !gemm->has_factors && gemm->alpha == 0 && gemm->beta == 1;
 }
 
-hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_step *ready, size_t *node_count,
+hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_command *ready, size_t *node_count,
                                hd_error *err) {
-  cudaStream_t stream = p->devices[ready->step->device].stream;
+  cudaStream_t stream = p->devices[ready->command->device].stream;
   capture_state before = {0}, after;
-  if (p->capture != HEDDLE_CAPTURE_NONE && !ready->is_loose)
-    HD_TRY(inspect(p, stream, &before, err));
+  if (ready->graph != HD_NONE) HD_TRY(inspect(p, stream, &before, err));
   if (!before.graph) return enqueue_uncaptured(p, ready, stream, err);
   HD_TRY(enqueue(p, ready, err));
   HD_TRY(inspect(p, stream, &after, err));
   bool is_missing = after.node_count <= before.node_count;
-  if (is_missing && ready->step->call && !changes_nothing(ready->step->call))
+  if (is_missing && ready->command->kind == HD_COMMAND_LIBRARY_CALL &&
+      !changes_nothing(ready->command->call))
     return HD_FAIL(err, HEDDLE_DEVICE, HD_NOWHERE,
                    "the library's work is missing from the capture");
   *node_count += after.node_count - before.node_count;
   if (!is_missing && after.end_count == 1) return HEDDLE_OK;
-  // The library has used streams of its own, or none, but a step ends in one node.
+  // The library has used streams of its own, or none, but a command ends in one node.
   cudaGraphNode_t join;
   HD_CUDA(p->cuda, err, cudaGraphAddEmptyNode, &join, after.graph, after.ends, after.end_count);
   HD_CUDA(p->cuda, err, cudaStreamUpdateCaptureDependencies, stream, &join, NULL, 1,

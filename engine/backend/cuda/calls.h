@@ -6,11 +6,12 @@
 #include "engine/backend/cuda/player.h"
 #include "engine/base/table.h"
 
-// Loads the step's library, makes its handle or plan, and runs it once. No buffer keeps its value.
-hd_status hd_cuda_prepare_call(hd_cuda_player *p, hd_arena *arena, hd_cuda_step *ready,
+// Loads the command's library, makes its handle or plan, and runs it once. No buffer keeps its
+// value.
+hd_status hd_cuda_prepare_call(hd_cuda_player *p, hd_arena *arena, hd_cuda_command *ready,
                                hd_error *err);
-// As hd_cuda_enqueue. In a capture, the step ends in one node, however many the library makes.
-hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_step *ready, size_t *node_count,
+// As hd_cuda_enqueue. In a capture, the command ends in one node, however many the library makes.
+hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_command *ready, size_t *node_count,
                                hd_error *err);
 // The device must be current.
 void hd_cuda_release_calls(hd_cuda_player *p, uint32_t device);
@@ -34,10 +35,10 @@ typedef struct {
 } hd_device_calls;
 
 typedef struct hd_cuda_calls {
-  const hd_cublas_table *cublas;  // Each is NULL until a step needs it.
+  const hd_cublas_table *cublas;  // Each is NULL until a command needs it.
   const hd_cufft_table *cufft;
   hd_device_calls devices[HD_MAX_DEVICES];
-  hd_arena *brief;  // Cleared after each step is prepared.
+  hd_arena *brief;  // Cleared after each command is prepared.
 } hd_cuda_calls;
 
 typedef struct hd_cuda_call {
@@ -45,22 +46,23 @@ typedef struct hd_cuda_call {
   int plan;  // Of an fft.
 } hd_cuda_call;
 
-// Where an operand of a step starts in one of its call's turns.
-static inline char *hd_cuda_operand(const hd_cuda_player *p, const hd_step *step, uint32_t operand,
-                                    int64_t turn) {
-  return hd_use_pointer(&step->uses[operand], p->slot->bases) +
-         hd_call_offset_bytes(step->call, operand, turn);
+// Where an operand of a command starts in one of its call's turns.
+static inline char *hd_cuda_operand(const hd_cuda_player *p, const hd_command *command,
+                                    uint32_t operand, int64_t turn) {
+  return hd_use_pointer(&command->uses[operand], p->slot->environment.bases) +
+         hd_call_offset_bytes(command->call, operand, turn);
 }
 
 // For a library's result other than success.
 hd_status hd_cuda_library_fail(const char *call, const char *cause, bool lacks_memory,
                                hd_error *err);
 
-// The step's device is current in all of these.
-hd_status hd_cublas_prepare(hd_cuda_player *p, const hd_step *step, hd_arena *arena, hd_error *err);
-hd_status hd_cublas_enqueue(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err);
-hd_status hd_cufft_prepare(hd_cuda_player *p, const hd_step *step, hd_arena *arena,
+// The command's device is current in all of these.
+hd_status hd_cublas_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+                            hd_error *err);
+hd_status hd_cublas_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
+hd_status hd_cufft_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
                            hd_cuda_call *out, hd_error *err);
-hd_status hd_cufft_enqueue(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err);
+hd_status hd_cufft_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
 
 #endif

@@ -1,24 +1,32 @@
-// Turns a slot's prepared steps into CUDA graphs.
+// Turns a slot's prepared commands into CUDA graphs.
 #ifndef HD_BACKEND_CUDA_CAPTURE_H
 #define HD_BACKEND_CUDA_CAPTURE_H
 
 #include "engine/backend/cuda/player.h"
 
-// Makes, instantiates and uploads all the graphs of the current slot.
-hd_status hd_cuda_capture(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+// What the captures of one slot share.
+typedef struct hd_cuda_capturer hd_cuda_capturer;
 
-// Where work goes in a graph that is built in parts, as that of a choice is.
+hd_cuda_capturer *hd_cuda_make_capturer(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+
+// Makes, instantiates and uploads a graph of the current slot that is no conditional.
+hd_status hd_cuda_capture(hd_cuda_capturer *c, uint32_t graph);
+
+// Instantiates and uploads one that has been built. Its device must be current.
+hd_status hd_cuda_upload_graph(hd_cuda_player *p, uint32_t graph, hd_error *err);
+
+// Where work goes in a graph that is built in parts, as that of a conditional is.
 typedef struct {
   cudaGraph_t graph;     // The whole, or the body of a conditional node in it.
   cudaGraphNode_t tail;  // What the work follows, or NULL.
   uint32_t owner;        // The whole, as an id in its slot.
 } hd_cuda_site;
 
-// For use during hd_cuda_capture. These add work that has no events, and move the tail on; a
-// segment does that only if it `is_followed`. After a failure the owner may have lost its graph.
-hd_status hd_cuda_capture_segment_at(hd_cuda_player *p, uint32_t segment, bool is_followed,
-                                     hd_cuda_site *site, hd_arena *arena, hd_error *err);
-hd_status hd_cuda_capture_step_at(hd_cuda_player *p, hd_cuda_step *ready, hd_cuda_site *site,
-                                  hd_arena *arena, hd_error *err);
+// These add work that has no events, and move the tail on; a command buffer does that only if it
+// `is_followed`. After a failure the owner may have lost its graph.
+hd_status hd_cuda_capture_buffer_at(hd_cuda_capturer *c, uint32_t buffer, bool is_followed,
+                                    hd_cuda_site *site);
+hd_status hd_cuda_capture_command_at(hd_cuda_capturer *c, hd_cuda_command *ready,
+                                     hd_cuda_site *site);
 
 #endif

@@ -6,44 +6,29 @@
 #include <string.h>
 
 #include "engine/backend/cuda/external.h"
-#include "engine/backend/cuda/steps.h"
 #include "engine/backend/cuda/waits.h"
 #include "engine/backend/failure.h"
 
 enum { POLLS_PER_QUERY = 1 << 14 };
 
-hd_status hd_cuda_prepare_report(hd_cuda_player *p, uint32_t block, hd_arena *arena,
-                                 hd_error *err) {
-  uint32_t test = p->choices->tests[block];
-  const hd_launch *launch = p->code->steps[test];
-  HD_TRY(
-      hd_cuda_prepare(p, &p->plan->steps.items[test], launch, arena, &p->slot->steps[test], err));
-  p->slot->steps[test].arguments.values[launch->arg_count - 1].u64 =
-      (uintptr_t)&p->choices->verdicts[block];
-  return HEDDLE_OK;
-}
-
-static hd_status make_choices(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
-  uint32_t count = p->plan->block_count;
-  hd_cuda_choices *choices = p->choices = HD_NEW(arena, hd_cuda_choices);
-  choices->tests = hd_new_ids(arena, count);
-  HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&choices->verdicts, count * sizeof(uint32_t),
-          cudaHostAllocPortable | cudaHostAllocMapped);
-  memset(choices->verdicts, 0, count * sizeof(uint32_t));
-  return HEDDLE_OK;
-}
-
 hd_status hd_cuda_open_choices(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
-  const hd_plan *plan = p->plan;
-  uint32_t count = plan->block_count, first = 0;
-  while (first < count && plan->blocks[first].kind != HD_BLOCK_CHOICE) first++;
+  uint32_t count = p->exe->block_count, first = 0;
+  while (first < count && p->exe->blocks[first].kind != HD_BLOCK_CHOICE) first++;
   if (first == count) return HEDDLE_OK;
-  if (!p->choices) HD_TRY(make_choices(p, arena, err));
-  for (uint32_t b = first; b < count; b++) {
-    p->choices->tests[b] = hd_block_test(plan, b);
-    if (p->choices->tests[b] != HD_NONE) HD_TRY(hd_cuda_prepare_report(p, b, arena, err));
-  }
+  p->choices = HD_NEW(arena, hd_cuda_choices);
+  HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&p->choices->verdicts, count * sizeof(uint32_t),
+          cudaHostAllocPortable | cudaHostAllocMapped);
+  memset(p->choices->verdicts, 0, count * sizeof(uint32_t));
   return HEDDLE_OK;
+}
+
+void hd_cuda_direct_verdicts(const hd_cuda_player *p) {
+  for (uint32_t b = 0; b < p->exe->block_count; b++) {
+    if (p->exe->blocks[b].condition == HD_NONE || p->exe->blocks[b].graph != HD_NONE) continue;
+    const hd_cuda_command *condition = &p->slot->commands[p->exe->blocks[b].condition];
+    *(uint32_t **)condition->arguments.pointers[condition->command->launch->arg_count - 1] =
+        &p->choices->verdicts[b];
+  }
 }
 
 void hd_cuda_release_choices(hd_cuda_player *p) {
@@ -56,12 +41,13 @@ void hd_cuda_release_choices(hd_cuda_player *p) {
 hd_status hd_cuda_check_reports(const hd_cuda_player *p, hd_error *err) {
   uint32_t block = p->choices ? __atomic_load_n(p->choices->verdicts, __ATOMIC_RELAXED) : 0;
   HD_TRY(hd_cuda_check_host_functions(p, err));
-  return block ? hd_fail_at_max(p->plan, block, err) : HEDDLE_OK;
+  return block ? hd_fail_at_max(&p->exe->blocks[block], err) : HEDDLE_OK;
 }
 
 // After a fault no verdict comes, and only the streams say so.
 static hd_status check_progress(hd_cuda_player *p, uint32_t block, hd_error *err) {
-  uint32_t device = hd_cuda_launcher(p, p->slot->steps[p->choices->tests[block]].step->device);
+  uint32_t device =
+      hd_cuda_launcher(p, p->exe->commands.items[p->exe->blocks[block].condition].device);
   HD_TRY(hd_cuda_use(p, device, err));
   cudaError_t result = p->cuda->cudaStreamQuery(p->devices[device].stream);
   if (result == cudaErrorNotReady) {

@@ -25,7 +25,8 @@ hd_status hd_cuda_follow_replay(hd_cuda_player *p, cudaStream_t stream, uint64_t
 hd_status hd_cuda_follow_cue(hd_cuda_player *p, cudaStream_t stream, const hd_cue *cue,
                              hd_error *err);
 
-// For one device's steps. HEDDLE_TIMEOUT also where that cannot be told apart from later replays.
+// For one device's commands. HEDDLE_TIMEOUT also where that cannot be told apart from later
+// replays.
 hd_status hd_cuda_wait_for_device(hd_cuda_player *p, uint32_t device, uint64_t replay,
                                   uint64_t deadline_ns, hd_error *err);
 

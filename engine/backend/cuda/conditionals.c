@@ -1,35 +1,34 @@
 // A choice on one device as one graph. Its test's kernel sets the value of an IF or a WHILE node,
 // whose bodies hold the branches. A `repeat` in there is a WHILE node whose test only counts.
 //
-// Segments are captured one at a time into the graph or the body that they belong to, and the
-// conditional nodes are added between captures, so nesting needs no further streams.
+// Command buffers are captured one at a time into the graph or the body that they belong to, and
+// the conditional nodes are added between captures, so nesting needs no further streams.
 #include "engine/backend/cuda/conditionals.h"
 
-#include "engine/backend/cuda/capture.h"
 #include "engine/backend/cuda/choices.h"
+#include "engine/backend/cuda/commands.h"
 #include "engine/backend/cuda/external.h"
-#include "engine/backend/cuda/steps.h"
 #include "engine/backend/cuda/tracing.h"
 
 typedef struct {
   hd_cuda_player *p;
   uint32_t device;
-  uint32_t choice;
-  hd_cuda_graph *made;
+  hd_cuda_capturer *capturer;
   hd_arena *arena;
   hd_error *err;
 } steerer;
 
 static hd_status add_items(steerer *s, uint32_t id, hd_cuda_site *site, bool is_followed);
 
-// Fills in the arguments that ir/code.h leaves to the backend. `loop` is HD_NONE for an `if`.
-static void set_steering(const steerer *s, const hd_cuda_step *test,
-                         cudaGraphConditionalHandle handle, uint32_t loop, bool is_next) {
+// Fills in the arguments that ir/abi.h leaves to the backend. `loop` is HD_NONE for an `if`.
+static void set_handle(const steerer *s, const hd_cuda_command *condition,
+                       cudaGraphConditionalHandle handle, uint32_t loop, bool is_next) {
   const hd_cuda_choices *choices = s->p->choices;
-  hd_value *args = test->arguments.values + test->arguments.launch->arg_count - HD_STEER_ARG_COUNT;
+  hd_value *args =
+      condition->arguments.pointers[condition->command->launch->arg_count - HD_STEER_ARG_COUNT];
   args[HD_STEER_HANDLE].u64 = handle;
   if (loop == HD_NONE) return;
-  const hd_plan_block *block = &s->p->plan->blocks[loop];
+  const hd_control_node *block = &s->p->exe->blocks[loop];
   args[HD_STEER_COUNT].u64 = (uintptr_t)&choices->counts[s->device][loop];
   args[HD_STEER_IS_NEXT].u64 = is_next;
   args[HD_STEER_ROUNDS].u64 = block->rounds;
@@ -38,24 +37,15 @@ static void set_steering(const steerer *s, const hd_cuda_step *test,
   args[HD_STEER_REPORT].u64 = (uintptr_t)choices->verdicts;
 }
 
-static hd_status prepare_test(steerer *s, uint32_t block, cudaGraphConditionalHandle handle,
-                              uint32_t loop) {
-  hd_cuda_player *p = s->p;
-  uint32_t id = p->choices->tests[block];
-  HD_TRY(hd_cuda_prepare(p, &p->plan->steps.items[id], p->code->steering[id], s->arena,
-                         &p->slot->steps[id], s->err));
-  set_steering(s, &p->slot->steps[id], handle, loop, block == loop);
-  return HEDDLE_OK;
-}
-
 // The kernel that starts a `repeat`, or ends one of its rounds.
 static hd_status add_count(steerer *s, cudaGraphConditionalHandle handle, uint32_t loop,
                            bool is_next, hd_cuda_site *site) {
-  hd_step step = {.kind = HD_STEP_TEST, .device = s->device, .serves = HD_NONE, .record = HD_NONE};
-  hd_cuda_step ready;
-  HD_TRY(hd_cuda_prepare(s->p, &step, s->p->code->counting, s->arena, &ready, s->err));
-  set_steering(s, &ready, handle, loop, is_next);
-  return hd_cuda_capture_step_at(s->p, &ready, site, s->arena, s->err);
+  hd_command *counter = HD_COPY_ARRAY(s->arena, hd_command, &s->p->exe->round_counter, 1);
+  counter->device = s->device;
+  hd_cuda_command ready = {counter, HD_NONE, .graph = site->owner};
+  HD_TRY(hd_cuda_prepare(s->p, &ready, s->arena, s->err));
+  set_handle(s, &ready, handle, loop, is_next);
+  return hd_cuda_capture_command_at(s->capturer, &ready, site);
 }
 
 // Gives the places at which its bodies start.
@@ -75,7 +65,7 @@ static hd_status add_conditional(steerer *s, cudaGraphConditionalHandle handle,
 }
 
 static hd_status add_repeat(steerer *s, uint32_t id, hd_cuda_site *site, bool is_followed) {
-  if (s->p->plan->blocks[id].rounds == 1) return add_items(s, id, site, is_followed);
+  if (s->p->exe->blocks[id].rounds == 1) return add_items(s, id, site, is_followed);
   cudaGraphConditionalHandle handle;
   hd_cuda_site body = {0};
   HD_CUDA(s->p->cuda, s->err, cudaGraphConditionalHandleCreate, &handle, site->graph, 0, 0);
@@ -87,14 +77,14 @@ static hd_status add_repeat(steerer *s, uint32_t id, hd_cuda_site *site, bool is
 
 static hd_status add_branches(steerer *s, uint32_t choice, cudaGraphConditionalHandle handle,
                               hd_cuda_site *site) {
-  const hd_plan *plan = s->p->plan;
-  uint32_t first = choice + 1, otherwise = hd_choice_else(plan->program, choice);
-  bool has_else = otherwise != HD_NONE && plan->blocks[otherwise].items.count;
+  const hd_executable *exe = s->p->exe;
+  uint32_t first = choice + 1, otherwise = hd_choice_else(exe->program, choice);
+  bool has_else = otherwise != HD_NONE && exe->blocks[otherwise].items.count;
   hd_cuda_site bodies[2] = {0};
   HD_TRY(add_conditional(s, handle,
                          otherwise == HD_NONE ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf,
                          1 + has_else, site, bodies));
-  if (!plan->blocks[first].items.count)
+  if (!exe->blocks[first].items.count)
     HD_CUDA(s->p->cuda, s->err, cudaGraphAddEmptyNode, &bodies[0].tail, bodies[0].graph, NULL, 0);
   HD_TRY(add_items(s, first, &bodies[0], false));
   return has_else ? add_items(s, otherwise, &bodies[1], false) : HEDDLE_OK;
@@ -102,22 +92,25 @@ static hd_status add_branches(steerer *s, uint32_t choice, cudaGraphConditionalH
 
 static hd_status open_choice(steerer *s, uint32_t id, const hd_cuda_site *site,
                              cudaGraphConditionalHandle *handle) {
-  uint32_t loop = s->p->plan->blocks[id + 1].kind == HD_BLOCK_WHILE ? id + 1 : HD_NONE;
+  uint32_t loop = s->p->exe->blocks[id + 1].kind == HD_BLOCK_WHILE ? id + 1 : HD_NONE;
   HD_CUDA(s->p->cuda, s->err, cudaGraphConditionalHandleCreate, handle, site->graph, 0, 0);
-  HD_TRY(prepare_test(s, id, *handle, loop));
-  return loop == HD_NONE ? HEDDLE_OK : prepare_test(s, loop, *handle, loop);
+  const hd_cuda_command *commands = s->p->slot->commands;
+  set_handle(s, &commands[s->p->exe->blocks[id].condition], *handle, loop, false);
+  if (loop != HD_NONE)
+    set_handle(s, &commands[s->p->exe->blocks[loop].condition], *handle, loop, true);
+  return HEDDLE_OK;
 }
 
 // Unless `is_followed`, the site's tail is of no further use.
 static hd_status add_items(steerer *s, uint32_t id, hd_cuda_site *site, bool is_followed) {
-  const hd_plan_block *blocks = s->p->plan->blocks;
+  const hd_control_node *blocks = s->p->exe->blocks;
   cudaGraphConditionalHandle handle = 0;
   if (blocks[id].kind == HD_BLOCK_CHOICE) HD_TRY(open_choice(s, id, site, &handle));
   for (uint32_t i = 0; i < blocks[id].items.count; i++) {
     hd_item item = blocks[id].items.items[i];
     bool has_next = is_followed || i + 1 < blocks[id].items.count;
     if (!item.is_block)
-      HD_TRY(hd_cuda_capture_segment_at(s->p, item.id, has_next, site, s->arena, s->err));
+      HD_TRY(hd_cuda_capture_buffer_at(s->capturer, item.id, has_next, site));
     else if (blocks[item.id].kind == HD_BLOCK_REPEAT)
       HD_TRY(add_repeat(s, item.id, site, has_next));
     else if (blocks[item.id].kind == HD_BLOCK_CHOICE)
@@ -128,55 +121,13 @@ static hd_status add_items(steerer *s, uint32_t id, hd_cuda_site *site, bool is_
   return HEDDLE_OK;
 }
 
-static hd_status build(steerer *s) {
-  hd_cuda_player *p = s->p;
-  HD_TRY(hd_cuda_use(p, s->device, s->err));
-  HD_CUDA(p->cuda, s->err, cudaGraphCreate, &s->made->graph, 0);
-  hd_cuda_site site = {.graph = s->made->graph, .owner = p->plan->blocks[s->choice].first};
-  HD_TRY(add_items(s, s->choice, &site, false));
-  HD_CUDA(p->cuda, s->err, cudaGraphInstantiate, &s->made->exec, s->made->graph,
-          hd_cuda_graph_flags(p));
-  HD_CUDA(p->cuda, s->err, cudaGraphUpload, s->made->exec, p->devices[s->device].stream);
-  p->slot->is_steered[s->choice] = true;
-  return HEDDLE_OK;
-}
-
-// ---- Where CUDA refuses
-
-// Drops what has been built, and returns the remark for the user.
-static const char *give_up(steerer *s, const char *what, const char *consequence) {
-  hd_cuda_player *p = s->p;
-  if (s->made->exec) p->cuda->cudaGraphExecDestroy(s->made->exec);
-  if (s->made->graph) p->cuda->cudaGraphDestroy(s->made->graph);
-  *s->made = (hd_cuda_graph){0};
-  const hd_task *task = &p->plan->program->tasks.items[p->plan->blocks[s->choice].task];
-  return hd_format(s->arena, "CUDA refused %s for '%s' (%s), so %s", what, task->name,
-                   hd_error_message(s->err), consequence);
-}
-
-// Returns whether the plan launches any of the choice's steps early.
-static bool allow_early_launches(steerer *s, bool is_allowed) {
-  const hd_plan *plan = s->p->plan;
-  const hd_plan_block *block = &plan->blocks[s->choice];
-  bool has_any = false;
-  for (uint32_t id = plan->segments.items[block->first].first;
-       id < plan->segments.items[block->end - 1].end; id++) {
-    has_any |= plan->steps.items[id].is_early;
-    s->p->slot->steps[id].is_early = is_allowed && plan->steps.items[id].is_early;
-  }
-  return has_any;
-}
-
-static hd_status leave_to_host(steerer *s) {
-  hd_cuda_player *p = s->p;
-  const hd_block *blocks = p->plan->program->blocks.items;
-  hd_cuda_add_notice(p, give_up(s, "conditional nodes", "the host reads its condition"), s->arena);
-  allow_early_launches(s, true);
-  for (uint32_t b = s->choice;
-       b < p->plan->block_count && (b == s->choice || blocks[b].depth > blocks[s->choice].depth);
-       b++)
-    if (p->choices->tests[b] != HD_NONE) HD_TRY(hd_cuda_prepare_report(p, b, s->arena, s->err));
-  return HEDDLE_OK;
+static hd_status build(steerer *s, uint32_t block) {
+  uint32_t graph = s->p->exe->blocks[block].graph;
+  HD_TRY(hd_cuda_use(s->p, s->device, s->err));
+  HD_CUDA(s->p->cuda, s->err, cudaGraphCreate, &s->p->slot->graphs[graph].graph, 0);
+  hd_cuda_site site = {.graph = s->p->slot->graphs[graph].graph, .owner = graph};
+  HD_TRY(add_items(s, block, &site, false));
+  return hd_cuda_upload_graph(s->p, graph, s->err);
 }
 
 static hd_status take_counts(hd_cuda_player *p, uint32_t device, hd_error *err) {
@@ -184,50 +135,50 @@ static hd_status take_counts(hd_cuda_player *p, uint32_t device, hd_error *err) 
   uint64_t **counts = &p->choices->counts[device];
   if (*counts) return HEDDLE_OK;
   HD_TRY(hd_cuda_use(p, device, err));
-  HD_CUDA(p->cuda, err, cudaMalloc, (void **)counts, p->plan->block_count * sizeof **counts);
+  HD_CUDA(p->cuda, err, cudaMalloc, (void **)counts, p->exe->block_count * sizeof **counts);
   HD_CUDA(p->cuda, err, cudaMemcpyAsync, *counts, &NO_OVERRUN, sizeof NO_OVERRUN, cudaMemcpyDefault,
           p->devices[device].stream);
   return HEDDLE_OK;
 }
 
-// Returns whether the choice has a step that no conditional node can hold, and then says so.
-static bool note_unfit_step(hd_cuda_player *p, uint32_t choice, hd_arena *arena) {
-  const hd_plan *plan = p->plan;
-  const hd_plan_block *block = &plan->blocks[choice];
-  for (uint32_t id = plan->segments.items[block->first].first;
-       id < plan->segments.items[block->end - 1].end; id++) {
-    const hd_step *step = &plan->steps.items[id];
-    const hd_cuda_external *external = hd_cuda_external_of(p, step);
-    bool is_loose = p->slot->steps[id].is_loose;
-    if (!is_loose && !(external && external->needs_plain_graph)) continue;
-    const char *why =
-        is_loose ? hd_cuda_explain_loose(p, step, arena)
-                 : hd_format(arena,
-                             "the callback of '%s' enqueues more than kernels, copies and memsets",
-                             external->call.node);
-    const char *name = plan->program->tasks.items[block->task].name;
-    hd_cuda_add_notice(
-        p, hd_format(arena, "%s, so the host reads the condition of '%s'", why, name), arena);
-    return true;
+// Only its trial capture shows what a callback enqueues.
+static bool refuse_callbacks(const hd_cuda_player *p, const hd_control_node *block,
+                             hd_refusal *refusal, hd_arena *arena) {
+  HD_FOR_COMMANDS_IN(id, p->exe, block) {
+    const hd_cuda_external *external = hd_cuda_external_of(p, &p->exe->commands.items[id]);
+    if (!external || !external->needs_plain_graph) continue;
+    refusal->notice = hd_format(arena,
+                                "the callback of '%s' enqueues more than kernels, copies and "
+                                "memsets, so the host reads the condition of '%s'",
+                                external->call.node, block->task->name);
+    return refusal->conditional_nodes = true;
   }
   return false;
 }
 
-hd_status hd_cuda_steer(hd_cuda_player *p, uint32_t choice, hd_arena *arena, hd_error *err) {
-  if (note_unfit_step(p, choice, arena)) return HEDDLE_OK;
-  steerer s = {.p = p,
-               .device = hd_block_only_device(p->plan, choice),
-               .choice = choice,
-               .made = &p->slot->graphs[p->plan->blocks[choice].first],
-               .arena = arena,
-               .err = err};
-  HD_TRY(take_counts(p, s.device, err));
-  hd_status status = build(&s);
-  if (status == HEDDLE_DEVICE && allow_early_launches(&s, false)) {
-    const char *remark =
-        give_up(&s, "early launches in conditional nodes", "its kernels do not overlap");
-    status = build(&s);
-    if (status == HEDDLE_OK) hd_cuda_add_notice(p, remark, arena);
+// Some drivers take no early launch in a conditional node, so those are given up first.
+static void refuse(const hd_executable *exe, const hd_control_node *block, const char *cause,
+                   hd_refusal *refusal, hd_arena *arena) {
+  bool has_early = false;
+  HD_FOR_COMMANDS_IN(id, exe, block) has_early |= exe->commands.items[id].is_early;
+  *(has_early ? &refusal->early_launches : &refusal->conditional_nodes) = true;
+  refusal->notice =
+      hd_format(arena, "CUDA refused %sconditional nodes for '%s' (%s), so %s",
+                has_early ? "early launches in " : "", block->task->name, cause,
+                has_early ? "its kernels do not overlap" : "the host reads its condition");
+}
+
+hd_status hd_cuda_build_conditional(hd_cuda_player *p, hd_cuda_capturer *capturer, uint32_t block,
+                                    hd_refusal *refusal, bool *is_refused, hd_arena *arena,
+                                    hd_error *err) {
+  const hd_control_node *own = &p->exe->blocks[block];
+  steerer s = {p, p->exe->graphs.items[own->graph].device, capturer, arena, err};
+  if (!refuse_callbacks(p, own, refusal, arena)) {
+    HD_TRY(take_counts(p, s.device, err));
+    hd_status status = build(&s, block);
+    if (status != HEDDLE_DEVICE) return status;
+    refuse(p->exe, own, hd_error_message(err), refusal, arena);
   }
-  return status == HEDDLE_DEVICE ? leave_to_host(&s) : status;
+  *is_refused = true;
+  return HEDDLE_OK;
 }

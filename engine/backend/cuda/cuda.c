@@ -10,6 +10,7 @@
 #include "engine/backend/cuda/lifetime.h"
 #include "engine/backend/cuda/links.h"
 #include "engine/backend/cuda/memory.h"
+#include "engine/backend/cuda/probe.h"
 #include "engine/backend/cuda/replay.h"
 #include "engine/backend/cuda/tracing.h"
 #include "engine/backend/cuda/waits.h"
@@ -27,7 +28,7 @@ static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *dev
   HD_TRY(hd_cuda_use_context(p, p->primary, err));
   HD_TRY(hd_cuda_find_memory(p, host, &is_pageable, &ordinal, err));
   if (is_in_place || !is_pageable) HD_TRY(hd_cuda_drain_default_stream(p, ordinal, err));
-  uint32_t d = what->use->device < HD_HOST ? what->use->device : p->lead;
+  uint32_t d = what->use->device < HD_HOST ? what->use->device : p->exe->lead;
   if (what->use->device >= HD_HOST && ordinal < 0) {
     hd_host_copy_run(what, device, host, to_device);
     return HEDDLE_OK;
@@ -45,8 +46,8 @@ static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *dev
 static hd_status copy(void *player, uint32_t slot, const hd_host_copy *what, char *in_place,
                       char *host, bool to_device, hd_error *err) {
   hd_cuda_player *p = player;
-  char *device =
-      in_place ? in_place + what->host_offset : hd_use_pointer(what->use, p->slots[slot].bases);
+  char *device = in_place ? in_place + what->host_offset
+                          : hd_use_pointer(what->use, p->slots[slot].environment.bases);
   CUcontext callers;
   HD_TRY(hd_cuda_enter(p, &callers, err));
   return leave(p, callers, copy_now(p, what, device, in_place != NULL, host, to_device, err), err);
@@ -98,8 +99,15 @@ static hd_status fetch_stamps(void *p, hd_error *err) {
 
 static const char *notice(const void *p) { return ((const hd_cuda_player *)p)->notice; }
 
-const hd_backend hd_cuda_backend = {.default_stream = cudaStreamLegacy,
+// A thread that sleeps wakes some 60 us late.
+const hd_backend hd_cuda_backend = {.name = "cuda",
+                                    .default_stream = cudaStreamLegacy,
+                                    .spin_ns = 2000000,
+                                    .probe = hd_cuda_probe,
+                                    .measure = hd_cuda_measure,
+                                    .wake = hd_cuda_wake,
                                     .create = hd_cuda_create,
+                                    .instantiate = hd_cuda_instantiate,
                                     .copy = copy,
                                     .bind = bind,
                                     .launch = launch,

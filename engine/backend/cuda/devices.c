@@ -16,9 +16,9 @@ static hd_status use_primary(hd_cuda_player *p, int ordinal, CUcontext *out, hd_
 static hd_status open_part(hd_cuda_player *p, uint32_t d, hd_error *err) {
   hd_cuda_device *device = &p->devices[d];
   CUdevResourceDesc description;
-  HD_TRY(hd_describe_part(p->cuda, &p->plan->machine, d, &description, err));
+  HD_TRY(hd_describe_part(p->cuda, &p->exe->machine, d, &description, err));
   HD_CUDA(p->cuda, err, cuGreenCtxCreate, &device->green, description,
-          p->plan->machine.devices[d].ordinal, CU_GREEN_CTX_DEFAULT_STREAM);
+          p->exe->machine.devices[d].ordinal, CU_GREEN_CTX_DEFAULT_STREAM);
   HD_CUDA(p->cuda, err, cuCtxFromGreenCtx, &device->context, device->green);
   HD_CUDA(p->cuda, err, cuGreenCtxStreamCreate, &device->stream, device->green,
           CU_STREAM_NON_BLOCKING, 0);
@@ -26,15 +26,15 @@ static hd_status open_part(hd_cuda_player *p, uint32_t d, hd_error *err) {
 }
 
 static hd_status open_gpu(hd_cuda_player *p, uint32_t d, hd_error *err) {
-  HD_TRY(use_primary(p, p->plan->machine.devices[d].ordinal, &p->devices[d].context, err));
+  HD_TRY(use_primary(p, p->exe->machine.devices[d].ordinal, &p->devices[d].context, err));
   HD_CUDA(p->cuda, err, cudaStreamCreateWithFlags, &p->devices[d].stream, cudaStreamNonBlocking);
   return HEDDLE_OK;
 }
 
 static hd_status equip(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error *err) {
   hd_cuda_device *device = &p->devices[d];
-  device->libraries = HD_NEW_ARRAY(arena, cudaLibrary_t, p->code->modules.count);
-  device->functions = HD_NEW_ARRAY(arena, cudaKernel_t, p->code->functions.count);
+  device->libraries = HD_NEW_ARRAY(arena, cudaLibrary_t, p->exe->modules.count);
+  device->functions = HD_NEW_ARRAY(arena, cudaKernel_t, p->exe->functions.count);
   for (uint32_t i = 0; i < HD_MARK_COUNT; i++)
     HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &device->marks[i], cudaEventDisableTiming);
   HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &device->tie, cudaEventDisableTiming);
@@ -47,10 +47,9 @@ static hd_status equip(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error 
 }
 
 static hd_status create_events(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
-  const hd_plan *plan = p->plan;
-  p->events = HD_NEW_ARRAY(arena, cudaEvent_t, plan->event_segments.count);
-  for (uint32_t e = 0; e < plan->event_segments.count; e++) {
-    HD_TRY(hd_cuda_use(p, plan->segments.items[plan->event_segments.items[e]].device, err));
+  p->events = HD_NEW_ARRAY(arena, cudaEvent_t, p->exe->event_devices.count);
+  for (uint32_t e = 0; e < p->exe->event_devices.count; e++) {
+    HD_TRY(hd_cuda_use(p, p->exe->event_devices.items[e], err));
     HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->events[e], cudaEventDisableTiming);
   }
   return HEDDLE_OK;
@@ -58,10 +57,10 @@ static hd_status create_events(hd_cuda_player *p, hd_arena *arena, hd_error *err
 
 // Without this, the host faults on managed memory whenever any kernel of the process runs.
 static hd_status require_concurrent_access(const hd_cuda_player *p, hd_error *err) {
-  HD_FOR_BITS (d, p->open_devices) {
+  HD_FOR_BITS (d, p->exe->devices) {
     int has_it = 0;
     HD_CUDA(p->cuda, err, cudaDeviceGetAttribute, &has_it, cudaDevAttrConcurrentManagedAccess,
-            p->plan->machine.devices[d].ordinal);
+            p->exe->machine.devices[d].ordinal);
     if (!has_it)
       return HD_FAIL(
           err, HEDDLE_UNAVAILABLE, HD_NOWHERE,
@@ -76,36 +75,23 @@ static hd_status take_host_pool(hd_cuda_player *p, uint32_t pool, hd_error *err)
   void **memory = (void **)&p->host_pools[pool - HD_HOST];
   uint64_t bytes = p->layout->pool_bytes[pool];
   if (!bytes) return HEDDLE_OK;
-  const hd_device *devices = p->plan->machine.devices, *near = &devices[hd_device_near_pool(pool)];
+  const hd_device *devices = p->exe->machine.devices, *near = &devices[hd_device_near_pool(pool)];
   if (pool == HD_MANAGED) {
     HD_TRY(require_concurrent_access(p, err));
     HD_CUDA(p->cuda, err, cudaMallocManaged, memory, bytes, cudaMemAttachGlobal);
     return HEDDLE_OK;
   }
-  HD_FOR_BITS (d, p->open_devices)
+  HD_FOR_BITS (d, p->exe->devices)
     if (devices[d].numa == near->numa) HD_TRY(hd_cuda_use(p, d, err));
   return hd_cuda_take_pinned(p->cuda, near, bytes, memory, err);
 }
 
-// Even a plan with no work has a stream, which orders its replays.
-static uint32_t devices_with_work(const hd_plan *plan) {
-  uint32_t devices = hd_block_devices(plan, 0);
-  for (uint32_t s = 0; s < plan->setup.count; s++)
-    devices |= UINT32_C(1) << plan->setup.items[s].device;
-  for (uint32_t d = 0; d < plan->machine.device_count; d++)
-    if (plan->pool_bytes[d]) devices |= UINT32_C(1) << d;
-  return devices ? devices : 1;
-}
-
 hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
-  const hd_plan *plan = p->plan;
-  const hd_machine *machine = &plan->machine;
+  const hd_machine *machine = &p->exe->machine;
   HD_TRY(use_primary(p, machine->devices[0].ordinal, &p->primary, err));
   HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->callers_event, cudaEventDisableTiming);
-  p->open_devices = devices_with_work(plan);
-  p->lead = (uint32_t)__builtin_ctz(p->open_devices);
   char *pools[HD_POOL_COUNT] = {0};
-  HD_FOR_BITS (d, p->open_devices) {
+  HD_FOR_BITS (d, p->exe->devices) {
     HD_TRY(machine->is_split ? open_part(p, d, err) : open_gpu(p, d, err));
     HD_TRY(equip(p, d, arena, err));
     pools[d] = p->devices[d].pool;
@@ -115,8 +101,8 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
     pools[pool] = p->host_pools[pool - HD_HOST];
   }
   for (uint32_t slot = 0; slot < p->layout->slot_count; slot++)
-    p->slots[slot].bases = hd_layout_bases(p->layout, slot, pools, arena);
-  return p->capture == HEDDLE_CAPTURE_WHOLE ? HEDDLE_OK : create_events(p, arena, err);
+    p->slots[slot].environment.bases = hd_layout_bases(p->layout, slot, pools, arena);
+  return p->exe->capture == HEDDLE_CAPTURE_WHOLE ? HEDDLE_OK : create_events(p, arena, err);
 }
 
 static void release_device(hd_cuda_player *p, uint32_t d) {
@@ -126,7 +112,7 @@ static void release_device(hd_cuda_player *p, uint32_t d) {
   hd_cuda_release_calls(p, d);
   for (uint32_t i = 0; i < HD_MARK_COUNT; i++)
     if (device->marks[i]) cuda->cudaEventDestroy(device->marks[i]);
-  for (uint32_t m = 0; device->libraries && m < p->code->modules.count; m++)
+  for (uint32_t m = 0; device->libraries && m < p->exe->modules.count; m++)
     if (device->libraries[m]) cuda->cudaLibraryUnload(device->libraries[m]);
   if (device->tie) cuda->cudaEventDestroy(device->tie);
   if (device->pool) cuda->cudaFree(device->pool);
@@ -136,7 +122,7 @@ static void release_device(hd_cuda_player *p, uint32_t d) {
 }
 
 void hd_cuda_drain_devices(hd_cuda_player *p) {
-  HD_FOR_BITS (d, p->open_devices)
+  HD_FOR_BITS (d, p->exe->devices)
     if (p->devices[d].stream && hd_cuda_use(p, d, NULL) == HEDDLE_OK)
       p->cuda->cudaStreamSynchronize(p->devices[d].stream);
 }
@@ -144,16 +130,16 @@ void hd_cuda_drain_devices(hd_cuda_player *p) {
 void hd_cuda_close_devices(hd_cuda_player *p, CUcontext callers) {
   const hd_cuda_table *cuda = p->cuda;
   (void)hd_cuda_use_context(p, p->primary, NULL);
-  for (uint32_t e = 0; p->events && e < p->plan->event_segments.count; e++)
+  for (uint32_t e = 0; p->events && e < p->exe->event_devices.count; e++)
     if (p->events[e]) cuda->cudaEventDestroy(p->events[e]);
   if (p->callers_event) cuda->cudaEventDestroy(p->callers_event);
   for (uint32_t pool = HD_HOST; pool < HD_POOL_COUNT; pool++)
     if (p->host_pools[pool - HD_HOST])
       (pool == HD_MANAGED ? cuda->cudaFree : cuda->cudaFreeHost)(p->host_pools[pool - HD_HOST]);
-  HD_FOR_BITS (d, p->open_devices)
+  HD_FOR_BITS (d, p->exe->devices)
     if (p->devices[d].context) release_device(p, d);
   (void)cuda->cudaGetLastError();
   (void)hd_cuda_leave(p, callers, HEDDLE_OK);
-  HD_FOR_BITS (d, p->open_devices)
+  HD_FOR_BITS (d, p->exe->devices)
     if (p->devices[d].green) cuda->cuGreenCtxDestroy(p->devices[d].green);
 }

@@ -1,4 +1,4 @@
-// What each device needs before any step: its context, stream, events and memory.
+// What each device needs before any command: its context, stream, events and memory.
 #ifndef HD_BACKEND_CUDA_DEVICES_H
 #define HD_BACKEND_CUDA_DEVICES_H
 
@@ -10,7 +10,7 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
 // Waits for the devices' streams.
 void hd_cuda_drain_devices(hd_cuda_player *p);
 
-// The last step of a player's release, since the contexts go too. Leaves `callers` current.
+// The last command of a player's release, since the contexts go too. Leaves `callers` current.
 void hd_cuda_close_devices(hd_cuda_player *p, CUcontext callers);
 
 #endif

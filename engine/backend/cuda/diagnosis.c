@@ -6,19 +6,20 @@
 #include "engine/backend/cuda/waits.h"
 
 hd_status hd_cuda_open_progress(hd_cuda_player *p, hd_error *err) {
-  if (p->capture != HEDDLE_CAPTURE_NONE) return HEDDLE_OK;
-  HD_TRY(hd_cuda_use(p, p->lead, err));
+  if (p->exe->capture != HEDDLE_CAPTURE_NONE) return HEDDLE_OK;
+  HD_TRY(hd_cuda_use(p, p->exe->lead, err));
   HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&p->progress_words,
           HD_MAX_DEVICES * sizeof *p->progress_words, cudaHostAllocPortable | cudaHostAllocMapped);
   memset(p->progress_words, 0, HD_MAX_DEVICES * sizeof *p->progress_words);
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_note_progress(hd_cuda_player *p, uint32_t step, bool has_ended, hd_error *err) {
+hd_status hd_cuda_note_progress(hd_cuda_player *p, uint32_t command, bool has_ended,
+                                hd_error *err) {
   if (!p->progress_words) return HEDDLE_OK;
-  uint32_t d = p->plan->steps.items[step].device;
+  uint32_t d = p->exe->commands.items[command].device;
   return hd_cuda_write_word(p, p->devices[d].stream, &p->progress_words[d],
-                            hd_progress_word(p->launched + 1, step, has_ended), err);
+                            hd_progress_word(p->launched + 1, command, has_ended), err);
 }
 
 static uint64_t progress_word(const hd_cuda_player *p, uint32_t device) {
@@ -29,7 +30,7 @@ static uint64_t progress_word(const hd_cuda_player *p, uint32_t device) {
 
 // Other faults, such as a loop that passes its `max`, have named their node already.
 static bool is_poisoned(hd_cuda_player *p) {
-  (void)hd_cuda_use(p, p->lead, NULL);
+  (void)hd_cuda_use(p, p->exe->lead, NULL);
   return hd_cuda_check_devices(p, NULL) == HEDDLE_FAULT;
 }
 
@@ -42,29 +43,28 @@ typedef struct {
 static hd_status name_suspects(void *context, hd_arena *arena, hd_error *unused) {
   (void)unused;
   const fault_search *search = context;
-  const hd_plan *plan = search->p->plan;
+  const hd_executable *exe = search->p->exe;
   hd_text names = hd_text_new(arena);
-  const hd_step *first = NULL;
+  const hd_command *first = NULL;
   uint32_t count = 0;
-  HD_FOR_BITS (d, search->p->open_devices) {
+  HD_FOR_BITS (d, search->p->exe->devices) {
     uint64_t word = progress_word(search->p, d);
     if (!hd_progress_word_is_running(word)) continue;
-    const hd_step *step = &plan->steps.items[hd_progress_word_step(word)];
-    if (!count++) first = step;
-    hd_text_printf(&names, "%s'%s' (line %u, device %u)", count > 1 ? ", " : "",
-                   hd_step_name(plan->program, step, arena), hd_step_pos(plan->program, step).line,
-                   step->device);
+    const hd_command *command = &exe->commands.items[hd_progress_word_command(word)];
+    if (!count++) first = command;
+    hd_text_printf(&names, "%s'%s' (line %u, device %u)", count > 1 ? ", " : "", command->name,
+                   command->pos.line, command->device);
   }
   const char *cause = hd_error_message(search->fault);
   if (!count)
     return HD_FAIL(search->fault, HEDDLE_FAULT, HD_NOWHERE, "%s; no node of this graph was running",
                    cause);
-  hd_pos pos = hd_step_pos(plan->program, first);
+  hd_pos pos = first->pos;
   if (count > 1)
     return HD_FAIL(search->fault, HEDDLE_FAULT, pos, "one of the nodes %s failed: %s", names.chars,
                    cause);
-  return HD_FAIL(search->fault, HEDDLE_FAULT, pos, "node '%s' failed on device %u: %s",
-                 hd_step_name(plan->program, first, arena), first->device, cause);
+  return HD_FAIL(search->fault, HEDDLE_FAULT, pos, "node '%s' failed on device %u: %s", first->name,
+                 first->device, cause);
 }
 
 void hd_cuda_blame(hd_cuda_player *p, hd_error *err) {
@@ -85,18 +85,19 @@ static bool has_passed(const hd_cuda_player *p, uint32_t event) {
   return event != HD_NONE && p->cuda->cudaEventQuery(p->events[event]) == cudaSuccess;
 }
 
-// A step has finished if its event has passed, or a successor has finished; and then so have the
-// device's earlier segments.
-static void read_events(const hd_cuda_player *p, const hd_segment *segment, hd_progress *progress) {
-  bool has_ended = has_passed(p, segment->record), has_begun = has_ended;
-  for (uint32_t s = segment->end; s-- > segment->first;) {
-    const hd_step *step = &p->plan->steps.items[s];
-    if (!has_ended && !progress->is_finished[s] && !has_passed(p, step->record)) continue;
+// A command has finished if its event has passed, or a successor has finished; and then so have the
+// device's earlier command buffers.
+static void read_events(const hd_cuda_player *p, const hd_command_buffer *buffer,
+                        hd_progress *progress) {
+  bool has_ended = has_passed(p, buffer->record), has_begun = has_ended;
+  for (uint32_t s = buffer->end; s-- > buffer->first;) {
+    const hd_command *command = &p->exe->commands.items[s];
+    if (!has_ended && !progress->is_finished[s] && !has_passed(p, command->record)) continue;
     has_begun = progress->is_finished[s] = true;
-    for (uint32_t i = 0; i < step->preds.count; i++)
-      progress->is_finished[step->preds.items[i]] = true;
+    for (uint32_t i = 0; i < command->preds.count; i++)
+      progress->is_finished[command->preds.items[i]] = true;
   }
-  if (has_begun) hd_progress_reach(progress, segment->device, segment->first);
+  if (has_begun) hd_progress_reach(progress, buffer->device, buffer->first);
 }
 
 static void read_progress(const hd_cuda_player *p, uint32_t device, uint64_t replay,
@@ -110,7 +111,7 @@ static void read_progress(const hd_cuda_player *p, uint32_t device, uint64_t rep
 hd_status hd_cuda_inspect(hd_cuda_player *p, uint64_t replay, hd_progress *out, hd_error *err) {
   out->is_exact = p->progress_words != NULL;
   out->doubt = hd_cuda_stand_in(p, replay) - replay;
-  HD_FOR_BITS (d, p->open_devices) {
+  HD_FOR_BITS (d, p->exe->devices) {
     hd_status status = hd_cuda_wait_for_device(p, hd_cuda_launcher(p, d), replay, 0, err);
     if (status != HEDDLE_TIMEOUT) HD_TRY(status);
     if (status == HEDDLE_OK)
@@ -118,9 +119,8 @@ hd_status hd_cuda_inspect(hd_cuda_player *p, uint64_t replay, hd_progress *out, 
     else if (p->progress_words)
       read_progress(p, d, replay, out);
   }
-  const hd_items *items = &p->plan->blocks[0].items;
-  for (uint32_t i = 0; p->capture == HEDDLE_CAPTURE_DEVICE && i < items->count; i++)
-    if (!items->items[i].is_block)
-      read_events(p, &p->plan->segments.items[items->items[i].id], out);
+  const hd_items *items = &p->exe->blocks[0].items;
+  for (uint32_t i = 0; p->exe->capture == HEDDLE_CAPTURE_DEVICE && i < items->count; i++)
+    if (!items->items[i].is_block) read_events(p, &p->exe->buffers.items[items->items[i].id], out);
   return HEDDLE_OK;
 }

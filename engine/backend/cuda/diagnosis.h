@@ -6,11 +6,11 @@
 
 #include "engine/backend/cuda/player.h"
 
-// Leaves p->progress_words NULL where the steps are captured.
+// Leaves p->progress_words NULL where the commands are captured.
 hd_status hd_cuda_open_progress(hd_cuda_player *p, hd_error *err);
 
-// For the replay that is being launched. The step's device must be current.
-hd_status hd_cuda_note_progress(hd_cuda_player *p, uint32_t step, bool has_ended, hd_error *err);
+// For the replay that is being launched. The command's device must be current.
+hd_status hd_cuda_note_progress(hd_cuda_player *p, uint32_t command, bool has_ended, hd_error *err);
 
 // Adds to the error of a HEDDLE_FAULT what is known about the node.
 void hd_cuda_blame(hd_cuda_player *p, hd_error *err);

@@ -11,19 +11,16 @@
 #include "engine/base/modes.h"
 #include "engine/ir/signature.h"
 
-hd_status hd_cuda_check_externals(const hd_plan *plan, hd_error *err) {
-  const hd_program *program = plan->program;
-  for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
+hd_status hd_cuda_check_externals(const hd_executable *exe, hd_error *err) {
+  for (const hd_command *step = exe->steps.items; step < exe->steps.items + exe->steps.count;
        step++) {
-    hd_kernel_form form = hd_launch_form(program, step->launch);
-    if (form == HD_FORM_COMPILED) continue;
-    const hd_kernel *kernel = &program->kernels.items[step->launch->kernel];
-    if (form == HD_FORM_MISSING) return hd_fail_unregistered(kernel, err);
-    if (form == HD_FORM_GLOBAL && !hd_launch_has_size(step->launch))
-      return HD_INVALID(err, hd_step_pos(program, step),
+    const hd_kernel *kernel = hd_command_kernel(exe, step);
+    if (kernel && kernel->form == HD_FORM_MISSING) return hd_fail_unregistered(kernel, err);
+    if (kernel && kernel->form == HD_FORM_GLOBAL && !hd_launch_has_size(step->launch))
+      return HD_INVALID(err, step->pos,
                         "kernel '%s' is a __global__ function, so node '%s' needs 'threads', or "
                         "'grid' and 'block'",
-                        kernel->name, program->tasks.items[step->tasks.items[0]].name);
+                        kernel->name, step->name);
   }
   return HEDDLE_OK;
 }
@@ -62,43 +59,45 @@ static hd_status check_signature(const hd_cuda_player *p, const hd_kernel *kerne
 }
 
 // Loading it first tells a bad handle, or a lack of code for the GPU, from a wrong declaration.
-static hd_status find_global(hd_cuda_player *p, const hd_step *step, hd_arena *arena,
+static hd_status find_global(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
                              hd_error *err) {
-  const hd_kernel *kernel = &p->plan->program->kernels.items[step->launch->kernel];
-  cudaKernel_t *function = &p->devices[step->device].functions[step->launch->kernel];
+  const hd_kernel *kernel = &p->exe->program->kernels.items[command->launch->kernel];
+  cudaKernel_t *function = &p->devices[command->device].functions[command->launch->kernel];
   if (*function) return HEDDLE_OK;
-  HD_TRY(hd_cuda_use(p, step->device, err));
+  HD_TRY(hd_cuda_use(p, command->device, err));
   HD_TRY(ask_runtime(p, kernel, function, err));
   HD_TRY(hd_cuda_reread_context(p, err));
-  HD_TRY(hd_cuda_load_kernel(p, step, step->launch, arena, err));
+  HD_TRY(hd_cuda_load_kernel(p, command, arena, err));
   return check_signature(p, kernel, *function, arena, err);
 }
 
 // ---- The other forms
 
-static void add_node(hd_cuda_player *p, const hd_step *step, hd_arena *arena) {
-  const hd_program *program = p->plan->program;
+static void add_node(hd_cuda_player *p, const hd_command *command, hd_arena *arena) {
+  const hd_program *program = p->exe->program;
   if (!p->externals) {
     hd_cuda_externals none = {.by_task =
                                   HD_NEW_ARRAY(arena, hd_cuda_external *, program->tasks.count)};
     p->externals = HD_COPY_ARRAY(arena, hd_cuda_externals, &none, 1);
   }
-  if (hd_cuda_external_of(p, step)) return;
+  if (hd_cuda_external_of(p, command)) return;
   hd_cuda_external *node = HD_NEW(arena, hd_cuda_external);
-  *node = (hd_cuda_external){.step = step,
-                             .kernel = &program->kernels.items[step->launch->kernel],
-                             .call = hd_host_call_make(program, step, arena)};
-  node->call.gpu = p->plan->machine.devices[step->device].ordinal;
+  *node = (hd_cuda_external){.command = command,
+                             .kernel = &program->kernels.items[command->launch->kernel],
+                             .call = hd_host_call_make(program, command, arena)};
+  node->call.gpu = p->exe->machine.devices[command->device].ordinal;
   HD_PUSH(arena, p->externals->all, node);
-  p->externals->by_task[step->tasks.items[0]] = node;
+  p->externals->by_task[command->task] = node;
 }
 
 hd_status hd_cuda_open_externals(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
-  const hd_steps *steps = &p->plan->steps;
-  for (const hd_step *step = steps->items; step < steps->items + steps->count; step++) {
-    hd_kernel_form form = hd_launch_form(p->plan->program, step->launch);
-    if (form == HD_FORM_GLOBAL) HD_TRY(find_global(p, step, arena, err));
-    if (form == HD_FORM_CALLBACK || form == HD_FORM_HOST) add_node(p, step, arena);
+  const hd_commands *commands = &p->exe->steps;
+  for (const hd_command *command = commands->items; command < commands->items + commands->count;
+       command++) {
+    const hd_kernel *kernel = hd_command_kernel(p->exe, command);
+    hd_kernel_form form = kernel ? kernel->form : HD_FORM_COMPILED;
+    if (form == HD_FORM_GLOBAL) HD_TRY(find_global(p, command, arena, err));
+    if (form == HD_FORM_CALLBACK || form == HD_FORM_HOST) add_node(p, command, arena);
   }
   return p->externals ? hd_cuda_open_frames(p, arena, err) : HEDDLE_OK;
 }
@@ -108,7 +107,7 @@ void hd_cuda_release_externals(hd_cuda_player *p) {
   for (uint32_t i = p->externals->all.count; i-- > 0;) {
     const hd_cuda_external *node = p->externals->all.items[i];
     if (!node->is_set_up || !node->kernel->gpu.teardown) continue;
-    (void)hd_cuda_use(p, node->step->device, NULL);
+    (void)hd_cuda_use(p, node->command->device, NULL);
     HD_IN_CALLERS_MODES(node->kernel->gpu.teardown(node->call.state, node->call.user));
     (void)hd_cuda_reread_context(p, NULL);
   }

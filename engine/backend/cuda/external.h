@@ -5,9 +5,9 @@
 #include "engine/backend/cuda/player.h"
 #include "engine/backend/failure.h"
 
-// A node that has a callback or a host function. An unrolled loop gives it several steps.
+// A node that has a callback or a host function. An unrolled loop gives it several commands.
 typedef struct {
-  const hd_step *step;  // The first.
+  const hd_command *command;  // The first.
   const hd_kernel *kernel;
   heddle_host_call call;  // But for its `args`.
   // Of a callback.
@@ -24,33 +24,34 @@ typedef struct hd_cuda_externals {
   hd_first_failure failure;  // Of a host function, by its task.
 } hd_cuda_externals;
 
-// Refuses a plan that lacks an implementation or a launch size. It makes no CUDA call.
-hd_status hd_cuda_check_externals(const hd_plan *plan, hd_error *err);
+// Refuses an executable that lacks an implementation or a launch size. It makes no CUDA call.
+hd_status hd_cuda_check_externals(const hd_executable *exe, hd_error *err);
 
 // After the devices are open. Leaves p->externals NULL where all are __global__ functions.
 hd_status hd_cuda_open_externals(hd_cuda_player *p, hd_arena *arena, hd_error *err);
 // After their work has ended.
 void hd_cuda_release_externals(hd_cuda_player *p);
 
-static inline hd_cuda_external *hd_cuda_external_of(const hd_cuda_player *p, const hd_step *step) {
-  return p->externals && step->tasks.count ? p->externals->by_task[step->tasks.items[0]] : NULL;
+static inline hd_cuda_external *hd_cuda_external_of(const hd_cuda_player *p,
+                                                    const hd_command *command) {
+  return p->externals && command->task != HD_NONE ? p->externals->by_task[command->task] : NULL;
 }
 
 // ---- callback.c
 
 // Calls its node's `setup` and tries a capture of it, the first time. The arguments must be ready.
-hd_status hd_cuda_prepare_callback(hd_cuda_player *p, const hd_cuda_step *ready, hd_arena *arena,
+hd_status hd_cuda_prepare_callback(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena *arena,
                                    hd_error *err);
-hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err);
+hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
 
 // ---- host_functions.c
 
 // A *frame* holds the arguments of one node in one slot.
 hd_status hd_cuda_open_frames(hd_cuda_player *p, hd_arena *arena, hd_error *err);
-// These give the current slot's node the step's arguments: now, and from the next launch on.
-void hd_cuda_fill_frame(const hd_cuda_player *p, const hd_cuda_step *ready);
-hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err);
-hd_status hd_cuda_enqueue_host_function(hd_cuda_player *p, const hd_cuda_step *ready,
+// These give the current slot's node the command's arguments: now, and from the next launch on.
+void hd_cuda_fill_frame(const hd_cuda_player *p, const hd_cuda_command *ready);
+hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
+hd_status hd_cuda_enqueue_host_function(hd_cuda_player *p, const hd_cuda_command *ready,
                                         hd_error *err);
 // Fails once one has.
 hd_status hd_cuda_check_host_functions(const hd_cuda_player *p, hd_error *err);

@@ -93,12 +93,12 @@ static hd_status take_extra_workspace(hd_cuda_player *p, hd_device_calls *own, s
       hd_format(arena, "taking a workspace of %s for cuFFT", hd_format_bytes(bytes, arena)), err);
 }
 
-hd_status hd_cufft_prepare(hd_cuda_player *p, const hd_step *step, hd_arena *arena,
+hd_status hd_cufft_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
                            hd_cuda_call *out, hd_error *err) {
-  hd_device_calls *own = &p->calls->devices[step->device];
+  hd_device_calls *own = &p->calls->devices[command->device];
   if (!p->calls->cufft) HD_TRY(hd_cufft_open(arena, &p->calls->cufft, err));
   // One plan serves both directions, and any number of turns.
-  hd_library_call planned = *step->call;
+  hd_library_call planned = *command->call;
   planned.fft.is_inverse = false;
   planned.loop_count = 0;
   const char *signature = hd_call_signature(&planned, p->calls->brief);
@@ -110,7 +110,7 @@ hd_status hd_cufft_prepare(hd_cuda_player *p, const hd_step *step, hd_arena *are
   }
   const hd_cufft_plan *plan = &own->plans.items[*id];
   out->plan = plan->handle;
-  if (plan->workspace_bytes <= hd_step_workspace_bytes(step)) return HEDDLE_OK;
+  if (plan->workspace_bytes <= hd_command_workspace_bytes(command)) return HEDDLE_OK;
   return take_extra_workspace(p, own, plan->workspace_bytes, arena, &out->workspace, err);
 }
 
@@ -128,13 +128,13 @@ static hd_status execute(hd_cuda_player *p, const hd_library_call *call, int pla
   return HEDDLE_OK;
 }
 
-hd_status hd_cufft_enqueue(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
-  const hd_step *step = ready->step;
+hd_status hd_cufft_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+  const hd_command *command = ready->command;
   int plan = ready->call->plan;
-  CUFFT(p, err, cufftSetStream, plan, p->devices[step->device].stream);
+  CUFFT(p, err, cufftSetStream, plan, p->devices[command->device].stream);
   CUFFT(p, err, cufftSetWorkArea, plan, ready->call->workspace);
-  for (int64_t turn = 0, turns = hd_call_turns(step->call); turn < turns; turn++)
-    HD_TRY(execute(p, step->call, plan, hd_cuda_operand(p, step, HD_FFT_FROM, turn),
-                   hd_cuda_operand(p, step, HD_FFT_TO, turn), err));
+  for (int64_t turn = 0, turns = hd_call_turns(command->call); turn < turns; turn++)
+    HD_TRY(execute(p, command->call, plan, hd_cuda_operand(p, command, HD_FFT_FROM, turn),
+                   hd_cuda_operand(p, command, HD_FFT_TO, turn), err));
   return HEDDLE_OK;
 }

@@ -13,9 +13,9 @@ static hd_status fail(hd_cuda_player *p, int result, const char *call, hd_error 
     if (result_ != 0) return fail((p), result_, #call, (err)); \
   } while (0)
 
-hd_status hd_cublas_prepare(hd_cuda_player *p, const hd_step *step, hd_arena *arena,
+hd_status hd_cublas_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
                             hd_error *err) {
-  hd_device_calls *own = &p->calls->devices[step->device];
+  hd_device_calls *own = &p->calls->devices[command->device];
   if (own->cublas) return HEDDLE_OK;
   if (!p->calls->cublas) HD_TRY(hd_cublas_open(arena, &p->calls->cublas, err));
   hd_cublas_handle handle;
@@ -38,17 +38,17 @@ static int compute_type(const hd_library_call *call) {
   return call->gemm.allows_tf32 ? HD_CUBLAS_COMPUTE_32F_FAST_TF32 : HD_CUBLAS_COMPUTE_32F;
 }
 
-static hd_status enqueue_turn(hd_cuda_player *p, const hd_step *step, int64_t turn,
+static hd_status enqueue_turn(hd_cuda_player *p, const hd_command *command, int64_t turn,
                               const void *alpha, const void *beta, hd_error *err) {
-  const hd_library_call *call = step->call;
+  const hd_library_call *call = command->call;
   const hd_gemm *gemm = &call->gemm;
-  hd_cublas_handle handle = p->calls->devices[step->device].cublas;
+  hd_cublas_handle handle = p->calls->devices[command->device].cublas;
   cudaDataType source = data_type(call->source_type), target = data_type(call->target_type);
   int op_a = gemm->is_transposed[HD_GEMM_A] ? HD_CUBLAS_OP_T : HD_CUBLAS_OP_N;
   int op_b = gemm->is_transposed[HD_GEMM_B] ? HD_CUBLAS_OP_T : HD_CUBLAS_OP_N;
-  char *a = hd_cuda_operand(p, step, HD_GEMM_A, turn),
-       *b = hd_cuda_operand(p, step, HD_GEMM_B, turn);
-  char *c = hd_cuda_operand(p, step, HD_GEMM_C, turn);
+  char *a = hd_cuda_operand(p, command, HD_GEMM_A, turn),
+       *b = hd_cuda_operand(p, command, HD_GEMM_B, turn);
+  char *c = hd_cuda_operand(p, command, HD_GEMM_C, turn);
   const int64_t *pitches = gemm->pitches, *strides = call->batch.strides;
   if (call->batch.extent == 1)
     CUBLAS(p, err, cublasGemmEx_64, handle, op_b, op_a, gemm->n, gemm->m, gemm->k, alpha, b, source,
@@ -62,26 +62,26 @@ static hd_status enqueue_turn(hd_cuda_player *p, const hd_step *step, int64_t tu
   return HEDDLE_OK;
 }
 
-hd_status hd_cublas_enqueue(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
-  const hd_step *step = ready->step;
-  const hd_gemm *gemm = &step->call->gemm;
-  hd_cublas_handle handle = p->calls->devices[step->device].cublas;
+hd_status hd_cublas_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+  const hd_command *command = ready->command;
+  const hd_gemm *gemm = &command->call->gemm;
+  hd_cublas_handle handle = p->calls->devices[command->device].cublas;
   // Setting the stream takes the workspace away, so it comes first.
-  CUBLAS(p, err, cublasSetStream_v2, handle, p->devices[step->device].stream);
+  CUBLAS(p, err, cublasSetStream_v2, handle, p->devices[command->device].stream);
   CUBLAS(p, err, cublasSetWorkspace_v2, handle, ready->call->workspace,
-         hd_step_workspace_bytes(step));
+         hd_command_workspace_bytes(command));
   CUBLAS(p, err, cublasSetPointerMode_v2, handle,
          gemm->has_factors ? HD_CUBLAS_POINTER_MODE_DEVICE : HD_CUBLAS_POINTER_MODE_HOST);
-  hd_type type = hd_gemm_sum_type(step->call);
+  hd_type type = hd_gemm_sum_type(command->call);
   // cuBLAS reads a c128 as CUDA's double2, which is aligned to its size.
   _Alignas(16) hd_value constants[] = {hd_value_of_real(type, gemm->alpha),
                                        hd_value_of_real(type, gemm->beta)};
   const void *alpha = &constants[0], *beta = &constants[1];
   if (gemm->has_factors) {
-    alpha = hd_use_pointer(&step->uses[HD_GEMM_FACTORS], p->slot->bases);
+    alpha = hd_use_pointer(&command->uses[HD_GEMM_FACTORS], p->slot->environment.bases);
     beta = (const char *)alpha + hd_type_size(type);
   }
-  for (int64_t turn = 0, turns = hd_call_turns(step->call); turn < turns; turn++)
-    HD_TRY(enqueue_turn(p, step, turn, alpha, beta, err));
+  for (int64_t turn = 0, turns = hd_call_turns(command->call); turn < turns; turn++)
+    HD_TRY(enqueue_turn(p, command, turn, alpha, beta, err));
   return HEDDLE_OK;
 }

@@ -16,28 +16,19 @@ typedef struct hd_cuda_frame {
   uint64_t *latest;  // What those will hold once all that is launched has run.
 } frame;
 
-static size_t arg_bytes(const hd_arg *arg) {
-  return arg->kind == HD_ARG_AGGREGATE ? arg->bytes : sizeof(hd_value);
-}
-
-// Each argument is aligned for any type.
-static size_t arg_words(const hd_arg *arg) { return (arg_bytes(arg) + 15) / 16 * 2; }
-
 static size_t frame_words(const hd_cuda_external *node) {
-  const hd_launch *launch = node->step->launch;
-  size_t words = 0;
-  for (uint32_t i = 0; i < launch->arg_count; i++) words += arg_words(&launch->args[i]);
-  return words;
+  return node->command->arguments.size / sizeof(uint64_t);
 }
 
 static frame make_frame(hd_cuda_player *p, const hd_cuda_external *node, uint64_t *words,
                         hd_arena *arena) {
-  const hd_launch *launch = node->step->launch;
+  const hd_launch *launch = node->command->launch;
   void **args = HD_NEW_ARRAY(arena, void *, launch->arg_count);
   frame made = {node->call, node, &p->externals->failure, words,
                 HD_NEW_ARRAY(arena, uint64_t, frame_words(node))};
   made.call.args = args;
-  for (uint32_t i = 0; i < launch->arg_count; words += arg_words(&launch->args[i++]))
+  for (uint32_t i = 0; i < launch->arg_count;
+       words += hd_argument_stride(&launch->args[i++]) / sizeof *words)
     args[i] = words;
   return made;
 }
@@ -63,42 +54,26 @@ hd_status hd_cuda_open_frames(hd_cuda_player *p, hd_arena *arena, hd_error *err)
   return HEDDLE_OK;
 }
 
-static frame *frame_of(const hd_cuda_player *p, const hd_cuda_step *ready) {
-  return &hd_cuda_external_of(p, ready->step)->frames[p->slot - p->slots];
+static frame *frame_of(const hd_cuda_player *p, const hd_cuda_command *ready) {
+  return &hd_cuda_external_of(p, ready->command)->frames[p->slot - p->slots];
 }
 
-// Word `at` of an argument, with zeros past its end.
-static uint64_t arg_word(const hd_arguments *arguments, uint32_t arg, size_t at) {
-  size_t bytes = arg_bytes(&arguments->launch->args[arg]);
-  uint64_t word = 0;
-  if (at * sizeof word < bytes)
-    memcpy(&word, (const char *)arguments->pointers[arg] + at * sizeof word,
-           HD_MIN(sizeof word, bytes - at * sizeof word));
-  return word;
+void hd_cuda_fill_frame(const hd_cuda_player *p, const hd_cuda_command *ready) {
+  const frame *f = frame_of(p, ready);
+  memcpy(f->words, ready->arguments.bytes, ready->command->arguments.size);
+  memcpy(f->latest, ready->arguments.bytes, ready->command->arguments.size);
 }
 
-void hd_cuda_fill_frame(const hd_cuda_player *p, const hd_cuda_step *ready) {
-  const hd_launch *launch = ready->step->launch;
-  frame *f = frame_of(p, ready);
-  size_t id = 0;
-  for (uint32_t arg = 0; arg < launch->arg_count; arg++)
-    for (size_t at = 0; at < arg_words(&launch->args[arg]); at++, id++)
-      f->words[id] = f->latest[id] = arg_word(&ready->arguments, arg, at);
-}
-
-hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
-  const hd_launch *launch = ready->step->launch;
-  uint32_t device = hd_cuda_launcher(p, ready->step->device);
-  frame *f = frame_of(p, ready);
-  size_t id = 0;
+hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+  uint32_t device = hd_cuda_launcher(p, ready->command->device);
+  const frame *f = frame_of(p, ready);
   HD_TRY(hd_cuda_use(p, device, err));
-  for (uint32_t arg = 0; arg < launch->arg_count; arg++) {
-    for (size_t at = 0; at < arg_words(&launch->args[arg]); at++, id++) {
-      uint64_t word = arg_word(&ready->arguments, arg, at);
-      if (word != f->latest[id])
-        HD_TRY(hd_cuda_write_word(p, p->devices[device].stream, &f->words[id], word, err));
-      f->latest[id] = word;
-    }
+  for (size_t i = 0; i < frame_words(f->node); i++) {
+    uint64_t word;
+    memcpy(&word, ready->arguments.bytes + i * sizeof word, sizeof word);
+    if (word != f->latest[i])
+      HD_TRY(hd_cuda_write_word(p, p->devices[device].stream, &f->words[i], word, err));
+    f->latest[i] = word;
   }
   return HEDDLE_OK;
 }
@@ -108,12 +83,12 @@ static void run(void *object) {
   const frame *f = object;
   if (hd_has_failed(f->failure)) return;
   int result = hd_host_call_run(f->node->kernel->host, &f->call);
-  if (result) hd_failure_note(f->failure, f->node->step->tasks.items[0], result);
+  if (result) hd_failure_note(f->failure, f->node->command->task, result);
 }
 
-hd_status hd_cuda_enqueue_host_function(hd_cuda_player *p, const hd_cuda_step *ready,
+hd_status hd_cuda_enqueue_host_function(hd_cuda_player *p, const hd_cuda_command *ready,
                                         hd_error *err) {
-  HD_CUDA(p->cuda, err, cudaLaunchHostFunc, p->devices[ready->step->device].stream, run,
+  HD_CUDA(p->cuda, err, cudaLaunchHostFunc, p->devices[ready->command->device].stream, run,
           frame_of(p, ready));
   return HEDDLE_OK;
 }
@@ -122,6 +97,5 @@ hd_status hd_cuda_check_host_functions(const hd_cuda_player *p, hd_error *err) {
   if (!p->externals || !hd_has_failed(&p->externals->failure)) return HEDDLE_OK;
   int result;
   uint32_t task = hd_failure_read(&p->externals->failure, &result);
-  return hd_fail_in_function(p->plan->program, p->externals->by_task[task]->step, "host function",
-                             result, err);
+  return hd_fail_in_function(p->externals->by_task[task]->command, "host function", result, err);
 }

@@ -7,12 +7,12 @@
 static int load_function(hd_cuda_player *p, uint32_t d, uint32_t id,
                          struct cudaFuncAttributes *attributes) {
   hd_cuda_device *device = &p->devices[d];
-  const hd_function *function = &p->code->functions.items[id];
+  const hd_function *function = &p->exe->functions.items[id];
   cudaLibrary_t *library = &device->libraries[function->module];
   int result = cudaSuccess;
   if (!device->functions[id] && !*library) {
     const hd_image *image =
-        hd_image_for(&p->code->modules.items[function->module], p->plan->machine.devices[d].arch);
+        hd_image_for(&p->exe->modules.items[function->module], p->exe->machine.devices[d].arch);
     result = p->cuda->cudaLibraryLoadData(library, image->code.data, NULL, NULL, 0, NULL, NULL, 0);
   }
   if (!result && !device->functions[id])
@@ -29,34 +29,34 @@ hd_status hd_cuda_load_function(hd_cuda_player *p, uint32_t device, uint32_t fun
   return result ? hd_cuda_fail(p->cuda, result, "loading its code", err) : HEDDLE_OK;
 }
 
-hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_step *step, const hd_launch *launch,
-                              hd_arena *arena, hd_error *err) {
-  const hd_program *program = p->plan->program;
-  if (launch != step->launch) return hd_cuda_load_function(p, step->device, launch->kernel, err);
+hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+                              hd_error *err) {
+  const hd_program *program = p->exe->program;
+  const hd_launch *launch = command->launch;
   struct cudaFuncAttributes attributes = {0};
-  HD_TRY(hd_cuda_use(p, step->device, err));
-  int result = load_function(p, step->device, launch->kernel, &attributes);
+  HD_TRY(hd_cuda_use(p, command->device, err));
+  int result = load_function(p, command->device, launch->kernel, &attributes);
   hd_status status = result ? hd_cuda_fail(p->cuda, result, "loading its code", err) : HEDDLE_OK;
 
   const hd_kernel *kernel = &program->kernels.items[launch->kernel];
   const hd_module *module = &program->modules.items[kernel->module];
   if (status == HEDDLE_DEVICE && module->kind != HD_CODE_CUDA)
     return HD_INVALID(err, module->pos, "kernel '%s' cannot run on device %u (sm_%u): %s",
-                      kernel->name, step->device, p->plan->machine.devices[step->device].arch,
+                      kernel->name, command->device, p->exe->machine.devices[command->device].arch,
                       hd_error_message(err));
   HD_TRY(status);
-  return hd_cuda_admit_launch(p, step, launch, &attributes, arena, err);
+  return hd_cuda_admit_launch(p, command, &attributes, arena, err);
 }
 
 struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_player *p,
-                                                  const hd_cuda_step *step) {
-  const hd_launch *launch = step->arguments.launch;
+                                                  const hd_cuda_command *command) {
+  const hd_launch *launch = command->command->launch;
   return (struct cudaKernelNodeParams){
-      .func = p->devices[step->step->device].functions[launch->kernel],
+      .func = p->devices[command->command->device].functions[launch->kernel],
       .gridDim = {launch->grid[0], launch->grid[1], launch->grid[2]},
       .blockDim = {launch->block[0], launch->block[1], launch->block[2]},
       .sharedMemBytes = launch->shared_bytes,
-      .kernelParams = step->arguments.pointers};
+      .kernelParams = command->arguments.pointers};
 }
 
 static cudaLaunchAttributeValue *add_attribute(hd_cuda_config *to, cudaLaunchAttributeID id) {
@@ -83,12 +83,12 @@ void hd_cuda_configure(const hd_cuda_player *p, uint32_t device, const hd_launch
   if (launch->is_cooperative) add_attribute(out, cudaLaunchAttributeCooperative)->cooperative = 1;
 }
 
-hd_status hd_cuda_enqueue_kernel(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err) {
-  const hd_launch *launch = ready->arguments.launch;
-  uint32_t device = ready->step->device;
+hd_status hd_cuda_enqueue_kernel(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+  const hd_launch *launch = ready->command->launch;
+  uint32_t device = ready->command->device;
   hd_cuda_config how;
   hd_cuda_configure(p, device, launch, &how);
-  if (ready->is_early)
+  if (ready->command->is_early)
     add_attribute(&how, cudaLaunchAttributeProgrammaticStreamSerialization)
         ->programmaticStreamSerializationAllowed = 1;
   HD_CUDA(p->cuda, err, cudaLaunchKernelExC, &how.config,

@@ -4,19 +4,19 @@
 
 #include "engine/backend/cuda/player.h"
 
-// Loads one of hd_code's functions on a device, unless that has been done.
+// Loads one of the executable's functions on a device, unless that has been done.
 hd_status hd_cuda_load_function(hd_cuda_player *p, uint32_t device, uint32_t function,
                                 hd_error *err);
-// The same for a step. One of the user's kernels is also held against its device's limits.
-hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_step *step, const hd_launch *launch,
-                              hd_arena *arena, hd_error *err);
+// The same for one of the user's kernels, which is also held against its device's limits.
+hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+                              hd_error *err);
 
-// One launch, which is one node in a capture. The step's device must be current.
-hd_status hd_cuda_enqueue_kernel(hd_cuda_player *p, const hd_cuda_step *ready, hd_error *err);
+// One launch, which is one node in a capture. The command's device must be current.
+hd_status hd_cuda_enqueue_kernel(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
 
-// The step's present arguments, as its node in a graph takes them.
+// The command's present arguments, as its node in a graph takes them.
 struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_player *p,
-                                                  const hd_cuda_step *step);
+                                                  const hd_cuda_command *command);
 
 // A launch on a device's stream, with its attributes. `config` points into it, so it must not move.
 typedef struct {
@@ -29,9 +29,9 @@ void hd_cuda_configure(const hd_cuda_player *p, uint32_t device, const hd_launch
 
 // ---- admit.c
 
-// Lets the loaded function of a user's step have the shared memory and the clusters that the step
-// asks for, or refuses what the device cannot run.
-hd_status hd_cuda_admit_launch(hd_cuda_player *p, const hd_step *step, const hd_launch *launch,
+// Lets the loaded function of a user's command have the shared memory and the clusters that the
+// command asks for, or refuses what the device cannot run.
+hd_status hd_cuda_admit_launch(hd_cuda_player *p, const hd_command *command,
                                const struct cudaFuncAttributes *attributes, hd_arena *arena,
                                hd_error *err);
 
@@ -43,15 +43,15 @@ typedef struct hd_cuda_variables {
   cudaGraphNode_t kernel_node;  // Once captured. Copies may follow it.
 } hd_cuda_variables;
 
-static inline cudaGraphNode_t hd_cuda_kernel_node(const hd_cuda_step *step) {
-  return step->variables ? step->variables->kernel_node : step->work_node;
+static inline cudaGraphNode_t hd_cuda_kernel_node(const hd_cuda_command *command) {
+  return command->variables ? command->variables->kernel_node : command->work_node;
 }
 
 // Sets ready->variables, if the loaded kernel has `symbols`.
-hd_status hd_cuda_find_variables(hd_cuda_player *p, hd_cuda_step *ready, hd_arena *arena,
+hd_status hd_cuda_find_variables(hd_cuda_player *p, hd_cuda_command *ready, hd_arena *arena,
                                  hd_error *err);
 // Counts the nodes of the copies, but not the kernel's.
-hd_status hd_cuda_enqueue_with_variables(hd_cuda_player *p, const hd_cuda_step *ready,
+hd_status hd_cuda_enqueue_with_variables(hd_cuda_player *p, const hd_cuda_command *ready,
                                          size_t *node_count, hd_error *err);
 
 #endif

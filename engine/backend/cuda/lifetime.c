@@ -6,96 +6,106 @@
 #include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/capture.h"
 #include "engine/backend/cuda/choices.h"
+#include "engine/backend/cuda/commands.h"
+#include "engine/backend/cuda/conditionals.h"
 #include "engine/backend/cuda/devices.h"
 #include "engine/backend/cuda/diagnosis.h"
 #include "engine/backend/cuda/external.h"
-#include "engine/backend/cuda/steps.h"
 #include "engine/backend/cuda/tracing.h"
 
-// A loose step has to be launched between graphs, so one graph cannot hold all the devices.
-static void find_loose_steps(hd_cuda_player *p, hd_arena *arena) {
-  const hd_plan *plan = p->plan;
+static hd_status make(hd_cuda_player *p, hd_stamps *stamps, hd_arena *arena, hd_error *err) {
+  const hd_program *program = p->exe->program;
+  hd_registers registers = hd_registers_create(p->exe->most_terms, arena);
   for (uint32_t i = 0; i < p->layout->ports.count; i++)
     if (p->layout->ports.items[i].allocation != HD_NONE) HD_PUSH(arena, p->callers_ports, i);
-  p->has_loose_steps = HD_NEW_ARRAY(arena, bool, plan->segments.count);
-  p->graph_count = plan->segments.count;
-  for (uint32_t id = 0; id < plan->segments.count; id++) {
-    for (uint32_t s = plan->segments.items[id].first; s < plan->segments.items[id].end; s++) {
-      if (!hd_cuda_is_loose(p, &plan->steps.items[s], p->code->steps[s])) continue;
-      p->has_loose_steps[id] = true;
-      p->graph_count = hd_cuda_stretch(p, plan->steps.count);
-      if (p->capture != HEDDLE_CAPTURE_WHOLE) continue;
-      p->capture = HEDDLE_CAPTURE_DEVICE;
-      const char *why = hd_cuda_explain_loose(p, &plan->steps.items[s], arena);
-      hd_cuda_add_notice(p, hd_format(arena, "%s, so each device has graphs of its own", why),
-                         arena);
-    }
-  }
-}
-
-static hd_status prepare_steps(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
-  const hd_plan *plan = p->plan;
-  hd_cuda_slot *slot = p->slot;
-  slot->steps = HD_NEW_ARRAY(arena, hd_cuda_step, plan->steps.count);
-  for (uint32_t s = 0; s < plan->steps.count; s++) {
-    const hd_step *step = &plan->steps.items[s];
-    HD_TRY(hd_cuda_prepare(p, step, p->code->steps[s], arena, &slot->steps[s], err));
-    const hd_arguments *arguments = &slot->steps[s].arguments;
-    if (arguments->launch && step->kind != HD_STEP_BATCH &&
-        (arguments->uses_scalars || hd_step_uses_callers(p->layout, step)))
-      HD_PUSH(arena, slot->varying_steps, s);
-  }
-  return HEDDLE_OK;
-}
-
-static hd_status make_slot(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
-  const hd_program *program = p->plan->program;
-  p->slot->is_steered = HD_NEW_ARRAY(arena, bool, p->plan->block_count);
-  p->slot->scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count);
-  for (uint32_t i = 0; i < program->scalars.count; i++)
-    p->slot->scalars[i] = program->scalars.items[i].init;
-  HD_TRY(hd_cuda_upload_arg_tables(p, arena, err));
-  HD_TRY(prepare_steps(p, arena, err));
-  HD_TRY(hd_cuda_open_choices(p, arena, err));
-  return p->capture == HEDDLE_CAPTURE_NONE ? HEDDLE_OK : hd_cuda_capture(p, arena, err);
-}
-
-static hd_status run_setup(hd_cuda_player *p, uint32_t slot, hd_arena *arena, hd_error *err) {
-  size_t node_count = 0;
-  p->slot = &p->slots[slot];
-  for (uint32_t s = 0; s < p->plan->setup.count; s++) {
-    hd_cuda_step fill;
-    if (!hd_slot_needs_fill(p->layout, slot, &p->plan->setup.items[s])) continue;
-    HD_TRY(hd_cuda_prepare(p, &p->plan->setup.items[s], p->code->setup[s], arena, &fill, err));
-    HD_TRY(hd_cuda_enqueue(p, &fill, &node_count, err));
-  }
-  return HEDDLE_OK;
-}
-
-static hd_status make(hd_cuda_player *p, hd_stamps *stamps, hd_arena *arena, hd_error *err) {
-  p->registers = hd_registers_create(hd_most_terms(p->layout->plan), arena);
-  find_loose_steps(p, arena);
   hd_cuda_make_copier(p, arena);
   HD_TRY(hd_cuda_open_devices(p, arena, err));
   HD_TRY(hd_cuda_open_progress(p, err));
   HD_TRY(hd_cuda_open_stamper(p, stamps, arena, err));
   HD_TRY(hd_cuda_open_externals(p, arena, err));
-  for (p->slot = p->slots; p->slot < p->slots + p->layout->slot_count; p->slot++)
-    HD_TRY(make_slot(p, arena, err));
-  for (uint32_t slot = 0; slot < p->layout->slot_count; slot++)
-    HD_TRY(run_setup(p, slot, arena, err));
-  HD_FOR_BITS (d, p->open_devices) {
-    HD_TRY(hd_cuda_use(p, d, err));
-    HD_CUDA(p->cuda, err, cudaStreamSynchronize, p->devices[d].stream);
+  HD_TRY(hd_cuda_open_choices(p, arena, err));
+  for (p->slot = p->slots; p->slot < p->slots + p->layout->slot_count; p->slot++) {
+    p->slot->environment.registers = registers;
+    p->slot->environment.scalars = p->slot->scalars =
+        HD_NEW_ARRAY(arena, hd_value, program->scalars.count);
+    for (uint32_t i = 0; i < program->scalars.count; i++)
+      p->slot->scalars[i] = program->scalars.items[i].init;
+    HD_TRY(hd_cuda_upload_arg_tables(p, arena, err));
   }
   return HEDDLE_OK;
 }
 
-static void release_graphs(const hd_cuda_player *p, const hd_cuda_slot *slot) {
-  for (uint32_t i = 0; slot->graphs && i < p->graph_count; i++) {
-    if (slot->graphs[i].exec) p->cuda->cudaGraphExecDestroy(slot->graphs[i].exec);
-    if (slot->graphs[i].graph) p->cuda->cudaGraphDestroy(slot->graphs[i].graph);
+static hd_status prepare_commands(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+  const hd_executable *exe = p->exe;
+  hd_cuda_slot *slot = p->slot;
+  slot->commands = HD_NEW_ARRAY(arena, hd_cuda_command, exe->commands.count);
+  slot->varying_commands.count = 0;
+  for (const hd_command_buffer *b = exe->buffers.items; b < exe->buffers.items + exe->buffers.count;
+       b++) {
+    for (uint32_t id = b->first; id < b->end; id++) {
+      slot->commands[id] = (hd_cuda_command){&exe->commands.items[id], id, .graph = b->graph};
+      HD_TRY(hd_cuda_prepare(p, &slot->commands[id], arena, err));
+      if (exe->commands.items[id].arguments.varies) HD_PUSH(arena, slot->varying_commands, id);
+    }
   }
+  hd_cuda_direct_verdicts(p);
+  return HEDDLE_OK;
+}
+
+static hd_status make_graphs(hd_cuda_player *p, hd_refusal *refusals, bool *is_refused,
+                             hd_arena *arena, hd_error *err) {
+  p->slot->graphs = HD_NEW_ARRAY(arena, hd_cuda_graph, p->exe->graphs.count);
+  hd_cuda_capturer *capturer = hd_cuda_make_capturer(p, arena, err);
+  for (uint32_t id = 0; id < p->exe->graphs.count; id++) {
+    uint32_t block = p->exe->graphs.items[id].block;
+    HD_TRY(block == HD_NONE ? hd_cuda_capture(capturer, id)
+                            : hd_cuda_build_conditional(p, capturer, block, &refusals[block],
+                                                        is_refused, arena, err));
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status run_setup(hd_cuda_player *p, uint32_t slot, hd_arena *arena, hd_error *err) {
+  size_t node_count = 0;
+  p->slot = &p->slots[slot];
+  for (uint32_t s = 0; s < p->exe->setup.count; s++) {
+    hd_cuda_command fill = {&p->exe->setup.items[s], HD_NONE, .graph = HD_NONE};
+    if (!hd_slot_needs_fill(p->layout, slot, fill.command)) continue;
+    HD_TRY(hd_cuda_prepare(p, &fill, arena, err));
+    HD_TRY(hd_cuda_enqueue(p, &fill, &node_count, err));
+  }
+  return HEDDLE_OK;
+}
+
+static void release_graphs(const hd_cuda_player *p) {
+  for (hd_cuda_slot *slot = p->slots; slot < p->slots + p->layout->slot_count; slot++) {
+    for (uint32_t i = 0; slot->graphs && i < p->exe->graphs.count; i++) {
+      if (slot->graphs[i].exec) p->cuda->cudaGraphExecDestroy(slot->graphs[i].exec);
+      if (slot->graphs[i].graph) p->cuda->cudaGraphDestroy(slot->graphs[i].graph);
+    }
+    slot->graphs = NULL;
+  }
+}
+
+// The setup goes last, since preparing a library call runs it.
+static hd_status instantiate(hd_cuda_player *p, hd_refusal *refusals, bool *is_refused,
+                             hd_arena *arena, hd_error *err) {
+  for (p->slot = p->slots; !*is_refused && p->slot < p->slots + p->layout->slot_count; p->slot++) {
+    HD_TRY(prepare_commands(p, arena, err));
+    HD_TRY(make_graphs(p, refusals, is_refused, arena, err));
+  }
+  if (*is_refused) {
+    release_graphs(p);
+    return HEDDLE_OK;
+  }
+  p->notice = hd_add_remark(p->exe->notice, p->notice, arena);
+  for (uint32_t slot = 0; slot < p->layout->slot_count; slot++)
+    HD_TRY(run_setup(p, slot, arena, err));
+  HD_FOR_BITS (d, p->exe->devices) {
+    HD_TRY(hd_cuda_use(p, d, err));
+    HD_CUDA(p->cuda, err, cudaStreamSynchronize, p->devices[d].stream);
+  }
+  return HEDDLE_OK;
 }
 
 // Results are ignored: after a fault every call fails, and there is nothing better to do.
@@ -108,7 +118,7 @@ static void release(void *player) {
   hd_cuda_drain_devices(p);
   hd_cuda_release_copier(p);
   (void)hd_cuda_use_context(p, p->primary, NULL);
-  for (uint32_t slot = 0; slot < p->layout->slot_count; slot++) release_graphs(p, &p->slots[slot]);
+  release_graphs(p);
   if (p->watcher) p->cuda->cudaStreamDestroy(p->watcher);
   if (p->progress_words) p->cuda->cudaFreeHost(p->progress_words);
   hd_cuda_release_choices(p);
@@ -117,20 +127,31 @@ static void release(void *player) {
   hd_cuda_close_devices(p, callers);
 }
 
-hd_status hd_cuda_create(const hd_playbill *bill, const hd_layout *layout, hd_arena *arena,
-                         void **out, hd_error *err) {
+static hd_status finish_making(hd_cuda_player *p, hd_status status) {
+  p->is_made = true;
+  return hd_cuda_leave(p, p->callers_at_create, status);
+}
+
+hd_status hd_cuda_create(const hd_executable *exe, const hd_executor_options *options,
+                         hd_arena *arena, void **out, hd_error *err) {
   hd_cuda_player *p = *out = HD_NEW(arena, hd_cuda_player);
-  p->layout = layout;
-  p->plan = bill->launched;
-  p->code = bill->code;
-  p->capture = bill->capture;
-  p->range_names = bill->range_names;
-  p->slots = HD_NEW_ARRAY(arena, hd_cuda_slot, layout->slot_count);
-  HD_TRY(hd_cuda_check_externals(p->plan, err));
+  p->layout = options->layout;
+  p->exe = exe;
+  p->range_names = options->range_names;
+  p->slots = HD_NEW_ARRAY(arena, hd_cuda_slot, p->layout->slot_count);
+  HD_TRY(hd_cuda_check_externals(exe, err));
   HD_TRY(hd_cuda_open(&p->cuda, err));
   HD_TRY(hd_cuda_enter(p, &p->callers_at_create, err));
   hd_arena_defer(arena, release, p);
-  hd_status status = make(p, bill->stamps, arena, err);
-  p->is_made = true;
-  return hd_cuda_leave(p, p->callers_at_create, status);
+  return finish_making(p, make(p, options->stamps, arena, err));
+}
+
+hd_status hd_cuda_instantiate(void *player, const hd_executable *exe, hd_refusal *refusals,
+                              bool *is_refused, hd_arena *arena, hd_error *err) {
+  hd_cuda_player *p = player;
+  *is_refused = false;
+  HD_TRY(hd_cuda_enter(p, &p->callers_at_create, err));
+  p->is_made = false;
+  p->exe = exe;
+  return finish_making(p, instantiate(p, refusals, is_refused, arena, err));
 }

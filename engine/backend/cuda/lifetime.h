@@ -5,7 +5,9 @@
 #include "engine/backend/cuda/player.h"
 
 // As in hd_backend.
-hd_status hd_cuda_create(const hd_playbill *bill, const hd_layout *layout, hd_arena *arena,
-                         void **out, hd_error *err);
+hd_status hd_cuda_create(const hd_executable *exe, const hd_executor_options *options,
+                         hd_arena *arena, void **out, hd_error *err);
+hd_status hd_cuda_instantiate(void *player, const hd_executable *exe, hd_refusal *refusals,
+                              bool *is_refused, hd_arena *arena, hd_error *err);
 
 #endif

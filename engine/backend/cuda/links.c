@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "engine/backend/backend.h"
 #include "engine/backend/cuda/trial.h"
 
 const char HD_TOO_MANY_PEERS[] = "one has too many peers already";
@@ -65,14 +66,14 @@ hd_status hd_cuda_open_link(const hd_cuda_table *cuda, int first, int second, co
   return status;
 }
 
-static hd_status open_links(const hd_cuda_table *cuda, const hd_plan *plan, const char **faults,
-                            hd_error *err) {
-  const hd_machine *machine = &plan->machine;
+static hd_status open_links(const hd_cuda_table *cuda, const hd_executable *exe,
+                            const char **faults, hd_error *err) {
+  const hd_machine *machine = &exe->machine;
   uint32_t opened[HD_MAX_DEVICES] = {0};
-  for (uint32_t s = 0; s < plan->steps.count; s++) {
-    const hd_step *step = &plan->steps.items[s];
-    for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
-      uint32_t low = HD_MIN(step->device, use->device), high = HD_MAX(step->device, use->device);
+  for (const hd_allocation *a = exe->allocations.items;
+       a < exe->allocations.items + exe->allocations.count; a++) {
+    HD_FOR_BITS (user, a->users) {
+      uint32_t low = HD_MIN(user, a->device), high = HD_MAX(user, a->device);
       if (low == high || high >= HD_HOST || opened[low] >> high & 1) continue;
       opened[low] |= UINT32_C(1) << high;
       HD_TRY(hd_cuda_open_link(cuda, machine->devices[low].ordinal, machine->devices[high].ordinal,
@@ -82,13 +83,13 @@ static hd_status open_links(const hd_cuda_table *cuda, const hd_plan *plan, cons
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_open_links(const hd_plan *plan, const char **faults, hd_error *err) {
+hd_status hd_cuda_open_links(const hd_executable *exe, const char **faults, hd_error *err) {
   const hd_cuda_table *cuda;
   CUcontext callers;
-  if (plan->machine.is_split) return HEDDLE_OK;  // The parts of a GPU share its memory.
+  if (exe->machine.is_split) return HEDDLE_OK;  // The parts of a GPU share its memory.
   HD_TRY(hd_cuda_open(&cuda, err));
   HD_CUDA(cuda, err, cuCtxGetCurrent, &callers);
-  hd_status status = open_links(cuda, plan, faults, err);
+  hd_status status = open_links(cuda, exe, faults, err);
   (void)cuda->cuCtxSetCurrent(callers);
   return status;
 }

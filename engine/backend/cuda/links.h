@@ -3,7 +3,7 @@
 #define HD_BACKEND_CUDA_LINKS_H
 
 #include "engine/backend/cuda/table.h"
-#include "engine/ir/plan.h"
+#include "engine/ir/executable.h"
 
 // The fault of a link that might work if other GPUs were not peers already.
 extern const char HD_TOO_MANY_PEERS[];
@@ -14,6 +14,6 @@ hd_status hd_cuda_open_link(const hd_cuda_table *cuda, int first, int second, co
                             hd_error *err);
 
 // As in hd_backend.
-hd_status hd_cuda_open_links(const hd_plan *plan, const char **faults, hd_error *err);
+hd_status hd_cuda_open_links(const hd_executable *exe, const char **faults, hd_error *err);
 
 #endif

@@ -50,7 +50,7 @@ static hd_status check_in_place(const hd_cuda_player *p, const hd_buffer *buffer
                       buffer->name, buffer->home == HD_HOST ? "pinned host" : "managed",
                       describe(w));
   }
-  int ordinal = p->plan->machine.devices[buffer->home].ordinal;
+  int ordinal = p->exe->machine.devices[buffer->home].ordinal;
   if (w->is_managed) return HEDDLE_OK;
   if (w->type != CU_MEMORYTYPE_DEVICE)
     return HD_INVALID(err, HD_NOWHERE,
@@ -70,7 +70,7 @@ static hd_status check_copied(const hd_cuda_player *p, const hd_port *port, cons
   for (uint32_t i = 0; w->type == CU_MEMORYTYPE_DEVICE && !w->is_managed && i < copies->count;
        i++) {
     uint32_t place = copies->items[i].use->device;
-    int ordinal = p->plan->machine.devices[place < HD_HOST ? place : 0].ordinal;
+    int ordinal = p->exe->machine.devices[place < HD_HOST ? place : 0].ordinal;
     if (ordinal != w->ordinal)
       return HD_INVALID(
           err, HD_NOWHERE,

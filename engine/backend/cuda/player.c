@@ -1,19 +1,5 @@
 #include "engine/backend/cuda/player.h"
 
-#include <string.h>
-
-void hd_cuda_add_notice(hd_cuda_player *p, const char *remark, hd_arena *arena) {
-  enum { ENOUGH_BYTES = 1000 };  // Every instance of a `for` may have a remark.
-  static const char MORE[] = "; and more of the kind";
-  if (p->notice && (strstr(p->notice, remark) || hd_ends_with(p->notice, MORE))) return;
-  if (!p->notice)
-    p->notice = remark;
-  else if (strlen(p->notice) > ENOUGH_BYTES)
-    p->notice = hd_format(arena, "%s%s", p->notice, MORE);
-  else
-    p->notice = hd_format(arena, "%s; %s", p->notice, remark);
-}
-
 hd_status hd_cuda_enter(hd_cuda_player *p, CUcontext *callers, hd_error *err) {
   HD_CUDA(p->cuda, err, cuCtxGetCurrent, callers);
   p->current = *callers;

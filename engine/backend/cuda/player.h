@@ -1,8 +1,10 @@
-// A plan on its GPUs: the state that the files of this folder share, and the handling of contexts.
+// An executable on its GPUs: the state that the files of this folder share, and the handling of
+// contexts.
 //
 //   Finding the machine  probe, interconnect, nvml, split, measure
-//   Making a player      lifetime, links, trial, devices, steps, arg_tables, capture, conditionals
-//   The kinds of step    kernels, admit, variables, copies, calls, gemm, fft, libraries, external,
+//   Making a player      lifetime, links, trial, devices, commands, arg_tables, capture,
+//   conditionals The kinds of command    kernels, admit, variables, copies, calls, gemm, fft,
+//   libraries, external,
 //                        callback, host_functions
 //   A replay             replay, callers_stream, choices, bound_copies, completion, waits
 //   Reporting            diagnosis, tracing
@@ -14,40 +16,35 @@
 #include "engine/backend/arguments.h"
 #include "engine/backend/backend.h"
 #include "engine/backend/cuda/table.h"
+#include "engine/ir/abi.h"
 
 // The sizes of the two rings of events that tell when replays end; see completion.h.
 enum { HD_MARK_COUNT = HD_RECENT_COUNT, HD_END_EVENT_COUNT = 64 };
 
 // Each handle is NULL until it is made, so a player that is half made can be released.
 typedef struct {
-  CUcontext context;  // NULL for a device that the plan leaves idle.
+  CUcontext context;  // NULL for a device that is left idle.
   CUgreenCtx green;   // Of a part of a split GPU.
   cudaStream_t stream;
   char *pool;
   cudaEvent_t marks[HD_MARK_COUNT];  // The end of replay r, at r % HD_MARK_COUNT.
   cudaEvent_t tie;  // Recorded whenever another stream is to wait for this one as it is now.
   cudaLibrary_t *libraries;  // By module.
-  cudaKernel_t *functions;   // As in hd_code.
+  cudaKernel_t *functions;   // As in hd_executable.
 } hd_cuda_device;
 
-// A step with its addresses resolved.
+// A command with its relocations resolved.
 typedef struct {
-  const hd_step *step;
-  hd_arguments arguments;               // Of a kernel.
-  hd_walk walk;                         // Of a copy.
+  const hd_command *command;
+  uint32_t id;     // HD_NONE for a fill of the setup, and for a counter of rounds.
+  uint32_t graph;  // That it is captured in, or HD_NONE.
+  hd_arguments arguments;
   struct hd_cuda_variables *variables;  // Of a kernel that has `symbols`; else NULL.
   const struct hd_cuda_call *call;      // Of a library call.
-  bool is_early;                        // As the step, unless CUDA has refused that.
-  // A *loose* step is in no graph, and is enqueued anew by each replay. It is an uncaptured
-  // callback, or it uses memory that is bound in place and is no plain kernel: only a kernel's node
-  // can be given another address.
-  bool is_loose;
-
   // Once it is captured.
-  uint32_t graph;             // In its slot.
   cudaGraphNode_t node;       // Its last, which its successors follow.
   cudaGraphNode_t work_node;  // The same, unless a trace puts a stamp after it.
-} hd_cuda_step;
+} hd_cuda_command;
 
 typedef struct {
   cudaGraph_t graph;  // Kept, since its nodes name those of `exec`.
@@ -56,44 +53,34 @@ typedef struct {
 
 // Each slot has graphs of its own, so going from one to another changes no arguments.
 typedef struct {
-  char **bases;  // By allocation.
-  hd_cuda_step *steps;
-  // A graph is at the id of its first segment. A segment that has loose steps has a graph for each
-  // stretch between them instead, at hd_cuda_stretch.
+  hd_environment environment;  // That its arguments have now.
+  hd_value *scalars;           // Those of the environment.
+  hd_cuda_command *commands;
   hd_cuda_graph *graphs;
-  bool *is_steered;              // By block: whether it is one graph, of conditional nodes.
   char *tables[HD_MAX_DEVICES];  // Of batches' arguments; see arg_tables.h.
   struct hd_cuda_patches *patches[HD_MAX_DEVICES];
-  hd_ids varying_steps;  // Those whose arguments use scalars or the caller's memory.
-  hd_value *scalars;     // That its arguments have now.
+  hd_ids varying_commands;  // Those whose arguments vary.
 } hd_cuda_slot;
 
 typedef struct {
   const hd_cuda_table *cuda;
   const hd_layout *layout;
-  const hd_plan *plan;
-  const hd_code *code;
-  heddle_capture capture;
+  const hd_executable *exe;
   const char *const *range_names;
   const char *notice;
-  bool is_made;  // Whether `create` has returned.
+  bool is_made;  // Not while `create` or `instantiate` runs.
 
   hd_cuda_device devices[HD_MAX_DEVICES];
-  uint32_t open_devices;  // A bit for each that has a context. There is always one.
-  uint32_t lead;          // The first of those. A graph over all of them is launched there.
   char *host_pools[HD_POOL_COUNT - HD_HOST];  // The layout's, from HD_HOST on.
-  cudaEvent_t *events;                        // The plan's. NULL where one graph holds all devices.
-  CUcontext current;                          // While one of our calls runs.
+  cudaEvent_t *events;  // The executable's. NULL where one graph holds all devices.
+  CUcontext current;    // While one of our calls runs.
   CUcontext callers_at_create;
   CUcontext primary;          // Of the first device's GPU: where the caller's streams are.
   cudaEvent_t callers_event;  // Recorded on the caller's stream, for a replay to follow.
 
   hd_cuda_slot *slots;
-  hd_cuda_slot *slot;      // That is being made, or launched.
-  uint32_t graph_count;    // In each slot.
-  bool *has_loose_steps;   // By segment.
-  hd_ids callers_ports;    // Those that are in place.
-  hd_registers registers;  // For formulas over scalars.
+  hd_cuda_slot *slot;    // That is being made, or launched.
+  hd_ids callers_ports;  // Those that are in place.
 
   // See completion.h.
   uint64_t launched, marked, finished;         // The latest replay that is known to be each.
@@ -103,7 +90,6 @@ typedef struct {
 
   // The state of other files. Most are NULL until something needs them.
   struct hd_cuda_calls *calls;
-  struct hd_cuda_capturer *capturer;
   struct hd_cuda_choices *choices;
   struct hd_cuda_copier *copier;
   struct hd_cuda_externals *externals;
@@ -111,24 +97,10 @@ typedef struct {
   uint64_t *progress_words;  // Pinned, by device; see diagnosis.h.
 } hd_cuda_player;
 
-// HD_NONE for one that is not in the plan's list, such as a fill of the setup.
-static inline uint32_t hd_cuda_step_id(const hd_cuda_player *p, const hd_step *step) {
-  uintptr_t id = ((uintptr_t)step - (uintptr_t)p->plan->steps.items) / sizeof *step;
-  return id < p->plan->steps.count ? (uint32_t)id : HD_NONE;
-}
-
-// The graph of the steps from `first` to the next loose one.
-static inline uint32_t hd_cuda_stretch(const hd_cuda_player *p, uint32_t first) {
-  return p->plan->segments.count + first;
-}
-
-// The device on whose stream a segment of `device` is launched.
+// The device on whose stream a command buffer of `device` is launched.
 static inline uint32_t hd_cuda_launcher(const hd_cuda_player *p, uint32_t device) {
-  return p->capture == HEDDLE_CAPTURE_WHOLE ? p->lead : device;
+  return p->exe->capture == HEDDLE_CAPTURE_WHOLE ? p->exe->lead : device;
 }
-
-// Adds to what the user is told. A remark that is there already is not repeated.
-void hd_cuda_add_notice(hd_cuda_player *p, const char *remark, hd_arena *arena);
 
 // ---- Contexts
 

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <pthread.h>
 
-#include "engine/backend/cuda/cuda.h"
 #include "engine/backend/cuda/interconnect.h"
+#include "engine/backend/cuda/probe.h"
 #include "engine/backend/cuda/split.h"
 
 typedef struct {
@@ -204,7 +204,7 @@ hd_status hd_cuda_probe(const hd_devices_spec *spec, hd_arena *arena, hd_machine
   p.system = hd_system_open();
   *out = hd_machine_uniform(spec->count ? spec->count : HD_MIN((uint32_t)visible, HD_MAX_DEVICES),
                             arena);
-  out->backend = HD_BACKEND_CUDA;
+  out->backend = (hd_capabilities){"cuda", .runs_machine_code = true, .has_own_memory = true};
   return spec->kind == HD_DEVICES_SPLIT ? describe_parts(&p, spec, out)
                                         : describe_gpus(&p, spec, visible, out);
 }

@@ -64,7 +64,7 @@ static hd_status copy_words(hd_cuda_player *p, uint32_t device, uint64_t *to, co
 // ---- Clocks
 
 static bool has_several_clocks(const hd_cuda_player *p) {
-  return !p->plan->machine.is_split && __builtin_popcount(p->open_devices) > 1;
+  return !p->exe->machine.is_split && __builtin_popcount(p->exe->devices) > 1;
 }
 
 // The host learns of a reading some time after it was taken. The shortest such delay is much the
@@ -120,13 +120,13 @@ hd_status hd_cuda_open_stamper(hd_cuda_player *p, hd_stamps *stamps, hd_arena *a
   HD_CUDA(p->cuda, err, cudaLibraryLoadData, &s->library, PTX, NULL, NULL, 0, NULL, NULL, 0);
   HD_CUDA(p->cuda, err, cudaLibraryGetKernel, &s->stamp, s->library, "heddle_stamp");
   HD_CUDA(p->cuda, err, cudaLibraryGetKernel, &s->clock, s->library, "heddle_clock");
-  HD_FOR_BITS (d, p->open_devices) HD_TRY(equip(p, d, err));
+  HD_FOR_BITS (d, p->exe->devices) HD_TRY(equip(p, d, err));
   return HEDDLE_OK;
 }
 
 void hd_cuda_release_stamper(hd_cuda_player *p) {
   if (!p->stamper) return;
-  HD_FOR_BITS (d, p->open_devices)
+  HD_FOR_BITS (d, p->exe->devices)
     if (p->stamper->words[d]) p->cuda->cudaFree(p->stamper->words[d]);
   if (p->stamper->library) p->cuda->cudaLibraryUnload(p->stamper->library);
 }
@@ -134,7 +134,7 @@ void hd_cuda_release_stamper(hd_cuda_player *p) {
 // ---- Stamps
 
 hd_status hd_cuda_stamp_replay(hd_cuda_player *p, uint64_t replay, hd_error *err) {
-  HD_FOR_BITS (d, p->open_devices) {
+  HD_FOR_BITS (d, p->exe->devices) {
     HD_TRY(hd_cuda_tie(p, hd_cuda_launcher(p, d), d, err));
     HD_TRY(hd_cuda_use(p, d, err));
     HD_TRY(hd_cuda_write_word(p, p->devices[d].stream, p->stamper->words[d], replay, err));
@@ -143,20 +143,20 @@ hd_status hd_cuda_stamp_replay(hd_cuda_player *p, uint64_t replay, hd_error *err
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_stamp_step(hd_cuda_player *p, uint32_t step, bool is_end, size_t *node_count,
-                             hd_error *err) {
+hd_status hd_cuda_stamp_command(hd_cuda_player *p, uint32_t command, bool is_end,
+                                size_t *node_count, hd_error *err) {
   hd_stamps *stamps = p->stamper->stamps;
-  uint32_t d = p->plan->steps.items[step].device, end_flag = is_end;
-  uint64_t *words = p->stamper->words[d], *cell = words + hd_stamp_cell(stamps, step, is_end);
+  uint32_t d = p->exe->commands.items[command].device, end_flag = is_end;
+  uint64_t *words = p->stamper->words[d], *cell = words + hd_stamp_cell(stamps, command, is_end);
   uint64_t page_bytes = stamps->devices[d].page_words * sizeof *words;
-  void *args[] = {(void *)&words,      (void *)&cell,         &page_bytes,
-                  &stamps->page_count, &stamps->quotas[step], &end_flag};
+  void *args[] = {(void *)&words,           (void *)&cell, &page_bytes, &stamps->page_count,
+                  &stamps->quotas[command], &end_flag};
   ++*node_count;
   return launch(p, d, p->stamper->stamp, args, err);
 }
 
 hd_status hd_cuda_fetch_stamps(hd_cuda_player *p, hd_error *err) {
-  HD_FOR_BITS (d, p->open_devices) {
+  HD_FOR_BITS (d, p->exe->devices) {
     hd_device_stamps *own = &p->stamper->stamps->devices[d];
     HD_TRY(hd_cuda_use(p, d, err));
     HD_TRY(copy_words(p, d, own->words, p->stamper->words[d], own->word_count, err));

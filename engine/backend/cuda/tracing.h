@@ -17,9 +17,9 @@ static inline unsigned hd_cuda_graph_flags(const hd_cuda_player *p) {
 
 // These two need a stamper. The first tells the devices the replay's number, before its work.
 hd_status hd_cuda_stamp_replay(hd_cuda_player *p, uint64_t replay, hd_error *err);
-// As hd_cuda_enqueue. The step's device is current.
-hd_status hd_cuda_stamp_step(hd_cuda_player *p, uint32_t step, bool is_end, size_t *node_count,
-                             hd_error *err);
+// As hd_cuda_enqueue. The command's device is current.
+hd_status hd_cuda_stamp_command(hd_cuda_player *p, uint32_t command, bool is_end,
+                                size_t *node_count, hd_error *err);
 
 // Brings the stamps to host memory, and sets their clocks. No replay may be running.
 hd_status hd_cuda_fetch_stamps(hd_cuda_player *p, hd_error *err);

@@ -164,6 +164,13 @@ HEDDLE_CALL heddle_compile(const heddle_graph *graph, const heddle_machine *mach
 HEDDLE_CALL heddle_check(const heddle_graph *graph, const char *devices, const char *topology,
                          const heddle_options *options, heddle_error **err);
 
+// Compiles as heddle_compile does, and gives the IR or the code after one pass, as text for
+// heddle_text_destroy. The error for an unknown pass lists them. If a later pass fails, that is
+// only a notice. The passes and their text may change from one release to the next.
+HEDDLE_CALL heddle_dump(const heddle_graph *graph, const heddle_machine *machine,
+                        const heddle_options *options, const char *pass, char **out,
+                        heddle_error **err);
+
 // Describes a buffer before its graph is compiled, as it would be for `machine` and `options`. With
 // a NULL machine, the extents and the bytes are 0. The name lives as long as the graph.
 HEDDLE_CALL heddle_graph_buffer(const heddle_graph *graph, const heddle_machine *machine,

@@ -1,7 +1,7 @@
 // The first round of a loop is the one with the least written, so one walk in file order is enough.
 // After a choice, an element counts as written only if it is on both paths.
 #include "engine/passes/common/holdings.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 enum { WRITTEN = 1 };
 

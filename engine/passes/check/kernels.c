@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "engine/ir/barring.h"
-#include "engine/ir/code.h"
 #include "engine/ir/signature.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 static hd_status check_symbol(const hd_kernel *kernel, const hd_arg_decl *symbol,
                               const hd_module_facts *module, hd_error *err) {

@@ -3,7 +3,7 @@
 // next; the loops inside that lap need no second of their own.
 // O(accesses * depth of loops), and nothing for a temp that is only ever scratch.
 #include "engine/passes/common/holdings.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 enum { AS_SCRATCH = 1, OTHERWISE = 2, BOTH_WAYS = 3 };
 enum { SOUND = 1 };

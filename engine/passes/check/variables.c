@@ -1,7 +1,7 @@
 // A kernel may use a variable without declaring it only if the variable needs nothing from the
 // graph: no other kernel declares it, and if it is __constant__ it has an initial value. The host
 // code that would have filled a constant is never run.
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 static bool declares(const hd_kernel *kernel, const char *name) {
   for (uint32_t s = 0; s < kernel->symbol_count; s++)

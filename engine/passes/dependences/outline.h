@@ -2,7 +2,7 @@
 #ifndef HD_PASSES_DEPENDENCES_OUTLINE_H
 #define HD_PASSES_DEPENDENCES_OUTLINE_H
 
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 // anchors[v] is the task that vertex v is, or belongs next to. Refuses a cycle.
 hd_status hd_make_outline(const hd_program *program, const hd_dag *dag, const uint32_t *anchors,

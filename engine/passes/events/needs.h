@@ -4,7 +4,7 @@
 #define HD_PASSES_EVENTS_NEEDS_H
 
 #include "engine/passes/common/hazards.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 // Step `step` of the segment has to end first or, for HD_NONE, all of the segment.
 typedef struct {

@@ -1,5 +1,5 @@
 // A wait that holds up all of a segment anyway is cheaper on its stream than inside its graph.
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 // Moves to the segment each wait that all its first steps have. `counts` is by event, and all zeros
 // before and after.

@@ -8,7 +8,7 @@
 #include "engine/passes/common/rates.h"
 #include "engine/passes/fuse/merge.h"
 #include "engine/passes/fuse/renumber.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 // Each distinct kernel takes time to compile: that of its terms, and of this many more. Fusion may
 // add this much to what the nodes as written take.

@@ -6,7 +6,7 @@
 
 #include "engine/passes/common/liveness.h"
 #include "engine/passes/fuse/renumber.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 typedef struct {
   hd_sweep_pair pair;

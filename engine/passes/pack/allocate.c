@@ -1,6 +1,6 @@
 // A device gets only the rows of a buffer that it touches, so a problem may be larger than any one
 // device. Each stretch of rows is an allocation.
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 typedef HD_VEC(hd_use *) use_list;
 
@@ -60,6 +60,7 @@ static void allocate(hd_plan *plan, hd_use *use, hd_arena *arena) {
   int64_t first_row = hd_box_first_row(&use->view.box);
   hd_allocation fresh = {.buffer = use->view.buffer,
                          .device = use->device,
+                         .is_callers = buffer->is_callers && use->device == buffer->home,
                          .first_row = first_row,
                          .first_byte = round_down((uint64_t)first_row * row_bytes)};
   hd_allocation *last = plan->allocations.count ? &HD_LAST(plan->allocations) : NULL;
@@ -80,4 +81,9 @@ void hd_allocate(hd_arena *arena, hd_plan *plan) {
   const entry *sorted = sort_uses(plan->program, &uses, scratch);
   for (uint32_t i = 0; i < uses.count; i++) allocate(plan, sorted[i].use, arena);
   hd_arena_clear(scratch);
+  for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
+       step++)
+    for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++)
+      if (use->address.allocation != HD_NONE)
+        plan->allocations.items[use->address.allocation].users |= UINT32_C(1) << step->device;
 }

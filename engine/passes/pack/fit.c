@@ -1,6 +1,6 @@
 // Whether a plan fits in its devices' memory. The parts of a split GPU share theirs.
 #include "engine/base/units.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 static bool shares_memory(const hd_machine *machine, uint32_t a, uint32_t b) {
   return a == b || (machine->is_split && b < machine->device_count);
@@ -14,9 +14,7 @@ static uint64_t needed_bytes(const hd_plan *plan, uint32_t device) {
   for (uint32_t i = 0; plan->machine.devices[device].room_bytes && i < plan->allocations.count;
        i++) {
     const hd_allocation *allocation = &plan->allocations.items[i];
-    const hd_buffer *buffer = &plan->program->buffers.items[allocation->buffer];
-    if (buffer->is_callers && allocation->device == buffer->home &&
-        shares_memory(&plan->machine, device, allocation->device))
+    if (allocation->is_callers && shares_memory(&plan->machine, device, allocation->device))
       bytes -= allocation->bytes;
   }
   return bytes;

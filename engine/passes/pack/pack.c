@@ -5,7 +5,7 @@
 // touches are shared. The device's stream then orders all uses in different segments, across rounds
 // and replays too, and within a segment a bounded search looks for the edges. Sharing never adds
 // one.
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 enum { SEARCH_STEPS = 128, FREE_BERTHS_TRIED = 64 };
 

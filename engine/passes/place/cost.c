@@ -1,9 +1,8 @@
 // Estimates from bytes and operations, with the figures of an H100 for a device of speed 1.
 #include <math.h>
 
-#include "engine/ir/code.h"
 #include "engine/passes/common/rates.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 static const double CALL_LATENCY_NS = 2500;  // Of a library's kernel in a chain.
 
@@ -139,7 +138,7 @@ static hd_cost cost_on(const hd_program *program, const hd_facts *facts, const h
     double took_ns = HD_MAX(timed_ns, remote_ns);
     return (hd_cost){took_ns, HD_MAX(HD_ISSUE_NS, took_ns * share)};
   }
-  if (paths->machine->backend == HD_BACKEND_CUDA &&
+  if (paths->machine->backend.has_own_memory &&
       hd_launch_form(program, task->launch) == HD_FORM_HOST)
     return (hd_cost){HOST_FUNCTION_NS + work * HD_BYTES_PER_NS / HOST_BYTES_PER_NS + remote_ns,
                      HD_ISSUE_NS};

@@ -2,7 +2,7 @@
 #ifndef HD_PASSES_PLACE_PROBLEM_H
 #define HD_PASSES_PLACE_PROBLEM_H
 
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 typedef struct {
   const hd_program *program;

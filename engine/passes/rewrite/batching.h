@@ -1,22 +1,23 @@
-// What the files of the rewrite pass share. It works on one segment at a time.
+// What the files of the rewrite pass share. It works on one command buffer at a time.
 //
 // A *lane* is a step, or a chain of one-block launches that run one after another in that block. A
 // *group* is lanes that run side by side in one node of a CUDA graph.
 #ifndef HD_PASSES_REWRITE_BATCHING_H
 #define HD_PASSES_REWRITE_BATCHING_H
 
-#include "engine/ir/code.h"
+#include "engine/ir/executable.h"
 #include "engine/ir/leeway.h"
+#include "engine/ir/plan.h"
 #include "engine/ir/rewrites.h"
 #include "engine/passes/common/dag.h"
 
 static const double HD_SMALL_NS = 20000;    // Past this, a launch's own cost is under 5%.
 enum { HD_PLAIN_SHARED_BYTES = 48 << 10 };  // A kernel must ask for more than this.
 
-// A step as batching sees it, or the meeting point between two pieces of a segment.
+// A step as batching sees it, or the meeting point between two segments.
 typedef struct {
   hd_member member;  // Its step is HD_NONE for a meeting point.
-  const hd_step *step;
+  const hd_command *step;
   const hd_launch *launch;  // NULL unless it may be rewritten.
   const hd_leeway *leeway;  // NULL unless it is a kernel.
   const char *obstacle;
@@ -29,16 +30,16 @@ typedef struct {
   bool is_heavy;  // It may be rewritten, but it fills the device for longer than a launch takes.
 } hd_vertex;
 
-// A segment's steps. Each edge goes forward.
+// A command buffer's steps. Each edge goes forward.
 typedef struct {
-  const hd_plan *plan;  // The original.
+  const hd_program *program;
   const hd_device *device;
   const hd_vertex *vertices;
   hd_dag dag;
 } hd_step_graph;
 
-hd_step_graph hd_make_step_graph(const hd_plan *original, const hd_code *code,
-                                 const hd_leeway *leeway, const hd_segment *segment,
+hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lowered,
+                                 const hd_leeway *leeway, const hd_command_buffer *buffer,
                                  hd_rewrites rewrites, hd_arena *arena);
 
 typedef struct {

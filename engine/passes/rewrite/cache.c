@@ -17,14 +17,14 @@ uint32_t hd_line_next(const hd_step_graph *graph, uint32_t vertex) {
   return v->is_heavy && hd_dag_in_count(dag, next) == 1 && !v->step->waits.count ? next : HD_NONE;
 }
 
-static uint64_t footprint_bytes(const hd_step_graph *graph, const hd_step *step) {
+static uint64_t footprint_bytes(const hd_step_graph *graph, const hd_command *step) {
   uint64_t bytes = 0;
   for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
     const hd_use *same = step->uses;
     while (same->address.allocation != use->address.allocation ||
            same->address.offset != use->address.offset)
       same++;
-    if (same == use) bytes += hd_view_bytes(graph->plan->program, &use->view);
+    if (same == use) bytes += hd_view_bytes(graph->program, &use->view);
   }
   return bytes;
 }

@@ -76,7 +76,7 @@ static lane describe_lane(const grouper *g, uint32_t head) {
   }
   if (first->launch && !first->leeway->to_batching && g->rewrites & HD_REWRITE_BATCH) {
     key_kernel(g, first, is_tiny, &l);
-  } else if (!first->leeway && hd_step_is_copy(first->step) && g->rewrites & HD_REWRITE_COPIES) {
+  } else if (first->step->kind == HD_COMMAND_COPY && g->rewrites & HD_REWRITE_COPIES) {
     const hd_use *uses = first->step->uses;
     l.key.allocations =
         ((uint64_t)uses[0].address.allocation << 32 | uses[1].address.allocation) + 1;

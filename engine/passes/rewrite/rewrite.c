@@ -1,4 +1,4 @@
-// Joins and unrolls the segments, groups the steps of each, and turns the groups into steps with
+// Joins and unrolls the segments, groups the steps of each, and turns the groups into commands with
 // the edges that they still need. Where a launch then has one successor, which waits for nothing
 // else, that one is launched early. Branches are never lined up for this: side by side they are
 // faster.
@@ -10,14 +10,16 @@
 enum { EARLY_LAUNCH_ARCH = 90, MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
 
 typedef struct {
-  const hd_code *code;
+  const hd_plan *plan;
+  const hd_executable *lowered;
   const hd_leeway *leeway;
   hd_rewrites rewrites;
-  hd_plan *plan;
+  hd_executable *exe;
+  uint32_t *commands;         // By step: the latest that runs it.
   uint32_t *event_stand_ins;  // By event: the one that is recorded in its place, or HD_NONE.
   hd_arena *arena, *scratch;
 
-  // Of the current segment. Its steps are counted from its first.
+  // Of the current command buffer. Its commands are counted from its first.
   uint32_t first;
   hd_step_graph graph;
   hd_grouping grouping;
@@ -27,33 +29,52 @@ typedef struct {
   bool *may_overlap;
 } batcher;
 
-static void add_member(batcher *b, const hd_vertex *vertex, bool continues_lane, hd_step *step) {
-  const hd_step *part = vertex->step;
+static void add_member(batcher *b, const hd_vertex *vertex, bool continues_lane,
+                       hd_command *command) {
+  const hd_command *part = vertex->step;
   hd_member member = vertex->member;
   member.continues_lane = continues_lane;
-  HD_PUSH(b->arena, step->members, member);
-  if (!step->obstacle) step->obstacle = vertex->obstacle;
+  HD_PUSH(b->arena, command->members, member);
+  b->commands[member.step] = b->exe->commands.count;
+  if (!command->obstacle) command->obstacle = vertex->obstacle;
   for (uint32_t i = 0; i < part->waits.count; i++)
-    HD_PUSH(b->arena, step->waits, part->waits.items[i]);
-  if (step->record == HD_NONE)
-    step->record = part->record;
+    HD_PUSH(b->arena, command->waits, part->waits.items[i]);
+  if (command->record == HD_NONE)
+    command->record = part->record;
   else if (part->record != HD_NONE)
-    b->event_stand_ins[part->record] = step->record;
+    b->event_stand_ins[part->record] = command->record;
 }
 
-// A step that stands for one keeps all of it but its place in the graph.
-static hd_step gather_step(batcher *b, const hd_group *group) {
+static void make_batch(hd_command *command) {
+  command->kind = HD_COMMAND_BATCH;
+  command->use_count = 0;
+  command->launch = NULL;
+  command->arguments = (hd_argument_block){0};
+}
+
+// Its members are neighbours in memory, so it is one flat copy.
+static void merge_copies(const batcher *b, hd_command *copy) {
+  hd_walk *walk = HD_COPY_ARRAY(b->arena, hd_walk, copy->walk, 1);
+  for (uint32_t i = 1; i < copy->members.count; i++)
+    walk->volume += b->lowered->steps.items[copy->members.items[i].step].walk->volume;
+  walk->extents[0] = (int64_t)walk->volume;
+  copy->walk = walk;
+}
+
+// A command for one step keeps all of it but its place in the graph.
+static hd_command gather_command(batcher *b, const hd_group *group, uint32_t device) {
   const hd_vertex *vertices = b->graph.vertices, *first = &vertices[group->lanes.items[0]];
-  hd_step step = {
-      .kind = HD_STEP_JOIN, .device = HD_LAST(b->plan->segments).device, .serves = HD_NONE};
-  if (first->step) step = *first->step;
-  step.waits = (hd_waits){0};
-  step.record = HD_NONE;
+  hd_command command = {.kind = HD_COMMAND_JOIN, .device = device, .name = "join", .task = HD_NONE};
+  if (first->step) command = *first->step;
+  command.members = (hd_members){0};
+  command.waits = (hd_waits){0};
+  command.record = HD_NONE;
   for (uint32_t lane = 0; first->step && lane < group->lanes.count; lane++)
     for (uint32_t head = group->lanes.items[lane], v = head; v != HD_NONE; v = b->grouping.next[v])
-      add_member(b, &vertices[v], v != head, &step);
-  if (step.members.count > 1) step.kind = first->launch ? HD_STEP_BATCH : HD_STEP_MERGED_COPY;
-  return step;
+      add_member(b, &vertices[v], v != head, &command);
+  if (command.members.count > 1 && first->launch) make_batch(&command);
+  if (command.members.count > 1 && !first->launch) merge_copies(b, &command);
+  return command;
 }
 
 static void add_sources(const batcher *b, uint32_t vertex, hd_ids *sources) {
@@ -83,72 +104,60 @@ static uint32_t count_followers(const batcher *b, uint32_t vertex) {
   return count;
 }
 
-static bool is_needless_join(const batcher *b, const hd_step *step, uint32_t vertex,
+static bool is_needless_join(const batcher *b, const hd_command *command, uint32_t vertex,
                              uint32_t source_count) {
-  return step->kind == HD_STEP_JOIN && !step->waits.count && step->record == HD_NONE &&
+  return command->kind == HD_COMMAND_JOIN && !command->waits.count && command->record == HD_NONE &&
          (source_count <= 1 ||
           (uint64_t)source_count * count_followers(b, vertex) <= MOST_DIRECT_EDGES);
 }
 
-static void add_step(batcher *b, uint32_t group_id) {
+static void add_command(batcher *b, uint32_t group_id, uint32_t device) {
   const hd_group *group = &b->grouping.groups.items[group_id];
-  uint32_t id = b->plan->steps.count - b->first, head = group->lanes.items[0];
-  hd_step step = gather_step(b, group);
+  uint32_t id = b->exe->commands.count - b->first, head = group->lanes.items[0];
+  hd_command command = gather_command(b, group, device);
   hd_ids sources = find_sources(b, group);
   b->ancestries[id] = hd_prune(b->ancestries, id, &sources);
-  if (is_needless_join(b, &step, head, sources.count)) {
+  if (is_needless_join(b, &command, head, sources.count)) {
     b->ends[group_id] = sources;
     return;
   }
-  step.preds = (hd_ids){0};
+  command.preds = (hd_ids){0};
   for (uint32_t i = sources.count; i-- > 0;)
-    HD_PUSH(b->arena, step.preds, b->first + sources.items[i]);
+    HD_PUSH(b->arena, command.preds, b->first + sources.items[i]);
   b->may_overlap[id] = b->graph.vertices[head].launch != NULL;
   HD_PUSH(b->scratch, b->ends[group_id], id);
-  HD_PUSH(b->arena, b->plan->steps, step);
+  HD_PUSH(b->arena, b->exe->commands, command);
 }
 
 static void launch_early(batcher *b) {
-  hd_step *steps = b->plan->steps.items + b->first;
-  uint32_t count = b->plan->steps.count - b->first;
+  hd_command *commands = b->exe->commands.items + b->first;
+  uint32_t count = b->exe->commands.count - b->first;
   uint32_t *successor_counts = HD_NEW_ARRAY(b->scratch, uint32_t, count);
   for (uint32_t s = 0; s < count; s++)
-    for (uint32_t i = 0; i < steps[s].preds.count; i++)
-      successor_counts[steps[s].preds.items[i] - b->first]++;
+    for (uint32_t i = 0; i < commands[s].preds.count; i++)
+      successor_counts[commands[s].preds.items[i] - b->first]++;
   for (uint32_t s = 0; s < count; s++) {
-    if (!b->may_overlap[s] || steps[s].preds.count != 1 || steps[s].waits.count) continue;
-    uint32_t before = steps[s].preds.items[0] - b->first;
-    if (!b->may_overlap[before] || successor_counts[before] != 1 || steps[before].record != HD_NONE)
+    if (!b->may_overlap[s] || commands[s].preds.count != 1 || commands[s].waits.count) continue;
+    uint32_t before = commands[s].preds.items[0] - b->first;
+    if (!b->may_overlap[before] || successor_counts[before] != 1 ||
+        commands[before].record != HD_NONE)
       continue;
-    steps[s].kind = steps[before].kind = HD_STEP_BATCH;
-    steps[s].is_early = steps[s].overlaps = steps[before].overlaps = true;
+    make_batch(&commands[s]);
+    make_batch(&commands[before]);
+    commands[s].is_early = commands[s].overlaps = commands[before].overlaps = true;
   }
-}
-
-// Whether any of the arguments may change between replays.
-static bool varies(const hd_program *program, const hd_use *uses, const hd_arg *args,
-                   uint32_t count) {
-  for (const hd_arg *arg = args; arg < args + count; arg++)
-    if (arg->kind == HD_ARG_FORMULA || varies(program, uses, arg->fields, arg->field_count) ||
-        (arg->kind == HD_ARG_ADDRESS &&
-         program->buffers.items[uses[arg->access].view.buffer].is_callers))
-      return true;
-  return false;
 }
 
 // A batch has its arguments in a table, of which one launch patches any number. That is cheaper
 // than setting the arguments of many nodes, so those become batches of one.
 static void batch_varying(batcher *b) {
   hd_ids lone = {0};
-  for (uint32_t s = b->first; s < b->plan->steps.count; s++) {
-    const hd_step *step = &b->plan->steps.items[s];
-    if (!b->may_overlap[s - b->first] || step->kind == HD_STEP_BATCH) continue;
-    const hd_launch *launch = b->code->steps[step->members.items[0].step];
-    if (varies(b->plan->program, step->uses, launch->args, launch->arg_count))
+  for (uint32_t s = b->first; s < b->exe->commands.count; s++) {
+    if (b->may_overlap[s - b->first] && b->exe->commands.items[s].arguments.varies)
       HD_PUSH(b->scratch, lone, s);
   }
   for (uint32_t i = 0; lone.count > MOST_VARYING_NODES && i < lone.count; i++)
-    b->plan->steps.items[lone.items[i]].kind = HD_STEP_BATCH;
+    make_batch(&b->exe->commands.items[lone.items[i]]);
 }
 
 static void number_groups(batcher *b) {
@@ -160,22 +169,19 @@ static void number_groups(batcher *b) {
   }
 }
 
-static void add_segment(batcher *b, hd_segment segment) {
-  hd_plan *plan = b->plan;
-  b->first = segment.first = plan->steps.count;
-  HD_PUSH(b->arena, plan->segments, segment);
-  b->graph =
-      hd_make_step_graph(plan->original, b->code, b->leeway, &segment, b->rewrites, b->scratch);
+static void fill_buffer(batcher *b, hd_command_buffer *buffer) {
+  b->first = buffer->first = b->exe->commands.count;
+  b->graph = hd_make_step_graph(b->plan, b->lowered, b->leeway, buffer, b->rewrites, b->scratch);
   b->grouping = hd_group_steps(&b->graph, b->rewrites, b->scratch);
   number_groups(b);
   uint32_t count = b->grouping.groups.count;
   b->ends = HD_NEW_ARRAY(b->scratch, hd_ids, count);
   b->ancestries = HD_NEW_ARRAY(b->scratch, hd_ancestry, count);
   b->may_overlap = HD_NEW_ARRAY(b->scratch, bool, count);
-  for (uint32_t g = 0; g < count; g++) add_step(b, g);
+  for (uint32_t g = 0; g < count; g++) add_command(b, g, buffer->device);
   if (b->rewrites & HD_REWRITE_EARLY && b->graph.device->arch >= EARLY_LAUNCH_ARCH) launch_early(b);
   if (b->rewrites & HD_REWRITE_BATCH) batch_varying(b);
-  HD_LAST(plan->segments).end = plan->steps.count;
+  buffer->end = b->exe->commands.count;
   hd_arena_clear(b->scratch);
 }
 
@@ -190,42 +196,35 @@ static hd_waits redirect(const batcher *b, const hd_waits *waits, uint32_t mark,
   return result;
 }
 
-// A step records one event for all its members.
+// A command records one event for all its members.
 static void settle_events(const batcher *b) {
-  hd_plan *plan = b->plan;
-  uint32_t *marks = hd_new_ids(b->scratch, plan->event_segments.count), mark = 0;
-  for (uint32_t s = 0; s < plan->steps.count; s++)
-    plan->steps.items[s].waits = redirect(b, &plan->steps.items[s].waits, mark++, marks);
-  uint32_t *holders = hd_new_ids(b->scratch, plan->original->segments.count);
-  for (uint32_t id = 0; id < plan->segments.count; id++) {
-    hd_segment *segment = &plan->segments.items[id];
-    segment->waits = redirect(b, &segment->waits, mark++, marks);
-    for (uint32_t i = 0; i < segment->pieces.count; i++) holders[segment->pieces.items[i]] = id;
-  }
-  plan->event_segments = (hd_ids){0};
-  for (uint32_t e = 0; e < plan->original->event_segments.count; e++)
-    HD_PUSH(b->arena, plan->event_segments, holders[plan->original->event_segments.items[e]]);
+  hd_executable *exe = b->exe;
+  uint32_t *marks = hd_new_ids(b->scratch, exe->event_devices.count), mark = 0;
+  for (uint32_t id = 0; id < exe->commands.count; id++)
+    exe->commands.items[id].waits = redirect(b, &exe->commands.items[id].waits, mark++, marks);
+  for (uint32_t id = 0; id < exe->buffers.count; id++)
+    exe->buffers.items[id].waits = redirect(b, &exe->buffers.items[id].waits, mark++, marks);
 }
 
-const hd_plan *hd_rewrite(const hd_plan *original, const hd_code *code, const hd_leeway *leeway,
-                          hd_rewrites rewrites, hd_arena *arena) {
-  hd_plan *plan = HD_COPY_ARRAY(arena, hd_plan, original, 1);
-  plan->original = original;
-  plan->sources = NULL;
-  plan->steps = (hd_steps){0};
-  hd_join_segments(original, rewrites & HD_REWRITE_UNROLL, arena, plan);
-  const hd_segment *joined = plan->segments.items;
-  uint32_t count = plan->segments.count;
-  plan->segments = (hd_segments){0};
-  batcher b = {.code = code,
+hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered,
+                          const hd_leeway *leeway, hd_rewrites rewrites, hd_arena *arena) {
+  hd_executable *exe = HD_COPY_ARRAY(arena, hd_executable, lowered, 1);
+  exe->rewrites = rewrites;
+  exe->commands = (hd_commands){0};
+  hd_join_segments(plan, lowered, rewrites & HD_REWRITE_UNROLL, arena, exe);
+  batcher b = {.plan = plan,
+               .lowered = lowered,
                .leeway = leeway,
                .rewrites = rewrites,
-               .plan = plan,
-               .event_stand_ins = hd_new_ids(arena, original->event_segments.count),
+               .exe = exe,
+               .commands = hd_new_ids(arena, plan->steps.count),
+               .event_stand_ins = hd_new_ids(arena, exe->event_devices.count),
                .arena = arena,
                .scratch = hd_arena_child(arena)};
-  for (uint32_t id = 0; id < count; id++) add_segment(&b, joined[id]);
+  for (uint32_t id = 0; id < exe->buffers.count; id++) fill_buffer(&b, &exe->buffers.items[id]);
+  for (hd_control_node *block = exe->blocks; block < exe->blocks + exe->block_count; block++)
+    if (block->condition != HD_NONE) block->condition = b.commands[block->condition];
   settle_events(&b);
   hd_arena_clear(b.scratch);
-  return plan;
+  return exe;
 }

@@ -26,7 +26,7 @@ bool hd_kernel_set_add(hd_kernel_set *kernels, const hd_vertex *vertex) {
 }
 
 bool hd_copy_continues(const hd_step_graph *graph, const hd_vertex *a, const hd_vertex *b) {
-  const hd_program *program = graph->plan->program;
+  const hd_program *program = graph->program;
   for (uint32_t side = 0; side < 2; side++) {
     const hd_use *first = &a->step->uses[side], *second = &b->step->uses[side];
     if (first->address.allocation != second->address.allocation ||

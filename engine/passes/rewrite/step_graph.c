@@ -1,4 +1,5 @@
-// Lays a segment's pieces end to end, and notes what each step costs and what may be done to it.
+// Lays a command buffer's segments end to end, and notes what each step costs and what may be done
+// to it.
 #include "engine/passes/common/rates.h"
 #include "engine/passes/rewrite/batching.h"
 
@@ -36,7 +37,7 @@ static const char *obstacle_to_rewriting(const hd_vertex *v, const hd_launch *la
 
 typedef struct {
   const hd_plan *plan;
-  const hd_code *code;
+  const hd_executable *lowered;
   const hd_leeway *leeway;
   hd_rewrites rewrites;
   HD_VEC(hd_vertex) vertices;
@@ -44,10 +45,10 @@ typedef struct {
   hd_arena *arena;
 } builder;
 
-static hd_vertex describe(const builder *b, uint32_t piece, uint32_t id) {
+static hd_vertex describe(const builder *b, uint32_t segment, uint32_t id) {
   const hd_step *step = &b->plan->steps.items[id];
-  const hd_launch *launch = b->code->steps[id];
-  hd_vertex v = {.member = {.step = id, .piece = piece}, .step = step};
+  const hd_launch *launch = b->lowered->steps.items[id].launch;
+  hd_vertex v = {.member = {.step = id, .segment = segment}, .step = &b->lowered->steps.items[id]};
   for (uint32_t i = 0; i < step->waits.count; i++)
     v.waits_before |= UINT64_C(1) << step->waits.items[i].event % 64;
   v.is_join = step->kind == HD_STEP_JOIN;
@@ -77,7 +78,7 @@ static void add_edge(builder *b, uint32_t from, uint32_t to) {
 }
 
 // Returns a vertex that comes after all from `first` on: the last of them, if that does.
-static uint32_t close_piece(builder *b, uint32_t first, uint32_t first_edge) {
+static uint32_t close_segment(builder *b, uint32_t first, uint32_t first_edge) {
   uint32_t end = b->vertices.count, sink_count = end - first;
   bool *has_successor = HD_NEW_ARRAY(b->arena, bool, end - first);
   for (const hd_edge *e = b->edges.items + first_edge; e < b->edges.items + b->edges.count; e++) {
@@ -92,24 +93,24 @@ static uint32_t close_piece(builder *b, uint32_t first, uint32_t first_edge) {
   return end;
 }
 
-hd_step_graph hd_make_step_graph(const hd_plan *original, const hd_code *code,
-                                 const hd_leeway *leeway, const hd_segment *segment,
+hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lowered,
+                                 const hd_leeway *leeway, const hd_command_buffer *buffer,
                                  hd_rewrites rewrites, hd_arena *arena) {
-  builder b = {original, code, leeway, rewrites, .arena = arena};
-  for (uint32_t p = 0, before = HD_NONE; p < segment->pieces.count; p++) {
-    const hd_segment *piece = &original->segments.items[segment->pieces.items[p]];
+  builder b = {plan, lowered, leeway, rewrites, .arena = arena};
+  for (uint32_t p = 0, before = HD_NONE; p < buffer->segments.count; p++) {
+    const hd_segment *segment = &plan->segments.items[buffer->segments.items[p]];
     uint32_t first = b.vertices.count, first_edge = b.edges.count;
-    for (uint32_t s = piece->first; s < piece->end; s++) {
-      const hd_ids *preds = &original->steps.items[s].preds;
+    for (uint32_t s = segment->first; s < segment->end; s++) {
+      const hd_ids *preds = &plan->steps.items[s].preds;
       uint32_t v = b.vertices.count;
       HD_PUSH(arena, b.vertices, describe(&b, p, s));
       for (uint32_t i = 0; i < preds->count; i++)
-        add_edge(&b, first + preds->items[i] - piece->first, v);
+        add_edge(&b, first + preds->items[i] - segment->first, v);
       if (!preds->count && before != HD_NONE) add_edge(&b, before, v);
     }
-    if (p + 1 < segment->pieces.count && piece->first < piece->end)
-      before = close_piece(&b, first, first_edge);
+    if (p + 1 < buffer->segments.count && segment->first < segment->end)
+      before = close_segment(&b, first, first_edge);
   }
-  return (hd_step_graph){original, &original->machine.devices[segment->device], b.vertices.items,
+  return (hd_step_graph){plan->program, &plan->machine.devices[buffer->device], b.vertices.items,
                          hd_dag_build(b.vertices.count, &b.edges, arena)};
 }

@@ -8,38 +8,39 @@
 enum { MOST_UNROLLED_STEPS = 1024, MOST_IN_A_PLAN = 8 * MOST_UNROLLED_STEPS };
 static const double LONGEST_UNROLLED_NS = 1e6;
 
-// An inner block, or a segment.
+// An inner block, or a command buffer.
 typedef struct {
-  uint32_t block;  // HD_NONE for a segment.
-  hd_segment segment;
+  uint32_t block;  // HD_NONE for a command buffer.
+  hd_command_buffer buffer;
 } entry;
 
 typedef HD_VEC(entry) entries;
 
 typedef struct {
-  const hd_plan *original;
+  const hd_plan *plan;
+  const hd_executable *lowered;
   bool unrolls;
   entries *bodies;          // By block.
   uint64_t unrolled_count;  // Of steps, so far.
-  hd_plan *plan;
+  hd_executable *exe;
   hd_arena *arena;
 } joiner;
 
-static void append(joiner *j, entries *list, const hd_segment *segment) {
-  hd_segment *last =
-      list->count && HD_LAST(*list).block == HD_NONE ? &HD_LAST(*list).segment : NULL;
-  if (!last || last->device != segment->device || last->record != HD_NONE || segment->waits.count) {
+static void append(joiner *j, entries *list, const hd_command_buffer *buffer) {
+  hd_command_buffer *last =
+      list->count && HD_LAST(*list).block == HD_NONE ? &HD_LAST(*list).buffer : NULL;
+  if (!last || last->device != buffer->device || last->record != HD_NONE || buffer->waits.count) {
     HD_PUSH(j->arena, *list,
-            (entry){HD_NONE, {.device = segment->device, .waits = segment->waits}});
-    last = &HD_LAST(*list).segment;
+            (entry){HD_NONE, {.device = buffer->device, .waits = buffer->waits, .graph = HD_NONE}});
+    last = &HD_LAST(*list).buffer;
   }
-  for (uint32_t i = 0; i < segment->pieces.count; i++)
-    HD_PUSH(j->arena, last->pieces, segment->pieces.items[i]);
-  last->record = segment->record;
+  for (uint32_t i = 0; i < buffer->segments.count; i++)
+    HD_PUSH(j->arena, last->segments, buffer->segments.items[i]);
+  last->record = buffer->record;
 }
 
 // Only the last round's record is waited for.
-static void append_rounds(joiner *j, entries *list, hd_segment body, uint64_t rounds) {
+static void append_rounds(joiner *j, entries *list, hd_command_buffer body, uint64_t rounds) {
   uint32_t record = body.record;
   for (uint64_t round = 1; round <= rounds; round++) {
     body.record = round == rounds ? record : HD_NONE;
@@ -47,23 +48,23 @@ static void append_rounds(joiner *j, entries *list, hd_segment body, uint64_t ro
   }
 }
 
-static uint64_t count_steps(const hd_plan *plan, const hd_segment *segment) {
+static uint64_t count_steps(const hd_plan *plan, const hd_command_buffer *buffer) {
   uint64_t count = 0;
-  for (uint32_t i = 0; i < segment->pieces.count; i++) {
-    const hd_segment *piece = &plan->segments.items[segment->pieces.items[i]];
-    count += piece->end - piece->first;
+  for (uint32_t i = 0; i < buffer->segments.count; i++) {
+    const hd_segment *own = &plan->segments.items[buffer->segments.items[i]];
+    count += own->end - own->first;
   }
   return count;
 }
 
-// How many rounds of the segment one graph should hold.
-static uint64_t rounds_in_a_graph(const hd_plan *plan, const hd_segment *body) {
+// How many rounds of the body one graph should hold.
+static uint64_t rounds_in_a_graph(const hd_plan *plan, const hd_command_buffer *body) {
   uint64_t step_count = count_steps(plan, body);
   double total_ns = 0;
-  for (uint32_t i = 0; i < body->pieces.count; i++) {
-    const hd_segment *piece = &plan->segments.items[body->pieces.items[i]];
-    for (const hd_step *step = plan->steps.items + piece->first;
-         step < plan->steps.items + piece->end; step++) {
+  for (uint32_t i = 0; i < body->segments.count; i++) {
+    const hd_segment *own = &plan->segments.items[body->segments.items[i]];
+    for (const hd_step *step = plan->steps.items + own->first; step < plan->steps.items + own->end;
+         step++) {
       if (step->waits.count || step->record != HD_NONE) return 1;
       const hd_booking *booking = step->tasks.count ? &plan->bookings[step->tasks.items[0]] : NULL;
       total_ns +=
@@ -76,16 +77,16 @@ static uint64_t rounds_in_a_graph(const hd_plan *plan, const hd_segment *body) {
 
 // The rounds that do not fill a graph follow the loop.
 static void add_block(joiner *j, entries *outer, uint32_t id) {
-  hd_plan_block *block = &j->plan->blocks[id];
+  hd_control_node *block = &j->exe->blocks[id];
   entries *body = &j->bodies[id];
   bool is_plain = j->unrolls && block->kind == HD_BLOCK_REPEAT && body->count == 1 &&
                   body->items[0].block == HD_NONE;
-  uint64_t together = is_plain ? rounds_in_a_graph(j->original, &body->items[0].segment) : 1;
+  uint64_t together = is_plain ? rounds_in_a_graph(j->plan, &body->items[0].buffer) : 1;
   if (together <= 1 || j->unrolled_count > MOST_IN_A_PLAN) {
     HD_PUSH(j->arena, *outer, (entry){.block = id});
     return;
   }
-  hd_segment round = body->items[0].segment;
+  hd_command_buffer round = body->items[0].buffer;
   uint64_t left_over = block->rounds <= together ? block->rounds : block->rounds % together;
   block->rounds = (block->rounds - left_over) / together;
   *body = (entries){0};
@@ -94,12 +95,11 @@ static void add_block(joiner *j, entries *outer, uint32_t id) {
     HD_PUSH(j->arena, *outer, (entry){.block = id});
   }
   append_rounds(j, outer, round, left_over);
-  j->unrolled_count +=
-      (left_over + (block->rounds ? together : 0)) * count_steps(j->original, &round);
+  j->unrolled_count += (left_over + (block->rounds ? together : 0)) * count_steps(j->plan, &round);
 }
 
 static void join_block(joiner *j, uint32_t id) {
-  const hd_plan_block *block = &j->original->blocks[id];
+  const hd_plan_block *block = &j->plan->blocks[id];
   for (const hd_item *item = block->items.items; item < block->items.items + block->items.count;
        item++) {
     if (item->is_block) {
@@ -107,41 +107,35 @@ static void join_block(joiner *j, uint32_t id) {
       add_block(j, &j->bodies[id], item->id);
       continue;
     }
-    hd_segment segment = j->original->segments.items[item->id];
-    uint32_t piece = item->id;
-    segment.pieces = (hd_ids){&piece, 1, 1};
-    append(j, &j->bodies[id], &segment);
+    append(j, &j->bodies[id], &j->lowered->buffers.items[item->id]);
   }
 }
 
-static void number_segments(joiner *j, uint32_t id) {
-  hd_plan *plan = j->plan;
-  hd_plan_block *block = &plan->blocks[id];
-  block->first = plan->segments.count;
+static void number_buffers(joiner *j, uint32_t id) {
+  hd_command_buffers *buffers = &j->exe->buffers;
+  hd_control_node *block = &j->exe->blocks[id];
+  block->first = buffers->count;
   for (const entry *e = j->bodies[id].items; e < j->bodies[id].items + j->bodies[id].count; e++) {
     bool is_block = e->block != HD_NONE;
-    HD_PUSH(j->arena, block->items,
-            (hd_item){is_block, is_block ? e->block : plan->segments.count});
+    HD_PUSH(j->arena, block->items, (hd_item){is_block, is_block ? e->block : buffers->count});
     if (is_block)
-      number_segments(j, e->block);
+      number_buffers(j, e->block);
     else
-      HD_PUSH(j->arena, plan->segments, e->segment);
+      HD_PUSH(j->arena, *buffers, e->buffer);
   }
-  block->end = plan->segments.count;
+  block->end = buffers->count;
 }
 
-void hd_join_segments(const hd_plan *original, bool unrolls, hd_arena *arena, hd_plan *plan) {
-  joiner j = {.original = original,
-              .unrolls = unrolls,
-              .bodies = HD_NEW_ARRAY(arena, entries, original->block_count),
-              .plan = plan,
-              .arena = arena};
-  plan->segments = (hd_segments){0};
-  plan->blocks = HD_COPY_ARRAY(arena, hd_plan_block, original->blocks, original->block_count);
-  for (uint32_t b = 0; b < original->block_count; b++) {
-    plan->blocks[b].items = (hd_items){0};
-    plan->blocks[b].first = plan->blocks[b].end = 0;
+void hd_join_segments(const hd_plan *plan, const hd_executable *lowered, bool unrolls,
+                      hd_arena *arena, hd_executable *exe) {
+  joiner j = {plan, lowered, unrolls, HD_NEW_ARRAY(arena, entries, plan->block_count),
+              0,    exe,     arena};
+  exe->buffers = (hd_command_buffers){0};
+  exe->blocks = HD_COPY_ARRAY(arena, hd_control_node, lowered->blocks, plan->block_count);
+  for (uint32_t b = 0; b < plan->block_count; b++) {
+    exe->blocks[b].items = (hd_items){0};
+    exe->blocks[b].first = exe->blocks[b].end = 0;
   }
   join_block(&j, 0);
-  number_segments(&j, 0);
+  number_buffers(&j, 0);
 }

@@ -3,7 +3,7 @@
 #define HD_PASSES_ROUTE_ROUTER_H
 
 #include "engine/passes/common/holdings.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 // In `valid`, beside the places: the element still has its initial value, which any device can
 // work out for itself.

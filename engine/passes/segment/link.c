@@ -2,7 +2,7 @@
 // not wait for a reader on another device, and a transfer must wait for the last reader of its
 // target. The user's orders are kept as they are.
 #include "engine/passes/common/hazards.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 // A join is replaced by direct edges where those are few.
 enum { MOST_DIRECT_EDGES = 256, LARGEST_FAN_SEARCHED = 32 };

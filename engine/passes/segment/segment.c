@@ -5,7 +5,7 @@
 // whose sources are in it or were launched before it, which for a given order of devices gives the
 // fewest. A device that can finish its run goes first; otherwise the one with the earliest step.
 #include "engine/base/heap.h"
-#include "engine/passes/stages.h"
+#include "engine/passes/passes.h"
 
 typedef struct {
   const hd_linking *linking;

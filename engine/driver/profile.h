@@ -1,6 +1,6 @@
 // A profile, as the planner takes it.
-#ifndef HD_API_PROFILE_H
-#define HD_API_PROFILE_H
+#ifndef HD_DRIVER_PROFILE_H
+#define HD_DRIVER_PROFILE_H
 
 #include "engine/ir/facts.h"
 #include "engine/ir/profile.h"

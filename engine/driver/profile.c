@@ -1,7 +1,7 @@
-#include "engine/api/profile.h"
+#include "engine/driver/profile.h"
 
-#include "engine/api/module_hash.h"
 #include "engine/base/text.h"
+#include "engine/driver/module_hash.h"
 #include "engine/ir/barring.h"
 
 typedef struct {

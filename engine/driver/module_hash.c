@@ -1,4 +1,4 @@
-#include "engine/api/module_hash.h"
+#include "engine/driver/module_hash.h"
 
 #include <string.h>
 #include <xxhash.h>

@@ -1,6 +1,6 @@
 // Tells whether a kernel's code is still the same.
-#ifndef HD_API_MODULE_HASH_H
-#define HD_API_MODULE_HASH_H
+#ifndef HD_DRIVER_MODULE_HASH_H
+#define HD_DRIVER_MODULE_HASH_H
 
 #include "engine/ir/facts.h"
 #include "engine/ir/program.h"

@@ -1,0 +1,17 @@
+// One command of any kind on its device's stream, whether that is being captured or not.
+#ifndef HD_BACKEND_CUDA_COMMANDS_H
+#define HD_BACKEND_CUDA_COMMANDS_H
+
+#include "engine/backend/cuda/player.h"
+
+// Resolves the command's relocations for the current slot, and loads all that it needs on its
+// device.
+hd_status hd_cuda_prepare(hd_cuda_player *p, hd_cuda_command *ready, hd_arena *arena,
+                          hd_error *err);
+
+// Puts the command on the stream of its device, which must be current. Adds the number of graph
+// nodes that a capture makes of it to *node_count.
+hd_status hd_cuda_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, size_t *node_count,
+                          hd_error *err);
+
+#endif

@@ -1,0 +1,77 @@
+// The passes that make an executable. One for cpu devices has the commands and graphs that GPUs
+// would be given, but none of its generated code is compiled.
+#include <string.h>
+
+#include "engine/codegen/codegen.h"
+#include "engine/driver/stages.h"
+#include "engine/toolchain/assemble.h"
+#include "engine/toolchain/toolchain.h"
+#include "engine/verify/verify.h"
+
+hd_status hd_pass_lower(hd_driver *d) {
+  hd_compilation *c = d->c;
+  c->executable = c->lowered = hd_lower_plan(c->plan, &c->facts, d->arena);
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_codegen(hd_driver *d) {
+  hd_compilation *c = d->c;
+  bool has_copy_kernels = c->rewrites & HD_REWRITE_COPIES && !d->avoids_copy_kernels;
+  d->generated = hd_generate(c->plan, has_copy_kernels, c->capture != HEDDLE_CAPTURE_NONE, d->arena,
+                             c->lowered);
+  if (!d->generated.code || !c->machine.backend.runs_machine_code) return HEDDLE_OK;
+  hd_module_facts built;
+  hd_status status =
+      hd_build_module(&d->generated, NULL, 0, &c->machine, d->arena, &built, NULL, d->err);
+  if (status == HEDDLE_OK) HD_PUSH(d->arena, c->lowered->modules, built);
+  if (status != HEDDLE_UNAVAILABLE || !has_copy_kernels)
+    return status == HEDDLE_INVALID ? HEDDLE_INTERNAL : status;
+  // Copies alone need no compiler.
+  d->avoids_copy_kernels = true;
+  d->go_back_to = "lower";
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_rewrite(hd_driver *d) {
+  hd_compilation *c = d->c;
+  c->executable = c->rewritten = c->lowered;
+  if (!c->rewrites) return HEDDLE_OK;
+  d->reading = hd_read_code(c->lowered, d->arena);
+  for (uint32_t f = 0; d->wrapping_fault && f < c->lowered->functions.count; f++)
+    d->reading.leeway[f] = (hd_leeway){.to_rewriting = d->wrapping_fault};
+  c->executable = c->rewritten =
+      hd_rewrite(c->plan, c->lowered, d->reading.leeway, c->rewrites, d->arena);
+  return HEDDLE_OK;
+}
+
+static hd_status assemble(hd_driver *d, const hd_assembly *wrappers) {
+  hd_image image = {.arch = wrappers->arch, .ptx = {wrappers->text, strlen(wrappers->text)}};
+  HD_TRY(hd_assemble(wrappers->text, NULL, d->arena, &image.code, d->err));
+  hd_module_facts built = {0};
+  HD_PUSH(d->arena, built.images, image);
+  HD_PUSH(d->arena, d->c->rewritten->modules, built);
+  return HEDDLE_OK;
+}
+
+// Where the wrappers cannot be assembled, every kernel runs as it is, and the plan says why.
+hd_status hd_pass_wrap(hd_driver *d) {
+  if (!d->c->machine.backend.runs_machine_code) return HEDDLE_OK;
+  d->wrappers = hd_generate_batches(&d->reading, d->arena, d->c->rewritten);
+  hd_status status = HEDDLE_OK;
+  for (uint32_t i = 0; status == HEDDLE_OK && i < d->wrappers.count; i++)
+    status = assemble(d, &d->wrappers.items[i]);
+  if (status != HEDDLE_INVALID && status != HEDDLE_UNAVAILABLE) return status;
+  d->wrapping_fault = hd_strdup(d->arena, hd_error_message(d->err));
+  d->go_back_to = "rewrite";
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_capture(hd_driver *d) {
+  hd_compilation *c = d->c;
+  c->executable = hd_form_graphs(c->rewritten, c->capture, c->refusals, d->arena);
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_verify(hd_driver *d) {
+  return hd_verify_executable(d->c->plan, d->c->executable, d->arena, d->err);
+}

@@ -1,0 +1,87 @@
+// The passes that make a plan.
+#include "engine/driver/stages.h"
+#include "engine/verify/verify.h"
+
+// A fused task needs all its members' operands at once, which may not fit where theirs do. And an
+// error should name the user's own nodes.
+static hd_status retry_unfused(hd_driver *d, hd_status status) {
+  if (status == HEDDLE_OK || d->program == d->checked) return status;
+  d->avoids_fusion = true;
+  d->is_aim_final = false;
+  d->aim = HD_AIM_FASTEST;
+  d->go_back_to = "fuse";
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_dependences(hd_driver *d) {
+  d->paths = hd_find_paths(&d->c->machine, d->scratch);
+  d->costs = hd_estimate_costs(d->program, &d->c->facts, &d->paths, d->scratch);
+  return retry_unfused(d, hd_find_dependences(d->program, d->scratch, &d->dependences, d->err));
+}
+
+hd_status hd_pass_place(hd_driver *d) {
+  hd_arena_clear(d->attempt);
+  d->placement = hd_place(d->program, &d->paths, &d->dependences, &d->costs, d->aim, d->attempt);
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_route(hd_driver *d) {
+  d->routing = hd_route(d->program, &d->paths, &d->dependences.outline, &d->placement, d->attempt);
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_segment(hd_driver *d) {
+  d->c->plan = d->plan = HD_NEW(d->attempt, hd_plan);
+  *d->plan = (hd_plan){.program = d->program,
+                       .machine = hd_machine_copy(&d->c->machine, d->attempt),
+                       .bookings = d->placement.bookings,
+                       .makespan_ns = d->placement.makespan_ns};
+  hd_arena *brief = hd_arena_child(d->attempt);
+  hd_linking linking = hd_link_steps(d->program, &d->routing, brief);
+  d->crossings =
+      hd_cut_segments(&d->dependences.outline, &d->routing, &linking, d->attempt, d->plan);
+  hd_arena_clear(brief);
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_pack(hd_driver *d) {
+  hd_allocate(d->attempt, d->plan);
+  hd_pack(&d->crossings, d->attempt, d->plan);
+  return HEDDLE_OK;
+}
+
+hd_status hd_pass_events(hd_driver *d) {
+  hd_add_events(&d->crossings, d->attempt, d->plan);
+  hd_tidy(d->attempt, d->plan);
+  return HEDDLE_OK;
+}
+
+// Of plans that do not fit, the nearest to fitting is the one to tell the user of.
+static void choose_next_aim(hd_driver *d, double share) {
+  bool is_better = share <= 1 && d->best_share <= 1
+                       ? d->plan->makespan_ns * HD_REGULARITY < d->best_ns
+                       : share < d->best_share;
+  if (d->aim == HD_AIM_FASTEST || is_better) {
+    d->best_aim = d->aim;
+    d->best_share = share;
+    d->best_ns = d->plan->makespan_ns;
+  }
+  d->is_aim_final = d->aim + 1 == HD_AIM_COUNT;
+  d->aim = d->is_aim_final ? d->best_aim : (hd_aim)(d->aim + 1);
+  d->go_back_to = "place";
+}
+
+// How much memory a placement takes is known only once it is routed and packed. So where the
+// fastest does not fit, a plan is made for each other aim, and then the best again.
+hd_status hd_pass_fit(hd_driver *d) {
+  double share = hd_memory_share(d->plan);
+  if (!d->is_aim_final && d->c->machine.device_count > 1 &&
+      (share > 1 || d->aim != HD_AIM_FASTEST)) {
+    choose_next_aim(d, share);
+    return HEDDLE_OK;
+  }
+  hd_arena_clear(d->scratch);
+  return share <= 1 ? HEDDLE_OK : retry_unfused(d, hd_refuse_size(d->plan, d->scratch, d->err));
+}
+
+hd_status hd_pass_verify_plan(hd_driver *d) { return hd_verify_plan(d->plan, d->arena, d->err); }

@@ -1,0 +1,63 @@
+// Each pass as pipeline.c runs it, and the values that pass between them.
+#ifndef HD_DRIVER_STAGES_H
+#define HD_DRIVER_STAGES_H
+
+#include "engine/codegen/batches.h"
+#include "engine/driver/pipeline.h"
+#include "engine/passes/passes.h"
+
+typedef struct {
+  hd_compilation *c;
+  hd_arena *arena;
+  // What the latest "fuse" and the latest "place" have led to, and what does not outlast planning.
+  hd_arena *fusion, *attempt, *scratch;
+  hd_error *err;
+  const char *go_back_to;  // A pass may ask for an earlier one, having changed what that will do.
+
+  const hd_program *checked, *program;
+  hd_dependences dependences;
+  hd_paths paths;
+  hd_costs costs;
+  hd_placement placement;
+  hd_routing routing;
+  hd_crossings crossings;
+  hd_plan *plan;
+  hd_module generated;
+  hd_reading reading;
+  hd_assemblies wrappers;
+
+  // The search for a plan that fits.
+  bool avoids_fusion, is_aim_final;
+  hd_aim aim, best_aim;
+  double best_share, best_ns;
+  // After the toolchain has failed.
+  bool avoids_copy_kernels;
+  const char *wrapping_fault;
+} hd_driver;
+
+// front.c
+hd_status hd_pass_expand(hd_driver *d);
+hd_status hd_pass_compile(hd_driver *d);
+hd_status hd_pass_profile(hd_driver *d);
+hd_status hd_pass_check(hd_driver *d);
+hd_status hd_pass_fuse(hd_driver *d);
+
+// planning.c
+hd_status hd_pass_dependences(hd_driver *d);
+hd_status hd_pass_place(hd_driver *d);
+hd_status hd_pass_route(hd_driver *d);
+hd_status hd_pass_segment(hd_driver *d);
+hd_status hd_pass_pack(hd_driver *d);
+hd_status hd_pass_events(hd_driver *d);
+hd_status hd_pass_fit(hd_driver *d);
+hd_status hd_pass_verify_plan(hd_driver *d);
+
+// lowering.c
+hd_status hd_pass_lower(hd_driver *d);
+hd_status hd_pass_codegen(hd_driver *d);
+hd_status hd_pass_rewrite(hd_driver *d);
+hd_status hd_pass_wrap(hd_driver *d);
+hd_status hd_pass_capture(hd_driver *d);
+hd_status hd_pass_verify(hd_driver *d);
+
+#endif

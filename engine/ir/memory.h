@@ -1,0 +1,47 @@
+// Where data is, in a plan and in an executable.
+#ifndef HD_IR_MEMORY_H
+#define HD_IR_MEMORY_H
+
+#include "engine/ir/program.h"
+
+// The rows of a buffer that one place holds: the memory of a replica. Byte `first_byte` of the
+// buffer, a multiple of HD_ALIGNMENT, is at the start of its berth.
+typedef struct {
+  uint32_t buffer, device;
+  int64_t first_row, end_row;
+  uint64_t first_byte, bytes;
+  uint32_t berth;
+  uint32_t users;   // A bit for each device whose steps touch it.
+  bool is_callers;  // It is memory that the caller binds in place.
+} hd_allocation;
+
+typedef HD_VEC(hd_allocation) hd_allocations;
+
+// A stretch of the pool, which is all the memory that the plan takes in one place. Temps that are
+// never in use at the same time take turns in one berth.
+typedef struct {
+  uint32_t device;
+  uint64_t pool_offset, bytes;
+} hd_berth;
+
+typedef HD_VEC(hd_berth) hd_berths;
+
+enum { HD_ALIGNMENT = 256 };
+
+typedef struct {
+  uint32_t allocation;  // HD_NONE for an empty view.
+  uint64_t offset;
+} hd_address;
+
+// What a step reads or writes: a view of a replica, which is one place's copy of a buffer. Here, in
+// allocations and in berths, `device` is a place, so it may also be HD_HOST or HD_MANAGED.
+typedef struct {
+  hd_view view;
+  hd_mode mode;
+  uint32_t device;
+  hd_address address;  // Of its first element.
+} hd_use;
+
+typedef HD_VEC(hd_use) hd_uses;
+
+#endif
