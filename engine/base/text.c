@@ -1,6 +1,5 @@
 #include "engine/base/text.h"
 
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,51 +31,10 @@ void hd_text_append(hd_text *text, const char *chars, size_t length) {
   text->chars[text->length] = '\0';
 }
 
-// Writes backwards from `end`, and returns the first digit.
-static char *put_digits(uint64_t number, char *end) {
-  do *--end = (char)('0' + number % 10);
-  while (number /= 10);
-  return end;
-}
-
-// Does what vsnprintf would where the only conversions are %s, %u and PRId64, of no negative
-// number. A plan names every task with those, and vsnprintf takes several times as long. For
-// anything else, or text that does not fit, it returns `capacity`. It writes no NUL.
-static size_t print_plain(char *into, size_t capacity, const char *format, va_list args) {
-  size_t length = 0;
-  for (const char *c = format; *c;) {
-    char digits[24] = "", *end = digits + sizeof digits - 1;
-    const char *part = c;
-    size_t size = strcspn(c, "%");
-    if (size) {
-      c += size;
-    } else if (c[1] == 's' || c[1] == 'u') {
-      part = c[1] == 's' ? va_arg(args, const char *) : put_digits(va_arg(args, unsigned), end);
-      c += 2;
-    } else if (hd_starts_with(c + 1, PRId64)) {
-      int64_t number = va_arg(args, int64_t);
-      part = number < 0 ? NULL : put_digits((uint64_t)number, end);
-      c += sizeof PRId64;
-    } else {
-      part = NULL;
-    }
-    if (!part) return capacity;
-    if (!size) size = strlen(part);
-    if (size >= capacity - length) return capacity;
-    memcpy(into + length, part, size);
-    length += size;
-  }
-  return length;
-}
-
 // Most text goes through the stack, so that it is printed once, not measured first.
 static void append_formatted(hd_text *text, const char *format, va_list args) {
   char usual[512];
-  va_list copy;
-  va_copy(copy, args);
-  size_t length = print_plain(usual, sizeof usual, format, copy);
-  va_end(copy);
-  if (length == sizeof usual) length = hd_print(usual, sizeof usual, format, args);
+  size_t length = hd_print(usual, sizeof usual, format, args);
   if (length < sizeof usual) {
     hd_text_append(text, usual, length);
     return;
@@ -114,6 +72,13 @@ char *hd_strdup(hd_arena *arena, const char *string) {
   return string ? hd_strndup(arena, string, strlen(string)) : NULL;
 }
 
+char *hd_to_ascii(hd_arena *arena, const char *string) {
+  char *ascii = hd_strndup(arena, string, strlen(string));
+  for (char *c = ascii; *c; c++)
+    if ((unsigned char)*c >= 0x80) *c = '?';
+  return ascii;
+}
+
 bool hd_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
 bool hd_starts_with(const char *string, const char *prefix) {
@@ -136,11 +101,6 @@ hd_pos hd_pos_after(hd_pos pos, const char *start, const char *end) {
     pos = *c == '\n' ? (hd_pos){pos.line + 1, 1}
                      : (hd_pos){pos.line, pos.column + hd_is_char_start(*c)};
   return pos;
-}
-
-uint32_t hd_join_surrogates(uint32_t high, uint32_t low) {
-  if (high >> 10 != 0xd800 >> 10 || low >> 10 != 0xdc00 >> 10) return 0;
-  return 0x10000 + ((high & 0x3ff) << 10 | (low & 0x3ff));
 }
 
 const char *hd_find_line(const char *text, uint32_t number) {

@@ -27,6 +27,8 @@ char *hd_format_list(hd_arena *arena, const char *format, va_list args);
 char *hd_strndup(hd_arena *arena, const char *chars, size_t length);
 // NULL stays NULL.
 char *hd_strdup(hd_arena *arena, const char *string);
+// A copy with a '?' for each byte that is not ASCII.
+char *hd_to_ascii(hd_arena *arena, const char *string);
 
 bool hd_equal(const char *a, const char *b);
 bool hd_starts_with(const char *string, const char *prefix);
@@ -45,9 +47,6 @@ static inline bool hd_is_char_start(char c) { return ((unsigned char)c & 0xc0) !
 
 // The position of `end`, in UTF-8 text that has `start` at `pos`.
 hd_pos hd_pos_after(hd_pos pos, const char *start, const char *end);
-
-// The character that two UTF-16 units stand for together; 0 if they are no such pair.
-uint32_t hd_join_surrogates(uint32_t high, uint32_t low);
 
 // Where a line starts, counting from 1; NULL past the last.
 const char *hd_find_line(const char *text, uint32_t number);

@@ -1,5 +1,7 @@
 #include "engine/load/quantities.h"
 
+#include <stdlib.h>
+
 #include "engine/base/text.h"
 #include "engine/base/units.h"
 
@@ -13,10 +15,10 @@ static hd_status refuse(const hd_yaml *node, const char *key, const char *form, 
 
 hd_status hd_read_whole(const hd_yaml *node, const char *key, uint32_t least, uint32_t most,
                         uint32_t *out, hd_error *err) {
-  const char *text = text_of(node), *end = text;
-  uint64_t value = 0;
-  for (; hd_is_digit(*end) && value <= most; end++) value = 10 * value + (uint64_t)(*end - '0');
-  if (end == text || *end || (*text == '0' && text[1]) || value < least || value > most)
+  const char *text = text_of(node);
+  char *end;
+  uint64_t value = strtoull(text, &end, 10);
+  if (!hd_is_digit(*text) || *end || (*text == '0' && text[1]) || value < least || value > most)
     return HD_INVALID(err, node->pos, "'%s' takes a whole number from %u to %u", key, least, most);
   *out = (uint32_t)value;
   return HEDDLE_OK;

@@ -2,7 +2,6 @@
 // nor where a tag was.
 #include "engine/load/yaml.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "engine/base/table.h"
@@ -260,34 +259,7 @@ static hd_status read_document(loader *l, const hd_yaml **out) {
   return read_end(l);
 }
 
-// The value of an escape such as \ud83d, or 0 if there is none here.
-static uint32_t escaped_unit(const char *at) {
-  char digits[5] = {0};
-  for (int i = 0; i < 4 && hd_starts_with(at, "\\u") && at[2 + i]; i++) digits[i] = at[2 + i];
-  return strspn(digits, "0123456789abcdefABCDEF") == 4 ? (uint32_t)strtoul(digits, NULL, 16) : 0;
-}
-
-// JSON escapes a character past U+FFFF as two UTF-16 units, which libyaml takes only as one.
-static hd_bytes join_escapes(hd_bytes source, hd_arena *arena) {
-  enum { ESCAPE_BYTES = 6 };
-  if (source.data[strspn(source.data, " \t\n")] != '{' || !strcasestr(source.data, "\\ud"))
-    return source;
-  hd_text joined = hd_text_new(arena);
-  for (const char *c = source.data, *end = c + source.size; c < end;) {
-    uint32_t high = escaped_unit(c);
-    uint32_t code = high ? hd_join_surrogates(high, escaped_unit(c + ESCAPE_BYTES)) : 0;
-    size_t length = code ? 2 * ESCAPE_BYTES : hd_starts_with(c, "\\\\") ? 2 : 1;
-    if (code)
-      hd_text_printf(&joined, "\\U%08X", code);
-    else
-      hd_text_append(&joined, c, length);
-    c += length;
-  }
-  return (hd_bytes){joined.chars, joined.length};
-}
-
 hd_status hd_yaml_parse(hd_bytes source, hd_arena *arena, const hd_yaml **out, hd_error *err) {
-  source = join_escapes(source, arena);
   hd_arena *parsing = hd_arena_child(arena);
   libyaml_state *libyaml = HD_NEW(parsing, libyaml_state);
   if (!yaml_parser_initialize(&libyaml->parser)) hd_arena_exhausted(arena);

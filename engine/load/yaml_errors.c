@@ -64,6 +64,10 @@ static hd_status after_the_end(hd_bytes source, hd_pos pos, hd_error *err) {
 }
 
 static const char *advice_for(const yaml_parser_t *parser) {
+  if (strstr(parser->problem, "invalid Unicode"))
+    return "; YAML has no surrogate pairs such as \\ud83d\\ude00, so write the character itself, "
+           "as "
+           "json.dumps does with ensure_ascii=False";
   if (strstr(parser->problem, "escape"))
     return "; for a backslash write \\\\, or use 'single quotes'";
   if (strstr(parser->context, "quoted scalar")) return "; is its closing quote missing?";

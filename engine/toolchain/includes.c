@@ -44,7 +44,12 @@ static void try_header(scanner *s, const char *folder, const char *name) {
   *hd_table_name_slot(&s->found.written, name, s->arena) = 0;
   if (!is_new(&s->seen, real, s->arena)) return;
   hd_bytes text;
-  if (hd_text_file_read(path, HD_NOWHERE, s->arena, &text, NULL) != HEDDLE_OK) return;
+  bool fits;
+  if (hd_file_read_within(path, HD_MAX_TEXT_BYTES, HD_NOWHERE, s->arena, &text, &fits, NULL) !=
+          HEDDLE_OK ||
+      !fits)
+    return;
+  text = hd_plain_text(text, s->arena);
   HD_PUSH(s->arena, s->found.texts, text.data);
   HD_PUSH(s->arena, s->found.paths, path);
   HD_PUSH(s->arena, s->pending, (source){hd_path_folder(path, s->arena), text.data});

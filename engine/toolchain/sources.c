@@ -13,7 +13,7 @@
 hd_status hd_module_source(const hd_module *module, hd_arena *arena, const char **out,
                            hd_error *err) {
   hd_bytes code = {module->code, 0};
-  if (!code.data) HD_TRY(hd_text_file_read(module->path, module->pos, arena, &code, err));
+  if (!code.data) HD_TRY(hd_utf8_file_read(module->path, module->pos, arena, &code, err));
   hd_text source = hd_text_new(arena);
   for (uint32_t i = 0; i < module->defines.count; i++) {
     hd_text_printf(&source, "#define ");

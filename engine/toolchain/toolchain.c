@@ -188,7 +188,7 @@ static hd_status refuse_file(const builder *b, const char *kind) {
 
 static hd_status read_ptx(const builder *b) {
   hd_bytes text;
-  HD_TRY(hd_text_file_read(b->module->path, b->module->pos, b->arena, &text, b->err));
+  HD_TRY(hd_utf8_file_read(b->module->path, b->module->pos, b->arena, &text, b->err));
   HD_PUSH(b->arena, b->facts->images, (hd_image){.code = text, .ptx = text});
   return hd_inspect_ptx(text.data, b->arena, b->facts) ? HEDDLE_OK : refuse_file(b, "PTX");
 }

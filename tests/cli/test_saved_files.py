@@ -80,23 +80,21 @@ SAVED = {
     "two boms": lambda text: "\ufeff\ufeff" + text,
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
-    "cr cr lf": lambda text: text.replace("\n", "\r\r\n"),
     "no last newline": str.rstrip,
     "trailing blanks": lambda text: text.replace("\n", " \t\n"),
     "indented": lambda text: re.sub("(?m)^", "    ", text),
     "powershell": lambda text: ("\ufeff" + text.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf-16 big-endian": lambda text: ("\ufeff" + text).encode("utf-16-be"),
-    "utf-16 bare": lambda text: text.encode("utf-16-le"),
-    "utf-16 bare big-endian": lambda text: text.encode("utf-16-be"),
-    "utf-32": lambda text: text.encode("utf-32"),
     "markers": lambda text: f"%YAML 1.2\n---\n{text}...\n",
     "closing dashes": lambda text: f"---\n{text}---\n# the end\n",
     "comments": lambda text: "# “Notes”\n" + text.replace("\n", "  # it’s a: [note\n# -\n"),
     "quoted keys": lambda text: re.sub(r"\b(\w+): ", r'"\1": ', text),
     "greek mu": lambda text: text.replace("µ", "\u03bc"),
     "merges": merged,
-    "json": lambda text: json.dumps(data_of(text), separators=(",", ":")),
-    "json with tabs": lambda text: json.dumps(data_of(text), indent="\t", sort_keys=True),
+    "json": lambda text: json.dumps(data_of(text), separators=(",", ":"), ensure_ascii=False),
+    "json with tabs": lambda text: json.dumps(
+        data_of(text), indent="\t", sort_keys=True, ensure_ascii=False
+    ),
     "pyyaml": dumped(),
     "pyyaml narrow": dumped(width=20, allow_unicode=True),
     "pyyaml flow": dumped(default_flow_style=True),
@@ -150,19 +148,71 @@ def test_the_order_of_buffers_does_not_matter(heddle):
     assert (set(r), set(s)) == ({15}, {9})
 
 
-@pytest.mark.parametrize("way", ["powershell", "utf-32", "json", "pyyaml"])
+@pytest.mark.parametrize("way", ["powershell", "utf-16 big-endian", "json", "pyyaml"])
 def test_every_character_arrives(heddle, way):
     name = "aß€🔥\\ud83d\\ude00"
     graph = save(heddle, "g.yaml", SAVED[way](f"heddle: 1\nname: {name}\nnodes: []\n"))
     assert heddle.plan(graph, "--devices=cpu:1")["name"] == name
 
 
-@pytest.mark.parametrize("way", ["bom", "crlf", "cr", "cr cr lf", "powershell"])
+@pytest.mark.parametrize("way", ["bom", "crlf", "cr", "powershell", "utf-16 big-endian"])
 def test_an_error_keeps_its_place(heddle, way):
     text = GRAPH.replace("y = t + u", "y = t + v")
     clean = heddle("check", save(heddle, "g.yaml", text), status=2).stderr
     assert clean.startswith("g.yaml:30:30: error: unknown name 'v'")
     assert heddle("check", save(heddle, "g.yaml", SAVED[way](text)), status=2).stderr == clean
+
+
+def test_an_error_in_utf_16_is_placed_after_wide_characters(heddle):
+    line = "nodes: [{name: é🔥, map: y = v}]"
+    text = SAVED["powershell"](f"heddle: 1\noutputs: {{y: f32}}\n{line}\n")
+    error = heddle("check", save(heddle, "g.yaml", text), status=2).stderr
+    assert error.startswith(f"g.yaml:3:{line.index('v') + 1}: error: unknown name 'v'")
+    assert line in error
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"])
+def test_another_encoding_is_named(heddle, encoding):
+    for command, text in [(["check"], GRAPH), (["topo", "--topology"], MACHINE)]:
+        error = heddle(*command, save(heddle, "f", text.encode(encoding)), status=2).stderr
+        assert "'f' is not UTF-8" in error
+        assert "iconv" in error
+
+
+@pytest.mark.usefixtures("nvcc")
+@pytest.mark.parametrize("name", ["k.cu", "k.ptx"])
+def test_a_kernel_in_utf_16_is_named(heddle, name):
+    save(heddle, name, "// A kernel.\n".encode("utf-16"))
+    graph = heddle.graph(f"kernels: {{k: {{file: {name}}}}}\nnodes: []")
+    assert f"{name}' is not UTF-8" in heddle("check", graph, status=2).stderr
+
+
+def test_line_ends_that_were_converted_twice_are_named(heddle):
+    graph = save(heddle, "g.yaml", GRAPH.replace("\n", "\r\r\n"))
+    assert "CR CR LF" in heddle("check", graph, status=2).stderr
+
+
+def test_escapes_in_json(heddle):
+    def graph(name):
+        return save(heddle, "g.json", json.dumps({"heddle": 1, "name": name, "nodes": []}))
+
+    assert heddle.plan(graph("aß€"), "--devices=cpu:1")["name"] == "aß€"
+    error = heddle("check", graph("😀"), status=2).stderr
+    assert error.startswith("g.json:1:")
+    assert "surrogate pairs" in error
+    assert "ensure_ascii=False" in error
+
+
+@pytest.mark.parametrize(
+    "name", ["null", "1e3", "", 'a: "b" #\\', "é🔥\u2028\x85\t\n", "a b " * 50]
+)
+def test_a_written_machine_file_keeps_any_name(heddle, name):
+    machine = data_of(MACHINE)
+    machine["devices"][0]["name"] = name
+    text = pytest.importorskip("yaml").dump(machine)
+    written = heddle("topo", "--format=yaml", "--topology", save(heddle, "m.yaml", text)).stdout
+    assert data_of(written)["devices"][0]["name"] == name
+    assert machine_of(heddle, written) == machine_of(heddle, text)
 
 
 def test_a_table_redirected_by_powershell(heddle):
@@ -190,7 +240,7 @@ kernels:
   p: {{file: k.ptx, args: [f32 a]}}
 nodes: []
 """
-    as_code = SAVED["crlf" if way == "pyyaml" else way]
+    as_code = SAVED[{"powershell": "crlf", "pyyaml": "cr"}.get(way, way)]
     save(heddle, "k.cu", as_code(source))
     save(heddle, "k.ptx", as_code(ptx))
     assert heddle("check", save(heddle, "g.yaml", SAVED[way](graph))).stderr == ""
@@ -270,7 +320,7 @@ def test_a_comment_in_json_is_named(heddle, comment, line):
         (MACHINE.replace("  - {name: B", "\t- {name: B"), "tab"),
         (f"{MACHINE}---\n{MACHINE}", "second YAML document"),
         (MACHINE.encode("cp1252", "ignore"), "save the file as UTF-8"),
-        (MACHINE.encode("utf-16")[:-7] + b"\x00\xd8", "bad YAML"),
+        (MACHINE.encode("utf-16")[:-7] + b"\x00\xd8", "is not UTF-8"),
     ],
     ids=range(5),
 )

@@ -299,7 +299,9 @@ def test_resuming_is_refused_after_an_array_that_the_graph_names_has_changed(hed
 def test_resuming_is_refused_after_a_header_has_changed(heddle):
     heddle.graph(AFFINE + "kernels: {unused: {file: k.cu, include: [inc], args: []}}")
     save_items(heddle, 30, 1000)
-    (heddle.folder / "k.cu").write_text('#include "outer.h"\n__global__ void unused() {}', "utf-16")
+    (heddle.folder / "k.cu").write_text(
+        '#include "outer.h"\n__global__ void unused() {}', "utf-8-sig"
+    )
     (heddle.folder / "outer.h").write_text("#include <inner.h>")
     inner = heddle.folder / "inc/inner.h"
     inner.parent.mkdir()
