@@ -7,5 +7,6 @@ c_library(
         "//engine/ir",
         "//engine/render/page",
         "//tools/build:jansson",
+        "//tools/build:yaml",
     ],
 )

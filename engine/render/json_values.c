@@ -26,14 +26,10 @@ hd_json hd_json_list(hd_json parent, const char *key) { return add(parent, key, 
 
 void hd_json_string(hd_json parent, const char *key, const char *text) {
   json_t *value = json_string(text);
-  if (!value) {
-    char *plain = hd_strdup(parent.arena, text);
-    for (char *c = plain; *c; c++)
-      if ((unsigned char)*c >= 0x80) *c = '?';
-    value = json_string(plain);
-  }
-  add(parent, key, value);
+  add(parent, key, value ? value : json_string(hd_to_ascii(parent.arena, text)));
 }
+
+void hd_json_null(hd_json parent, const char *key) { add(parent, key, json_null()); }
 
 void hd_json_bool(hd_json parent, const char *key, bool value) {
   add(parent, key, json_boolean(value));
@@ -43,8 +39,8 @@ void hd_json_integer(hd_json parent, const char *key, uint64_t value) {
   add(parent, key, value <= INT64_MAX ? json_integer((json_int_t)value) : json_real((double)value));
 }
 
-void hd_json_nonzero(hd_json parent, const char *key, uint32_t value) {
-  add(parent, key, value ? json_integer(value) : json_null());
+void hd_json_nonzero(hd_json parent, const char *key, uint64_t value) {
+  add(parent, key, value ? json_integer((json_int_t)value) : json_null());
 }
 
 void hd_json_real(hd_json parent, const char *key, double value) {

@@ -1,10 +1,10 @@
 // Chrome's trace event format. A device is a process. Slices of one thread must nest, so slices
 // that overlap go on separate tracks, which are threads; copies between places have tracks of their
-// own.
-#include <inttypes.h>
+// own. A trace may have millions of events, so Jansson holds and dumps one at a time.
+#include <string.h>
 
 #include "engine/base/heap.h"
-#include "engine/render/quote.h"
+#include "engine/render/json_values.h"
 #include "engine/render/render.h"
 #include "engine/render/words.h"
 
@@ -23,7 +23,7 @@ typedef struct {
   uint32_t *latest;                       // By step: the last slice so far that ran it.
   track_group groups[HD_MAX_DEVICES][2];  // For nodes, and for copies.
   uint64_t cut_replays[HD_MAX_DEVICES];   // The last in which a cut was marked.
-  uint32_t thread_count, arrow_count;
+  uint32_t thread_count, arrow_count, event_count;
   hd_arena *brief;
   hd_text text;
 } writer;
@@ -44,28 +44,48 @@ static hd_slice *in_order(const hd_slices *given, hd_arena *arena) {
   return slices;
 }
 
-static const char *microseconds(uint64_t ns, hd_arena *arena) {
-  return hd_format(arena, "%" PRIu64 ".%03u", ns / 1000, (unsigned)(ns % 1000));
+// Without the newline that ends JSON's text.
+static void append_json(writer *w, const char *before, hd_json value, size_t flags) {
+  const char *text = hd_json_text(value, flags);
+  hd_text_append(&w->text, before, strlen(before));
+  hd_text_append(&w->text, text, strlen(text) - 1);
+}
+
+static hd_json new_event(writer *w, const char *phase, const char *name, uint32_t device) {
+  hd_json event = hd_json_root(w->brief);
+  hd_json_string(event, "ph", phase);
+  hd_json_string(event, "name", name);
+  hd_json_integer(event, "pid", device);
+  return event;
+}
+
+static void write_event(writer *w, hd_json event) {
+  append_json(w, w->event_count++ ? ",\n" : "\n", event, 0);
 }
 
 static void write_head(writer *w, uint64_t left_out) {
   const hd_program *program = w->plan->program;
   const hd_machine *machine = &w->plan->machine;
-  hd_text_printf(
-      &w->text,
-      "{\"displayTimeUnit\": \"ns\",\n\"otherData\": {\"heddle_trace\": 1, \"graph\": %s, "
-      "\"backend\": \"%s\", \"devices\": %u, \"buffers\": {",
-      hd_quote(program->name, w->brief), hd_backend_name(machine->backend), machine->device_count);
+  hd_json head = hd_json_root(w->brief);
+  hd_json_string(head, "displayTimeUnit", "ns");
+  hd_json about = hd_json_object(head, "otherData");
+  hd_json_integer(about, "heddle_trace", 1);
+  hd_json_string(about, "graph", program->name);
+  hd_json_string(about, "backend", hd_backend_name(machine->backend));
+  hd_json_integer(about, "devices", machine->device_count);
+  hd_json buffers = hd_json_object(about, "buffers");
   for (uint32_t b = 0; b < program->listed_buffer_count; b++)
-    hd_text_printf(&w->text, "%s\"%s\": \"%s\"", b ? ", " : "", program->buffers.items[b].name,
+    hd_json_string(buffers, program->buffers.items[b].name,
                    hd_buffer_signature(&program->buffers.items[b], w->brief));
-  hd_text_printf(&w->text, "}, \"left_out\": %" PRIu64 "},\n\"traceEvents\": [", left_out);
-  for (uint32_t d = 0; d < machine->device_count; d++)
-    hd_text_printf(
-        &w->text,
-        "%s\n{\"ph\": \"M\", \"name\": \"process_name\", \"pid\": %u, \"args\": {\"name\": %s}}",
-        d ? "," : "", d,
-        hd_quote(hd_format(w->brief, "device %u (%s)", d, machine->devices[d].name), w->brief));
+  hd_json_integer(about, "left_out", left_out);
+  append_json(w, "{", head, JSON_EMBED);
+  hd_text_printf(&w->text, ",\n\"traceEvents\": [");
+  for (uint32_t d = 0; d < machine->device_count; d++) {
+    hd_json event = new_event(w, "M", "process_name", d);
+    hd_json_string(hd_json_object(event, "args"), "name",
+                   hd_format(w->brief, "device %u (%s)", d, machine->devices[d].name));
+    write_event(w, event);
+  }
 }
 
 // The first track that is free, or a new one.
@@ -82,67 +102,68 @@ static uint32_t take_track(writer *w, const hd_slice *slice) {
   // An empty slice holds its track for an instant, or it would nest inside the next.
   hd_heap_push(&group->busy, (double)slice->end_ns - (slice->end_ns > slice->start_ns), thread,
                arena);
-  if (is_new)
-    hd_text_printf(&w->text,
-                   ",\n{\"ph\": \"M\", \"name\": \"thread_name\", \"pid\": %u, \"tid\": %u, "
-                   "\"args\": {\"name\": \"%s\"}}",
-                   slice->device, thread, moves ? "copies" : "nodes");
+  if (!is_new) return thread;
+  hd_json event = new_event(w, "M", "thread_name", slice->device);
+  hd_json_integer(event, "tid", thread);
+  hd_json_string(hd_json_object(event, "args"), "name", moves ? "copies" : "nodes");
+  write_event(w, event);
   return thread;
 }
 
-static const char *place(uint32_t id, hd_arena *arena) {
-  const char *label = hd_place_label(id, arena);
-  return id < HD_HOST ? label : hd_quote(label, arena);
+static void add_args(hd_json args, const hd_slice *slice) {
+  hd_json_integer(args, "device", slice->device);
+  hd_json_integer(args, "replay", slice->replay);
+  hd_json nodes = hd_json_list(args, "nodes");
+  for (uint32_t i = 0; i < slice->nodes.count; i++)
+    hd_json_string(nodes, NULL, slice->nodes.items[i]);
+  hd_json_ids(args, "steps", &slice->steps);
+  if (slice->from != HD_NONE) {
+    hd_json_place(args, "from", slice->from);
+    hd_json_place(args, "to", slice->to);
+    hd_json_integer(args, "bytes", slice->bytes);
+  }
+  if (slice->sharer_count) hd_json_integer(args, "shares_launch_with", slice->sharer_count);
+  if (slice->is_estimated) hd_json_bool(args, "estimated", true);
+  if (slice->left_out) hd_json_integer(args, "left_out", slice->left_out);
 }
 
 static void write_slice(writer *w, const hd_slice *slice, uint32_t thread) {
-  hd_text_printf(
-      &w->text,
-      ",\n{\"ph\": \"X\", \"name\": %s, \"cat\": \"%s\", \"pid\": %u, \"tid\": %u, "
-      "\"ts\": %s, \"dur\": %s, \"args\": {\"device\": %u, \"replay\": %" PRIu64 ", \"nodes\": [",
-      hd_quote(slice->name, w->brief),
-      slice->nodes.count       ? "node"
-      : slice->from != HD_NONE ? "transfer"
-                               : "other",
-      slice->device, thread, microseconds(slice->start_ns, w->brief),
-      microseconds(slice->end_ns - slice->start_ns, w->brief), slice->device, slice->replay);
-  for (uint32_t i = 0; i < slice->nodes.count; i++)
-    hd_text_printf(&w->text, "%s%s", i ? ", " : "", hd_quote(slice->nodes.items[i], w->brief));
-  hd_text_printf(&w->text, "], \"steps\": [");
-  for (uint32_t i = 0; i < slice->steps.count; i++)
-    hd_text_printf(&w->text, "%s%u", i ? ", " : "", slice->steps.items[i]);
-  hd_text_printf(&w->text, "]");
-  if (slice->from != HD_NONE)
-    hd_text_printf(&w->text, ", \"from\": %s, \"to\": %s, \"bytes\": %" PRIu64,
-                   place(slice->from, w->brief), place(slice->to, w->brief), slice->bytes);
-  if (slice->sharer_count)
-    hd_text_printf(&w->text, ", \"shares_launch_with\": %u", slice->sharer_count);
-  if (slice->is_estimated) hd_text_printf(&w->text, ", \"estimated\": true");
-  if (slice->left_out) hd_text_printf(&w->text, ", \"left_out\": %" PRIu64, slice->left_out);
-  hd_text_printf(&w->text, "}}");
+  hd_json event = new_event(w, "X", slice->name, slice->device);
+  hd_json_integer(event, "tid", thread);
+  hd_json_string(event, "cat",
+                 slice->nodes.count       ? "node"
+                 : slice->from != HD_NONE ? "transfer"
+                                          : "other");
+  hd_json_time(event, "ts", (double)slice->start_ns);
+  hd_json_time(event, "dur", (double)(slice->end_ns - slice->start_ns));
+  add_args(hd_json_object(event, "args"), slice);
+  write_event(w, event);
 }
 
 // Once for each device in a replay, where its first loop is cut.
 static void write_cut(writer *w, const hd_slice *slice) {
   if (!slice->left_out || w->cut_replays[slice->device] == slice->replay) return;
   w->cut_replays[slice->device] = slice->replay;
-  hd_text_printf(&w->text,
-                 ",\n{\"ph\": \"i\", \"s\": \"p\", \"name\": \"later rounds are left out\", "
-                 "\"cat\": \"cut\", \"pid\": %u, \"ts\": %s}",
-                 slice->device, microseconds(slice->end_ns, w->brief));
+  hd_json event = new_event(w, "i", "later rounds are left out", slice->device);
+  hd_json_string(event, "s", "p");
+  hd_json_string(event, "cat", "cut");
+  hd_json_time(event, "ts", (double)slice->end_ns);
+  write_event(w, event);
 }
 
 // Each end binds to the slice that is open on its thread at its time.
 static void write_arrow(writer *w, uint32_t from, uint32_t to) {
   const uint32_t ends[] = {from, to};
-  for (int i = 0; i < 2; i++)
-    hd_text_printf(&w->text,
-                   ",\n{\"ph\": %s, \"name\": \"order\", \"cat\": \"order\", \"id\": %u, "
-                   "\"pid\": %u, \"tid\": %u, \"ts\": %s}",
-                   i ? "\"f\", \"bp\": \"e\"" : "\"s\"", w->arrow_count + 1,
-                   w->slices[ends[i]].device, w->threads[ends[i]],
-                   microseconds(w->slices[ends[i]].start_ns, w->brief));
   w->arrow_count++;
+  for (int i = 0; i < 2; i++) {
+    hd_json event = new_event(w, i ? "f" : "s", "order", w->slices[ends[i]].device);
+    hd_json_integer(event, "tid", w->threads[ends[i]]);
+    if (i) hd_json_string(event, "bp", "e");
+    hd_json_string(event, "cat", "order");
+    hd_json_integer(event, "id", w->arrow_count);
+    hd_json_time(event, "ts", (double)w->slices[ends[i]].start_ns);
+    write_event(w, event);
+  }
 }
 
 // Only where data or an event crosses: within a device the order is plain to see.

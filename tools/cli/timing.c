@@ -1,6 +1,7 @@
 #include "tools/cli/timing.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -42,13 +43,19 @@ timing time_replays(heddle_exec *exec, uint64_t replays) {
   return t;
 }
 
+static void print_json(const timing *t, const char *backend, FILE *to) {
+  json_t *root = json_pack("{ss sI sf sf s{sf sf sf}}", "backend", backend, "replays",
+                           (json_int_t)t->replays, "setup_ms", t->setup_ms, "total_ms", t->total_ms,
+                           "replay_us", "min", t->min_us, "median", t->median_us, "p99", t->p99_us);
+  if (!root) fail("out of host memory");
+  json_dumpf(root, to, JSON_REAL_PRECISION(9));
+  fputc('\n', to);
+  json_decref(root);
+}
+
 void print_timing(const timing *t, const char *backend, bool as_json, FILE *to) {
   if (as_json)
-    fprintf(to,
-            "{\"backend\": \"%s\", \"replays\": %" PRIu64
-            ", \"setup_ms\": %.3f, \"total_ms\": %.3f, "
-            "\"replay_us\": {\"min\": %.2f, \"median\": %.2f, \"p99\": %.2f}}\n",
-            backend, t->replays, t->setup_ms, t->total_ms, t->min_us, t->median_us, t->p99_us);
+    print_json(t, backend, to);
   else if (t->replays == 1)
     fprintf(to, "1 replay on %s: %.1f us (setup %.0f ms)\n", backend, t->median_us, t->setup_ms);
   else
