@@ -22,6 +22,7 @@ SOURCES = [
     *(f"engine/{folder}/**/*.c" for folder in ["base", "ir", "load", "passes", "verify"]),
     "engine/codegen/ptx_*.c",
     "engine/codegen/wrapper.c",
+    "engine/toolchain/cubin.c",
     "engine/toolchain/ptx*.c",
     "engine/toolchain/symbols.c",
     "tests/fuzz/targets.c",
@@ -54,6 +55,7 @@ TARGETS = {
     "trace": (1000, ["load/trace.c"]),
     "npy": (10000, ["load/npy.c"]),
     "ptx": (2000, ["ir/ptx.c", "codegen/ptx_rules.c", "toolchain/ptx*.c"]),
+    "cubin": (10000, ["toolchain/cubin.c"]),
 }
 EDGES = ["0", "-1", "1e9", "1e308", "2147483648", "4294967296", "9223372036854775807", "1j", "NAN"]
 YAML_WORDS = ["&a ", "*a", "<<: ", "\n---\n", "!!str ", "|\n", "\ufeff", "“", "\\ud83d\\ude00"]
@@ -74,7 +76,7 @@ def build(level: str) -> Path:
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         objects = list(pool.map(compile_one, [p for glob in SOURCES for p in ROOT.glob(glob)]))
-    libraries = ["-lyaml", "-ljansson", "-lxxhash"]
+    libraries = ["-lyaml", "-ljansson", "-lxxhash", "-lelf"]
     subprocess.run(
         ["clang++", *SANITIZERS, *objects, *libraries, "-o", folder / "fuzz"], check=True
     )
@@ -95,6 +97,8 @@ def npy_seeds() -> list[bytes]:
 def seeds_of(target: str) -> list[bytes]:
     if target == "npy":
         return npy_seeds()
+    if target == "cubin":
+        return [(SEEDS / "cubin.cubin").read_bytes()]
     if target == "expression":
         return (SEEDS / "expression.txt").read_bytes().splitlines()
     shipped = {"graph": "graphs/*.yaml", "topology": "graphs/machines/*.yaml"}

@@ -7,6 +7,7 @@ c_library(
     deps = [
         "//engine/ir",
         "//engine/toolchain/system",
+        "//tools/build:elf",
         "//tools/build:lz4",
         "//tools/build:supc++",
         "//tools/build:xxhash",

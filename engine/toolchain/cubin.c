@@ -1,7 +1,8 @@
 // A cubin is an ELF file. The section .nv.info.NAME describes kernel NAME in records of a format
 // byte, an attribute byte, and a 16-bit value or length. NVIDIA does not document them; the tests
 // hold this reading against cubins that nvcc makes.
-#include <elf.h>
+#include <errno.h>
+#include <gelf.h>
 #include <string.h>
 
 #include "engine/toolchain/inspect.h"
@@ -16,36 +17,22 @@ enum {
 };
 
 typedef struct {
-  hd_bytes file;
-  Elf64_Ehdr header;
+  Elf *file;
+  size_t titles;  // The section that holds the names of sections.
   bool is_damaged;
 } elf;
 
-static bool is_inside(const elf *e, uint64_t offset, uint64_t size) {
-  return offset <= e->file.size && size <= e->file.size - offset;
+static const char *title_of(const elf *e, Elf_Scn *section) {
+  GElf_Shdr header;
+  const char *title =
+      gelf_getshdr(section, &header) ? elf_strptr(e->file, e->titles, header.sh_name) : NULL;
+  return title ? title : "";
 }
 
-// Zeros for what lies outside the file.
-static void read_at(elf *e, uint64_t offset, void *into, size_t size) {
-  bool fits = is_inside(e, offset, size);
-  e->is_damaged |= !fits;
-  if (fits)
-    memcpy(into, e->file.data + offset, size);
-  else
-    memset(into, 0, size);
-}
-
-static Elf64_Shdr section(elf *e, uint32_t index) {
-  Elf64_Shdr found = {0};
-  if (index < e->header.e_shnum)
-    read_at(e, e->header.e_shoff + index * sizeof found, &found, sizeof found);
-  return found;
-}
-
-// The file is followed by a NUL, so a string inside it ends.
-static const char *string(elf *e, uint32_t table, uint32_t offset) {
-  uint64_t at = section(e, table).sh_offset + offset;
-  return at < e->file.size ? e->file.data + at : "";
+static hd_bytes contents_of(elf *e, Elf_Scn *section) {
+  const Elf_Data *data = elf_rawdata(section, NULL);
+  e->is_damaged |= !data;
+  return data && data->d_buf ? (hd_bytes){data->d_buf, data->d_size} : (hd_bytes){"", 0};
 }
 
 static void read_attribute(uint8_t attribute, const uint32_t words[3], hd_arena *arena,
@@ -59,84 +46,105 @@ static void read_attribute(uint8_t attribute, const uint32_t words[3], hd_arena 
       attribute == ATTRIBUTE_PARAM ? words[2] >> 18 : words[2] & 0xffff;
 }
 
-static void read_info(elf *e, Elf64_Shdr info, hd_arena *arena, hd_entry_facts *entry) {
-  for (uint64_t at = 0; at + 4 <= info.sh_size && !e->is_damaged; at += 4) {
-    struct {
-      uint8_t format, attribute;
-      uint16_t length;
-    } record;
-    read_at(e, info.sh_offset + at, &record, sizeof record);
+static void read_info(elf *e, hd_bytes info, hd_arena *arena, hd_entry_facts *entry) {
+  struct {
+    uint8_t format, attribute;
+    uint16_t length;
+  } record;
+  for (size_t at = 0; at + sizeof record <= info.size;) {
+    memcpy(&record, info.data + at, sizeof record);
+    at += sizeof record;
     if (record.format != FORMAT_SIZED) continue;
+    e->is_damaged |= record.length > info.size - at;
+    if (e->is_damaged) return;
     uint32_t words[3] = {0};
-    read_at(e, info.sh_offset + at + 4, words, HD_MIN(record.length, sizeof words));
+    memcpy(words, info.data + at, HD_MIN(record.length, sizeof words));
     read_attribute(record.attribute, words, arena, entry);
     at += record.length;
   }
 }
 
 static void read_kernel(elf *e, const char *name, hd_arena *arena, hd_module_facts *facts) {
-  static const char PREFIX[] = ".nv.info.";
   hd_entry_facts entry = {.symbol = hd_strdup(arena, name)};
-  for (uint32_t i = 0; i < e->header.e_shnum; i++) {
-    const char *title = string(e, e->header.e_shstrndx, section(e, i).sh_name);
-    if (hd_starts_with(title, PREFIX) && hd_equal(title + strlen(PREFIX), name))
-      read_info(e, section(e, i), arena, &entry);
-  }
+  const char *title = hd_format(arena, ".nv.info.%s", name);
+  for (Elf_Scn *section = NULL; (section = elf_nextscn(e->file, section));)
+    if (hd_equal(title_of(e, section), title)) read_info(e, contents_of(e, section), arena, &entry);
   HD_PUSH(arena, facts->entries, entry);
 }
 
-static bool is_all_zeros(elf *e, const Elf64_Sym *symbol) {
-  uint64_t at = section(e, symbol->st_shndx).sh_offset + symbol->st_value;
-  for (uint64_t i = 0; is_inside(e, at, symbol->st_size) && i < symbol->st_size; i++)
-    if (e->file.data[at + i]) return false;
+static bool is_all_zeros(hd_bytes home, const GElf_Sym *symbol) {
+  for (uint64_t at = symbol->st_value; at < home.size && at - symbol->st_value < symbol->st_size;
+       at++)
+    if (home.data[at]) return false;
   return true;
 }
 
 // Bank 3 holds the user's constants. One with no initial value is zeros there.
-static void read_variable(elf *e, const Elf64_Sym *symbol, const char *name, const char *home,
-                          hd_arena *arena, hd_module_facts *facts) {
-  bool is_constant = hd_equal(home, ".nv.constant3");
-  if (!is_constant && !hd_starts_with(home, ".nv.global")) return;
-  hd_variable_facts variable = {.symbol = hd_strdup(arena, name),
-                                .bytes = symbol->st_size,
-                                .is_constant = is_constant,
-                                .has_initial_value = is_constant && !is_all_zeros(e, symbol)};
+static void read_variable(elf *e, const GElf_Sym *symbol, const char *name, hd_arena *arena,
+                          hd_module_facts *facts) {
+  Elf_Scn *home = elf_getscn(e->file, symbol->st_shndx);
+  bool is_constant = hd_equal(title_of(e, home), ".nv.constant3");
+  if (!is_constant && !hd_starts_with(title_of(e, home), ".nv.global")) return;
+  hd_variable_facts variable = {
+      .symbol = hd_strdup(arena, name),
+      .bytes = symbol->st_size,
+      .is_constant = is_constant,
+      .has_initial_value = is_constant && !is_all_zeros(contents_of(e, home), symbol)};
   hd_note_variable(variable, arena, facts);
 }
 
-static void read_symbols(elf *e, Elf64_Shdr table, hd_arena *arena, hd_module_facts *facts) {
-  Elf64_Sym symbol;
-  for (uint64_t at = 0; at < table.sh_size && !e->is_damaged; at += sizeof symbol) {
-    read_at(e, table.sh_offset + at, &symbol, sizeof symbol);
-    const char *name = string(e, table.sh_link, symbol.st_name);
-    const char *home = string(e, e->header.e_shstrndx, section(e, symbol.st_shndx).sh_name);
-    if (ELF64_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & SYMBOL_IS_KERNEL)
+static void read_symbols(elf *e, Elf_Data *table, size_t names, hd_arena *arena,
+                         hd_module_facts *facts) {
+  GElf_Sym symbol;
+  e->is_damaged |= !table;
+  for (int i = 0; !e->is_damaged && gelf_getsym(table, i, &symbol); i++) {
+    const char *name = elf_strptr(e->file, names, symbol.st_name);
+    if (!name)
+      e->is_damaged = true;
+    else if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & SYMBOL_IS_KERNEL)
       read_kernel(e, name, arena, facts);
-    else if (ELF64_ST_TYPE(symbol.st_info) != STT_SECTION)
-      read_variable(e, &symbol, name, home, arena, facts);
+    else if (GELF_ST_TYPE(symbol.st_info) != STT_SECTION)
+      read_variable(e, &symbol, name, arena, facts);
   }
 }
 
-bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_facts *facts) {
-  elf e = {.file = cubin};
-  read_at(&e, 0, &e.header, sizeof e.header);
-  if (memcmp(e.header.e_ident, ELFMAG, SELFMAG) != 0 || e.header.e_ident[EI_CLASS] != ELFCLASS64 ||
-      e.header.e_machine != EM_CUDA)
+// The driver is given no length, so nothing that it will read may be missing. libelf counts no
+// sections where their table is cut short.
+static bool read_file(elf *e, hd_arena *arena, hd_module_facts *facts) {
+  GElf_Ehdr header;
+  if (gelf_getclass(e->file) != ELFCLASS64 || !gelf_getehdr(e->file, &header) ||
+      header.e_machine != EM_CUDA || (header.e_phnum && !elf64_getphdr(e->file)) ||
+      elf_getshdrstrndx(e->file, &e->titles) != 0 || !elf_getscn(e->file, e->titles))
     return false;
-  // The driver is given no length, so nothing that it will read may be missing.
-  e.is_damaged |= !is_inside(&e, e.header.e_phoff, e.header.e_phnum * sizeof(Elf64_Phdr));
-  for (uint32_t i = 0; i < e.header.e_shnum && !e.is_damaged; i++) {
-    Elf64_Shdr part = section(&e, i);
-    e.is_damaged |= part.sh_type == SHT_PROGBITS && !is_inside(&e, part.sh_offset, part.sh_size);
-    if (part.sh_type == SHT_SYMTAB) read_symbols(&e, part, arena, facts);
+  for (Elf_Scn *section = NULL; (section = elf_nextscn(e->file, section));) {
+    GElf_Shdr part;
+    if (!gelf_getshdr(section, &part) ||
+        (part.sh_type == SHT_PROGBITS && !elf_rawdata(section, NULL)))
+      return false;
+    if (part.sh_type == SHT_SYMTAB)
+      read_symbols(e, elf_getdata(section, NULL), part.sh_link, arena, facts);
   }
-  return !e.is_damaged;
+  return !e->is_damaged;
+}
+
+static void release(void *file) { (void)elf_end(file); }
+
+bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_facts *facts) {
+  hd_arena *reading = hd_arena_child(arena);
+  (void)elf_version(EV_CURRENT);
+  errno = 0;
+  elf e = {.file = elf_memory((char *)cubin.data, cubin.size)};
+  hd_arena_defer(reading, release, e.file);
+  bool is_read = read_file(&e, arena, facts);
+  if (!is_read && errno == ENOMEM) hd_arena_exhausted(arena);
+  hd_arena_clear(reading);
+  return is_read;
 }
 
 // The field moved with version 8 of the format.
 bool hd_cubin_runs_on(hd_bytes cubin, uint32_t arch) {
-  elf e = {.file = cubin};
-  read_at(&e, 0, &e.header, sizeof e.header);
-  return hd_is_of_family(e.header.e_flags >> (e.header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff,
+  Elf64_Ehdr header = {0};
+  memcpy(&header, cubin.data, HD_MIN(cubin.size, sizeof header));
+  return hd_is_of_family(header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff,
                          arch);
 }

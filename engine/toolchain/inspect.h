@@ -7,7 +7,6 @@
 #include "engine/ir/ptx.h"
 
 bool hd_inspect_ptx(const char *text, hd_arena *arena, hd_module_facts *facts);
-// A NUL must follow a cubin, as it does what hd_file_read gives.
 bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_facts *facts);
 bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_facts *facts);
 

@@ -189,6 +189,15 @@ def test_a_cubin_that_points_outside_itself(heddle, nvcc):
         assert "is damaged" in heddle("check", mix_graph(heddle, path), status=2).stderr
 
 
+def test_a_cubin_that_lacks_some_of_its_sections(heddle, nvcc):
+    path = build(heddle, nvcc, "cubin")
+    whole = path.read_bytes()
+    section_count, titles = 60, 62
+    for at in [section_count, titles]:
+        path.write_bytes(whole[:at] + b"\xff\x0f" + whole[at + 2 :])
+        assert "is damaged" in heddle("check", mix_graph(heddle, path), status=2).stderr
+
+
 def test_a_damaged_fatbin_is_refused_or_read(heddle, nvcc):
     path = build(heddle, nvcc, "fatbin")
     whole, command = path.read_bytes(), [heddle.binary, "check", mix_graph(heddle, path)]

@@ -23,10 +23,10 @@ static void require(bool holds, const char *what) {
   abort();
 }
 
+// Text that is refused leaves an empty source.
 static hd_source source_of(hd_bytes input, hd_arena *arena) {
-  hd_source source = {.path = "fuzz"};
-  require(hd_text_file_decode(source.path, input, arena, &source.text, NULL) == HEDDLE_OK,
-          "the text was not decoded");
+  hd_source source = {.path = "fuzz", .text = {"", 0}};
+  (void)hd_text_file_decode(source.path, input, arena, &source.text, NULL);
   return source;
 }
 
@@ -172,6 +172,13 @@ static hd_status fuzz_ptx(hd_bytes input, hd_arena *arena, hd_error *err) {
   return HEDDLE_OK;
 }
 
+static hd_status fuzz_cubin(hd_bytes input, hd_arena *arena, hd_error *err) {
+  (void)err;
+  hd_module_facts facts = {0};
+  (void)hd_inspect_cubin(input, arena, &facts);
+  return HEDDLE_OK;
+}
+
 // ---- The entry
 
 typedef hd_status (*target)(hd_bytes input, hd_arena *arena, hd_error *err);
@@ -180,10 +187,10 @@ static target chosen_target(void) {
   static const struct {
     const char *name;
     target run;
-  } TARGETS[] = {
-      {"graph", fuzz_graph},     {"expression", fuzz_expression}, {"topology", fuzz_topology},
-      {"profile", fuzz_profile}, {"trace", fuzz_trace},           {"npy", fuzz_npy},
-      {"ptx", fuzz_ptx}};
+  } TARGETS[] = {{"graph", fuzz_graph},       {"expression", fuzz_expression},
+                 {"topology", fuzz_topology}, {"profile", fuzz_profile},
+                 {"trace", fuzz_trace},       {"npy", fuzz_npy},
+                 {"ptx", fuzz_ptx},           {"cubin", fuzz_cubin}};
   const char *name = getenv("HEDDLE_FUZZ_TARGET");
   for (size_t i = 0; name && i < HD_COUNT(TARGETS); i++)
     if (hd_equal(name, TARGETS[i].name)) return TARGETS[i].run;

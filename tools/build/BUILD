@@ -33,6 +33,14 @@ constraint_value(
 ]]
 
 cc_library(
+    name = "elf",
+    linkopts = [
+        "-l:libelf.a",
+        "-l:libz.a",
+    ],
+)
+
+cc_library(
     name = "gtest_main",
     testonly = True,
     linkopts = [

@@ -26,7 +26,10 @@ c_binary(
 
 c_library(
     name = "library",
-    srcs = ["no_stdin.c"],
+    srcs = [
+        "no_elf_errno.c",
+        "no_stdin.c",
+    ],
     hdrs = [],
     deps = ["//:heddle"],
 )
