@@ -1,21 +1,10 @@
 #include "engine/load/scope.h"
 
 #include "engine/base/text.h"
-#include "engine/ir/op.h"
-#include "engine/ir/type.h"
 
-// The reserved names are part of format version 1: to reserve another would break the graphs that
-// use it. A call cannot be mistaken for a value, so a new function or type goes in UNRESERVED.
-static bool is_built_in(const char *name) {
-  static const char *const KEYWORDS[] = {"devices",  "index", "range", "true",   "false", "null",
-                                         "INFINITY", "NAN",   "sum",   "stride", NULL};
-  static const char *const UNRESERVED[] = {"angle", NULL};
-  hd_op op;
-  hd_type type;
-  if (hd_find_word(UNRESERVED, name) != HD_NONE) return false;
-  return hd_find_word(KEYWORDS, name) != HD_NONE || hd_op_find_function(name, &op) ||
-         hd_type_find(name, &type);
-}
+// Only values are reserved. A function or a type is known by its place, so a user may take its
+// name.
+static const char *const BUILT_IN[] = {"devices", "null", "INFINITY", "NAN", NULL};
 
 hd_status hd_scope_declare(hd_scope *scope, hd_name name, hd_arena *arena, hd_error *err) {
   static const char *const KINDS[] = {"param", "loop variable or 'let' value", "scalar", "buffer"};
@@ -28,7 +17,7 @@ hd_status hd_scope_declare(hd_scope *scope, hd_name name, hd_arena *arena, hd_er
                       "'%s' is a built-in name; YAML libraries write it for an unquoted on, off, "
                       "yes or no",
                       name.name);
-  if (is_built_in(name.name))
+  if (hd_find_word(BUILT_IN, name.name) != HD_NONE)
     return HD_INVALID(err, name.pos, "'%s' is a built-in name; choose another", name.name);
   const hd_name *taken = hd_scope_find(scope, name.name);
   if (taken)

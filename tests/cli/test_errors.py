@@ -58,7 +58,7 @@ NODES = [
     ("- map: y = sizes[§2]", "index 2 is out of range"),
     ("- for: i in range(2)\n  nodes:\n  - map: y[i§-1:] = 1", "from the end (where i = 0)"),
     ("- for: §n in range(2)\n  nodes: []", "already the name of the param"),
-    ("- for: §max in range(2)\n  nodes: []", "built-in name"),
+    ("- for: §devices in range(2)\n  nodes: []", "built-in name"),
     ("- for: i in range(0, 2, §0)\n  nodes: []", "step cannot be 0"),
     ("- §for: i in range(1e9)\n  nodes: []", "more than 4000000 nodes"),
     ("- for: i in range(2)\n  let: {a: b, b: §a}\n  nodes:\n  - map: y = a", "depends on itself"),
