@@ -25,6 +25,20 @@ nodes: [map: "y = gain * index() + offsets[-1] + x"]
         ("run gone.yaml", "cannot read 'gone.yaml'"),
         ("run .", "Is a directory"),
         ("run g.yaml --device 0", "did you mean '--devices'?"),
+        ("run g.yaml --repl 2", "unknown option '--repl'; did you mean '--replays'?"),
+        ("run g.yaml --repl", "unknown option '--repl'"),
+        ("run g.yaml --js=1", "unknown option '--js'"),
+        ("run g.yaml --trace-=1", "unknown option '--trace-'"),
+        ("run g.yaml -json", "unknown option '-json'"),
+        ("run g.yaml -O", "unknown option '-O'"),
+        ("run g.yaml --O0", "unknown option '--O0'"),
+        ("run g.yaml -:", "unknown option '-:'"),
+        ("run -", "unknown option '-'"),
+        ("plan g.yaml -ofile", "unknown option '-ofile'"),
+        ("plan g.yaml -o", "-o needs a value"),
+        ("run g.yaml -o a", "does not take -o"),
+        ("run g.yaml --json=1", "--json takes no value"),
+        ("run -- g.yaml --json", "not both 'g.yaml' and '--json'"),
         ("run g.yaml --replays", "needs a value"),
         ("run g.yaml --replays -1", "whole number"),
         ("run g.yaml --set n", "NAME=VALUE"),
@@ -78,6 +92,29 @@ def test_bad_usage(heddle, args, cause):
 def test_help_and_version(heddle):
     assert "usage: heddle run" in heddle("run", "--help").stdout
     assert heddle("--version").stdout.startswith("heddle 0.")
+
+
+def test_options_may_stand_anywhere(heddle):
+    heddle.env["POSIXLY_CORRECT"] = "1"
+    graph = heddle.folder / heddle.graph(GRAPH)
+    heddle("plan", "-O0", graph, "-o=first", "--devices", "cpu")
+    graph.rename(heddle.folder / "-g")
+    heddle("plan", "--devices=cpu", "-o", "-second", "--", "-g")
+    assert {path.name for path in heddle.folder.iterdir()} == {"first", "-g", "-second"}
+
+
+def test_a_name_may_be_that_of_a_function(heddle, devices):
+    graph = heddle.graph("""
+        params: {max: 2, stride: 4}
+        scalars: {f32: {type: f32, init: 10}}
+        temps: {index: "f32[stride]"}
+        outputs: {sum: f32}
+        nodes:
+          - for: range in range(1)
+            nodes: [map: "index = max(f32(index()), max) + f32 + range"]
+          - reduce: sum = sum(index)
+    """)
+    assert heddle.compute(graph, {}, ["sum"], "--devices", devices) == [49]
 
 
 def test_data_on_stdout_is_alone_there(heddle):

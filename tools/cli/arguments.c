@@ -1,4 +1,5 @@
 // Reads the command line by the tables of grammar.c.
+#include <getopt.h>
 #include <stdlib.h>
 
 #include "tools/cli/grammar.h"
@@ -18,13 +19,12 @@ static command parse_command(const char *name) {
 }
 
 // An unknown option is likened to one that it starts with, or that starts with it.
-static const flag *find_flag(const char *text, command id, const char *command_name) {
+static _Noreturn void refuse_option(const char *text, command id, const char *command_name) {
   size_t length = strcspn(text, "=");
   const flag *similar = NULL, *elsewhere = NULL;
   for (const flag *f = FLAGS; f->name; f++) {
     size_t own = strlen(f->name);
     if (strncmp(f->name, text, own < length ? own : length) != 0) continue;
-    if (own == length && f->commands & id) return f;
     if (own == length) elsewhere = f;
     if (own > 2 && length > 2 && f->commands & id) similar = f;
   }
@@ -115,14 +115,56 @@ static void apply(arguments *args, const flag *f, char *value) {
   }
 }
 
-// Returns the last argument that it took.
-static char **parse_flag(arguments *args, const char *command_name, char **at) {
-  const flag *f = find_flag(*at, args->command, command_name);
-  char *sign = strchr(*at, '='), *value = sign ? sign + 1 : f->value ? *++at : *at;
-  if (!value) refuse("%s needs a value", f->name);
-  if (sign && !f->value) refuse("%s takes no value", f->name);
-  apply(args, f, value);
-  return at;
+// What getopt returns for an operand, and for the first row of FLAGS.
+enum { OPERAND = 1, FIRST_FLAG = 256 };
+
+// Every option is a long one to getopt_long_only, so that -O0 is one word, and -o=FILE is -o FILE.
+static struct option *long_options(command id) {
+  size_t count = 0;
+  while (FLAGS[count].name) count++;
+  struct option *options = allocate(count + 1, sizeof *options), *next = options;
+  for (const flag *f = FLAGS; f->name; f++)
+    if (f->commands & id)
+      *next++ = (struct option){.name = f->name + strspn(f->name, "-"),
+                                .has_arg = f->value ? required_argument : no_argument,
+                                .val = FIRST_FLAG + (int)(f - FLAGS)};
+  return options;
+}
+
+// getopt also takes an abbreviation, whose meaning a new option would change.
+static bool is_spelled_out(const flag *f, const char *word) {
+  size_t length = strcspn(word, "=");
+  return length == strlen(f->name) && strncmp(word, f->name, length) == 0;
+}
+
+// `found` is what getopt returned for `word`.
+static void take_option(arguments *args, const char *command_name, const char *word, int found) {
+  int row = (found == ':' || found == '?' ? optopt : found) - FIRST_FLAG;
+  if (row < 0 || !is_spelled_out(&FLAGS[row], word))
+    refuse_option(word, args->command, command_name);
+  if (found == ':') refuse("%s needs a value", FLAGS[row].name);
+  if (found == '?') refuse("%s takes no value", FLAGS[row].name);
+  apply(args, &FLAGS[row], optarg);
+}
+
+static void take_operand(arguments *args, const char *word) {
+  if (args->command == COMMAND_TOPO)
+    refuse("'heddle topo' takes no graph; to show a file, write --topology %s", word);
+  if (args->graph) refuse("give one graph, not both '%s' and '%s'", args->graph, word);
+  args->graph = word;
+}
+
+// words[0] is the command. "-:" has getopt keep the order of the words, and print nothing.
+static void scan(arguments *args, int count, char **words) {
+  struct option *options = long_options(args->command);
+  for (int at = optind, found; (found = getopt_long_only(count, words, "-:", options, NULL)) != -1;
+       at = optind)
+    if (found == OPERAND && !equal(words[at], "-"))
+      take_operand(args, words[at]);
+    else
+      take_option(args, words[0], words[at], found);
+  while (optind < count) take_operand(args, words[optind++]);  // Those after "--".
+  free(options);
 }
 
 void answer_help(int argc, char **argv) {
@@ -160,19 +202,7 @@ arguments parse_arguments(int argc, char **argv) {
   args.inputs.items = allocate((size_t)argc, sizeof(heddle_setting));
   args.outputs.items = allocate((size_t)argc, sizeof(heddle_setting));
   args.plugins = allocate((size_t)argc, sizeof(const char *));
-  bool flags_ended = false;
-  for (char **at = argv + 2; *at; at++) {
-    if (!flags_ended && equal(*at, "--"))
-      flags_ended = true;
-    else if (!flags_ended && **at == '-')
-      at = parse_flag(&args, argv[1], at);
-    else if (args.command == COMMAND_TOPO)
-      refuse("'heddle topo' takes no graph; to show a file, write --topology %s", *at);
-    else if (!args.graph)
-      args.graph = *at;
-    else
-      refuse("give one graph, not both '%s' and '%s'", args.graph, *at);
-  }
+  scan(&args, argc - 1, argv + 1);
   check_combination(&args, argv[1]);
   // Looking at another machine does not depend on the GPUs of this one.
   bool only_looks = args.command & (COMMAND_PLAN | COMMAND_TOPO) && !args.measure;
