@@ -78,12 +78,14 @@ hd_json hd_json_at(hd_json list, uint32_t index) {
   return (hd_json){json_array_get(list.value, index), list.arena};
 }
 
+// An event of a trace fits at the first try, and so is dumped only once.
 const char *hd_json_text(hd_json root, size_t flags) {
-  flags |= JSON_REAL_PRECISION(15);
-  size_t length = json_dumpb(root.value, NULL, 0, flags);
-  char *text = HD_NEW_ARRAY(root.arena, char, length + 2);
-  if (!length || json_dumpb(root.value, text, length, flags) != length)
-    hd_arena_exhausted(root.arena);
-  text[length] = '\n';
-  return text;
+  for (size_t room = 512, length;; room = length) {
+    char *text = HD_NEW_ARRAY(root.arena, char, room + 2);
+    length = json_dumpb(root.value, text, room, flags | JSON_REAL_PRECISION(15));
+    if (!length) hd_arena_exhausted(root.arena);
+    if (length > room) continue;
+    text[length] = '\n';
+    return text;
+  }
 }
