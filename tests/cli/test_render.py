@@ -534,10 +534,10 @@ def test_a_trace_of_another_plan_is_matched_by_names(heddle, ran, planned):
         ('"ph": "X"', '"ph": "i"', "holds no replay"),
         ('"pid": 1', '"pid": 2', "has no valid 'pid'"),
         ('"dur": ', '"dur": -', "has no valid 'dur'"),
-        ('"ts": 0.000', '"ts": 1e300', "has no valid 'ts'"),
+        ('"ts": 0.0,', '"ts": 1e300,', "has no valid 'ts'"),
         ('["sink"]', "[7]", "has no valid 'args.nodes'"),
         ('"to": 1', '"to": "moon"', "has no valid 'args.to'"),
-        ('"traceEvents"', "traceEvents", "t.json:3:11: error: a trace is JSON"),
+        ('"traceEvents"', "traceEvents", "t.json:2:11: error: a trace is JSON"),
     ],
 )
 def test_a_wrong_trace_is_refused(heddle, old, new, message):

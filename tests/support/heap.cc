@@ -1,6 +1,7 @@
 #include "tests/support/heap.h"
 
 #include <atomic>
+#include <cerrno>
 #include <cstdlib>
 #include <new>
 
@@ -8,7 +9,11 @@ namespace {
 
 std::atomic<uint64_t> count, doomed;
 
-bool Allowed() { return ++count != doomed; }
+bool Allowed() {
+  if (++count != doomed) return true;
+  errno = ENOMEM;
+  return false;
+}
 
 }  // namespace
 
