@@ -72,13 +72,6 @@ char *hd_strdup(hd_arena *arena, const char *string) {
   return string ? hd_strndup(arena, string, strlen(string)) : NULL;
 }
 
-char *hd_to_ascii(hd_arena *arena, const char *string) {
-  char *ascii = hd_strndup(arena, string, strlen(string));
-  for (char *c = ascii; *c; c++)
-    if ((unsigned char)*c >= 0x80) *c = '?';
-  return ascii;
-}
-
 bool hd_equal(const char *a, const char *b) { return strcmp(a, b) == 0; }
 
 bool hd_starts_with(const char *string, const char *prefix) {

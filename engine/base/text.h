@@ -27,8 +27,6 @@ char *hd_format_list(hd_arena *arena, const char *format, va_list args);
 char *hd_strndup(hd_arena *arena, const char *chars, size_t length);
 // NULL stays NULL.
 char *hd_strdup(hd_arena *arena, const char *string);
-// A copy with a '?' for each byte that is not ASCII.
-char *hd_to_ascii(hd_arena *arena, const char *string);
 
 bool hd_equal(const char *a, const char *b);
 bool hd_starts_with(const char *string, const char *prefix);

@@ -6,12 +6,17 @@
 
 static void release(void *value) { json_decref(value); }
 
-hd_json hd_json_root(hd_arena *arena) {
-  json_t *root = json_object();
+hd_json hd_json_pack(hd_arena *arena, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  json_t *root = json_vpack_ex(NULL, 0, format, args);
+  va_end(args);
   if (!root) hd_arena_exhausted(arena);
   hd_arena_defer(arena, release, root);
   return (hd_json){root, arena};
 }
+
+hd_json hd_json_root(hd_arena *arena) { return hd_json_pack(arena, "{}"); }
 
 // The parent takes `value` even if this fails, which it does for the NULL of a failed allocation.
 static hd_json add(hd_json parent, const char *key, json_t *value) {
@@ -21,15 +26,20 @@ static hd_json add(hd_json parent, const char *key, json_t *value) {
   return (hd_json){value, parent.arena};
 }
 
+void hd_json_append(hd_json list, hd_json item) { add(list, NULL, json_incref(item.value)); }
 hd_json hd_json_object(hd_json parent, const char *key) { return add(parent, key, json_object()); }
 hd_json hd_json_list(hd_json parent, const char *key) { return add(parent, key, json_array()); }
 
 void hd_json_string(hd_json parent, const char *key, const char *text) {
   json_t *value = json_string(text);
-  add(parent, key, value ? value : json_string(hd_to_ascii(parent.arena, text)));
+  if (!value) {
+    char *plain = hd_strdup(parent.arena, text);
+    for (char *c = plain; *c; c++)
+      if ((unsigned char)*c >= 0x80) *c = '?';
+    value = json_string(plain);
+  }
+  add(parent, key, value);
 }
-
-void hd_json_null(hd_json parent, const char *key) { add(parent, key, json_null()); }
 
 void hd_json_bool(hd_json parent, const char *key, bool value) {
   add(parent, key, json_boolean(value));
@@ -39,8 +49,8 @@ void hd_json_integer(hd_json parent, const char *key, uint64_t value) {
   add(parent, key, value <= INT64_MAX ? json_integer((json_int_t)value) : json_real((double)value));
 }
 
-void hd_json_nonzero(hd_json parent, const char *key, uint64_t value) {
-  add(parent, key, value ? json_integer((json_int_t)value) : json_null());
+void hd_json_nonzero(hd_json parent, const char *key, uint32_t value) {
+  add(parent, key, value ? json_integer(value) : json_null());
 }
 
 void hd_json_real(hd_json parent, const char *key, double value) {

@@ -14,6 +14,9 @@ typedef struct {
 
 // An empty object, which lasts as long as the arena.
 hd_json hd_json_root(hd_arena *arena);
+// The same for what json_pack makes. Its strings must be UTF-8.
+hd_json hd_json_pack(hd_arena *arena, const char *format, ...);
+void hd_json_append(hd_json list, hd_json item);
 
 // Each of these adds a value to an object, under `key`; or to the end of a list, for a NULL key.
 hd_json hd_json_object(hd_json parent, const char *key);
@@ -21,11 +24,10 @@ hd_json hd_json_list(hd_json parent, const char *key);
 // Paths and names from compiled files need not be UTF-8. Such text has a '?' for each byte that is
 // not ASCII.
 void hd_json_string(hd_json parent, const char *key, const char *text);
-void hd_json_null(hd_json parent, const char *key);
 void hd_json_bool(hd_json parent, const char *key, bool value);
 void hd_json_integer(hd_json parent, const char *key, uint64_t value);
 // null for 0, as for a line that is not known.
-void hd_json_nonzero(hd_json parent, const char *key, uint64_t value);
+void hd_json_nonzero(hd_json parent, const char *key, uint32_t value);
 // JSON has no infinity, which loops inside loops can reach, so this stops at 1e300.
 void hd_json_real(hd_json parent, const char *key, double value);
 // A whole number of any size: an integer where the double is exact, and else a real.

@@ -1,11 +1,8 @@
 // A machine as text, as a machine file and as JSON. A link is the same both ways, so the last two
 // list each pair once.
-#include <math.h>
-
 #include "engine/base/units.h"
-#include "engine/render/json_values.h"
 #include "engine/render/render.h"
-#include "engine/render/yaml_writer.h"
+#include "engine/render/yaml_text.h"
 
 typedef struct {
   uint32_t a, b;
@@ -88,79 +85,61 @@ const char *hd_render_machine_text(const hd_machine *machine, hd_arena *arena) {
 
 // ---- YAML
 
-static void write_yaml_device(hd_yaml_writer *w, const hd_device *device, hd_arena *arena) {
-  hd_yaml_open_mapping(w, YAML_FLOW_MAPPING_STYLE);
-  hd_yaml_quoted(w, "name", device->name);
-  hd_yaml_plain(w, "speed", "%s", hd_spell_number(device->speed, arena));
-  hd_yaml_plain(w, "sm_count", "%u", device->sm_count);
-  hd_yaml_plain(w, "arch", "%u", device->arch);
-  if (device->memory_bytes)
-    hd_yaml_plain(w, "memory", "%s", hd_spell_bytes(device->memory_bytes, arena));
-  if (device->numa >= 0) hd_yaml_plain(w, "numa", "%d", device->numa);
-  hd_yaml_plain(w, "host_bandwidth", "%s",
-                hd_spell_bandwidth(device->host_bytes_per_second, arena));
-  hd_yaml_close_mapping(w);
-}
-
-static void write_yaml_link(hd_yaml_writer *w, const pair *p, hd_arena *arena) {
-  hd_yaml_open_mapping(w, YAML_FLOW_MAPPING_STYLE);
-  hd_yaml_open_list(w, "between", YAML_FLOW_SEQUENCE_STYLE);
-  hd_yaml_plain(w, NULL, "%u", p->a);
-  hd_yaml_plain(w, NULL, "%u", p->b);
-  hd_yaml_close_list(w);
-  hd_yaml_plain(w, "bandwidth", "%s", hd_spell_bandwidth(p->link->bytes_per_second, arena));
-  hd_yaml_plain(w, "latency", "%s", hd_spell_duration(p->link->latency_ns, arena));
-  if (*p->link->kind) hd_yaml_plain(w, "kind", "%s", p->link->kind);
-  hd_yaml_plain(w, "medium", "%s", hd_medium_name(p->link->medium));
-  hd_yaml_close_mapping(w);
-}
-
-const char *hd_render_machine_yaml(const hd_machine *machine, hd_arena *arena) {
-  hd_yaml_writer *w = hd_yaml_start(arena);
-  pairs links = linked_pairs(machine, arena);
-  hd_yaml_plain(w, "heddle_machine", "1");
-  hd_yaml_open_list(w, "devices", YAML_BLOCK_SEQUENCE_STYLE);
-  for (uint32_t d = 0; d < machine->device_count; d++)
-    write_yaml_device(w, &machine->devices[d], arena);
-  hd_yaml_close_list(w);
-  hd_yaml_open_list(w, "links", YAML_BLOCK_SEQUENCE_STYLE);
-  for (uint32_t i = 0; i < links.count; i++) write_yaml_link(w, &links.items[i], arena);
-  hd_yaml_close_list(w);
-  return hd_yaml_finish(w);
-}
-
-// ---- JSON
-
-static void add_json_device(hd_json item, const hd_device *device, uint32_t id) {
-  hd_json_integer(item, "id", id);
+static void add_yaml_device(hd_json item, const hd_device *device) {
   hd_json_string(item, "name", device->name);
   hd_json_real(item, "speed", device->speed);
   hd_json_integer(item, "sm_count", device->sm_count);
   hd_json_integer(item, "arch", device->arch);
-  hd_json_nonzero(item, "memory_bytes", device->memory_bytes);
-  if (device->numa >= 0)
-    hd_json_integer(item, "numa", (uint64_t)device->numa);
-  else
-    hd_json_null(item, "numa");
-  hd_json_count(item, "host_bytes_per_second", round(device->host_bytes_per_second));
+  if (device->memory_bytes)
+    hd_json_string(item, "memory", hd_spell_bytes(device->memory_bytes, item.arena));
+  if (device->numa >= 0) hd_json_integer(item, "numa", (uint64_t)device->numa);
+  hd_json_string(item, "host_bandwidth",
+                 hd_spell_bandwidth(device->host_bytes_per_second, item.arena));
 }
 
-static void add_json_link(hd_json item, const pair *p) {
-  hd_json_ids(item, "between", &(hd_ids){.items = (uint32_t[]){p->a, p->b}, .count = 2});
-  hd_json_string(item, "kind", p->link->kind);
-  hd_json_string(item, "medium", hd_medium_name(p->link->medium));
-  hd_json_count(item, "bytes_per_second", round(p->link->bytes_per_second));
-  hd_json_real(item, "latency_us", p->link->latency_ns / 1e3);
+static hd_json yaml_link(const pair *p, hd_arena *arena) {
+  return hd_json_pack(arena, "{s[ii] ss ss ss* ss}", "between", p->a, p->b, "bandwidth",
+                      hd_spell_bandwidth(p->link->bytes_per_second, arena), "latency",
+                      hd_spell_duration(p->link->latency_ns, arena), "kind",
+                      *p->link->kind ? p->link->kind : NULL, "medium",
+                      hd_medium_name(p->link->medium));
+}
+
+const char *hd_render_machine_yaml(const hd_machine *machine, hd_arena *arena) {
+  hd_json root = hd_json_pack(arena, "{si}", "heddle_machine", 1);
+  hd_json devices = hd_json_list(root, "devices"), links = hd_json_list(root, "links");
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    add_yaml_device(hd_json_object(devices, NULL), &machine->devices[d]);
+  pairs linked = linked_pairs(machine, arena);
+  for (uint32_t i = 0; i < linked.count; i++)
+    hd_json_append(links, yaml_link(&linked.items[i], arena));
+  return hd_yaml_text(root, 2, (const char *[]){"name", NULL});
+}
+
+// ---- JSON
+
+static hd_json json_device(const hd_device *device, uint32_t id, hd_arena *arena) {
+  return hd_json_pack(
+      arena, "{si ss sf si si so so sf}", "id", id, "name", device->name, "speed", device->speed,
+      "sm_count", device->sm_count, "arch", device->arch, "memory_bytes",
+      device->memory_bytes ? json_integer((json_int_t)device->memory_bytes) : json_null(), "numa",
+      device->numa >= 0 ? json_integer(device->numa) : json_null(), "host_bytes_per_second",
+      device->host_bytes_per_second);
+}
+
+static hd_json json_link(const pair *p, hd_arena *arena) {
+  return hd_json_pack(arena, "{s[ii] ss ss sf sf}", "between", p->a, p->b, "kind", p->link->kind,
+                      "medium", hd_medium_name(p->link->medium), "bytes_per_second",
+                      p->link->bytes_per_second, "latency_us", p->link->latency_ns / 1e3);
 }
 
 const char *hd_render_machine_json(const hd_machine *machine, hd_arena *arena) {
-  hd_json root = hd_json_root(arena);
-  hd_json_integer(root, "heddle_topo", 1);
+  hd_json root = hd_json_pack(arena, "{si}", "heddle_topo", 1);
   hd_json devices = hd_json_list(root, "devices"), links = hd_json_list(root, "links");
   for (uint32_t d = 0; d < machine->device_count; d++)
-    add_json_device(hd_json_object(devices, NULL), &machine->devices[d], d);
+    hd_json_append(devices, json_device(&machine->devices[d], d, arena));
   pairs linked = linked_pairs(machine, arena);
   for (uint32_t i = 0; i < linked.count; i++)
-    add_json_link(hd_json_object(links, NULL), &linked.items[i]);
+    hd_json_append(links, json_link(&linked.items[i], arena));
   return hd_json_text(root, JSON_INDENT(1));
 }

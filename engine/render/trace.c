@@ -51,13 +51,7 @@ static void append_json(writer *w, const char *before, hd_json value, size_t fla
   hd_text_append(&w->text, text, strlen(text) - 1);
 }
 
-static hd_json new_event(writer *w, const char *phase, const char *name, uint32_t device) {
-  hd_json event = hd_json_root(w->brief);
-  hd_json_string(event, "ph", phase);
-  hd_json_string(event, "name", name);
-  hd_json_integer(event, "pid", device);
-  return event;
-}
+static double microseconds(uint64_t ns) { return (double)ns / 1000; }
 
 static void write_event(writer *w, hd_json event) {
   append_json(w, w->event_count++ ? ",\n" : "\n", event, 0);
@@ -66,10 +60,9 @@ static void write_event(writer *w, hd_json event) {
 static void write_head(writer *w, uint64_t left_out) {
   const hd_program *program = w->plan->program;
   const hd_machine *machine = &w->plan->machine;
-  hd_json head = hd_json_root(w->brief);
-  hd_json_string(head, "displayTimeUnit", "ns");
-  hd_json about = hd_json_object(head, "otherData");
-  hd_json_integer(about, "heddle_trace", 1);
+  hd_json head =
+      hd_json_pack(w->brief, "{ss s{si}}", "displayTimeUnit", "ns", "otherData", "heddle_trace", 1);
+  hd_json about = hd_json_get(head, "otherData");
   hd_json_string(about, "graph", program->name);
   hd_json_string(about, "backend", hd_backend_name(machine->backend));
   hd_json_integer(about, "devices", machine->device_count);
@@ -80,12 +73,11 @@ static void write_head(writer *w, uint64_t left_out) {
   hd_json_integer(about, "left_out", left_out);
   append_json(w, "{", head, JSON_EMBED);
   hd_text_printf(&w->text, ",\n\"traceEvents\": [");
-  for (uint32_t d = 0; d < machine->device_count; d++) {
-    hd_json event = new_event(w, "M", "process_name", d);
-    hd_json_string(hd_json_object(event, "args"), "name",
-                   hd_format(w->brief, "device %u (%s)", d, machine->devices[d].name));
-    write_event(w, event);
-  }
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    write_event(
+        w, hd_json_pack(w->brief, "{ss ss si s{ss}}", "ph", "M", "name", "process_name", "pid", d,
+                        "args", "name",
+                        hd_format(w->brief, "device %u (%s)", d, machine->devices[d].name)));
 }
 
 // The first track that is free, or a new one.
@@ -102,11 +94,10 @@ static uint32_t take_track(writer *w, const hd_slice *slice) {
   // An empty slice holds its track for an instant, or it would nest inside the next.
   hd_heap_push(&group->busy, (double)slice->end_ns - (slice->end_ns > slice->start_ns), thread,
                arena);
-  if (!is_new) return thread;
-  hd_json event = new_event(w, "M", "thread_name", slice->device);
-  hd_json_integer(event, "tid", thread);
-  hd_json_string(hd_json_object(event, "args"), "name", moves ? "copies" : "nodes");
-  write_event(w, event);
+  if (is_new)
+    write_event(
+        w, hd_json_pack(w->brief, "{ss ss si si s{ss}}", "ph", "M", "name", "thread_name", "pid",
+                        slice->device, "tid", thread, "args", "name", moves ? "copies" : "nodes"));
   return thread;
 }
 
@@ -128,14 +119,13 @@ static void add_args(hd_json args, const hd_slice *slice) {
 }
 
 static void write_slice(writer *w, const hd_slice *slice, uint32_t thread) {
-  hd_json event = new_event(w, "X", slice->name, slice->device);
-  hd_json_integer(event, "tid", thread);
-  hd_json_string(event, "cat",
-                 slice->nodes.count       ? "node"
-                 : slice->from != HD_NONE ? "transfer"
-                                          : "other");
-  hd_json_time(event, "ts", (double)slice->start_ns);
-  hd_json_time(event, "dur", (double)(slice->end_ns - slice->start_ns));
+  const char *category = slice->nodes.count       ? "node"
+                         : slice->from != HD_NONE ? "transfer"
+                                                  : "other";
+  hd_json event = hd_json_pack(w->brief, "{ss ss si si sf sf}", "ph", "X", "cat", category, "pid",
+                               slice->device, "tid", thread, "ts", microseconds(slice->start_ns),
+                               "dur", microseconds(slice->end_ns - slice->start_ns));
+  hd_json_string(event, "name", slice->name);
   add_args(hd_json_object(event, "args"), slice);
   write_event(w, event);
 }
@@ -144,26 +134,21 @@ static void write_slice(writer *w, const hd_slice *slice, uint32_t thread) {
 static void write_cut(writer *w, const hd_slice *slice) {
   if (!slice->left_out || w->cut_replays[slice->device] == slice->replay) return;
   w->cut_replays[slice->device] = slice->replay;
-  hd_json event = new_event(w, "i", "later rounds are left out", slice->device);
-  hd_json_string(event, "s", "p");
-  hd_json_string(event, "cat", "cut");
-  hd_json_time(event, "ts", (double)slice->end_ns);
-  write_event(w, event);
+  write_event(w, hd_json_pack(w->brief, "{ss ss ss ss si sf}", "ph", "i", "s", "p", "name",
+                              "later rounds are left out", "cat", "cut", "pid", slice->device, "ts",
+                              microseconds(slice->end_ns)));
 }
 
 // Each end binds to the slice that is open on its thread at its time.
 static void write_arrow(writer *w, uint32_t from, uint32_t to) {
   const uint32_t ends[] = {from, to};
   w->arrow_count++;
-  for (int i = 0; i < 2; i++) {
-    hd_json event = new_event(w, i ? "f" : "s", "order", w->slices[ends[i]].device);
-    hd_json_integer(event, "tid", w->threads[ends[i]]);
-    if (i) hd_json_string(event, "bp", "e");
-    hd_json_string(event, "cat", "order");
-    hd_json_integer(event, "id", w->arrow_count);
-    hd_json_time(event, "ts", (double)w->slices[ends[i]].start_ns);
-    write_event(w, event);
-  }
+  for (int i = 0; i < 2; i++)
+    write_event(w,
+                hd_json_pack(w->brief, "{ss ss* ss ss si si si sf}", "ph", i ? "f" : "s", "bp",
+                             i ? "e" : NULL, "name", "order", "cat", "order", "id", w->arrow_count,
+                             "pid", w->slices[ends[i]].device, "tid", w->threads[ends[i]], "ts",
+                             microseconds(w->slices[ends[i]].start_ns)));
 }
 
 // Only where data or an event crosses: within a device the order is plain to see.
