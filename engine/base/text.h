@@ -49,9 +49,6 @@ static inline bool hd_is_char_start(char c) { return ((unsigned char)c & 0xc0) !
 // The position of `end`, in UTF-8 text that has `start` at `pos`.
 hd_pos hd_pos_after(hd_pos pos, const char *start, const char *end);
 
-// The character that two UTF-16 units stand for together; 0 if they are no such pair.
-uint32_t hd_join_surrogates(uint32_t high, uint32_t low);
-
 // Where a line starts, counting from 1; NULL past the last.
 const char *hd_find_line(const char *text, uint32_t number);
 

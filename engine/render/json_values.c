@@ -6,12 +6,17 @@
 
 static void release(void *value) { json_decref(value); }
 
-hd_json hd_json_root(hd_arena *arena) {
-  json_t *root = json_object();
+hd_json hd_json_pack(hd_arena *arena, const char *format, ...) {
+  va_list args;
+  va_start(args, format);
+  json_t *root = json_vpack_ex(NULL, 0, format, args);
+  va_end(args);
   if (!root) hd_arena_exhausted(arena);
   hd_arena_defer(arena, release, root);
   return (hd_json){root, arena};
 }
+
+hd_json hd_json_root(hd_arena *arena) { return hd_json_pack(arena, "{}"); }
 
 // The parent takes `value` even if this fails, which it does for the NULL of a failed allocation.
 static hd_json add(hd_json parent, const char *key, json_t *value) {
@@ -21,6 +26,7 @@ static hd_json add(hd_json parent, const char *key, json_t *value) {
   return (hd_json){value, parent.arena};
 }
 
+void hd_json_append(hd_json list, hd_json item) { add(list, NULL, json_incref(item.value)); }
 hd_json hd_json_object(hd_json parent, const char *key) { return add(parent, key, json_object()); }
 hd_json hd_json_list(hd_json parent, const char *key) { return add(parent, key, json_array()); }
 
@@ -82,12 +88,14 @@ hd_json hd_json_at(hd_json list, uint32_t index) {
   return (hd_json){json_array_get(list.value, index), list.arena};
 }
 
+// An event of a trace fits at the first try, and so is dumped only once.
 const char *hd_json_text(hd_json root, size_t flags) {
-  flags |= JSON_REAL_PRECISION(15);
-  size_t length = json_dumpb(root.value, NULL, 0, flags);
-  char *text = HD_NEW_ARRAY(root.arena, char, length + 2);
-  if (!length || json_dumpb(root.value, text, length, flags) != length)
-    hd_arena_exhausted(root.arena);
-  text[length] = '\n';
-  return text;
+  for (size_t room = 512, length;; room = length) {
+    char *text = HD_NEW_ARRAY(root.arena, char, room + 2);
+    length = json_dumpb(root.value, text, room, flags | JSON_REAL_PRECISION(15));
+    if (!length) hd_arena_exhausted(root.arena);
+    if (length > room) continue;
+    text[length] = '\n';
+    return text;
+  }
 }

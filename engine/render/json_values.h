@@ -14,6 +14,9 @@ typedef struct {
 
 // An empty object, which lasts as long as the arena.
 hd_json hd_json_root(hd_arena *arena);
+// The same for what json_pack makes. Its strings must be UTF-8.
+hd_json hd_json_pack(hd_arena *arena, const char *format, ...);
+void hd_json_append(hd_json list, hd_json item);
 
 // Each of these adds a value to an object, under `key`; or to the end of a list, for a NULL key.
 hd_json hd_json_object(hd_json parent, const char *key);

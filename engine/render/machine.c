@@ -1,10 +1,8 @@
 // A machine as text, as a machine file and as JSON. A link is the same both ways, so the last two
 // list each pair once.
-#include <inttypes.h>
-
 #include "engine/base/units.h"
-#include "engine/render/quote.h"
 #include "engine/render/render.h"
+#include "engine/render/yaml_text.h"
 
 typedef struct {
   uint32_t a, b;
@@ -87,68 +85,61 @@ const char *hd_render_machine_text(const hd_machine *machine, hd_arena *arena) {
 
 // ---- YAML
 
-static void write_yaml_device(const hd_device *device, hd_text *text) {
-  hd_arena *arena = text->arena;
-  hd_text_printf(text, "  - {name: %s, speed: %s, sm_count: %u, arch: %u",
-                 hd_quote(device->name, arena), hd_spell_number(device->speed, arena),
-                 device->sm_count, device->arch);
+static void add_yaml_device(hd_json item, const hd_device *device) {
+  hd_json_string(item, "name", device->name);
+  hd_json_real(item, "speed", device->speed);
+  hd_json_integer(item, "sm_count", device->sm_count);
+  hd_json_integer(item, "arch", device->arch);
   if (device->memory_bytes)
-    hd_text_printf(text, ", memory: %s", hd_spell_bytes(device->memory_bytes, arena));
-  if (device->numa >= 0) hd_text_printf(text, ", numa: %d", device->numa);
-  hd_text_printf(text, ", host_bandwidth: %s}\n",
-                 hd_spell_bandwidth(device->host_bytes_per_second, arena));
+    hd_json_string(item, "memory", hd_spell_bytes(device->memory_bytes, item.arena));
+  if (device->numa >= 0) hd_json_integer(item, "numa", (uint64_t)device->numa);
+  hd_json_string(item, "host_bandwidth",
+                 hd_spell_bandwidth(device->host_bytes_per_second, item.arena));
 }
 
-static void write_yaml_link(const pair *p, hd_text *text) {
-  hd_text_printf(text, "  - {between: [%u, %u], bandwidth: %s, latency: %s", p->a, p->b,
-                 hd_spell_bandwidth(p->link->bytes_per_second, text->arena),
-                 hd_spell_duration(p->link->latency_ns, text->arena));
-  if (*p->link->kind) hd_text_printf(text, ", kind: %s", p->link->kind);
-  hd_text_printf(text, ", medium: %s}\n", hd_medium_name(p->link->medium));
+static hd_json yaml_link(const pair *p, hd_arena *arena) {
+  return hd_json_pack(arena, "{s[ii] ss ss ss* ss}", "between", p->a, p->b, "bandwidth",
+                      hd_spell_bandwidth(p->link->bytes_per_second, arena), "latency",
+                      hd_spell_duration(p->link->latency_ns, arena), "kind",
+                      *p->link->kind ? p->link->kind : NULL, "medium",
+                      hd_medium_name(p->link->medium));
 }
 
 const char *hd_render_machine_yaml(const hd_machine *machine, hd_arena *arena) {
-  hd_text text = hd_text_new(arena);
-  pairs links = linked_pairs(machine, arena);
-  hd_text_printf(&text, "heddle_machine: 1\ndevices:\n");
+  hd_json root = hd_json_pack(arena, "{si}", "heddle_machine", 1);
+  hd_json devices = hd_json_list(root, "devices"), links = hd_json_list(root, "links");
   for (uint32_t d = 0; d < machine->device_count; d++)
-    write_yaml_device(&machine->devices[d], &text);
-  hd_text_printf(&text, "links:%s\n", links.count ? "" : " []");
-  for (uint32_t i = 0; i < links.count; i++) write_yaml_link(&links.items[i], &text);
-  return text.chars;
+    add_yaml_device(hd_json_object(devices, NULL), &machine->devices[d]);
+  pairs linked = linked_pairs(machine, arena);
+  for (uint32_t i = 0; i < linked.count; i++)
+    hd_json_append(links, yaml_link(&linked.items[i], arena));
+  return hd_yaml_text(root, 2, (const char *[]){"name", NULL});
 }
 
 // ---- JSON
 
-static void write_json_device(const hd_device *device, uint32_t id, hd_text *text) {
-  hd_arena *arena = text->arena;
-  hd_text_printf(text,
-                 "%s\n  {\"id\": %u, \"name\": %s, \"speed\": %s, \"sm_count\": %u, \"arch\": %u, "
-                 "\"memory_bytes\": %s, \"numa\": %s, \"host_bytes_per_second\": %s}",
-                 id ? "," : "", id, hd_quote(device->name, arena),
-                 hd_spell_number(device->speed, arena), device->sm_count, device->arch,
-                 device->memory_bytes ? hd_format(arena, "%" PRIu64, device->memory_bytes) : "null",
-                 device->numa >= 0 ? hd_format(arena, "%d", device->numa) : "null",
-                 hd_spell_number(device->host_bytes_per_second, arena));
+static hd_json json_device(const hd_device *device, uint32_t id, hd_arena *arena) {
+  return hd_json_pack(
+      arena, "{si ss sf si si so so sf}", "id", id, "name", device->name, "speed", device->speed,
+      "sm_count", device->sm_count, "arch", device->arch, "memory_bytes",
+      device->memory_bytes ? json_integer((json_int_t)device->memory_bytes) : json_null(), "numa",
+      device->numa >= 0 ? json_integer(device->numa) : json_null(), "host_bytes_per_second",
+      device->host_bytes_per_second);
 }
 
-static void write_json_link(const pair *p, bool is_first, hd_text *text) {
-  hd_text_printf(text,
-                 "%s\n  {\"between\": [%u, %u], \"kind\": \"%s\", \"medium\": \"%s\", "
-                 "\"bytes_per_second\": %s, \"latency_us\": %s}",
-                 is_first ? "" : ",", p->a, p->b, p->link->kind, hd_medium_name(p->link->medium),
-                 hd_spell_number(p->link->bytes_per_second, text->arena),
-                 hd_spell_number(p->link->latency_ns / 1e3, text->arena));
+static hd_json json_link(const pair *p, hd_arena *arena) {
+  return hd_json_pack(arena, "{s[ii] ss ss sf sf}", "between", p->a, p->b, "kind", p->link->kind,
+                      "medium", hd_medium_name(p->link->medium), "bytes_per_second",
+                      p->link->bytes_per_second, "latency_us", p->link->latency_ns / 1e3);
 }
 
 const char *hd_render_machine_json(const hd_machine *machine, hd_arena *arena) {
-  hd_text text = hd_text_new(arena);
-  pairs links = linked_pairs(machine, arena);
-  hd_text_printf(&text, "{\"heddle_topo\": 1,\n \"devices\": [");
+  hd_json root = hd_json_pack(arena, "{si}", "heddle_topo", 1);
+  hd_json devices = hd_json_list(root, "devices"), links = hd_json_list(root, "links");
   for (uint32_t d = 0; d < machine->device_count; d++)
-    write_json_device(&machine->devices[d], d, &text);
-  hd_text_printf(&text, "],\n \"links\": [");
-  for (uint32_t i = 0; i < links.count; i++) write_json_link(&links.items[i], i == 0, &text);
-  hd_text_printf(&text, "]}\n");
-  return text.chars;
+    hd_json_append(devices, json_device(&machine->devices[d], d, arena));
+  pairs linked = linked_pairs(machine, arena);
+  for (uint32_t i = 0; i < linked.count; i++)
+    hd_json_append(links, json_link(&linked.items[i], arena));
+  return hd_json_text(root, JSON_INDENT(1));
 }

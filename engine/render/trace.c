@@ -1,10 +1,10 @@
 // Chrome's trace event format. A device is a process. Slices of one thread must nest, so slices
 // that overlap go on separate tracks, which are threads; copies between places have tracks of their
-// own.
-#include <inttypes.h>
+// own. A trace may have millions of events, so Jansson holds and dumps one at a time.
+#include <string.h>
 
 #include "engine/base/heap.h"
-#include "engine/render/quote.h"
+#include "engine/render/json_values.h"
 #include "engine/render/render.h"
 #include "engine/render/words.h"
 
@@ -23,7 +23,7 @@ typedef struct {
   uint32_t *latest;                       // By step: the last slice so far that ran it.
   track_group groups[HD_MAX_DEVICES][2];  // For nodes, and for copies.
   uint64_t cut_replays[HD_MAX_DEVICES];   // The last in which a cut was marked.
-  uint32_t thread_count, arrow_count;
+  uint32_t thread_count, arrow_count, event_count;
   hd_arena *brief;
   hd_text text;
 } writer;
@@ -44,28 +44,40 @@ static hd_slice *in_order(const hd_slices *given, hd_arena *arena) {
   return slices;
 }
 
-static const char *microseconds(uint64_t ns, hd_arena *arena) {
-  return hd_format(arena, "%" PRIu64 ".%03u", ns / 1000, (unsigned)(ns % 1000));
+// Without the newline that ends JSON's text.
+static void append_json(writer *w, const char *before, hd_json value, size_t flags) {
+  const char *text = hd_json_text(value, flags);
+  hd_text_append(&w->text, before, strlen(before));
+  hd_text_append(&w->text, text, strlen(text) - 1);
+}
+
+static double microseconds(uint64_t ns) { return (double)ns / 1000; }
+
+static void write_event(writer *w, hd_json event) {
+  append_json(w, w->event_count++ ? ",\n" : "\n", event, 0);
 }
 
 static void write_head(writer *w, uint64_t left_out) {
   const hd_program *program = w->plan->program;
   const hd_machine *machine = &w->plan->machine;
-  hd_text_printf(
-      &w->text,
-      "{\"displayTimeUnit\": \"ns\",\n\"otherData\": {\"heddle_trace\": 1, \"graph\": %s, "
-      "\"backend\": \"%s\", \"devices\": %u, \"buffers\": {",
-      hd_quote(program->name, w->brief), machine->backend.name, machine->device_count);
+  hd_json head =
+      hd_json_pack(w->brief, "{ss s{si}}", "displayTimeUnit", "ns", "otherData", "heddle_trace", 1);
+  hd_json about = hd_json_get(head, "otherData");
+  hd_json_string(about, "graph", program->name);
+  hd_json_string(about, "backend", machine->backend.name);
+  hd_json_integer(about, "devices", machine->device_count);
+  hd_json buffers = hd_json_object(about, "buffers");
   for (uint32_t b = 0; b < program->listed_buffer_count; b++)
-    hd_text_printf(&w->text, "%s\"%s\": \"%s\"", b ? ", " : "", program->buffers.items[b].name,
+    hd_json_string(buffers, program->buffers.items[b].name,
                    hd_buffer_signature(&program->buffers.items[b], w->brief));
-  hd_text_printf(&w->text, "}, \"left_out\": %" PRIu64 "},\n\"traceEvents\": [", left_out);
+  hd_json_integer(about, "left_out", left_out);
+  append_json(w, "{", head, JSON_EMBED);
+  hd_text_printf(&w->text, ",\n\"traceEvents\": [");
   for (uint32_t d = 0; d < machine->device_count; d++)
-    hd_text_printf(
-        &w->text,
-        "%s\n{\"ph\": \"M\", \"name\": \"process_name\", \"pid\": %u, \"args\": {\"name\": %s}}",
-        d ? "," : "", d,
-        hd_quote(hd_format(w->brief, "device %u (%s)", d, machine->devices[d].name), w->brief));
+    write_event(
+        w, hd_json_pack(w->brief, "{ss ss si s{ss}}", "ph", "M", "name", "process_name", "pid", d,
+                        "args", "name",
+                        hd_format(w->brief, "device %u (%s)", d, machine->devices[d].name)));
 }
 
 // The first track that is free, or a new one.
@@ -83,66 +95,60 @@ static uint32_t take_track(writer *w, const hd_slice *slice) {
   hd_heap_push(&group->busy, (double)slice->end_ns - (slice->end_ns > slice->start_ns), thread,
                arena);
   if (is_new)
-    hd_text_printf(&w->text,
-                   ",\n{\"ph\": \"M\", \"name\": \"thread_name\", \"pid\": %u, \"tid\": %u, "
-                   "\"args\": {\"name\": \"%s\"}}",
-                   slice->device, thread, moves ? "copies" : "nodes");
+    write_event(
+        w, hd_json_pack(w->brief, "{ss ss si si s{ss}}", "ph", "M", "name", "thread_name", "pid",
+                        slice->device, "tid", thread, "args", "name", moves ? "copies" : "nodes"));
   return thread;
 }
 
-static const char *place(uint32_t id, hd_arena *arena) {
-  const char *label = hd_place_label(id, arena);
-  return id < HD_HOST ? label : hd_quote(label, arena);
+static void add_args(hd_json args, const hd_slice *slice) {
+  hd_json_integer(args, "device", slice->device);
+  hd_json_integer(args, "replay", slice->replay);
+  hd_json nodes = hd_json_list(args, "nodes");
+  for (uint32_t i = 0; i < slice->nodes.count; i++)
+    hd_json_string(nodes, NULL, slice->nodes.items[i]);
+  hd_json_ids(args, "steps", &slice->steps);
+  if (slice->from != HD_NONE) {
+    hd_json_place(args, "from", slice->from);
+    hd_json_place(args, "to", slice->to);
+    hd_json_integer(args, "bytes", slice->bytes);
+  }
+  if (slice->sharer_count) hd_json_integer(args, "shares_launch_with", slice->sharer_count);
+  if (slice->is_estimated) hd_json_bool(args, "estimated", true);
+  if (slice->left_out) hd_json_integer(args, "left_out", slice->left_out);
 }
 
 static void write_slice(writer *w, const hd_slice *slice, uint32_t thread) {
-  hd_text_printf(
-      &w->text,
-      ",\n{\"ph\": \"X\", \"name\": %s, \"cat\": \"%s\", \"pid\": %u, \"tid\": %u, "
-      "\"ts\": %s, \"dur\": %s, \"args\": {\"device\": %u, \"replay\": %" PRIu64 ", \"nodes\": [",
-      hd_quote(slice->name, w->brief),
-      slice->nodes.count       ? "node"
-      : slice->from != HD_NONE ? "transfer"
-                               : "other",
-      slice->device, thread, microseconds(slice->start_ns, w->brief),
-      microseconds(slice->end_ns - slice->start_ns, w->brief), slice->device, slice->replay);
-  for (uint32_t i = 0; i < slice->nodes.count; i++)
-    hd_text_printf(&w->text, "%s%s", i ? ", " : "", hd_quote(slice->nodes.items[i], w->brief));
-  hd_text_printf(&w->text, "], \"steps\": [");
-  for (uint32_t i = 0; i < slice->steps.count; i++)
-    hd_text_printf(&w->text, "%s%u", i ? ", " : "", slice->steps.items[i]);
-  hd_text_printf(&w->text, "]");
-  if (slice->from != HD_NONE)
-    hd_text_printf(&w->text, ", \"from\": %s, \"to\": %s, \"bytes\": %" PRIu64,
-                   place(slice->from, w->brief), place(slice->to, w->brief), slice->bytes);
-  if (slice->sharer_count)
-    hd_text_printf(&w->text, ", \"shares_launch_with\": %u", slice->sharer_count);
-  if (slice->is_estimated) hd_text_printf(&w->text, ", \"estimated\": true");
-  if (slice->left_out) hd_text_printf(&w->text, ", \"left_out\": %" PRIu64, slice->left_out);
-  hd_text_printf(&w->text, "}}");
+  const char *category = slice->nodes.count       ? "node"
+                         : slice->from != HD_NONE ? "transfer"
+                                                  : "other";
+  hd_json event = hd_json_pack(w->brief, "{ss ss si si sf sf}", "ph", "X", "cat", category, "pid",
+                               slice->device, "tid", thread, "ts", microseconds(slice->start_ns),
+                               "dur", microseconds(slice->end_ns - slice->start_ns));
+  hd_json_string(event, "name", slice->name);
+  add_args(hd_json_object(event, "args"), slice);
+  write_event(w, event);
 }
 
 // Once for each device in a replay, where its first loop is cut.
 static void write_cut(writer *w, const hd_slice *slice) {
   if (!slice->left_out || w->cut_replays[slice->device] == slice->replay) return;
   w->cut_replays[slice->device] = slice->replay;
-  hd_text_printf(&w->text,
-                 ",\n{\"ph\": \"i\", \"s\": \"p\", \"name\": \"later rounds are left out\", "
-                 "\"cat\": \"cut\", \"pid\": %u, \"ts\": %s}",
-                 slice->device, microseconds(slice->end_ns, w->brief));
+  write_event(w, hd_json_pack(w->brief, "{ss ss ss ss si sf}", "ph", "i", "s", "p", "name",
+                              "later rounds are left out", "cat", "cut", "pid", slice->device, "ts",
+                              microseconds(slice->end_ns)));
 }
 
 // Each end binds to the slice that is open on its thread at its time.
 static void write_arrow(writer *w, uint32_t from, uint32_t to) {
   const uint32_t ends[] = {from, to};
-  for (int i = 0; i < 2; i++)
-    hd_text_printf(&w->text,
-                   ",\n{\"ph\": %s, \"name\": \"order\", \"cat\": \"order\", \"id\": %u, "
-                   "\"pid\": %u, \"tid\": %u, \"ts\": %s}",
-                   i ? "\"f\", \"bp\": \"e\"" : "\"s\"", w->arrow_count + 1,
-                   w->slices[ends[i]].device, w->threads[ends[i]],
-                   microseconds(w->slices[ends[i]].start_ns, w->brief));
   w->arrow_count++;
+  for (int i = 0; i < 2; i++)
+    write_event(w,
+                hd_json_pack(w->brief, "{ss ss* ss ss si si si sf}", "ph", i ? "f" : "s", "bp",
+                             i ? "e" : NULL, "name", "order", "cat", "order", "id", w->arrow_count,
+                             "pid", w->slices[ends[i]].device, "tid", w->threads[ends[i]], "ts",
+                             microseconds(w->slices[ends[i]].start_ns)));
 }
 
 // Only where data or an event crosses: within a device the order is plain to see.
