@@ -18,15 +18,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / ".fuzz"
 SEEDS = ROOT / "tests/fuzz/seeds"
-SOURCES = [
-    *(f"engine/{folder}/**/*.c" for folder in ["base", "ir", "load", "passes", "verify"]),
-    "engine/codegen/ptx_*.c",
-    "engine/codegen/wrapper.c",
-    "engine/toolchain/cubin.c",
-    "engine/toolchain/ptx*.c",
-    "engine/toolchain/symbols.c",
-    "tests/fuzz/targets.c",
-]
+FOLDERS = ["base", "codegen", "driver", "ir", "load", "passes", "ptx", "toolchain", "verify"]
+SOURCES = [*(f"engine/{folder}/**/*.c" for folder in FOLDERS), "tests/fuzz/targets.c"]
+# The build embeds these as text. Nothing is compiled from them here, so they may be empty.
+TEXTS = ["element", "threads", *(path.stem for path in ROOT.glob("engine/toolchain/system/*.cuh"))]
 SANITIZERS = [
     "-fsanitize=fuzzer,address,undefined",
     "-fno-sanitize-recover=all",
@@ -54,7 +49,7 @@ TARGETS = {
     "profile": (1000, ["load/profile.c", "base/units.c"]),
     "trace": (1000, ["load/trace.c"]),
     "npy": (10000, ["load/npy.c"]),
-    "ptx": (2000, ["ir/ptx.c", "codegen/ptx_rules.c", "toolchain/ptx*.c"]),
+    "ptx": (2000, ["ptx/*.c"]),
     "cubin": (10000, ["toolchain/cubin.c"]),
 }
 EDGES = ["0", "-1", "1e9", "1e308", "2147483648", "4294967296", "9223372036854775807", "1j", "NAN"]
@@ -76,7 +71,10 @@ def build(level: str) -> Path:
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         objects = list(pool.map(compile_one, [p for glob in SOURCES for p in ROOT.glob(glob)]))
-    libraries = ["-lyaml", "-ljansson", "-lxxhash", "-lelf"]
+    libraries = ["-lyaml", "-ljansson", "-lxxhash", "-lelf", "-llz4", "-lzstd"]
+    texts = folder / "texts.c"
+    texts.write_text("".join(f"char hd_{name}_text[1];\n" for name in TEXTS))
+    objects.append(compile_one(texts))
     subprocess.run(
         ["clang++", *SANITIZERS, *objects, *libraries, "-o", folder / "fuzz"], check=True
     )

@@ -5,6 +5,7 @@ c_library(
     visibility = ["//engine:above"],
     deps = [
         "//engine/ir",
+        "//engine/ptx",
         "//kernels:element_text",
         "//kernels:threads_text",
     ],

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
   hd_executable *exe;
-  const hd_reading *reading;
+  const hd_leeway *leeway;
   HD_VEC(target) targets;
   HD_VEC(hd_wrapper_info) wrappers;
   hd_table wrapper_ids, first_steps;
@@ -62,10 +62,11 @@ static void write_wrapper(generator *g, uint32_t device, hd_wrapper_info info) {
     uint32_t id = info.functions.items[i];
     const hd_function *function = &g->exe->functions.items[id];
     const hd_ptx *ptx =
-        g->reading->modules[(size_t)function->module * g->exe->machine.device_count + device];
+        hd_image_for(&g->exe->modules.items[function->module], g->exe->machine.devices[device].arch)
+            ->parsed;
     HD_PUSH(g->brief, wrapper.bodies,
             (hd_body){ptx, hd_ptx_find(ptx, function->symbol), function->module,
-                      !g->reading->leeway[id].to_chaining});
+                      !g->leeway[id].to_chaining});
     info.offsets[i] = hd_row_offsets(&HD_LAST(wrapper.bodies), g->scratch);
   }
   // Profilers show this name, so it keeps that of the first kernel.
@@ -136,8 +137,8 @@ static void generate_batch(generator *g, uint32_t id) {
   hd_set_launch(g->exe, launch, g->arena, batch);
 }
 
-hd_assemblies hd_generate_batches(const hd_reading *reading, hd_arena *arena, hd_executable *exe) {
-  generator g = {.exe = exe, .reading = reading, .arena = arena, .scratch = hd_arena_child(arena)};
+hd_assemblies hd_generate_batches(const hd_leeway *leeway, hd_arena *arena, hd_executable *exe) {
+  generator g = {.exe = exe, .leeway = leeway, .arena = arena, .scratch = hd_arena_child(arena)};
   g.brief = hd_arena_child(g.scratch);
   for (uint32_t d = 0; d < exe->machine.device_count; d++) g.tables[d] = hd_text_new(arena);
   for (uint32_t id = 0; id < exe->commands.count; id++)

@@ -3,7 +3,7 @@
 // in a body.
 #include "engine/codegen/wrapper.h"
 
-#include "engine/codegen/ptx_copy.h"
+#include "engine/codegen/wrapper_body.h"
 #include "engine/ir/abi.h"
 
 enum { ROW_ALIGNMENT = 16 };

@@ -7,7 +7,7 @@
 #ifndef HD_CODEGEN_WRAPPER_H
 #define HD_CODEGEN_WRAPPER_H
 
-#include "engine/ir/ptx.h"
+#include "engine/ptx/parser.h"
 
 // An entry that hd_ptx_judge allows.
 typedef struct {

@@ -36,11 +36,10 @@ hd_status hd_pass_rewrite(hd_driver *d) {
   hd_compilation *c = d->c;
   c->executable = c->rewritten = c->lowered;
   if (!c->rewrites) return HEDDLE_OK;
-  d->reading = hd_read_code(c->lowered, d->arena);
+  d->leeway = hd_find_leeway(c->lowered, d->arena);
   for (uint32_t f = 0; d->wrapping_fault && f < c->lowered->functions.count; f++)
-    d->reading.leeway[f] = (hd_leeway){.to_rewriting = d->wrapping_fault};
-  c->executable = c->rewritten =
-      hd_rewrite(c->plan, c->lowered, d->reading.leeway, c->rewrites, d->arena);
+    d->leeway[f] = (hd_leeway){.to_rewriting = d->wrapping_fault};
+  c->executable = c->rewritten = hd_rewrite(c->plan, c->lowered, d->leeway, c->rewrites, d->arena);
   return HEDDLE_OK;
 }
 
@@ -56,7 +55,7 @@ static hd_status assemble(hd_driver *d, const hd_assembly *wrappers) {
 // Where the wrappers cannot be assembled, every kernel runs as it is, and the plan says why.
 hd_status hd_pass_wrap(hd_driver *d) {
   if (!d->c->machine.backend.runs_machine_code) return HEDDLE_OK;
-  d->wrappers = hd_generate_batches(&d->reading, d->arena, d->c->rewritten);
+  d->wrappers = hd_generate_batches(d->leeway, d->arena, d->c->rewritten);
   hd_status status = HEDDLE_OK;
   for (uint32_t i = 0; status == HEDDLE_OK && i < d->wrappers.count; i++)
     status = assemble(d, &d->wrappers.items[i]);

@@ -6,10 +6,10 @@ c_library(
     visibility = ["//engine:above"],
     deps = [
         "//engine/ir",
+        "//engine/ptx",
         "//engine/toolchain/system",
         "//tools/build:elf",
         "//tools/build:lz4",
-        "//tools/build:supc++",
         "//tools/build:xxhash",
         "//tools/build:zstd",
     ],

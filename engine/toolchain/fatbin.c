@@ -88,9 +88,11 @@ bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_facts *facts)
   image chosen = {0};
   hd_bytes code;
   hd_arena *scratch = hd_arena_child(arena);
-  bool is_read = choose_image(images_of(fatbin), &chosen) && unpack(&chosen, scratch, &code) &&
-                 (chosen.header.kind == KIND_PTX ? hd_inspect_ptx(code.data, arena, facts)
-                                                 : hd_inspect_cubin(code, arena, facts));
+  bool is_read = choose_image(images_of(fatbin), &chosen) && unpack(&chosen, scratch, &code);
+  const hd_ptx *ptx =
+      is_read && chosen.header.kind == KIND_PTX ? hd_ptx_parse(code.data, scratch) : NULL;
+  if (ptx) hd_ptx_inspect(ptx, arena, facts);
+  is_read = ptx || (is_read && hd_inspect_cubin(code, arena, facts));
   hd_arena_clear(scratch);
   return is_read;
 }

@@ -6,12 +6,13 @@
 #include <string.h>
 
 #include "engine/base/text_file.h"
+#include "engine/ir/compiler_options.h"
+#include "engine/toolchain/assemble.h"
 #include "engine/toolchain/compile.h"
 #include "engine/toolchain/entries.h"
 #include "engine/toolchain/initializers.h"
 #include "engine/toolchain/inspect.h"
 #include "engine/toolchain/nvrtc.h"
-#include "engine/toolchain/rounding.h"
 #include "engine/toolchain/sources.h"
 
 typedef struct {
@@ -71,7 +72,8 @@ static hd_status explain_failure(builder *b, hd_compile_job job) {
   hd_status status = hd_compile_cached(&job, b->arena, &compiled, b->err);
   if (status == HEDDLE_INVALID) return refuse_source(b, hd_error_message(b->err));
   HD_TRY(status);
-  hd_inspect_ptx(compiled.ptx.data, b->arena, b->facts);
+  const hd_ptx *ptx = hd_ptx_parse(compiled.ptx.data, b->arena);
+  if (ptx) hd_ptx_inspect(ptx, b->arena, b->facts);
   for (uint32_t k = 0; k < b->kernels.count; k++) {
     const hd_kernel *kernel = b->kernels.items[k];
     if (is_mangled(kernel)) continue;
@@ -141,9 +143,9 @@ static hd_status compile_image(builder *b, const char *source, uint32_t arch, hd
 }
 
 // Under `#if __CUDA_ARCH__`, the code for another GPU may use other variables.
-static void add_variables(const builder *b, const char *ptx) {
+static void add_variables(const builder *b, const hd_ptx *ptx) {
   hd_module_facts *all = b->facts, other = {0};
-  hd_inspect_ptx(ptx, b->arena, &other);
+  hd_ptx_inspect(ptx, b->arena, &other);
   uint32_t *ids = hd_new_ids(b->arena, other.variables.count);
   for (uint32_t v = 0; v < other.variables.count; v++) {
     const hd_variable_facts *own = &other.variables.items[v];
@@ -174,12 +176,16 @@ static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
   facts->lacks_headers |= compiled.lacks_headers;
   for (uint32_t i = 0; i < compiled.headers.count; i++)
     HD_PUSH(b->arena, facts->headers, compiled.headers.items[i]);
-  if (facts->images.count) add_variables(b, compiled.ptx.data);
-  if (!facts->images.count && !hd_inspect_ptx(compiled.ptx.data, b->arena, facts))
+  const hd_ptx *ptx = hd_ptx_parse(compiled.ptx.data, b->arena);
+  if (!ptx)
     return HD_INVALID(b->err, b->module->pos,
                       "with these options, the compiler gives no PTX for %s", b->origin);
+  if (facts->images.count)
+    add_variables(b, ptx);
+  else
+    hd_ptx_inspect(ptx, b->arena, facts);
   HD_PUSH(b->arena, facts->images,
-          (hd_image){arch, compiled.cubin.size ? compiled.cubin : compiled.ptx, compiled.ptx});
+          (hd_image){arch, compiled.cubin.size ? compiled.cubin : compiled.ptx, compiled.ptx, ptx});
   return HEDDLE_OK;
 }
 
@@ -210,8 +216,11 @@ static hd_status refuse_file(const builder *b, const char *kind) {
 static hd_status read_ptx(const builder *b) {
   hd_bytes text;
   HD_TRY(hd_utf8_file_read(b->module->path, b->module->pos, b->arena, &text, b->err));
-  HD_PUSH(b->arena, b->facts->images, (hd_image){.code = text, .ptx = text});
-  return hd_inspect_ptx(text.data, b->arena, b->facts) ? HEDDLE_OK : refuse_file(b, "PTX");
+  const hd_ptx *ptx = hd_ptx_parse(text.data, b->arena);
+  if (!ptx) return refuse_file(b, "PTX");
+  HD_PUSH(b->arena, b->facts->images, (hd_image){0, text, text, ptx});
+  hd_ptx_inspect(ptx, b->arena, b->facts);
+  return HEDDLE_OK;
 }
 
 static hd_status read_binary(const builder *b) {
@@ -229,8 +238,9 @@ static hd_status read_binary(const builder *b) {
 static bool runs_on(const builder *b, uint32_t arch) {
   hd_bytes code = b->facts->images.items[0].code;
   if (b->module->kind == HD_CODE_FATBIN) return hd_fatbin_runs_on(code, arch);
-  return hd_starts_with(code.data, "\177ELF") ? hd_cubin_runs_on(code, arch)
-                                              : hd_ptx_runs_on(code.data, arch);
+  return hd_starts_with(code.data, "\177ELF")
+             ? hd_cubin_runs_on(code, arch)
+             : hd_ptx_runs_on(b->facts->images.items[0].parsed, arch);
 }
 
 // Code for none of the devices is left to the driver, since the machine may be an assumed one.
@@ -245,6 +255,25 @@ static void note_missing(const builder *b, const hd_machine *machine) {
           b->arena, b->facts->missing,
           (hd_missing_image){arch, hd_format(b->arena, "%s is built for other GPUs", b->origin)});
   }
+}
+
+// ---- Rounding
+
+// An image that cannot be assembled again stays as it is, and its kernels are then never rewritten.
+static hd_status fix_rounding(const builder *b, bool is_run, hd_image *image) {
+  if (!image->parsed || hd_has_assembler_options(b->module)) return HEDDLE_OK;
+  const char *fmad = hd_option_value(b->module, "-fmad");
+  const char *text = hd_ptx_fix_rounding(image->parsed, !fmad || hd_equal(fmad, "true"), b->arena);
+  if (text == image->parsed->text) return HEDDLE_OK;
+  hd_image fixed = {image->arch, image->code, {text, strlen(text)}, hd_ptx_parse(text, b->arena)};
+  hd_status status = HEDDLE_OK;
+  if (image->code.data == image->ptx.data)
+    fixed.code = fixed.ptx;  // The driver assembles it.
+  else if (is_run)
+    status = hd_assemble(text, hd_option_value(b->module, "-maxrregcount"), b->arena, &fixed.code,
+                         b->err);
+  if (status == HEDDLE_OK) *image = fixed;
+  return status == HEDDLE_INVALID ? HEDDLE_OK : status;
 }
 
 // ---- The kernels and the variables
@@ -293,7 +322,8 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
          : module->kind == HD_CODE_PTX ? read_ptx(&b)
                                        : read_binary(&b));
   if (module->kind != HD_CODE_CUDA || chooses_arch(module)) note_missing(&b, machine);
-  HD_TRY(hd_fix_rounding(module, machine, arena, out, err));
+  for (uint32_t i = 0; i < out->images.count; i++)
+    HD_TRY(fix_rounding(&b, machine->backend.runs_machine_code, &out->images.items[i]));
   if (module->kind == HD_CODE_CUDA) hd_find_initializers(module, arena, out);
   note_undeclared(&b);
   return program ? find_entries(&b, program, kernels) : HEDDLE_OK;

@@ -35,8 +35,9 @@ hd_status ReadImage(void *context, hd_arena *arena, hd_error *) {
   Image &image = *static_cast<Image *>(context);
   hd_module_facts facts = {};
   bool is_cubin = !strncmp(image.code, ELFMAG, SELFMAG);
-  if (!(is_cubin ? ReadCubin(image, arena, &facts) : hd_inspect_ptx(image.code, arena, &facts)))
-    return HEDDLE_INVALID;
+  const hd_ptx *ptx = is_cubin ? nullptr : hd_ptx_parse(image.code, arena);
+  if (is_cubin ? !ReadCubin(image, arena, &facts) : !ptx) return HEDDLE_INVALID;
+  if (ptx) hd_ptx_inspect(ptx, arena, &facts);
   for (uint32_t e = 0; e < facts.entries.count; e++) {
     const hd_entry_facts &entry = facts.entries.items[e];
     std::vector<uint32_t> &bytes = image.library.parameter_bytes[entry.symbol];

@@ -6,13 +6,13 @@
 #include <string.h>
 
 #include "engine/base/text_file.h"
-#include "engine/codegen/ptx_rules.h"
 #include "engine/codegen/wrapper.h"
 #include "engine/driver/pipeline.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
 #include "engine/load/trace.h"
 #include "engine/passes/passes.h"
+#include "engine/ptx/analyses.h"
 #include "engine/toolchain/inspect.h"
 
 enum { DEVICE_COUNT = 3, MOST_PLANNED_TASKS = 24 };
@@ -165,11 +165,13 @@ static hd_status fuzz_ptx(hd_bytes input, hd_arena *arena, hd_error *err) {
   (void)err;
   const char *text = source_of(input, arena).text.data;
   hd_module_facts facts = {0};
-  hd_ptx ptx;
-  if (!hd_inspect_ptx(text, arena, &facts)) return HEDDLE_OK;
-  require(hd_ptx_parse(text, arena, &ptx), "PTX that was inspected does not parse");
+  const hd_ptx *ptx = hd_ptx_parse(text, arena);
+  if (!ptx) return HEDDLE_OK;
+  hd_ptx_inspect(ptx, arena, &facts);
+  require(hd_ptx_parse(hd_ptx_fix_rounding(ptx, true, arena), arena) != NULL,
+          "rounding breaks the PTX");
   for (uint32_t i = 0; i < facts.entries.count; i++)
-    wrap(&ptx, hd_ptx_find(&ptx, facts.entries.items[i].symbol), arena);
+    wrap(ptx, hd_ptx_find(ptx, facts.entries.items[i].symbol), arena);
   return HEDDLE_OK;
 }
 

@@ -8,7 +8,7 @@
 #include <sstream>
 
 extern "C" {
-#include "engine/toolchain/rounding.h"
+#include "engine/ptx/analyses.h"
 }
 
 namespace {
@@ -25,7 +25,8 @@ std::string Fixed(const std::string &body, bool may_contract = true) {
            may_contract};
   hd_arena_work fix = [](void *context, hd_arena *arena, hd_error *) {
     Job &own = *static_cast<Job *>(context);
-    own.text = std::string(hd_ptx_fix_rounding(own.text.c_str(), own.may_contract, arena));
+    own.text = std::string(
+        hd_ptx_fix_rounding(hd_ptx_parse(own.text.c_str(), arena), own.may_contract, arena));
     return HEDDLE_OK;
   };
   EXPECT_EQ(hd_arena_run(fix, &job, nullptr, nullptr), HEDDLE_OK);

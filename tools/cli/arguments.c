@@ -102,6 +102,7 @@ static void apply(arguments *args, const flag *f, char *value) {
     case PROGRESS: args->progress = true; break;
     case MEASURE: args->measure = true; break;
     case FORMAT: args->format = value; break;
+    case DUMP_AFTER: args->dump_after = value; break;
     case TRACE: args->trace = value; break;
     case TRACE_REPLAYS: args->trace_replays = parse_up_to(f, value, HEDDLE_MAX_TRACE_SLICES); break;
     case TRACE_LIMIT: args->trace_limit = parse_up_to(f, value, HEDDLE_MAX_TRACE_SLICES); break;
@@ -191,6 +192,8 @@ static void check_combination(const arguments *args, const char *command_name) {
   if (args->resume && args->restart) refuse("give --resume or --restart, not both");
   if (!args->trace && (args->trace_replays || args->trace_limit))
     refuse("--trace-replays and --trace-limit need --trace FILE");
+  if (args->dump_after && !equal(args->format, "text"))
+    refuse("--dump-after has no --format but text");
   if (args->trace && args->command == COMMAND_PLAN && !equal(args->format, "html"))
     refuse("'heddle plan' shows a trace only with --format html");
 }

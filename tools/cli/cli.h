@@ -39,7 +39,7 @@ typedef struct {
   heddle_capture capture;
   bool as_written, json, measure;
   uint64_t replays;
-  const char *format, *output_path, *trace;
+  const char *format, *output_path, *trace, *dump_after;
   uint32_t trace_replays, trace_limit;  // 0 where none is given.
   uint32_t depth;
   heddle_stream_mode mode;

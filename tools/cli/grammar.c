@@ -38,6 +38,8 @@ const flag FLAGS[] = {
      "how to show the plan (text)"},
     {"--format", "text|yaml|json", FORMAT, COMMAND_TOPO, OPTIONAL,
      "how to show the machine (text)"},
+    {"--dump-after", "PASS", DUMP_AFTER, COMMAND_PLAN, OPTIONAL,
+     "show the IR or the code after a pass, such as fuse, events or capture"},
     {"--trace", "FILE", TRACE, COMMAND_PLAN, OPTIONAL,
      "a measured run to show beside the plan, with --format html"},
     {"--trace", "FILE", TRACE, COMMAND_RUN, OPTIONAL,

@@ -24,6 +24,7 @@ typedef enum {
   PROGRESS,
   MEASURE,
   FORMAT,
+  DUMP_AFTER,
   TRACE,
   TRACE_REPLAYS,
   TRACE_LIMIT,

@@ -26,6 +26,24 @@ static void deliver_text(const arguments *args, char *text) {
   heddle_text_destroy(text);
 }
 
+// Only a plan tells which files -o must not replace.
+static void dump_command(const arguments *args) {
+  heddle_error *err;
+  heddle_options options = options_of(args);
+  heddle_graph *graph = load_graph(args);
+  heddle_machine *machine = open_machine(args);
+  heddle_plan *plan = NULL;
+  char *text;
+  require(heddle_dump(graph, machine, &options, args->dump_after, &text, &err), &err);
+  options.notice = NULL;
+  if (args->output_path) require(heddle_compile(graph, machine, &options, &plan, &err), &err);
+  check_outputs(args, plan);
+  deliver_text(args, text);
+  heddle_plan_destroy(plan);
+  heddle_machine_destroy(machine);
+  heddle_graph_destroy(graph);
+}
+
 static void plan_command(const arguments *args) {
   heddle_error *err;
   heddle_options options = options_of(args);
@@ -100,7 +118,7 @@ int main(int argc, char **argv) {
   switch (args.command) {
     case COMMAND_RUN: run_command(&args); break;
     case COMMAND_CHECK: check_command(&args); break;
-    case COMMAND_PLAN: plan_command(&args); break;
+    case COMMAND_PLAN: (args.dump_after ? dump_command : plan_command)(&args); break;
     case COMMAND_TOPO: topo_command(&args); break;
     case COMMAND_TUNE: tune_command(&args); break;
     case COMMAND_STREAM: status = stream_command(&args, members); break;

@@ -1,6 +1,6 @@
 // It knows only enough of the grammar to find where items and statements start and end. What an
 // instruction means is for its users to judge.
-#include "engine/ir/ptx.h"
+#include "engine/ptx/parser.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -177,13 +177,13 @@ static bool read_top_level(parser *p) {
   return true;
 }
 
-bool hd_ptx_parse(const char *text, hd_arena *arena, hd_ptx *out) {
-  *out = (hd_ptx){0};
-  parser p = {tokenize(text, arena), 0, out, arena};
-  if (!is_at(&p, ".version")) return false;
+const hd_ptx *hd_ptx_parse(const char *text, hd_arena *arena) {
+  parser p = {tokenize(text, arena), 0, HD_NEW(arena, hd_ptx), arena};
+  p.ptx->text = text;
+  if (!is_at(&p, ".version")) return NULL;
   while (*peek(&p, 0))
-    if (!read_top_level(&p)) return false;
-  return true;
+    if (!read_top_level(&p)) return NULL;
+  return p.ptx;
 }
 
 const hd_ptx_item *hd_ptx_find(const hd_ptx *ptx, const char *name) {

@@ -1,6 +1,6 @@
 // Copies PTX from a user's module into a module of wrappers.
-#ifndef HD_CODEGEN_PTX_COPY_H
-#define HD_CODEGEN_PTX_COPY_H
+#ifndef HD_CODEGEN_WRAPPER_BODY_H
+#define HD_CODEGEN_WRAPPER_BODY_H
 
 #include "engine/codegen/wrapper.h"
 

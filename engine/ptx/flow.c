@@ -1,6 +1,6 @@
 // This scans the statements in order and builds no control-flow graph, so it may say yes for a
 // function that is in fact harmless. That only keeps it from being rewritten.
-#include "engine/codegen/ptx_flow.h"
+#include "engine/ptx/analyses.h"
 
 static const char *first_operand(const hd_ptx_statement *s) {
   return hd_ptx_text(s->tokens, s->operands);
@@ -43,4 +43,28 @@ bool hd_ptx_may_poll(const hd_ptx_item *function, hd_arena *scratch) {
     looks += *first_operand(s) == '{' || hd_table_get_name(&is_repeated, first_operand(s)) == 1;
   }
   return looks && function->kind != HD_PTX_ENTRY;
+}
+
+// ---- What an entry needs
+
+static void note_names(const hd_ptx *ptx, hd_ptx_tokens tokens, uint32_t first, bool *is_needed,
+                       hd_ids *needs, hd_arena *arena) {
+  for (uint32_t i = first; i < tokens.count; i++) {
+    uint32_t id = hd_table_get_name(&ptx->ids, tokens.items[i].text);
+    if (id == HD_NONE || is_needed[id]) continue;
+    is_needed[id] = true;
+    HD_PUSH(arena, *needs, id);
+  }
+}
+
+hd_ids hd_ptx_needs(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
+  bool *is_needed = HD_NEW_ARRAY(arena, bool, ptx->items.count);
+  hd_ids needs = {0};
+  const hd_ptx_item *item = entry;
+  for (uint32_t next = 0;; item = &ptx->items.items[needs.items[next++]]) {
+    if (item->kind == HD_PTX_VARIABLE) note_names(ptx, item->head, 0, is_needed, &needs, arena);
+    for (const hd_ptx_statement *s = item->body.items; s < item->body.items + item->body.count; s++)
+      note_names(ptx, s->tokens, s->operands, is_needed, &needs, arena);
+    if (next == needs.count) return needs;
+  }
 }

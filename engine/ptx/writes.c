@@ -2,7 +2,7 @@
 // address flows through arithmetic from register to register. If it reaches nothing but loads and
 // comparisons, no kernel can write through it. The order of instructions is ignored, and anything
 // unknown counts as a write. O(length of the PTX).
-#include "engine/toolchain/inspect.h"
+#include "engine/ptx/analyses.h"
 
 // A variable, a register of one function, or what one instruction computes.
 typedef struct {
@@ -87,7 +87,7 @@ static void trace_function(tracer *t, const hd_ptx_item *function) {
   }
 }
 
-void hd_find_unwritten(const hd_ptx *ptx, hd_arena *scratch, hd_module_facts *facts) {
+void hd_ptx_find_unwritten(const hd_ptx *ptx, hd_arena *scratch, hd_module_facts *facts) {
   tracer t = {.arena = scratch};
   bool has_mutable = false;
   for (uint32_t v = 0; v < facts->variables.count; v++) {

@@ -1,8 +1,8 @@
 // Which products of a PTX function are contracted with their sums into `fma`.
-#ifndef HD_TOOLCHAIN_CONTRACTION_H
-#define HD_TOOLCHAIN_CONTRACTION_H
+#ifndef HD_PTX_CONTRACTION_H
+#define HD_PTX_CONTRACTION_H
 
-#include "engine/ir/ptx.h"
+#include "engine/ptx/parser.h"
 
 // What becomes of one statement. Statements are named by their places in the body.
 typedef struct {

@@ -1,10 +1,10 @@
 // Copies token by token, and changes only these: names of the module's items, reads of parameters
 // and of the grid, non-coherent loads, and the returns of a chain's link. O(length).
-#include "engine/codegen/ptx_copy.h"
+#include "engine/codegen/wrapper_body.h"
 
 #include <string.h>
 
-#include "engine/codegen/ptx_rules.h"
+#include "engine/ptx/analyses.h"
 
 typedef struct {
   const hd_body *body;

@@ -1,11 +1,11 @@
 // Every instruction, register, directive and call that an entry can reach must be on a list here.
 // The first one that is not becomes the obstacle that the user is told of. O(length).
-#include "engine/codegen/ptx_rules.h"
+#include "engine/ptx/analyses.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/codegen/ptx_flow.h"
+#include "engine/ptx/analyses.h"
 
 // Each list is words between spaces.
 static const char ARITHMETIC[] =
@@ -46,31 +46,6 @@ bool hd_ptx_is_private(const hd_ptx_statement *instruction) {
   for (uint32_t i = instruction->operands; i < instruction->tokens.count; i++)
     if (is_listed(CLOCKS, instruction->tokens.items[i].text)) return false;
   return loads_param(instruction) || is_listed(ARITHMETIC, hd_ptx_opcode(instruction));
-}
-
-// ---- What an entry needs
-
-static void note_names(const hd_ptx *ptx, hd_ptx_tokens tokens, uint32_t first, bool *is_needed,
-                       hd_ids *needs, hd_arena *arena) {
-  for (uint32_t i = first; i < tokens.count; i++) {
-    uint32_t id = hd_table_get_name(&ptx->ids, tokens.items[i].text);
-    if (id == HD_NONE || is_needed[id]) continue;
-    is_needed[id] = true;
-    HD_PUSH(arena, *needs, id);
-  }
-}
-
-hd_ids hd_ptx_needs(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
-  bool *is_needed = HD_NEW_ARRAY(arena, bool, ptx->items.count);
-  hd_ids needs = {0};
-  const hd_ptx_item *item = entry;
-  for (uint32_t next = 0;; item = &ptx->items.items[needs.items[next++]]) {
-    if (item->kind == HD_PTX_VARIABLE) note_names(ptx, item->head, 0, is_needed, &needs, arena);
-    for (const hd_ptx_statement *s = item->body.items; s < item->body.items + item->body.count; s++)
-      if (s->kind == HD_PTX_INSTRUCTION)
-        note_names(ptx, s->tokens, s->operands, is_needed, &needs, arena);
-    if (next == needs.count) return needs;
-  }
 }
 
 // ---- The judgement

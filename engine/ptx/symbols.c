@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/toolchain/inspect.h"
+#include "engine/ptx/analyses.h"
 
 // The Itanium ABI's demangler, which is plain C.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)

@@ -1,7 +1,7 @@
 // Any choice is a right one by the PTX manual, and the kernel and its wrappers share it. This one
 // follows ptxas, so that most kernels keep the bits that nvcc gives them: a product is contracted
 // where only sums use it, and they are in its basic block or one factor is a constant.
-#include "engine/toolchain/contraction.h"
+#include "engine/ptx/contraction.h"
 
 typedef struct {
   uint32_t root;      // The `mul` that this product is, or is a copy of.

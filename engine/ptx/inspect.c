@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/toolchain/inspect.h"
+#include "engine/ptx/analyses.h"
 
 static hd_param_kind param_kind(const hd_ptx_variable *param) {
   if (param->is_array) return HD_PARAM_UNKNOWN;
@@ -54,25 +54,37 @@ static void note_variables(hd_ptx_tokens head, hd_arena *arena, hd_module_facts 
   }
 }
 
-bool hd_inspect_ptx(const char *text, hd_arena *arena, hd_module_facts *facts) {
+static void note_uses(const hd_ptx *ptx, hd_arena *scratch, hd_arena *arena,
+                      hd_module_facts *facts) {
+  for (hd_entry_facts *entry = facts->entries.items;
+       entry < facts->entries.items + facts->entries.count; entry++) {
+    entry->shows_uses = true;
+    hd_ids needs = facts->variables.count
+                       ? hd_ptx_needs(ptx, hd_ptx_find(ptx, entry->symbol), scratch)
+                       : (hd_ids){0};
+    for (uint32_t v = 0; v < facts->variables.count; v++)
+      for (uint32_t i = 0; i < needs.count; i++)
+        if (hd_equal(ptx->items.items[needs.items[i]].name, facts->variables.items[v].symbol))
+          HD_PUSH(arena, entry->variables, v);
+  }
+}
+
+void hd_ptx_inspect(const hd_ptx *ptx, hd_arena *arena, hd_module_facts *facts) {
   hd_arena *scratch = hd_arena_child(arena);
-  hd_ptx ptx;
-  bool is_ptx = hd_ptx_parse(text, scratch, &ptx);
-  for (uint32_t i = 0; is_ptx && i < ptx.items.count; i++) {
-    const hd_ptx_item *item = &ptx.items.items[i];
+  for (const hd_ptx_item *item = ptx->items.items; item < ptx->items.items + ptx->items.count;
+       item++) {
     if (item->kind == HD_PTX_ENTRY && item->has_body) note_entry(item, scratch, arena, facts);
     if (item->kind == HD_PTX_VARIABLE) note_variables(item->head, arena, facts);
   }
-  if (is_ptx) hd_find_unwritten(&ptx, scratch, facts);
-  if (is_ptx) hd_find_uses(&ptx, scratch, arena, facts);
+  hd_ptx_find_unwritten(ptx, scratch, facts);
+  note_uses(ptx, scratch, arena, facts);
   hd_arena_clear(scratch);
-  return is_ptx;
 }
 
 // sm_90a is for that GPU alone, and sm_100f for its family.
-bool hd_ptx_runs_on(const char *text, uint32_t arch) {
-  const char *target = strstr(text, ".target"), *name = target ? strstr(target, "sm_") : NULL;
-  if (!name) return true;
+bool hd_ptx_runs_on(const hd_ptx *ptx, uint32_t arch) {
+  const char *name = hd_ptx_text(ptx->target, 0);
+  if (!hd_starts_with(name, "sm_")) return true;
   char *suffix;
   uint32_t built = (uint32_t)strtoul(name + strlen("sm_"), &suffix, 10);
   return *suffix == 'a'   ? built == arch

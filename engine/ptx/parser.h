@@ -1,6 +1,6 @@
 // A PTX module as tokens, grouped into its variables, its functions and their statements.
-#ifndef HD_IR_PTX_H
-#define HD_IR_PTX_H
+#ifndef HD_PTX_PARSER_H
+#define HD_PTX_PARSER_H
 
 #include "engine/base/table.h"
 #include "engine/base/text.h"
@@ -43,7 +43,8 @@ typedef struct {
   HD_VEC(hd_ptx_statement) body;  // Inside its outermost braces, without line numbers.
 } hd_ptx_item;
 
-typedef struct {
+typedef struct hd_ptx {
+  const char *text;
   uint32_t version;      // 900 for 9.0.
   hd_ptx_tokens target;  // What follows `.target`.
   uint32_t address_bits;
@@ -51,8 +52,8 @@ typedef struct {
   hd_table ids;               // Of the items, by name.
 } hd_ptx;
 
-// False for text that is not PTX, or is cut short. O(length).
-bool hd_ptx_parse(const char *text, hd_arena *arena, hd_ptx *out);
+// NULL for text that is not PTX, or is cut short. It refers to `text`. O(length).
+const hd_ptx *hd_ptx_parse(const char *text, hd_arena *arena);
 
 // NULL where there is none of that name.
 const hd_ptx_item *hd_ptx_find(const hd_ptx *ptx, const char *name);

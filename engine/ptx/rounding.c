@@ -1,13 +1,11 @@
 // Edits the text in place of writing it anew, so that line numbers and debugging data stay. A
 // contracted product keeps copies of its factors, since their registers may change before its sum.
 // The assembler drops the copies that it does not need, and the `mul`.
-#include "engine/toolchain/rounding.h"
+#include "engine/ptx/analyses.h"
 
 #include <string.h>
 
-#include "engine/ir/compiler_options.h"
-#include "engine/toolchain/assemble.h"
-#include "engine/toolchain/contraction.h"
+#include "engine/ptx/contraction.h"
 
 typedef struct {
   const char *text;
@@ -130,14 +128,13 @@ static const char *unused_prefix(const char *text, hd_arena *arena) {
   return hd_format(arena, "%s%s", WORD, (char *)memset(underscores, '_', most + 1));
 }
 
-const char *hd_ptx_fix_rounding(const char *text, bool may_contract, hd_arena *arena) {
+const char *hd_ptx_fix_rounding(const hd_ptx *ptx, bool may_contract, hd_arena *arena) {
+  const char *text = ptx->text;
   editor e = {.text = text, .out = hd_text_new(arena), .scratch = hd_arena_child(arena)};
   e.prefix = unused_prefix(text, e.scratch);
-  hd_ptx ptx;
-  if (!hd_ptx_parse(text, e.scratch, &ptx)) ptx.items.count = 0;
-  hd_sort(ptx.items.items, ptx.items.count, sizeof *ptx.items.items, by_place_in_text);
-  for (uint32_t f = 0; f < ptx.items.count; f++) {
-    e.function = &ptx.items.items[f];
+  hd_ptx_item *items = HD_COPY_ARRAY(e.scratch, hd_ptx_item, ptx->items.items, ptx->items.count);
+  hd_sort(items, ptx->items.count, sizeof *items, by_place_in_text);
+  for (e.function = items; e.function < items + ptx->items.count; e.function++) {
     if (!leaves_a_choice(e.function)) continue;
     e.choices = may_contract ? hd_choose_contractions(e.function, e.scratch) : NULL;
     if (e.choices) declare_factors(&e);
@@ -147,32 +144,4 @@ const char *hd_ptx_fix_rounding(const char *text, bool may_contract, hd_arena *a
   if (!e.copied) return text;
   copy_until(&e, (uint32_t)strlen(text));
   return e.out.chars;
-}
-
-// ---- Modules
-
-static hd_status fix_image(const hd_module *module, bool is_run, hd_arena *arena, hd_image *image,
-                           hd_error *err) {
-  const char *fmad = hd_option_value(module, "-fmad");
-  const char *text = hd_ptx_fix_rounding(image->ptx.data, !fmad || hd_equal(fmad, "true"), arena);
-  if (text == image->ptx.data) return HEDDLE_OK;
-  hd_bytes ptx = {text, strlen(text)};
-  if (image->code.data == image->ptx.data)
-    image->code = ptx;  // The driver assembles it.
-  else if (is_run)
-    HD_TRY(hd_assemble(text, hd_option_value(module, "-maxrregcount"), arena, &image->code, err));
-  image->ptx = ptx;
-  return HEDDLE_OK;
-}
-
-hd_status hd_fix_rounding(const hd_module *module, const hd_machine *machine, hd_arena *arena,
-                          hd_module_facts *facts, hd_error *err) {
-  if (hd_has_assembler_options(module)) return HEDDLE_OK;
-  for (uint32_t i = 0; i < facts->images.count; i++) {
-    hd_image *image = &facts->images.items[i];
-    if (!image->ptx.size) continue;
-    hd_status status = fix_image(module, machine->backend.runs_machine_code, arena, image, err);
-    if (status != HEDDLE_INVALID) HD_TRY(status);
-  }
-  return HEDDLE_OK;
 }
