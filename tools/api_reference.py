@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes docs/api.md from the public headers; with --check, fails if that is out of date."""
+"""Writes docs/reference/api.md from the public headers; with --check, fails if that is out of date."""
 
 import re
 import sys
@@ -8,11 +8,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 HEADERS = ROOT / "engine/include/heddle"
-PAGE = ROOT / "docs/api.md"
+PAGE = ROOT / "docs/reference/api.md"
 INTRODUCTION = """# C API reference
 
-`tools/api_reference.py` makes this page from the [headers](../engine/include/heddle).
-[Embedding](embedding.md) is the guide.
+`tools/api_reference.py` makes this page from the [headers](../../engine/include/heddle).
+[Embedding](../guide/embedding.md) is the guide.
 """
 # What serves the compiler rather than the reader.
 PLUMBING = re.compile(
@@ -92,7 +92,7 @@ def main() -> None:
     page = INTRODUCTION + "".join(f"\n{part}\n" for header in headers for part in sections(header))
     if sys.argv[1:] == ["--check"]:
         if PAGE.read_text() != page:
-            sys.exit("docs/api.md does not match the headers; run tools/api_reference.py")
+            sys.exit("docs/reference/api.md does not match the headers; run tools/api_reference.py")
     elif sys.argv[1:]:
         sys.exit("usage: tools/api_reference.py [--check]")
     else:

@@ -3,12 +3,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source,
-                      heddle_error **err) {
-  HD_USE_DEFAULT_MODES();
-  hd_error cause = {0};
-  hd_status status = hd_arena_run(work, context, kept, &cause);
-  return hd_report(status, &cause, source, err);
+void hd_call_open(hd_call *call) {
+  if (call->err) *call->err = NULL;
+  call->has_entered_modes = hd_modes_enter();
+  call->scratch = hd_arena_create(&call->escape);
+  call->arena = hd_arena_create(&call->escape);
+}
+
+void hd_call_close(hd_call *call) {
+  hd_arena_destroy(call->arena);
+  hd_arena_destroy(call->scratch);
+  hd_error_clear(&call->cause);
+  hd_modes_leave_if(&call->has_entered_modes);
+}
+
+heddle_status hd_call_report(hd_call *call, hd_status status) {
+  return hd_report(status, &call->cause, &call->source, call->err);
 }
 
 heddle_status hd_misuse(heddle_error **err, const char *call, const char *fault) {
@@ -47,10 +57,9 @@ heddle_status hd_give_sized(void *given, const void *ours, size_t our_size, cons
   return HEDDLE_OK;
 }
 
-char *hd_give_text(const char *text, hd_arena *arena) {
-  char *copy = strdup(text);
-  if (!copy) hd_arena_exhausted(arena);
-  return copy;
+heddle_status hd_give_text(hd_call *call, const char *text, char **out) {
+  if (!(*out = strdup(text))) hd_arena_exhausted(call->arena);
+  return HEDDLE_OK;
 }
 
 void heddle_text_destroy(char *text) { free(text); }

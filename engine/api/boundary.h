@@ -1,5 +1,5 @@
 // What every public call does on its way in and out. One that computes with floats or makes text
-// does so in hd_call, or after HD_USE_DEFAULT_MODES or HD_ENTER.
+// does so after HD_BEGIN, HD_ENTER or HD_USE_DEFAULT_MODES.
 #ifndef HD_API_BOUNDARY_H
 #define HD_API_BOUNDARY_H
 
@@ -12,9 +12,32 @@
 heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *source,
                         heddle_error **err);
 
-// hd_arena_run in the default modes, then hd_report.
-heddle_status hd_call(hd_arena_work work, void *context, hd_arena **kept, const hd_source *source,
-                      heddle_error **err);
+// The memory and the error of one public call. Both arenas end with it, `scratch` last.
+typedef struct {
+  hd_arena *arena, *scratch;
+  hd_error cause;
+  hd_source source;  // What the position of `cause` is in.
+  heddle_error **err;
+  bool has_entered_modes;
+  jmp_buf escape;
+} hd_call;
+
+// Declares `call`, until the function returns: with HEDDLE_NO_MEMORY, if an arena runs out.
+#define HD_BEGIN(call, error)                                                                 \
+  __attribute__((cleanup(hd_call_close))) hd_call call = {.err = (error)};                    \
+  if (setjmp((call).escape))                                                                  \
+    return hd_call_report(                                                                    \
+        &(call), HD_FAIL(&(call).cause, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory")); \
+  hd_call_open(&(call))
+void hd_call_open(hd_call *call);
+void hd_call_close(hd_call *call);
+
+heddle_status hd_call_report(hd_call *call, hd_status status);
+#define HD_CALL_TRY(call, status) HD_TRY(hd_call_report(call, status))
+
+// Ends a call that has made a handle, which takes the arena and goes to *out.
+#define HD_GIVE_HANDLE(call, handle, out) \
+  ((handle)->arena = (call)->arena, (call)->arena = NULL, *(out) = (handle), HEDDLE_OK)
 
 // Reports a misuse of the API.
 heddle_status hd_misuse(heddle_error **err, const char *call, const char *fault);
@@ -46,8 +69,8 @@ heddle_status hd_give_sized(void *given, const void *ours, size_t our_size, cons
                             heddle_error **err);
 #define HD_GIVE_SIZED(given, ours, err) hd_give_sized(given, &(ours), sizeof(ours), __func__, err)
 
-// A copy for the caller to free with heddle_text_destroy.
-char *hd_give_text(const char *text, hd_arena *arena);
+// Ends a call with a copy of the text, for the caller to free with heddle_text_destroy.
+heddle_status hd_give_text(hd_call *call, const char *text, char **out);
 
 // For a public call that the library makes itself: moves its error from *made to *err, and returns
 // `status`.

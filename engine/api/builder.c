@@ -67,40 +67,17 @@ heddle_status heddle_builder_create(const char *path, heddle_builder **out, hedd
   return status;
 }
 
-typedef struct {
-  hd_recipe recipe;
-  hd_listing listing;
-  heddle_graph *made;
-} finish_call;
-
-static hd_status list(void *context, hd_arena *arena, hd_error *err) {
-  (void)err;
-  finish_call *call = context;
-  call->listing = hd_list_recipe(call->recipe, arena);
-  return HEDDLE_OK;
-}
-
-static hd_status load(void *context, hd_arena *arena, hd_error *err) {
-  finish_call *call = context;
-  call->made = HD_NEW(arena, heddle_graph);
-  return hd_load_listing(&call->listing, arena, &call->made->graph, err);
-}
-
-// The listing has an arena of its own, since an error quotes it after a failed load has lost its.
 heddle_status heddle_builder_finish(const heddle_builder *builder, heddle_graph **out,
                                     heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(builder && out, err);
   HD_TRY(report_memory(builder, err));
-  finish_call call = {.recipe = builder->recipe};
-  hd_arena *listed, *arena;
-  HD_TRY(hd_call(list, &call, &listed, NULL, err));
-  heddle_status status = hd_call(load, &call, &arena, &call.listing.source, err);
-  hd_arena_destroy(listed);
-  HD_TRY(status);
-  *out = call.made;
-  (*out)->arena = arena;
-  return HEDDLE_OK;
+  HD_BEGIN(call, err);
+  hd_listing listing = hd_list_recipe(builder->recipe, call.scratch);
+  call.source = listing.source;
+  heddle_graph *made = HD_NEW(call.arena, heddle_graph);
+  HD_CALL_TRY(&call, hd_load_listing(&listing, call.arena, &made->graph, &call.cause));
+  return HD_GIVE_HANDLE(&call, made, out);
 }
 
 const char *heddle_builder_format(heddle_builder *builder, const char *format, ...) {

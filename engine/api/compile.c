@@ -10,12 +10,9 @@
 typedef struct {
   hd_compilation now;
   heddle_options options;
-  const char *devices;          // For heddle_check, which has no machine;
-  const hd_topology *topology;  // and this, or NULL.
   hd_overrides overrides;
   hd_array *files;  // By the graph's buffer. The path is NULL where none is read.
   heddle_plan *made;
-  char *dump;
   hd_arena *arena, *scratch;
   hd_error *err;
 } compiler;
@@ -68,118 +65,97 @@ static hd_status make_plan(compiler *c) {
              : HEDDLE_OK;
 }
 
-static hd_status begin(compiler *c, hd_arena *arena, hd_error *err) {
-  c->arena = arena;
-  c->scratch = hd_arena_child(arena);
-  c->err = err;
-  c->made = HD_NEW(arena, heddle_plan);
+static hd_status begin(compiler *c, hd_call *call) {
+  call->source = c->now.graph->source;
+  c->arena = call->arena;
+  c->scratch = call->scratch;
+  c->err = &call->cause;
+  c->made = HD_NEW(c->arena, heddle_plan);
   c->now.overrides = &c->overrides;
   c->now.capture = c->options.capture;
   // Plain streams are how a faulting node is found, so they too run nodes as written.
   c->now.rewrites =
       c->options.as_written || c->options.capture == HEDDLE_CAPTURE_NONE ? 0 : HD_USUAL_REWRITES;
-  return hd_gather_overrides(c->now.graph, &c->options, c->scratch, &c->overrides, &c->files, err);
+  return hd_gather_overrides(c->now.graph, &c->options, c->scratch, &c->overrides, &c->files,
+                             c->err);
 }
 
-static hd_status compile(void *context, hd_arena *arena, hd_error *err) {
-  compiler *c = context;
-  HD_TRY(begin(c, arena, err));
-  HD_TRY(hd_run_passes(&c->now, "expand", "expand", arena, err));
-  HD_TRY(make_plan(c));
-  hd_arena_clear(c->scratch);
-  return HEDDLE_OK;
+static hd_status compile(compiler *c, hd_call *call) {
+  HD_TRY(begin(c, call));
+  HD_TRY(hd_run_passes(&c->now, "expand", "expand", c->arena, c->err));
+  return make_plan(c);
 }
 
-// A dump is of most use where a later pass fails.
-static hd_status dump(void *context, hd_arena *arena, hd_error *err) {
-  compiler *c = context;
-  HD_TRY(hd_check_pass_name(c->now.dump_after, arena, err));
-  hd_status status = compile(c, arena, err);
-  if (!c->now.dump) return status;
-  if (status != HEDDLE_OK)
-    hd_notify(&c->options, hd_format(arena, "a later pass fails: %s", hd_error_message(err)));
-  c->dump = hd_give_text(c->now.dump, arena);
-  return HEDDLE_OK;
-}
-
-static hd_status check(void *context, hd_arena *arena, hd_error *err) {
-  compiler *c = context;
+static hd_status check(compiler *c, const char *devices, const hd_topology *topology,
+                       hd_call *call) {
   hd_devices_spec spec;
-  HD_TRY(hd_load_devices_spec(c->devices, c->topology, &spec, err));
-  if (c->topology) spec.count = c->topology->machine.device_count;
-  HD_TRY(begin(c, arena, err));
+  HD_TRY(hd_load_devices_spec(devices, topology, &spec, &call->cause));
+  if (topology) spec.count = topology->machine.device_count;
+  HD_TRY(begin(c, call));
   hd_status status;
   uint32_t count = HD_MAX(spec.count, 1);
   do {
-    c->now.machine = hd_machine_uniform(count, arena);
-    status = hd_run_passes(&c->now, "expand", "expand", arena, err);
+    c->now.machine = hd_machine_uniform(count, c->arena);
+    status = hd_run_passes(&c->now, "expand", "expand", c->arena, c->err);
     count = c->now.devices_wanted;
   } while (status != HEDDLE_OK && !spec.count && count > c->now.machine.device_count &&
            count <= HD_MAX_DEVICES);
   HD_TRY(status);
   // Which kinds of GPU there are is not known here, so the profile is only read.
-  if (!c->topology && spec.kind != HD_DEVICES_CPU) c->now.profile = NULL;
-  if (c->topology) hd_topology_apply(c->topology, arena, &c->now.machine);
+  if (!topology && spec.kind != HD_DEVICES_CPU) c->now.profile = NULL;
+  if (topology) hd_topology_apply(topology, c->arena, &c->now.machine);
   return make_plan(c);
-}
-
-static heddle_status keep_plan(compiler *c, heddle_plan **out, heddle_error **err) {
-  hd_arena *arena = NULL;
-  HD_TRY(hd_call(compile, c, &arena, &c->now.graph->source, err));
-  c->made->arena = arena;
-  *out = c->made;
-  return HEDDLE_OK;
 }
 
 heddle_status hd_compile(const heddle_graph *graph, const hd_machine *machine,
                          const heddle_options *options, const hd_profile *profile,
                          heddle_plan **out, heddle_error **err) {
+  HD_BEGIN(call, err);
   compiler c = {.now = {.graph = graph->graph, .profile = profile, .machine = *machine},
                 .options = *options};
-  return keep_plan(&c, out, err);
+  HD_CALL_TRY(&call, compile(&c, &call));
+  return HD_GIVE_HANDLE(&call, c.made, out);
 }
 
 heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *machine,
                              const heddle_options *options, heddle_plan **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(graph && machine && out, err);
-  compiler c = {.now = {.graph = graph->graph, .machine = machine->machine}};
-  const char *fault = hd_read_options(options, &c.options);
-  HD_REQUIRE(!fault, err, fault);
-  hd_arena *loaded = NULL;
-  HD_TRY(hd_open_profile(c.options.profile, &c.now.profile, &loaded, err));
-  heddle_status status = keep_plan(&c, out, err);
-  hd_arena_destroy(loaded);
-  return status;
+  HD_READ_OPTIONS(ours, options, err);
+  HD_BEGIN(call, err);
+  const hd_profile *profile;
+  HD_TRY(hd_open_profile(&call, ours.profile, &profile));
+  return hd_compile(graph, &machine->machine, &ours, profile, out, err);
 }
 
+// A dump is of most use where a later pass fails.
 heddle_status heddle_dump(const heddle_graph *graph, const heddle_machine *machine,
                           const heddle_options *options, const char *pass, char **out,
                           heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(graph && machine && pass && out, err);
-  compiler c = {.now = {.graph = graph->graph, .machine = machine->machine, .dump_after = pass}};
-  const char *fault = hd_read_options(options, &c.options);
-  HD_REQUIRE(!fault, err, fault);
-  hd_arena *loaded = NULL;
-  HD_TRY(hd_open_profile(c.options.profile, &c.now.profile, &loaded, err));
-  heddle_status status = hd_call(dump, &c, NULL, &graph->graph->source, err);
-  hd_arena_destroy(loaded);
-  *out = c.dump;
-  return status;
+  HD_READ_OPTIONS(ours, options, err);
+  HD_BEGIN(call, err);
+  compiler c = {.now = {.graph = graph->graph, .machine = machine->machine, .dump_after = pass},
+                .options = ours};
+  HD_CALL_TRY(&call, hd_check_pass_name(pass, call.scratch, &call.cause));
+  HD_TRY(hd_open_profile(&call, ours.profile, &c.now.profile));
+  hd_status status = compile(&c, &call);
+  if (!c.now.dump) return hd_call_report(&call, status);
+  if (status != HEDDLE_OK)
+    hd_notify(&ours,
+              hd_format(call.scratch, "a later pass fails: %s", hd_error_message(&call.cause)));
+  return hd_give_text(&call, c.now.dump, out);
 }
 
 heddle_status heddle_check(const heddle_graph *graph, const char *devices, const char *topology,
                            const heddle_options *options, heddle_error **err) {
   HD_REQUIRE_POINTERS(graph, err);
-  compiler c = {.now.graph = graph->graph, .devices = devices};
-  const char *fault = hd_read_options(options, &c.options);
-  HD_REQUIRE(!fault, err, fault);
-  hd_arena *described = NULL, *loaded = NULL;
-  HD_TRY(hd_open_topology(topology, &c.topology, &described, err));
-  heddle_status status = hd_open_profile(c.options.profile, &c.now.profile, &loaded, err);
-  if (status == HEDDLE_OK) status = hd_call(check, &c, NULL, &graph->graph->source, err);
-  hd_arena_destroy(loaded);
-  hd_arena_destroy(described);
-  return status;
+  HD_READ_OPTIONS(ours, options, err);
+  HD_BEGIN(call, err);
+  compiler c = {.now.graph = graph->graph, .options = ours};
+  const hd_topology *described;
+  HD_TRY(hd_open_topology(&call, topology, &described));
+  HD_TRY(hd_open_profile(&call, ours.profile, &c.now.profile));
+  return hd_call_report(&call, check(&c, devices, described, &call));
 }

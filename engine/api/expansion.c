@@ -79,42 +79,28 @@ hd_status hd_expand_for(const hd_graph *graph, const heddle_options *options, ui
   return status;
 }
 
-typedef struct {
-  const hd_graph *graph;
-  const heddle_machine *machine;
-  const char *name;
-  heddle_options options;
-  heddle_buffer_info info;
-} describe_call;
-
-static hd_status describe(void *context, hd_arena *arena, hd_error *err) {
-  describe_call *call = context;
-  uint32_t id;
-  HD_TRY(HD_FIND_NAMED(call->graph->buffers.items, call->graph->buffers.count, "buffer", call->name,
-                       &id, err));
-  const hd_buffer_decl *declared = &call->graph->buffers.items[id];
-  call->info = (heddle_buffer_info){
-      .role = declared->role, .type = declared->type, .shape.rank = declared->shape.count};
-  if (call->machine) {
-    const hd_program *program;
-    HD_TRY(hd_expand_for(call->graph, &call->options, call->machine->machine.device_count, arena,
-                         &program, err));
-    call->info = hd_describe_buffer(&program->buffers.items[id]);
-  }
-  call->info.name = declared->name;
-  bool has_value = declared->init || (declared->file && !given_shape(&call->options, declared));
-  bool is_empty = call->machine && !call->info.bytes;
-  call->info.needs_value = declared->role == HEDDLE_INPUT && !has_value && !is_empty;
-  return HEDDLE_OK;
-}
-
 heddle_status heddle_graph_buffer(const heddle_graph *graph, const heddle_machine *machine,
                                   const heddle_options *options, const char *name,
                                   heddle_buffer_info *info, heddle_error **err) {
   HD_REQUIRE_POINTERS(graph && name && info, err);
-  describe_call call = {.graph = graph->graph, .machine = machine, .name = name};
-  const char *fault = hd_read_options(options, &call.options);
-  HD_REQUIRE(!fault, err, fault);
-  HD_TRY(hd_call(describe, &call, NULL, &graph->graph->source, err));
-  return HD_GIVE_SIZED(info, call.info, err);
+  HD_READ_OPTIONS(read, options, err);
+  HD_BEGIN(call, err);
+  const hd_graph *g = graph->graph;
+  call.source = g->source;
+  uint32_t id;
+  HD_CALL_TRY(&call,
+              HD_FIND_NAMED(g->buffers.items, g->buffers.count, "buffer", name, &id, &call.cause));
+  const hd_buffer_decl *declared = &g->buffers.items[id];
+  heddle_buffer_info ours = {
+      .role = declared->role, .type = declared->type, .shape.rank = declared->shape.count};
+  if (machine) {
+    const hd_program *program;
+    HD_CALL_TRY(&call, hd_expand_for(g, &read, machine->machine.device_count, call.arena, &program,
+                                     &call.cause));
+    ours = hd_describe_buffer(&program->buffers.items[id]);
+  }
+  ours.name = declared->name;
+  bool has_value = declared->init || (declared->file && !given_shape(&read, declared));
+  ours.needs_value = declared->role == HEDDLE_INPUT && !has_value && (!machine || ours.bytes);
+  return HD_GIVE_SIZED(info, ours, err);
 }

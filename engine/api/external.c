@@ -111,8 +111,7 @@ static hd_status open_plugin(const char *path, hd_arena *arena, void **entry, hd
   return HD_INVALID(err, HD_NOWHERE, "'%s' is not a plugin: it defines no HEDDLE_PLUGIN", path);
 }
 
-static hd_status load_plugin(void *context, hd_arena *arena, hd_error *err) {
-  loader *l = context;
+static hd_status load_plugin(loader *l, hd_arena *arena, hd_error *err) {
   int (*entry)(heddle_plugin *) = NULL;
   l->err = err;
   l->offers = HD_NEW_ARRAY(arena, heddle_external_kernel, l->graph->kernels.count);
@@ -130,5 +129,7 @@ static hd_status load_plugin(void *context, hd_arena *arena, hd_error *err) {
 heddle_status heddle_graph_load_plugin(heddle_graph *graph, const char *path, heddle_error **err) {
   HD_REQUIRE_POINTERS(graph && path, err);
   loader l = {.plugin = {sizeof(heddle_plugin), offer}, .graph = graph->graph, .path = path};
-  return hd_call(load_plugin, &l, NULL, &graph->graph->source, err);
+  HD_BEGIN(call, err);
+  call.source = graph->graph->source;
+  return hd_call_report(&call, load_plugin(&l, call.arena, &call.cause));
 }

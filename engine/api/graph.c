@@ -12,22 +12,15 @@ size_t heddle_type_size(heddle_type type) {
   return (unsigned)type < HD_TYPE_COUNT ? hd_type_size(type) : 0;
 }
 
-static hd_status parse(void *context, hd_arena *arena, hd_error *err) {
-  hd_load_call *call = context;
-  const hd_bytes *text = &call->source.text;
-  hd_source own = {hd_strdup(arena, call->source.path),
-                   {hd_strndup(arena, text->data, text->size), text->size}};
-  heddle_graph *made = call->made = HD_NEW(arena, heddle_graph);
-  return hd_load_graph(own, arena, &made->graph, err);
-}
-
 static heddle_status open_graph(hd_source source, heddle_graph **out, heddle_error **err) {
-  hd_load_call call = {source, NULL};
-  hd_arena *arena;
-  HD_TRY(hd_call_load(parse, &call, &arena, err));
-  *out = call.made;
-  (*out)->arena = arena;
-  return HEDDLE_OK;
+  HD_BEGIN(call, err);
+  HD_TRY(hd_open_source(&call, source));
+  hd_bytes text = call.source.text;
+  hd_source own = {hd_strdup(call.arena, source.path),
+                   {hd_strndup(call.arena, text.data, text.size), text.size}};
+  heddle_graph *made = HD_NEW(call.arena, heddle_graph);
+  HD_CALL_TRY(&call, hd_load_graph(own, call.arena, &made->graph, &call.cause));
+  return HD_GIVE_HANDLE(&call, made, out);
 }
 
 heddle_status heddle_graph_load(const char *path, heddle_graph **out, heddle_error **err) {

@@ -7,28 +7,20 @@
 #include "engine/load/load.h"
 #include "engine/render/render.h"
 
-typedef struct {
-  const char *devices;
-  const hd_topology *topology;  // Or NULL.
-  heddle_machine *made;
-} open_call;
-
-static hd_status open_machine(void *context, hd_arena *arena, hd_error *err) {
-  open_call *call = context;
-  call->made = HD_NEW(arena, heddle_machine);
+static hd_status open_machine(const char *devices, const hd_topology *topology, hd_arena *arena,
+                              heddle_machine *out, hd_error *err) {
   hd_devices_spec spec;
-  HD_TRY(hd_load_devices_spec(call->devices, call->topology, &spec, err));
-  uint32_t count = call->topology ? call->topology->machine.device_count : HD_MAX(spec.count, 1);
-  HD_TRY(hd_find_devices(call->devices, &spec, count, arena, &call->made->machine,
-                         &call->made->notice, err));
-  if (!call->topology) return HEDDLE_OK;
-  uint32_t found = call->made->machine.device_count, said = call->topology->machine.device_count;
-  if (found != said)
+  HD_TRY(hd_load_devices_spec(devices, topology, &spec, err));
+  uint32_t count = topology ? topology->machine.device_count : HD_MAX(spec.count, 1);
+  HD_TRY(hd_find_devices(devices, &spec, count, arena, &out->machine, &out->notice, err));
+  if (!topology) return HEDDLE_OK;
+  uint32_t found = out->machine.device_count;
+  if (found != count)
     return HD_INVALID(err, HD_NOWHERE,
                       "%u %s visible, but the topology has %u; the devices 'cpu' or 'split' can "
                       "stand in for them",
-                      found, found == 1 ? "GPU is" : "GPUs are", said);
-  hd_topology_apply(call->topology, arena, &call->made->machine);
+                      found, found == 1 ? "GPU is" : "GPUs are", count);
+  hd_topology_apply(topology, arena, &out->machine);
   return HEDDLE_OK;
 }
 
@@ -36,29 +28,12 @@ heddle_status heddle_machine_open(const char *devices, const char *topology, hed
                                   heddle_error **err) {
   HD_REQUIRE_POINTERS(out, err);
   *out = NULL;
-  open_call call = {.devices = devices};
-  hd_arena *described = NULL, *arena = NULL;
-  HD_TRY(hd_open_topology(topology, &call.topology, &described, err));
-  heddle_status status = hd_call(open_machine, &call, &arena, NULL, err);
-  hd_arena_destroy(described);
-  HD_TRY(status);
-  call.made->arena = arena;
-  *out = call.made;
-  return HEDDLE_OK;
-}
-
-typedef struct {
-  const hd_machine *whole;
-  uint32_t first, count;
-  heddle_machine *made;
-} slice_call;
-
-static hd_status slice(void *context, hd_arena *arena, hd_error *err) {
-  (void)err;
-  slice_call *call = context;
-  call->made = HD_NEW(arena, heddle_machine);
-  call->made->machine = hd_machine_slice(call->whole, call->first, call->count, arena);
-  return HEDDLE_OK;
+  HD_BEGIN(call, err);
+  const hd_topology *described;
+  HD_TRY(hd_open_topology(&call, topology, &described));
+  heddle_machine *made = HD_NEW(call.arena, heddle_machine);
+  HD_CALL_TRY(&call, open_machine(devices, described, call.arena, made, &call.cause));
+  return HD_GIVE_HANDLE(&call, made, out);
 }
 
 heddle_status heddle_machine_select(const heddle_machine *machine, uint32_t device,
@@ -75,12 +50,10 @@ heddle_status heddle_machine_slice(const heddle_machine *machine, uint32_t first
   HD_REQUIRE_POINTERS(machine && out, err);
   HD_REQUIRE(count && (uint64_t)first + count <= machine->machine.device_count, err,
              "there are no such devices");
-  slice_call call = {&machine->machine, first, count, NULL};
-  hd_arena *arena = NULL;
-  HD_TRY(hd_call(slice, &call, &arena, NULL, err));
-  call.made->arena = arena;
-  *out = call.made;
-  return HEDDLE_OK;
+  HD_BEGIN(call, err);
+  heddle_machine *made = HD_NEW(call.arena, heddle_machine);
+  made->machine = hd_machine_slice(&machine->machine, first, count, call.arena);
+  return HD_GIVE_HANDLE(&call, made, out);
 }
 
 heddle_status heddle_machine_device(const heddle_machine *machine, uint32_t id,
@@ -98,8 +71,7 @@ heddle_status heddle_machine_device(const heddle_machine *machine, uint32_t id,
   return HD_GIVE_SIZED(info, ours, err);
 }
 
-static hd_status measure(void *context, hd_arena *arena, hd_error *err) {
-  heddle_machine *handle = context;
+static hd_status measure(heddle_machine *handle, hd_arena *arena, hd_error *err) {
   hd_machine *machine = &handle->machine, measured = hd_machine_copy(machine, arena);
   hd_text notice = hd_text_new(arena);
   if (!hd_backend_for(machine)->measure)
@@ -117,37 +89,24 @@ static hd_status measure(void *context, hd_arena *arena, hd_error *err) {
 
 heddle_status heddle_machine_measure(heddle_machine *machine, heddle_error **err) {
   HD_REQUIRE_POINTERS(machine, err);
-  return hd_call(measure, machine, NULL, NULL, err);
-}
-
-typedef struct {
-  const hd_machine *machine;
-  const char *format;
-  char *made;
-} render_call;
-
-static hd_status render(void *context, hd_arena *arena, hd_error *err) {
-  render_call *call = context;
-  const char *format = call->format,
-             *text = hd_equal(format, "text")   ? hd_render_machine_text(call->machine, arena)
-                     : hd_equal(format, "yaml") ? hd_render_machine_yaml(call->machine, arena)
-                     : hd_equal(format, "json") ? hd_render_machine_json(call->machine, arena)
-                                                : NULL;
-  if (!text)
-    return HD_INVALID(err, HD_NOWHERE, "unknown format '%s'; there are text, yaml and json",
-                      format);
-  call->made = hd_give_text(text, arena);
-  return HEDDLE_OK;
+  HD_BEGIN(call, err);
+  return hd_call_report(&call, measure(machine, call.arena, &call.cause));
 }
 
 heddle_status heddle_machine_render(const heddle_machine *machine, const char *format, char **out,
                                     heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(machine && format && out, err);
-  render_call call = {&machine->machine, format, NULL};
-  heddle_status status = hd_call(render, &call, NULL, NULL, err);
-  *out = call.made;
-  return status;
+  HD_BEGIN(call, err);
+  const char *text =
+      hd_equal(format, "text")   ? hd_render_machine_text(&machine->machine, call.arena)
+      : hd_equal(format, "yaml") ? hd_render_machine_yaml(&machine->machine, call.arena)
+      : hd_equal(format, "json") ? hd_render_machine_json(&machine->machine, call.arena)
+                                 : NULL;
+  if (text) return hd_give_text(&call, text, out);
+  return hd_call_report(&call,
+                        HD_INVALID(&call.cause, HD_NOWHERE,
+                                   "unknown format '%s'; there are text, yaml and json", format));
 }
 
 uint32_t heddle_machine_device_count(const heddle_machine *machine) {

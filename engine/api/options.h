@@ -5,7 +5,11 @@
 #include "engine/api/handles.h"
 #include "engine/base/modes.h"
 
-// Copies them to *options, which NULL leaves as it is. Returns what is wrong with them, or NULL.
+// Declares `ours`, a copy of the options or the defaults for NULL, or else returns a misuse.
+#define HD_READ_OPTIONS(ours, given, err)                  \
+  heddle_options ours = {0};                               \
+  const char *hd_fault_ = hd_read_options(given, &(ours)); \
+  HD_REQUIRE(!hd_fault_, err, hd_fault_)
 const char *hd_read_options(const heddle_options *given, heddle_options *options);
 
 // Gives the caller a remark, if it asked for them.

@@ -89,11 +89,9 @@ heddle_status heddle_plan_scalar(const heddle_plan *plan, uint32_t id, heddle_sc
   return HD_GIVE_SIZED(info, ours, err);
 }
 
-typedef struct {
-  const hd_compilation *compilation;
-  const char *format;
-  char *made;
-} render_call;
+static const hd_summary *summarize(const heddle_plan *plan, hd_arena *arena) {
+  return hd_summarize(plan->compilation.plan, plan->compilation.executable, arena);
+}
 
 static const char *render_html(const hd_summary *summary, hd_arena *arena) {
   return hd_render_html(summary, NULL, arena);
@@ -108,55 +106,30 @@ static const struct {
                {"dot", hd_render_dot},
                {"html", render_html}};
 
-static hd_status render(void *context, hd_arena *arena, hd_error *err) {
-  render_call *call = context;
-  for (size_t i = 0; i < HD_COUNT(FORMATS); i++) {
-    if (!hd_equal(call->format, FORMATS[i].name)) continue;
-    call->made = hd_give_text(
-        FORMATS[i].render(
-            hd_summarize(call->compilation->plan, call->compilation->executable, arena), arena),
-        arena);
-    return HEDDLE_OK;
-  }
-  return HD_INVALID(err, HD_NOWHERE,
-                    "unknown format '%s'; there are text, steps, json, dot and html", call->format);
-}
-
 heddle_status heddle_plan_render(const heddle_plan *plan, const char *format, char **out,
                                  heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(plan && format && out, err);
-  render_call call = {&plan->compilation, format, NULL};
-  heddle_status status = hd_call(render, &call, NULL, NULL, err);
-  *out = call.made;
-  return status;
-}
-
-typedef struct {
-  hd_load_call load;  // First, since the callback is given its address.
-  const hd_compilation *compilation;
-} overlay_call;
-
-static hd_status overlay(void *context, hd_arena *arena, hd_error *err) {
-  overlay_call *call = context;
-  hd_measured measured;
-  HD_TRY(hd_load_trace(call->load.source, call->compilation->plan, arena, &measured, err));
-  const hd_summary *summary =
-      hd_summarize(call->compilation->plan, call->compilation->executable, arena);
-  call->load.made = hd_give_text(hd_render_html(summary, &measured, arena), arena);
-  return HEDDLE_OK;
+  HD_BEGIN(call, err);
+  for (size_t i = 0; i < HD_COUNT(FORMATS); i++)
+    if (hd_equal(format, FORMATS[i].name))
+      return hd_give_text(&call, FORMATS[i].render(summarize(plan, call.arena), call.arena), out);
+  return hd_call_report(
+      &call, HD_INVALID(&call.cause, HD_NOWHERE,
+                        "unknown format '%s'; there are text, steps, json, dot and html", format));
 }
 
 heddle_status heddle_plan_overlay(const heddle_plan *plan, const char *trace, char **out,
                                   heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(plan && trace && out, err);
-  overlay_call call = {.load.source.path = trace, .compilation = &plan->compilation};
-  hd_arena *arena;
-  heddle_status status = hd_call_load(overlay, &call.load, &arena, err);
-  hd_arena_destroy(arena);
-  *out = call.load.made;
-  return status;
+  HD_BEGIN(call, err);
+  hd_measured measured;
+  HD_TRY(hd_open_source(&call, (hd_source){.path = trace}));
+  HD_CALL_TRY(&call, hd_load_trace(call.source, plan->compilation.plan, call.arena, &measured,
+                                   &call.cause));
+  return hd_give_text(&call, hd_render_html(summarize(plan, call.arena), &measured, call.arena),
+                      out);
 }
 
 void heddle_plan_destroy(heddle_plan *plan) {

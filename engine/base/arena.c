@@ -2,7 +2,6 @@
 // AddressSanitizer every request does, so that overruns show.
 #include "engine/base/arena.h"
 
-#include <setjmp.h>
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -120,6 +119,13 @@ void hd_arena_clear(hd_arena *arena) {
   *arena = (hd_arena){.escape = arena->escape};
 }
 
+hd_arena *hd_arena_create(jmp_buf *escape) {
+  hd_arena *arena = calloc(1, sizeof *arena);
+  if (!arena) longjmp(*escape, 1);
+  arena->escape = escape;
+  return arena;
+}
+
 static void clear_child(void *child) { hd_arena_clear(child); }
 
 hd_arena *hd_arena_child(hd_arena *parent) {
@@ -135,22 +141,15 @@ void hd_arena_destroy(hd_arena *arena) {
   free(arena);
 }
 
-static hd_status run_guarded(hd_arena_work work, void *context, hd_arena *arena, hd_error *err) {
-  jmp_buf escape;
-  arena->escape = &escape;
-  hd_status status;
-  if (setjmp(escape) == 0)
-    status = work(context, arena, err);
-  else
-    status = HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory");
-  arena->escape = NULL;
-  return status;
-}
-
 hd_status hd_arena_run(hd_arena_work work, void *context, hd_arena **kept, hd_error *err) {
-  hd_arena *arena = calloc(1, sizeof *arena);
-  if (!arena) return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory");
-  hd_status status = run_guarded(work, context, arena, err);
+  jmp_buf escape;
+  hd_arena *volatile arena = NULL;
+  if (setjmp(escape)) {
+    hd_arena_destroy(arena);
+    return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory");
+  }
+  arena = hd_arena_create(&escape);
+  hd_status status = work(context, arena, err);
   if (status == HEDDLE_OK && kept)
     *kept = arena;
   else

@@ -1,11 +1,12 @@
 // Host memory with one lifetime, and arrays that grow inside it.
 //
-// Allocation never returns NULL. When memory runs out, control leaves through the hd_arena_run
+// Allocation never returns NULL. When memory runs out, control leaves by longjmp for the function
 // that made the arena, which releases everything and reports HEDDLE_NO_MEMORY. So code that holds
 // anything else while it allocates, such as a file or a parser, hands it to hd_arena_defer.
 #ifndef HD_BASE_ARENA_H
 #define HD_BASE_ARENA_H
 
+#include <setjmp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -20,6 +21,9 @@
 #define HD_MAX(a, b) ((a) > (b) ? (a) : (b))
 
 typedef struct hd_arena hd_arena;
+
+// Jumps to `escape` when there is no memory for the arena, or later in it.
+hd_arena *hd_arena_create(jmp_buf *escape);
 
 typedef hd_status (*hd_arena_work)(void *context, hd_arena *arena, hd_error *err);
 

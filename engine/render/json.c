@@ -1,5 +1,5 @@
-// Programs rely on these fields, which docs/json.md lists. Within a version, fields may be added
-// but not changed.
+// Programs rely on these fields, which docs/reference/json.md lists. Within a version, fields may
+// be added but not changed.
 #include "engine/render/json.h"
 
 #include "engine/render/render.h"

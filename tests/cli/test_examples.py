@@ -135,7 +135,7 @@ def test_compute_sanitizer_is_clean(heddle, graph, spec):
 
 SHOWN = [
     pytest.param(text, id=f"{page.stem}-{number}")
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
     for number, (language, text) in enumerate(
         re.findall(r"```(\w*)\n(.*?)```", page.read_text(), re.S)
     )

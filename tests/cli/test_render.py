@@ -169,7 +169,7 @@ def fields(value):
 
 
 def documented_fields(heddle, title):
-    page = (heddle.root / "docs/json.md").read_text()
+    page = (heddle.root / "docs/reference/json.md").read_text()
     section = page.split(f"\n## {title}\n")[1].split("\n## ")[0]
     return set(re.findall(r"`(\w+)`", " ".join(re.findall(r"(?m)^\| (`[^|]*)", section))))
 

@@ -34,7 +34,7 @@ def examples():
     files = [*(ROOT / "graphs").rglob("*.yaml"), *(ROOT / "tests/rewrites").glob("*.yaml")]
     for path in sorted(files):
         yield pytest.param(path.read_text(), id=path.name)
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
         for text in re.findall(r"```yaml\n(heddle(?:_machine)?: .*?)```", page.read_text(), re.S):
             yield pytest.param(text, id=page.name)
 

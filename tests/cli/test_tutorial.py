@@ -1,4 +1,4 @@
-"""docs/tutorial.md, followed as a reader would."""
+"""docs/guide/tutorial.md, followed as a reader would."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
-BLOCKS = re.findall(r"```(\w*)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+BLOCKS = re.findall(r"```(\w*)\n(.*?)```", (ROOT / "docs/guide/tutorial.md").read_text(), re.S)
 
 
 def shown(*languages):

@@ -211,7 +211,7 @@ TEST_P(Externals, RunInLoopsAndBranches) {
       Session session(yaml, config);
       EXPECT_EQ(Run(session), expected);
       EXPECT_EQ(session.handle()->compilation.executable->blocks[1].graph != HD_NONE,
-                c.is_steerable);
+                c.is_steerable && capture != HEDDLE_CAPTURE_NONE);
       if (capture != HEDDLE_CAPTURE_DEVICE) continue;
       EXPECT_EQ(session.Notice(), "");
     }

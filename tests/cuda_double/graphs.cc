@@ -195,6 +195,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t handle, cudaStream_t stream_handle) 
 
 std::vector<int> test::CudaDouble::CountGraphs() const {
   std::vector<int> counts(state_->hardware.count());
-  for (const fake::Exec *exec : state_->execs) counts[exec->context->gpu] += exec->is_live;
+  for (const fake::Object *object : state_->execs)
+    counts[static_cast<const fake::Exec *>(object)->context->gpu] += object->is_live;
   return counts;
 }

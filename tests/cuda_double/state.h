@@ -171,7 +171,7 @@ struct State {
   Faults faults;
   Conditions conditions;
   Libraries libraries;
-  std::vector<const struct Exec *> execs;
+  std::vector<const Object *> execs;
   std::vector<std::pair<int, size_t>> pinned;
   std::vector<const Object *> fft_plans;  // By handle, from 1.
   size_t largest_moved_bytes = size_t{16} << 20;

@@ -1,7 +1,7 @@
 """Heddle outside its checkout: installed from a clone, unpacked from each package, and by git URL.
 
 These call Bazel, so they run under `tools/dev test-packages` rather than under Bazel. The commands
-and build files are those that docs/installing.md shows.
+and build files are those that docs/guide/installing.md shows.
 """
 
 import os
@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs/installing.md").read_text()
+PAGE = (ROOT / "docs/guide/installing.md").read_text()
 SOURCES = ["clone", "deb", "tarball"]
 ANSWER = f"total = {sum(x * x for x in [1, 2, 3, 4])}\n"
 

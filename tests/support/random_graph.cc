@@ -116,7 +116,7 @@ uint32_t Rounded(uint32_t value, int bits) {
       std::ldexp(std::nearbyint(std::ldexp(fraction, bits)), exponent - bits));
 }
 
-// The upper 24 bits of Philox4x32-10, as docs/expressions.md defines `rand`.
+// The upper 24 bits of Philox4x32-10, as docs/reference/expressions.md defines `rand`.
 uint32_t Philox(uint32_t seed, uint32_t position) {
   std::array<uint32_t, 4> words = {position / 4, 0, 0, 0};
   for (uint32_t round = 0; round < 10; round++) {

@@ -64,21 +64,14 @@ static hd_status give_first_values(heddle_exec *exec, uint32_t buffer, hd_error 
 
 static void clear_error(void *error) { hd_error_clear(error); }
 
-typedef struct {
-  const heddle_plan *plan;
-  const heddle_trace_options *trace;
-  heddle_exec *made;
-} create_call;
-
-static hd_status create(void *context, hd_arena *arena, hd_error *err) {
-  create_call *call = context;
-  const hd_program *program = call->plan->compilation.plan->program;
-  heddle_exec *exec = call->made = HD_NEW(arena, heddle_exec);
+static hd_status create(const heddle_plan *plan, const heddle_trace_options *trace, hd_arena *arena,
+                        heddle_exec *exec, hd_error *err) {
+  const hd_program *program = plan->compilation.plan->program;
   hd_arena_defer(arena, clear_error, &exec->failure);
   exec->fork_count = hd_fork_count();
-  exec->plan = call->plan;
+  exec->plan = plan;
   exec->program = program;
-  exec->compilation = call->plan->compilation;
+  exec->compilation = plan->compilation;
   exec->backend = hd_backend_for(&exec->compilation.machine);
   exec->scalars = HD_NEW_ARRAY(arena, hd_value, program->scalars.count);
   for (uint32_t i = 0; i < program->scalars.count; i++)
@@ -87,13 +80,13 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
     exec->has_external_kernels |= program->kernels.items[k].form != HD_FORM_COMPILED;
   HD_TRY(avoid_bad_links(exec, arena, err));
   const hd_executable *exe = exec->compilation.executable;
-  exec->layout = hd_lay_out(exe, heddle_plan_slot_count(call->plan), arena);
+  exec->layout = hd_lay_out(exe, heddle_plan_slot_count(plan), arena);
   exec->bindings = hd_bindings_make(&exec->layout, arena);
-  hd_executor_options options = {&exec->layout, call->plan->stress_seed, NULL,
+  hd_executor_options options = {&exec->layout, plan->stress_seed, NULL,
                                  hd_range_names(exe, arena)};
-  if (call->trace)
+  if (trace)
     exec->stamps = options.stamps =
-        hd_stamps_make(exe, call->trace->replay_count, call->trace->slice_limit, arena);
+        hd_stamps_make(exe, trace->replay_count, trace->slice_limit, arena);
   exec->has_ranges = options.range_names != NULL;
   HD_TRY(exec->backend->create(exe, &options, arena, &exec->player, err));
   HD_TRY(instantiate(exec, arena, err));
@@ -103,18 +96,20 @@ static hd_status create(void *context, hd_arena *arena, hd_error *err) {
   return HEDDLE_OK;
 }
 
+static void close_range(void *unused) {
+  (void)unused;
+  hd_range_close();
+}
+
 heddle_status hd_exec_create(const heddle_plan *plan, const heddle_trace_options *trace,
                              heddle_exec **out, heddle_error **err) {
-  create_call call = {plan, trace, NULL};
-  hd_arena *arena = NULL;
+  HD_BEGIN(call, err);
+  call.source = plan->compilation.plan->program->source;
   hd_range_open("create", 0);
-  heddle_status status =
-      hd_call(create, &call, &arena, &plan->compilation.plan->program->source, err);
-  hd_range_close();
-  HD_TRY(status);
-  call.made->arena = arena;
-  *out = call.made;
-  return HEDDLE_OK;
+  hd_arena_defer(call.scratch, close_range, NULL);
+  heddle_exec *made = HD_NEW(call.arena, heddle_exec);
+  HD_CALL_TRY(&call, create(plan, trace, call.arena, made, &call.cause));
+  return HD_GIVE_HANDLE(&call, made, out);
 }
 
 heddle_status heddle_exec_create(const heddle_plan *plan, heddle_exec **out, heddle_error **err) {

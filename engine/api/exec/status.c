@@ -23,11 +23,6 @@ void heddle_exec_reset_latencies(heddle_exec *exec) {
   if (exec) memset(&exec->latencies, 0, sizeof exec->latencies);
 }
 
-typedef struct {
-  heddle_exec *exec;
-  char *made;
-} pending_call;
-
 static hd_status describe_replay(heddle_exec *exec, uint64_t replay, hd_text *text, hd_error *err) {
   hd_progress progress = hd_progress_start(exec->compilation.executable, text->arena);
   HD_TRY(
@@ -39,11 +34,8 @@ static hd_status describe_replay(heddle_exec *exec, uint64_t replay, hd_text *te
   return HEDDLE_OK;
 }
 
-static hd_status describe_pending(void *context, hd_arena *arena, hd_error *err) {
-  pending_call *call = context;
-  heddle_exec *exec = call->exec;
+static hd_status describe_pending(heddle_exec *exec, hd_text *text, hd_error *err) {
   const heddle_counters *counters = &exec->counters;
-  hd_text text = hd_text_new(arena);
   // The earliest that has not finished is from `low` to `high`. An old one may pass for unfinished
   // as long as a later one is.
   uint64_t low = counters->finished + 1, high = counters->launched + 1;
@@ -57,17 +49,16 @@ static hd_status describe_pending(void *context, hd_arena *arena, hd_error *err)
     else
       high = middle;
   }
-  if (low <= counters->launched) HD_TRY(describe_replay(exec, low, &text, err));
-  call->made = hd_give_text(text.chars, arena);
-  return HEDDLE_OK;
+  return low <= counters->launched ? describe_replay(exec, low, text, err) : HEDDLE_OK;
 }
 
 heddle_status heddle_exec_pending(heddle_exec *exec, char **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_ENTER(exec, err);
   HD_REQUIRE_POINTERS(out, err);
-  pending_call call = {exec, NULL};
-  heddle_status status = hd_call(describe_pending, &call, NULL, &exec->program->source, err);
-  *out = call.made;
-  return status;
+  HD_BEGIN(call, err);
+  call.source = exec->program->source;
+  hd_text text = hd_text_new(call.arena);
+  HD_CALL_TRY(&call, describe_pending(exec, &text, &call.cause));
+  return hd_give_text(&call, text.chars, out);
 }

@@ -143,8 +143,7 @@ static void open_lock(heddle_stream *s, hd_arena *arena) {
   hd_arena_defer(arena, close_lock, s);
 }
 
-static hd_status create(void *context, hd_arena *arena, hd_error *err) {
-  maker *m = context;
+static hd_status create(maker *m, hd_arena *arena, hd_error *err) {
   heddle_stream *s = m->made = HD_NEW(arena, heddle_stream);
   s->fork_count = hd_fork_count();
   m->arena = arena;
@@ -190,14 +189,11 @@ heddle_status heddle_stream_create(const heddle_graph *graph, const heddle_machi
   const char *fault = hd_read_options(options, &m.options);
   if (!fault) fault = read_stream_options(stream_options, &m.stream_options);
   HD_REQUIRE(!fault, err, fault);
-  hd_arena *loaded = NULL, *arena = NULL;
-  HD_TRY(hd_open_profile(m.options.profile, &m.profile, &loaded, err));
-  heddle_status status = hd_call(create, &m, &arena, &graph->graph->source, err);
-  hd_arena_destroy(loaded);
-  HD_TRY(status);
-  m.made->arena = arena;
-  *out = m.made;
-  return HEDDLE_OK;
+  HD_BEGIN(call, err);
+  HD_TRY(hd_open_profile(&call, m.options.profile, &m.profile));
+  call.source = graph->graph->source;
+  HD_CALL_TRY(&call, create(&m, call.arena, &call.cause));
+  return HD_GIVE_HANDLE(&call, m.made, out);
 }
 
 const heddle_plan *heddle_stream_plan(const heddle_stream *stream) {

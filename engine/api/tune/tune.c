@@ -28,7 +28,6 @@ typedef struct {
   const hd_profile *earlier;  // Or NULL.
   const hd_task_key *keys;
   hd_profile profile;
-  char *made;
   hd_arena *arena;
   hd_error *err;
 } tuner;
@@ -171,37 +170,31 @@ static void keep_earlier_times(tuner *t) {
   }
 }
 
-static hd_status tune(void *context, hd_arena *arena, hd_error *err) {
-  tuner *t = context;
-  t->arena = arena;
-  t->err = err;
-  t->keys = hd_find_task_keys(
-      t->plan->compilation.program,
-      hd_hash_modules(t->plan->compilation.program, &t->plan->compilation.facts, arena), arena);
+static hd_status tune(tuner *t) {
+  const hd_compilation *c = &t->plan->compilation;
+  t->keys =
+      hd_find_task_keys(c->program, hd_hash_modules(c->program, &c->facts, t->arena), t->arena);
   keep_earlier_times(t);
   for (uint32_t d = 0; d < t->machine->device_count; d++) HD_TRY(time_kind(t, d));
-  HD_TRY(time_rewrites(t));
-  t->made = hd_give_text(hd_render_profile(&t->profile, arena), arena);
-  return HEDDLE_OK;
+  return time_rewrites(t);
 }
+
+static void destroy_plan(void *plan) { heddle_plan_destroy(plan); }
 
 heddle_status heddle_tune(const heddle_graph *graph, const heddle_machine *machine,
                           const heddle_options *options, char **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(graph && machine && out, err);
-  tuner t = {.machine = &machine->machine};
-  const char *fault = hd_read_options(options, &t.options);
-  HD_REQUIRE(!fault, err, fault);
-  hd_arena *loaded = NULL;
-  heddle_plan *plan = NULL;
-  HD_TRY(hd_open_profile(t.options.profile, &t.earlier, &loaded, err));
-  t.options.size = sizeof t.options;
-  t.options.profile = NULL;
-  heddle_status status = heddle_compile(graph, machine, &t.options, &plan, err);
+  HD_READ_OPTIONS(ours, options, err);
+  HD_BEGIN(call, err);
+  tuner t = {
+      .machine = &machine->machine, .options = ours, .arena = call.arena, .err = &call.cause};
+  heddle_plan *plan;
+  HD_TRY(hd_open_profile(&call, ours.profile, &t.earlier));
+  HD_TRY(hd_compile(graph, t.machine, &ours, NULL, &plan, err));
+  hd_arena_defer(call.scratch, destroy_plan, plan);
   t.plan = plan;
-  if (status == HEDDLE_OK) status = hd_call(tune, &t, NULL, &graph->graph->source, err);
-  heddle_plan_destroy(plan);
-  hd_arena_destroy(loaded);
-  *out = t.made;
-  return status;
+  call.source = graph->graph->source;
+  HD_CALL_TRY(&call, tune(&t));
+  return hd_give_text(&call, hd_render_profile(&t.profile, call.arena), out);
 }

@@ -20,6 +20,12 @@ static hd_status leave(hd_cuda_player *p, CUcontext callers, hd_status status, h
   return hd_cuda_leave(p, callers, status);
 }
 
+// Returns the status of a call, which is made between hd_cuda_enter and leave.
+#define RETURN_ENTERED(p, err, call)       \
+  CUcontext callers;                       \
+  HD_TRY(hd_cuda_enter(p, &callers, err)); \
+  return leave(p, callers, call, err)
+
 // No work on a stream can still be using pageable memory.
 static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *device,
                           bool is_in_place, char *host, bool to_device, hd_error *err) {
@@ -48,9 +54,7 @@ static hd_status copy(void *player, uint32_t slot, const hd_host_copy *what, cha
   hd_cuda_player *p = player;
   char *device = in_place ? in_place + what->host_offset
                           : hd_use_pointer(what->use, p->slots[slot].environment.bases);
-  CUcontext callers;
-  HD_TRY(hd_cuda_enter(p, &callers, err));
-  return leave(p, callers, copy_now(p, what, device, in_place != NULL, host, to_device, err), err);
+  RETURN_ENTERED(p, err, copy_now(p, what, device, in_place != NULL, host, to_device, err));
 }
 
 static hd_status bind_now(hd_cuda_player *p, uint32_t slot, uint32_t port, hd_binding *binding,
@@ -62,39 +66,27 @@ static hd_status bind_now(hd_cuda_player *p, uint32_t slot, uint32_t port, hd_bi
 }
 
 static hd_status bind(void *p, uint32_t slot, uint32_t port, hd_binding *binding, hd_error *err) {
-  CUcontext callers;
-  HD_TRY(hd_cuda_enter(p, &callers, err));
-  return leave(p, callers, bind_now(p, slot, port, binding, err), err);
+  RETURN_ENTERED(p, err, bind_now(p, slot, port, binding, err));
 }
 
 static hd_status launch(void *p, const hd_cue *cue, hd_error *err) {
-  CUcontext callers;
-  HD_TRY(hd_cuda_enter(p, &callers, err));
-  return leave(p, callers, hd_cuda_launch(p, cue, err), err);
+  RETURN_ENTERED(p, err, hd_cuda_launch(p, cue, err));
 }
 
 static hd_status wait(void *p, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
-  CUcontext callers;
-  HD_TRY(hd_cuda_enter(p, &callers, err));
-  return leave(p, callers, hd_cuda_wait(p, replay, timeout_ns, err), err);
+  RETURN_ENTERED(p, err, hd_cuda_wait(p, replay, timeout_ns, err));
 }
 
 static hd_status watch(void *p, uint64_t replay, hd_watch *out, hd_error *err) {
-  CUcontext callers;
-  HD_TRY(hd_cuda_enter(p, &callers, err));
-  return leave(p, callers, hd_cuda_watch(p, replay, out, err), err);
+  RETURN_ENTERED(p, err, hd_cuda_watch(p, replay, out, err));
 }
 
 static hd_status inspect(void *p, uint64_t replay, hd_progress *progress, hd_error *err) {
-  CUcontext callers;
-  HD_TRY(hd_cuda_enter(p, &callers, err));
-  return leave(p, callers, hd_cuda_inspect(p, replay, progress, err), err);
+  RETURN_ENTERED(p, err, hd_cuda_inspect(p, replay, progress, err));
 }
 
 static hd_status fetch_stamps(void *p, hd_error *err) {
-  CUcontext callers;
-  HD_TRY(hd_cuda_enter(p, &callers, err));
-  return leave(p, callers, hd_cuda_fetch_stamps(p, err), err);
+  RETURN_ENTERED(p, err, hd_cuda_fetch_stamps(p, err));
 }
 
 static const char *notice(const void *p) { return ((const hd_cuda_player *)p)->notice; }
