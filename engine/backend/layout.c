@@ -55,7 +55,7 @@ static uint32_t *count_berths(hd_layout *layout, hd_arena *arena) {
 }
 
 static uint64_t berth_bytes(const hd_berth *berth) {
-  return (berth->bytes + HD_ALIGNMENT - 1) / HD_ALIGNMENT * HD_ALIGNMENT;
+  return hd_round_up(berth->bytes, HD_ALIGNMENT);
 }
 
 // By berth. Pinned memory is near the first device that uses it.

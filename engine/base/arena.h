@@ -20,6 +20,11 @@
 #define HD_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define HD_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+static inline int64_t hd_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+static inline uint64_t hd_round_up(uint64_t value, uint64_t unit) {
+  return (value + unit - 1) / unit * unit;
+}
+
 typedef struct hd_arena hd_arena;
 
 // Jumps to `escape` when there is no memory for the arena, or later in it.

@@ -6,23 +6,7 @@
 #include "engine/codegen/wrapper_body.h"
 #include "engine/ir/abi.h"
 
-enum { ROW_ALIGNMENT = 16 };
-
 #define FIELD(name) offsetof(hd_row_header, name)
-
-static uint32_t round_up(uint32_t bytes, uint32_t unit) { return (bytes + unit - 1) / unit * unit; }
-
-hd_ids hd_row_offsets(const hd_body *body, hd_arena *arena) {
-  hd_ptx_variables params = hd_ptx_params(body->entry, arena);
-  hd_ids offsets = {0};
-  uint32_t end = sizeof(hd_row_header);
-  for (uint32_t i = 0; i < params.count; i++) {
-    HD_PUSH(arena, offsets, round_up(end, params.items[i].alignment));
-    end = HD_LAST(offsets) + (uint32_t)params.items[i].bytes;
-  }
-  HD_PUSH(arena, offsets, round_up(end, ROW_ALIGNMENT));
-  return offsets;
-}
 
 uint32_t hd_wrapper_row_bytes(const hd_wrapper *wrapper, hd_arena *arena) {
   uint32_t most = 0;
@@ -35,7 +19,7 @@ uint32_t hd_wrapper_row_bytes(const hd_wrapper *wrapper, hd_arena *arena) {
 
 // Each quarter of an SM has 16,384 registers and whole warps, and gives a thread eight at a time.
 static bool fits_registers(uint32_t registers, uint32_t threads) {
-  return registers <= 255 && round_up(registers, 8) * round_up(threads, 4 * 32) <= 4 * 16384;
+  return registers <= 255 && hd_round_up(registers, 8) * hd_round_up(threads, 4 * 32) <= 4 * 16384;
 }
 
 // The bound on threads keeps the registers few enough to launch with. A lone body also keeps what

@@ -147,3 +147,15 @@ void hd_copy_needs(const hd_body *body, hd_wrapper_module *module, hd_arena *scr
     put(&c, "}\n");
   }
 }
+
+hd_ids hd_row_offsets(const hd_body *body, hd_arena *arena) {
+  hd_ptx_variables params = hd_ptx_params(body->entry, arena);
+  hd_ids offsets = {0};
+  uint32_t end = sizeof(hd_row_header);
+  for (uint32_t i = 0; i < params.count; i++) {
+    HD_PUSH(arena, offsets, (uint32_t)hd_round_up(end, params.items[i].alignment));
+    end = HD_LAST(offsets) + (uint32_t)params.items[i].bytes;
+  }
+  HD_PUSH(arena, offsets, (uint32_t)hd_round_up(end, 16));
+  return offsets;
+}

@@ -82,8 +82,6 @@ const char *hd_spell_stride(hd_writer *w, const hd_axes *axes, uint32_t track, u
 // Whether the track's offset is the element's number.
 bool hd_track_is_flat(const hd_walk *walk, uint32_t track);
 
-static inline int64_t hd_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 // The greatest power of two from 1 to `highest` that is at most `limit`, or else 1.
 static inline uint32_t hd_power_within(int64_t limit, uint32_t highest) {
   uint32_t power = 1;

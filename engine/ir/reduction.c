@@ -10,8 +10,6 @@ enum {
   UNCUT_DEPTH = 32,  // Going this deep is about as slow as launching a second kernel.
 };
 
-static int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-
 // The least power of two from `lowest` to `highest` that reaches `wanted`.
 static uint32_t power_between(int64_t wanted, uint32_t lowest, uint32_t highest) {
   uint32_t power = lowest;
@@ -21,16 +19,16 @@ static uint32_t power_between(int64_t wanted, uint32_t lowest, uint32_t highest)
 
 static uint32_t choose_lanes(const hd_reduction *r, bool is_large) {
   if (r->inner == 1)
-    return power_between(divide_up(r->length, is_large ? BATCH_DEPTH : BATCH_DEPTH / 2),
+    return power_between(hd_divide_up(r->length, is_large ? BATCH_DEPTH : BATCH_DEPTH / 2),
                          power_between(r->length, 1, 32), HD_MOST_LANES);
   // Threads side by side read along the inner axis, and the rest of a block goes to lanes.
-  uint32_t side_by_side = power_between(divide_up(r->inner, 4), 1, is_large ? 32 : 8);
-  return power_between(divide_up(r->length, BATCH_DEPTH), 1, 256 / side_by_side);
+  uint32_t side_by_side = power_between(hd_divide_up(r->inner, 4), 1, is_large ? 32 : 8);
+  return power_between(hd_divide_up(r->length, BATCH_DEPTH), 1, 256 / side_by_side);
 }
 
 // Deep pieces leave few partial results, and shallow ones make many blocks.
 static uint32_t choose_depth(const hd_reduction *r, int64_t volume) {
-  int64_t steps = divide_up(r->length, r->lanes);
+  int64_t steps = hd_divide_up(r->length, r->lanes);
   uint32_t depth =
       power_between(volume / LARGE_VOLUME / (r->inner == 1 ? 2 : 1), BATCH_DEPTH, HD_MOST_DEPTH);
   return steps <= HD_MAX(UNCUT_DEPTH, HD_MIN(2 * depth, HD_MOST_DEPTH)) ? (uint32_t)steps : depth;
@@ -46,7 +44,7 @@ hd_reduction hd_reduction_make(hd_op op, const hd_box *domain, uint32_t first_ax
   int64_t volume = r.outer * r.length * r.inner;
   r.lanes = choose_lanes(&r, volume >= LARGE_VOLUME);
   r.depth = choose_depth(&r, volume);
-  r.pieces = divide_up(r.length, (int64_t)r.lanes * r.depth);
+  r.pieces = hd_divide_up(r.length, (int64_t)r.lanes * r.depth);
   return r;
 }
 

@@ -77,10 +77,6 @@ static void add_vectors(hd_graph_reader *r) {
   add_vector(r, "nv_bfloat162", HEDDLE_BF16, 2, 4);
 }
 
-static uint32_t round_up(uint32_t bytes, uint32_t alignment) {
-  return (bytes + alignment - 1) / alignment * alignment;
-}
-
 static hd_status too_large(hd_graph_reader *r, hd_pos pos) {
   return HD_INVALID(r->err, pos, "this makes more than the %d bytes that a kernel can be passed",
                     MAX_BYTES);
@@ -98,7 +94,7 @@ static hd_status add_field(hd_graph_reader *r, const hd_yaml *text, hd_table *na
   if (*earlier != HD_NONE)
     return HD_INVALID(r->err, text->pos, "field '%s' is declared twice", field.decl.name);
   *earlier = 0;
-  field.offset = round_up(layout->bytes, member_alignment(&field));
+  field.offset = (uint32_t)hd_round_up(layout->bytes, member_alignment(&field));
   layout->bytes = field.offset + member_bytes(&field);
   layout->alignment = HD_MAX(layout->alignment, member_alignment(&field));
   if (field.layout) layout->depth = HD_MAX(layout->depth, field.layout->depth + 1);
@@ -121,7 +117,7 @@ static hd_status lay_out(hd_graph_reader *r, named_type *type, hd_pos use) {
   layout->alignment = layout->depth = 1;
   for (uint32_t i = 0; i < type->fields->items.count; i++)
     HD_TRY(add_field(r, type->fields->items.items[i], &names, layout));
-  layout->bytes = round_up(layout->bytes, layout->alignment);
+  layout->bytes = (uint32_t)hd_round_up(layout->bytes, layout->alignment);
   type->layout = layout;
   r->layouts->open_count--;
   return HEDDLE_OK;

@@ -64,9 +64,3 @@ const hd_summary *hd_summarize(const hd_plan *plan, const hd_executable *exe, hd
   hd_summarize_advice(summary, arena);
   return summary;
 }
-
-hd_interval hd_block_time(const hd_plan *plan, uint32_t block) {
-  if (!block) return (hd_interval){0, plan->makespan_ns};
-  const hd_booking *booking = &plan->bookings[plan->program->blocks.items[block].task];
-  return (hd_interval){booking->start_ns, booking->end_ns};
-}

@@ -111,3 +111,9 @@ void hd_summarize_times(hd_summary *summary, hd_arena *arena) {
     }
   }
 }
+
+hd_interval hd_block_time(const hd_plan *plan, uint32_t block) {
+  if (!block) return (hd_interval){0, plan->makespan_ns};
+  const hd_booking *booking = &plan->bookings[plan->program->blocks.items[block].task];
+  return (hd_interval){booking->start_ns, booking->end_ns};
+}

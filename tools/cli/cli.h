@@ -104,8 +104,9 @@ void require(heddle_status status, heddle_error **err);
 void flush_results(void);
 // Zeroed memory, or an exit.
 void *allocate(size_t count, size_t size);
-// Ranks other than 0 make no notes, and name themselves in errors.
-void speak_as_rank(int rank);
+// Ranks other than 0 make no notes, and name themselves in errors. `quit` calls `abort_ranks`,
+// which ends every rank with that exit status if the calling thread can reach them.
+void speak_as_rank(int rank, void (*abort_ranks)(int status));
 // Whether the last line of stderr has no end yet, so that a message must start a new one.
 void note_open_line(bool is_open);
 

@@ -9,9 +9,14 @@
 #include "tools/cli/cli.h"
 
 static int own_rank;
+static void (*abort_job)(int status);
 static atomic_bool has_open_line;
 
-void speak_as_rank(int rank) { own_rank = rank; }
+void speak_as_rank(int rank, void (*abort_ranks)(int status)) {
+  own_rank = rank;
+  abort_job = abort_ranks;
+}
+
 void note_open_line(bool is_open) { has_open_line = is_open; }
 
 static void begin_message(bool has_position) {
@@ -37,7 +42,7 @@ static void defer_to_leader(void) {
 // Skips the exit handlers, since devices may still be running, and what they hold needs no freeing.
 void quit(int status) {
   fflush(stdout);
-  abort_team(status);
+  if (abort_job) abort_job(status);
   _Exit(status);
 }
 

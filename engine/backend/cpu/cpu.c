@@ -242,7 +242,7 @@ static hd_status inspect(void *object, uint64_t replay, hd_progress *progress, h
 static hd_status take(const hd_device *device, bool is_pinned, size_t bytes, void **out,
                       hd_error *err) {
   (void)device, (void)is_pinned;
-  size_t rounded = (bytes + HD_ALIGNMENT - 1) / HD_ALIGNMENT * HD_ALIGNMENT;
+  size_t rounded = hd_round_up(bytes, HD_ALIGNMENT);
   *out = rounded < bytes ? NULL : aligned_alloc(HD_ALIGNMENT, rounded);
   return *out ? HEDDLE_OK
               : HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "cannot get %zu bytes of host memory",

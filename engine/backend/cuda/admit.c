@@ -106,9 +106,9 @@ static hd_status admit_cooperative(const request *r, uint64_t resident_blocks) {
                              volume(launch->grid), r->command->device, sm_count, most));
 }
 
-hd_status hd_cuda_admit_launch(hd_cuda_player *p, const hd_command *command,
-                               const struct cudaFuncAttributes *attributes, hd_arena *arena,
-                               hd_error *err) {
+static hd_status admit_launch(hd_cuda_player *p, const hd_command *command,
+                              const struct cudaFuncAttributes *attributes, hd_arena *arena,
+                              hd_error *err) {
   const hd_launch *launch = command->launch;
   request r = {.p = p,
                .command = command,
@@ -124,4 +124,23 @@ hd_status hd_cuda_admit_launch(hd_cuda_player *p, const hd_command *command,
   HD_TRY(admit_shared(&r));
   HD_TRY(admit_clusters(&r, &resident_blocks));
   return launch->is_cooperative ? admit_cooperative(&r, resident_blocks) : HEDDLE_OK;
+}
+
+hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+                              hd_error *err) {
+  const hd_program *program = p->exe->program;
+  const hd_launch *launch = command->launch;
+  struct cudaFuncAttributes attributes = {0};
+  HD_TRY(hd_cuda_use(p, command->device, err));
+  int result = hd_cuda_try_load(p, command->device, launch->kernel, &attributes);
+  hd_status status = result ? hd_cuda_fail(p->cuda, result, "loading its code", err) : HEDDLE_OK;
+
+  const hd_kernel *kernel = &program->kernels.items[launch->kernel];
+  const hd_module *module = &program->modules.items[kernel->module];
+  if (status == HEDDLE_DEVICE && module->kind != HD_CODE_CUDA)
+    return HD_INVALID(err, module->pos, "kernel '%s' cannot run on device %u (sm_%u): %s",
+                      kernel->name, command->device, p->exe->machine.devices[command->device].arch,
+                      hd_error_message(err));
+  HD_TRY(status);
+  return admit_launch(p, command, &attributes, arena, err);
 }

@@ -4,12 +4,6 @@
 
 #include "engine/backend/cuda/external.h"
 
-hd_status hd_cuda_library_fail(const char *call, const char *cause, bool lacks_memory,
-                               hd_error *err) {
-  return HD_FAIL(err, lacks_memory ? HEDDLE_NO_MEMORY : HEDDLE_DEVICE, HD_NOWHERE, "%s failed: %s",
-                 call, cause);
-}
-
 static hd_status enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
   if (ready->command->kind == HD_COMMAND_CALLBACK) return hd_cuda_call_back(p, ready, err);
   bool is_gemm = ready->command->call->kind == HD_CALL_GEMM;

@@ -54,8 +54,11 @@ static inline char *hd_cuda_operand(const hd_cuda_player *p, const hd_command *c
 }
 
 // For a library's result other than success.
-hd_status hd_cuda_library_fail(const char *call, const char *cause, bool lacks_memory,
-                               hd_error *err);
+static inline hd_status hd_cuda_library_fail(const char *call, const char *cause, bool lacks_memory,
+                                             hd_error *err) {
+  return HD_FAIL(err, lacks_memory ? HEDDLE_NO_MEMORY : HEDDLE_DEVICE, HD_NOWHERE, "%s failed: %s",
+                 call, cause);
+}
 
 // The command's device is current in all of these.
 hd_status hd_cublas_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,

@@ -4,8 +4,8 @@
 
 // Asking for its attributes loads the function now. Lazy loading could otherwise stall a replay, or
 // deadlock against a kernel that waits.
-static int load_function(hd_cuda_player *p, uint32_t d, uint32_t id,
-                         struct cudaFuncAttributes *attributes) {
+int hd_cuda_try_load(hd_cuda_player *p, uint32_t d, uint32_t id,
+                     struct cudaFuncAttributes *attributes) {
   hd_cuda_device *device = &p->devices[d];
   const hd_function *function = &p->exe->functions.items[id];
   cudaLibrary_t *library = &device->libraries[function->module];
@@ -25,27 +25,8 @@ hd_status hd_cuda_load_function(hd_cuda_player *p, uint32_t device, uint32_t fun
   struct cudaFuncAttributes attributes;
   if (p->devices[device].functions[function]) return HEDDLE_OK;
   HD_TRY(hd_cuda_use(p, device, err));
-  int result = load_function(p, device, function, &attributes);
+  int result = hd_cuda_try_load(p, device, function, &attributes);
   return result ? hd_cuda_fail(p->cuda, result, "loading its code", err) : HEDDLE_OK;
-}
-
-hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
-                              hd_error *err) {
-  const hd_program *program = p->exe->program;
-  const hd_launch *launch = command->launch;
-  struct cudaFuncAttributes attributes = {0};
-  HD_TRY(hd_cuda_use(p, command->device, err));
-  int result = load_function(p, command->device, launch->kernel, &attributes);
-  hd_status status = result ? hd_cuda_fail(p->cuda, result, "loading its code", err) : HEDDLE_OK;
-
-  const hd_kernel *kernel = &program->kernels.items[launch->kernel];
-  const hd_module *module = &program->modules.items[kernel->module];
-  if (status == HEDDLE_DEVICE && module->kind != HD_CODE_CUDA)
-    return HD_INVALID(err, module->pos, "kernel '%s' cannot run on device %u (sm_%u): %s",
-                      kernel->name, command->device, p->exe->machine.devices[command->device].arch,
-                      hd_error_message(err));
-  HD_TRY(status);
-  return hd_cuda_admit_launch(p, command, &attributes, arena, err);
 }
 
 struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_player *p,

@@ -7,9 +7,9 @@
 // Loads one of the executable's functions on a device, unless that has been done.
 hd_status hd_cuda_load_function(hd_cuda_player *p, uint32_t device, uint32_t function,
                                 hd_error *err);
-// The same for one of the user's kernels, which is also held against its device's limits.
-hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
-                              hd_error *err);
+// The same on the current device. Returns CUDA's result.
+int hd_cuda_try_load(hd_cuda_player *p, uint32_t d, uint32_t id,
+                     struct cudaFuncAttributes *attributes);
 
 // One launch, which is one node in a capture. The command's device must be current.
 hd_status hd_cuda_enqueue_kernel(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
@@ -29,11 +29,10 @@ void hd_cuda_configure(const hd_cuda_player *p, uint32_t device, const hd_launch
 
 // ---- admit.c
 
-// Lets the loaded function of a user's command have the shared memory and the clusters that the
-// command asks for, or refuses what the device cannot run.
-hd_status hd_cuda_admit_launch(hd_cuda_player *p, const hd_command *command,
-                               const struct cudaFuncAttributes *attributes, hd_arena *arena,
-                               hd_error *err);
+// Loads the function of a user's command, and lets it have the shared memory and the clusters that
+// the command asks for, or refuses what the device cannot run.
+hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+                              hd_error *err);
 
 // ---- variables.c
 

@@ -7,10 +7,6 @@
 // Far past any device, and low enough that sums of sizes cannot overflow.
 static const uint64_t MAX_BUFFER_BYTES = UINT64_C(1) << 44;
 
-const char *hd_resolve_path(hd_expander *x, const char *path) {
-  return hd_path_join(hd_path_folder(x->program->source.path, x->scratch), path, x->arena);
-}
-
 static hd_status expand_scalar(hd_expander *x, uint32_t id, const hd_overrides *overrides) {
   const hd_scalar_decl *decl = &x->env.graph->scalars.items[id];
   const hd_expr *init = decl->init;

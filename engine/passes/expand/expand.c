@@ -5,22 +5,6 @@
 #include "engine/passes/expand/expander.h"
 #include "engine/passes/passes.h"
 
-hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out) {
-  if (!expr) return HEDDLE_OK;
-  int64_t device;
-  uint32_t count = x->program->device_count;
-  hd_status status =
-      hd_evaluate_integer(&x->env, expr, "a device", 0, HD_MAX_DEVICES - 1, &device, x->err);
-  // One more device may mend a negative pin, such as `devices - 2` on one device.
-  if (device < 0) x->devices_wanted = count + 1;
-  HD_TRY(status);
-  *out = (uint32_t)device;
-  if (*out < count) return HEDDLE_OK;
-  x->devices_wanted = *out + 1;
-  return HD_INVALID(x->err, expr->pos, "there is no device %u: the machine has %u device%s", *out,
-                    count, count == 1 ? "" : "s");
-}
-
 static hd_status expand_iteration(hd_expander *x, const hd_node *node, int64_t value) {
   uint32_t outer_device = x->device;
   hd_env_enter(&x->env, node, value);
@@ -49,6 +33,41 @@ static hd_status expand_for(hd_expander *x, const hd_node *node) {
   return HEDDLE_OK;
 }
 
+static hd_status add_loop(hd_expander *x, const hd_node *node, hd_task test) {
+  int64_t max;
+  HD_TRY(hd_evaluate_integer(&x->env, node->max, "'max'", 0, INT64_MAX, &max, x->err));
+  hd_open_block(x, node,
+                (hd_block){.kind = HD_BLOCK_WHILE,
+                           .rounds = (uint64_t)max,
+                           .continues_at_max = node->continues_at_max});
+  HD_TRY(hd_expand_list(x, &node->body));
+  hd_add_task(x, test);
+  hd_close_block(x);
+  return HEDDLE_OK;
+}
+
+static hd_status add_branch(hd_expander *x, const hd_node *node, hd_block_kind kind) {
+  hd_open_block(x, node, (hd_block){.kind = kind, .rounds = 1});
+  HD_TRY(hd_expand_list(x, kind == HD_BLOCK_THEN ? &node->body : &node->otherwise));
+  hd_close_block(x);
+  return HEDDLE_OK;
+}
+
+static hd_status expand_choice(hd_expander *x, const hd_node *node) {
+  hd_task test;
+  HD_TRY(hd_make_condition(x, node, &test));
+  hd_open_block(x, node, (hd_block){.kind = HD_BLOCK_CHOICE, .rounds = 1});
+  hd_add_task(x, test);
+  if (node->kind == HD_NODE_WHILE) {
+    HD_TRY(add_loop(x, node, test));
+  } else {
+    HD_TRY(add_branch(x, node, HD_BLOCK_THEN));
+    HD_TRY(add_branch(x, node, HD_BLOCK_ELSE));
+  }
+  hd_close_block(x);
+  return HEDDLE_OK;
+}
+
 static hd_status expand_repeat(hd_expander *x, const hd_node *node) {
   int64_t rounds;
   HD_TRY(hd_evaluate_integer(&x->env, node->control, "the number of rounds", 0, INT64_MAX, &rounds,
@@ -61,7 +80,7 @@ static hd_status expand_repeat(hd_expander *x, const hd_node *node) {
 }
 
 static hd_status expand_if(hd_expander *x, const hd_node *node) {
-  if (node->control->uses & HD_USES_RUN_TIME) return hd_expand_choice(x, node);
+  if (node->control->uses & HD_USES_RUN_TIME) return expand_choice(x, node);
   hd_number condition;
   HD_TRY(hd_evaluate(&x->env, node->control, &condition, x->err));
   return hd_expand_list(x, condition.real != 0 ? &node->body : &node->otherwise);
@@ -77,7 +96,7 @@ static hd_status expand_kind(hd_expander *x, const hd_node *node) {
     case HD_NODE_FOR: return expand_for(x, node);
     case HD_NODE_REPEAT: return expand_repeat(x, node);
     case HD_NODE_IF: return expand_if(x, node);
-    case HD_NODE_WHILE: return hd_expand_choice(x, node);
+    case HD_NODE_WHILE: return expand_choice(x, node);
     case HD_NODE_COPY:
     case HD_NODE_MAP: break;
   }

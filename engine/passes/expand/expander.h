@@ -44,8 +44,9 @@ hd_status hd_expand_lines(hd_expander *x, const hd_node *node);
 hd_status hd_expand_reduce(hd_expander *x, const hd_node *node);
 hd_status hd_expand_gemm(hd_expander *x, const hd_node *node);
 hd_status hd_expand_fft(hd_expander *x, const hd_node *node);
-// A `while`, or an `if` that is decided at run time.
-hd_status hd_expand_choice(hd_expander *x, const hd_node *node);
+
+// The task that decides a `while` or a run-time `if`. It is not added.
+hd_status hd_make_condition(hd_expander *x, const hd_node *node, hd_task *out);
 
 // For a `kernel` node: gives `launch` its arguments and symbols, and adds their views to
 // `operands`.
@@ -69,7 +70,12 @@ hd_task hd_bare_task(const hd_expander *x, const hd_node *node, hd_task_kind kin
 hd_formula hd_keep_formula(const hd_expander *x, hd_formula formula);
 
 // Adds a task to the current block, under the current pin.
-void hd_add_task(hd_expander *x, hd_task task);
+static inline void hd_add_task(hd_expander *x, hd_task task) {
+  task.block = x->block;
+  task.device = x->device;
+  task.band_position = x->band_position;
+  HD_PUSH(x->arena, x->program->tasks, task);
+}
 // The same for a map. It copies the accesses, but neither the name nor the formula.
 void hd_add_map(hd_expander *x, hd_label label, hd_task_stage stage, hd_map map,
                 const hd_access *accesses, uint32_t access_count);

@@ -138,3 +138,7 @@ hd_status hd_expand_kernels(hd_expander *x, const hd_overrides *overrides) {
     add_stand_ins(x, &x->program->kernels.items[id], &stand_ins);
   return HEDDLE_OK;
 }
+
+const char *hd_resolve_path(hd_expander *x, const char *path) {
+  return hd_path_join(hd_path_folder(x->program->source.path, x->scratch), path, x->arena);
+}

@@ -1,13 +1,6 @@
 // What every kind of node adds its work to the program with: tasks, blocks, temps and `split`.
 #include "engine/passes/expand/expander.h"
 
-void hd_add_task(hd_expander *x, hd_task task) {
-  task.block = x->block;
-  task.device = x->device;
-  task.band_position = x->band_position;
-  HD_PUSH(x->arena, x->program->tasks, task);
-}
-
 hd_label hd_line_label(const hd_expander *x, const hd_node *node, uint32_t line) {
   if (node->lines.count == 1) return (hd_label){node->name, node->pos};
   return (hd_label){hd_format(x->brief, "%s.%u", node->name, line + 1),
@@ -121,4 +114,20 @@ hd_status hd_add_parts(hd_expander *x, const hd_node *node, heddle_shape shape, 
   }
   x->band_position = outer_position;
   return HEDDLE_OK;
+}
+
+hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out) {
+  if (!expr) return HEDDLE_OK;
+  int64_t device;
+  uint32_t count = x->program->device_count;
+  hd_status status =
+      hd_evaluate_integer(&x->env, expr, "a device", 0, HD_MAX_DEVICES - 1, &device, x->err);
+  // One more device may mend a negative pin, such as `devices - 2` on one device.
+  if (device < 0) x->devices_wanted = count + 1;
+  HD_TRY(status);
+  *out = (uint32_t)device;
+  if (*out < count) return HEDDLE_OK;
+  x->devices_wanted = *out + 1;
+  return HD_INVALID(x->err, expr->pos, "there is no device %u: the machine has %u device%s", *out,
+                    count, count == 1 ? "" : "s");
 }

@@ -212,8 +212,7 @@ static void lay_out_pools(hd_plan *plan) {
   for (uint32_t b = 0; b < plan->berths.count; b++) {
     hd_berth *berth = &plan->berths.items[b];
     berth->pool_offset = plan->pool_bytes[berth->device];
-    plan->pool_bytes[berth->device] +=
-        (berth->bytes + HD_ALIGNMENT - 1) / HD_ALIGNMENT * HD_ALIGNMENT;
+    plan->pool_bytes[berth->device] += hd_round_up(berth->bytes, HD_ALIGNMENT);
   }
 }
 

@@ -4,7 +4,9 @@
 // element that it may write and that matters afterwards: that of its last writer. A path that does
 // not write the element must leave its old value there, so the choice needs that as if it read it.
 // To the block around it, a choice then reads what it assumes and writes all that it may.
+#include <string.h>
 #include "engine/passes/common/liveness.h"
+
 #include "engine/passes/route/router.h"
 
 typedef void (*access_visitor)(hd_router *r, const hd_access *access, uint32_t place,
@@ -125,4 +127,40 @@ void hd_prepare_choices(hd_router *r, const hd_partition *partition) {
     if (!live) live = hd_find_live_writes(r->program, partition, r->scratch);
     prepare_choice(r, b, &live[b]);
   }
+}
+
+static int compare_replicas(const void *left, const void *right, void *program) {
+  const hd_use *a = left, *b = right;
+  if (a->view.buffer != b->view.buffer)
+    return hd_compare_buffers(program, a->view.buffer, b->view.buffer);
+  if (a->device != b->device) return HD_ORDER(a->device, b->device);
+  return memcmp(a->view.box.lo, b->view.box.lo, sizeof a->view.box.lo);
+}
+
+hd_uses hd_merge_uses(hd_router *r, hd_uses uses) {
+  hd_sort_with(uses.items, uses.count, sizeof(hd_use), compare_replicas, r->program);
+  hd_uses merged = {0};
+  hd_region *region = &r->sorted[0];
+  for (uint32_t i = 0; i < uses.count;) {
+    const hd_use *first = &uses.items[i];
+    uint32_t replica = hd_use_replica(r->program, first);
+    for (region->count = 0; i < uses.count && hd_use_replica(r->program, &uses.items[i]) == replica;
+         i++)
+      HD_PUSH(r->scratch, *region, uses.items[i].view.box);
+    hd_region_merge(region);
+    for (uint32_t b = 0; b < region->count; b++)
+      HD_PUSH(r->arena, merged,
+              hd_use_of(first->view.buffer, &region->items[b], first->device, HD_READ));
+  }
+  return merged;
+}
+
+// A copy to a buffer in host memory goes straight there.
+uint32_t hd_access_place(const hd_router *r, uint32_t task, const hd_access *access) {
+  const hd_task *own = &r->program->tasks.items[task];
+  const hd_buffer *buffer = &r->program->buffers.items[access->view.buffer];
+  if (own->kind == HD_TASK_COPY && buffer->memory == HD_MEMORY_HOST && access->mode == HD_WRITE)
+    return HD_HOST;
+  return hd_task_place(r->program, own, access->view.buffer, r->paths->machine,
+                       r->placement->bookings[task].device);
 }

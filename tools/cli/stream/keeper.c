@@ -2,6 +2,7 @@
 // items depend on those before them, a record ends at a snapshot of what they hand on.
 #include <math.h>
 #include <string.h>
+#include <time.h>
 
 #include "tools/cli/stream/pump.h"
 #include "tools/cli/timing.h"
@@ -110,4 +111,18 @@ void *run_keeper(void *object) {
   record(p);
   pthread_mutex_unlock(&p->lock);
   return NULL;
+}
+
+void wait_for_change(pump *p, double most_ms) {
+  struct timespec until;
+  clock_gettime(CLOCK_MONOTONIC, &until);
+  int64_t ns = until.tv_nsec + (int64_t)(most_ms * 1e6);
+  until = (struct timespec){until.tv_sec + ns / 1000000000, ns % 1000000000};
+  pthread_cond_timedwait(&p->changed, &p->lock, &until);
+}
+
+void stop_feeding(pump *p, bool has_failed) {
+  p->is_stopping = true;
+  p->has_failed |= has_failed;
+  pthread_cond_broadcast(&p->changed);
 }

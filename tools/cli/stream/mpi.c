@@ -14,6 +14,17 @@ enum { LEADER = 0, TAG = 0 };
 
 static bool is_open;
 
+// The standard says nothing of a rank that just exits: a launcher may leave the others waiting, or
+// lose the status.
+static void abort_ranks(int status) {
+  int is_main = 0;
+  if (is_open) MPI_Is_thread_main(&is_main);
+  if (!is_main) return;
+  // A launcher may drop the output that it has not yet passed on, such as the cause.
+  nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
+  MPI_Abort(MPI_COMM_WORLD, status);
+}
+
 team open_team(const char *command_name) {
   team t = {.is_mpi = true};
   int provided;
@@ -25,7 +36,7 @@ team open_team(const char *command_name) {
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(MPI_COMM_WORLD, &t.rank);
   MPI_Comm_size(MPI_COMM_WORLD, &t.size);
-  speak_as_rank(t.rank);
+  speak_as_rank(t.rank, abort_ranks);
   if (provided < MPI_THREAD_FUNNELED) refuse("this MPI does not allow threads");
   return t;
 }
@@ -33,17 +44,6 @@ team open_team(const char *command_name) {
 void close_team(void) {
   is_open = false;
   MPI_Finalize();
-}
-
-// The standard says nothing of a rank that just exits: a launcher may leave the others waiting, or
-// lose the status.
-void abort_team(int status) {
-  int is_main = 0;
-  if (is_open) MPI_Is_thread_main(&is_main);
-  if (!is_main) return;
-  // A launcher may drop the output that it has not yet passed on, such as the cause.
-  nanosleep(&(struct timespec){.tv_nsec = 50000000}, NULL);
-  MPI_Abort(MPI_COMM_WORLD, status);
 }
 
 // MPI_Wait would spin, on a core that another rank may need.

@@ -9,24 +9,10 @@
 // How long the feeder may go without a look at what the other threads want of it.
 enum { PATIENCE_NS = 20000000 };
 
-void wait_for_change(pump *p, double most_ms) {
-  struct timespec until;
-  clock_gettime(CLOCK_MONOTONIC, &until);
-  int64_t ns = until.tv_nsec + (int64_t)(most_ms * 1e6);
-  until = (struct timespec){until.tv_sec + ns / 1000000000, ns % 1000000000};
-  pthread_cond_timedwait(&p->changed, &p->lock, &until);
-}
-
 void give_items(pump *p, range items) {
   add_range(&p->to_feed, items);
   add_range(&p->to_write, items);
   p->claimed_count += items.end - items.first;
-  pthread_cond_broadcast(&p->changed);
-}
-
-void stop_feeding(pump *p, bool has_failed) {
-  p->is_stopping = true;
-  p->has_failed |= has_failed;
   pthread_cond_broadcast(&p->changed);
 }
 

@@ -38,14 +38,15 @@ void start_pump(pump *p, job *j);
 // For a pump that has settled. Makes the last record.
 void stop_pump(pump *p);
 
-// These are called with the lock held.
+// Called with the lock held.
 void give_items(pump *p, range items);
-void stop_feeding(pump *p, bool has_failed);
-void wait_for_change(pump *p, double most_ms);
 
 // ---- keeper.c
 
 void *run_keeper(void *object);
+// These are called with the lock held.
+void stop_feeding(pump *p, bool has_failed);
+void wait_for_change(pump *p, double most_ms);
 // Fills next_snapshot, between two items. Called with the lock held, which it releases meanwhile.
 void take_snapshot(pump *p);
 

@@ -11,8 +11,6 @@ team open_team(const char *command_name) {
 
 void close_team(void) {}
 
-void abort_team(int status) { (void)status; }
-
 void broadcast_from_leader(void *data, size_t bytes) { (void)data, (void)bytes; }
 
 void gather_at_leader(const void *own, void *all, size_t bytes) { memcpy(all, own, bytes); }

@@ -16,9 +16,6 @@ typedef struct {
 // that this program does not have.
 team open_team(const char *command_name);
 void close_team(void);
-// Ends every rank with that exit status. Any thread may call it. It returns where there is no
-// other rank, or where this thread cannot reach them.
-void abort_team(int status);
 
 // Every rank makes these calls, in the same order.
 void broadcast_from_leader(void *data, size_t bytes);
