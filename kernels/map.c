@@ -9,10 +9,10 @@
 enum { BLOCK = HD_BLOCK_ELEMENTS };
 
 typedef struct {
-  const hd_walk *walk;
+  const hd_loop_nest *nest;
   char *const *operands;
   const hd_value *scalars;
-  uint32_t index_track;  // For the next HD_TERM_INDEX.
+  uint32_t index_access;  // For the next HD_TERM_INDEX.
   uint64_t first;
   size_t count;
 } block;
@@ -43,44 +43,44 @@ static void move(char *to, int64_t to_stride, const char *from, int64_t from_str
 #undef MOVE
 }
 
-static int64_t inner_stride(const hd_walk *walk, uint32_t track) {
-  // NOLINTNEXTLINE(clang-analyzer-core.*): the walk has each term's track.
-  return walk->tracks[track].strides[walk->rank - 1];
+static int64_t inner_stride(const hd_loop_nest *nest, uint32_t access) {
+  // NOLINTNEXTLINE(clang-analyzer-core.*): the loop nest has each term's access.
+  return nest->accesses[access].strides[nest->rank - 1];
 }
 
 // How many of the block's elements, from its element `done` on, are in one row.
 static size_t row_length(const block *b, size_t done) {
-  uint64_t extent = (uint64_t)b->walk->extents[b->walk->rank - 1];
+  uint64_t extent = (uint64_t)b->nest->extents[b->nest->rank - 1];
   return HD_MIN(b->count - done, extent - (b->first + done) % extent);
 }
 
-static char *element(const block *b, uint32_t track, size_t done, size_t size) {
-  return b->operands[track] + hd_walk_offset(b->walk, track, b->first + done) * (int64_t)size;
+static char *element(const block *b, uint32_t access, size_t done, size_t size) {
+  return b->operands[access] + hd_nest_offset(b->nest, access, b->first + done) * (int64_t)size;
 }
 
-static const void *load(const block *b, uint32_t track, size_t size, char *into) {
-  int64_t stride = inner_stride(b->walk, track);
-  if (stride == 1 && row_length(b, 0) == b->count) return element(b, track, 0, size);
+static const void *load(const block *b, uint32_t access, size_t size, char *into) {
+  int64_t stride = inner_stride(b->nest, access);
+  if (stride == 1 && row_length(b, 0) == b->count) return element(b, access, 0, size);
   for (size_t done = 0, length; done < b->count; done += length) {
     length = row_length(b, done);
-    move(into + done * size, 1, element(b, track, done, size), stride, length, size);
+    move(into + done * size, 1, element(b, access, done, size), stride, length, size);
   }
   return into;
 }
 
-static void store(const block *b, uint32_t track, size_t size, const char *from) {
+static void store(const block *b, uint32_t access, size_t size, const char *from) {
   for (size_t done = 0, length; done < b->count; done += length) {
     length = row_length(b, done);
-    move(element(b, track, done, size), inner_stride(b->walk, track), from + done * size, 1, length,
-         size);
+    move(element(b, access, done, size), inner_stride(b->nest, access), from + done * size, 1,
+         length, size);
   }
 }
 
-static void count_up(const block *b, uint32_t track, long long *into) {
-  int64_t stride = inner_stride(b->walk, track);
+static void count_up(const block *b, uint32_t access, long long *into) {
+  int64_t stride = inner_stride(b->nest, access);
   for (size_t done = 0, length; done < b->count; done += length) {
     length = row_length(b, done);
-    int64_t start = hd_walk_offset(b->walk, track, b->first + done);
+    int64_t start = hd_nest_offset(b->nest, access, b->first + done);
     for (size_t i = 0; i < length; i++) into[done + i] = start + (int64_t)i * stride;
   }
 }
@@ -94,7 +94,7 @@ static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
   size_t size = hd_type_size(term->type);
   switch (term->kind) {
     case HD_TERM_LOAD: return load(b, term->id, size, into);
-    case HD_TERM_INDEX: count_up(b, b->index_track++, into); break;
+    case HD_TERM_INDEX: count_up(b, b->index_access++, into); break;
     case HD_TERM_CONVERT:
       hd_elementwise_convert(formula->terms[term->args[0]].type, args[0], term->type, into,
                              b->count);
@@ -112,15 +112,15 @@ static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
 }
 
 static block block_at(const hd_evaluation *e, uint64_t first, size_t most) {
-  return (block){e->walk,          e->operands, e->scalars,
-                 e->operand_count, first,       HD_MIN(e->walk->volume - first, most)};
+  return (block){e->nest,          e->operands, e->scalars,
+                 e->operand_count, first,       HD_MIN(e->nest->volume - first, most)};
 }
 
 // Returns the values of the last.
 static const void *run_terms(const hd_evaluation *e, uint32_t first_term, uint32_t end_term,
                              block *b) {
   for (uint32_t id = 0; id < first_term; id++)
-    b->index_track += e->formula->terms[id].kind == HD_TERM_INDEX;
+    b->index_access += e->formula->terms[id].kind == HD_TERM_INDEX;
   for (uint32_t id = first_term; id < end_term; id++)
     e->registers->results[id] = run_term(e->formula, id, b, e->registers);
   return e->registers->results[end_term - 1];
@@ -133,8 +133,8 @@ const void *hd_evaluate_block(const hd_evaluation *evaluation, uint64_t first, s
 
 hd_value hd_formula_value(const hd_formula *formula, const hd_value *scalars,
                           const hd_registers *registers) {
-  hd_walk one = {.rank = 1, .extents = {1}, .volume = 1};
-  hd_evaluation e = {.formula = formula, .walk = &one, .scalars = scalars, .registers = registers};
+  hd_loop_nest one = {.rank = 1, .extents = {1}, .volume = 1};
+  hd_evaluation e = {.formula = formula, .nest = &one, .scalars = scalars, .registers = registers};
   hd_value value = {0};
   memcpy(&value, hd_evaluate_block(&e, 0, 1),
          hd_type_size(formula->terms[formula->count - 1].type));
@@ -151,7 +151,7 @@ static void copy_to_register(const hd_evaluation *e, uint32_t term, size_t count
 
 static void run_targets(const hd_map *map, const hd_evaluation *e) {
   const hd_formula *formula = &map->formula;
-  for (uint64_t first = 0; first < e->walk->volume; first += BLOCK) {
+  for (uint64_t first = 0; first < e->nest->volume; first += BLOCK) {
     block b = block_at(e, first, BLOCK);
     run_terms(e, 0, formula->count, &b);
     for (uint32_t i = 0; i < map->stored_count; i++) copy_to_register(e, map->stored[i], b.count);
@@ -165,7 +165,7 @@ static void run_targets(const hd_map *map, const hd_evaluation *e) {
 static void run_sweep(const hd_evaluation *e, uint32_t target, uint32_t first_term,
                       uint32_t end_term) {
   size_t size = hd_type_size(e->formula->terms[end_term - 1].type);
-  for (uint64_t first = 0; first < e->walk->volume; first += BLOCK) {
+  for (uint64_t first = 0; first < e->nest->volume; first += BLOCK) {
     block b = block_at(e, first, BLOCK);
     store(&b, target, size, run_terms(e, first_term, end_term, &b));
   }
@@ -181,9 +181,9 @@ static void run_sweeps(const hd_sweeps *sweeps, const hd_evaluation *e) {
       run_sweep(e, 0, sweeps->other_terms, e->formula->count);
   }
   int64_t size = hd_type_size(e->formula->terms[e->formula->count - 1].type);
-  uint64_t row = (uint64_t)e->walk->extents[e->walk->rank - 1];
-  for (uint64_t first = 0; first < e->walk->volume; first += row)
-    memset(e->operands[1] + hd_walk_offset(e->walk, 1, first) * size, 1, row * (uint64_t)size);
+  uint64_t row = (uint64_t)e->nest->extents[e->nest->rank - 1];
+  for (uint64_t first = 0; first < e->nest->volume; first += row)
+    memset(e->operands[1] + hd_nest_offset(e->nest, 1, first) * size, 1, row * (uint64_t)size);
 }
 
 void hd_map_run(const hd_map *map, const hd_evaluation *evaluation) {
@@ -193,10 +193,10 @@ void hd_map_run(const hd_map *map, const hd_evaluation *evaluation) {
     run_targets(map, evaluation);
 }
 
-void hd_copy_run(const hd_walk *walk, char *to, const char *from, size_t element_bytes) {
-  uint64_t row = (uint64_t)walk->extents[walk->rank - 1];
-  for (uint64_t first = 0; first < walk->volume; first += row)
-    move(to + hd_walk_offset(walk, 0, first) * (int64_t)element_bytes, inner_stride(walk, 0),
-         from + hd_walk_offset(walk, 1, first) * (int64_t)element_bytes, inner_stride(walk, 1), row,
+void hd_copy_run(const hd_loop_nest *nest, char *to, const char *from, size_t element_bytes) {
+  uint64_t row = (uint64_t)nest->extents[nest->rank - 1];
+  for (uint64_t first = 0; first < nest->volume; first += row)
+    move(to + hd_nest_offset(nest, 0, first) * (int64_t)element_bytes, inner_stride(nest, 0),
+         from + hd_nest_offset(nest, 1, first) * (int64_t)element_bytes, inner_stride(nest, 1), row,
          element_bytes);
 }

@@ -80,7 +80,7 @@ static void fill_lanes(reducer *r, const strip *s) {
     int64_t rows = HD_MIN(end - row, shape->lanes);
     int64_t first = (s->outer * shape->length + row) * shape->inner + s->column;
     if (width == shape->inner) {
-      take(r, r->totals, first, rows * width, (int64_t)r->evaluation.walk->volume);
+      take(r, r->totals, first, rows * width, (int64_t)r->evaluation.nest->volume);
       continue;
     }
     for (int64_t lane = 0; lane < rows; lane++, first += shape->inner)
@@ -102,7 +102,7 @@ static void store_totals(const reducer *r, const strip *s) {
   int64_t first = s->outer * shape->length * shape->inner + s->column;
   for (size_t i = 0; i < s->width; i++) {
     int64_t offset =
-        hd_walk_offset(r->evaluation.walk, 0, (uint64_t)first + i) + s->piece * shape->inner;
+        hd_nest_offset(r->evaluation.nest, 0, (uint64_t)first + i) + s->piece * shape->inner;
     char *into = r->evaluation.operands[0] + offset * (int64_t)size;
     if (r->type == r->target_type)
       memcpy(into, r->totals + i * r->size, size);
@@ -135,7 +135,7 @@ void hd_reduce_run(const hd_map *map, hd_type type, const hd_evaluation *evaluat
                .parts = hd_type_is_complex(accumulator) ? 2 : 1,
                .identity = hd_reduction_identity(op, accumulator),
                .totals = (char *)totals};
-  evaluate(&r, 0, (int64_t)evaluation->walk->volume);
+  evaluate(&r, 0, (int64_t)evaluation->nest->volume);
   for (int64_t outer = 0; outer < r.reduction->outer; outer++)
     for (int64_t piece = 0; piece < r.reduction->pieces; piece++) reduce_piece(&r, outer, piece);
 }

@@ -4,7 +4,8 @@
 
 #include "kernels/map.h"
 
-// Writes the first target, of `type`, of a map that has a reduction. The walk is over its domain.
+// Writes the first target, of `type`, of a map that has a reduction. The loop nest is over its
+// domain.
 void hd_reduce_run(const hd_map *map, hd_type type, const hd_evaluation *evaluation);
 
 #endif

@@ -30,7 +30,7 @@ c_library(
         "exec/exec.h",
         "exec/latencies.h",
         "handles.h",
-        "stream/dealer.h",
+        "stream/dispatcher.h",
     ],
     visibility = ["//tests:__subpackages__"],
     deps = [":api"],

@@ -11,10 +11,10 @@ struct heddle_memory {
   void *data;
 };
 
-static void give_back(void *object) {
+static void release(void *object) {
   const heddle_memory *memory = object;
   if (memory->is_parents_alone && memory->fork_count != hd_fork_count()) return;
-  memory->backend->give_back(&memory->device, memory->is_pinned, memory->data);
+  memory->backend->free(&memory->device, memory->is_pinned, memory->data);
 }
 
 heddle_status heddle_memory_create(const heddle_machine *machine, uint32_t device,
@@ -33,9 +33,9 @@ heddle_status heddle_memory_create(const heddle_machine *machine, uint32_t devic
                           .fork_count = hd_fork_count(),
                           .bytes = HD_MAX(bytes, 1)};
   made->device.name = NULL;
-  HD_CALL_TRY(&call, made->backend->take(&made->device, made->is_pinned, made->bytes, &made->data,
-                                         &call.cause));
-  hd_arena_defer(call.arena, give_back, made);
+  HD_CALL_TRY(&call, made->backend->alloc(&made->device, made->is_pinned, made->bytes, &made->data,
+                                          &call.cause));
+  hd_arena_defer(call.arena, release, made);
   return HD_GIVE_HANDLE(&call, made, out);
 }
 

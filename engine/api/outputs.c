@@ -29,13 +29,12 @@ static heddle_status write_data(const char *path, hd_output *output,
                                 const heddle_buffer_info *buffer, hd_bytes data,
                                 heddle_error **err) {
   HD_BEGIN(call, err);
-  hd_bytes pieces[HD_ARRAY_PIECES] = {data};
+  hd_bytes parts[HD_ARRAY_PARTS] = {data};
   if (buffer)
-    HD_CALL_TRY(&call, hd_array_contents(path, buffer, data.data, call.arena, pieces, &call.cause));
-  return hd_call_report(
-      &call,
-      output ? hd_output_write(output, pieces, HD_ARRAY_PIECES, &call.cause)
-             : hd_output_save(path, pieces, HD_ARRAY_PIECES, HD_SYNCED, call.arena, &call.cause));
+    HD_CALL_TRY(&call, hd_array_contents(path, buffer, data.data, call.arena, parts, &call.cause));
+  return hd_call_report(&call, output ? hd_output_write(output, parts, HD_ARRAY_PARTS, &call.cause)
+                                      : hd_output_save(path, parts, HD_ARRAY_PARTS, HD_SYNCED,
+                                                       call.arena, &call.cause));
 }
 
 heddle_status heddle_array_save(const char *path, const heddle_buffer_info *buffer,

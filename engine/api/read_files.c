@@ -33,12 +33,12 @@ void hd_list_read_files(const hd_graph *graph, heddle_plan *plan, hd_arena *aren
   hd_arena *scratch = hd_arena_child(arena);
   for (uint32_t m = 0; m < plan->compilation.program->modules.count; m++) {
     const hd_module *module = &plan->compilation.program->modules.items[m];
-    const hd_module_facts *facts = &plan->compilation.facts.modules[m];
+    const hd_module_info *info = &plan->compilation.info.modules[m];
     hd_strings found = hd_module_includes(module, scratch).paths;
     add_code(plan, module->path, &seen, arena);
     for (uint32_t i = 0; i < found.count; i++) add_code(plan, found.items[i], &seen, arena);
-    for (uint32_t i = 0; i < facts->headers.count; i++)
-      add_code(plan, facts->headers.items[i], &seen, arena);
+    for (uint32_t i = 0; i < info->headers.count; i++)
+      add_code(plan, info->headers.items[i], &seen, arena);
     hd_arena_clear(scratch);
   }
 }

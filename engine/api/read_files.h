@@ -4,7 +4,7 @@
 
 #include "engine/api/handles.h"
 
-// Fills in plan->files, once the plan has its program and its facts.
+// Fills in plan->files, once the plan has its program and its code.
 void hd_list_read_files(const hd_graph *graph, heddle_plan *plan, hd_arena *arena);
 
 #endif

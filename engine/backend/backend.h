@@ -38,7 +38,7 @@ static inline bool hd_binding_is_copied(const hd_binding *binding) {
 // Whether its copies go through pinned memory. A replica in host memory needs none.
 bool hd_is_staged(const hd_port *port, hd_binding_kind kind);
 
-// How many of the latest replays a cue can name.
+// How many of the latest replays a submission can name.
 enum { HD_RECENT_COUNT = 16 };
 
 // What it points to is read before the launch returns.
@@ -50,7 +50,7 @@ typedef struct {
   const hd_binding *bindings;  // By port; NULL where none is bound.
   bool has_copies;             // Whether any binding is copied.
   void *stream;                // The caller's, in whose order the replay runs; or NULL.
-} hd_cue;
+} hd_submission;
 
 // What a backend needs to wait for one replay on another thread.
 typedef union {
@@ -58,11 +58,11 @@ typedef union {
   void *event;
 } hd_watch;
 
-// Calls on one player never overlap, but for `await`. Only `create` and `instantiate` may allocate
-// from its arena. Any other call that fails with HEDDLE_INVALID has changed nothing.
+// Calls on one executor never overlap, but for `await`. Only `create` and `instantiate` may
+// allocate from its arena. Any other call that fails with HEDDLE_INVALID has changed nothing.
 typedef struct {
   const char *name;
-  void *default_stream;  // For a cue; NULL where there are no streams.
+  void *default_stream;  // For a submission; NULL where there are no streams.
   uint64_t spin_ns;      // How long a thread that waits for it should poll before it sleeps.
 
   // Describes the devices that `spec` asks for; NULL for simulated ones. HEDDLE_UNAVAILABLE where
@@ -75,48 +75,49 @@ typedef struct {
   // May be NULL. Starts a device ahead of its use, on a thread of its own.
   void (*wake)(int ordinal);
 
-  // The player lives until `arena` ends, and then waits for its work.
+  // The executor lives until `arena` ends, and then waits for its work.
   hd_status (*create)(const hd_executable *exe, const hd_executor_options *options, hd_arena *arena,
-                      void **player, hd_error *err);
+                      void **executor, hd_error *err);
   // Builds the graphs, and runs the setup; NULL where `create` has done all. What the driver
   // refuses goes in `refusals`, by block. It is then called again, with the same commands in other
   // graphs.
-  hd_status (*instantiate)(void *player, const hd_executable *exe, hd_refusal *refusals,
+  hd_status (*instantiate)(void *executor, const hd_executable *exe, hd_refusal *refusals,
                            bool *is_refused, hd_arena *arena, hd_error *err);
   // Makes one of a port's copies, to or from the whole buffer at `host`, and waits for it. No
   // replay may be running. `callers` is the memory of a port that is in place, else NULL. It comes
   // after any work of the default stream that may use either.
-  hd_status (*copy)(void *player, uint32_t slot, const hd_host_copy *copy, char *callers,
+  hd_status (*copy)(void *executor, uint32_t slot, const hd_host_copy *copy, char *callers,
                     char *host, bool to_device, hd_error *err);
   // Checks that a port can be bound to binding->memory, sets the kind, and takes what its copies
-  // need. After HEDDLE_NO_MEMORY the player is still usable.
-  hd_status (*bind)(void *player, uint32_t slot, uint32_t port, hd_binding *binding, hd_error *err);
+  // need. After HEDDLE_NO_MEMORY the executor is still usable.
+  hd_status (*bind)(void *executor, uint32_t slot, uint32_t port, hd_binding *binding,
+                    hd_error *err);
   // Queues a replay, and allocates nothing. It waits only where the queue is full, or the host has
   // to read a condition.
-  hd_status (*launch)(void *player, const hd_cue *cue, hd_error *err);
+  hd_status (*launch)(void *executor, const hd_submission *submission, hd_error *err);
   // For a replay that has been launched and not yet seen to end. HEDDLE_TIMEOUT leaves *err alone.
-  hd_status (*wait)(void *player, uint64_t replay, uint64_t timeout_ns, hd_error *err);
+  hd_status (*wait)(void *executor, uint64_t replay, uint64_t timeout_ns, hd_error *err);
   // For a replay that has been launched. Each watch that is set must be awaited once, on a thread
   // of Heddle's own, whose CUDA context may change. That sleeps until the replay has ended, and
   // gives its outcome.
-  hd_status (*watch)(void *player, uint64_t replay, hd_watch *out, hd_error *err);
-  hd_status (*await)(const void *player, hd_watch watch);
+  hd_status (*watch)(void *executor, uint64_t replay, hd_watch *out, hd_error *err);
+  hd_status (*await)(const void *executor, hd_watch watch);
   // Notes how far the earliest replay that has not been seen to end has got.
-  hd_status (*inspect)(void *player, uint64_t replay, hd_progress *progress, hd_error *err);
+  hd_status (*inspect)(void *executor, uint64_t replay, hd_progress *progress, hd_error *err);
   // Memory for the caller: of a device, or pinned near it. Aligned to HD_ALIGNMENT.
-  hd_status (*take)(const hd_device *device, bool is_pinned, size_t bytes, void **out,
-                    hd_error *err);
-  void (*give_back)(const hd_device *device, bool is_pinned, void *memory);
+  hd_status (*alloc)(const hd_device *device, bool is_pinned, size_t bytes, void **out,
+                     hd_error *err);
+  void (*free)(const hd_device *device, bool is_pinned, void *memory);
   // Before `create`; may be NULL. Opens and tests the links that it uses. For one that does
   // not work, it sets faults[from * device_count + to] to the cause.
   hd_status (*open_links)(const hd_executable *exe, const char **faults, hd_error *err);
-  // May be NULL. Waits for the player's work, unless a fault has left some that will never end.
-  // Releasing that player would never return either.
-  bool (*is_stuck)(void *player);
+  // May be NULL. Waits for the executor's work, unless a fault has left some that will never end.
+  // Releasing that executor would never return either.
+  bool (*is_stuck)(void *executor);
   // After `instantiate`; may be NULL. What the user should be told, or NULL.
-  const char *(*notice)(const void *player);
+  const char *(*notice)(const void *executor);
   // May be NULL. Brings the stamps up to date. No replay may be running.
-  hd_status (*fetch_stamps)(void *player, hd_error *err);
+  hd_status (*fetch_stamps)(void *executor, hd_error *err);
 } hd_backend;
 
 // These two are in registry.c.

@@ -19,7 +19,7 @@ static inline bool hd_has_failed(const hd_first_failure *failure) {
 // Once it has failed, gives the id and sets *result.
 uint32_t hd_failure_read(const hd_first_failure *failure, int *result);
 
-// The failure of a WHILE whose test still holds after its last round.
+// The failure of a WHILE whose condition still holds after its last round.
 hd_status hd_fail_at_max(const hd_control_node *loop, hd_error *err);
 
 // The failure of a command whose `what`, such as "callback", has returned `result`.

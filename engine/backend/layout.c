@@ -1,4 +1,5 @@
-// Only temps share a berth, so a whole berth is kept once, repeated for each slot, or left out.
+// Only temps share a memory range, so a whole one is kept once, repeated for each slot, or left
+// out.
 #include "engine/backend/layout.h"
 
 #include "kernels/map.h"
@@ -11,7 +12,7 @@ static void add_copies(hd_layout *layout, const hd_uses *uses, bool are_uploads,
     hd_use both_sides[] = {*use, *use};
     hd_host_copies *copies = are_uploads ? &port->uploads : &port->downloads;
     HD_PUSH(arena, *copies,
-            (hd_host_copy){use, hd_walk_make(layout->exe->program, both_sides, 2, NULL, arena),
+            (hd_host_copy){use, hd_nest_make(layout->exe->program, both_sides, 2, NULL, arena),
                            hd_type_size(port->buffer->type),
                            hd_buffer_offset_bytes(port->buffer, &use->view.box),
                            layout->exe->allocations.items[use->address.allocation].users});
@@ -38,10 +39,10 @@ static void add_ports(hd_layout *layout, hd_arena *arena) {
   add_copies(layout, &exe->results, false, arena);
 }
 
-// Returns, by berth, how many times it is in its pool.
-static uint32_t *count_berths(hd_layout *layout, hd_arena *arena) {
+// Returns, by memory range, how many times it is in its pool.
+static uint32_t *count_ranges(hd_layout *layout, hd_arena *arena) {
   const hd_executable *exe = layout->exe;
-  uint32_t *counts = HD_NEW_ARRAY(arena, uint32_t, exe->berths.count);
+  uint32_t *counts = HD_NEW_ARRAY(arena, uint32_t, exe->ranges.count);
   for (uint32_t a = 0; a < exe->allocations.count; a++) {
     const hd_allocation *allocation = &exe->allocations.items[a];
     uint32_t id = layout->port_ids[allocation->buffer];
@@ -49,26 +50,26 @@ static uint32_t *count_berths(hd_layout *layout, hd_arena *arena) {
     if (port && allocation->is_callers)
       port->allocation = a;
     else
-      counts[allocation->berth] = port && port->is_per_slot ? layout->slot_count : 1;
+      counts[allocation->range] = port && port->is_per_slot ? layout->slot_count : 1;
   }
   return counts;
 }
 
-static uint64_t berth_bytes(const hd_berth *berth) {
-  return hd_round_up(berth->bytes, HD_ALIGNMENT);
+static uint64_t range_bytes(const hd_memory_range *range) {
+  return hd_round_up(range->bytes, HD_ALIGNMENT);
 }
 
-// By berth. Pinned memory is near the first device that uses it.
+// By memory range. Pinned memory is near the first device that uses it.
 static uint32_t *choose_pools(const hd_executable *exe, hd_arena *arena) {
   const hd_device *devices = exe->machine.devices;
-  uint32_t *pools = HD_NEW_ARRAY(arena, uint32_t, exe->berths.count);
-  for (uint32_t b = 0; b < exe->berths.count; b++) pools[b] = exe->berths.items[b].device;
+  uint32_t *pools = HD_NEW_ARRAY(arena, uint32_t, exe->ranges.count);
+  for (uint32_t b = 0; b < exe->ranges.count; b++) pools[b] = exe->ranges.items[b].place;
   for (uint32_t a = 0; a < exe->allocations.count; a++) {
-    if (exe->allocations.items[a].device != HD_HOST || !exe->allocations.items[a].users) continue;
+    if (exe->allocations.items[a].place != HD_HOST || !exe->allocations.items[a].users) continue;
     uint32_t first = 0;
     while (devices[first].numa != devices[__builtin_ctz(exe->allocations.items[a].users)].numa)
       first++;
-    if (first) pools[exe->allocations.items[a].berth] = HD_PLACE_COUNT + first;
+    if (first) pools[exe->allocations.items[a].range] = HD_PLACE_COUNT + first;
   }
   return pools;
 }
@@ -82,18 +83,18 @@ hd_layout hd_lay_out(const hd_executable *exe, uint32_t slot_count, hd_arena *ar
                       .slot_strides = HD_NEW_ARRAY(arena, uint64_t, count)};
   const uint32_t *pools = choose_pools(exe, arena);
   add_ports(&layout, arena);
-  const uint32_t *repeats = count_berths(&layout, arena);
-  uint64_t *starts = HD_NEW_ARRAY(arena, uint64_t, exe->berths.count);
-  for (uint32_t b = 0; b < exe->berths.count; b++) {
-    const hd_berth *berth = &exe->berths.items[b];
+  const uint32_t *repeats = count_ranges(&layout, arena);
+  uint64_t *starts = HD_NEW_ARRAY(arena, uint64_t, exe->ranges.count);
+  for (uint32_t b = 0; b < exe->ranges.count; b++) {
+    const hd_memory_range *range = &exe->ranges.items[b];
     starts[b] = layout.pool_bytes[pools[b]];
-    layout.pool_bytes[pools[b]] += repeats[b] * berth_bytes(berth);
+    layout.pool_bytes[pools[b]] += repeats[b] * range_bytes(range);
   }
   for (uint32_t a = 0; a < count; a++) {
-    uint32_t b = exe->allocations.items[a].berth;
+    uint32_t b = exe->allocations.items[a].range;
     layout.pools[a] = pools[b];
     layout.offsets[a] = starts[b];
-    layout.slot_strides[a] = repeats[b] > 1 ? berth_bytes(&exe->berths.items[b]) : 0;
+    layout.slot_strides[a] = repeats[b] > 1 ? range_bytes(&exe->ranges.items[b]) : 0;
   }
   return layout;
 }
@@ -116,5 +117,5 @@ bool hd_slot_needs_fill(const hd_layout *layout, uint32_t slot, const hd_command
 
 void hd_host_copy_run(const hd_host_copy *copy, char *first, char *host, bool to_device) {
   host += copy->host_offset;
-  hd_copy_run(&copy->walk, to_device ? first : host, to_device ? host : first, copy->element_bytes);
+  hd_copy_run(&copy->nest, to_device ? first : host, to_device ? host : first, copy->element_bytes);
 }

@@ -27,8 +27,8 @@ static inline uint64_t hd_progress_word(uint64_t replay, uint32_t command, bool 
 static inline uint32_t hd_progress_word_command(uint64_t word) { return (uint32_t)word / 2; }
 static inline bool hd_progress_word_is_running(uint64_t word) { return word && word % 2 == 0; }
 
-// Notes what such a word says about `replay`. A device that `shuffles` runs a buffer's commands in
-// any order.
+// Notes what such a word says about `replay`. A device that `shuffles` runs a command buffer's
+// commands in any order.
 void hd_progress_read(hd_progress *progress, uint32_t device, uint64_t replay, uint64_t word,
                       bool shuffles);
 

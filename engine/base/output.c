@@ -136,10 +136,10 @@ static int sync_folder(const hd_output *output) {
   return cause;
 }
 
-hd_status hd_output_write(hd_output *output, const hd_bytes *pieces, size_t count, hd_error *err) {
+hd_status hd_output_write(hd_output *output, const hd_bytes *chunks, size_t count, hd_error *err) {
   drop_part(output);
   int cause = output->has_target ? create_part(output) : open_directly(&output->end, &output->fd);
-  for (size_t i = 0; !cause && i < count; i++) cause = write_all(output->fd, pieces[i]);
+  for (size_t i = 0; !cause && i < count; i++) cause = write_all(output->fd, chunks[i]);
   if (!cause && output->has_target) cause = sync_file(output, output->fd);
   if (cause || !output->has_target) drop_part(output);
   return cannot_write(output->path, cause, err);
@@ -240,11 +240,11 @@ hd_status hd_output_commit(hd_output *output, const char *part, hd_error *err) {
   return status;
 }
 
-hd_status hd_output_save(const char *path, const hd_bytes *pieces, size_t count,
+hd_status hd_output_save(const char *path, const hd_bytes *chunks, size_t count,
                          hd_durability durability, hd_arena *arena, hd_error *err) {
   hd_output *output;
   if (hd_output_create(path, arena, &output, err) != HEDDLE_OK) return HEDDLE_IO;
   output->durability = durability;
-  HD_TRY(hd_output_write(output, pieces, count, err));
+  HD_TRY(hd_output_write(output, chunks, count, err));
   return hd_output_commit(output, NULL, err);
 }

@@ -27,7 +27,7 @@ typedef struct {
 hd_status hd_output_create(const char *path, hd_arena *arena, hd_output **out, hd_error *err);
 
 // Writes and syncs all the contents, in place of any that were not committed.
-hd_status hd_output_write(hd_output *output, const hd_bytes *pieces, size_t count, hd_error *err);
+hd_status hd_output_write(hd_output *output, const hd_bytes *chunks, size_t count, hd_error *err);
 
 // For a caller that writes the contents itself, and closes *fd. With a target, it creates `part`.
 hd_status hd_output_open(const hd_output *output, const char *part, int *fd, hd_error *err);
@@ -36,7 +36,7 @@ hd_status hd_output_open(const hd_output *output, const char *part, int *fd, hd_
 hd_status hd_output_commit(hd_output *output, const char *part, hd_error *err);
 
 // Creates, writes and commits. Every failure is HEDDLE_IO.
-hd_status hd_output_save(const char *path, const hd_bytes *pieces, size_t count,
+hd_status hd_output_save(const char *path, const hd_bytes *chunks, size_t count,
                          hd_durability durability, hd_arena *arena, hd_error *err);
 
 #endif

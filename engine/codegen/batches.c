@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
   hd_executable *exe;
-  const hd_leeway *leeway;
+  const hd_legality *legality;
   HD_VEC(target) targets;
   HD_VEC(hd_wrapper_info) wrappers;
   hd_table wrapper_ids, first_steps;
@@ -66,7 +66,7 @@ static void write_wrapper(generator *g, uint32_t device, hd_wrapper_info info) {
             ->parsed;
     HD_PUSH(g->brief, wrapper.bodies,
             (hd_body){ptx, hd_ptx_find(ptx, function->symbol), function->module,
-                      !g->leeway[id].to_chaining});
+                      !g->legality[id].to_chaining});
     info.offsets[i] = hd_row_offsets(&HD_LAST(wrapper.bodies), g->scratch);
   }
   // Profilers show this name, so it keeps that of the first kernel.
@@ -137,8 +137,10 @@ static void generate_batch(generator *g, uint32_t id) {
   hd_set_launch(g->exe, launch, g->arena, batch);
 }
 
-hd_assemblies hd_generate_batches(const hd_leeway *leeway, hd_arena *arena, hd_executable *exe) {
-  generator g = {.exe = exe, .leeway = leeway, .arena = arena, .scratch = hd_arena_child(arena)};
+hd_assemblies hd_generate_batches(const hd_legality *legality, hd_arena *arena,
+                                  hd_executable *exe) {
+  generator g = {
+      .exe = exe, .legality = legality, .arena = arena, .scratch = hd_arena_child(arena)};
   g.brief = hd_arena_child(g.scratch);
   for (uint32_t d = 0; d < exe->machine.device_count; d++) g.tables[d] = hd_text_new(arena);
   for (uint32_t id = 0; id < exe->commands.count; id++)

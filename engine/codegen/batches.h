@@ -3,11 +3,11 @@
 #define HD_CODEGEN_BATCHES_H
 
 #include "engine/ir/executable.h"
-#include "engine/ir/leeway.h"
+#include "engine/ir/legality.h"
 
 // By function: how far it may be rewritten on all of the machine's devices. A generated module that
 // has not been compiled, as for cpu devices, is taken to allow everything.
-hd_leeway *hd_find_leeway(const hd_executable *exe, hd_arena *arena);
+hd_legality *hd_find_legality(const hd_executable *exe, hd_arena *arena);
 
 // PTX for one compute capability.
 typedef struct {
@@ -19,6 +19,6 @@ typedef HD_VEC(hd_assembly) hd_assemblies;
 
 // Gives the batches their launches and tables. Returns the modules that they are in, which are to
 // follow the executable's.
-hd_assemblies hd_generate_batches(const hd_leeway *leeway, hd_arena *arena, hd_executable *exe);
+hd_assemblies hd_generate_batches(const hd_legality *legality, hd_arena *arena, hd_executable *exe);
 
 #endif

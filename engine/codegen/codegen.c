@@ -3,7 +3,7 @@
 #include "engine/codegen/codegen.h"
 
 #include "engine/base/table.h"
-#include "engine/codegen/choice_kernel.h"
+#include "engine/codegen/condition_kernel.h"
 #include "engine/codegen/map_kernel.h"
 #include "engine/codegen/map_key.h"
 #include "engine/codegen/reduce_kernel.h"
@@ -61,19 +61,19 @@ static const hd_launch *generate_map(generator *g, const hd_step *step) {
   return HD_LAST(g->launches);
 }
 
-static const hd_launch *generate_test(generator *g, const hd_step *step, bool steers) {
+static const hd_launch *generate_condition(generator *g, const hd_step *step, bool sets_handle) {
   hd_arena_clear(g->brief);
-  return add_kernel(g, steers ? "steer" : "test",
-                    hd_write_test_kernel(g->program, step, steers, g->arena, g->brief));
+  return add_kernel(g, sets_handle ? "setter" : "condition",
+                    hd_write_condition_kernel(g->program, step, sets_handle, g->arena, g->brief));
 }
 
 // Conditional nodes can hold a conditional only if it is all on one device.
 static void generate_setters(generator *g, const hd_plan *plan, uint32_t id, bool is_inside) {
   hd_control_node *block = &g->exe->blocks[id];
   hd_command *counter = &g->exe->round_counter;
-  is_inside |= block->kind == HD_BLOCK_CHOICE && __builtin_popcount(block->devices) == 1;
+  is_inside |= block->kind == HD_BLOCK_CONDITIONAL && __builtin_popcount(block->devices) == 1;
   if (is_inside && block->condition != HD_NONE)
-    block->setter = generate_test(g, &plan->steps.items[block->condition], true);
+    block->setter = generate_condition(g, &plan->steps.items[block->condition], true);
   if (is_inside && block->kind == HD_BLOCK_REPEAT && !counter->launch) {
     *counter =
         (hd_command){HD_COMMAND_CONDITION, .name = "repeat", .task = HD_NONE, .record = HD_NONE};
@@ -87,7 +87,7 @@ static void generate_setters(generator *g, const hd_plan *plan, uint32_t id, boo
 
 static bool is_copy_for_kernel(const hd_program *program, const hd_step *step) {
   if (!hd_step_is_copy(step)) return false;
-  uint32_t to = step->uses[0].device, from = step->uses[1].device;
+  uint32_t to = step->uses[0].place, from = step->uses[1].place;
   // A kernel would draw managed pages to its device.
   if (to == HD_MANAGED || from == HD_MANAGED) return false;
   bool is_local = to == step->device && from == step->device;
@@ -116,10 +116,10 @@ static void generate_steps(generator *g, const hd_steps *steps, hd_command *comm
       commands->map = NULL;
       hd_set_launch(g->exe, generate_copy(g, *step), g->arena, commands);
     } else if (step->map) {
-      hd_set_launch(
-          g->exe,
-          step->kind == HD_STEP_TEST ? generate_test(g, step, false) : generate_map(g, step),
-          g->arena, commands);
+      hd_set_launch(g->exe,
+                    step->kind == HD_STEP_CONDITION ? generate_condition(g, step, false)
+                                                    : generate_map(g, step),
+                    g->arena, commands);
     }
   }
 }
@@ -133,7 +133,7 @@ hd_module hd_generate(const hd_plan *plan, bool has_copy_kernels, bool has_graph
                  .arena = arena,
                  .scratch = hd_arena_child(arena)};
   g.brief = hd_arena_child(g.scratch);
-  hd_text_printf(&g.source, "%s%s%s", hd_element_text, hd_threads_text, HD_STEERING_PRELUDE);
+  hd_text_printf(&g.source, "%s%s%s", hd_element_text, hd_threads_text, HD_SETTER_PRELUDE);
   generate_steps(&g, &plan->steps, exe->steps.items);
   generate_steps(&g, &plan->setup, exe->setup.items);
   if (has_graphs) generate_setters(&g, plan, 0, false);

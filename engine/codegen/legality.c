@@ -15,19 +15,19 @@ static hd_ptx_origin origin_of(const hd_executable *exe, uint32_t m) {
 }
 
 // What both allow.
-static hd_leeway narrow(hd_leeway a, hd_leeway b) {
-  return (hd_leeway){
+static hd_legality narrow(hd_legality a, hd_legality b) {
+  return (hd_legality){
       a.to_rewriting ? a.to_rewriting : b.to_rewriting,
       a.to_batching ? a.to_batching : b.to_batching, a.to_chaining ? a.to_chaining : b.to_chaining,
       HD_MAX(a.shared_bytes, b.shared_bytes), HD_MAX(a.statement_count, b.statement_count)};
 }
 
-static hd_leeway judge_function(const hd_executable *exe, const hd_function *function,
-                                hd_arena *arena) {
-  hd_leeway leeway = {0};
-  if (function->module >= exe->modules.count) return leeway;
-  if (!function->symbol) return (hd_leeway){.to_rewriting = "its code has not been compiled"};
-  const hd_module_facts *module = &exe->modules.items[function->module];
+static hd_legality judge_function(const hd_executable *exe, const hd_function *function,
+                                  hd_arena *arena) {
+  hd_legality legality = {0};
+  if (function->module >= exe->modules.count) return legality;
+  if (!function->symbol) return (hd_legality){.to_rewriting = "its code has not been compiled"};
+  const hd_module_info *module = &exe->modules.items[function->module];
   hd_ptx_origin origin = origin_of(exe, function->module);
   for (const hd_device *device = exe->machine.devices;
        device < exe->machine.devices + exe->machine.device_count; device++) {
@@ -36,14 +36,14 @@ static hd_leeway judge_function(const hd_executable *exe, const hd_function *fun
     if (first < device || hd_find_missing(module, device->arch)) continue;
     const hd_ptx *ptx = hd_image_for(module, device->arch)->parsed;
     const hd_ptx_item *entry = ptx ? hd_ptx_find(ptx, function->symbol) : NULL;
-    if (!entry || !entry->has_body) return (hd_leeway){.to_rewriting = "there is no PTX for it"};
-    leeway = narrow(leeway, hd_ptx_judge(ptx, entry, device->arch, &origin, arena));
+    if (!entry || !entry->has_body) return (hd_legality){.to_rewriting = "there is no PTX for it"};
+    legality = narrow(legality, hd_ptx_judge(ptx, entry, device->arch, &origin, arena));
   }
-  return leeway;
+  return legality;
 }
 
 // NULL for a function that is no external kernel.
-static const char *external_obstacle(const hd_program *program, uint32_t function) {
+static const char *external_reason(const hd_program *program, uint32_t function) {
   if (function >= program->kernels.count) return NULL;
   switch (program->kernels.items[function].form) {
     case HD_FORM_GLOBAL: return "it is an external function, whose PTX is not at hand";
@@ -54,17 +54,17 @@ static const char *external_obstacle(const hd_program *program, uint32_t functio
   }
 }
 
-hd_leeway *hd_find_leeway(const hd_executable *exe, hd_arena *arena) {
-  hd_leeway *leeway = HD_NEW_ARRAY(arena, hd_leeway, exe->functions.count);
+hd_legality *hd_find_legality(const hd_executable *exe, hd_arena *arena) {
+  hd_legality *legality = HD_NEW_ARRAY(arena, hd_legality, exe->functions.count);
   bool *is_judged = HD_NEW_ARRAY(arena, bool, exe->functions.count);
   for (uint32_t s = 0; s < exe->steps.count; s++) {
     const hd_launch *launch = exe->steps.items[s].launch;
     if (!launch || is_judged[launch->kernel]) continue;
-    const char *obstacle = external_obstacle(exe->program, launch->kernel);
-    leeway[launch->kernel] =
-        obstacle ? (hd_leeway){.to_rewriting = obstacle}
-                 : judge_function(exe, &exe->functions.items[launch->kernel], arena);
+    const char *reason = external_reason(exe->program, launch->kernel);
+    legality[launch->kernel] =
+        reason ? (hd_legality){.to_rewriting = reason}
+               : judge_function(exe, &exe->functions.items[launch->kernel], arena);
     is_judged[launch->kernel] = true;
   }
-  return leeway;
+  return legality;
 }

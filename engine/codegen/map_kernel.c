@@ -1,9 +1,9 @@
 // Each thread takes one batch of runs, with no loop. Threads past the end load the last run again,
 // so that no load sits behind a branch, and store nothing.
 //
-// Runs are as long as the operands' alignment allows, and follow each other through the walk. Where
-// they are single elements of long rows, as for a stencil, a block takes a tile instead, whose
-// neighbouring rows meet in the first-level cache.
+// Runs are as long as the operands' alignment allows, and follow each other through the loop nest.
+// Where they are single elements of long rows, as for a stencil, a block takes a tile instead,
+// whose neighbouring rows meet in the first-level cache.
 #include "engine/codegen/map_kernel.h"
 
 #include "engine/codegen/runs.h"
@@ -57,7 +57,7 @@ static void write_batch(map_writer *m, const layout *l) {
 
   open_batch(w, l);
   for (const result *r = first; r < end; r++)
-    hd_write(w, "hd_%s r%u[%u];", hd_spell_type(hd_track_type(w, r->use)), r->use, l->runs.length);
+    hd_write(w, "hd_%s r%u[%u];", hd_spell_type(hd_access_type(w, r->use)), r->use, l->runs.length);
   hd_write_unrolled(w, "j", l->runs.length);
   hd_write_terms(w);
   for (const result *r = first; r < end; r++) hd_write(w, "r%u[j] = t%u;", r->use, r->term);
@@ -71,8 +71,8 @@ static void write_batch(map_writer *m, const layout *l) {
 // ---- Choosing
 
 static uint32_t elements_per_thread(const hd_writer *w) {
-  int64_t volume = (int64_t)w->walk.volume;
-  uint32_t one_pack = HD_MAX(hd_natural_run_length(w, &w->walk), 2);
+  int64_t volume = (int64_t)w->nest.volume;
+  uint32_t one_pack = HD_MAX(hd_natural_run_length(w, &w->nest), 2);
   uint32_t spread = hd_power_within(volume / SPREAD_THREADS, one_pack);
   return HD_MAX(spread, hd_power_within(volume / HD_FILLING_THREADS, MOST_BATCH_ELEMENTS));
 }
@@ -92,7 +92,7 @@ static bool can_pack_results(const map_writer *m, const hd_runs *runs) {
 
 static hd_runs choose_runs(const map_writer *m, const hd_axes *along) {
   const hd_writer *w = &m->w;
-  uint32_t natural = hd_natural_run_length(w, &w->walk), most = elements_per_thread(w);
+  uint32_t natural = hd_natural_run_length(w, &w->nest), most = elements_per_thread(w);
   for (uint32_t length = HD_MIN(natural, most); length > 1; length /= 2) {
     hd_runs runs = {
         .along = along, .length = length, .head = (uint32_t)(-target_offset(m) % length)};
@@ -125,10 +125,10 @@ static void write_edges(map_writer *m, const hd_runs *runs) {
 
 static int64_t write_in_order(map_writer *m, hd_runs runs) {
   hd_writer *w = &m->w;
-  hd_axes along = hd_add_axes(w, "x", w->walk);
+  hd_axes along = hd_add_axes(w, "x", w->nest);
   runs.along = &along;
-  bool has_edges = runs.length > 1 && (w->walk.rank == 1 || hd_runs_cross_rows(&runs));
-  int64_t run_count = ((int64_t)w->walk.volume - runs.head) / runs.length;
+  bool has_edges = runs.length > 1 && (w->nest.rank == 1 || hd_runs_cross_rows(&runs));
+  int64_t run_count = ((int64_t)w->nest.volume - runs.head) / runs.length;
   uint32_t most_batch = HD_MIN(elements_per_thread(w) / runs.length, MOST_BATCH);
   layout l = {runs, .batch = hd_runs_batch(w, &runs, BATCH_BYTES, most_batch)};
   hd_add_index(w, "last_run", run_count - 1);
@@ -143,19 +143,19 @@ static int64_t write_in_order(map_writer *m, hd_runs runs) {
   return hd_divide_up(run_count, (int64_t)l.batch * HD_BLOCK_THREADS);
 }
 
-static hd_walk some_axes(const hd_writer *w, uint32_t first_axis, uint32_t end_axis) {
-  const hd_walk *whole = &w->walk;
-  hd_walk walk = {.rank = end_axis - first_axis,
-                  .volume = 1,
-                  .tracks = HD_NEW_ARRAY(w->scratch, hd_track, whole->track_count),
-                  .track_count = whole->track_count};
-  for (uint32_t axis = 0; axis < walk.rank; axis++) {
-    walk.extents[axis] = whole->extents[first_axis + axis];
-    walk.volume *= (uint64_t)walk.extents[axis];
-    for (uint32_t t = 0; t < walk.track_count; t++)
-      walk.tracks[t].strides[axis] = whole->tracks[t].strides[first_axis + axis];
+static hd_loop_nest some_axes(const hd_writer *w, uint32_t first_axis, uint32_t end_axis) {
+  const hd_loop_nest *whole = &w->nest;
+  hd_loop_nest nest = {.rank = end_axis - first_axis,
+                       .volume = 1,
+                       .accesses = HD_NEW_ARRAY(w->scratch, hd_affine_access, whole->access_count),
+                       .access_count = whole->access_count};
+  for (uint32_t axis = 0; axis < nest.rank; axis++) {
+    nest.extents[axis] = whole->extents[first_axis + axis];
+    nest.volume *= (uint64_t)nest.extents[axis];
+    for (uint32_t t = 0; t < nest.access_count; t++)
+      nest.accesses[t].strides[axis] = whole->accesses[t].strides[first_axis + axis];
   }
-  return walk;
+  return nest;
 }
 
 // A thread's batch goes down a column. Tiles start a little before the view, so that each warp
@@ -163,11 +163,11 @@ static hd_walk some_axes(const hd_writer *w, uint32_t first_axis, uint32_t end_a
 static int64_t write_in_tiles(map_writer *m) {
   enum { BATCHES = HD_BLOCK_THREADS / TILE_COLUMNS };
   hd_writer *w = &m->w;
-  uint32_t last = w->walk.rank - 1;
+  uint32_t last = w->nest.rank - 1;
   hd_axes rows = hd_add_axes(w, "y", some_axes(w, 0, last));
   hd_axes columns = hd_add_axes(w, "x", some_axes(w, last, last + 1));
-  uint32_t by_rows = hd_power_within((int64_t)rows.walk.volume / BATCHES, MOST_TILE_BATCH);
-  uint32_t by_width = 2 * HD_MAX(hd_natural_run_length(w, &w->walk), 2);
+  uint32_t by_rows = hd_power_within((int64_t)rows.nest.volume / BATCHES, MOST_TILE_BATCH);
+  uint32_t by_width = 2 * HD_MAX(hd_natural_run_length(w, &w->nest), 2);
   uint32_t most_batch = HD_MIN(HD_MIN(by_rows, by_width), elements_per_thread(w));
   layout l = {{.along = &columns, .across = {&rows}, .length = 1},
               .locate =
@@ -176,7 +176,7 @@ static int64_t write_in_tiles(map_writer *m) {
               .across = "hd_clamp(row, y_last)"};
   l.batch = hd_runs_batch(w, &l.runs, TILE_BATCH_BYTES, most_batch);
   int64_t margin = (int64_t)(target_offset(m) % HD_WARP_THREADS);
-  int64_t tiles = hd_divide_up(margin + w->walk.extents[last], TILE_COLUMNS);
+  int64_t tiles = hd_divide_up(margin + w->nest.extents[last], TILE_COLUMNS);
   hd_add_index(w, "margin", margin);
   hd_add_divisor(w, "tiles", tiles);
   hd_write(w, "ix band = blockIdx.x;");
@@ -188,18 +188,18 @@ static int64_t write_in_tiles(map_writer *m) {
            TILE_COLUMNS, TILE_COLUMNS, BATCHES, TILE_COLUMNS, l.batch);
   write_batch(m, &l);
   hd_write(w, "}");
-  return tiles * hd_divide_up((int64_t)rows.walk.volume, (int64_t)BATCHES * l.batch);
+  return tiles * hd_divide_up((int64_t)rows.nest.volume, (int64_t)BATCHES * l.batch);
 }
 
 hd_kernel_source hd_write_map_kernel(const hd_program *program, const hd_step *step,
                                      hd_arena *arena, hd_arena *scratch) {
   map_writer m = {.w = hd_writer_start(program, step, arena, scratch)};
-  const hd_walk *walk = &m.w.walk;
+  const hd_loop_nest *nest = &m.w.nest;
   HD_PUSH(scratch, m.results, (result){.term = m.w.formula->count - 1, .use = 0});
   for (uint32_t i = 0; i < step->map->stored_count; i++)
     HD_PUSH(scratch, m.results, (result){.term = step->map->stored[i], .use = i + 1});
-  hd_runs runs = choose_runs(&m, &(hd_axes){.walk = *walk});
-  bool has_long_rows = walk->rank > 1 && walk->extents[walk->rank - 1] >= (int64_t)3 * TILE_COLUMNS;
+  hd_runs runs = choose_runs(&m, &(hd_axes){.nest = *nest});
+  bool has_long_rows = nest->rank > 1 && nest->extents[nest->rank - 1] >= (int64_t)3 * TILE_COLUMNS;
   bool is_tiled = runs.length == 1 && has_long_rows;
   return hd_writer_finish(&m.w, is_tiled ? write_in_tiles(&m) : write_in_order(&m, runs));
 }

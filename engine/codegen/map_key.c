@@ -1,5 +1,5 @@
 // The key lists all that the kernel writers read from a step: the formula without its constants,
-// each use's type and alignment, and the walk's extents and strides. O(terms + uses).
+// each use's type and alignment, and the loop nest's extents and strides. O(terms + uses).
 #include "engine/codegen/map_key.h"
 
 #include "engine/codegen/writer.h"
@@ -35,12 +35,13 @@ static void add_use(key *k, const hd_program *program, const hd_use *use) {
 
 static void add_axes(key *k, const hd_program *program, const hd_step *step, uint32_t first_axis,
                      uint32_t end_axis) {
-  hd_walk walk =
-      hd_walk_axes(program, step->uses, step->use_count, step->map, first_axis, end_axis, k->arena);
-  add(k, walk.rank);
-  for (uint32_t axis = 0; axis < walk.rank; axis++) {
-    add(k, (uint64_t)walk.extents[axis]);
-    for (uint32_t t = 0; t < walk.track_count; t++) add(k, (uint64_t)walk.tracks[t].strides[axis]);
+  hd_loop_nest nest =
+      hd_nest_axes(program, step->uses, step->use_count, step->map, first_axis, end_axis, k->arena);
+  add(k, nest.rank);
+  for (uint32_t axis = 0; axis < nest.rank; axis++) {
+    add(k, (uint64_t)nest.extents[axis]);
+    for (uint32_t t = 0; t < nest.access_count; t++)
+      add(k, (uint64_t)nest.accesses[t].strides[axis]);
   }
 }
 

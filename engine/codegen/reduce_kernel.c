@@ -72,9 +72,9 @@ static void choose_runs(reduce_writer *r, uint32_t longest) {
   bool has_tail_apart = !r->has_columns && (shape->pieces > 1 || shape->depth > MOST_BATCH);
   r->runs = r->has_columns ? (hd_runs){.along = &r->inner, .across = {&r->outer, &r->reduced}}
                            : (hd_runs){.along = &r->reduced, .across = {&r->outer}};
-  uint32_t natural = HD_MAX(hd_natural_run_length(&r->w, &r->runs.along->walk), SHORTEST_RUN);
+  uint32_t natural = HD_MAX(hd_natural_run_length(&r->w, &r->runs.along->nest), SHORTEST_RUN);
   for (r->runs.length = HD_MIN(natural, longest);; r->runs.length /= 2) {
-    r->runs.is_ragged = !has_tail_apart && r->runs.along->walk.volume % r->runs.length;
+    r->runs.is_ragged = !has_tail_apart && r->runs.along->nest.volume % r->runs.length;
     if (r->runs.length <= SHORTEST_RUN) return;
     if (!r->runs.is_ragged && hd_runs_can_pack_reads(&r->w, &r->runs)) return;
   }
@@ -181,7 +181,7 @@ static void write_accumulation(reduce_writer *r, const char *is_inside) {
   const char *value = hd_spell_conversion(hd_format(w->scratch, "t%u", r->term),
                                           w->formula->terms[r->term].type, r->type, w->scratch);
   for (uint32_t use = 1; use <= map->stored_count; use++)
-    hd_write(w, "hd_%s r%u[%u];", hd_spell_type(hd_track_type(w, use)), use, r->runs.length);
+    hd_write(w, "hd_%s r%u[%u];", hd_spell_type(hd_access_type(w, use)), use, r->runs.length);
   hd_write_unrolled(w, "j", r->runs.length);
   hd_write_terms(w);
   for (uint32_t i = 0; i < map->stored_count; i++)
@@ -260,7 +260,7 @@ static void write_tree(reduce_writer *r) {
 
 static void write_results(reduce_writer *r) {
   hd_writer *w = &r->w;
-  hd_type accumulator = w->formula->terms[w->formula->count - 1].type, type = hd_track_type(w, 0);
+  hd_type accumulator = w->formula->terms[w->formula->count - 1].type, type = hd_access_type(w, 0);
   hd_write_unrolled(w, "turn", r->turns);
   write_group(r, "turn");
   hd_write(w, "if (lane == 0 && group <= last_group%s) {\nhd_%s results[%u];",
@@ -282,9 +282,9 @@ static void write_results(reduce_writer *r) {
 
 static hd_axes add_axes(hd_writer *w, const char *name, uint32_t first_axis, uint32_t end_axis) {
   const hd_step *step = w->step;
-  hd_walk walk = hd_walk_axes(w->program, step->uses, step->use_count, step->map, first_axis,
-                              end_axis, w->scratch);
-  return hd_add_axes(w, name, walk);
+  hd_loop_nest nest = hd_nest_axes(w->program, step->uses, step->use_count, step->map, first_axis,
+                                   end_axis, w->scratch);
+  return hd_add_axes(w, name, nest);
 }
 
 hd_kernel_source hd_write_reduce_kernel(const hd_program *program, const hd_step *step,

@@ -7,30 +7,30 @@
 // A bound on the code of an unrolled batch, in terms. A math function counts as MATH_TERMS.
 enum { MOST_UNROLLED_TERMS = 768, MATH_TERMS = 24 };
 
-static bool is_read(const hd_writer *w, uint32_t track) {
-  return track >= w->step->use_count || w->step->uses[track].mode & HD_READ;
+static bool is_read(const hd_writer *w, uint32_t access) {
+  return access >= w->step->use_count || w->step->uses[access].mode & HD_READ;
 }
 
-static bool moves_along(const hd_walk *along, uint32_t track) {
-  return along->tracks[track].strides[along->rank - 1] != 0;
+static bool moves_along(const hd_loop_nest *along, uint32_t access) {
+  return along->accesses[access].strides[along->rank - 1] != 0;
 }
 
-uint32_t hd_natural_run_length(const hd_writer *w, const hd_walk *along) {
+uint32_t hd_natural_run_length(const hd_writer *w, const hd_loop_nest *along) {
   uint32_t widest = 1;
   for (uint32_t use = w->step->map->reduction ? 1 : 0; use < w->step->use_count; use++)
-    if (moves_along(along, use)) widest = HD_MAX(widest, hd_type_size(hd_track_type(w, use)));
+    if (moves_along(along, use)) widest = HD_MAX(widest, hd_type_size(hd_access_type(w, use)));
   return HD_PACK_BYTES / widest;
 }
 
 bool hd_runs_cross_rows(const hd_runs *runs) {
-  const hd_walk *walk = &runs->along->walk;
-  return walk->rank > 1 && (runs->head || walk->extents[walk->rank - 1] % runs->length);
+  const hd_loop_nest *nest = &runs->along->nest;
+  return nest->rank > 1 && (runs->head || nest->extents[nest->rank - 1] % runs->length);
 }
 
-static bool has_aligned_strides(const hd_walk *walk, uint32_t axis_count, uint32_t use,
+static bool has_aligned_strides(const hd_loop_nest *nest, uint32_t axis_count, uint32_t use,
                                 int64_t alignment) {
   for (uint32_t axis = 0; axis < axis_count; axis++)
-    if (walk->extents[axis] > 1 && walk->tracks[use].strides[axis] % alignment) return false;
+    if (nest->extents[axis] > 1 && nest->accesses[use].strides[axis] % alignment) return false;
   return true;
 }
 
@@ -38,33 +38,33 @@ static bool has_aligned_strides(const hd_walk *walk, uint32_t axis_count, uint32
 // whether a pack is aligned.
 bool hd_runs_can_pack(const hd_writer *w, const hd_runs *runs, uint32_t use) {
   if (use >= w->step->use_count || runs->length == 1 || runs->is_ragged) return false;
-  const hd_walk *along = &runs->along->walk;
+  const hd_loop_nest *along = &runs->along->nest;
   const hd_view *view = &w->step->uses[use].view;
   const hd_buffer *buffer = &w->program->buffers.items[view->buffer];
   uint32_t size = hd_type_size(buffer->type), last = along->rank - 1;
   uint32_t alignment = HD_MIN(runs->length, HD_PACK_BYTES / size);
   if ((hd_buffer_offset_bytes(buffer, &view->box) / size + runs->head) % alignment) return false;
   for (size_t i = 0; i < HD_COUNT(runs->across) && runs->across[i]; i++) {
-    const hd_walk *across = &runs->across[i]->walk;
+    const hd_loop_nest *across = &runs->across[i]->nest;
     if (!has_aligned_strides(across, across->rank, use, alignment)) return false;
   }
-  if (hd_track_is_flat(along, use)) return true;
-  return along->tracks[use].strides[last] == 1 && !hd_runs_cross_rows(runs) &&
+  if (hd_access_is_flat(along, use)) return true;
+  return along->accesses[use].strides[last] == 1 && !hd_runs_cross_rows(runs) &&
          has_aligned_strides(along, last, use, alignment);
 }
 
 bool hd_runs_can_pack_reads(const hd_writer *w, const hd_runs *runs) {
   for (uint32_t use = 0; use < w->step->use_count; use++) {
-    bool is_broadcast = hd_box_volume(&w->step->uses[use].view.box) < w->walk.volume;
+    bool is_broadcast = hd_box_volume(&w->step->uses[use].view.box) < w->nest.volume;
     if (is_read(w, use) && !is_broadcast && !hd_runs_can_pack(w, runs, use)) return false;
   }
   return true;
 }
 
 static uint32_t register_bytes(const hd_writer *w, const hd_runs *runs, uint32_t use) {
-  uint32_t size = hd_type_size(hd_track_type(w, use));
+  uint32_t size = hd_type_size(hd_access_type(w, use));
   if (hd_runs_can_pack(w, runs, use)) return HD_MAX(size * runs->length, 4);
-  return HD_MAX(size, 4) * (moves_along(&runs->along->walk, use) ? runs->length : 1);
+  return HD_MAX(size, 4) * (moves_along(&runs->along->nest, use) ? runs->length : 1);
 }
 
 uint32_t hd_runs_batch(const hd_writer *w, const hd_runs *runs, uint32_t bytes, uint32_t most) {
@@ -88,21 +88,21 @@ static bool is_scattered(const hd_runs *runs) {
   return runs->is_ragged || hd_runs_cross_rows(runs);
 }
 
-static const char *spell_offset(hd_writer *w, const hd_runs *runs, uint32_t track) {
+static const char *spell_offset(hd_writer *w, const hd_runs *runs, uint32_t access) {
   hd_text sum = hd_text_new(w->scratch);
   for (size_t i = 0; i < HD_COUNT(runs->across) && runs->across[i]; i++)
-    hd_text_printf(&sum, "%s + ", hd_spell_offset(w, runs->across[i], track));
-  hd_text_printf(&sum, "%s", hd_spell_offset(w, runs->along, track));
+    hd_text_printf(&sum, "%s + ", hd_spell_offset(w, runs->across[i], access));
+  hd_text_printf(&sum, "%s", hd_spell_offset(w, runs->along, access));
   return sum.chars;
 }
 
 // `base` moved on to element j.
-static const char *spell_element(hd_writer *w, const hd_runs *runs, uint32_t track,
+static const char *spell_element(hd_writer *w, const hd_runs *runs, uint32_t access,
                                  const char *base) {
   const hd_axes *along = runs->along;
   const char *stride =
-      is_scattered(runs) ? "0" : hd_spell_stride(w, along, track, along->walk.rank - 1);
-  return hd_format(w->scratch, "%s + (%s) + j * %s", base, spell_offset(w, runs, track), stride);
+      is_scattered(runs) ? "0" : hd_spell_stride(w, along, access, along->nest.rank - 1);
+  return hd_format(w->scratch, "%s + (%s) + j * %s", base, spell_offset(w, runs, access), stride);
 }
 
 static void open_elements(hd_writer *w, const hd_runs *runs) {
@@ -113,34 +113,34 @@ static void open_elements(hd_writer *w, const hd_runs *runs) {
 }
 
 void hd_declare_loads(hd_writer *w, const hd_runs *runs, uint32_t batch) {
-  for (uint32_t track = 0; track < w->walk.track_count; track++) {
-    if (!is_read(w, track)) continue;
-    const char *type = hd_spell_type(hd_track_type(w, track));
-    if (hd_runs_can_pack(w, runs, track))
-      hd_write(w, "hd_pack<hd_%s, %u> v%u[%u];", type, runs->length, track, batch);
+  for (uint32_t access = 0; access < w->nest.access_count; access++) {
+    if (!is_read(w, access)) continue;
+    const char *type = hd_spell_type(hd_access_type(w, access));
+    if (hd_runs_can_pack(w, runs, access))
+      hd_write(w, "hd_pack<hd_%s, %u> v%u[%u];", type, runs->length, access, batch);
     else
-      hd_write(w, "hd_%s v%u[%u][%u];", type, track, batch, runs->length);
+      hd_write(w, "hd_%s v%u[%u][%u];", type, access, batch, runs->length);
   }
 }
 
 void hd_write_loads(hd_writer *w, const hd_runs *runs) {
   hd_write_position(w, runs->along, "first");
   hd_ids singles = {0};
-  for (uint32_t track = 0; track < w->walk.track_count; track++) {
-    if (!is_read(w, track)) continue;
-    if (hd_runs_can_pack(w, runs, track))
-      hd_write(w, "v%u[b].load(p%u + (%s));", track, track, spell_offset(w, runs, track));
+  for (uint32_t access = 0; access < w->nest.access_count; access++) {
+    if (!is_read(w, access)) continue;
+    if (hd_runs_can_pack(w, runs, access))
+      hd_write(w, "v%u[b].load(p%u + (%s));", access, access, spell_offset(w, runs, access));
     else
-      HD_PUSH(w->scratch, singles, track);
+      HD_PUSH(w->scratch, singles, access);
   }
   if (!singles.count) return;
   open_elements(w, runs);
   for (uint32_t i = 0; i < singles.count; i++) {
-    uint32_t track = singles.items[i];
-    bool is_use = track < w->step->use_count;
-    const char *base = hd_format(w->scratch, "%s%u", is_use ? "p" : "start", track);
-    hd_write(w, "v%u[b][j] = %s(%s);", track, is_use ? "*" : "",
-             spell_element(w, runs, track, base));
+    uint32_t access = singles.items[i];
+    bool is_use = access < w->step->use_count;
+    const char *base = hd_format(w->scratch, "%s%u", is_use ? "p" : "start", access);
+    hd_write(w, "v%u[b][j] = %s(%s);", access, is_use ? "*" : "",
+             spell_element(w, runs, access, base));
   }
   hd_write(w, "}");
 }

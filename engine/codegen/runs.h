@@ -1,5 +1,5 @@
-// A run is a few neighbouring elements of a walk that one thread takes. Where an operand's are side
-// by side and aligned, they move as a pack, up to 16 bytes an instruction; else one by one.
+// A run is a few neighbouring elements of a loop nest that one thread takes. Where an operand's are
+// side by side and aligned, they move as a pack, up to 16 bytes an instruction; else one by one.
 //
 // A thread loads a batch of runs before it uses any, so that all are in flight at once. In the
 // text, `b` counts the runs of the batch, `j` the elements of a run, and `first` is the number of
@@ -23,7 +23,7 @@ typedef struct {
 } hd_runs;
 
 // The longest run whose widest operand fills one pack. A reduction's target does not count.
-uint32_t hd_natural_run_length(const hd_writer *w, const hd_walk *along);
+uint32_t hd_natural_run_length(const hd_writer *w, const hd_loop_nest *along);
 // Whether a run may start in one row of `along` and end in the next.
 bool hd_runs_cross_rows(const hd_runs *runs);
 // Whether every run of the use can move as a pack.
@@ -34,7 +34,7 @@ bool hd_runs_can_pack_reads(const hd_writer *w, const hd_runs *runs);
 // not too much code.
 uint32_t hd_runs_batch(const hd_writer *w, const hd_runs *runs, uint32_t bytes, uint32_t most);
 
-// Declares `vN`, with room for a batch, for each track N that is read.
+// Declares `vN`, with room for a batch, for each access N that is read.
 void hd_declare_loads(hd_writer *w, const hd_runs *runs, uint32_t batch);
 // Fills `vN[b]` with the run that starts at `first`.
 void hd_write_loads(hd_writer *w, const hd_runs *runs);

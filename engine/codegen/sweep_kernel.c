@@ -26,10 +26,10 @@ static const hd_view *view_of(const sweep_writer *s, uint32_t use) {
   return &s->w.step->uses[use].view;
 }
 
-// The target whose buffer a track reads, or HD_NONE for one that no sweep changes.
-static uint32_t buffer_read(const sweep_writer *s, uint32_t track) {
-  for (uint32_t target = 0; target < 2 && track < s->w.step->use_count; target++)
-    if (view_of(s, track)->buffer == view_of(s, target)->buffer) return target;
+// The target whose buffer an access reads, or HD_NONE for one that no sweep changes.
+static uint32_t buffer_read(const sweep_writer *s, uint32_t access) {
+  for (uint32_t target = 0; target < 2 && access < s->w.step->use_count; target++)
+    if (view_of(s, access)->buffer == view_of(s, target)->buffer) return target;
   return HD_NONE;
 }
 
@@ -37,7 +37,7 @@ static hd_axes add_axis(hd_writer *w, const char *name, uint32_t axis) {
   const hd_step *step = w->step;
   return hd_add_axes(
       w, name,
-      hd_walk_axes(w->program, step->uses, step->use_count, step->map, axis, axis + 1, w->scratch));
+      hd_nest_axes(w->program, step->uses, step->use_count, step->map, axis, axis + 1, w->scratch));
 }
 
 // Returns the number of tiles along the axis.
@@ -53,7 +53,7 @@ static int64_t add_bounds(sweep_writer *s, const hd_axes *axes, uint32_t axis) {
     hd_add_index(w, hd_format(w->scratch, "%s_high%u", axes->name, t),
                  halos[t].hi[axis] - 1 - target->lo[axis]);
   }
-  return hd_divide_up((int64_t)axes->walk.volume, s->sweeps->tile[axis] - 2 * margin);
+  return hd_divide_up((int64_t)axes->nest.volume, s->sweeps->tile[axis] - 2 * margin);
 }
 
 // Returns the number of blocks.
@@ -93,15 +93,15 @@ static void write_moves(sweep_writer *s, uint32_t target, const char *mask, cons
   hd_write(&s->w, "if ((%s) >> b & 1) %s;\nat += pitch;\n}\n}", mask, statement);
 }
 
-static void write_fixed_loads(sweep_writer *s, uint32_t track) {
+static void write_fixed_loads(sweep_writer *s, uint32_t access) {
   hd_writer *w = &s->w;
-  bool is_use = track < w->step->use_count;
+  bool is_use = access < w->step->use_count;
   hd_write_unrolled(w, "b", s->batch);
   hd_write_position(w, &s->rows, "top + b");
   hd_write_position(w, &s->columns, "column");
-  hd_write(w, "if (inside >> b & 1) v%u[b][0] = %s(%s%u + (%s + %s));\n}", track, is_use ? "*" : "",
-           is_use ? "p" : "start", track, hd_spell_offset(w, &s->rows, track),
-           hd_spell_offset(w, &s->columns, track));
+  hd_write(w, "if (inside >> b & 1) v%u[b][0] = %s(%s%u + (%s + %s));\n}", access,
+           is_use ? "*" : "", is_use ? "p" : "start", access, hd_spell_offset(w, &s->rows, access),
+           hd_spell_offset(w, &s->columns, access));
 }
 
 static void write_loads(sweep_writer *s) {
@@ -111,9 +111,10 @@ static void write_loads(sweep_writer *s) {
   write_mask(s, "halo1", "y_low1, y_high1", "x_low1, x_high1");
   hd_write(w, "hd_%s own0[%u] = {}, own1[%u] = {};", s->type, s->batch, s->batch);
   write_moves(s, 1, "halo1", "own1[b] = *at");
-  for (uint32_t track = s->sweeps->first_operand; track < w->walk.track_count; track++) {
-    hd_write(w, "hd_%s v%u[%u][1] = {};", hd_spell_type(hd_track_type(w, track)), track, s->batch);
-    if (buffer_read(s, track) == HD_NONE) write_fixed_loads(s, track);
+  for (uint32_t access = s->sweeps->first_operand; access < w->nest.access_count; access++) {
+    hd_write(w, "hd_%s v%u[%u][1] = {};", hd_spell_type(hd_access_type(w, access)), access,
+             s->batch);
+    if (buffer_read(s, access) == HD_NONE) write_fixed_loads(s, access);
   }
   hd_write(w, "if (const hd_u32 edges = halo0 & ~inside) {");
   write_moves(s, 0, "edges", "own0[b] = *at");
@@ -123,8 +124,8 @@ static void write_loads(sweep_writer *s) {
 static void write_neighbour(sweep_writer *s, uint32_t use, uint32_t source) {
   hd_writer *w = &s->w;
   const hd_box *target = &view_of(s, 0)->box;
-  int64_t pitch = s->rows.walk.tracks[0].strides[0];
-  int64_t corner = target->lo[0] * pitch + target->lo[1] + w->walk.tracks[use].start;
+  int64_t pitch = s->rows.nest.accesses[0].strides[0];
+  int64_t corner = target->lo[0] * pitch + target->lo[1] + w->nest.accesses[use].start;
   int down = (int)(corner / pitch - target->lo[0]), across = (int)(corner % pitch - target->lo[1]);
   const char *shared = hd_format(w->scratch, "shared[down + b + %d][across + %d]",
                                  (int)s->pad[0] + down, (int)s->pad[1] + across);
@@ -190,10 +191,10 @@ static void write_both_tiles(sweep_writer *s) {
 // Left to itself, the compiler takes so many registers that no block can load while another works.
 static uint32_t blocks_per_sm(const sweep_writer *s) {
   enum { THREAD_REGISTERS = (64 << 10) / HD_BLOCK_THREADS, WORKING_REGISTERS = 32 };
-  uint32_t words = 2 * HD_MAX(hd_type_size(hd_track_type(&s->w, 0)) / 4, 1);
-  for (uint32_t track = s->sweeps->first_operand; track < s->w.walk.track_count; track++)
-    if (buffer_read(s, track) == HD_NONE)
-      words += HD_MAX(hd_type_size(hd_track_type(&s->w, track)) / 4, 1);
+  uint32_t words = 2 * HD_MAX(hd_type_size(hd_access_type(&s->w, 0)) / 4, 1);
+  for (uint32_t access = s->sweeps->first_operand; access < s->w.nest.access_count; access++)
+    if (buffer_read(s, access) == HD_NONE)
+      words += HD_MAX(hd_type_size(hd_access_type(&s->w, access)) / 4, 1);
   return HD_MIN(HD_MAX(THREAD_REGISTERS / (words * s->batch + WORKING_REGISTERS), 1), 4);
 }
 
@@ -205,7 +206,7 @@ hd_kernel_source hd_write_sweep_kernel(const hd_program *program, const hd_step 
                     .batch = sweeps->tile[0] * sweeps->tile[1] / HD_BLOCK_THREADS};
   s.rows = add_axis(&s.w, "y", 0);
   s.columns = add_axis(&s.w, "x", 1);
-  s.type = hd_spell_type(hd_track_type(&s.w, 0));
+  s.type = hd_spell_type(hd_access_type(&s.w, 0));
   for (uint32_t axis = 0; axis < 2; axis++)
     s.pad[axis] = HD_MAX(sweeps->reach[0][axis], sweeps->reach[1][axis]);
   int64_t blocks = write_opening(&s);

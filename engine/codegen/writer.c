@@ -66,15 +66,15 @@ void hd_write_unrolled(hd_writer *w, const char *counter, uint32_t count) {
            counter);
 }
 
-hd_type hd_track_type(const hd_writer *w, uint32_t track) {
-  if (track >= w->step->use_count) return HEDDLE_I64;
-  return w->program->buffers.items[w->step->uses[track].view.buffer].type;
+hd_type hd_access_type(const hd_writer *w, uint32_t access) {
+  if (access >= w->step->use_count) return HEDDLE_I64;
+  return w->program->buffers.items[w->step->uses[access].view.buffer].type;
 }
 
-static hd_type choose_index_type(const hd_walk *walk) {
-  int64_t most = (int64_t)walk->volume;
-  for (uint32_t t = 0; t < walk->track_count; t++) {
-    int64_t span = hd_walk_offset(walk, t, walk->volume - 1) - walk->tracks[t].start;
+static hd_type choose_index_type(const hd_loop_nest *nest) {
+  int64_t most = (int64_t)nest->volume;
+  for (uint32_t t = 0; t < nest->access_count; t++) {
+    int64_t span = hd_nest_offset(nest, t, nest->volume - 1) - nest->accesses[t].start;
     most = HD_MAX(most, span);
   }
   return most <= MOST_NARROW_INDEX ? HEDDLE_I32 : HEDDLE_I64;
@@ -98,18 +98,19 @@ hd_writer hd_writer_start(const hd_program *program, const hd_step *step, hd_are
   hd_writer w = {.program = program,
                  .step = step,
                  .formula = &step->map->formula,
-                 .walk = hd_walk_make(program, step->uses, step->use_count, step->map, scratch),
+                 .nest = hd_nest_make(program, step->uses, step->use_count, step->map, scratch),
                  .params = hd_text_new(scratch),
                  .body = hd_text_new(scratch),
                  .depth = 1,
                  .arena = arena,
                  .scratch = scratch};
-  w.index_type = choose_index_type(&w.walk);
+  w.index_type = choose_index_type(&w.nest);
   for (uint32_t use = 0; use < step->use_count; use++)
-    add_param(&w, hd_spell_type(hd_track_type(&w, use)), hd_format(scratch, "*p%u", use),
+    add_param(&w, hd_spell_type(hd_access_type(&w, use)), hd_format(scratch, "*p%u", use),
               (hd_arg){.kind = HD_ARG_ADDRESS, .access = use});
-  for (uint32_t track = step->use_count; track < w.walk.track_count; track++)
-    add_integer(&w, HEDDLE_I64, hd_format(scratch, "start%u", track), w.walk.tracks[track].start);
+  for (uint32_t access = step->use_count; access < w.nest.access_count; access++)
+    add_integer(&w, HEDDLE_I64, hd_format(scratch, "start%u", access),
+                w.nest.accesses[access].start);
   for (uint32_t id = 0; id < w.formula->count; id++)
     if (is_param(&w.formula->terms[id])) add_term_param(&w, id);
   hd_write(&w, "typedef hd_%s ix;", hd_spell_type(w.index_type));
@@ -119,13 +120,13 @@ hd_writer hd_writer_start(const hd_program *program, const hd_step *step, hd_are
 // The arguments are in the order that hd_writer_start gives them.
 const hd_launch *hd_rebind_launch(const hd_launch *like, const hd_program *program,
                                   const hd_step *step, hd_arena *arena, hd_arena *scratch) {
-  hd_walk walk = hd_walk_make(program, step->uses, step->use_count, step->map, scratch);
+  hd_loop_nest nest = hd_nest_make(program, step->uses, step->use_count, step->map, scratch);
   const hd_formula *formula = &step->map->formula;
   hd_launch *launch = HD_COPY_ARRAY(arena, hd_launch, like, 1);
   hd_arg *args = HD_COPY_ARRAY(arena, hd_arg, like->args, like->arg_count);
   uint32_t at = step->use_count;
-  for (; at < walk.track_count; at++)
-    args[at].value = hd_value_of_integer(HEDDLE_I64, walk.tracks[at].start);
+  for (; at < nest.access_count; at++)
+    args[at].value = hd_value_of_integer(HEDDLE_I64, nest.accesses[at].start);
   for (const hd_term *term = formula->terms; term < formula->terms + formula->count; term++) {
     if (term->kind == HD_TERM_CONSTANT) args[at].value = term->value;
     at += is_param(term);
@@ -146,15 +147,15 @@ hd_kernel_source hd_writer_finish(hd_writer *w, int64_t blocks) {
 void hd_write_terms(hd_writer *w) { hd_write_some_terms(w, 0, w->formula->count); }
 
 void hd_write_some_terms(hd_writer *w, uint32_t first, uint32_t end) {
-  uint32_t index_track = w->step->use_count;
+  uint32_t index_access = w->step->use_count;
   for (uint32_t id = 0; id < first; id++)
-    index_track += w->formula->terms[id].kind == HD_TERM_INDEX;
+    index_access += w->formula->terms[id].kind == HD_TERM_INDEX;
   for (uint32_t id = first; id < end; id++) {
     const hd_term *term = &w->formula->terms[id];
     const char *type = hd_spell_type(term->type);
     if (term->kind == HD_TERM_LOAD || term->kind == HD_TERM_INDEX)
       hd_write(w, "hd_%s t%u = v%u[b][j];", type, id,
-               term->kind == HD_TERM_LOAD ? term->id : index_track++);
+               term->kind == HD_TERM_LOAD ? term->id : index_access++);
     else if (!is_param(term))
       hd_write(w, "hd_%s t%u = %s;", type, id, hd_spell_term(w->formula, term, w->scratch));
   }
@@ -162,37 +163,37 @@ void hd_write_some_terms(hd_writer *w, uint32_t first, uint32_t end) {
 
 // ---- Axes
 
-bool hd_track_is_flat(const hd_walk *walk, uint32_t track) {
+bool hd_access_is_flat(const hd_loop_nest *nest, uint32_t access) {
   int64_t flat_stride = 1;
-  for (uint32_t axis = walk->rank; axis-- > 0; flat_stride *= walk->extents[axis])
-    if (walk->tracks[track].strides[axis] != flat_stride) return false;
+  for (uint32_t axis = nest->rank; axis-- > 0; flat_stride *= nest->extents[axis])
+    if (nest->accesses[access].strides[axis] != flat_stride) return false;
   return true;
 }
 
-// Tracks with one stride share its parameter, so that the compiler shares their arithmetic.
-static uint32_t first_with_stride(const hd_walk *walk, uint32_t track, uint32_t axis) {
+// Accesses with one stride share its parameter, so that the compiler shares their arithmetic.
+static uint32_t first_with_stride(const hd_loop_nest *nest, uint32_t access, uint32_t axis) {
   uint32_t first = 0;
-  while (walk->tracks[first].strides[axis] != walk->tracks[track].strides[axis]) first++;
+  while (nest->accesses[first].strides[axis] != nest->accesses[access].strides[axis]) first++;
   return first;
 }
 
-const char *hd_spell_stride(hd_writer *w, const hd_axes *axes, uint32_t track, uint32_t axis) {
-  int64_t stride = axes->walk.tracks[track].strides[axis];
+const char *hd_spell_stride(hd_writer *w, const hd_axes *axes, uint32_t access, uint32_t axis) {
+  int64_t stride = axes->nest.accesses[access].strides[axis];
   if (stride <= 1) return stride ? "1" : "0";
   return hd_format(w->scratch, "%s_stride%u_%u", axes->name, axis,
-                   first_with_stride(&axes->walk, track, axis));
+                   first_with_stride(&axes->nest, access, axis));
 }
 
-hd_axes hd_add_axes(hd_writer *w, const char *name, hd_walk walk) {
-  hd_axes axes = {name, walk};
-  hd_add_index(w, hd_format(w->scratch, "%s_last", name), (int64_t)walk.volume - 1);
-  for (uint32_t axis = 0; axis < walk.rank; axis++) {
+hd_axes hd_add_axes(hd_writer *w, const char *name, hd_loop_nest nest) {
+  hd_axes axes = {name, nest};
+  hd_add_index(w, hd_format(w->scratch, "%s_last", name), (int64_t)nest.volume - 1);
+  for (uint32_t axis = 0; axis < nest.rank; axis++) {
     if (axis)
-      hd_add_divisor(w, hd_format(w->scratch, "%s_extent%u", name, axis), walk.extents[axis]);
-    for (uint32_t track = 0; track < walk.track_count; track++) {
-      int64_t stride = walk.tracks[track].strides[axis];
-      if (stride > 1 && first_with_stride(&walk, track, axis) == track)
-        hd_add_index(w, hd_spell_stride(w, &axes, track, axis), stride);
+      hd_add_divisor(w, hd_format(w->scratch, "%s_extent%u", name, axis), nest.extents[axis]);
+    for (uint32_t access = 0; access < nest.access_count; access++) {
+      int64_t stride = nest.accesses[access].strides[axis];
+      if (stride > 1 && first_with_stride(&nest, access, axis) == access)
+        hd_add_index(w, hd_spell_stride(w, &axes, access, axis), stride);
     }
   }
   return axes;
@@ -202,16 +203,16 @@ void hd_write_position(hd_writer *w, const hd_axes *axes, const char *element) {
   const char *name = axes->name, *outermost = hd_format(w->scratch, "%s0", name);
   hd_write(w, "const ix %s_at = %s;", name, element);
   hd_write(w, "ix %s = %s_at;", outermost, name);
-  for (uint32_t axis = axes->walk.rank - 1; axis > 0; axis--)
+  for (uint32_t axis = axes->nest.rank - 1; axis > 0; axis--)
     hd_write_division(w, outermost, hd_format(w->scratch, "%s_extent%u", name, axis),
                       hd_format(w->scratch, "%s%u", name, axis));
 }
 
-const char *hd_spell_offset(hd_writer *w, const hd_axes *axes, uint32_t track) {
-  if (hd_track_is_flat(&axes->walk, track)) return hd_format(w->scratch, "%s_at", axes->name);
+const char *hd_spell_offset(hd_writer *w, const hd_axes *axes, uint32_t access) {
+  if (hd_access_is_flat(&axes->nest, access)) return hd_format(w->scratch, "%s_at", axes->name);
   hd_text sum = hd_text_new(w->scratch);
-  for (uint32_t axis = 0; axis < axes->walk.rank; axis++)
+  for (uint32_t axis = 0; axis < axes->nest.rank; axis++)
     hd_text_printf(&sum, "%s%s%u * %s", axis ? " + " : "", axes->name, axis,
-                   hd_spell_stride(w, axes, track, axis));
+                   hd_spell_stride(w, axes, access, axis));
   return sum.chars;
 }

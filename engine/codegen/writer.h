@@ -5,8 +5,8 @@
 #ifndef HD_CODEGEN_WRITER_H
 #define HD_CODEGEN_WRITER_H
 
+#include "engine/ir/loop_nest.h"
 #include "engine/ir/plan.h"
-#include "engine/ir/walk.h"
 
 enum { HD_BLOCK_THREADS = 256, HD_WARP_THREADS = 32 };
 
@@ -25,7 +25,7 @@ typedef struct {
   const hd_program *program;
   const hd_step *step;
   const hd_formula *formula;
-  hd_walk walk;        // Over all of its domain.
+  hd_loop_nest nest;   // Over all of its domain.
   hd_type index_type;  // i32 where every position and offset fits, else i64.
   hd_text params, body;
   uint32_t depth;  // Of braces.
@@ -56,31 +56,31 @@ void hd_add_divisor(hd_writer *w, const char *name, int64_t value);
 void hd_write_division(hd_writer *w, const char *number, const char *divisor,
                        const char *remainder);
 
-// Declares all the formula's terms, or those from `first` to `end`. The value of the walk's track N
-// must be in `vN[b][j]`.
+// Declares all the formula's terms, or those from `first` to `end`. The value of the loop nest's
+// access N must be in `vN[b][j]`.
 void hd_write_terms(hd_writer *w);
 void hd_write_some_terms(hd_writer *w, uint32_t first, uint32_t end);
 
-// The element type of a use, or i64 for the track of an index.
-hd_type hd_track_type(const hd_writer *w, uint32_t track);
+// The element type of a use, or i64 for the access of an index.
+hd_type hd_access_type(const hd_writer *w, uint32_t access);
 
-// ---- A walk, or some of its axes, in a kernel.
+// ---- A loop nest, or some of its axes, in a kernel.
 
 typedef struct {
   const char *name;
-  hd_walk walk;
+  hd_loop_nest nest;
 } hd_axes;
 
 // Adds the parameters for its extents and strides. `NAME_last` is the number of its last element.
-hd_axes hd_add_axes(hd_writer *w, const char *name, hd_walk walk);
-// Declares the position at the walk's element number `element`.
+hd_axes hd_add_axes(hd_writer *w, const char *name, hd_loop_nest nest);
+// Declares the position at the loop nest's element number `element`.
 void hd_write_position(hd_writer *w, const hd_axes *axes, const char *element);
-// A track's offset at the position that is in scope.
-const char *hd_spell_offset(hd_writer *w, const hd_axes *axes, uint32_t track);
-const char *hd_spell_stride(hd_writer *w, const hd_axes *axes, uint32_t track, uint32_t axis);
+// An access's offset at the position that is in scope.
+const char *hd_spell_offset(hd_writer *w, const hd_axes *axes, uint32_t access);
+const char *hd_spell_stride(hd_writer *w, const hd_axes *axes, uint32_t access, uint32_t axis);
 
-// Whether the track's offset is the element's number.
-bool hd_track_is_flat(const hd_walk *walk, uint32_t track);
+// Whether the access's offset is the element's number.
+bool hd_access_is_flat(const hd_loop_nest *nest, uint32_t access);
 
 // The greatest power of two from 1 to `highest` that is at most `limit`, or else 1.
 static inline uint32_t hd_power_within(int64_t limit, uint32_t highest) {

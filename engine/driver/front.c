@@ -20,7 +20,7 @@ static bool runs_on_host(const hd_program *program, uint32_t module) {
 }
 
 // Code that is wrong for some GPUs only may be a mistake, and leaves them idle.
-static void notify_missing(const hd_driver *d, const hd_module_facts *module) {
+static void notify_missing(const hd_driver *d, const hd_module_info *module) {
   for (uint32_t i = 0; i < module->missing.count; i++)
     HD_PUSH(d->arena, d->c->notices,
             hd_format(d->arena, "the sm_%u devices cannot run some kernels: %s",
@@ -33,20 +33,20 @@ hd_status hd_pass_compile(hd_driver *d) {
   hd_compilation *c = d->c;
   const hd_program *program = c->program;
   bool only_checks = !c->machine.backend.runs_machine_code, is_unchecked = false;
-  c->facts =
-      (hd_facts){.modules = HD_NEW_ARRAY(d->arena, hd_module_facts, program->modules.count),
-                 .kernels = HD_NEW_ARRAY(d->arena, const hd_entry_facts *, program->kernels.count)};
+  c->info = (hd_code_info){
+      .modules = HD_NEW_ARRAY(d->arena, hd_module_info, program->modules.count),
+      .kernels = HD_NEW_ARRAY(d->arena, const hd_kernel_info *, program->kernels.count)};
   for (uint32_t m = 0; m < program->modules.count; m++) {
     if (program->modules.items[m].kind == HD_CODE_EXTERNAL ||
         (only_checks && runs_on_host(program, m)))
       continue;
     hd_status status = hd_build_module(&program->modules.items[m], program, m, &c->machine,
-                                       d->arena, &c->facts.modules[m], c->facts.kernels, d->err);
+                                       d->arena, &c->info.modules[m], c->info.kernels, d->err);
     if (only_checks && status == HEDDLE_UNAVAILABLE)
       is_unchecked = true;
     else
       HD_TRY(status);
-    notify_missing(d, &c->facts.modules[m]);
+    notify_missing(d, &c->info.modules[m]);
   }
   if (is_unchecked)
     HD_PUSH(d->arena, c->notices,
@@ -58,17 +58,17 @@ hd_status hd_pass_profile(hd_driver *d) {
   hd_compilation *c = d->c;
   if (!c->profile) return HEDDLE_OK;
   hd_profile_match match =
-      hd_match_profile(c->profile, c->program, &c->facts, &c->machine, c->capture, d->arena);
+      hd_match_profile(c->profile, c->program, &c->info, &c->machine, c->capture, d->arena);
   if (match.notice) HD_PUSH(d->arena, c->notices, match.notice);
-  c->facts.measured_ns = match.measured_ns;
+  c->info.measured_ns = match.measured_ns;
   if (c->rewrites) c->rewrites = match.rewrites;
   return HEDDLE_OK;
 }
 
 hd_status hd_pass_check(hd_driver *d) {
   const hd_compilation *c = d->c;
-  HD_TRY(hd_check_kernels(c->program, &c->facts, &c->machine, d->arena, &d->checked, d->err));
-  HD_TRY(hd_check_variables(d->checked, &c->facts, d->arena, d->err));
+  HD_TRY(hd_check_kernels(c->program, &c->info, &c->machine, d->arena, &d->checked, d->err));
+  HD_TRY(hd_check_variables(d->checked, &c->info, d->arena, d->err));
   HD_TRY(hd_check_scratch(d->checked, d->arena, &d->checked, d->err));
   d->program = d->checked;
   return hd_check_defined(d->checked, d->arena, d->err);

@@ -10,7 +10,7 @@
 
 hd_status hd_pass_lower(hd_driver *d) {
   hd_compilation *c = d->c;
-  c->executable = c->lowered = hd_lower_plan(c->plan, &c->facts, d->arena);
+  c->executable = c->lowered = hd_lower_plan(c->plan, &c->info, d->arena);
   return HEDDLE_OK;
 }
 
@@ -20,7 +20,7 @@ hd_status hd_pass_codegen(hd_driver *d) {
   d->generated = hd_generate(c->plan, has_copy_kernels, c->capture != HEDDLE_CAPTURE_NONE, d->arena,
                              c->lowered);
   if (!d->generated.code || !c->machine.backend.runs_machine_code) return HEDDLE_OK;
-  hd_module_facts built;
+  hd_module_info built;
   hd_status status =
       hd_build_module(&d->generated, NULL, 0, &c->machine, d->arena, &built, NULL, d->err);
   if (status == HEDDLE_OK) HD_PUSH(d->arena, c->lowered->modules, built);
@@ -36,17 +36,18 @@ hd_status hd_pass_rewrite(hd_driver *d) {
   hd_compilation *c = d->c;
   c->executable = c->rewritten = c->lowered;
   if (!c->rewrites) return HEDDLE_OK;
-  d->leeway = hd_find_leeway(c->lowered, d->arena);
+  d->legality = hd_find_legality(c->lowered, d->arena);
   for (uint32_t f = 0; d->wrapping_fault && f < c->lowered->functions.count; f++)
-    d->leeway[f] = (hd_leeway){.to_rewriting = d->wrapping_fault};
-  c->executable = c->rewritten = hd_rewrite(c->plan, c->lowered, d->leeway, c->rewrites, d->arena);
+    d->legality[f] = (hd_legality){.to_rewriting = d->wrapping_fault};
+  c->executable = c->rewritten =
+      hd_rewrite(c->plan, c->lowered, d->legality, c->rewrites, d->arena);
   return HEDDLE_OK;
 }
 
 static hd_status assemble(hd_driver *d, const hd_assembly *wrappers) {
   hd_image image = {.arch = wrappers->arch, .ptx = {wrappers->text, strlen(wrappers->text)}};
   HD_TRY(hd_assemble(wrappers->text, NULL, d->arena, &image.code, d->err));
-  hd_module_facts built = {0};
+  hd_module_info built = {0};
   HD_PUSH(d->arena, built.images, image);
   HD_PUSH(d->arena, d->c->rewritten->modules, built);
   return HEDDLE_OK;
@@ -55,7 +56,7 @@ static hd_status assemble(hd_driver *d, const hd_assembly *wrappers) {
 // Where the wrappers cannot be assembled, every kernel runs as it is, and the plan says why.
 hd_status hd_pass_wrap(hd_driver *d) {
   if (!d->c->machine.backend.runs_machine_code) return HEDDLE_OK;
-  d->wrappers = hd_generate_batches(d->leeway, d->arena, d->c->rewritten);
+  d->wrappers = hd_generate_batches(d->legality, d->arena, d->c->rewritten);
   hd_status status = HEDDLE_OK;
   for (uint32_t i = 0; status == HEDDLE_OK && i < d->wrappers.count; i++)
     status = assemble(d, &d->wrappers.items[i]);

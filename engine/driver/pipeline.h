@@ -22,7 +22,7 @@ typedef struct {
   // What the passes have made.
   uint32_t devices_wanted;    // As in hd_expansion.
   const hd_program *program;  // As expanded. The plan has it after fusion.
-  hd_facts facts;
+  hd_code_info info;
   const hd_plan *plan;
   hd_executable *lowered, *rewritten;  // These have no graphs.
   const hd_executable *executable;

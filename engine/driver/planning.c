@@ -15,7 +15,7 @@ static hd_status retry_unfused(hd_driver *d, hd_status status) {
 
 hd_status hd_pass_dependences(hd_driver *d) {
   d->paths = hd_find_paths(&d->c->machine, d->scratch);
-  d->costs = hd_estimate_costs(d->program, &d->c->facts, &d->paths, d->scratch);
+  d->costs = hd_estimate_costs(d->program, &d->c->info, &d->paths, d->scratch);
   return retry_unfused(d, hd_find_dependences(d->program, d->scratch, &d->dependences, d->err));
 }
 
@@ -34,7 +34,7 @@ hd_status hd_pass_segment(hd_driver *d) {
   d->c->plan = d->plan = HD_NEW(d->attempt, hd_plan);
   *d->plan = (hd_plan){.program = d->program,
                        .machine = hd_machine_copy(&d->c->machine, d->attempt),
-                       .bookings = d->placement.bookings,
+                       .assignments = d->placement.assignments,
                        .makespan_ns = d->placement.makespan_ns};
   hd_arena *brief = hd_arena_child(d->attempt);
   hd_linking linking = hd_link_steps(d->program, &d->routing, brief);

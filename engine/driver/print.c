@@ -6,7 +6,7 @@
 #include "engine/ir/slices.h"
 
 static const char *const BLOCK_KINDS[] = {[HD_BLOCK_REPEAT] = "repeat",
-                                          [HD_BLOCK_CHOICE] = "conditional",
+                                          [HD_BLOCK_CONDITIONAL] = "conditional",
                                           [HD_BLOCK_THEN] = "then",
                                           [HD_BLOCK_ELSE] = "else",
                                           [HD_BLOCK_WHILE] = "while"};
@@ -59,7 +59,7 @@ static void print_uses(hd_text *text, uint32_t depth, const hd_program *program,
   for (const hd_use *use = uses; use < uses + count; use++) {
     start_line(text, depth);
     print_view(text, program, verb ? verb : verb_of(use->mode), &use->view);
-    hd_text_printf(text, " on %s", hd_place_label(use->device, text->arena));
+    hd_text_printf(text, " on %s", hd_place_label(use->place, text->arena));
     if (has_addresses && use->address.allocation != HD_NONE)
       hd_text_printf(text, " at a%u+%" PRIu64, use->address.allocation, use->address.offset);
   }
@@ -102,7 +102,7 @@ static void print_launch(hd_text *text, const char *name, const hd_launch *l) {
 static void print_task(hd_text *text, const hd_program *program, uint32_t id, uint32_t depth) {
   static const char *const KINDS[] = {
       [HD_TASK_NOTHING] = "nothing", [HD_TASK_KERNEL] = "kernel", [HD_TASK_MAP] = "map",
-      [HD_TASK_COPY] = "copy",       [HD_TASK_BLOCK] = "block",   [HD_TASK_TEST] = "condition",
+      [HD_TASK_COPY] = "copy",       [HD_TASK_BLOCK] = "block",   [HD_TASK_CONDITION] = "condition",
       [HD_TASK_CALL] = "call"};
   const hd_task *task = &program->tasks.items[id];
   LINE(text, depth, "t%u %s %s", id,
@@ -172,7 +172,7 @@ void hd_print_dependences(const hd_driver *d, hd_text *text) {
 
 void hd_print_placement(const hd_driver *d, hd_text *text) {
   for (uint32_t t = 0; t < d->program->tasks.count; t++) {
-    const hd_booking *own = &d->placement.bookings[t];
+    const hd_assignment *own = &d->placement.assignments[t];
     if (hd_task_has_work(&d->program->tasks.items[t]))
       LINE(text, 0, "%s on %u from %.0f to %.0f ns: %s", d->program->tasks.items[t].name,
            own->device, own->start_ns, own->end_ns, own->reason);
@@ -207,13 +207,13 @@ void hd_print_routing(const hd_driver *d, hd_text *text) {
 // ---- Plans
 
 static void print_memory(hd_text *text, const hd_program *program,
-                         const hd_allocations *allocations, const hd_berths *berths) {
+                         const hd_allocations *allocations, const hd_memory_ranges *ranges) {
   for (uint32_t id = 0; id < allocations->count; id++) {
     const hd_allocation *a = &allocations->items[id];
     LINE(text, 0,
          "a%u: rows %" PRId64 ":%" PRId64 " of %s on %s, %" PRIu64 " bytes at %" PRIu64 "%s", id,
          a->first_row, a->end_row, program->buffers.items[a->buffer].name,
-         hd_place_label(a->device, text->arena), a->bytes, berths->items[a->berth].pool_offset,
+         hd_place_label(a->place, text->arena), a->bytes, ranges->items[a->range].pool_offset,
          a->is_callers ? ", the caller's" : "");
   }
 }
@@ -242,7 +242,7 @@ static void print_plan_block(hd_text *text, const hd_plan *plan, uint32_t id, ui
 
 void hd_print_plan(const hd_driver *d, hd_text *text) {
   const hd_plan *plan = d->plan;
-  print_memory(text, plan->program, &plan->allocations, &plan->berths);
+  print_memory(text, plan->program, &plan->allocations, &plan->ranges);
   for (uint32_t s = 0; s < plan->setup.count; s++)
     print_step(text, 0, plan->program, "setup ", &plan->setup, s, plan->allocations.count);
   print_plan_block(text, plan, 0, 0);
@@ -323,7 +323,7 @@ static void print_control(hd_text *text, const hd_executable *exe, uint32_t id, 
 void hd_print_executable(const hd_driver *d, hd_text *text) {
   const hd_executable *exe = d->c->executable;
   if (exe->notice) LINE(text, 0, "note: %s", exe->notice);
-  print_memory(text, exe->program, &exe->allocations, &exe->berths);
+  print_memory(text, exe->program, &exe->allocations, &exe->ranges);
   for (uint32_t g = 0; g < exe->graphs.count; g++) {
     const hd_device_graph *graph = &exe->graphs.items[g];
     LINE(text, 0, "g%u on %u: command buffers %u:%u", g, graph->device, graph->first, graph->end);
@@ -343,12 +343,13 @@ void hd_print_executable(const hd_driver *d, hd_text *text) {
 
 void hd_print_users_ptx(const hd_driver *d, hd_text *text) {
   for (uint32_t m = 0; m < d->c->program->modules.count; m++) {
-    const hd_module_facts *module = &d->c->facts.modules[m];
+    const hd_module_info *module = &d->c->info.modules[m];
     for (const hd_image *image = module->images.items;
          image < module->images.items + module->images.count; image++)
       hd_text_printf(text, "// Module %u, from %s\n%s\n", m, d->c->program->modules.items[m].path,
                      image->ptx.size ? image->ptx.data : "// It has no PTX.");
   }
+  if (!text->length) hd_text_printf(text, "// The graph has no kernels with code.\n");
 }
 
 void hd_print_cuda(const hd_driver *d, hd_text *text) {

@@ -10,13 +10,14 @@ typedef struct {
 } gaps;
 
 // A task needs a time only where it may run.
-static gaps find_gaps(const hd_program *program, const hd_facts *facts, const hd_machine *machine,
-                      const hd_task_key *keys, const double *measured_ns) {
+static gaps find_gaps(const hd_program *program, const hd_code_info *info,
+                      const hd_machine *machine, const hd_task_key *keys,
+                      const double *measured_ns) {
   uint32_t device_count = machine->device_count;
   gaps found = {0};
   for (uint32_t t = 0; t < program->tasks.count; t++) {
     uint32_t pin = program->tasks.items[t].device;
-    uint32_t barred = hd_barred_devices(program, &program->tasks.items[t], facts, machine);
+    uint32_t barred = hd_barred_devices(program, &program->tasks.items[t], info, machine);
     found.timed_count += keys[t].family != 0;
     for (uint32_t d = 0; keys[t].family && d < device_count; d++) {
       if (measured_ns[(size_t)t * device_count + d] > 0 || (pin != HD_NONE && pin != d) ||
@@ -42,11 +43,11 @@ static const char *explain(const gaps *g, const hd_program *program, const hd_de
 }
 
 hd_profile_match hd_match_profile(const hd_profile *profile, const hd_program *program,
-                                  const hd_facts *facts, const hd_machine *machine,
+                                  const hd_code_info *info, const hd_machine *machine,
                                   heddle_capture capture, hd_arena *arena) {
   hd_arena *scratch = hd_arena_child(arena);
   const hd_task_key *keys =
-      hd_find_task_keys(program, hd_hash_modules(program, facts, scratch), scratch);
+      hd_find_task_keys(program, hd_hash_modules(program, info, scratch), scratch);
   size_t device_count = machine->device_count;
   double *measured_ns = HD_NEW_ARRAY(arena, double, program->tasks.count *device_count);
   for (uint32_t d = 0; d < device_count; d++) {
@@ -54,7 +55,7 @@ hd_profile_match hd_match_profile(const hd_profile *profile, const hd_program *p
     for (uint32_t t = 0; kind && t < program->tasks.count; t++)
       if (keys[t].family) measured_ns[t * device_count + d] = hd_profile_time(kind, &keys[t]);
   }
-  gaps found = find_gaps(program, facts, machine, keys, measured_ns);
+  gaps found = find_gaps(program, info, machine, keys, measured_ns);
   const hd_kind_profile *first = hd_profile_find(profile, machine, 0);
   const hd_replay_choice *choice =
       first ? hd_profile_replay(first, hd_replay_key(program, keys, machine, capture, scratch))

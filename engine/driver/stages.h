@@ -23,7 +23,7 @@ typedef struct {
   hd_crossings crossings;
   hd_plan *plan;
   hd_module generated;
-  hd_leeway *leeway;
+  hd_legality *legality;
   hd_assemblies wrappers;
 
   // The search for a plan that fits.

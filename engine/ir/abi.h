@@ -4,22 +4,22 @@
 
 #include <stdint.h>
 
-// A test is the kernel that works out the condition of a `while` or an `if`. It comes in two forms,
+// The kernel that evaluates the condition of a `while` or an `if` comes in two forms,
 // each of which ends in arguments that the backend fills in.
 //
 // One form reports to the host. Its last argument points to a u32, which it sets to one of these.
 enum { HD_UNDECIDED, HD_DECIDED_NO, HD_DECIDED_YES };
-// The other steers: it sets the condition of a CUDA conditional node. These are its last arguments,
-// all of 8 bytes. A loop overruns if its test still holds after its last round.
+// The other, a setter, sets the value of a CUDA conditional node. These are its last arguments,
+// all of 8 bytes. A loop overruns if its condition still holds after its last round.
 enum {
-  HD_STEER_HANDLE,   // The conditional node's handle.
-  HD_STEER_COUNT,    // For a loop, points to the u64 that counts its rounds; else null.
-  HD_STEER_IS_NEXT,  // 0 before the loop, and 1 at the end of a round.
-  HD_STEER_ROUNDS,   // The most rounds.
-  HD_STEER_BLOCK,    // What an overrun stores in the next two; 0 if an overrun is no failure.
-  HD_STEER_OVERRUN,  // Points to a u64 on the device. Once that is not 0, all loops there end.
-  HD_STEER_REPORT,   // Points to a u32 on the host.
-  HD_STEER_ARG_COUNT
+  HD_SETTER_HANDLE,   // The conditional node's handle.
+  HD_SETTER_COUNT,    // For a loop, points to the u64 that counts its rounds; else null.
+  HD_SETTER_IS_NEXT,  // 0 before the loop, and 1 at the end of a round.
+  HD_SETTER_ROUNDS,   // The most rounds.
+  HD_SETTER_BLOCK,    // What an overrun stores in the next two; 0 if an overrun is no failure.
+  HD_SETTER_OVERRUN,  // Points to a u64 on the device. Once that is not 0, all loops there end.
+  HD_SETTER_REPORT,   // Points to a u32 on the host.
+  HD_SETTER_ARG_COUNT
 };
 
 // The first HD_TABLE_ARG_COUNT arguments of a batch are offsets in its device's table, to which the

@@ -4,10 +4,10 @@
 #ifndef HD_IR_EXECUTABLE_H
 #define HD_IR_EXECUTABLE_H
 
-#include "engine/ir/facts.h"
+#include "engine/ir/code_info.h"
+#include "engine/ir/loop_nest.h"
 #include "engine/ir/order.h"
 #include "engine/ir/rewrites.h"
-#include "engine/ir/walk.h"
 
 // ---- Arguments
 
@@ -41,7 +41,7 @@ typedef enum {
   HD_COMMAND_MAP,           // A generated kernel, for `map`, or if that is NULL for a small copy.
   HD_COMMAND_CONDITION,     // A generated kernel, for the `map` that decides a conditional.
   HD_COMMAND_BATCH,         // A wrapper around the kernels of its members.
-  HD_COMMAND_COPY,          // From use 1 to use 0, along `walk`.
+  HD_COMMAND_COPY,          // From use 1 to use 0, along `nest`.
   HD_COMMAND_LIBRARY_CALL,  // Of `call`. The last use is the workspace.
   HD_COMMAND_HOST_CALL,     // An external host function.
   HD_COMMAND_CALLBACK,      // An external function that enqueues work on a stream.
@@ -73,7 +73,7 @@ typedef struct {
   hd_argument_block arguments;
   union {
     const hd_map *map;
-    const hd_walk *walk;
+    const hd_loop_nest *nest;
     const hd_library_call *call;
   };
 
@@ -82,8 +82,8 @@ typedef struct {
   uint32_t record;  // An event, or HD_NONE.
   // Programmatic dependent launch: it starts before its one pred has ended, and waits by itself.
   bool is_early;
-  bool overlaps;         // It has the code for that, or for letting its successor start early.
-  const char *obstacle;  // What kept its kernel from a rewrite, or NULL.
+  bool overlaps;       // It has the code for that, or for letting its successor start early.
+  const char *reason;  // What kept its kernel from a rewrite, or NULL.
 } hd_command;
 
 typedef HD_VEC(hd_command) hd_commands;
@@ -149,7 +149,7 @@ typedef struct {
   const char *notice;      // Of such a difference, or NULL.
 
   // The program's modules and kernels come first, and the generated ones follow.
-  HD_VEC(hd_module_facts) modules;
+  HD_VEC(hd_module_info) modules;
   HD_VEC(hd_function) functions;  // Indexed by hd_launch.kernel.
   hd_argument_block tables[HD_MAX_DEVICES];
   uint32_t patchers[HD_MAX_DEVICES];  // The function that updates each table; see abi.h.
@@ -157,7 +157,7 @@ typedef struct {
 
   // As in hd_plan. New values for inputs and state go to `assumed`.
   hd_allocations allocations;
-  hd_berths berths;
+  hd_memory_ranges ranges;
   hd_uses assumed, results;
 
   hd_commands setup;     // Fills, run once before the first replay.

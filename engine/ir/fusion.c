@@ -1,16 +1,16 @@
 #include "engine/ir/fusion.h"
 
-hd_booking hd_written_booking(const hd_plan *plan, uint32_t written_task) {
+hd_assignment hd_written_assignment(const hd_plan *plan, uint32_t written_task) {
   uint32_t fused = hd_fused_task(plan->program, written_task);
   const hd_ids *members = &plan->program->tasks.items[fused].members;
-  hd_booking booking = plan->bookings[fused];
-  if (members->count <= 1) return booking;
+  hd_assignment assignment = plan->assignments[fused];
+  if (members->count <= 1) return assignment;
   uint32_t rank = 0;
   while (members->items[rank] != written_task) rank++;
-  double share_ns = (booking.end_ns - booking.start_ns) / members->count;
-  if (rank + 1 < members->count) booking.end_ns = booking.start_ns + (rank + 1) * share_ns;
-  booking.start_ns += rank * share_ns;
-  return booking;
+  double share_ns = (assignment.end_ns - assignment.start_ns) / members->count;
+  if (rank + 1 < members->count) assignment.end_ns = assignment.start_ns + (rank + 1) * share_ns;
+  assignment.start_ns += rank * share_ns;
+  return assignment;
 }
 
 hd_task_list hd_step_written_tasks(const hd_program *program, const hd_step *step,

@@ -19,7 +19,7 @@ typedef HD_VEC(const hd_task *) hd_task_list;
 // The written tasks whose work the step does, in file order.
 hd_task_list hd_step_written_tasks(const hd_program *program, const hd_step *step, hd_arena *arena);
 
-// The booking of its fused task. The members of one kernel share out its time, in file order.
-hd_booking hd_written_booking(const hd_plan *plan, uint32_t written_task);
+// The assignment of its fused task. The members of one kernel share out its time, in file order.
+hd_assignment hd_written_assignment(const hd_plan *plan, uint32_t written_task);
 
 #endif

@@ -128,7 +128,7 @@ typedef struct {
   const hd_expr *value;   // For a copy, a view.
   hd_op op;               // These two are for a reduction.
   const hd_expr *axis;
-} hd_assignment;
+} hd_statement;
 
 typedef struct {
   const hd_expr *a, *b, *c;  // Views.
@@ -183,7 +183,7 @@ typedef struct hd_node {
   const hd_expr *threads, *shared;
 
   // HD_NODE_COPY, HD_NODE_MAP, HD_NODE_REDUCE
-  HD_VEC(hd_assignment) lines;
+  HD_VEC(hd_statement) lines;
 
   const hd_gemm_node *gemm;  // HD_NODE_GEMM
   const hd_fft_node *fft;    // HD_NODE_FFT

@@ -5,26 +5,26 @@
 #include "engine/ir/program.h"
 
 // The rows of a buffer that one place holds: the memory of a replica. Byte `first_byte` of the
-// buffer, a multiple of HD_ALIGNMENT, is at the start of its berth.
+// buffer, a multiple of HD_ALIGNMENT, is at the start of its memory range.
 typedef struct {
-  uint32_t buffer, device;
+  uint32_t buffer, place;
   int64_t first_row, end_row;
   uint64_t first_byte, bytes;
-  uint32_t berth;
+  uint32_t range;
   uint32_t users;   // A bit for each device whose steps touch it.
   bool is_callers;  // It is memory that the caller binds in place.
 } hd_allocation;
 
 typedef HD_VEC(hd_allocation) hd_allocations;
 
-// A stretch of the pool, which is all the memory that the plan takes in one place. Temps that are
-// never in use at the same time take turns in one berth.
+// A part of the pool, which is all the memory that the plan takes in one place. Temps that are
+// never in use at the same time take turns in one memory range.
 typedef struct {
-  uint32_t device;
+  uint32_t place;
   uint64_t pool_offset, bytes;
-} hd_berth;
+} hd_memory_range;
 
-typedef HD_VEC(hd_berth) hd_berths;
+typedef HD_VEC(hd_memory_range) hd_memory_ranges;
 
 enum { HD_ALIGNMENT = 256 };
 
@@ -33,12 +33,12 @@ typedef struct {
   uint64_t offset;
 } hd_address;
 
-// What a step reads or writes: a view of a replica, which is one place's copy of a buffer. Here, in
-// allocations and in berths, `device` is a place, so it may also be HD_HOST or HD_MANAGED.
+// What a step reads or writes: a view of a replica, which is one place's copy of a buffer. A place
+// is a device, HD_HOST or HD_MANAGED.
 typedef struct {
   hd_view view;
   hd_mode mode;
-  uint32_t device;
+  uint32_t place;
   hd_address address;  // Of its first element.
 } hd_use;
 

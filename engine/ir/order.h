@@ -7,7 +7,7 @@
 //   - A wait binds to the latest record of its event that was launched before it. If there is
 //     none, as for a carried wait in the first round, it does not wait.
 // A branch that is not taken launches nothing. No event is used on both sides of the border of a
-// choice or a branch, so one that is all on one device has no events at all.
+// conditional or a branch, so one that is all on one device has no events at all.
 #ifndef HD_IR_ORDER_H
 #define HD_IR_ORDER_H
 

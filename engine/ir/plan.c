@@ -12,13 +12,13 @@ uint32_t hd_block_only_device(const hd_plan *plan, uint32_t block) {
   return __builtin_popcount(devices) == 1 ? (uint32_t)__builtin_ctz(devices) : HD_NONE;
 }
 
-uint32_t hd_block_test(const hd_plan *plan, uint32_t block) {
+uint32_t hd_block_condition(const hd_plan *plan, uint32_t block) {
   for (uint32_t i = 0; i < plan->blocks[block].items.count; i++) {
     hd_item item = plan->blocks[block].items.items[i];
     if (item.is_block) continue;
     const hd_segment *segment = &plan->segments.items[item.id];
     for (uint32_t s = segment->first; s < segment->end; s++)
-      if (plan->steps.items[s].kind == HD_STEP_TEST) return s;
+      if (plan->steps.items[s].kind == HD_STEP_CONDITION) return s;
   }
   return HD_NONE;
 }
@@ -28,8 +28,8 @@ static const char *format_use(const hd_program *program, const hd_use *use, hd_a
 }
 
 const char *hd_step_path(const hd_step *step, hd_arena *arena) {
-  return hd_format(arena, "%s -> %s", hd_place_label(step->uses[1].device, arena),
-                   hd_place_label(step->uses[0].device, arena));
+  return hd_format(arena, "%s -> %s", hd_place_label(step->uses[1].place, arena),
+                   hd_place_label(step->uses[0].place, arena));
 }
 
 const char *hd_step_name(const hd_program *program, const hd_step *step, hd_arena *arena) {
@@ -39,7 +39,7 @@ const char *hd_step_name(const hd_program *program, const hd_step *step, hd_aren
   if (step->kind == HD_STEP_FILL)
     return hd_format(arena, "fill %s", format_use(program, &step->uses[0], arena));
   if (!step->tasks.count) return step->use_count ? "copies" : "join";
-  if (step->kind == HD_STEP_TEST)
+  if (step->kind == HD_STEP_CONDITION)
     return hd_format(arena, "test of %s", program->tasks.items[step->tasks.items[0]].name);
   if (step->tasks.count == 1) return program->tasks.items[step->tasks.items[0]].name;
   hd_text names = hd_text_new(arena);

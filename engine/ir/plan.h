@@ -8,14 +8,14 @@
 #include "engine/ir/order.h"
 
 typedef enum {
-  HD_STEP_JOIN,      // No work: many steps wait for many others through it.
-  HD_STEP_KERNEL,    // The uses are the task's accesses.
-  HD_STEP_MAP,       // Likewise.
-  HD_STEP_COPY,      // All or part of a `copy` task, from use 1 to use 0.
-  HD_STEP_TRANSFER,  // Brings use 0 up to date from use 1, another replica of the same box.
-  HD_STEP_FILL,      // A map that gives use 0 its buffer's initial value.
-  HD_STEP_TEST,      // A map whose value decides for the block that it is directly in.
-  HD_STEP_CALL,      // The uses are the task's accesses.
+  HD_STEP_JOIN,       // No work: many steps wait for many others through it.
+  HD_STEP_KERNEL,     // The uses are the task's accesses.
+  HD_STEP_MAP,        // Likewise.
+  HD_STEP_COPY,       // All or part of a `copy` task, from use 1 to use 0.
+  HD_STEP_TRANSFER,   // Brings use 0 up to date from use 1, another replica of the same box.
+  HD_STEP_FILL,       // A map that gives use 0 its buffer's initial value.
+  HD_STEP_CONDITION,  // A map whose value decides for the block that it is directly in.
+  HD_STEP_CALL,       // The uses are the task's accesses.
 
 } hd_step_kind;
 
@@ -55,11 +55,11 @@ typedef struct {
   hd_items items;
   uint32_t first, end;
   hd_uses assumed;  // What is up to date when each round starts, and so when each ends.
-  // For a choice: what is up to date when it ends, whichever way it went. Nothing else that it
+  // For a conditional: what is up to date when it ends, whichever way it went. Nothing else that it
   // writes is.
   hd_uses promised;
 
-  // As in hd_block.
+  // As in hd_control_block.
   hd_block_kind kind;
   uint64_t rounds;
   bool continues_at_max;
@@ -72,12 +72,12 @@ typedef struct {
   uint32_t device;
   double start_ns, end_ns;
   const char *reason;  // Why there.
-} hd_booking;
+} hd_assignment;
 
 typedef struct {
   const hd_program *program;
   hd_machine machine;
-  const hd_booking *bookings;  // By task.
+  const hd_assignment *assignments;  // By task.
   double makespan_ns;
 
   hd_steps steps;  // Segment by segment.
@@ -95,7 +95,7 @@ typedef struct {
   hd_uses results;  // Where each element of the outputs and the state is after a replay.
 
   hd_allocations allocations;
-  hd_berths berths;
+  hd_memory_ranges ranges;
   uint64_t pool_bytes[HD_PLACE_COUNT];
 } hd_plan;
 
@@ -105,7 +105,7 @@ static inline bool hd_step_is_copy(const hd_step *step) {
 
 // Whether it copies from one place to another.
 static inline bool hd_step_is_crossing(const hd_step *step) {
-  return hd_step_is_copy(step) && step->uses[0].device != step->uses[1].device;
+  return hd_step_is_copy(step) && step->uses[0].place != step->uses[1].place;
 }
 
 static inline uint32_t hd_replica_count(const hd_program *program) {
@@ -119,7 +119,7 @@ static inline uint32_t hd_replica(const hd_program *program, uint32_t buffer, ui
 }
 
 static inline uint32_t hd_use_replica(const hd_program *program, const hd_use *use) {
-  return hd_replica(program, use->view.buffer, use->device);
+  return hd_replica(program, use->view.buffer, use->place);
 }
 
 // HD_NONE for a replica that is on no device.
@@ -132,8 +132,8 @@ static inline uint32_t hd_replica_device(const hd_program *program, uint32_t rep
 uint32_t hd_block_devices(const hd_plan *plan, uint32_t block);
 // The device, where there is just one; else HD_NONE.
 uint32_t hd_block_only_device(const hd_plan *plan, uint32_t block);
-// The test step of a choice or of an HD_BLOCK_WHILE; HD_NONE for other blocks.
-uint32_t hd_block_test(const hd_plan *plan, uint32_t block);
+// The condition step of a conditional or of an HD_BLOCK_WHILE; HD_NONE for other blocks.
+uint32_t hd_block_condition(const hd_plan *plan, uint32_t block);
 
 // "0 -> 1" or "2 -> host", for a copy.
 const char *hd_step_path(const hd_step *step, hd_arena *arena);

@@ -83,8 +83,8 @@ double hd_block_total_rounds(const hd_program *program, uint32_t block) {
   return HD_MIN(rounds, 1e200);  // So that times which are multiplied by it stay finite.
 }
 
-uint32_t hd_choice_else(const hd_program *program, uint32_t choice) {
-  const hd_block *first = &program->blocks.items[choice + 1];
+uint32_t hd_conditional_else(const hd_program *program, uint32_t conditional) {
+  const hd_control_block *first = &program->blocks.items[conditional + 1];
   return first->kind == HD_BLOCK_THEN ? program->tasks.items[first->end].inner : HD_NONE;
 }
 

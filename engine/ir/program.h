@@ -114,14 +114,14 @@ typedef struct {
 typedef struct {
   int64_t start;
   int64_t strides[HEDDLE_MAX_RANK];
-} hd_track;
+} hd_affine_access;
 
 // Several sweeps of a loop of two stencils, fused into one map. The stencils write one box of two
 // like buffers with two axes, and each reads the other's buffer at fixed distances. The first and
 // the last sweep are into target 0, and target 1 is left undefined.
 //
 // Accesses 0 and 1 are the targets, and the next few are what is read of their buffers' old values.
-// From `first_operand` on, one of either buffer is its target again, with a track that starts at
+// From `first_operand` on, one of either buffer is its target again, with an access that starts at
 // the neighbour.
 typedef struct {
   uint32_t count;  // Of sweeps.
@@ -147,7 +147,7 @@ typedef struct {
   // Only in a fused map, where they take the place of broadcasting, `unsplit` and `source_axes`:
   // one for each access, and then one for each HD_TERM_INDEX. A reduction's target has no use for
   // its own.
-  const hd_track *tracks;
+  const hd_affine_access *affines;
   // Further targets, with an element for each of the domain: access i + 1 gets term stored[i].
   const uint32_t *stored;
   uint32_t stored_count;
@@ -165,10 +165,10 @@ typedef enum {
   HD_TASK_NOTHING,  // Carries `after` edges only: a node with no work, or a meeting point.
   HD_TASK_KERNEL,
   HD_TASK_MAP,
-  HD_TASK_COPY,   // Access 0 is the target, access 1 the source.
-  HD_TASK_BLOCK,  // Stands for block `inner` in the block around it.
-  HD_TASK_TEST,   // A map that works out a condition, into a bool that no task reads.
-  HD_TASK_CALL,   // Of a library.
+  HD_TASK_COPY,       // Access 0 is the target, access 1 the source.
+  HD_TASK_BLOCK,      // Stands for block `inner` in the block around it.
+  HD_TASK_CONDITION,  // A map that works out a condition, into a bool that no task reads.
+  HD_TASK_CALL,       // Of a library.
 } hd_task_kind;
 
 typedef struct {
@@ -201,16 +201,17 @@ typedef struct {
   const char *unfused;
 } hd_task;
 
-// A `while`, or an `if` that is decided at run time, is a choice: a test, and then its branches.
+// A `while`, or an `if` that is decided at run time, is a conditional: a condition, and then its
+// branches.
 typedef enum {
   HD_BLOCK_REPEAT,
-  HD_BLOCK_CHOICE,  // Its branches are a THEN and an ELSE, which may be empty, or a WHILE.
-  HD_BLOCK_THEN,    // Runs if the choice's test holds.
-  HD_BLOCK_ELSE,    // Runs if it does not.
-  HD_BLOCK_WHILE,   // Starts as a THEN. It ends with a test of its own, for each further round.
+  HD_BLOCK_CONDITIONAL,  // Its branches are a THEN and an ELSE, which may be empty, or a WHILE.
+  HD_BLOCK_THEN,         // Runs if the conditional's condition holds.
+  HD_BLOCK_ELSE,         // Runs if it does not.
+  HD_BLOCK_WHILE,  // Starts as a THEN. It ends with a condition of its own, for each further round.
 } hd_block_kind;
 
-static inline bool hd_is_branch(hd_block_kind kind) { return kind > HD_BLOCK_CHOICE; }
+static inline bool hd_is_branch(hd_block_kind kind) { return kind > HD_BLOCK_CONDITIONAL; }
 static inline bool hd_is_loop(hd_block_kind kind) {
   return kind == HD_BLOCK_REPEAT || kind == HD_BLOCK_WHILE;
 }
@@ -224,8 +225,8 @@ typedef struct {
   uint32_t depth;
   uint32_t first, end;
   hd_block_kind kind;
-  bool continues_at_max;  // Otherwise a WHILE fails the replay if its last round's test holds.
-} hd_block;
+  bool continues_at_max;  // Otherwise a WHILE fails the replay if its last round's condition holds.
+} hd_control_block;
 
 // `to` starts after `from` has ended, although no data says so.
 typedef struct {
@@ -244,7 +245,7 @@ typedef struct hd_program {
   HD_VEC(hd_module) modules;
   HD_VEC(hd_kernel) kernels;
   HD_VEC(hd_task) tasks;
-  HD_VEC(hd_block) blocks;
+  HD_VEC(hd_control_block) blocks;
   HD_VEC(hd_order) orders;
   // These two are NULL unless it is fused. See fusion.h.
   const struct hd_program *written;  // The program before fusion.
@@ -305,7 +306,8 @@ const char *hd_place_label(uint32_t place, hd_arena *arena);
 
 // How often a block's tasks run in one replay, at most. A block of no rounds counts as one.
 double hd_block_total_rounds(const hd_program *program, uint32_t block);
-// The branch that follows a choice's first, or HD_NONE. The first has the id after the choice's.
-uint32_t hd_choice_else(const hd_program *program, uint32_t choice);
+// The branch that follows a conditional's first, or HD_NONE. The first has the id after the
+// conditional's.
+uint32_t hd_conditional_else(const hd_program *program, uint32_t conditional);
 
 #endif

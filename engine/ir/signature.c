@@ -1,13 +1,13 @@
 #include "engine/ir/signature.h"
 
-static const char *describe_param(const hd_param_facts *param, hd_arena *arena) {
+static const char *describe_param(const hd_param_info *param, hd_arena *arena) {
   static const char *const KINDS[] = {"value", "integer or pointer", "float", "pointer"};
   const char *kind =
       param->kind == HD_PARAM_INTEGER && param->bytes != 8 ? "integer" : KINDS[param->kind];
   return hd_format(arena, "a%s %u-byte %s", param->bytes == 8 ? "n" : "", param->bytes, kind);
 }
 
-static bool agrees(const hd_arg_decl *arg, const hd_param_facts *param) {
+static bool agrees(const hd_arg_decl *arg, const hd_param_info *param) {
   bool is_pointer = arg->mode != HD_BY_VALUE, is_float = !is_pointer && hd_type_is_float(arg->type);
   if (param->bytes != (is_pointer ? sizeof(void *) : arg->bytes)) return false;
   if (param->kind == HD_PARAM_POINTER) return is_pointer;
@@ -17,7 +17,7 @@ static bool agrees(const hd_arg_decl *arg, const hd_param_facts *param) {
          is_float == (param->kind == HD_PARAM_FLOAT);
 }
 
-hd_status hd_check_signature(const hd_kernel *kernel, const hd_entry_facts *entry, hd_arena *arena,
+hd_status hd_check_signature(const hd_kernel *kernel, const hd_kernel_info *entry, hd_arena *arena,
                              hd_error *err) {
   if (kernel->arg_count != entry->params.count)
     return HD_INVALID(

@@ -45,7 +45,7 @@ static hd_bytes widen_bf16(hd_bytes narrow, hd_arena *arena) {
 }
 
 hd_status hd_array_contents(const char *path, const heddle_buffer_info *buffer, const void *data,
-                            hd_arena *arena, hd_bytes out[HD_ARRAY_PIECES], hd_error *err) {
+                            hd_arena *arena, hd_bytes out[HD_ARRAY_PARTS], hd_error *err) {
   HD_TRY(hd_array_header(path, buffer, NULL, arena, &out[0], err));
   out[1] = (hd_bytes){data, buffer->bytes};
   if (out[0].size && buffer->type == HEDDLE_BF16) out[1] = widen_bf16(out[1], arena);

@@ -12,8 +12,8 @@ hd_status hd_array_header(const char *path, const heddle_buffer_info *buffer, co
                           hd_arena *arena, hd_bytes *out, hd_error *err);
 
 // The header and the elements, which may be `data` itself.
-enum { HD_ARRAY_PIECES = 2 };
+enum { HD_ARRAY_PARTS = 2 };
 hd_status hd_array_contents(const char *path, const heddle_buffer_info *buffer, const void *data,
-                            hd_arena *arena, hd_bytes out[HD_ARRAY_PIECES], hd_error *err);
+                            hd_arena *arena, hd_bytes out[HD_ARRAY_PARTS], hd_error *err);
 
 #endif

@@ -7,12 +7,12 @@ typedef struct {
   uint32_t owner;  // As in hd_given.
 } giver;
 
-static hd_status read_value(const giver *g, hd_arg_member member, const hd_yaml *value);
+static hd_status read_value(const giver *g, hd_arg_field field, const hd_yaml *value);
 
-static hd_status read_leaf(const giver *g, const hd_arg_member *member, const hd_yaml *value,
+static hd_status read_leaf(const giver *g, const hd_arg_field *field, const hd_yaml *value,
                            const char *what) {
   hd_parser *p = &g->r->parser;
-  hd_given given = {.decl = member->decl, .owner = g->owner, .offset = member->offset};
+  hd_given given = {.decl = field->decl, .owner = g->owner, .offset = field->offset};
   bool is_null = value->kind == HD_YAML_TEXT && hd_equal(value->text, "null");
   if (given.decl.mode != HD_BY_VALUE) {
     if (!is_null) HD_TRY(hd_parse_view(p, value, what, &given.expr));
@@ -25,13 +25,13 @@ static hd_status read_leaf(const giver *g, const hd_arg_member *member, const hd
   return HEDDLE_OK;
 }
 
-static hd_status read_items(const giver *g, const hd_arg_member *whole, const hd_yaml *list,
+static hd_status read_items(const giver *g, const hd_arg_field *whole, const hd_yaml *list,
                             const char *what) {
   const hd_arg_layout *layout = whole->layout;
   if (list->kind != HD_YAML_LIST || list->items.count != layout->count)
     return HD_INVALID(g->r->err, list->pos, "%s takes a list of %u", what, layout->count);
   for (uint32_t i = 0; i < layout->count; i++) {
-    hd_arg_member item = layout->members.items[0];
+    hd_arg_field item = layout->fields.items[0];
     item.decl.name = hd_format(g->r->arena, "%s[%u]", whole->decl.name, i);
     item.offset = whole->offset + i * (layout->bytes / layout->count);
     HD_TRY(read_value(g, item, list->items.items[i]));
@@ -39,19 +39,18 @@ static hd_status read_items(const giver *g, const hd_arg_member *whole, const hd
   return HEDDLE_OK;
 }
 
-static hd_status read_fields(const giver *g, const hd_arg_member *whole, const hd_yaml *mapping,
+static hd_status read_fields(const giver *g, const hd_arg_field *whole, const hd_yaml *mapping,
                              const char *what) {
   hd_graph_reader *r = g->r;
   const hd_arg_layout *layout = whole->layout;
-  const char **names = HD_NEW_ARRAY(r->scratch, const char *, layout->members.count + 1);
-  for (uint32_t i = 0; i < layout->members.count; i++)
-    names[i] = layout->members.items[i].decl.name;
+  const char **names = HD_NEW_ARRAY(r->scratch, const char *, layout->fields.count + 1);
+  for (uint32_t i = 0; i < layout->fields.count; i++) names[i] = layout->fields.items[i].decl.name;
   HD_TRY(hd_fields_check(mapping, what, names, r->err));
-  for (uint32_t i = 0; i < layout->members.count; i++) {
+  for (uint32_t i = 0; i < layout->fields.count; i++) {
     const hd_yaml *value = hd_field(mapping, names[i]);
     if (!value)
       return HD_INVALID(r->err, mapping->pos, "field '%s' of %s is missing", names[i], what);
-    hd_arg_member field = layout->members.items[i];
+    hd_arg_field field = layout->fields.items[i];
     field.decl.name = hd_format(r->arena, "%s.%s", whole->decl.name, names[i]);
     field.offset += whole->offset;
     HD_TRY(read_value(g, field, value));
@@ -59,10 +58,10 @@ static hd_status read_fields(const giver *g, const hd_arg_member *whole, const h
   return HEDDLE_OK;
 }
 
-static hd_status read_value(const giver *g, hd_arg_member member, const hd_yaml *value) {
-  const char *what = hd_format(g->r->scratch, "argument '%s'", member.decl.name);
-  if (!member.layout) return read_leaf(g, &member, value, what);
-  return (member.layout->count ? read_items : read_fields)(g, &member, value, what);
+static hd_status read_value(const giver *g, hd_arg_field field, const hd_yaml *value) {
+  const char *what = hd_format(g->r->scratch, "argument '%s'", field.decl.name);
+  if (!field.layout) return read_leaf(g, &field, value, what);
+  return (field.layout->count ? read_items : read_fields)(g, &field, value, what);
 }
 
 static const hd_arg_decl *declaration(const hd_kernel_decl *kernel, uint32_t owner) {
@@ -117,7 +116,7 @@ static hd_status read_group(hd_graph_reader *r, hd_node *node, group g) {
   HD_TRY((is_by_name ? find_by_name : find_by_position)(r, node, &g, &values));
   for (uint32_t i = 0; i < values.count; i++) {
     giver one = {r, node, g.first + i};
-    HD_TRY(read_value(&one, hd_member_of(r, declaration(kernel, one.owner)), values.items[i]));
+    HD_TRY(read_value(&one, hd_field_of(r, declaration(kernel, one.owner)), values.items[i]));
   }
   return HEDDLE_OK;
 }

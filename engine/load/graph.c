@@ -1,7 +1,7 @@
 // The top level of a graph file.
 #include "engine/load/graph_reader.h"
 #include "engine/load/load.h"
-#include "engine/load/slips.h"
+#include "engine/load/syntax_hints.h"
 
 static hd_status read_free_text(hd_graph_reader *r, const hd_yaml *top, const char *key,
                                 const char **out) {
@@ -46,5 +46,5 @@ hd_status hd_load_graph(hd_source source, hd_arena *arena, hd_graph **out, hd_er
   hd_status status = hd_yaml_parse(source.text, scratch, &top, err);
   if (status == HEDDLE_OK) status = hd_read_graph(top, source, arena, scratch, out, err);
   hd_arena_clear(scratch);
-  return hd_slip_note(status, source.text, err);
+  return hd_hint_note(status, source.text, err);
 }

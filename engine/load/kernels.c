@@ -8,17 +8,17 @@ static hd_status read_list(hd_graph_reader *r, const hd_yaml *list, hd_declaring
                            hd_table *names, hd_kernel_decl *kernel) {
   bool are_args = what == HD_DECLARE_ARG;
   for (uint32_t i = 0; i < list->items.count; i++) {
-    hd_arg_member member;
-    HD_TRY(hd_read_member(r, list->items.items[i], what, &member));
-    uint32_t *earlier = hd_table_name_slot(names, member.decl.name, r->scratch);
+    hd_arg_field field;
+    HD_TRY(hd_read_field(r, list->items.items[i], what, &field));
+    uint32_t *earlier = hd_table_name_slot(names, field.decl.name, r->scratch);
     if (*earlier != HD_NONE)
-      return HD_INVALID(r->err, member.decl.pos, "%s '%s' is declared twice",
-                        are_args ? "argument" : "the name", member.decl.name);
+      return HD_INVALID(r->err, field.decl.pos, "%s '%s' is declared twice",
+                        are_args ? "argument" : "the name", field.decl.name);
     *earlier = i;
     if (are_args)
-      HD_PUSH(r->arena, kernel->args, member.decl);
+      HD_PUSH(r->arena, kernel->args, field.decl);
     else
-      HD_PUSH(r->arena, kernel->symbols, member.decl);
+      HD_PUSH(r->arena, kernel->symbols, field.decl);
   }
   return HEDDLE_OK;
 }

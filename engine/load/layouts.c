@@ -20,27 +20,27 @@ struct hd_layouts {
   uint32_t open_count;  // The structs that are being laid out, one inside the other.
 };
 
-static hd_arg_member number_of(hd_type type) {
+static hd_arg_field number_of(hd_type type) {
   uint32_t bytes = hd_type_size(type);
-  return (hd_arg_member){
+  return (hd_arg_field){
       .decl = {.type = type, .type_name = hd_type_name(type), .bytes = bytes, .alignment = bytes}};
 }
 
-static uint32_t member_bytes(const hd_arg_member *member) {
-  return member->decl.mode == HD_BY_VALUE ? member->decl.bytes : POINTER_BYTES;
+static uint32_t field_bytes(const hd_arg_field *field) {
+  return field->decl.mode == HD_BY_VALUE ? field->decl.bytes : POINTER_BYTES;
 }
 
-static uint32_t member_alignment(const hd_arg_member *member) {
-  return member->decl.mode == HD_BY_VALUE ? member->decl.alignment : POINTER_BYTES;
+static uint32_t field_alignment(const hd_arg_field *field) {
+  return field->decl.mode == HD_BY_VALUE ? field->decl.alignment : POINTER_BYTES;
 }
 
-static hd_arg_layout *repeated(const hd_arg_member *element, uint32_t count, hd_arena *arena) {
+static hd_arg_layout *repeated(const hd_arg_field *element, uint32_t count, hd_arena *arena) {
   hd_arg_layout *layout = HD_NEW(arena, hd_arg_layout);
-  *layout = (hd_arg_layout){.bytes = member_bytes(element) * count,
-                            .alignment = member_alignment(element),
+  *layout = (hd_arg_layout){.bytes = field_bytes(element) * count,
+                            .alignment = field_alignment(element),
                             .count = count,
                             .depth = element->layout ? element->layout->depth : 0};
-  HD_PUSH(arena, layout->members, *element);
+  HD_PUSH(arena, layout->fields, *element);
   return layout;
 }
 
@@ -51,7 +51,7 @@ static void add_type(hd_graph_reader *r, const char *name, named_type type) {
 
 static void add_vector(hd_graph_reader *r, const char *name, hd_type lane, uint32_t count,
                        uint32_t most_alignment) {
-  hd_arg_member element = number_of(lane);
+  hd_arg_field element = number_of(lane);
   hd_arg_layout *layout = repeated(&element, count, r->scratch);
   if (count != 3) layout->alignment = HD_MIN(layout->bytes, most_alignment);
   add_type(r, name, (named_type){.layout = layout});
@@ -88,17 +88,17 @@ static hd_status too_deep(hd_graph_reader *r, hd_pos pos) {
 
 static hd_status add_field(hd_graph_reader *r, const hd_yaml *text, hd_table *names,
                            hd_arg_layout *layout) {
-  hd_arg_member field;
-  HD_TRY(hd_read_member(r, text, HD_DECLARE_FIELD, &field));
+  hd_arg_field field;
+  HD_TRY(hd_read_field(r, text, HD_DECLARE_FIELD, &field));
   uint32_t *earlier = hd_table_name_slot(names, field.decl.name, r->scratch);
   if (*earlier != HD_NONE)
     return HD_INVALID(r->err, text->pos, "field '%s' is declared twice", field.decl.name);
   *earlier = 0;
-  field.offset = (uint32_t)hd_round_up(layout->bytes, member_alignment(&field));
-  layout->bytes = field.offset + member_bytes(&field);
-  layout->alignment = HD_MAX(layout->alignment, member_alignment(&field));
+  field.offset = (uint32_t)hd_round_up(layout->bytes, field_alignment(&field));
+  layout->bytes = field.offset + field_bytes(&field);
+  layout->alignment = HD_MAX(layout->alignment, field_alignment(&field));
   if (field.layout) layout->depth = HD_MAX(layout->depth, field.layout->depth + 1);
-  HD_PUSH(r->scratch, layout->members, field);
+  HD_PUSH(r->scratch, layout->fields, field);
   if (layout->depth > MAX_NESTING) return too_deep(r, text->pos);
   return layout->bytes > MAX_BYTES ? too_large(r, text->pos) : HEDDLE_OK;
 }
@@ -123,7 +123,7 @@ static hd_status lay_out(hd_graph_reader *r, named_type *type, hd_pos use) {
   return HEDDLE_OK;
 }
 
-static hd_status read_number_type(hd_graph_reader *r, hd_arg_member *out) {
+static hd_status read_number_type(hd_graph_reader *r, hd_arg_field *out) {
   hd_parser *p = &r->parser;
   hd_nearest nearest = {.typo = p->token->text};
   hd_type type;
@@ -139,11 +139,10 @@ static hd_status read_number_type(hd_graph_reader *r, hd_arg_member *out) {
   return HEDDLE_OK;
 }
 
-static hd_status read_type(hd_graph_reader *r, bool is_pointer, hd_arg_member *out) {
+static hd_status read_type(hd_graph_reader *r, bool is_pointer, hd_arg_field *out) {
   hd_parser *p = &r->parser;
   const hd_token *word = p->token;
-  *out =
-      (hd_arg_member){.decl = {.type_name = "void", .bytes = 1, .alignment = 1, .is_void = true}};
+  *out = (hd_arg_field){.decl = {.type_name = "void", .bytes = 1, .alignment = 1, .is_void = true}};
   if (hd_parser_accept(p, "void")) {
     if (is_pointer) return HEDDLE_OK;
     return HD_INVALID(r->err, word->pos, "'void' is for pointers, as in 'in void x'");
@@ -156,12 +155,12 @@ static hd_status read_type(hd_graph_reader *r, bool is_pointer, hd_arg_member *o
                       "no buffer holds structs; declare this as a pointer to 'void'");
   HD_TRY(lay_out(r, type, word->pos));
   p->token = word + 1;  // Laying out may have used the parser.
-  *out = (hd_arg_member){.decl = {.type = type->layout->members.items[0].decl.type,
-                                  .type_name = hd_strdup(r->arena, word->text),
-                                  .bytes = type->layout->bytes,
-                                  .alignment = type->layout->alignment,
-                                  .is_aggregate = true},
-                         .layout = is_pointer ? NULL : type->layout};
+  *out = (hd_arg_field){.decl = {.type = type->layout->fields.items[0].decl.type,
+                                 .type_name = hd_strdup(r->arena, word->text),
+                                 .bytes = type->layout->bytes,
+                                 .alignment = type->layout->alignment,
+                                 .is_aggregate = true},
+                        .layout = is_pointer ? NULL : type->layout};
   return HEDDLE_OK;
 }
 
@@ -179,8 +178,8 @@ static hd_status read_name(hd_graph_reader *r, hd_declaring what, const char **o
   return HEDDLE_OK;
 }
 
-// Makes `member` an array for each [N] that follows. The last is the innermost.
-static hd_status read_extents(hd_graph_reader *r, uint32_t rank, hd_arg_member *member) {
+// Makes `field` an array for each [N] that follows. The last is the innermost.
+static hd_status read_extents(hd_graph_reader *r, uint32_t rank, hd_arg_field *field) {
   hd_parser *p = &r->parser;
   if (rank == HEDDLE_MAX_RANK || !hd_parser_accept(p, "[")) return HEDDLE_OK;
   const hd_token *size = p->token;
@@ -188,12 +187,12 @@ static hd_status read_extents(hd_graph_reader *r, uint32_t rank, hd_arg_member *
     return hd_parser_unexpected(p, "the array's length as a number");
   p->token++;
   HD_TRY(hd_parser_expect(p, "]"));
-  HD_TRY(read_extents(r, rank + 1, member));
-  if (size->number.integer > MAX_BYTES / member_bytes(member)) return too_large(r, size->pos);
-  member->layout = repeated(member, (uint32_t)size->number.integer, r->scratch);
-  member->decl.mode = HD_BY_VALUE;
-  member->decl.bytes = member->layout->bytes;
-  member->decl.alignment = member->layout->alignment;
+  HD_TRY(read_extents(r, rank + 1, field));
+  if (size->number.integer > MAX_BYTES / field_bytes(field)) return too_large(r, size->pos);
+  field->layout = repeated(field, (uint32_t)size->number.integer, r->scratch);
+  field->decl.mode = HD_BY_VALUE;
+  field->decl.bytes = field->layout->bytes;
+  field->decl.alignment = field->layout->alignment;
   return HEDDLE_OK;
 }
 
@@ -205,8 +204,8 @@ static hd_mode read_mode(hd_parser *p) {
                                           : HD_BY_VALUE;
 }
 
-hd_status hd_read_member(hd_graph_reader *r, const hd_yaml *text, hd_declaring what,
-                         hd_arg_member *out) {
+hd_status hd_read_field(hd_graph_reader *r, const hd_yaml *text, hd_declaring what,
+                        hd_arg_field *out) {
   static const char *const NOUNS[] = {"an argument", "a symbol", "a field"};
   hd_parser *p = &r->parser;
   HD_TRY(hd_parser_start(p, text, NOUNS[what]));
@@ -231,12 +230,12 @@ hd_status hd_read_member(hd_graph_reader *r, const hd_yaml *text, hd_declaring w
   return hd_parser_finish(p);
 }
 
-hd_arg_member hd_member_of(const hd_graph_reader *r, const hd_arg_decl *decl) {
-  hd_arg_member member = {.decl = *decl};
+hd_arg_field hd_field_of(const hd_graph_reader *r, const hd_arg_decl *decl) {
+  hd_arg_field field = {.decl = *decl};
   if (decl->is_aggregate && decl->mode == HD_BY_VALUE)
-    member.layout =
+    field.layout =
         r->layouts->types.items[hd_table_get_name(&r->layouts->ids, decl->type_name)].layout;
-  return member;
+  return field;
 }
 
 static bool is_taken(const hd_graph_reader *r, const char *name) {

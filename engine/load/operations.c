@@ -11,7 +11,7 @@ static hd_status read_view(hd_graph_reader *r, const hd_yaml *mapping, const cha
 hd_status hd_read_copy(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
   static const char *const KNOWN[] = {"from", "to", NULL};
   const hd_yaml *given = hd_field(mapping, "copy");
-  hd_assignment line = {0};
+  hd_statement line = {0};
   HD_TRY(hd_fields_check(given, "'copy'", KNOWN, r->err));
   HD_TRY(read_view(r, given, "'copy'", "from", &line.value));
   HD_TRY(read_view(r, given, "'copy'", "to", &line.target));
@@ -23,7 +23,7 @@ hd_status hd_read_copy(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node
 
 typedef struct {
   const char *key, *what, *example;
-  hd_status (*read_value)(hd_parser *p, hd_assignment *line);  // All that follows the '='.
+  hd_status (*read_value)(hd_parser *p, hd_statement *line);  // All that follows the '='.
 } line_form;
 
 static hd_status read_lines(hd_graph_reader *r, const hd_yaml *mapping, const line_form *form,
@@ -34,7 +34,7 @@ static hd_status read_lines(hd_graph_reader *r, const hd_yaml *mapping, const li
   if (!lines.count)
     return HD_INVALID(r->err, given->pos, "'%s' needs a line such as %s", form->key, form->example);
   for (uint32_t i = 0; i < lines.count; i++) {
-    hd_assignment line = {0};
+    hd_statement line = {0};
     HD_TRY(hd_parser_start(p, lines.items[i], form->what));
     HD_TRY(hd_parser_view(p, &line.target));
     HD_TRY(hd_parser_expect(p, "="));
@@ -44,7 +44,7 @@ static hd_status read_lines(hd_graph_reader *r, const hd_yaml *mapping, const li
   return HEDDLE_OK;
 }
 
-static hd_status read_mapped(hd_parser *p, hd_assignment *line) {
+static hd_status read_mapped(hd_parser *p, hd_statement *line) {
   HD_TRY(hd_parser_expr(p, HD_USES_RUN_TIME, &line->value));
   return hd_parser_finish(p);
 }
@@ -73,7 +73,7 @@ static hd_status read_axis(hd_parser *p, const hd_expr **out) {
   return hd_parser_expr(p, HD_CONSTANT, out);
 }
 
-static hd_status read_reduction(hd_parser *p, hd_assignment *line) {
+static hd_status read_reduction(hd_parser *p, hd_statement *line) {
   HD_TRY(read_op(p, &line->op));
   HD_TRY(hd_parser_expect(p, "("));
   HD_TRY(hd_parser_expr(p, HD_USES_RUN_TIME, &line->value));

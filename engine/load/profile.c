@@ -4,7 +4,7 @@
 
 #include "engine/load/load.h"
 #include "engine/load/quantities.h"
-#include "engine/load/slips.h"
+#include "engine/load/syntax_hints.h"
 
 static hd_status read_key_and_time(const hd_yaml *node, const char *what, uint64_t *out_key,
                                    double *out_ns, hd_error *err) {
@@ -93,5 +93,5 @@ hd_status hd_load_profile(hd_source source, hd_arena *arena, hd_profile *out, hd
   *out = (hd_profile){0};
   hd_status status = hd_yaml_parse(source.text, arena, &root, err);
   if (status == HEDDLE_OK) status = read_profile(root, arena, out, err);
-  return hd_slip_note(status, source.text, err);
+  return hd_hint_note(status, source.text, err);
 }

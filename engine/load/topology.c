@@ -3,8 +3,8 @@
 
 #include "engine/load/load.h"
 #include "engine/load/quantities.h"
-#include "engine/load/slips.h"
 #include "engine/load/smi.h"
+#include "engine/load/syntax_hints.h"
 
 typedef struct {
   hd_machine machine;
@@ -128,5 +128,5 @@ hd_status hd_load_topology(hd_source source, hd_arena *arena, hd_topology *out, 
   const hd_yaml *root;
   hd_status status = hd_yaml_parse(source.text, arena, &root, err);
   if (status == HEDDLE_OK) status = read_machine(root, arena, out, err);
-  return hd_slip_note(status, source.text, err);
+  return hd_hint_note(status, source.text, err);
 }

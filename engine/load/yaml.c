@@ -8,7 +8,7 @@
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
 #include "engine/load/yaml_errors.h"
-#include "engine/load/yaml_traps.h"
+#include "engine/load/yaml_hints.h"
 
 enum { MAX_ALIASED_VALUES = 2000000 };
 
@@ -73,7 +73,7 @@ static hd_status read_text(loader *l, hd_yaml *node) {
   }
   const char *tag = (const char *)l->event->data.scalar.tag;
   if (tag && hd_ends_with(tag, ":null")) node->style = HD_YAML_PLAIN;
-  return l->flow_depth ? hd_trap_check_flow_text(node, l->arena, l->err) : HEDDLE_OK;
+  return l->flow_depth ? hd_hint_check_flow_text(node, l->arena, l->err) : HEDDLE_OK;
 }
 
 // Adds the pair unless the mapping has its key already. Returns the earlier key, or NULL. `keys` is
@@ -136,7 +136,7 @@ static hd_status read_mapping(loader *l, hd_yaml *mapping) {
     const hd_yaml *key, *value;
     HD_TRY(read_child(l, mapping, &key));
     if (key->kind != HD_YAML_TEXT) return HD_INVALID(l->err, key->pos, "a key must be text");
-    HD_TRY(hd_trap_check_key(key, l->flow_depth > 0, l->arena, l->err));
+    HD_TRY(hd_hint_check_key(key, l->flow_depth > 0, l->arena, l->err));
     HD_TRY(read_child(l, mapping, &value));
     const hd_yaml *earlier = NULL;
     if (hd_equal(key->text, "<<")) {
@@ -199,7 +199,7 @@ static bool is_written_by_library(const yaml_event_t *event) {
 
 static hd_status refuse_tag(loader *l, const hd_yaml *node, const char *tag) {
   if (!hd_starts_with(tag, TAG_PREFIX) || !hd_starts_with(tag + strlen(TAG_PREFIX), "python/"))
-    return hd_trap_tag(node, l->flow_depth > 0, l->arena, l->err);
+    return hd_hint_tag(node, l->flow_depth > 0, l->arena, l->err);
   return HD_INVALID(
       l->err, node->pos,
       "this is a Python object; dump only plain dicts, lists, strings, ints and floats");

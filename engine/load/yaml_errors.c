@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "engine/base/text.h"
-#include "engine/load/slips.h"
-#include "engine/load/yaml_traps.h"
+#include "engine/load/syntax_hints.h"
+#include "engine/load/yaml_hints.h"
 
 static hd_status bad_bytes(const yaml_parser_t *parser, hd_bytes source, hd_error *err) {
   const char *end = source.data + HD_MIN(parser->problem_offset, source.size);
@@ -31,12 +31,12 @@ static bool is_blank_or_comment(const char *line) {
   return strchr("\n#", line[strspn(line, " \t")]) != NULL;
 }
 
-// Looks for a slip in the last line before `line` that is not blank or a comment.
+// Looks for a mistake in the last line before `line` that is not blank or a comment.
 static hd_status check_line_above(hd_bytes source, const char *line, uint32_t number,
                                   hd_error *err) {
   while (*line && --number) {
     for (line--; line > source.data && line[-1] != '\n';) line--;
-    if (!is_blank_or_comment(line)) return hd_slip_check_line(line, number, err);
+    if (!is_blank_or_comment(line)) return hd_hint_check_line(line, number, err);
   }
   return HEDDLE_OK;
 }
@@ -59,7 +59,7 @@ static hd_status after_the_end(hd_bytes source, hd_pos pos, hd_error *err) {
     first += strcspn(first, "\n") + (strchr(first, '\n') != NULL);
   if (strspn(line, " ") < strspn(first, " "))
     return HD_INVALID(err, pos, "this line is indented less than line %u, the first", number);
-  if (hd_starts_with(first, "\xef\xbb\xbf")) HD_TRY(hd_slip_check_line(first, number, err));
+  if (hd_starts_with(first, "\xef\xbb\xbf")) HD_TRY(hd_hint_check_line(first, number, err));
   return HD_INVALID(err, pos, "the YAML document has ended before this, and a file holds one");
 }
 
@@ -81,11 +81,11 @@ hd_status hd_yaml_explain(const yaml_parser_t *parser, hd_bytes source, uint32_t
   hd_pos pos = hd_mark_pos(parser->problem_mark), start = hd_mark_pos(parser->context_mark);
   const char *line = line_of(source, pos.line);
   bool in_flow = flow_line && flow_line < pos.line;
-  HD_TRY(hd_slip_check_json(source.data, character_at(line, pos.column + 1), err));
+  HD_TRY(hd_hint_check_json(source.data, character_at(line, pos.column + 1), err));
   if (strstr(parser->problem, "expected ':'"))
-    HD_TRY(hd_slip_check_line(line_of(source, start.line), start.line, err));
-  if (!in_flow) HD_TRY(hd_slip_check_line(line, pos.line, err));
-  HD_TRY(hd_trap_check_line(line, pos.line, in_flow, arena, err));
+    HD_TRY(hd_hint_check_line(line_of(source, start.line), start.line, err));
+  if (!in_flow) HD_TRY(hd_hint_check_line(line, pos.line, err));
+  HD_TRY(hd_hint_check_quoting(line, pos.line, in_flow, arena, err));
   if (*character_at(line, pos.column) == '\t')
     return HD_INVALID(err, pos, "YAML does not allow a tab here; use spaces");
   if (strstr(parser->problem, "mapping values")) return stray_colon(source, pos, err);

@@ -3,9 +3,9 @@
 #ifndef HD_PASSES_PASSES_H
 #define HD_PASSES_PASSES_H
 
+#include "engine/ir/code_info.h"
 #include "engine/ir/executable.h"
-#include "engine/ir/facts.h"
-#include "engine/ir/leeway.h"
+#include "engine/ir/legality.h"
 #include "engine/ir/plan.h"
 #include "engine/passes/common/dag.h"
 #include "engine/passes/common/paths.h"
@@ -28,12 +28,12 @@ hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32
 // Holds each kernel's declaration and launches against its compiled code. In the program that
 // comes out, tasks are barred from the devices that cannot run them, and those of a module with
 // mutable globals share a device and keep their order.
-hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts,
+hd_status hd_check_kernels(const hd_program *program, const hd_code_info *info,
                            const hd_machine *machine, hd_arena *arena, const hd_program **out,
                            hd_error *err);
 
 // Refuses a launch of a kernel that uses a variable which it should have declared.
-hd_status hd_check_variables(const hd_program *program, const hd_facts *facts, hd_arena *arena,
+hd_status hd_check_variables(const hd_program *program, const hd_code_info *info, hd_arena *arena,
                              hd_error *err);
 
 // Refuses a read of a temp's elements that a kernel may have left undefined, as its scratch. In the
@@ -55,18 +55,18 @@ const hd_program *hd_fuse_sweeps(const hd_program *program, hd_arena *arena);
 
 // ---- dependences/
 
-// A run is a part of a block with no block inside it. Its vertices may run in any order that
-// their edges allow.
+// A basic block is a part of a block with no block inside it. Its vertices may run in any order
+// that their edges allow.
 typedef struct {
   uint32_t block;
   hd_ids vertices;  // In one such order.
-} hd_run;
+} hd_basic_block;
 
-// The program as runs, one after another. A block starts and ends with a run of its own, which
-// may be empty, and has one between any two blocks inside it.
+// The program as basic blocks, one after another. A block starts and ends with one of its own,
+// which may be empty, and has one between any two blocks inside it.
 typedef struct {
-  HD_VEC(hd_run) runs;
-  uint32_t *first_run, *last_run;  // By block.
+  HD_VEC(hd_basic_block) basic_blocks;
+  uint32_t *first_basic_block, *last_basic_block;  // By block.
 } hd_outline;
 
 // The vertices are the tasks, and after them joins, through which many wait for many.
@@ -92,8 +92,8 @@ typedef struct {
   const hd_cost *table;  // [task * device_count + device]
 } hd_costs;
 
-hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
-                           hd_arena *arena);
+hd_costs hd_estimate_costs(const hd_program *program, const hd_code_info *info,
+                           const hd_paths *paths, hd_arena *arena);
 
 // What a placement aims for. The later ones are for when the first does not fit in memory.
 typedef enum {
@@ -109,8 +109,8 @@ typedef enum {
 static const double HD_REGULARITY = 1.01;
 
 typedef struct {
-  const hd_booking *bookings;  // By vertex.
-  const hd_ids *orders;        // By run: its tasks as they are expected to start.
+  const hd_assignment *assignments;  // By vertex.
+  const hd_ids *orders;              // By basic block: its tasks as they are expected to start.
   double makespan_ns;
 } hd_placement;
 
@@ -124,9 +124,9 @@ hd_placement hd_place(const hd_program *program, const hd_paths *paths,
 // one by one gives the program's result.
 typedef struct {
   hd_steps steps;
-  uint32_t *run_ends;  // By run: where its steps end.
-  hd_uses *assumed;    // By block.
-  hd_uses *promised;   // Likewise.
+  uint32_t *basic_block_ends;  // By basic block: where its steps end.
+  hd_uses *assumed;            // By block.
+  hd_uses *promised;           // Likewise.
   hd_steps setup;
   hd_uses results;
 } hd_routing;
@@ -147,8 +147,8 @@ hd_linking hd_link_steps(const hd_program *program, const hd_routing *routing, h
 
 // The edges between steps on different devices, which are still to be made events, and where their
 // ends are. Each block has an empty segment on each device just before it, to take the waits of
-// edges that enter it; a branch has one more after those, for its bypass. A choice or a branch also
-// has one on each device just after it.
+// edges that enter it; a branch has one more after those, for its bypass. A conditional or a branch
+// also has one on each device just after it.
 typedef struct {
   hd_edges edges;                            // In the order of `to`.
   uint32_t *step_segments;                   // By step.
@@ -164,7 +164,8 @@ hd_crossings hd_cut_segments(const hd_outline *outline, const hd_routing *routin
 
 // Gives it its allocations, and each use an address.
 void hd_allocate(hd_arena *arena, hd_plan *plan);
-// Gives each allocation a berth, shared where that is safe, and each place the size of its pool.
+// Gives each allocation a memory range, shared where that is safe, and each place the size of its
+// pool.
 void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
 
 // The largest share of a device's memory that the plan takes; 0 where no limit is known.
@@ -183,12 +184,12 @@ void hd_tidy(hd_arena *arena, hd_plan *plan);
 // ---- lower/ and rewrite/. The plan must have been verified.
 
 // An executable that runs the plan one to one, with no graphs. Its maps have no launches yet.
-hd_executable *hd_lower_plan(const hd_plan *plan, const hd_facts *facts, hd_arena *arena);
+hd_executable *hd_lower_plan(const hd_plan *plan, const hd_code_info *info, hd_arena *arena);
 
 // One with the same memory and events, in fewer launches. Its batches have no launches yet.
-// `leeway` is by function.
+// `legality` is by function.
 hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered,
-                          const hd_leeway *leeway, hd_rewrites rewrites, hd_arena *arena);
+                          const hd_legality *legality, hd_rewrites rewrites, hd_arena *arena);
 
 // One that has its graphs. `refusals` is by block, or NULL. Commands keep their ids.
 const hd_executable *hd_form_graphs(const hd_executable *given, heddle_capture capture,

@@ -2,14 +2,14 @@
 #ifndef HD_PTX_ANALYSES_H
 #define HD_PTX_ANALYSES_H
 
-#include "engine/ir/facts.h"
-#include "engine/ir/leeway.h"
+#include "engine/ir/code_info.h"
+#include "engine/ir/legality.h"
 #include "engine/ptx/parser.h"
 
 // ---- inspect.c, writes.c and symbols.c
 
-// Adds its entries and variables to *facts.
-void hd_ptx_inspect(const hd_ptx *ptx, hd_arena *arena, hd_module_facts *facts);
+// Adds its entries and variables to *info.
+void hd_ptx_inspect(const hd_ptx *ptx, hd_arena *arena, hd_module_info *info);
 
 // Whether the driver can run it on a GPU of that compute capability.
 bool hd_ptx_runs_on(const hd_ptx *ptx, uint32_t arch);
@@ -20,10 +20,10 @@ static inline bool hd_is_of_family(uint32_t built, uint32_t arch) {
 }
 
 // Clears `is_mutable` for the variables that no instruction can write.
-void hd_ptx_find_unwritten(const hd_ptx *ptx, hd_arena *scratch, hd_module_facts *facts);
+void hd_ptx_find_unwritten(const hd_ptx *ptx, hd_arena *scratch, hd_module_info *info);
 
 // Notes a variable, unless it is the compiler's own. Fills in its name and `is_mutable`.
-void hd_note_variable(hd_variable_facts variable, hd_arena *arena, hd_module_facts *facts);
+void hd_note_variable(hd_variable_info variable, hd_arena *arena, hd_module_info *info);
 
 // A C++ symbol's name as the source would write it, such as "ns::scale<float, 16>". Other symbols
 // stay as they are.
@@ -50,8 +50,8 @@ typedef struct {
 } hd_ptx_origin;
 
 // What may be done to the entry on a device of compute capability `arch`.
-hd_leeway hd_ptx_judge(const hd_ptx *ptx, const hd_ptx_item *entry, uint32_t arch,
-                       const hd_ptx_origin *origin, hd_arena *arena);
+hd_legality hd_ptx_judge(const hd_ptx *ptx, const hd_ptx_item *entry, uint32_t arch,
+                         const hd_ptx_origin *origin, hd_arena *arena);
 
 // Whether the instruction only works on registers and parameters, reads no clock, and always goes
 // on to the next.

@@ -1,4 +1,4 @@
-// Facts from the declarations at the top level of PTX.
+// Module and kernel info, from the declarations at the top level of PTX.
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,16 +13,16 @@ static hd_param_kind param_kind(const hd_ptx_variable *param) {
 }
 
 static void note_entry(const hd_ptx_item *item, hd_arena *scratch, hd_arena *arena,
-                       hd_module_facts *facts) {
-  hd_entry_facts entry = {.symbol = hd_strdup(arena, item->name),
+                       hd_module_info *info) {
+  hd_kernel_info entry = {.symbol = hd_strdup(arena, item->name),
                           .max_threads = hd_ptx_tuning(item, ".maxntid")};
   // A kernel with __block_size__ is launched with a placeholder for its block.
   if (!hd_ptx_has(item->head, ".blocksareclusters")) hd_ptx_sizes(item, ".reqntid", entry.block);
   hd_ptx_sizes(item, ".reqnctapercluster", entry.cluster);
   hd_ptx_variables params = hd_ptx_params(item, scratch);
   for (const hd_ptx_variable *p = params.items; p < params.items + params.count; p++)
-    HD_PUSH(arena, entry.params, (hd_param_facts){(uint32_t)p->bytes, param_kind(p)});
-  HD_PUSH(arena, facts->entries, entry);
+    HD_PUSH(arena, entry.params, (hd_param_info){(uint32_t)p->bytes, param_kind(p)});
+  HD_PUSH(arena, info->entries, entry);
 }
 
 // From a variable's name to the comma after it, which is not one of its initial value's.
@@ -36,7 +36,7 @@ static hd_ptx_tokens declarator_at(hd_ptx_tokens head, uint32_t first) {
 }
 
 // Such as `.const .align 4 .b8 name[16] = {1, 2}, other;`.
-static void note_variables(hd_ptx_tokens head, hd_arena *arena, hd_module_facts *facts) {
+static void note_variables(hd_ptx_tokens head, hd_arena *arena, hd_module_info *info) {
   hd_ptx_tokens type = {head.items, 0};
   while (type.count < head.count && !hd_ptx_is_name(head.items[type.count].text)) type.count++;
   bool is_constant = hd_ptx_has(type, ".const");
@@ -45,39 +45,38 @@ static void note_variables(hd_ptx_tokens head, hd_arena *arena, hd_module_facts 
   for (uint32_t first = type.count; first < head.count;) {
     hd_ptx_tokens declarator = declarator_at(head, first);
     hd_ptx_variable variable = hd_ptx_declared(declarator);
-    hd_note_variable((hd_variable_facts){.symbol = hd_strdup(arena, variable.name),
-                                         .bytes = element_bytes * variable.bytes,
-                                         .is_constant = is_constant,
-                                         .has_initial_value = hd_ptx_has(declarator, "=")},
-                     arena, facts);
+    hd_note_variable((hd_variable_info){.symbol = hd_strdup(arena, variable.name),
+                                        .bytes = element_bytes * variable.bytes,
+                                        .is_constant = is_constant,
+                                        .has_initial_value = hd_ptx_has(declarator, "=")},
+                     arena, info);
     first += declarator.count + 1;
   }
 }
 
-static void note_uses(const hd_ptx *ptx, hd_arena *scratch, hd_arena *arena,
-                      hd_module_facts *facts) {
-  for (hd_entry_facts *entry = facts->entries.items;
-       entry < facts->entries.items + facts->entries.count; entry++) {
+static void note_uses(const hd_ptx *ptx, hd_arena *scratch, hd_arena *arena, hd_module_info *info) {
+  for (hd_kernel_info *entry = info->entries.items;
+       entry < info->entries.items + info->entries.count; entry++) {
     entry->shows_uses = true;
-    hd_ids needs = facts->variables.count
+    hd_ids needs = info->variables.count
                        ? hd_ptx_needs(ptx, hd_ptx_find(ptx, entry->symbol), scratch)
                        : (hd_ids){0};
-    for (uint32_t v = 0; v < facts->variables.count; v++)
+    for (uint32_t v = 0; v < info->variables.count; v++)
       for (uint32_t i = 0; i < needs.count; i++)
-        if (hd_equal(ptx->items.items[needs.items[i]].name, facts->variables.items[v].symbol))
+        if (hd_equal(ptx->items.items[needs.items[i]].name, info->variables.items[v].symbol))
           HD_PUSH(arena, entry->variables, v);
   }
 }
 
-void hd_ptx_inspect(const hd_ptx *ptx, hd_arena *arena, hd_module_facts *facts) {
+void hd_ptx_inspect(const hd_ptx *ptx, hd_arena *arena, hd_module_info *info) {
   hd_arena *scratch = hd_arena_child(arena);
   for (const hd_ptx_item *item = ptx->items.items; item < ptx->items.items + ptx->items.count;
        item++) {
-    if (item->kind == HD_PTX_ENTRY && item->has_body) note_entry(item, scratch, arena, facts);
-    if (item->kind == HD_PTX_VARIABLE) note_variables(item->head, arena, facts);
+    if (item->kind == HD_PTX_ENTRY && item->has_body) note_entry(item, scratch, arena, info);
+    if (item->kind == HD_PTX_VARIABLE) note_variables(item->head, arena, info);
   }
-  hd_ptx_find_unwritten(ptx, scratch, facts);
-  note_uses(ptx, scratch, arena, facts);
+  hd_ptx_find_unwritten(ptx, scratch, info);
+  note_uses(ptx, scratch, arena, info);
   hd_arena_clear(scratch);
 }
 

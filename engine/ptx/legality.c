@@ -1,5 +1,5 @@
 // Every instruction, register, directive and call that an entry can reach must be on a list here.
-// The first one that is not becomes the obstacle that the user is told of. O(length).
+// The first one that is not becomes the reason that the user is told of. O(length).
 #include "engine/ptx/analyses.h"
 
 #include <stdlib.h>
@@ -55,25 +55,26 @@ typedef struct {
   const hd_ptx_origin *origin;
   const hd_ptx_item *function;  // That is being read.
   hd_table registers, params;   // Its own.
-  hd_leeway leeway;
+  hd_legality legality;
   hd_arena *arena, *scratch;
 } judge;
 
-// Keeps the first obstacle that is found.
-static void object(const char **obstacle, const char *clause) {
-  if (!*obstacle) *obstacle = clause;
+// Keeps the first reason that is found.
+static void object(const char **reason, const char *clause) {
+  if (!*reason) *reason = clause;
 }
 
 static void forbid(judge *j, const char *what, const char *name) {
-  if (!j->leeway.to_rewriting) j->leeway.to_rewriting = hd_format(j->arena, "%s '%s'", what, name);
+  if (!j->legality.to_rewriting)
+    j->legality.to_rewriting = hd_format(j->arena, "%s '%s'", what, name);
 }
 
 static bool is_entry(const judge *j) { return j->function->kind == HD_PTX_ENTRY; }
 
 static void add_shared(judge *j, hd_ptx_tokens declaration) {
   hd_ptx_variable variable = hd_ptx_declared(declaration);
-  uint64_t bytes = j->leeway.shared_bytes + variable.bytes + variable.alignment - 1;
-  j->leeway.shared_bytes = (uint32_t)HD_MIN(bytes, INT32_MAX);
+  uint64_t bytes = j->legality.shared_bytes + variable.bytes + variable.alignment - 1;
+  j->legality.shared_bytes = (uint32_t)HD_MIN(bytes, INT32_MAX);
 }
 
 static void note_registers(judge *j, hd_ptx_tokens declaration) {
@@ -99,7 +100,7 @@ static void judge_register(judge *j, const char *name, const char *axis) {
   if (!is_listed(GEOMETRY, name) || !is_listed(" .x .y .z ", axis))
     forbid(j, "it reads the register", name);
   else if (!is_entry(j))
-    object(&j->leeway.to_batching, "a function that is not inlined reads its place in the grid");
+    object(&j->legality.to_batching, "a function that is not inlined reads its place in the grid");
 }
 
 // The address of a function may not be taken. It would be that of the wrappers' copy, and a kernel
@@ -115,7 +116,7 @@ static void judge_operands(judge *j, const hd_ptx_statement *s) {
     const char *text = s->tokens.items[i].text;
     if (hd_table_get_name(&j->params, text) != HD_NONE) {
       if (!loads_param(s) || !hd_equal(s->tokens.items[i - 1].text, "["))
-        object(&j->leeway.to_rewriting, "it takes the address of an argument");
+        object(&j->legality.to_rewriting, "it takes the address of an argument");
     } else if (*text == '%' && text[1]) {
       judge_register(j, text, hd_ptx_text(s->tokens, i + 1));
     } else if (!hd_equal(hd_ptx_opcode(s), "call")) {
@@ -137,7 +138,7 @@ static void judge_instruction(judge *j, const hd_ptx_statement *s) {
       forbid(j, "it uses the modifier", modifier);
   }
   if (!is_entry(j) && (is_collective || hd_equal(opcode, "exit")))
-    object(&j->leeway.to_chaining, "a function that is not inlined synchronises or exits");
+    object(&j->legality.to_chaining, "a function that is not inlined synchronises or exits");
   judge_operands(j, s);
 }
 
@@ -168,7 +169,7 @@ static void judge_head(judge *j) {
   for (uint32_t i = 0; i < params.count; i++) {
     *hd_table_name_slot(&j->params, params.items[i].name, j->scratch) = i;
     if (!params.items[i].type_letter || params.items[i].alignment > MOST_PARAM_ALIGNMENT)
-      object(&j->leeway.to_rewriting, "an argument has an unusual type or alignment");
+      object(&j->legality.to_rewriting, "an argument has an unusual type or alignment");
   }
   // The directives follow the parameters, or the name where there are none.
   for (uint32_t i = j->function->head.count; i-- > 0;) {
@@ -181,13 +182,13 @@ static void judge_head(judge *j) {
 // A wrapper changes which blocks are on the GPU together, and is assembled with the default
 // options.
 static void judge_flow(judge *j) {
-  const char **obstacle = &j->leeway.to_rewriting;
+  const char **reason = &j->legality.to_rewriting;
   if (hd_ptx_may_poll(j->function, j->scratch))
-    object(obstacle, "its blocks may wait for each other");
-  if (j->origin->has_assembler_options) object(obstacle, "it has options for the assembler");
+    object(reason, "its blocks may wait for each other");
+  if (j->origin->has_assembler_options) object(reason, "it has options for the assembler");
   for (uint32_t i = 0; i < j->function->body.count; i++)
     if (hd_ptx_rounds_freely(&j->function->body.items[i]))
-      object(obstacle, "its PTX leaves the rounding to the assembler");
+      object(reason, "its PTX leaves the rounding to the assembler");
 }
 
 static void judge_function(judge *j, const hd_ptx_item *function) {
@@ -199,7 +200,7 @@ static void judge_function(judge *j, const hd_ptx_item *function) {
     note_registers(j, function->head);
   for (uint32_t i = 0; i < function->body.count; i++) judge_statement(j, &function->body.items[i]);
   judge_flow(j);
-  j->leeway.statement_count += function->body.count;
+  j->legality.statement_count += function->body.count;
 }
 
 // The wrappers' module gets its own copy of a variable, which is right only if nothing changes it.
@@ -273,21 +274,21 @@ static void judge_target(judge *j, uint32_t arch) {
   char *suffix = NULL;
   unsigned long built = hd_starts_with(target, "sm_") ? strtoul(target + 3, &suffix, 10) : 0;
   if (hd_ptx_has(j->ptx->target, "debug"))
-    object(&j->leeway.to_rewriting, "it is built for debugging");
+    object(&j->legality.to_rewriting, "it is built for debugging");
   if (built < OLDEST_ARCH || built > arch || *suffix || j->ptx->target.count != 1 ||
       j->ptx->address_bits != 64)
     forbid(j, "its PTX is for the target", target);
 }
 
-hd_leeway hd_ptx_judge(const hd_ptx *ptx, const hd_ptx_item *entry, uint32_t arch,
-                       const hd_ptx_origin *origin, hd_arena *arena) {
+hd_legality hd_ptx_judge(const hd_ptx *ptx, const hd_ptx_item *entry, uint32_t arch,
+                         const hd_ptx_origin *origin, hd_arena *arena) {
   judge j = {.ptx = ptx, .origin = origin, .arena = arena, .scratch = hd_arena_child(arena)};
   judge_target(&j, arch);
   judge_function(&j, entry);
   hd_ids needs = hd_ptx_needs(ptx, entry, j.scratch);
   for (uint32_t i = 0; i < needs.count; i++) judge_need(&j, &ptx->items.items[needs.items[i]]);
   if (!meets_every_collective(entry, j.scratch))
-    object(&j.leeway.to_chaining, "a thread might miss a barrier or a shuffle");
+    object(&j.legality.to_chaining, "a thread might miss a barrier or a shuffle");
   hd_arena_clear(j.scratch);
-  return j.leeway;
+  return j.legality;
 }

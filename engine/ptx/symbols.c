@@ -18,10 +18,10 @@ static bool is_built_in(const char *name) {
   return false;
 }
 
-void hd_note_variable(hd_variable_facts variable, hd_arena *arena, hd_module_facts *facts) {
+void hd_note_variable(hd_variable_info variable, hd_arena *arena, hd_module_info *info) {
   variable.name = hd_plain_name(variable.symbol, arena);
   variable.is_mutable = !variable.is_constant;
-  if (!is_built_in(variable.name)) HD_PUSH(arena, facts->variables, variable);
+  if (!is_built_in(variable.name)) HD_PUSH(arena, info->variables, variable);
 }
 
 // The length of a function's name without its parameters.

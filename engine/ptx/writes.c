@@ -87,12 +87,12 @@ static void trace_function(tracer *t, const hd_ptx_item *function) {
   }
 }
 
-void hd_ptx_find_unwritten(const hd_ptx *ptx, hd_arena *scratch, hd_module_facts *facts) {
+void hd_ptx_find_unwritten(const hd_ptx *ptx, hd_arena *scratch, hd_module_info *info) {
   tracer t = {.arena = scratch};
   bool has_mutable = false;
-  for (uint32_t v = 0; v < facts->variables.count; v++) {
-    has_mutable |= facts->variables.items[v].is_mutable;
-    *hd_table_name_slot(&t.variables, facts->variables.items[v].symbol, scratch) = add_holder(&t);
+  for (uint32_t v = 0; v < info->variables.count; v++) {
+    has_mutable |= info->variables.items[v].is_mutable;
+    *hd_table_name_slot(&t.variables, info->variables.items[v].symbol, scratch) = add_holder(&t);
   }
   for (uint32_t i = 0; has_mutable && i < ptx->items.count; i++) {
     t.registers = (hd_table){0};
@@ -105,6 +105,6 @@ void hd_ptx_find_unwritten(const hd_ptx *ptx, hd_arena *scratch, hd_module_facts
     hd_ids sources = t.holders.items[t.pending.items[--t.pending.count]].sources;
     for (uint32_t i = 0; i < sources.count; i++) escape(&t, sources.items[i]);
   }
-  for (uint32_t v = 0; v < facts->variables.count; v++)
-    facts->variables.items[v].is_mutable &= t.holders.items[v].escapes;
+  for (uint32_t v = 0; v < info->variables.count; v++)
+    info->variables.items[v].is_mutable &= t.holders.items[v].escapes;
 }

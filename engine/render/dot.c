@@ -84,7 +84,7 @@ static void write_step(writer *w, uint32_t id) {
   if (hd_step_is_crossing(step))
     hd_text_printf(&w->text,
                    ", class=copy, style=filled, fillcolor=\"#ffe8d1\", color=" COPY_COLOR);
-  if (step->kind == HD_STEP_TEST) hd_text_printf(&w->text, ", shape=hexagon, style=filled");
+  if (step->kind == HD_STEP_CONDITION) hd_text_printf(&w->text, ", shape=hexagon, style=filled");
   if (w->is_critical[id]) hd_text_printf(&w->text, ", penwidth=2.5");
   hd_text_printf(&w->text, "];\n");
 }

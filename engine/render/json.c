@@ -85,29 +85,29 @@ static void add_rewrites(const hd_summary *summary, hd_json list) {
   }
 }
 
-// Says that the item is in block `id`. To the user, a choice and its branches are one block, and
-// the replay is none.
+// Says that the item is in block `id`. To the user, a conditional and its branches are one block,
+// and the replay is none.
 static void add_enclosing_block(const hd_program *program, uint32_t id, hd_json item) {
-  const hd_block *block = &program->blocks.items[id];
+  const hd_control_block *block = &program->blocks.items[id];
   hd_json_nonzero(item, "block", hd_is_branch(block->kind) ? block->parent : id);
   hd_json_bool(item, "else", block->kind == HD_BLOCK_ELSE);
 }
 
 static void add_block(const hd_summary *summary, uint32_t id, hd_json item) {
   const hd_plan *plan = summary->plan;
-  const hd_block *block = &plan->program->blocks.items[id];
+  const hd_control_block *block = &plan->program->blocks.items[id];
   const hd_task *task = &plan->program->tasks.items[block->task];
-  bool is_choice = block->kind == HD_BLOCK_CHOICE;
-  bool is_while = is_choice && plan->blocks[id + 1].kind == HD_BLOCK_WHILE;
+  bool is_conditional = block->kind == HD_BLOCK_CONDITIONAL;
+  bool is_while = is_conditional && plan->blocks[id + 1].kind == HD_BLOCK_WHILE;
   hd_json_integer(item, "id", id);
   hd_json_string(item, "name", task->name);
-  hd_json_string(item, "kind", is_while ? "while" : is_choice ? "if" : "repeat");
+  hd_json_string(item, "kind", is_while ? "while" : is_conditional ? "if" : "repeat");
   hd_json_integer(item, "line", task->pos.line);
   add_enclosing_block(plan->program, block->parent, item);
   hd_json devices = hd_json_list(item, "devices");
   for (uint32_t left = hd_block_devices(plan, id); left; left &= left - 1)
     hd_json_integer(devices, NULL, (uint64_t)__builtin_ctz(left));
-  if (is_choice)
+  if (is_conditional)
     hd_json_string(item, "decided_by",
                    summary->exe->blocks[id].graph == HD_NONE ? "host" : "device");
   else
@@ -158,8 +158,8 @@ static void add_transfers(const hd_summary *summary, hd_json list) {
     const hd_use *target = &summary->plan->steps.items[step].uses[0], *source = target + 1;
     hd_json item = hd_json_object(list, NULL);
     hd_json_string(item, "buffer", program->buffers.items[source->view.buffer].name);
-    hd_json_place(item, "from", source->device);
-    hd_json_place(item, "to", target->device);
+    hd_json_place(item, "from", source->place);
+    hd_json_place(item, "to", target->place);
     hd_json_integer(item, "bytes", hd_view_bytes(program, &source->view));
     hd_json_string(item, "region", hd_box_format(&source->view.box, list.arena));
     hd_json_count(item, "rounds", summary->steps[step].rounds);

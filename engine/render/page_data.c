@@ -89,7 +89,7 @@ static void add_steps(const hd_summary *summary, hd_json list) {
 static void add_blocks(const hd_summary *summary, hd_json list) {
   const hd_plan *plan = summary->plan;
   for (uint32_t b = 0; b < plan->block_count; b++) {
-    const hd_block *block = &plan->program->blocks.items[b];
+    const hd_control_block *block = &plan->program->blocks.items[b];
     hd_json item = hd_json_object(list, NULL);
     hd_json_integer(item, "rounds", block->rounds);
     add_id_if_any(item, "parent", block->parent);
@@ -112,10 +112,10 @@ static void add_allocations(const hd_summary *summary, hd_json list) {
     hd_json item = hd_json_object(list, NULL);
     hd_json_string(item, "buffer", hd_family_name(buffer->name, list.arena));
     hd_json_string(item, "name", hd_buffer_format_part(buffer, &rows, list.arena));
-    hd_json_integer(item, "offset", plan->berths.items[allocation->berth].pool_offset);
+    hd_json_integer(item, "offset", plan->ranges.items[allocation->range].pool_offset);
     hd_json_integer(item, "bytes", allocation->bytes);
     hd_json_integer(item, "block", summary->lifetimes[a].block);
-    hd_json_place(item, "place", allocation->device);
+    hd_json_place(item, "place", allocation->place);
     add_time(item, summary->lifetimes[a].time);
   }
 }
@@ -186,7 +186,7 @@ const char *hd_page_data(const hd_summary *summary, const hd_measured *measured,
   const hd_plan *plan = summary->plan;
   hd_json root = hd_json_overview(summary, arena);
   hd_json_string(root, "title", hd_plan_title(plan));
-  hd_json_bool(root, "is_upper_bound", hd_plan_has_choices(plan));
+  hd_json_bool(root, "is_upper_bound", hd_plan_has_conditionals(plan));
   hd_json_string(root, "path", plan->program->source.path);
   hd_json_string(root, "source", plan->program->source.text.data);
   add_steps(summary, hd_json_list(root, "steps"));

@@ -5,9 +5,9 @@ static void find_path(const hd_plan *plan, hd_slice *slice) {
   for (uint32_t i = 0; i < slice->steps.count; i++) {
     const hd_step *step = &plan->steps.items[slice->steps.items[i]];
     if (!hd_step_is_crossing(step)) return;
-    if (i && (moving.from != step->uses[1].device || moving.to != step->uses[0].device)) return;
-    moving.from = step->uses[1].device;
-    moving.to = step->uses[0].device;
+    if (i && (moving.from != step->uses[1].place || moving.to != step->uses[0].place)) return;
+    moving.from = step->uses[1].place;
+    moving.to = step->uses[0].place;
     moving.bytes += hd_view_bytes(plan->program, &step->uses[1].view);
   }
   *slice = moving;

@@ -10,17 +10,17 @@ static hd_node_summary summarize_node(const hd_plan *plan, uint32_t first) {
   // The maps around a call may be on other devices than the call itself.
   while (last + 1 < program->tasks.count && tasks[last + 1].stage == HD_STAGE_LATER)
     if (tasks[++last].call && !tasks[chief].call) chief = last;
-  hd_booking booking = hd_written_booking(plan, chief);
-  hd_interval time = {hd_written_booking(plan, first).start_ns,
-                      hd_written_booking(plan, last).end_ns};
-  return (hd_node_summary){first, booking.device, booking.reason, time};
+  hd_assignment assignment = hd_written_assignment(plan, chief);
+  hd_interval time = {hd_written_assignment(plan, first).start_ns,
+                      hd_written_assignment(plan, last).end_ns};
+  return (hd_node_summary){first, assignment.device, assignment.reason, time};
 }
 
 static void add_nodes(hd_summary *summary, hd_arena *arena) {
   const hd_program *program = hd_as_written(summary->plan->program);
   for (uint32_t t = 0; t < program->tasks.count; t++) {
     const hd_task *task = &program->tasks.items[t];
-    if (!hd_task_has_work(task) || task->kind == HD_TASK_TEST || task->stage != HD_STAGE_FIRST)
+    if (!hd_task_has_work(task) || task->kind == HD_TASK_CONDITION || task->stage != HD_STAGE_FIRST)
       continue;
     hd_node_summary node = summarize_node(summary->plan, t);
     HD_PUSH(arena, summary->nodes, node);

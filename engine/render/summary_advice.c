@@ -45,8 +45,8 @@ static const uint32_t *find_writers(const hd_plan *plan, hd_arena *arena) {
   for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
        step++)
     for (uint32_t i = 0; step->tasks.count && i < step->use_count; i++)
-      if (step->uses[i].mode & HD_WRITE && step->uses[i].device < HD_HOST)
-        writers[step->uses[i].view.buffer] |= UINT32_C(1) << step->uses[i].device;
+      if (step->uses[i].mode & HD_WRITE && step->uses[i].place < HD_HOST)
+        writers[step->uses[i].view.buffer] |= UINT32_C(1) << step->uses[i].place;
   return writers;
 }
 
@@ -152,12 +152,11 @@ static void advise_on_gathering(hd_summary *summary, hd_arena *arena) {
 // The device that a copy out of host memory has its data from, if it only passes through.
 static uint32_t staged_from(const hd_plan *plan, uint32_t id) {
   const hd_use *source = &plan->steps.items[id].uses[1];
-  if (source->device != HD_HOST ||
-      plan->program->buffers.items[source->view.buffer].home == HD_HOST)
+  if (source->place != HD_HOST || plan->program->buffers.items[source->view.buffer].home == HD_HOST)
     return HD_NONE;
   for (uint32_t i = 0; i < plan->sources[id].count; i++) {
     const hd_step *hop = &plan->steps.items[plan->sources[id].items[i]];
-    if (hd_step_is_crossing(hop) && hop->uses[0].device == HD_HOST) return hop->device;
+    if (hd_step_is_crossing(hop) && hop->uses[0].place == HD_HOST) return hop->device;
   }
   return HD_NONE;
 }
@@ -183,7 +182,7 @@ static void advise_on_staging(hd_summary *summary, hd_arena *arena) {
                 "%s a replay goes through host memory, such as '%s' from device %u to %s, %s. "
                 "Keep the nodes that share it on one device, or on devices with peer access.",
                 hd_say_bytes(bytes, arena), plan->program->buffers.items[target->view.buffer].name,
-                from, hd_place_name(target->device, arena),
+                from, hd_place_name(target->place, arena),
                 is_linked ? "since CUDA allows a device only 8 peers" : "which have no link"),
       arena);
 }
@@ -241,17 +240,17 @@ static void advise_on_idle_devices(hd_summary *summary, hd_arena *arena) {
       arena);
 }
 
-static void advise_on_choices(hd_summary *summary, hd_arena *arena) {
+static void advise_on_conditionals(hd_summary *summary, hd_arena *arena) {
   const hd_plan *plan = summary->plan;
   for (uint32_t b = 1, count = 0; b < plan->block_count && count < MOST_OF_A_KIND; b++) {
-    const hd_block *block = &plan->program->blocks.items[b];
+    const hd_control_block *block = &plan->program->blocks.items[b];
     if (block->kind != HD_BLOCK_WHILE ||
         __builtin_popcount(hd_block_devices(plan, block->parent)) < 2)
       continue;
     double round_ns = hd_interval_ns(hd_block_time(plan, b)) / (double)HD_MAX(block->rounds, 1);
     if (round_ns > 2 * LEAST_IDLE_NS) continue;
     count++;
-    advise(summary, hd_block_test(plan, b),
+    advise(summary, hd_block_condition(plan, b),
            hd_format(arena,
                      "'%s' spans devices, so they stop after each round of %s while the host reads "
                      "its condition. Put a 'repeat' inside it, to test less often.",
@@ -265,5 +264,5 @@ void hd_summarize_advice(hd_summary *summary, hd_arena *arena) {
   advise_on_staging(summary, arena);
   advise_on_busy_link(summary, arena);
   advise_on_idle_devices(summary, arena);
-  advise_on_choices(summary, arena);
+  advise_on_conditionals(summary, arena);
 }

@@ -84,9 +84,9 @@ static void note_loop(sorter *s, uint32_t block) {
 }
 
 static const char *why_left(const hd_step *step, const hd_command *launch) {
-  if (launch->obstacle) return launch->obstacle;
+  if (launch->reason) return launch->reason;
   if (step->call) return "it is a library call";
-  if (step->kind == HD_STEP_TEST) return "it decides what runs next";
+  if (step->kind == HD_STEP_CONDITION) return "it decides what runs next";
   return "nothing beside it is worth sharing a launch with";
 }
 
@@ -100,8 +100,8 @@ static void note_left(sorter *s, uint32_t id) {
   if (launch && hd_step_is_launch(step) && launch->members.count == 1 && !launch->is_early &&
       !is_fused)
     note(s, LEFT_ALONE, why_left(step, launch));
-  else if (launch && launch->obstacle)
-    note(s, launch->members.count > 1 ? NOT_CHAINED : NOT_BATCHED, launch->obstacle);
+  else if (launch && launch->reason)
+    note(s, launch->members.count > 1 ? NOT_CHAINED : NOT_BATCHED, launch->reason);
   if (!unfused || !s->names.count) return;
   // Of nodes that are fused with each other, only the last has readers that it is not fused with.
   s->names.items[0] = HD_LAST(s->names);

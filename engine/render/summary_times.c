@@ -7,7 +7,7 @@
 #include "engine/render/summary_parts.h"
 
 uint32_t hd_innermost_block(const hd_program *program, uint32_t a, uint32_t b) {
-  const hd_block *blocks = program->blocks.items;
+  const hd_control_block *blocks = program->blocks.items;
   while (a != b) {
     uint32_t *deeper = blocks[a].depth > blocks[b].depth ? &a : &b;
     *deeper = blocks[*deeper].parent;
@@ -33,9 +33,9 @@ static bool is_booked(const hd_step *step) {
 static hd_interval booked_time(const hd_plan *plan, const hd_step *step) {
   hd_interval time = {INFINITY, 0};
   for (uint32_t i = 0; i < step->tasks.count; i++) {
-    const hd_booking *booking = &plan->bookings[step->tasks.items[i]];
-    time =
-        (hd_interval){fmin(time.start_ns, booking->start_ns), fmax(time.end_ns, booking->end_ns)};
+    const hd_assignment *assignment = &plan->assignments[step->tasks.items[i]];
+    time = (hd_interval){fmin(time.start_ns, assignment->start_ns),
+                         fmax(time.end_ns, assignment->end_ns)};
   }
   return time;
 }
@@ -114,6 +114,6 @@ void hd_summarize_times(hd_summary *summary, hd_arena *arena) {
 
 hd_interval hd_block_time(const hd_plan *plan, uint32_t block) {
   if (!block) return (hd_interval){0, plan->makespan_ns};
-  const hd_booking *booking = &plan->bookings[plan->program->blocks.items[block].task];
-  return (hd_interval){booking->start_ns, booking->end_ns};
+  const hd_assignment *assignment = &plan->assignments[plan->program->blocks.items[block].task];
+  return (hd_interval){assignment->start_ns, assignment->end_ns};
 }

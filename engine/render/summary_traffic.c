@@ -3,7 +3,7 @@
 #include "engine/render/words.h"
 
 static hd_link_summary describe_link(const hd_machine *machine, const hd_step *step) {
-  hd_link_summary found = {.from = step->uses[1].device, .to = step->uses[0].device};
+  hd_link_summary found = {.from = step->uses[1].place, .to = step->uses[0].place};
   if (found.from >= HD_HOST || found.to >= HD_HOST) {
     found.kind = "host link";
     found.latency_ns = HD_HOST_LATENCY_NS;
@@ -24,7 +24,7 @@ static int compare_links(const void *left, const void *right) {
 }
 
 static uint32_t pair_of(const hd_step *step) {
-  return step->uses[1].device * HD_PLACE_COUNT + step->uses[0].device;
+  return step->uses[1].place * HD_PLACE_COUNT + step->uses[0].place;
 }
 
 void hd_summarize_traffic(hd_summary *summary, hd_arena *arena) {

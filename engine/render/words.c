@@ -31,16 +31,16 @@ const char *hd_plan_title(const hd_plan *plan) {
   return *plan->program->name ? plan->program->name : plan->program->source.path;
 }
 
-bool hd_plan_has_choices(const hd_plan *plan) {
+bool hd_plan_has_conditionals(const hd_plan *plan) {
   for (uint32_t b = 0; b < plan->block_count; b++)
-    if (plan->blocks[b].kind == HD_BLOCK_CHOICE) return true;
+    if (plan->blocks[b].kind == HD_BLOCK_CONDITIONAL) return true;
   return false;
 }
 
 const char *hd_plan_headline(const hd_plan *plan, hd_arena *arena) {
   const char *noun = hd_format(arena, "%s device", plan->machine.backend.name);
   return hd_format(arena, "about %s a replay%s, on %s", hd_say_time(plan->makespan_ns, arena),
-                   hd_plan_has_choices(plan) ? " at most" : "",
+                   hd_plan_has_conditionals(plan) ? " at most" : "",
                    hd_say_count(plan->machine.device_count, noun, arena));
 }
 
@@ -52,7 +52,7 @@ static const char *unrolling(const hd_summary *summary, uint32_t block, hd_arena
 
 const char *hd_block_title(const hd_summary *summary, uint32_t block, hd_arena *arena) {
   const hd_program *program = summary->plan->program;
-  const hd_block *given = &program->blocks.items[block];
+  const hd_control_block *given = &program->blocks.items[block];
   const char *name = program->tasks.items[given->task].name;
   if (given->kind == HD_BLOCK_WHILE)
     return hd_format(arena, "%s, at most %s%s", name, hd_say_count(given->rounds, "round", arena),
@@ -129,7 +129,7 @@ const char *hd_say_names(const hd_strings *names, hd_arena *arena) {
 }
 
 const char *hd_step_reason(const hd_plan *plan, const hd_step *step) {
-  return step->tasks.count ? plan->bookings[step->tasks.items[0]].reason : NULL;
+  return step->tasks.count ? plan->assignments[step->tasks.items[0]].reason : NULL;
 }
 
 static const char *say_launch(const hd_summary *summary, uint32_t step, hd_arena *arena) {
@@ -146,12 +146,12 @@ static const char *say_launch(const hd_summary *summary, uint32_t step, hd_arena
     if (lanes == count && count > 1) hd_text_printf(&text, ", a batch of %u", count);
     if (launch->is_early) hd_text_printf(&text, ", early");
   }
-  if (launch->obstacle)
+  if (launch->reason)
     hd_text_printf(&text, "%s%s, since %s", text.length ? "; " : "",
                    count > 1          ? "not chained"
                    : launch->overlaps ? "alone"
                                       : "as written",
-                   launch->obstacle);
+                   launch->reason);
   return text.chars;
 }
 

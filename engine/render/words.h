@@ -16,7 +16,7 @@ const char *hd_say_share(double part, double whole, hd_arena *arena);
 const char *hd_plan_title(const hd_plan *plan);
 // If so, its estimate is an upper bound: it counts each `while` at its `max`, and both sides of
 // each `if`.
-bool hd_plan_has_choices(const hd_plan *plan);
+bool hd_plan_has_conditionals(const hd_plan *plan);
 // "about 1.3 ms a replay, on 2 cuda devices".
 const char *hd_plan_headline(const hd_plan *plan, hd_arena *arena);
 // "repeat@4, 50 rounds, unrolled", "while@9, at most 100 rounds", "if@7, else".

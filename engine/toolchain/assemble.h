@@ -3,7 +3,7 @@
 #ifndef HD_TOOLCHAIN_ASSEMBLE_H
 #define HD_TOOLCHAIN_ASSEMBLE_H
 
-#include "engine/ir/facts.h"
+#include "engine/ir/code_info.h"
 
 // Assembles a module with 64-bit addresses for its `.target`. `most_registers` is NULL, or the
 // value of -maxrregcount. HEDDLE_UNAVAILABLE where there is no NVRTC; HEDDLE_INVALID for bad PTX.

@@ -36,17 +36,17 @@ static hd_bytes contents_of(elf *e, Elf_Scn *section) {
 }
 
 static void read_attribute(uint8_t attribute, const uint32_t words[3], hd_arena *arena,
-                           hd_entry_facts *entry) {
+                           hd_kernel_info *entry) {
   if (attribute == ATTRIBUTE_MAX_THREADS) entry->max_threads = words[0] * words[1] * words[2];
   if (attribute == ATTRIBUTE_CLUSTER) memcpy(entry->cluster, words, sizeof entry->cluster);
   if (attribute != ATTRIBUTE_PARAM && attribute != ATTRIBUTE_LARGE_PARAM) return;
   uint32_t ordinal = words[1] & 0xffff;
-  while (entry->params.count <= ordinal) HD_PUSH(arena, entry->params, (hd_param_facts){0});
+  while (entry->params.count <= ordinal) HD_PUSH(arena, entry->params, (hd_param_info){0});
   entry->params.items[ordinal].bytes =
       attribute == ATTRIBUTE_PARAM ? words[2] >> 18 : words[2] & 0xffff;
 }
 
-static void read_info(elf *e, hd_bytes info, hd_arena *arena, hd_entry_facts *entry) {
+static void read_info(elf *e, hd_bytes info, hd_arena *arena, hd_kernel_info *entry) {
   struct {
     uint8_t format, attribute;
     uint16_t length;
@@ -64,12 +64,12 @@ static void read_info(elf *e, hd_bytes info, hd_arena *arena, hd_entry_facts *en
   }
 }
 
-static void read_kernel(elf *e, const char *name, hd_arena *arena, hd_module_facts *facts) {
-  hd_entry_facts entry = {.symbol = hd_strdup(arena, name)};
+static void read_kernel(elf *e, const char *name, hd_arena *arena, hd_module_info *info) {
+  hd_kernel_info entry = {.symbol = hd_strdup(arena, name)};
   const char *title = hd_format(arena, ".nv.info.%s", name);
   for (Elf_Scn *section = NULL; (section = elf_nextscn(e->file, section));)
     if (hd_equal(title_of(e, section), title)) read_info(e, contents_of(e, section), arena, &entry);
-  HD_PUSH(arena, facts->entries, entry);
+  HD_PUSH(arena, info->entries, entry);
 }
 
 static bool is_all_zeros(hd_bytes home, const GElf_Sym *symbol) {
@@ -81,20 +81,20 @@ static bool is_all_zeros(hd_bytes home, const GElf_Sym *symbol) {
 
 // Bank 3 holds the user's constants. One with no initial value is zeros there.
 static void read_variable(elf *e, const GElf_Sym *symbol, const char *name, hd_arena *arena,
-                          hd_module_facts *facts) {
+                          hd_module_info *info) {
   Elf_Scn *home = elf_getscn(e->file, symbol->st_shndx);
   bool is_constant = hd_equal(title_of(e, home), ".nv.constant3");
   if (!is_constant && !hd_starts_with(title_of(e, home), ".nv.global")) return;
-  hd_variable_facts variable = {
+  hd_variable_info variable = {
       .symbol = hd_strdup(arena, name),
       .bytes = symbol->st_size,
       .is_constant = is_constant,
       .has_initial_value = is_constant && !is_all_zeros(contents_of(e, home), symbol)};
-  hd_note_variable(variable, arena, facts);
+  hd_note_variable(variable, arena, info);
 }
 
 static void read_symbols(elf *e, Elf_Data *table, size_t names, hd_arena *arena,
-                         hd_module_facts *facts) {
+                         hd_module_info *info) {
   GElf_Sym symbol;
   e->is_damaged |= !table;
   for (int i = 0; !e->is_damaged && gelf_getsym(table, i, &symbol); i++) {
@@ -102,15 +102,15 @@ static void read_symbols(elf *e, Elf_Data *table, size_t names, hd_arena *arena,
     if (!name)
       e->is_damaged = true;
     else if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_other & SYMBOL_IS_KERNEL)
-      read_kernel(e, name, arena, facts);
+      read_kernel(e, name, arena, info);
     else if (GELF_ST_TYPE(symbol.st_info) != STT_SECTION)
-      read_variable(e, &symbol, name, arena, facts);
+      read_variable(e, &symbol, name, arena, info);
   }
 }
 
 // The driver is given no length, so nothing that it will read may be missing. libelf counts no
 // sections where their table is cut short.
-static bool read_file(elf *e, hd_arena *arena, hd_module_facts *facts) {
+static bool read_file(elf *e, hd_arena *arena, hd_module_info *info) {
   GElf_Ehdr header;
   if (gelf_getclass(e->file) != ELFCLASS64 || !gelf_getehdr(e->file, &header) ||
       header.e_machine != EM_CUDA || (header.e_phnum && !elf64_getphdr(e->file)) ||
@@ -122,20 +122,20 @@ static bool read_file(elf *e, hd_arena *arena, hd_module_facts *facts) {
         (part.sh_type == SHT_PROGBITS && !elf_rawdata(section, NULL)))
       return false;
     if (part.sh_type == SHT_SYMTAB)
-      read_symbols(e, elf_getdata(section, NULL), part.sh_link, arena, facts);
+      read_symbols(e, elf_getdata(section, NULL), part.sh_link, arena, info);
   }
   return !e->is_damaged;
 }
 
 static void release(void *file) { (void)elf_end(file); }
 
-bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_facts *facts) {
+bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_info *info) {
   hd_arena *reading = hd_arena_child(arena);
   (void)elf_version(EV_CURRENT);
   errno = 0;
   elf e = {.file = elf_memory((char *)cubin.data, cubin.size)};
   hd_arena_defer(reading, release, e.file);
-  bool is_read = read_file(&e, arena, facts);
+  bool is_read = read_file(&e, arena, info);
   if (!is_read && errno == ENOMEM) hd_arena_exhausted(arena);
   hd_arena_clear(reading);
   return is_read;

@@ -53,7 +53,7 @@ static macro *macro_at(reader *r, const char *at) {
   return &r->macros.items[*id];
 }
 
-static void note_tests(reader *r, const char *at) {
+static void note_conditions(reader *r, const char *at) {
   for (; !ends_line(at = hd_skip_blank(at)); at = HD_MAX(past_word(at), at + 1)) {
     macro *m = hd_is_name_start(*at) ? macro_at(r, at) : NULL;
     if (!m || m->is_tested || hd_equal(m->name, "defined")) continue;
@@ -75,14 +75,15 @@ bool hd_tests_unknown_macro(hd_strings texts, hd_strings options, hd_arena *aren
     if (hd_starts_with(options.items[i], "-D")) note_definition(&r, options.items[i] + 2);
   for (uint32_t i = 0; i < texts.count; i++) {
     for (const char *at = texts.items[i]; (at = hd_next_directive(at));) {
-      if (hd_starts_with(at, "if") || hd_starts_with(at, "elif")) note_tests(&r, past_word(at));
+      if (hd_starts_with(at, "if") || hd_starts_with(at, "elif"))
+        note_conditions(&r, past_word(at));
       if (hd_starts_with(at, "define")) note_definition(&r, hd_skip_blank(past_word(at)));
     }
   }
   for (uint32_t i = 0; i < r.tested.count; i++) {
     macro m = r.macros.items[r.tested.items[i]];
     if (!m.is_own && !hd_is_macro_as_in_nvcc(m.name)) return true;
-    for (uint32_t v = 0; v < m.values.count; v++) note_tests(&r, m.values.items[v]);
+    for (uint32_t v = 0; v < m.values.count; v++) note_conditions(&r, m.values.items[v]);
   }
   return false;
 }

@@ -5,11 +5,11 @@
 
 #include "engine/toolchain/inspect.h"
 
-hd_entries hd_list_entries(const char *origin, const hd_module_facts *facts, hd_arena *arena) {
-  const char **names = HD_NEW_ARRAY(arena, const char *, facts->entries.count);
-  for (uint32_t i = 0; i < facts->entries.count; i++)
-    names[i] = hd_plain_name(facts->entries.items[i].symbol, arena);
-  return (hd_entries){origin, facts, names};
+hd_entries hd_list_entries(const char *origin, const hd_module_info *info, hd_arena *arena) {
+  const char **names = HD_NEW_ARRAY(arena, const char *, info->entries.count);
+  for (uint32_t i = 0; i < info->entries.count; i++)
+    names[i] = hd_plain_name(info->entries.items[i].symbol, arena);
+  return (hd_entries){origin, info, names};
 }
 
 static bool is_instance(const char *name, const char *template_name) {
@@ -17,10 +17,10 @@ static bool is_instance(const char *name, const char *template_name) {
 }
 
 hd_status hd_find_entry(const hd_entries *entries, const hd_kernel *kernel, const char *wanted,
-                        hd_arena *arena, const hd_entry_facts **out, hd_error *err) {
+                        hd_arena *arena, const hd_kernel_info **out, hd_error *err) {
   uint32_t matches = 0;
-  for (uint32_t i = 0; i < entries->facts->entries.count; i++) {
-    const hd_entry_facts *entry = &entries->facts->entries.items[i];
+  for (uint32_t i = 0; i < entries->info->entries.count; i++) {
+    const hd_kernel_info *entry = &entries->info->entries.items[i];
     const char *name = entries->names[i];
     bool is_exact = hd_equal(entry->symbol, wanted);
     if (!is_exact && !hd_same_name(name, wanted) && !is_instance(name, wanted)) continue;
@@ -36,7 +36,7 @@ hd_status hd_fail_entry(const hd_entries *entries, const hd_kernel *kernel, hd_a
   enum { MOST_LISTED = 8 };
   hd_nearest nearest = {.typo = kernel->entry};
   hd_text known = hd_text_new(arena), alike = hd_text_new(arena);
-  for (uint32_t i = 0; i < entries->facts->entries.count; i++) {
+  for (uint32_t i = 0; i < entries->info->entries.count; i++) {
     const char *name = entries->names[i];
     hd_nearest_offer(&nearest, name);
     if (i < MOST_LISTED)
@@ -45,7 +45,7 @@ hd_status hd_fail_entry(const hd_entries *entries, const hd_kernel *kernel, hd_a
     bool is_overload = hd_same_name(name, kernel->entry);
     if (is_overload || is_instance(name, kernel->entry))
       hd_text_printf(&alike, "%s%s", alike.length ? ", " : "",
-                     is_overload ? entries->facts->entries.items[i].symbol : name);
+                     is_overload ? entries->info->entries.items[i].symbol : name);
   }
   if (alike.length)
     return HD_INVALID(err, kernel->entry_pos,

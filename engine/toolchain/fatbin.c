@@ -84,15 +84,15 @@ bool hd_fatbin_runs_on(hd_bytes fatbin, uint32_t arch) {
   return false;
 }
 
-bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_facts *facts) {
+bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_info *info) {
   image chosen = {0};
   hd_bytes code;
   hd_arena *scratch = hd_arena_child(arena);
   bool is_read = choose_image(images_of(fatbin), &chosen) && unpack(&chosen, scratch, &code);
   const hd_ptx *ptx =
       is_read && chosen.header.kind == KIND_PTX ? hd_ptx_parse(code.data, scratch) : NULL;
-  if (ptx) hd_ptx_inspect(ptx, arena, facts);
-  is_read = ptx || (is_read && hd_inspect_cubin(code, arena, facts));
+  if (ptx) hd_ptx_inspect(ptx, arena, info);
+  is_read = ptx || (is_read && hd_inspect_cubin(code, arena, info));
   hd_arena_clear(scratch);
   return is_read;
 }

@@ -35,15 +35,15 @@ static const char *read_declaration(const char *at, hd_table *names, hd_arena *a
   return at;
 }
 
-static bool is_in_doubt(const hd_variable_facts *variable) {
+static bool is_in_doubt(const hd_variable_info *variable) {
   return variable->is_constant && !variable->has_initial_value;
 }
 
-void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_facts *facts) {
-  hd_variable_facts *first = facts->variables.items;
+void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_info *info) {
+  hd_variable_info *first = info->variables.items;
   uint32_t v = 0;
-  while (v < facts->variables.count && !is_in_doubt(&first[v])) v++;
-  if (v == facts->variables.count) return;
+  while (v < info->variables.count && !is_in_doubt(&first[v])) v++;
+  if (v == info->variables.count) return;
   hd_arena *scratch = hd_arena_child(arena);
   hd_table names = {0};
   hd_strings texts = hd_module_includes(module, scratch).texts;
@@ -51,7 +51,7 @@ void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_fa
     for (const char *at = texts.items[i]; *at;)
       at = hd_starts_with(at, "__constant__") ? read_declaration(next_token(at), &names, scratch)
                                               : next_token(at);
-  for (; v < facts->variables.count; v++) {
+  for (; v < info->variables.count; v++) {
     const char *scope_end = strrchr(first[v].name, ':');
     const char *name = scope_end ? scope_end + 1 : first[v].name;
     name = hd_strndup(scratch, name, strcspn(name, "<"));

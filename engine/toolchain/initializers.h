@@ -3,10 +3,10 @@
 #ifndef HD_TOOLCHAIN_INITIALIZERS_H
 #define HD_TOOLCHAIN_INITIALIZERS_H
 
-#include "engine/ir/facts.h"
+#include "engine/ir/code_info.h"
 #include "engine/ir/program.h"
 
 // Sets `has_initial_value` for each constant whose declaration gives one.
-void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_facts *facts);
+void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_info *info);
 
 #endif

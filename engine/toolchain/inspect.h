@@ -1,12 +1,12 @@
-// Compiled files that are not PTX. Inspecting one adds entries and variables to *facts, and gives
+// Compiled files that are not PTX. Inspecting one adds entries and variables to *info, and gives
 // false for code that cannot be read.
 #ifndef HD_TOOLCHAIN_INSPECT_H
 #define HD_TOOLCHAIN_INSPECT_H
 
 #include "engine/ptx/analyses.h"
 
-bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_facts *facts);
-bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_facts *facts);
+bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_info *info);
+bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_info *info);
 
 // Whether the driver can run the code on a GPU of that compute capability.
 bool hd_cubin_runs_on(hd_bytes cubin, uint32_t arch);

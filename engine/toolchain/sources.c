@@ -67,18 +67,17 @@ static bool is_users(const char *real, const char *toolkit) {
          !(*toolkit && hd_starts_with(real, toolkit));
 }
 
-hd_strings hd_module_headers(const hd_module *module, const hd_module_facts *facts,
-                             hd_arena *arena) {
+hd_strings hd_module_headers(const hd_module *module, const hd_module_info *info, hd_arena *arena) {
   hd_strings paths = hd_module_includes(module, arena).paths;
-  if (!facts->headers.count) return paths;
+  if (!info->headers.count) return paths;
   hd_table listed = {0};
   for (uint32_t i = 0; i < paths.count; i++)
     *hd_table_name_slot(&listed, real_path(paths.items[i], arena), arena) = 0;
   const char *toolkit = real_path(hd_nvrtc_header_folders(arena).items[0], arena);
-  for (uint32_t i = 0; i < facts->headers.count; i++) {
-    const char *real = real_path(facts->headers.items[i], arena);
+  for (uint32_t i = 0; i < info->headers.count; i++) {
+    const char *real = real_path(info->headers.items[i], arena);
     uint32_t *seen = hd_table_name_slot(&listed, real, arena);
-    if (*seen == HD_NONE && is_users(real, toolkit)) HD_PUSH(arena, paths, facts->headers.items[i]);
+    if (*seen == HD_NONE && is_users(real, toolkit)) HD_PUSH(arena, paths, info->headers.items[i]);
     *seen = 0;
   }
   return paths;

@@ -2,7 +2,7 @@
 #ifndef HD_TOOLCHAIN_SOURCES_H
 #define HD_TOOLCHAIN_SOURCES_H
 
-#include "engine/ir/facts.h"
+#include "engine/ir/code_info.h"
 #include "engine/ir/program.h"
 #include "engine/toolchain/includes.h"
 
@@ -14,9 +14,8 @@ hd_status hd_module_source(const hd_module *module, hd_arena *arena, const char 
 hd_includes hd_module_includes(const hd_module *module, hd_arena *arena);
 
 // Its headers, and then any others that the compiler read, apart from the toolkit's and the
-// system's. `facts` is all zeros where it was not compiled.
-hd_strings hd_module_headers(const hd_module *module, const hd_module_facts *facts,
-                             hd_arena *arena);
+// system's. `info` is all zeros where it was not compiled.
+hd_strings hd_module_headers(const hd_module *module, const hd_module_info *info, hd_arena *arena);
 
 // Text that is equal for two modules if they are made from the same files, by whatever paths.
 const char *hd_module_file_ids(const hd_module *module, hd_arena *arena);

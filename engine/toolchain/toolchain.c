@@ -21,7 +21,7 @@ typedef struct {
   HD_VEC(const hd_kernel *) kernels;
   hd_strings symbols;  // From the compiler, for each kernel whose entry is not mangled.
   bool is_users;       // And not generated.
-  hd_module_facts *facts;
+  hd_module_info *info;
   hd_arena *arena;
   hd_error *err;
 } builder;
@@ -57,7 +57,7 @@ static bool may_be_about_entries(const char *log) {
 static hd_status refuse_entry(const builder *b, const hd_kernel *kernel, const char *log) {
   if (strchr(kernel->entry, '<') || strstr(log, "function template"))
     return HD_INVALID(b->err, kernel->entry_pos, "'%s' does not compile:\n%s", kernel->entry, log);
-  hd_entries entries = hd_list_entries(b->origin, b->facts, b->arena);
+  hd_entries entries = hd_list_entries(b->origin, b->info, b->arena);
   return hd_fail_entry(&entries, kernel, b->arena, b->err);
 }
 
@@ -73,7 +73,7 @@ static hd_status explain_failure(builder *b, hd_compile_job job) {
   if (status == HEDDLE_INVALID) return refuse_source(b, hd_error_message(b->err));
   HD_TRY(status);
   const hd_ptx *ptx = hd_ptx_parse(compiled.ptx.data, b->arena);
-  if (ptx) hd_ptx_inspect(ptx, b->arena, b->facts);
+  if (ptx) hd_ptx_inspect(ptx, b->arena, b->info);
   for (uint32_t k = 0; k < b->kernels.count; k++) {
     const hd_kernel *kernel = b->kernels.items[k];
     if (is_mangled(kernel)) continue;
@@ -144,17 +144,17 @@ static hd_status compile_image(builder *b, const char *source, uint32_t arch, hd
 
 // Under `#if __CUDA_ARCH__`, the code for another GPU may use other variables.
 static void add_variables(const builder *b, const hd_ptx *ptx) {
-  hd_module_facts *all = b->facts, other = {0};
+  hd_module_info *all = b->info, other = {0};
   hd_ptx_inspect(ptx, b->arena, &other);
   uint32_t *ids = hd_new_ids(b->arena, other.variables.count);
   for (uint32_t v = 0; v < other.variables.count; v++) {
-    const hd_variable_facts *own = &other.variables.items[v];
+    const hd_variable_info *own = &other.variables.items[v];
     if (!hd_find_variable(all, own->name)) HD_PUSH(b->arena, all->variables, *own);
     ids[v] = (uint32_t)(hd_find_variable(all, own->name) - all->variables.items);
     all->variables.items[ids[v]].is_mutable |= own->is_mutable;
   }
   for (uint32_t e = 0; e < other.entries.count; e++) {
-    const hd_entry_facts *own = &other.entries.items[e];
+    const hd_kernel_info *own = &other.entries.items[e];
     for (uint32_t k = 0; k < all->entries.count; k++)
       for (uint32_t i = 0;
            i < own->variables.count && hd_equal(all->entries.items[k].symbol, own->symbol); i++)
@@ -163,9 +163,9 @@ static void add_variables(const builder *b, const hd_ptx *ptx) {
 }
 
 static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
-  hd_module_facts *facts = b->facts;
-  for (uint32_t i = 0; i < facts->images.count; i++)
-    if (facts->images.items[i].arch == arch) return HEDDLE_OK;
+  hd_module_info *info = b->info;
+  for (uint32_t i = 0; i < info->images.count; i++)
+    if (info->images.items[i].arch == arch) return HEDDLE_OK;
   hd_compiled compiled;
   hd_status status = compile_image(b, source, arch, &compiled);
   if (status == HEDDLE_IO)
@@ -173,18 +173,18 @@ static hd_status compile_for(builder *b, const char *source, uint32_t arch) {
                    hd_error_message(b->err));
   HD_TRY(status);
   b->symbols = compiled.symbols;
-  facts->lacks_headers |= compiled.lacks_headers;
+  info->lacks_headers |= compiled.lacks_headers;
   for (uint32_t i = 0; i < compiled.headers.count; i++)
-    HD_PUSH(b->arena, facts->headers, compiled.headers.items[i]);
+    HD_PUSH(b->arena, info->headers, compiled.headers.items[i]);
   const hd_ptx *ptx = hd_ptx_parse(compiled.ptx.data, b->arena);
   if (!ptx)
     return HD_INVALID(b->err, b->module->pos,
                       "with these options, the compiler gives no PTX for %s", b->origin);
-  if (facts->images.count)
+  if (info->images.count)
     add_variables(b, ptx);
   else
-    hd_ptx_inspect(ptx, b->arena, facts);
-  HD_PUSH(b->arena, facts->images,
+    hd_ptx_inspect(ptx, b->arena, info);
+  HD_PUSH(b->arena, info->images,
           (hd_image){arch, compiled.cubin.size ? compiled.cubin : compiled.ptx, compiled.ptx, ptx});
   return HEDDLE_OK;
 }
@@ -195,16 +195,16 @@ static hd_status compile_source(builder *b, const hd_machine *machine) {
   hd_pos first_pos = HD_NOWHERE;
   for (uint32_t d = 0; d < machine->device_count; d++) {
     uint32_t arch = machine->devices[d].arch;
-    if (hd_find_missing(b->facts, arch)) continue;
+    if (hd_find_missing(b->info, arch)) continue;
     hd_status status = compile_for(b, source, arch);
     if (status != HEDDLE_INVALID || !b->is_users) HD_TRY(status);
     if (status == HEDDLE_OK) continue;
-    if (!b->facts->missing.count) first_pos = b->err->pos;
-    HD_PUSH(b->arena, b->facts->missing,
+    if (!b->info->missing.count) first_pos = b->err->pos;
+    HD_PUSH(b->arena, b->info->missing,
             (hd_missing_image){arch, hd_strdup(b->arena, hd_error_message(b->err))});
   }
-  if (b->facts->images.count) return HEDDLE_OK;
-  return HD_INVALID(b->err, first_pos, "%s", b->facts->missing.items[0].cause);
+  if (b->info->images.count) return HEDDLE_OK;
+  return HD_INVALID(b->err, first_pos, "%s", b->info->missing.items[0].cause);
 }
 
 // ---- Compiled files
@@ -218,29 +218,29 @@ static hd_status read_ptx(const builder *b) {
   HD_TRY(hd_utf8_file_read(b->module->path, b->module->pos, b->arena, &text, b->err));
   const hd_ptx *ptx = hd_ptx_parse(text.data, b->arena);
   if (!ptx) return refuse_file(b, "PTX");
-  HD_PUSH(b->arena, b->facts->images, (hd_image){0, text, text, ptx});
-  hd_ptx_inspect(ptx, b->arena, b->facts);
+  HD_PUSH(b->arena, b->info->images, (hd_image){0, text, text, ptx});
+  hd_ptx_inspect(ptx, b->arena, b->info);
   return HEDDLE_OK;
 }
 
 static hd_status read_binary(const builder *b) {
   hd_bytes code;
   HD_TRY(hd_file_read(b->module->path, b->module->pos, b->arena, &code, b->err));
-  HD_PUSH(b->arena, b->facts->images, (hd_image){.code = code});
+  HD_PUSH(b->arena, b->info->images, (hd_image){.code = code});
   if (b->module->kind == HD_CODE_CUBIN)
-    return hd_inspect_cubin(code, b->arena, b->facts) ? HEDDLE_OK : refuse_file(b, "a cubin");
-  if (hd_inspect_fatbin(code, b->arena, b->facts)) return HEDDLE_OK;
+    return hd_inspect_cubin(code, b->arena, b->info) ? HEDDLE_OK : refuse_file(b, "a cubin");
+  if (hd_inspect_fatbin(code, b->arena, b->info)) return HEDDLE_OK;
   return refuse_file(b, "a fatbin with PTX or a cubin in it");
 }
 
 // ---- Code that was built for a GPU of the user's choice
 
 static bool runs_on(const builder *b, uint32_t arch) {
-  hd_bytes code = b->facts->images.items[0].code;
+  hd_bytes code = b->info->images.items[0].code;
   if (b->module->kind == HD_CODE_FATBIN) return hd_fatbin_runs_on(code, arch);
   return hd_starts_with(code.data, "\177ELF")
              ? hd_cubin_runs_on(code, arch)
-             : hd_ptx_runs_on(b->facts->images.items[0].parsed, arch);
+             : hd_ptx_runs_on(b->info->images.items[0].parsed, arch);
 }
 
 // Code for none of the devices is left to the driver, since the machine may be an assumed one.
@@ -250,9 +250,9 @@ static void note_missing(const builder *b, const hd_machine *machine) {
     runs_somewhere |= runs_on(b, machine->devices[d].arch);
   for (uint32_t d = 0; runs_somewhere && d < machine->device_count; d++) {
     uint32_t arch = machine->devices[d].arch;
-    if (!runs_on(b, arch) && !hd_find_missing(b->facts, arch))
+    if (!runs_on(b, arch) && !hd_find_missing(b->info, arch))
       HD_PUSH(
-          b->arena, b->facts->missing,
+          b->arena, b->info->missing,
           (hd_missing_image){arch, hd_format(b->arena, "%s is built for other GPUs", b->origin)});
   }
 }
@@ -278,26 +278,26 @@ static hd_status fix_rounding(const builder *b, bool is_run, hd_image *image) {
 
 // ---- The kernels and the variables
 
-static bool is_declared(const builder *b, const hd_variable_facts *variable) {
+static bool is_declared(const builder *b, const hd_variable_info *variable) {
   for (uint32_t k = 0; k < b->kernels.count; k++)
     for (uint32_t s = 0; s < b->kernels.items[k]->symbol_count; s++)
-      if (hd_find_variable(b->facts, b->kernels.items[k]->symbols[s].name) == variable) return true;
+      if (hd_find_variable(b->info, b->kernels.items[k]->symbols[s].name) == variable) return true;
   return false;
 }
 
 static void note_undeclared(const builder *b) {
-  hd_module_facts *facts = b->facts;
-  for (uint32_t v = facts->variables.count; v-- > 0;) {
-    const hd_variable_facts *variable = &facts->variables.items[v];
+  hd_module_info *info = b->info;
+  for (uint32_t v = info->variables.count; v-- > 0;) {
+    const hd_variable_info *variable = &info->variables.items[v];
     if (is_declared(b, variable)) continue;
-    if (variable->is_mutable) facts->mutable_global = variable->name;
+    if (variable->is_mutable) info->mutable_global = variable->name;
   }
 }
 
 // `found` is by the program's kernel.
 static hd_status find_entries(const builder *b, const hd_program *program,
-                              const hd_entry_facts **found) {
-  hd_entries entries = hd_list_entries(b->origin, b->facts, b->arena);
+                              const hd_kernel_info **found) {
+  hd_entries entries = hd_list_entries(b->origin, b->info, b->arena);
   for (uint32_t k = 0, next_symbol = 0; k < b->kernels.count; k++) {
     const hd_kernel *kernel = b->kernels.items[k];
     bool has_symbol = next_symbol < b->symbols.count && !is_mangled(kernel);
@@ -309,12 +309,12 @@ static hd_status find_entries(const builder *b, const hd_program *program,
 }
 
 hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
-                          const hd_machine *machine, hd_arena *arena, hd_module_facts *out,
-                          const hd_entry_facts **kernels, hd_error *err) {
+                          const hd_machine *machine, hd_arena *arena, hd_module_info *out,
+                          const hd_kernel_info **kernels, hd_error *err) {
   builder b = {
-      .module = module, .is_users = program != NULL, .facts = out, .arena = arena, .err = err};
+      .module = module, .is_users = program != NULL, .info = out, .arena = arena, .err = err};
   b.origin = module->code ? "the kernel's code" : hd_format(arena, "'%s'", module->path);
-  *out = (hd_module_facts){0};
+  *out = (hd_module_info){0};
   for (uint32_t k = 0; program && k < program->kernels.count; k++)
     if (program->kernels.items[k].module == module_id)
       HD_PUSH(arena, b.kernels, &program->kernels.items[k]);

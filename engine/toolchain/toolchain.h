@@ -1,8 +1,8 @@
-// Compiles or reads kernels, and gives the facts about them. Needs no GPU and no driver.
+// Compiles or reads kernels, and gives their module info. Needs no GPU and no driver.
 #ifndef HD_TOOLCHAIN_TOOLCHAIN_H
 #define HD_TOOLCHAIN_TOOLCHAIN_H
 
-#include "engine/ir/facts.h"
+#include "engine/ir/code_info.h"
 #include "engine/ir/machine.h"
 #include "engine/ir/program.h"
 
@@ -10,7 +10,7 @@
 // is its `module_id`, and kernels[k] gets the entry of each kernel k that is in it.
 // HEDDLE_UNAVAILABLE if it needs NVRTC and there is none.
 hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
-                          const hd_machine *machine, hd_arena *arena, hd_module_facts *out,
-                          const hd_entry_facts **kernels, hd_error *err);
+                          const hd_machine *machine, hd_arena *arena, hd_module_info *out,
+                          const hd_kernel_info **kernels, hd_error *err);
 
 #endif

@@ -49,9 +49,9 @@ static bool does_work_of(const hd_command *command, const hd_step *step) {
   switch (command->kind) {
     case HD_COMMAND_JOIN: return step->kind == HD_STEP_JOIN;
     case HD_COMMAND_COPY: return hd_step_is_copy(step);
-    case HD_COMMAND_CONDITION: return step->kind == HD_STEP_TEST && command->map == step->map;
+    case HD_COMMAND_CONDITION: return step->kind == HD_STEP_CONDITION && command->map == step->map;
     case HD_COMMAND_MAP:
-      return step->kind != HD_STEP_TEST && command->map == step->map &&
+      return step->kind != HD_STEP_CONDITION && command->map == step->map &&
              (step->map || hd_step_is_copy(step));
     case HD_COMMAND_LIBRARY_CALL: return step->call && command->call == step->call;
     default: return step->launch && command->launch == step->launch;
@@ -82,7 +82,7 @@ static bool copies_its_members(const prover *p, const hd_command *copy) {
         return false;
     done += hd_view_bytes(program, &uses[0].view);
   }
-  return done == copy->walk->volume * hd_type_size(hd_view_type(program, &copy->uses[0].view));
+  return done == copy->nest->volume * hd_type_size(hd_view_type(program, &copy->uses[0].view));
 }
 
 static hd_status locate_members(prover *p, uint32_t id) {

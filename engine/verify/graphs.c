@@ -42,7 +42,7 @@ static bool is_alone_in_graph(const hd_executable *exe, const hd_control_node *b
 }
 
 static bool has_its_condition(const hd_executable *exe, const hd_control_node *block) {
-  if (block->kind != HD_BLOCK_CHOICE && block->kind != HD_BLOCK_WHILE) return true;
+  if (block->kind != HD_BLOCK_CONDITIONAL && block->kind != HD_BLOCK_WHILE) return true;
   const hd_command *condition =
       block->condition == HD_NONE ? NULL : &exe->commands.items[block->condition];
   return condition && condition->kind == HD_COMMAND_CONDITION &&

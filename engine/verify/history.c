@@ -41,13 +41,13 @@ static void note_writes(walker *w, const hd_task *task, uint32_t time) {
 }
 
 // Gives all that the block writes one version.
-static void note_all_writes(walker *w, const hd_block *block, uint32_t time) {
+static void note_all_writes(walker *w, const hd_control_block *block, uint32_t time) {
   for (uint32_t t = block->first; t < block->end; t++)
     note_writes(w, &w->program->tasks.items[t], time);
 }
 
 // The ELSE that follows does not see what a THEN wrote.
-static void take_back_writes(walker *w, const hd_block *block, uint32_t time) {
+static void take_back_writes(walker *w, const hd_control_block *block, uint32_t time) {
   const hd_task *tasks = w->program->tasks.items;
   for (const hd_task *task = tasks + block->first; task < tasks + block->end; task++) {
     for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
@@ -60,7 +60,7 @@ static void take_back_writes(walker *w, const hd_block *block, uint32_t time) {
 }
 
 static void walk_block(walker *w, uint32_t id) {
-  const hd_block *block = &w->program->blocks.items[id];
+  const hd_control_block *block = &w->program->blocks.items[id];
   if (id && hd_is_loop(block->kind)) note_all_writes(w, block, w->history.task_times[block->task]);
   for (uint32_t t = block->first; t < block->end;) {
     const hd_task *task = &w->program->tasks.items[t];
@@ -71,7 +71,7 @@ static void walk_block(walker *w, uint32_t id) {
   }
   w->history.end_times[id] = w->now++;
   if (block->kind == HD_BLOCK_THEN) take_back_writes(w, block, w->history.end_times[id]);
-  if (block->kind == HD_BLOCK_CHOICE) note_all_writes(w, block, w->history.end_times[id]);
+  if (block->kind == HD_BLOCK_CONDITIONAL) note_all_writes(w, block, w->history.end_times[id]);
 }
 
 hd_history hd_history_make(const hd_program *program, hd_contents_store *store, hd_arena *arena) {

@@ -2,7 +2,7 @@
 // the tasks and the ends of blocks. A write shows after its time.
 //
 // Inside a loop, what the loop writes starts with a version that stands for "as the round before
-// left it". After a choice, what it may write has one for "as the path taken left it".
+// left it". After a conditional, what it may write has one for "as the path taken left it".
 #ifndef HD_VERIFY_HISTORY_H
 #define HD_VERIFY_HISTORY_H
 

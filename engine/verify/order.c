@@ -4,13 +4,13 @@
 // Every cell of every replica keeps its last writer and the readers since. Where a step must follow
 // many, a witness that follows them all is kept, so that the next step can be checked against that.
 #include "engine/ir/partition.h"
-#include "engine/verify/moments.h"
+#include "engine/verify/happens_before.h"
 #include "engine/verify/proofs.h"
 
 // Readers in a list that halves of a cell share.
 typedef struct reader {
-  struct reader *next, *nested;  // `nested` is a whole list, in place of one moment.
-  uint32_t moment;
+  struct reader *next, *nested;  // `nested` is a whole list, in place of one instance.
+  uint32_t instance;
   uint32_t witness;  // For this one and all after it in the list, or HD_NONE.
 } reader;
 
@@ -21,36 +21,36 @@ typedef struct {
   bool is_divided;
 } cell;
 
-// Every user of an allocation follows every user of the one before it in its berth.
+// Every user of an allocation follows every user of the one before it in its memory range.
 typedef struct {
   uint32_t allocation;
   reader *users, *earlier_users;
-} berth;
+} range;
 
 typedef struct {
   const hd_plan *plan;
-  berth *berths;
+  range *ranges;
   hd_partition partition;
   hd_cover cover;
   cell *cells;
   hd_ids *task_steps, *task_orders;  // By task: its steps; the tasks that it is ordered after.
   uint32_t *task_marks;
-  hd_moments *moments;
+  hd_happens_before *hb;
   uint32_t now;
-  uint32_t unordered;  // The first moment found that does not precede `now`, or HD_NONE.
+  uint32_t unordered;  // The first instance found that does not precede `now`, or HD_NONE.
   hd_arena *arena, *block_arena;
   hd_error *err;
 } prover;
 
-static uint32_t require(prover *p, uint32_t moment) {
-  if (moment == HD_NONE) return HD_NONE;
-  uint32_t witness = hd_moments_precedes(p->moments, moment, true);
-  if (witness == HD_NONE && p->unordered == HD_NONE) p->unordered = moment;
+static uint32_t require(prover *p, uint32_t instance) {
+  if (instance == HD_NONE) return HD_NONE;
+  uint32_t witness = hd_hb_precedes(p->hb, instance, true);
+  if (witness == HD_NONE && p->unordered == HD_NONE) p->unordered = instance;
   return witness;
 }
 
 static uint32_t recall(prover *p, uint32_t witness) {
-  return witness == HD_NONE ? HD_NONE : hd_moments_precedes(p->moments, witness, false);
+  return witness == HD_NONE ? HD_NONE : hd_hb_precedes(p->hb, witness, false);
 }
 
 static uint32_t require_readers(prover *p, reader *list) {
@@ -59,8 +59,8 @@ static uint32_t require_readers(prover *p, reader *list) {
     uint32_t rest = recall(p, r->witness);
     uint32_t own = rest != HD_NONE ? rest
                    : r->nested     ? require_readers(p, r->nested)
-                                   : require(p, r->moment);
-    witness = hd_moments_both(p->moments, witness, own);
+                                   : require(p, r->instance);
+    witness = hd_hb_both(p->hb, witness, own);
     if (rest != HD_NONE) break;
   }
   if (list) list->witness = witness;
@@ -77,8 +77,7 @@ static uint32_t require_writers(prover *p, uint32_t id) {
   uint32_t witness = recall(p, c->witness);
   if (witness != HD_NONE) return witness;
   witness = require_writers(p, halves_of(p, id));
-  return c->witness =
-             hd_moments_both(p->moments, witness, require_writers(p, halves_of(p, id) + 1));
+  return c->witness = hd_hb_both(p->hb, witness, require_writers(p, halves_of(p, id) + 1));
 }
 
 // A reader was checked against the writers before it, so following the reader is enough.
@@ -91,9 +90,9 @@ static void require_users(prover *p, uint32_t id, bool has_readers) {
   if (!c->is_divided && !has_readers) require(p, c->writer);
 }
 
-static void add_reader(prover *p, reader **list, uint32_t moment, reader *nested) {
+static void add_reader(prover *p, reader **list, uint32_t instance, reader *nested) {
   reader *added = HD_NEW(p->block_arena, reader);
-  *added = (reader){*list, nested, moment, HD_NONE};
+  *added = (reader){*list, nested, instance, HD_NONE};
   *list = added;
 }
 
@@ -114,21 +113,21 @@ static void divide(prover *p, uint32_t id, bool is_written) {
   c->witness = HD_NONE;
 }
 
-static berth *berth_of(const prover *p, const hd_use *use) {
-  return &p->berths[p->plan->allocations.items[use->address.allocation].berth];
+static range *range_of(const prover *p, const hd_use *use) {
+  return &p->ranges[p->plan->allocations.items[use->address.allocation].range];
 }
 
-static void use_berth(prover *p, const hd_use *use) {
-  berth *b = berth_of(p, use);
+static void use_range(prover *p, const hd_use *use) {
+  range *b = range_of(p, use);
   if (b->allocation != use->address.allocation)
-    *b = (berth){use->address.allocation, NULL, b->users};
+    *b = (range){use->address.allocation, NULL, b->users};
   require_readers(p, b->earlier_users);
   add_reader(p, &b->users, p->now, NULL);
 }
 
 static void apply_use(prover *p, const hd_use *use) {
   if (use->address.allocation == HD_NONE) return;
-  use_berth(p, use);
+  use_range(p, use);
   bool writes = use->mode & HD_WRITE;
   hd_partition_cover(&p->partition, hd_use_replica(p->plan->program, use), &use->view.box, p->arena,
                      &p->cover);
@@ -167,7 +166,7 @@ static hd_status check_orders(prover *p, uint32_t step, uint32_t task) {
       const hd_ids *steps = &p->task_steps[*source];
       if (!steps->count) HD_PUSH(p->block_arena, pending, *source);
       for (const uint32_t *s = steps->items; s < steps->items + steps->count; s++)
-        if (*s > step || require(p, hd_moments_latest_of(p->moments, *s)) == HD_NONE)
+        if (*s > step || require(p, hd_hb_latest_of(p->hb, *s)) == HD_NONE)
           return unordered(p, &p->plan->steps.items[step], *s, "it comes 'after' it");
     }
   }
@@ -176,15 +175,15 @@ static hd_status check_orders(prover *p, uint32_t step, uint32_t task) {
 
 static hd_status check_step(prover *p, uint32_t id, bool with_orders) {
   const hd_step *step = &p->plan->steps.items[id];
-  p->now = hd_moments_add_step(p->moments, id);
+  p->now = hd_hb_add_step(p->hb, id);
   // A map may read what it writes, and its target comes first.
   for (uint32_t i = step->use_count; i-- > 0;) {
     apply_use(p, &step->uses[i]);
     if (p->unordered == HD_NONE) continue;
     const char *name = p->plan->program->buffers.items[step->uses[i].view.buffer].name;
-    return unordered(p, step, hd_moments_step_of(p->moments, p->unordered),
+    return unordered(p, step, hd_hb_step_of(p->hb, p->unordered),
                      hd_format(p->arena, "both use the memory of '%s' on %s", name,
-                               hd_place_name(step->uses[i].device, p->arena)));
+                               hd_place_name(step->uses[i].place, p->arena)));
   }
   for (uint32_t i = 0; with_orders && i < step->tasks.count; i++)
     HD_TRY(check_orders(p, id, step->tasks.items[i]));
@@ -200,7 +199,7 @@ static void forget_uses(prover *p, const hd_plan_block *block) {
       uint32_t root = p->partition.roots[hd_use_replica(plan->program, use)].cell;
       if (use->address.allocation == HD_NONE) continue;
       p->cells[root] = (cell){.writer = HD_NONE, .witness = HD_NONE};
-      *berth_of(p, use) = (berth){0};
+      *range_of(p, use) = (range){0};
     }
   }
 }
@@ -211,15 +210,15 @@ static hd_status check_block(prover *p, uint32_t id) {
   if (block->first == block->end || (id && p->plan->program->blocks.items[id].rounds == 1))
     return HEDDLE_OK;
   hd_arena_clear(p->block_arena);
-  hd_moments_restart(p->moments, block, LAPS);
+  hd_hb_restart(p->hb, block, LAPS);
   forget_uses(p, block);
   for (uint32_t lap = 0; lap < LAPS; lap++) {
     for (uint32_t segment = block->first; segment < block->end; segment++) {
-      hd_moments_start_segment(p->moments, segment);
+      hd_hb_start_segment(p->hb, segment);
       for (uint32_t s = p->plan->segments.items[segment].first;
            s < p->plan->segments.items[segment].end; s++)
         HD_TRY(check_step(p, s, id == 0 && lap == 0));
-      hd_moments_end_segment(p->moments);
+      hd_hb_end_segment(p->hb);
     }
   }
   return HEDDLE_OK;
@@ -228,11 +227,11 @@ static hd_status check_block(prover *p, uint32_t id) {
 hd_status hd_prove_order(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   const hd_program *program = plan->program;
   prover p = {.plan = plan,
-              .berths = HD_NEW_ARRAY(arena, berth, plan->berths.count),
+              .ranges = HD_NEW_ARRAY(arena, range, plan->ranges.count),
               .task_steps = HD_NEW_ARRAY(arena, hd_ids, program->tasks.count),
               .task_orders = HD_NEW_ARRAY(arena, hd_ids, program->tasks.count),
               .task_marks = hd_new_ids(arena, program->tasks.count),
-              .moments = hd_moments_create(plan, arena),
+              .hb = hd_hb_create(plan, arena),
               .unordered = HD_NONE,
               .arena = arena,
               .block_arena = hd_arena_child(arena),

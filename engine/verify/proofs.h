@@ -8,8 +8,8 @@
 // The steps are the program's tasks, at the right addresses, and every wait has its record.
 hd_status hd_prove_structure(const hd_plan *plan, hd_arena *arena, hd_error *err);
 
-// Choices have their branches, and no order between other steps depends on which are taken.
-hd_status hd_prove_choices(const hd_plan *plan, hd_arena *arena, hd_error *err);
+// Conditionals have their branches, and no order between other steps depends on which are taken.
+hd_status hd_prove_conditionals(const hd_plan *plan, hd_arena *arena, hd_error *err);
 
 // Run one by one as they are launched, the steps read what file order demands.
 hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err);

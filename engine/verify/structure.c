@@ -23,7 +23,7 @@ static bool has_right_address(const hd_plan *plan, const hd_use *use) {
   if (use->address.allocation >= plan->allocations.count) return false;
   const hd_allocation *allocation = &plan->allocations.items[use->address.allocation];
   const hd_buffer *buffer = &plan->program->buffers.items[use->view.buffer];
-  return allocation->buffer == use->view.buffer && allocation->device == use->device &&
+  return allocation->buffer == use->view.buffer && allocation->place == use->place &&
          hd_box_contains(&buffer->whole, box) && allocation->first_row <= hd_box_first_row(box) &&
          hd_box_end_row(box) <= allocation->end_row &&
          allocation->first_byte + use->address.offset == hd_buffer_offset_bytes(buffer, box);
@@ -35,46 +35,46 @@ static hd_status check_addresses(const checker *c, const hd_use *uses, uint32_t 
     if (!has_right_address(c->plan, &uses[i]))
       return HD_OBJECT(c->err, buffer->pos, "%s has the wrong address on %s",
                        hd_buffer_format_part(buffer, &uses[i].view.box, c->arena),
-                       hd_place_name(uses[i].device, c->arena));
+                       hd_place_name(uses[i].place, c->arena));
   }
   return HEDDLE_OK;
 }
 
-// A place's berths rise in its pool.
-static hd_status check_berths(const checker *c) {
+// A place's memory ranges rise in its pool.
+static hd_status check_ranges(const checker *c) {
   uint64_t pool_ends[HD_PLACE_COUNT] = {0};
-  for (uint32_t i = 0; i < c->plan->berths.count; i++) {
-    const hd_berth *berth = &c->plan->berths.items[i];
-    if (berth->pool_offset % HD_ALIGNMENT || berth->pool_offset < pool_ends[berth->device] ||
-        berth->pool_offset + berth->bytes > c->plan->pool_bytes[berth->device])
-      return HD_OBJECT(c->err, HD_NOWHERE, "berth %u is badly allocated", i);
-    pool_ends[berth->device] = berth->pool_offset + berth->bytes;
+  for (uint32_t i = 0; i < c->plan->ranges.count; i++) {
+    const hd_memory_range *range = &c->plan->ranges.items[i];
+    if (range->pool_offset % HD_ALIGNMENT || range->pool_offset < pool_ends[range->place] ||
+        range->pool_offset + range->bytes > c->plan->pool_bytes[range->place])
+      return HD_OBJECT(c->err, HD_NOWHERE, "memory range %u is badly allocated", i);
+    pool_ends[range->place] = range->pool_offset + range->bytes;
   }
   return HEDDLE_OK;
 }
 
-// A replica's allocations rise in its buffer. Only temps may share a berth.
+// A replica's allocations rise in its buffer. Only temps may share a memory range.
 static hd_status check_allocations(const checker *c) {
   const hd_plan *plan = c->plan;
   int64_t *row_ends = HD_NEW_ARRAY(c->arena, int64_t, hd_replica_count(c->program));
-  uint32_t *tenants = HD_NEW_ARRAY(c->arena, uint32_t, plan->berths.count);
+  uint32_t *tenants = HD_NEW_ARRAY(c->arena, uint32_t, plan->ranges.count);
   for (uint32_t i = 0; i < plan->allocations.count; i++)
-    tenants[plan->allocations.items[i].berth]++;
+    tenants[plan->allocations.items[i].range]++;
   for (uint32_t i = 0; i < plan->allocations.count; i++) {
     const hd_allocation *a = &plan->allocations.items[i];
-    const hd_berth *berth = &plan->berths.items[a->berth];
+    const hd_memory_range *range = &plan->ranges.items[a->range];
     const hd_buffer *buffer = &c->program->buffers.items[a->buffer];
     uint64_t row_bytes = hd_buffer_row_bytes(buffer);
-    int64_t *row_end = &row_ends[hd_replica(c->program, a->buffer, a->device)];
+    int64_t *row_end = &row_ends[hd_replica(c->program, a->buffer, a->place)];
     if (a->first_byte % HD_ALIGNMENT || a->first_row < *row_end ||
         a->first_byte > (uint64_t)a->first_row * row_bytes ||
-        a->first_byte + a->bytes < (uint64_t)a->end_row * row_bytes || berth->device != a->device ||
-        berth->bytes < a->bytes || (tenants[a->berth] > 1 && buffer->role != HEDDLE_TEMP))
+        a->first_byte + a->bytes < (uint64_t)a->end_row * row_bytes || range->place != a->place ||
+        range->bytes < a->bytes || (tenants[a->range] > 1 && buffer->role != HEDDLE_TEMP))
       return HD_OBJECT(c->err, buffer->pos, "'%s' is badly allocated on %s", buffer->name,
-                       hd_place_name(a->device, c->arena));
+                       hd_place_name(a->place, c->arena));
     *row_end = a->end_row;
   }
-  return check_berths(c);
+  return check_ranges(c);
 }
 
 static bool same_view(const hd_view *a, const hd_view *b) {
@@ -85,22 +85,21 @@ static bool same_view(const hd_view *a, const hd_view *b) {
 static bool is_move(const hd_plan *plan, const hd_step *step) {
   if (step->use_count != 2 || step->uses[0].mode != HD_WRITE || step->uses[1].mode != HD_READ)
     return false;
-  uint32_t to = step->uses[0].device, from = step->uses[1].device;
+  uint32_t to = step->uses[0].place, from = step->uses[1].place;
   return to == from || to >= HD_HOST || from >= HD_HOST ||
          hd_machine_link(&plan->machine, from, to)->medium != HD_LINK_NONE;
 }
 
 static bool is_reachable(const hd_plan *plan, const hd_task *task, const hd_use *use,
                          uint32_t device) {
-  return use->device ==
-         hd_task_place(plan->program, task, use->view.buffer, &plan->machine, device);
+  return use->place == hd_task_place(plan->program, task, use->view.buffer, &plan->machine, device);
 }
 
 static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *task) {
   if (step->kind == HD_STEP_JOIN) return task->kind == HD_TASK_NOTHING;
   if (step->kind == HD_STEP_COPY) {
     if (task->kind != HD_TASK_COPY || !is_move(plan, step)) return false;
-    if (task->device != HD_NONE && step->uses[0].device != HD_HOST &&
+    if (task->device != HD_NONE && step->uses[0].place != HD_HOST &&
         !is_reachable(plan, task, &step->uses[0], task->device))
       return false;
     const hd_view *target = &task->accesses[0].view, *to = &step->uses[0].view;
@@ -110,7 +109,7 @@ static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *t
   }
   if (task->device != HD_NONE && task->device != step->device) return false;
   if (task->barred >> step->device & 1) return false;
-  if ((step->kind == HD_STEP_TEST) != (task->kind == HD_TASK_TEST)) return false;
+  if ((step->kind == HD_STEP_CONDITION) != (task->kind == HD_TASK_CONDITION)) return false;
   if (step->launch != task->launch || step->map != task->map || step->call != task->call ||
       step->use_count != task->access_count)
     return false;
@@ -131,7 +130,7 @@ static bool is_well_formed(const checker *c, const hd_step *step, uint32_t block
   if (step->kind == HD_STEP_FILL) {
     const hd_buffer *buffer = &c->program->buffers.items[step->uses[0].view.buffer];
     return step->use_count == 1 && step->uses[0].mode == HD_WRITE &&
-           (step->uses[0].device == step->device || step->uses[0].device >= HD_HOST) &&
+           (step->uses[0].place == step->device || step->uses[0].place >= HD_HOST) &&
            step->map->formula.terms == buffer->init.terms &&
            hd_box_equal(&step->map->unsplit.box, &buffer->whole);
   }

@@ -5,13 +5,13 @@
 // the version "as the round before left it", and they must be up to date when the block is entered
 // and when a round ends. The replay is such a loop.
 //
-// Each branch of a choice starts from the same state. Only the replicas that the choice promises
-// are given the version "as the path taken left it", and they must be up to date at the end of
-// every path.
+// Each branch of a conditional starts from the same state. Only the replicas that the conditional
+// promises are given the version "as the path taken left it", and they must be up to date at the
+// end of every path.
 #include "engine/verify/history.h"
 #include "engine/verify/proofs.h"
 
-// What a replica or a berth held at some time.
+// What a replica or a memory range held at some time.
 typedef struct {
   uint32_t *slot;
   uint32_t value;
@@ -26,7 +26,7 @@ typedef struct {
   hd_contents_store *store;
   hd_history history;
   hd_contents *replicas;     // By replica, as the plan goes.
-  uint32_t *tenants;         // By berth: the allocation that was last written there.
+  uint32_t *tenants;         // By memory range: the allocation that was last written there.
   const hd_view *allocated;  // By allocation: its rows.
   records overwritten;       // In the branches that are being run.
   uint32_t open_branches;
@@ -83,14 +83,14 @@ static void overwrite(prover *p, uint32_t *slot, uint32_t value, bool is_replica
   *slot = value;
 }
 
-// Writing to a berth spoils all that its last tenant held.
+// Writing to a memory range spoils all that its last tenant held.
 static void move_in(prover *p, uint32_t allocation) {
   const hd_allocation *moved = &p->plan->allocations.items[allocation];
-  uint32_t evicted = p->tenants[moved->berth];
-  overwrite(p, &p->tenants[moved->berth], allocation, false);
+  uint32_t evicted = p->tenants[moved->range];
+  overwrite(p, &p->tenants[moved->range], allocation, false);
   if (evicted == allocation || evicted == HD_NONE) return;
   hd_contents *spoiled =
-      &p->replicas[hd_replica(p->program, p->allocated[evicted].buffer, moved->device)];
+      &p->replicas[hd_replica(p->program, p->allocated[evicted].buffer, moved->place)];
   overwrite(p, spoiled, hd_contents_copy(p->store, &p->allocated[evicted], *spoiled, HD_GARBAGE),
             true);
 }
@@ -110,7 +110,7 @@ static hd_status stale(const prover *p, const hd_use *use, hd_pos pos, const cha
   const hd_buffer *buffer = &p->program->buffers.items[use->view.buffer];
   return HD_OBJECT(p->err, pos, "%s is not up to date on %s %s",
                    hd_buffer_format_part(buffer, &use->view.box, p->arena),
-                   hd_place_name(use->device, p->arena), when);
+                   hd_place_name(use->place, p->arena), when);
 }
 
 static hd_status require(prover *p, const hd_uses *uses, uint32_t time, hd_pos pos,
@@ -158,7 +158,7 @@ static hd_status run_inner_block(prover *p, uint32_t id) {
   uint32_t time = p->history.task_times[block->task];
   bool loops = hd_is_loop(block->kind);
   HD_TRY(require(p, &block->assumed, time, pos_of(p, id),
-                 loops ? "when the loop starts" : "when the choice is made"));
+                 loops ? "when the loop starts" : "when the condition is read"));
   if (loops) grant(p, &block->assumed, time);
   return run_round(p, id);
 }
@@ -180,9 +180,9 @@ static hd_status try_branch(prover *p, uint32_t id, const hd_uses *promised, rec
   return HEDDLE_OK;
 }
 
-static hd_status run_branches(prover *p, uint32_t choice) {
-  const hd_uses *promised = &p->plan->blocks[choice].promised;
-  uint32_t body = choice + 1, otherwise = hd_choice_else(p->program, choice);
+static hd_status run_branches(prover *p, uint32_t conditional) {
+  const hd_uses *promised = &p->plan->blocks[conditional].promised;
+  uint32_t body = conditional + 1, otherwise = hd_conditional_else(p->program, conditional);
   records outcomes = {0};
   HD_TRY(try_branch(p, body, promised, &outcomes));
   HD_TRY(otherwise != HD_NONE
@@ -191,7 +191,7 @@ static hd_status run_branches(prover *p, uint32_t choice) {
                        pos_of(p, body), "if the loop has no rounds"));
   for (const record *r = outcomes.items; r < outcomes.items + outcomes.count; r++)
     overwrite(p, r->slot, hd_contents_meet(p->store, *r->slot, r->value, HD_GARBAGE), true);
-  grant(p, promised, p->history.end_times[choice]);
+  grant(p, promised, p->history.end_times[conditional]);
   return HEDDLE_OK;
 }
 
@@ -199,7 +199,7 @@ static hd_status run_round(prover *p, uint32_t id) {
   const hd_plan_block *block = &p->plan->blocks[id];
   for (uint32_t i = 0; i < block->items.count; i++) {
     hd_item item = block->items.items[i];
-    if (item.is_block && block->kind == HD_BLOCK_CHOICE) return run_branches(p, id);
+    if (item.is_block && block->kind == HD_BLOCK_CONDITIONAL) return run_branches(p, id);
     if (item.is_block) {
       HD_TRY(run_inner_block(p, item.id));
       continue;
@@ -255,7 +255,7 @@ hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   const hd_view *allocated = allocated_rows(plan, arena);
   prover p = {.plan = plan,
               .allocated = allocated,
-              .tenants = hd_new_ids(arena, plan->berths.count),
+              .tenants = hd_new_ids(arena, plan->ranges.count),
               .program = program,
               .store = make_store(plan, allocated, arena),
               .replicas = HD_NEW_ARRAY(arena, hd_contents, hd_replica_count(program)),

@@ -10,7 +10,7 @@
 #endif
 
 extern "C" {
-#include "engine/api/stream/dealer.h"
+#include "engine/api/stream/dispatcher.h"
 }
 
 namespace test {
@@ -329,29 +329,30 @@ nodes:
               ElementsAre(HEDDLE_STREAM_REPLICATE, 4));
 }
 
-// Plays the dealer on a made-up clock. `speeds` is what it is told, and `periods` what holds.
+// Runs the dispatcher on a made-up clock. `speeds` is what it is told, and `periods` what holds.
 // Returns when the last item ends, over the least time that any deal could take.
 double Lateness(const std::vector<double> &speeds, const std::vector<uint64_t> &periods,
                 uint64_t count, uint32_t backlog) {
-  hd_dealer dealer = {};
-  for (double speed : speeds) dealer.hands[dealer.count++] = {speed, 4, backlog, 0, 0, 0, 0};
+  hd_dispatcher dispatcher = {};
+  for (double speed : speeds)
+    dispatcher.loads[dispatcher.count++] = {speed, 4, backlog, 0, 0, 0, 0};
   std::vector<std::deque<uint64_t>> ends(speeds.size());
   std::deque<uint32_t> order;
   uint64_t now = 1, least = 0;
   for (uint64_t left = count; left || !order.empty();) {
-    for (uint32_t h; (h = hd_dealer_choose(&dealer, left, now)) != HD_NONE; left--) {
+    for (uint32_t h; (h = hd_dispatcher_choose(&dispatcher, left, now)) != HD_NONE; left--) {
       ends[h].push_back((ends[h].empty() ? now : ends[h].back()) + periods[h]);
       order.push_back(h);
-      hd_dealer_note_launch(&dealer, h, now);
+      hd_dispatcher_note_launch(&dispatcher, h, now);
     }
     uint32_t first = order.at(0);
-    for (uint32_t h = 0; h < dealer.count; h++)
+    for (uint32_t h = 0; h < dispatcher.count; h++)
       if (!ends[h].empty() && ends[h][0] < ends[first][0]) first = h;
     now = ends[first][0];
     ends[first].pop_front();
-    hd_dealer_note_finish(&dealer, first, 1, now);
-    for (; !order.empty() && dealer.hands[order[0]].waiting; order.pop_front())
-      hd_dealer_note_collect(&dealer, order[0]);
+    hd_dispatcher_note_finish(&dispatcher, first, 1, now);
+    for (; !order.empty() && dispatcher.loads[order[0]].waiting; order.pop_front())
+      hd_dispatcher_note_collect(&dispatcher, order[0]);
   }
   for (uint64_t done = 0; done < count;) {
     least += least / 500 + 1, done = 0;
@@ -360,12 +361,12 @@ double Lateness(const std::vector<double> &speeds, const std::vector<uint64_t> &
   return double(now) / double(least);
 }
 
-TEST(CpuDealer, IsCloseToTheBestDealForAnyNumberOfItems) {
+TEST(CpuDispatcher, IsCloseToTheBestDealForAnyNumberOfItems) {
   for (uint64_t count : {1, 2, 3, 5, 8, 13, 30, 100, 1000})
     EXPECT_LT(Lateness({56, 8, 16, 40}, {10000, 70000, 35000, 14000}, count, 56), 1.08) << count;
 }
 
-TEST(CpuDealer, LearnsSpeedsThatItWasNotTold) {
+TEST(CpuDispatcher, LearnsSpeedsThatItWasNotTold) {
   std::mt19937 random(2);
   for (int round = 0; round < 10; round++) {
     std::vector<uint64_t> periods(2 + random() % 5);

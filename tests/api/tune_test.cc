@@ -102,7 +102,7 @@ class Profile : public testing::Test {
     std::vector<double> times;
     for (size_t t = 0; t < plan->compilation.program->tasks.count; t++)
       if (plan->compilation.program->tasks.items[t].launch)
-        times.push_back(plan->compilation.facts.measured_ns[2 * t + 1] / 1e3);
+        times.push_back(plan->compilation.info.measured_ns[2 * t + 1] / 1e3);
     heddle_plan_destroy(plan);
     return times;
   }

@@ -187,7 +187,7 @@ class Chains:
         rounds, (nodes, body) = self.random.randint(1, 3), self.nodes(4, depth + 1)
         return {"repeat": rounds, "nodes": nodes}, lambda m: [body(m) for _ in range(rounds)]
 
-    def choice(self, depth):
+    def conditional(self, depth):
         while not (flag := self.like(self.some_value(), ())).of(self.defined):
             pass
         before = {name: array.copy() for name, array in self.defined.items()}
@@ -203,7 +203,9 @@ class Chains:
         nodes, actions = [], []
         for _ in range(count):
             is_block = depth < 2 and self.chance(0.1)
-            node, action = self.pick([self.repeat, self.choice])(depth) if is_block else self.work()
+            node, action = (
+                self.pick([self.repeat, self.conditional])(depth) if is_block else self.work()
+            )
             self.node_count += 1
             node["name"] = f"{self.prefix}n{self.node_count}"
             if nodes and self.chance(0.08):

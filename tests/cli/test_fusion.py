@@ -18,7 +18,7 @@ def kernels(heddle, graph, *args):
     return sorted(" ".join(names) for names in found.values())
 
 
-def obstacles(heddle, graph, devices="cpu:1"):
+def reasons_not_fused(heddle, graph, devices="cpu:1"):
     nodes = heddle.plan(graph, "--devices", devices)["nodes"]
     return {node["name"]: node["not_fused_since"] for node in nodes if "not_fused_since" in node}
 
@@ -282,7 +282,7 @@ def test_what_is_fused_on_cpu_plans(heddle, name):
     assert all(" " not in names for names in kernels(heddle, graph, "-O0"))
 
 
-OBSTACLES = {
+NOT_FUSED = {
     "'cost'": ["map: t = -x, cost: 5us", "map: y = -t"],
     "'after'": ["map: t = -x", "map: z = w, after: a", "map: y = t + z"],
     "an 'after'": ["map: t = -x", "map: y = -t, after: c", "map: z = w"],
@@ -298,17 +298,17 @@ OBSTACLES = {
 }
 
 
-@pytest.mark.parametrize("cause", OBSTACLES)
+@pytest.mark.parametrize("cause", NOT_FUSED)
 def test_the_plan_says_why_not_on_cpu_plans(heddle, cause):
-    graph = lines(heddle, *OBSTACLES[cause], size=LARGE)
-    reason = obstacles(heddle, graph)["a"]
+    graph = lines(heddle, *NOT_FUSED[cause], size=LARGE)
+    reason = reasons_not_fused(heddle, graph)["a"]
     assert cause in reason
     assert f"not fused, since {reason}" in heddle("plan", graph, "--devices=cpu:1").stdout
 
 
 def test_small_readers_are_left_to_run_side_by_side_on_cpu_plans(heddle):
     nodes = ["map: y = -x", "map: z = y + w", "reduce: total = sum(y)"]
-    assert obstacles(heddle, lines(heddle, *nodes)) == {"a": "its readers run side by side"}
+    assert reasons_not_fused(heddle, lines(heddle, *nodes)) == {"a": "its readers run side by side"}
     assert kernels(heddle, lines(heddle, *nodes, size=LARGE)) == ["a b c"]
 
 
@@ -328,7 +328,9 @@ def test_fusion_stops_before_it_adds_too_many_kernels_on_cpu_plans(heddle):
     signs = np.random.default_rng(3).choice(list("+-*"), (7000, 2))
     nodes = "".join(f"\n- map: y = (y {first} x) {second} x" for first, second in signs)
     graph = heddle.graph("inputs: {x: f32}\noutputs: {y: f32}\nnodes:" + nodes)
-    assert "more kernels would take too long to compile" in obstacles(heddle, graph).values()
+    assert (
+        "more kernels would take too long to compile" in reasons_not_fused(heddle, graph).values()
+    )
 
 
 def test_pins_hold_on_cpu_plans(heddle):
@@ -345,16 +347,18 @@ def test_pins_hold_on_cpu_plans(heddle):
 
 def test_work_stays_where_moving_it_might_move_more_data_on_cpu_plans(heddle):
     pinned = lines(heddle, "map: t = -x, device: 0", "map: y = -t")
-    assert obstacles(heddle, pinned, devices="cpu:2") == {"a": "they are not pinned alike"}
+    assert reasons_not_fused(heddle, pinned, devices="cpu:2") == {"a": "they are not pinned alike"}
     nodes = ["map: t = y + z, split: 2", "map: 'u[:9] = t[:9]'"]
-    reasons = obstacles(heddle, lines(heddle, *nodes), devices="cpu:2")
+    reasons = reasons_not_fused(heddle, lines(heddle, *nodes), devices="cpu:2")
     assert reasons == {"a[0]": "more data might cross between devices"}
 
 
 def test_an_after_that_reaches_back_over_a_loop_keeps_its_nodes_apart_on_cpu_plans(heddle):
     loop = "repeat: 2, nodes: [{name: inside, map: t = -x}, map: y = -t]"
     for nodes in ([f"{loop}, after: b", "map: z = w"], ["map: z = w, after: b", loop]):
-        assert obstacles(heddle, lines(heddle, *nodes)) == {"inside": "an 'after' is in the way"}
+        assert reasons_not_fused(heddle, lines(heddle, *nodes)) == {
+            "inside": "an 'after' is in the way"
+        }
 
 
 def test_fused_temps_take_no_memory_unless_they_are_placed_on_cpu_plans(heddle):

@@ -335,7 +335,7 @@ def test_the_text_of_a_large_graph_fits_a_screen(heddle):
         + "[{map: x = z, device: 1}, {map: z = x, device: 0}]"
         + "}]" * 20,
     ],
-    ids=["empty", "no_work", "empty_choices", "endless"],
+    ids=["empty", "no_work", "empty_conditionals", "endless"],
 )
 def test_every_format_takes_a_degenerate_graph(heddle, nodes):
     graph = heddle.graph(f"state: {{x: f32, y: 'f32[2]', z: f32}}\nnodes: {nodes}")

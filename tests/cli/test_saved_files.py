@@ -247,7 +247,7 @@ nodes: []
 
 
 # What is typed, in place of what; and the line and the cause that the error must give.
-SLIPS = [
+MISTAKES = [
     ("\tn: 1e6", "  n: 1e6", 4, "tab"),
     ("\thi:", "      hi:", 22, "tab"),
     ("-\tfor", "- for", 19, "tab"),
@@ -294,7 +294,7 @@ SLIPS = [
 ]
 
 
-@pytest.mark.parametrize(("typed", "meant", "line", "cause"), SLIPS, ids=range(len(SLIPS)))
+@pytest.mark.parametrize(("typed", "meant", "line", "cause"), MISTAKES, ids=range(len(MISTAKES)))
 def test_a_near_miss_is_named(heddle, typed, meant, line, cause):
     graph = save(
         heddle, "g.yaml", re.sub(rf"(?<!\S){re.escape(meant)}", lambda _: typed, GRAPH, count=1)

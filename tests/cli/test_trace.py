@@ -99,7 +99,7 @@ def test_every_node_shows_after_all_that_it_depends_on(heddle, machine, length, 
     assert seen == planned and planned
 
 
-CHOICES = """
+CONDITIONALS = """
     state: {replay: i32}
     outputs: {rounds: i32, y: "f32[64]"}
     nodes:
@@ -118,7 +118,7 @@ CHOICES = """
 
 @pytest.mark.parametrize("machine", ["cpu:1", "cpu:2", "0", "split:2"])
 def test_the_latest_replays_show_the_rounds_and_branches_that_ran(heddle, machine):
-    args = [heddle.graph(CHOICES), "--devices", heddle.require(machine), "--out=y=y.npy"]
+    args = [heddle.graph(CONDITIONALS), "--devices", heddle.require(machine), "--out=y=y.npy"]
     trace = Trace(heddle, *args, "--replays=8", "--trace-replays=3")
     assert {replay for replay, _ in trace.runs} == {6, 7, 8}
     for r in (6, 7, 8):
@@ -182,13 +182,13 @@ def test_cpu_names_stay_text_and_the_page_takes_the_trace(heddle):
     ],
 )
 def test_cpu_run_refuses_bad_options_before_it_runs(heddle, options, cause):
-    graph = heddle.graph(CHOICES)
+    graph = heddle.graph(CONDITIONALS)
     assert cause in heddle("run", graph, "--devices=cpu", *options.split(), status=2).stderr
     assert not (heddle.folder / "t.json").exists()
 
 
 def test_cpu_run_of_no_replay_has_an_empty_trace(heddle):
-    assert Trace(heddle, heddle.graph(CHOICES), "--devices=cpu", "--replays=0").slices == []
+    assert Trace(heddle, heddle.graph(CONDITIONALS), "--devices=cpu", "--replays=0").slices == []
 
 
 def test_a_tool_gets_ranges_under_the_names_of_nodes(heddle, devices, nvcc):
@@ -199,7 +199,7 @@ def test_a_tool_gets_ranges_under_the_names_of_nodes(heddle, devices, nvcc):
     subprocess.run(["cc", "-shared", "-fPIC", f"-I{include}", source, "-o", tool], check=True)
     heddle.env["NVTX_INJECTION64_PATH"] = str(tool)
     options = ["--devices", devices, "--capture=none", "--replays=2"]
-    lines = heddle("run", heddle.graph(CHOICES), *options).stderr.splitlines()
+    lines = heddle("run", heddle.graph(CONDITIONALS), *options).stderr.splitlines()
     ranges = [line.split("|")[2:] for line in lines if line.startswith("range|heddle|")]
     names = Counter(name for name, _ in ranges)
     assert [names[name] for name in ("create", "step", "inner", "odd", "even")] == [1, 3, 6, 1, 1]

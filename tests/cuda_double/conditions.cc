@@ -11,10 +11,12 @@ namespace {
 
 bool IsNamed(const Op &op, const char *prefix) { return op.symbol.rfind(prefix, 0) == 0; }
 
-bool Steers(const Op &op) { return IsNamed(op, "heddle_steer_") || IsNamed(op, "heddle_count_"); }
+bool SetsHandle(const Op &op) {
+  return IsNamed(op, "heddle_setter_") || IsNamed(op, "heddle_count_");
+}
 
-const uint64_t *SteeringArguments(const Op &op) {
-  return op.arguments.data() + op.arguments.size() - HD_STEER_ARG_COUNT;
+const uint64_t *SetterArguments(const Op &op) {
+  return op.arguments.data() + op.arguments.size() - HD_SETTER_ARG_COUNT;
 }
 
 template <typename T>
@@ -40,7 +42,7 @@ bool Decide(uint64_t test) {
 // A yes comes at once, which orders nothing; a no only when the host asks after the stream.
 void Report(Op &op) {
   auto *word = At<uint32_t>(op.arguments.back(), Allocation::kPinned);
-  if (*word != HD_UNDECIDED) Complain("the verdict before this one was not taken");
+  if (*word != HD_UNDECIDED) Complain("the predicate before this one was not taken");
   op.holds = Decide(op.arguments.back());
   if (op.holds)
     *word = HD_DECIDED_YES;
@@ -49,24 +51,25 @@ void Report(Op &op) {
 }
 
 bool CountRound(Op &op) {
-  const uint64_t *args = SteeringArguments(op);
-  uint64_t &done = *At<uint64_t>(args[HD_STEER_COUNT], Allocation::kDevice);
-  uint64_t &overrun = *At<uint64_t>(args[HD_STEER_OVERRUN], Allocation::kDevice);
-  auto *report = At<uint32_t>(args[HD_STEER_REPORT], Allocation::kPinned);
-  op.touches.push_back({args[HD_STEER_COUNT], args[HD_STEER_COUNT] + sizeof done, true});
-  op.touches.push_back({args[HD_STEER_OVERRUN], args[HD_STEER_OVERRUN] + sizeof overrun, true});
-  done = args[HD_STEER_IS_NEXT] ? done + 1 : 0;
+  const uint64_t *args = SetterArguments(op);
+  uint64_t &done = *At<uint64_t>(args[HD_SETTER_COUNT], Allocation::kDevice);
+  uint64_t &overrun = *At<uint64_t>(args[HD_SETTER_OVERRUN], Allocation::kDevice);
+  auto *report = At<uint32_t>(args[HD_SETTER_REPORT], Allocation::kPinned);
+  op.touches.push_back({args[HD_SETTER_COUNT], args[HD_SETTER_COUNT] + sizeof done, true});
+  op.touches.push_back({args[HD_SETTER_OVERRUN], args[HD_SETTER_OVERRUN] + sizeof overrun, true});
+  done = args[HD_SETTER_IS_NEXT] ? done + 1 : 0;
   if (!op.holds || overrun) return false;
-  if (done < args[HD_STEER_ROUNDS]) return true;
-  if ((overrun = args[HD_STEER_BLOCK])) op.effect = [report, overrun] { *report = overrun; };
+  if (done < args[HD_SETTER_ROUNDS]) return true;
+  if ((overrun = args[HD_SETTER_BLOCK])) op.effect = [report, overrun] { *report = overrun; };
   return false;
 }
 
-void Steer(Op &op) {
-  const uint64_t *args = SteeringArguments(op);
-  Condition &condition = FindCondition(args[HD_STEER_HANDLE]);
-  op.holds = IsNamed(op, "heddle_count_") || Decide(args[HD_STEER_HANDLE] + args[HD_STEER_IS_NEXT]);
-  condition.value = args[HD_STEER_COUNT] ? CountRound(op) : op.holds;
+void Setter(Op &op) {
+  const uint64_t *args = SetterArguments(op);
+  Condition &condition = FindCondition(args[HD_SETTER_HANDLE]);
+  op.holds =
+      IsNamed(op, "heddle_count_") || Decide(args[HD_SETTER_HANDLE] + args[HD_SETTER_IS_NEXT]);
+  condition.value = args[HD_SETTER_COUNT] ? CountRound(op) : op.holds;
   if (condition.setter != kNoOp) Complain("a condition is set twice before it is used");
   condition.setter = state().history.size();
 }
@@ -94,10 +97,10 @@ void CheckBodyNode(const Node &node, const Context &context) {
 }  // namespace
 
 void RunTest(Op &op, bool is_in_graph) {
-  if (IsNamed(op, "heddle_test_")) Report(op);
-  if (!Steers(op)) return;
+  if (IsNamed(op, "heddle_condition_")) Report(op);
+  if (!SetsHandle(op)) return;
   Require(is_in_graph, cudaErrorIllegalState, "a condition is set outside a graph");
-  Steer(op);
+  Setter(op);
 }
 
 bool TakeCondition(Condition &condition, OpId start) {

@@ -63,7 +63,7 @@ class Matcher {
         const hd_item &item = block.items.items[i];
         if (!item.is_block)
           MatchBuffer(exe_.buffers.items[item.id]);
-        else if (block.kind != HD_BLOCK_CHOICE ||
+        else if (block.kind != HD_BLOCK_CONDITIONAL ||
                  Holds(id) != (exe_.blocks[item.id].kind == HD_BLOCK_ELSE))
           MatchBlock(item.id);
       }
@@ -72,7 +72,7 @@ class Matcher {
   }
 
   bool Holds(uint32_t block) {
-    return verdicts_.at(&exe_.commands.items[exe_.blocks[block].condition]);
+    return predicates_.at(&exe_.commands.items[exe_.blocks[block].condition]);
   }
 
   void MatchBuffer(const hd_command_buffer &buffer) {
@@ -94,7 +94,7 @@ class Matcher {
     }
     if (command.kind == HD_COMMAND_BATCH)
       AddRows(command, op.arguments.at(0) - launch->args[0].value.u64, op);
-    if (command.kind == HD_COMMAND_CONDITION) verdicts_[&command] = op.holds;
+    if (command.kind == HD_COMMAND_CONDITION) predicates_[&command] = op.holds;
     runs_.push_back({ops.front(), &command});
     ops.pop_front();
   }
@@ -118,7 +118,7 @@ class Matcher {
   std::map<std::tuple<size_t, uint32_t, uint64_t>, uint64_t> offsets_;
   std::map<int, std::deque<OpId>> unmatched_;  // By GPU.
   std::vector<KernelRun> runs_;
-  std::map<const hd_command *, bool> verdicts_;  // The latest of each condition.
+  std::map<const hd_command *, bool> predicates_;  // The latest of each condition.
 };
 
 }  // namespace

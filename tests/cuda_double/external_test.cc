@@ -191,7 +191,7 @@ TEST_P(Externals, RunInLoopsAndBranches) {
     const char *node;
     Row (*expected)(Row, uint32_t);
     uint32_t by;
-    bool is_steerable;
+    bool fits_conditional_nodes;
   };
   for (const Case &c : {Case{"{kernel: rotate, args: [y, a, 2]}", Rotated, 2, true},
                         Case{"{kernel: rotate, args: [y, a, by]}", Rotated, 1, false},
@@ -211,7 +211,7 @@ TEST_P(Externals, RunInLoopsAndBranches) {
       Session session(yaml, config);
       EXPECT_EQ(Run(session), expected);
       EXPECT_EQ(session.handle()->compilation.executable->blocks[1].graph != HD_NONE,
-                c.is_steerable && capture != HEDDLE_CAPTURE_NONE);
+                c.fits_conditional_nodes && capture != HEDDLE_CAPTURE_NONE);
       if (capture != HEDDLE_CAPTURE_DEVICE) continue;
       EXPECT_EQ(session.Notice(), "");
     }
@@ -285,14 +285,14 @@ TEST_P(Externals, ACallbackWithNothingToDoKeepsItsPlaceInTheOrder) {
 
 TEST_P(Externals, ANoticeKeepsEveryRemarkUpToALimit) {
   std::string yaml = kHead + R"(
-  - {name: loose, kernel: rotate, args: [x, y, by]}
+  - {name: eager, kernel: rotate, args: [x, y, by]}
   - {for: i in range(40), nodes: [{name: idle, kernel: rotate, args: [x, y, 0]}]}
 )";
   yaml.replace(yaml.find("out u32 to"), 3, "inout");
   log.mischief = [](auto) { return -1; };
   config.capture = HEDDLE_CAPTURE_WHOLE;
   std::string notice = Session(yaml, config).Notice();
-  EXPECT_THAT(notice, AllOf(HasSubstr("'loose' has a callback"), HasSubstr("'idle[0]' put nothing"),
+  EXPECT_THAT(notice, AllOf(HasSubstr("'eager' has a callback"), HasSubstr("'idle[0]' put nothing"),
                             HasSubstr("'idle[1]' put nothing"),
                             testing::EndsWith("nothing; and more of the kind")));
 }

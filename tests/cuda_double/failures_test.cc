@@ -13,7 +13,7 @@ namespace {
 
 using testing::HasSubstr;
 
-// It has a fill, a kernel, maps, a scalar, a loop, choices, and copies of rows and of columns.
+// It has a fill, a kernel, maps, a scalar, a loop, conditionals, and copies of rows and of columns.
 const char kGraph[] = R"(
 heddle: 1
 params: {chooses: 0}
@@ -140,7 +140,7 @@ class Failures : public testing::TestWithParam<heddle_capture> {
       config.slot_count = 2;
       config.buffer_flags = {{"a", HEDDLE_BUFFER_IN_PLACE}};
     } else {
-      // Each call costs a whole run, and choices make the same calls on a split GPU.
+      // Each call costs a whole run, and conditionals make the same calls on a split GPU.
       config.settings["chooses"] = devices == "split:3" || config.trace ? "0" : "1";
     }
     {

@@ -22,29 +22,29 @@ struct Image {
   Library library;
 };
 
-bool ReadCubin(Image &image, hd_arena *arena, hd_module_facts *facts) {
+bool ReadCubin(Image &image, hd_arena *arena, hd_module_info *info) {
   Elf64_Ehdr header;
   memcpy(&header, image.code, sizeof header);
   size_t bytes = std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr),
                           header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr));
   image.library.arch = header.e_flags >> (header.e_ident[EI_ABIVERSION] >= 8 ? 8 : 0) & 0xff;
-  return hd_inspect_cubin({image.code, bytes}, arena, facts);
+  return hd_inspect_cubin({image.code, bytes}, arena, info);
 }
 
 hd_status ReadImage(void *context, hd_arena *arena, hd_error *) {
   Image &image = *static_cast<Image *>(context);
-  hd_module_facts facts = {};
+  hd_module_info info = {};
   bool is_cubin = !strncmp(image.code, ELFMAG, SELFMAG);
   const hd_ptx *ptx = is_cubin ? nullptr : hd_ptx_parse(image.code, arena);
-  if (is_cubin ? !ReadCubin(image, arena, &facts) : !ptx) return HEDDLE_INVALID;
-  if (ptx) hd_ptx_inspect(ptx, arena, &facts);
-  for (uint32_t e = 0; e < facts.entries.count; e++) {
-    const hd_entry_facts &entry = facts.entries.items[e];
+  if (is_cubin ? !ReadCubin(image, arena, &info) : !ptx) return HEDDLE_INVALID;
+  if (ptx) hd_ptx_inspect(ptx, arena, &info);
+  for (uint32_t e = 0; e < info.entries.count; e++) {
+    const hd_kernel_info &entry = info.entries.items[e];
     std::vector<uint32_t> &bytes = image.library.parameter_bytes[entry.symbol];
     for (uint32_t p = 0; p < entry.params.count; p++) bytes.push_back(entry.params.items[p].bytes);
   }
-  for (uint32_t v = 0; v < facts.variables.count; v++)
-    image.library.variable_bytes[facts.variables.items[v].symbol] = facts.variables.items[v].bytes;
+  for (uint32_t v = 0; v < info.variables.count; v++)
+    image.library.variable_bytes[info.variables.items[v].symbol] = info.variables.items[v].bytes;
   return HEDDLE_OK;
 }
 

@@ -396,8 +396,8 @@ nodes:
 class Choosing : public Ordering {
  protected:
   // 'y' for a test that holds. All must be used.
-  void Script(const std::string &verdicts) {
-    script = verdicts;
+  void Script(const std::string &predicates) {
+    script = predicates;
     cuda.Decide([this] {
       bool holds = !script.empty() && script[0] == 'y';
       script = script.empty() ? "too many tests" : script.substr(1);
@@ -405,8 +405,8 @@ class Choosing : public Ordering {
     });
   }
 
-  void RunOnce(const std::string &verdicts) {
-    Script(verdicts);
+  void RunOnce(const std::string &predicates) {
+    Script(predicates);
     session->Replay();
     EXPECT_EQ(script, "");
     runs = MatchKernels(history, *session, 1);

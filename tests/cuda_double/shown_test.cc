@@ -37,7 +37,7 @@ class Shown : public testing::TestWithParam<heddle_capture> {
     for (const KernelRun &run : MatchKernels(cuda.history(), session, 1)) {
       if (run.command->kind != HD_COMMAND_CONDITION) continue;
       // The double lets only such a kernel set a conditional node.
-      bool sets_handle = cuda.history()[run.op].symbol.rfind("heddle_steer_", 0) == 0;
+      bool sets_handle = cuda.history()[run.op].symbol.rfind("heddle_setter_", 0) == 0;
       const char *name = session.plan().program->tasks.items[run.command->task].name;
       EXPECT_EQ(deciders.at(name), sets_handle ? "device" : "host") << name;
       seen.insert(deciders.at(name));

@@ -51,8 +51,8 @@ static hd_status expand(hd_source source, hd_arena *arena, const hd_program **ou
 static hd_status plan(const hd_program *program, const hd_machine *machine, hd_arena *arena,
                       const hd_plan **out, hd_error *err) {
   hd_compilation c = {.machine = *machine, .rewrites = HD_USUAL_REWRITES, .program = program};
-  c.facts.modules = HD_NEW_ARRAY(arena, hd_module_facts, program->modules.count);
-  c.facts.kernels = HD_NEW_ARRAY(arena, const hd_entry_facts *, program->kernels.count);
+  c.info.modules = HD_NEW_ARRAY(arena, hd_module_info, program->modules.count);
+  c.info.kernels = HD_NEW_ARRAY(arena, const hd_kernel_info *, program->kernels.count);
   hd_status status = hd_run_passes(&c, "check", NULL, arena, err);
   *out = c.plan;
   return status;
@@ -150,13 +150,13 @@ static hd_status fuzz_npy(hd_bytes input, hd_arena *arena, hd_error *err) {
 // An entry that the rules allow is copied into a wrapper.
 static void wrap(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
   enum { ARCH = 90 };
-  hd_leeway leeway = hd_ptx_judge(ptx, entry, ARCH, &(hd_ptx_origin){0}, arena);
-  if (leeway.to_rewriting || leeway.to_batching) return;
+  hd_legality legality = hd_ptx_judge(ptx, entry, ARCH, &(hd_ptx_origin){0}, arena);
+  if (legality.to_rewriting || legality.to_batching) return;
   hd_wrapper wrapper = {.form = {.layout = HD_GRID_JOINED,
                                  .threads = 32,
-                                 .has_chains = !leeway.to_chaining,
+                                 .has_chains = !legality.to_chaining,
                                  .overlaps = true}};
-  HD_PUSH(arena, wrapper.bodies, (hd_body){ptx, entry, .may_chain = !leeway.to_chaining});
+  HD_PUSH(arena, wrapper.bodies, (hd_body){ptx, entry, .may_chain = !legality.to_chaining});
   hd_wrapper_module module = {.text = hd_text_new(arena)};
   hd_add_wrapper(&module, &wrapper, "wrapper", arena);
 }
@@ -164,21 +164,21 @@ static void wrap(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
 static hd_status fuzz_ptx(hd_bytes input, hd_arena *arena, hd_error *err) {
   (void)err;
   const char *text = source_of(input, arena).text.data;
-  hd_module_facts facts = {0};
+  hd_module_info info = {0};
   const hd_ptx *ptx = hd_ptx_parse(text, arena);
   if (!ptx) return HEDDLE_OK;
-  hd_ptx_inspect(ptx, arena, &facts);
+  hd_ptx_inspect(ptx, arena, &info);
   require(hd_ptx_parse(hd_ptx_fix_rounding(ptx, true, arena), arena) != NULL,
           "rounding breaks the PTX");
-  for (uint32_t i = 0; i < facts.entries.count; i++)
-    wrap(ptx, hd_ptx_find(ptx, facts.entries.items[i].symbol), arena);
+  for (uint32_t i = 0; i < info.entries.count; i++)
+    wrap(ptx, hd_ptx_find(ptx, info.entries.items[i].symbol), arena);
   return HEDDLE_OK;
 }
 
 static hd_status fuzz_cubin(hd_bytes input, hd_arena *arena, hd_error *err) {
   (void)err;
-  hd_module_facts facts = {0};
-  (void)hd_inspect_cubin(input, arena, &facts);
+  hd_module_info info = {0};
+  (void)hd_inspect_cubin(input, arena, &info);
   return HEDDLE_OK;
 }
 

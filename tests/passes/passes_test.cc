@@ -39,7 +39,7 @@ class Plan {
 
   uint32_t DeviceOf(const std::string &name) const {
     for (uint32_t t = 0; t < (*this)->program->tasks.count; t++)
-      if (name == (*this)->program->tasks.items[t].name) return (*this)->bookings[t].device;
+      if (name == (*this)->program->tasks.items[t].name) return (*this)->assignments[t].device;
     throw std::logic_error("no task " + name);
   }
 

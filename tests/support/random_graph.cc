@@ -413,7 +413,8 @@ class Generator {
     for (size_t i = 1; i < lines.size(); i++) yaml_ += at.indent + "  " + lines[i] + "\n";
   }
 
-  // Half of the bodies of choices have no pins or costs of their own, and so stay on one device.
+  // Half of the bodies of conditionals have no pins or costs of their own, and so stay on one
+  // device.
   Action Body(const Spot &at, const string &key, int fewest, bool may_stay) {
     int count = Between(fewest, may_stay ? 4 : 6);
     yaml_ += at.indent + "  " + key + (count ? ":\n" : ": []\n");

@@ -15,13 +15,13 @@ hd_step &First(const hd_plan &plan, hd_step_kind kind) {
   return *found;
 }
 
-bool HasChoices(const hd_plan &plan) {
+bool HasConditionals(const hd_plan &plan) {
   return std::any_of(plan.blocks, plan.blocks + plan.block_count,
-                     [](const hd_plan_block &block) { return block.kind == HD_BLOCK_CHOICE; });
+                     [](const hd_plan_block &block) { return block.kind == HD_BLOCK_CONDITIONAL; });
 }
 
 // The slow and obvious answer: launch three replays with three rounds of each loop, and compare
-// every two launches of steps. Where there are choices, do so on several paths.
+// every two launches of steps. Where there are conditionals, do so on several paths.
 class BruteForce {
  public:
   static constexpr size_t kMostLaunches = 512;
@@ -39,7 +39,7 @@ class BruteForce {
 
   // With `only`, every other loop has one round.
   static bool IsOrdered(const hd_plan &plan, uint32_t only = HD_NONE) {
-    for (uint32_t path = 0; path < (HasChoices(plan) ? 8 : 1); path++) {
+    for (uint32_t path = 0; path < (HasConditionals(plan) ? 8 : 1); path++) {
       BruteForce force(plan, path, only);
       force.Launch(0);
       if (!force.is_ordered_) return false;
@@ -72,14 +72,14 @@ class BruteForce {
   bool TakeTurns(const hd_use &a, const hd_use &b) const {
     const hd_allocation *allocations = plan_.allocations.items;
     return a.address.allocation != b.address.allocation &&
-           allocations[a.address.allocation].berth == allocations[b.address.allocation].berth;
+           allocations[a.address.allocation].range == allocations[b.address.allocation].range;
   }
 
   bool Conflict(const hd_step &a, const hd_step &b) const {
     for (const hd_use *x = a.uses; x < a.uses + a.use_count; x++)
       for (const hd_use *y = b.uses; y < b.uses + b.use_count; y++)
         if (TakeTurns(*x, *y) ||
-            (x->view.buffer == y->view.buffer && x->device == y->device &&
+            (x->view.buffer == y->view.buffer && x->place == y->place &&
              (x->mode | y->mode) & HD_WRITE && hd_box_overlaps(&x->view.box, &y->view.box)))
           return true;
     return false;
@@ -157,8 +157,8 @@ bool NeedsSecondRounds(const hd_plan &plan) {
   return false;
 }
 
-// Leaves out each item of the list in turn. With choices, the verifier may ask for more than any
-// path needs.
+// Leaves out each item of the list in turn. With conditionals, the verifier may ask for more than
+// any path needs.
 template <typename List>
 void DropEach(const hd_plan &plan, List &list, Tally &tally) {
   for (uint32_t i = 0; i < list.count; i++) {
@@ -168,7 +168,8 @@ void DropEach(const hd_plan &plan, List &list, Tally &tally) {
     if (is_needed)
       EXPECT_NE(objection, "");
     else
-      EXPECT_TRUE(objection.empty() || HasChoices(plan) || NeedsSecondRounds(plan)) << objection;
+      EXPECT_TRUE(objection.empty() || HasConditionals(plan) || NeedsSecondRounds(plan))
+          << objection;
     ++(is_needed ? tally.needed : tally.needless);
     std::swap(list.items[i], list.items[list.count++]);
   }
@@ -212,7 +213,7 @@ TEST(Verifier, ObjectsWhenAnyStepIsMissing) {
 // Device 2 may read `a` only through the chain in the branch, or through its bypass.
 class Branching : public testing::Test {
  protected:
-  static constexpr uint32_t kChoice = 1, kThen = 2;
+  static constexpr uint32_t kConditional = 1, kThen = 2;
 
   Session session_{R"(
 heddle: 1
@@ -246,13 +247,13 @@ TEST_F(Branching, NeedsTheInitialValueOfWhatItMayNotWrite) {
   hd_step &fill = First(plan_, HD_STEP_FILL);
   fill.kind = HD_STEP_JOIN;
   fill.use_count = 0;
-  for (uint32_t b = kChoice; b < plan_.block_count; b++) plan_.blocks[b].assumed.count = 0;
+  for (uint32_t b = kConditional; b < plan_.block_count; b++) plan_.blocks[b].assumed.count = 0;
   EXPECT_THAT(Objection(plan_),
               testing::HasSubstr("y is not up to date on device 1 when a branch"));
 }
 
 TEST_F(Branching, CountsOnlyOnWhatItPromises) {
-  plan_.blocks[kChoice].promised.count = 0;
+  plan_.blocks[kConditional].promised.count = 0;
   EXPECT_THAT(Objection(plan_), testing::HasSubstr("a is not up to date"));
 }
 
@@ -318,8 +319,8 @@ TEST(Verifier, ObjectsWhenTempsThatAreInUseAtOnceShareMemory) {
     const hd_plan &plan = session.plan();
     hd_allocation *a = plan.allocations.items + session.Buffer("a"),
                   *b = plan.allocations.items + session.Buffer("b");
-    ASSERT_NE(a->berth, b->berth);
-    b->berth = a->berth;
+    ASSERT_NE(a->range, b->range);
+    b->range = a->range;
     EXPECT_NE(Objection(plan), "") << nodes;
   }
 }
@@ -363,7 +364,7 @@ nodes:
            [](hd_plan &plan) { First(plan, HD_STEP_TRANSFER).uses[0].address.offset += 4; }},
           {"badly allocated",
            [](hd_plan &plan) {
-             for (uint32_t b = 0; b < plan.berths.count; b++) plan.berths.items[b].pool_offset = 0;
+             for (uint32_t b = 0; b < plan.ranges.count; b++) plan.ranges.items[b].pool_offset = 0;
            }},
           {"not launched first",
            [](hd_plan &plan) {
@@ -376,7 +377,7 @@ nodes:
           {"is no fill", [](hd_plan &plan) { plan.setup.items[0].kind = HD_STEP_MAP; }},
           {"another device's segment", [](hd_plan &plan) { plan.steps.items[0].device = 1; }},
           {"not what the program asks for",
-           [](hd_plan &plan) { First(plan, HD_STEP_COPY).uses[0].device = 1; }},
+           [](hd_plan &plan) { First(plan, HD_STEP_COPY).uses[0].place = 1; }},
           {"not before it in its segment",
            [](hd_plan &plan) { First(plan, HD_STEP_TRANSFER).preds.items[0] = plan.steps.count; }},
           {"segment 1 is out of place", [](hd_plan &plan) { plan.segments.items[1].first++; }},
@@ -436,7 +437,7 @@ nodes:
                         }},
                        {"not its neighbour",
                         [](hd_executable &exe) {
-                          const_cast<hd_walk *>(First(exe, HD_COMMAND_COPY).walk)->volume--;
+                          const_cast<hd_loop_nest *>(First(exe, HD_COMMAND_COPY).nest)->volume--;
                         }},
                        {"has lost a wait",
                         [](hd_executable &exe) {

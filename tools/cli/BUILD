@@ -7,13 +7,13 @@ c_library(
     hdrs = [
         "cli.h",
         "grammar.h",
-        "stream/team.h",
+        "stream/communicator.h",
     ],
     visibility = ["//tools/package:__pkg__"],
     deps = ["//:heddle"],
 )
 
-# All but the team that a stream runs in, which each program brings.
+# All but the communicator that a stream runs in, which each program brings.
 c_library(
     name = "commands",
     srcs = glob(

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "tools/cli/stream/team.h"
+#include "tools/cli/stream/communicator.h"
 
 enum { EXIT_BAD_INPUT = 2 };
 
@@ -79,7 +79,7 @@ void run_command(const arguments *args);
 // Sets the environment for `stream`. It must come before CUDA, MPI or any thread starts.
 void prepare_for_stream(void);
 // Returns the exit status.
-int stream_command(const arguments *args, team members);
+int stream_command(const arguments *args, communicator members);
 
 // Saves the outputs and the trace of `run`, and shows the first values of its results.
 void deliver_results(const arguments *args, const heddle_plan *plan, heddle_exec *exec,

@@ -111,7 +111,7 @@ int main(int argc, char **argv) {
   answer_help(argc, argv);
   return_from_runfiles(argv[0]);
   if (equal(argv[1], "stream")) prepare_for_stream();
-  team members = open_team(argv[1]);
+  communicator members = open_communicator(argv[1]);
   arguments args = parse_arguments(argc, argv);
   check_outputs(&args, NULL);
   int status = EXIT_SUCCESS;
@@ -125,6 +125,6 @@ int main(int argc, char **argv) {
   }
   release_arguments(&args);
   flush_results();
-  close_team();
+  close_communicator();
   return status;
 }

@@ -63,7 +63,7 @@ static void count_copies(const hd_port *port, hd_binding_kind kind, hd_slot *slo
   const hd_host_copies *copies = hd_port_copies(port);
   uint64_t *bytes = port->buffer->role == HEDDLE_INPUT ? &slot->bytes_in : &slot->bytes_out;
   for (uint32_t i = 0; i < copies->count; i++)
-    *bytes += copies->items[i].walk.volume * copies->items[i].element_bytes;
+    *bytes += copies->items[i].nest.volume * copies->items[i].element_bytes;
   if (hd_is_staged(port, kind)) slot->bytes_staged += port->buffer->bytes;
   slot->has_copies = true;
 }
@@ -100,38 +100,42 @@ static bool are_alike(const hd_layout *layout, const hd_binding *a, const hd_bin
 
 // A replay that is bound as the one before it comes after all that that one came after. One that is
 // too old to be remembered is followed in any case.
-static uint64_t latest_rival(const hd_bindings *all, const hd_cue *cue, uint64_t finished) {
-  uint64_t replay = cue->replay - 1;
-  if (!cue->bindings || !all->has_recent || replay <= finished ||
-      are_alike(all->layout, cue->bindings, all->recent[replay % HD_RECENT_COUNT]))
+static uint64_t latest_rival(const hd_bindings *all, const hd_submission *submission,
+                             uint64_t finished) {
+  uint64_t replay = submission->replay - 1;
+  if (!submission->bindings || !all->has_recent || replay <= finished ||
+      are_alike(all->layout, submission->bindings, all->recent[replay % HD_RECENT_COUNT]))
     return 0;
   for (; replay > finished; replay--)
-    if (replay + HD_RECENT_COUNT == cue->replay ||
-        must_follow(all->layout, cue->bindings, all->recent[replay % HD_RECENT_COUNT]))
+    if (replay + HD_RECENT_COUNT == submission->replay ||
+        must_follow(all->layout, submission->bindings, all->recent[replay % HD_RECENT_COUNT]))
       return replay;
   return 0;
 }
 
-hd_status hd_bindings_fill_cue(hd_bindings *all, uint64_t finished, hd_cue *cue, hd_error *err) {
-  hd_slot *slot = &all->slots[cue->slot];
+hd_status hd_bindings_fill_submission(hd_bindings *all, uint64_t finished,
+                                      hd_submission *submission, hd_error *err) {
+  hd_slot *slot = &all->slots[submission->slot];
   if (!slot->is_checked) HD_TRY(check_slot(all->layout, slot, err));
-  cue->bindings = slot->has_bindings ? slot->bindings : NULL;
-  cue->has_copies = slot->has_copies;
-  cue->follows = latest_rival(all, cue, finished);
+  submission->bindings = slot->has_bindings ? slot->bindings : NULL;
+  submission->has_copies = slot->has_copies;
+  submission->follows = latest_rival(all, submission, finished);
   // The plan knows nothing of the copies to and from the slot's own buffers either.
-  if ((slot->has_copies || slot->had_copies) && slot->latest > HD_MAX(finished, cue->follows))
-    cue->follows =
-        slot->latest + HD_RECENT_COUNT < cue->replay ? cue->replay - HD_RECENT_COUNT : slot->latest;
+  if ((slot->has_copies || slot->had_copies) &&
+      slot->latest > HD_MAX(finished, submission->follows))
+    submission->follows = slot->latest + HD_RECENT_COUNT < submission->replay
+                              ? submission->replay - HD_RECENT_COUNT
+                              : slot->latest;
   return HEDDLE_OK;
 }
 
-void hd_bindings_note_launch(hd_bindings *all, const hd_cue *cue) {
-  hd_slot *slot = &all->slots[cue->slot];
-  slot->latest = cue->replay;
-  slot->had_copies = cue->has_copies;
+void hd_bindings_note_launch(hd_bindings *all, const hd_submission *submission) {
+  hd_slot *slot = &all->slots[submission->slot];
+  slot->latest = submission->replay;
+  slot->had_copies = submission->has_copies;
   all->has_recent |= slot->has_bindings;
   for (uint32_t id = 0; all->has_recent && id < all->layout->ports.count; id++) {
-    all->recent[cue->replay % HD_RECENT_COUNT][id] = slot->bindings[id];
+    all->recent[submission->replay % HD_RECENT_COUNT][id] = slot->bindings[id];
     if (slot->bindings[id].memory) slot->lacks_value[id] = false;
   }
 }

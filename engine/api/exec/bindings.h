@@ -29,10 +29,11 @@ hd_bindings hd_bindings_make(const hd_layout *layout, hd_arena *arena);
 void hd_bindings_set(hd_bindings *all, uint32_t slot, uint32_t port, hd_binding binding);
 void hd_bindings_set_lacking(hd_bindings *all, uint32_t slot, uint32_t port, bool lacks_value);
 
-// Completes a cue that has its replay and its slot, or refuses it. The replays up to `finished` are
-// known to be over.
-hd_status hd_bindings_fill_cue(hd_bindings *all, uint64_t finished, hd_cue *cue, hd_error *err);
+// Completes a submission that has its replay and its slot, or refuses it. The replays up to
+// `finished` are known to be over.
+hd_status hd_bindings_fill_submission(hd_bindings *all, uint64_t finished,
+                                      hd_submission *submission, hd_error *err);
 // Once it has been launched.
-void hd_bindings_note_launch(hd_bindings *all, const hd_cue *cue);
+void hd_bindings_note_launch(hd_bindings *all, const hd_submission *submission);
 
 #endif

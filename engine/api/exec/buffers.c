@@ -12,7 +12,7 @@ hd_status hd_exec_copy(heddle_exec *exec, uint32_t slot, uint32_t id, char *host
   HD_TRY(hd_exec_wait(exec, exec->counters.launched, HEDDLE_FOREVER, err));
   for (uint32_t i = 0; i < copies->count; i++) {
     hd_status status =
-        exec->backend->copy(exec->player, slot, &copies->items[i], callers, host, to_device, err);
+        exec->backend->copy(exec->executor, slot, &copies->items[i], callers, host, to_device, err);
     HD_TRY(hd_exec_note(exec, status, true, err));
   }
   return HEDDLE_OK;
@@ -103,7 +103,7 @@ static hd_status bind(heddle_exec *exec, uint32_t slot, uint32_t id, char *memor
   uint32_t port = exec->layout.port_ids[id];
   if (binding.memory) {
     HD_TRY(check_memory(buffer, memory, bytes, err));
-    HD_TRY(hd_exec_note(exec, exec->backend->bind(exec->player, slot, port, &binding, err), false,
+    HD_TRY(hd_exec_note(exec, exec->backend->bind(exec->executor, slot, port, &binding, err), false,
                         err));
   }
   hd_bindings_set(&exec->bindings, slot, port, binding);

@@ -17,7 +17,7 @@ typedef struct request {
 
 typedef struct hd_callbacks {
   const hd_backend *backend;
-  const void *player;
+  const void *executor;
   pthread_t thread;
   pthread_mutex_t mutex;
   pthread_cond_t changed;
@@ -49,7 +49,7 @@ static void give_request(hd_callbacks *c, request *given) {
 static void *serve(void *object) {
   hd_callbacks *c = object;
   for (request *r; (r = take_request(c)); free(r))
-    r->function(r->ticket, c->backend->await(c->player, r->watch), r->user);
+    r->function(r->ticket, c->backend->await(c->executor, r->watch), r->user);
   return NULL;
 }
 
@@ -62,7 +62,7 @@ static hd_status start(heddle_exec *exec, hd_error *err) {
   hd_callbacks *c = malloc(sizeof *c);
   if (!c) return lack_memory(err);
   *c = (hd_callbacks){.backend = exec->backend,
-                      .player = exec->player,
+                      .executor = exec->executor,
                       .mutex = PTHREAD_MUTEX_INITIALIZER,
                       .changed = PTHREAD_COND_INITIALIZER,
                       .end = &c->first};
@@ -85,7 +85,7 @@ static hd_status add(heddle_exec *exec, request wanted, hd_error *err) {
   request *kept = malloc(sizeof *kept);
   if (!kept) return lack_memory(err);
   *kept = wanted;
-  hd_status status = exec->backend->watch(exec->player, wanted.ticket, &kept->watch, err);
+  hd_status status = exec->backend->watch(exec->executor, wanted.ticket, &kept->watch, err);
   if (status == HEDDLE_OK)
     give_request(exec->callbacks, kept);
   else

@@ -1,4 +1,4 @@
-// An exec's life: testing the plan's links, making its player, and giving buffers their first
+// An exec's life: testing the plan's links, making its executor, and giving buffers their first
 // values.
 #include "engine/api/exec/exec.h"
 #include "engine/backend/ranges.h"
@@ -43,8 +43,8 @@ static hd_status instantiate(heddle_exec *exec, hd_arena *arena, hd_error *err) 
   hd_refusal *refusals = HD_NEW_ARRAY(arena, hd_refusal, c->plan->block_count);
   c->refusals = refusals;
   for (bool is_refused = exec->backend->instantiate != NULL; is_refused;) {
-    HD_TRY(
-        exec->backend->instantiate(exec->player, c->executable, refusals, &is_refused, arena, err));
+    HD_TRY(exec->backend->instantiate(exec->executor, c->executable, refusals, &is_refused, arena,
+                                      err));
     if (is_refused) HD_TRY(hd_run_passes(c, "capture", NULL, arena, err));
   }
   return HEDDLE_OK;
@@ -88,10 +88,10 @@ static hd_status create(const heddle_plan *plan, const heddle_trace_options *tra
     exec->stamps = options.stamps =
         hd_stamps_make(exe, trace->replay_count, trace->slice_limit, arena);
   exec->has_ranges = options.range_names != NULL;
-  HD_TRY(exec->backend->create(exe, &options, arena, &exec->player, err));
+  HD_TRY(exec->backend->create(exe, &options, arena, &exec->executor, err));
   HD_TRY(instantiate(exec, arena, err));
   if (exec->backend->notice)
-    exec->notice = hd_add_remark(exec->notice, exec->backend->notice(exec->player), arena);
+    exec->notice = hd_add_remark(exec->notice, exec->backend->notice(exec->executor), arena);
   for (uint32_t b = 0; b < program->buffers.count; b++) HD_TRY(give_first_values(exec, b, err));
   return HEDDLE_OK;
 }
@@ -123,6 +123,6 @@ const char *heddle_exec_notice(const heddle_exec *exec) { return exec ? exec->no
 void heddle_exec_destroy(heddle_exec *exec) {
   if (!exec || exec->fork_count != hd_fork_count()) return;
   hd_callbacks_destroy(exec->callbacks);
-  if (!exec->backend->is_stuck || !exec->backend->is_stuck(exec->player))
+  if (!exec->backend->is_stuck || !exec->backend->is_stuck(exec->executor))
     hd_arena_destroy(exec->arena);
 }

@@ -29,21 +29,22 @@ hd_status hd_exec_check_slot(const heddle_exec *exec, uint32_t slot, hd_error *e
 
 // A replay that can reach none of the caller's memory has nothing to be ordered with, which spares
 // it the events. An external kernel may reach any, through `user` or the program's variables.
-static void *choose_stream(const heddle_exec *exec, const hd_cue *cue, void *given) {
+static void *choose_stream(const heddle_exec *exec, const hd_submission *submission, void *given) {
   if (given) return given == HEDDLE_NO_STREAM ? NULL : given;
-  return cue->bindings || exec->has_external_kernels ? exec->backend->default_stream : NULL;
+  return submission->bindings || exec->has_external_kernels ? exec->backend->default_stream : NULL;
 }
 
 static hd_status launch(heddle_exec *exec, uint32_t slot, void *stream, hd_error *err) {
   heddle_counters *counters = &exec->counters;
   HD_TRY(hd_exec_check_slot(exec, slot, err));
   HD_TRY(hd_exec_check_alive(exec, err));
-  hd_cue cue = {.replay = counters->launched + 1, .slot = slot, .scalars = exec->scalars};
-  HD_TRY(hd_bindings_fill_cue(&exec->bindings, counters->finished, &cue, err));
-  cue.stream = choose_stream(exec, &cue, stream);
+  hd_submission submission = {
+      .replay = counters->launched + 1, .slot = slot, .scalars = exec->scalars};
+  HD_TRY(hd_bindings_fill_submission(&exec->bindings, counters->finished, &submission, err));
+  submission.stream = choose_stream(exec, &submission, stream);
   uint64_t start_ns = hd_now_ns();
-  HD_TRY(hd_exec_note(exec, exec->backend->launch(exec->player, &cue, err), true, err));
-  hd_bindings_note_launch(&exec->bindings, &cue);
+  HD_TRY(hd_exec_note(exec, exec->backend->launch(exec->executor, &submission, err), true, err));
+  hd_bindings_note_launch(&exec->bindings, &submission);
   exec->launch_ns[++counters->launched % HD_TIMED_COUNT] = start_ns;
   counters->bytes_in += exec->bindings.slots[slot].bytes_in;
   counters->bytes_out += exec->bindings.slots[slot].bytes_out;
@@ -65,7 +66,8 @@ heddle_status heddle_launch(heddle_exec *exec, uint32_t slot, void *stream, hedd
 hd_status hd_exec_wait(heddle_exec *exec, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
   HD_TRY(hd_exec_check_alive(exec, err));
   if (replay <= exec->counters.finished) return HEDDLE_OK;
-  HD_TRY(hd_exec_note(exec, exec->backend->wait(exec->player, replay, timeout_ns, err), true, err));
+  HD_TRY(
+      hd_exec_note(exec, exec->backend->wait(exec->executor, replay, timeout_ns, err), true, err));
   exec->counters.finished = replay;
   return HEDDLE_OK;
 }

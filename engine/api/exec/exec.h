@@ -16,7 +16,7 @@ struct heddle_exec {
   const heddle_plan *plan;
   const hd_program *program;
   const hd_backend *backend;
-  void *player;
+  void *executor;
   hd_compilation compilation;  // The plan's, unless the driver has refused a part of it.
   hd_layout layout;
   hd_bindings bindings;

@@ -25,8 +25,8 @@ void heddle_exec_reset_latencies(heddle_exec *exec) {
 
 static hd_status describe_replay(heddle_exec *exec, uint64_t replay, hd_text *text, hd_error *err) {
   hd_progress progress = hd_progress_start(exec->compilation.executable, text->arena);
-  HD_TRY(
-      hd_exec_note(exec, exec->backend->inspect(exec->player, replay, &progress, err), true, err));
+  HD_TRY(hd_exec_note(exec, exec->backend->inspect(exec->executor, replay, &progress, err), true,
+                      err));
   hd_text_printf(text, "%s %" PRIu64, progress.doubt ? "one of the replays" : "replay", replay);
   if (progress.doubt) hd_text_printf(text, " to %" PRIu64, replay + progress.doubt);
   hd_text_printf(text, " of %" PRIu64 " has not finished:\n%s", exec->counters.launched,

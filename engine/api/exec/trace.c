@@ -32,7 +32,7 @@ heddle_status heddle_exec_trace(heddle_exec *exec, char **out, uint64_t *left_ou
   call.source = exec->program->source;
   HD_CALL_TRY(&call, hd_exec_wait(exec, exec->counters.launched, HEDDLE_FOREVER, &call.cause));
   if (exec->backend->fetch_stamps)
-    HD_CALL_TRY(&call, hd_exec_note(exec, exec->backend->fetch_stamps(exec->player, &call.cause),
+    HD_CALL_TRY(&call, hd_exec_note(exec, exec->backend->fetch_stamps(exec->executor, &call.cause),
                                     false, &call.cause));
   hd_slices slices = hd_stamps_read(exec->stamps, exec->counters.launched, call.arena);
   for (uint32_t i = 0; i < slices.count; i++)

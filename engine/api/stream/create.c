@@ -35,25 +35,26 @@ static uint64_t stride_of(const hd_buffer *buffer) {
 }
 
 // Room for what a copy finishes while the slowest works through its slots, and as much again.
-static uint32_t choose_backlog(const heddle_stream *s, const hd_hand *hand) {
-  if (s->dealer.count == 1) return 1;
-  double slowest = hand->speed, bytes = HEDDLE_ALIGNMENT;
-  for (uint32_t h = 0; h < s->dealer.count; h++) slowest = fmin(slowest, s->dealer.hands[h].speed);
+static uint32_t choose_backlog(const heddle_stream *s, const hd_load *load) {
+  if (s->dispatcher.count == 1) return 1;
+  double slowest = load->speed, bytes = HEDDLE_ALIGNMENT;
+  for (uint32_t h = 0; h < s->dispatcher.count; h++)
+    slowest = fmin(slowest, s->dispatcher.loads[h].speed);
   for (uint32_t b = 0; b < s->program->listed_buffer_count; b++)
     if (carries(s, b, HEDDLE_OUTPUT)) bytes += (double)stride_of(&s->program->buffers.items[b]);
-  double wanted = fmax(2 * hand->depth * hand->speed / slowest, FREE_BYTES / bytes);
-  return (uint32_t)fmax(fmin(fmin(wanted, MOST_BYTES / bytes), LONGEST_BACKLOG), hand->depth);
+  double wanted = fmax(2 * load->depth * load->speed / slowest, FREE_BYTES / bytes);
+  return (uint32_t)fmax(fmin(fmin(wanted, MOST_BYTES / bytes), LONGEST_BACKLOG), load->depth);
 }
 
 // The device that a buffer's first copy goes to or comes from.
 static uint32_t nearest_device(const hd_layout *layout, uint32_t buffer) {
   const hd_host_copies *copies = hd_port_copies(&layout->ports.items[layout->port_ids[buffer]]);
-  return copies->count && copies->items[0].use->device < HD_HOST ? copies->items[0].use->device : 0;
+  return copies->count && copies->items[0].use->place < HD_HOST ? copies->items[0].use->place : 0;
 }
 
 // Gives `count` tables, by buffer, of memory for the carried buffers of a role.
-static hd_status take_frames(const maker *m, uint32_t copy, heddle_role role, uint32_t count,
-                             void ****out) {
+static hd_status alloc_frames(const maker *m, uint32_t copy, heddle_role role, uint32_t count,
+                              void ****out) {
   heddle_stream *s = m->made;
   const hd_plan *plan = s->plans.plans[copy]->compilation.plan;
   const heddle_machine machine = {.machine = plan->machine};
@@ -79,16 +80,16 @@ static hd_status take_frames(const maker *m, uint32_t copy, heddle_role role, ui
 }
 
 // One more result than can be outstanding is for the caller to hold.
-static hd_status take_memory(const maker *m, uint32_t id) {
+static hd_status alloc_memory(const maker *m, uint32_t id) {
   heddle_stream *s = m->made;
   hd_graph_copy *copy = &s->copies[id];
-  hd_hand *hand = &s->dealer.hands[id];
+  hd_load *load = &s->dispatcher.loads[id];
   void ***outputs;
-  hand->backlog = m->stream_options.backlog ? m->stream_options.backlog : choose_backlog(s, hand);
-  copy->capacity = copy->free_count = hand->depth + hand->backlog + 1;
+  load->backlog = m->stream_options.backlog ? m->stream_options.backlog : choose_backlog(s, load);
+  copy->capacity = copy->free_count = load->depth + load->backlog + 1;
   s->order_capacity += copy->capacity;
-  HD_TRY(take_frames(m, id, HEDDLE_INPUT, hand->depth, &copy->inputs));
-  HD_TRY(take_frames(m, id, HEDDLE_OUTPUT, copy->capacity, &outputs));
+  HD_TRY(alloc_frames(m, id, HEDDLE_INPUT, load->depth, &copy->inputs));
+  HD_TRY(alloc_frames(m, id, HEDDLE_OUTPUT, copy->capacity, &outputs));
   copy->results = HD_NEW_ARRAY(m->arena, hd_result *, copy->capacity);
   copy->free_results = HD_NEW_ARRAY(m->arena, hd_result *, copy->capacity);
   for (uint32_t i = 0; i < copy->capacity; i++) {
@@ -117,7 +118,7 @@ static hd_status bind_slot(const maker *m, const hd_graph_copy *copy, uint32_t s
 static hd_status open_copy(const maker *m, uint32_t id) {
   heddle_error *made;
   hd_graph_copy *copy = &m->made->copies[id];
-  HD_TRY(take_memory(m, id));
+  HD_TRY(alloc_memory(m, id));
   HD_TRY(hd_adopt_error(heddle_exec_create(m->made->plans.plans[id], &copy->exec, &made), &made,
                         m->err));
   hd_arena_defer(m->arena, destroy_exec, copy->exec);
@@ -157,10 +158,10 @@ static hd_status create(maker *m, hd_arena *arena, hd_error *err) {
   s->fingerprint = hd_fingerprint(s->plans.plans[0], arena);
   s->limit = UINT64_MAX;
   s->reserved = HD_NONE;
-  s->dealer.count = s->plans.count;
+  s->dispatcher.count = s->plans.count;
   for (uint32_t id = 0; id < s->plans.count; id++)
-    s->dealer.hands[id] =
-        (hd_hand){.speed = s->plans.plans[id]->compilation.plan->machine.devices[0].speed,
+    s->dispatcher.loads[id] =
+        (hd_load){.speed = s->plans.plans[id]->compilation.plan->machine.devices[0].speed,
                   .depth = s->plans.depth};
   for (uint32_t id = 0; id < s->plans.count; id++) HD_TRY(open_copy(m, id));
   s->order = HD_NEW_ARRAY(arena, uint8_t, s->order_capacity);

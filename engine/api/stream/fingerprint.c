@@ -6,7 +6,7 @@
 
 uint64_t hd_fingerprint(const heddle_plan *plan, hd_arena *arena) {
   const hd_program *program = plan->compilation.program;
-  const uint64_t *modules = hd_hash_modules(program, &plan->compilation.facts, arena);
+  const uint64_t *modules = hd_hash_modules(program, &plan->compilation.info, arena);
   uint64_t hash = XXH3_64bits(program->source.text.data, program->source.text.size);
   hash = XXH3_64bits_withSeed(modules, program->modules.count * sizeof *modules, hash);
   for (uint32_t b = 0; b < program->buffers.count; b++)

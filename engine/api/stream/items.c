@@ -43,7 +43,7 @@ static void poll_copy(heddle_stream *s, uint32_t id) {
   }
   if (finished == copy->finished) return;
   uint64_t now_ns = hd_now_ns();
-  hd_dealer_note_finish(&s->dealer, id, (uint32_t)(finished - copy->finished), now_ns);
+  hd_dispatcher_note_finish(&s->dispatcher, id, (uint32_t)(finished - copy->finished), now_ns);
   for (; copy->finished < finished; copy->finished++) {
     hd_result *result = copy->results[copy->finished % copy->capacity];
     result->latency_ns = now_ns - result->start_ns;
@@ -72,7 +72,7 @@ static hd_status look(heddle_stream *s, uint32_t wanted, uint32_t *ready, hd_err
     return *ready || (next && !next->has_failed) ? HEDDLE_OK : failure_of(s, err);
   if (wanted & HEDDLE_STREAM_ROOM) {
     if (s->reserved == HD_NONE)
-      s->reserved = hd_dealer_choose(&s->dealer, s->limit - s->submitted, hd_now_ns());
+      s->reserved = hd_dispatcher_choose(&s->dispatcher, s->limit - s->submitted, hd_now_ns());
     if (s->reserved != HD_NONE) *ready |= HEDDLE_STREAM_ROOM;
   }
   if (wanted & DRAINED)
@@ -197,7 +197,7 @@ static hd_status submit(heddle_stream *s, hd_error *err) {
   copy->free_count--;
   copy->results[copy->launched++ % copy->capacity] = result;
   s->order[s->submitted++ % s->order_capacity] = (uint8_t)s->reserved;
-  hd_dealer_note_launch(&s->dealer, s->reserved, result->start_ns);
+  hd_dispatcher_note_launch(&s->dispatcher, s->reserved, result->start_ns);
   s->reserved = HD_NONE;
   s->is_acquired = false;
   return HEDDLE_OK;
@@ -219,7 +219,7 @@ static hd_status collect(heddle_stream *s, uint64_t timeout_ns, heddle_stream_it
   if (s->lent) lender->free_results[lender->free_count++] = s->lent;
   s->lender = (uint32_t)(copy - s->copies);
   s->lent = copy->results[copy->collected++ % copy->capacity];
-  hd_dealer_note_collect(&s->dealer, s->lender);
+  hd_dispatcher_note_collect(&s->dispatcher, s->lender);
   heddle_stream_item ours = {.index = s->collected++,
                              .device = s->plans.devices[s->lender],
                              .data = s->lent->data,

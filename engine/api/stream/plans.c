@@ -99,8 +99,8 @@ static hd_status add_plan(planner *p, const hd_machine *machine, uint32_t device
 
 static const char *find_hidden_state(const heddle_plan *plan) {
   for (uint32_t m = 0; m < plan->compilation.program->modules.count; m++)
-    if (plan->compilation.facts.modules[m].mutable_global)
-      return plan->compilation.facts.modules[m].mutable_global;
+    if (plan->compilation.info.modules[m].mutable_global)
+      return plan->compilation.info.modules[m].mutable_global;
   return NULL;
 }
 
@@ -163,10 +163,10 @@ static double period_ns(const planner *p, const heddle_plan *plan, const bool *i
     const hd_port *port = &layout.ports.items[layout.port_ids[b]];
     const hd_host_copies *copies = hd_port_copies(port);
     for (const hd_host_copy *copy = copies->items; copy < copies->items + copies->count; copy++) {
-      uint32_t d = copy->use->device;
+      uint32_t d = copy->use->place;
       if (d >= HD_HOST) continue;
       double *ns = &copying_ns[port->buffer->role == HEDDLE_INPUT][d];
-      *ns += (double)(copy->walk.volume * copy->element_bytes) * 1e9 /
+      *ns += (double)(copy->nest.volume * copy->element_bytes) * 1e9 /
              placed->machine.devices[d].host_bytes_per_second;
       slowest_ns = fmax(slowest_ns, *ns);
     }

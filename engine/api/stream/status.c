@@ -23,12 +23,12 @@ static double planned_share(const hd_plan *plan, uint32_t device) {
   double own_ns = 0, all_ns = 0;
   for (uint32_t t = 0; t < plan->program->tasks.count; t++) {
     const hd_task *task = &plan->program->tasks.items[t];
-    const hd_booking *booking = &plan->bookings[t];
+    const hd_assignment *assignment = &plan->assignments[t];
     if (!hd_task_has_work(task)) continue;
-    double ns =
-        (booking->end_ns - booking->start_ns) * hd_block_total_rounds(plan->program, task->block);
+    double ns = (assignment->end_ns - assignment->start_ns) *
+                hd_block_total_rounds(plan->program, task->block);
     all_ns += ns;
-    if (booking->device == device) own_ns += ns;
+    if (assignment->device == device) own_ns += ns;
   }
   return all_ns ? own_ns / all_ns : !device;
 }

@@ -3,7 +3,7 @@
 #define HD_API_STREAM_STREAM_H
 
 #include "engine/api/boundary.h"
-#include "engine/api/stream/dealer.h"
+#include "engine/api/stream/dispatcher.h"
 
 // The plans of a stream: one for each device that has a copy of the graph, or one over all.
 typedef struct {
@@ -55,7 +55,7 @@ struct heddle_stream {
   pthread_mutex_t lock;  // Over all that follows.
   pthread_cond_t changed;
   hd_graph_copy copies[HD_MAX_DEVICES];
-  hd_dealer dealer;
+  hd_dispatcher dispatcher;
   uint8_t *order;  // The copy of each item that is not collected: [index % order_capacity].
   uint32_t order_capacity;
   uint64_t submitted, collected, limit;

@@ -64,7 +64,7 @@ hd_status hd_time_rewrites(const heddle_plan *plan, const hd_machine *machine,
   if (!plan->compilation.rewrites) return HEDDLE_OK;
   candidate c = {.plan = *plan, .machine = machine, .replay_count = 1};
   c.plan.compilation.program = with_own_buffers(plan, arena);
-  c.plan.compilation.facts.measured_ns = measured_ns;
+  c.plan.compilation.info.measured_ns = measured_ns;
   HD_TRY(hd_run_passes(&c.plan.compilation, "check", NULL, arena, err));
   if (c.plan.compilation.plan->makespan_ns > LONGEST_REPLAY_NS) {
     out->notice = "a replay may take over 2 s, so the rewrites were not timed";

@@ -10,7 +10,7 @@ typedef struct {
   const char *notice;     // ...and this says why.
 } hd_rewrite_timing;
 
-// `measured_ns` is as in hd_facts. Inputs that have no value are zeros.
+// `measured_ns` is as in hd_code_info. Inputs that have no value are zeros.
 hd_status hd_time_rewrites(const heddle_plan *plan, const hd_machine *machine,
                            const double *measured_ns, hd_arena *arena, hd_rewrite_timing *out,
                            hd_error *err);

@@ -54,8 +54,8 @@ static uint32_t adopt_buffer(builder *b, uint32_t old) {
 static const hd_launch *adopt_launch(builder *b, const hd_launch *old) {
   const heddle_plan *whole = b->trial->whole;
   hd_kernel kernel = whole->compilation.program->kernels.items[old->kernel];
-  b->plan->compilation.facts.modules = &whole->compilation.facts.modules[kernel.module];
-  b->plan->compilation.facts.kernels = &whole->compilation.facts.kernels[old->kernel];
+  b->plan->compilation.info.modules = &whole->compilation.info.modules[kernel.module];
+  b->plan->compilation.info.kernels = &whole->compilation.info.kernels[old->kernel];
   HD_PUSH(b->arena, b->program->modules, whole->compilation.program->modules.items[kernel.module]);
   kernel.module = 0;
   HD_PUSH(b->arena, b->program->kernels, kernel);
@@ -126,7 +126,7 @@ static heddle_plan *build(const trial *t, hd_arena *arena) {
     if (i < t->reset_count) add_reset(&b, &task);
     if (i < t->launch_count) add_to_chain(&b, task);
   }
-  hd_block replay = whole->blocks.items[0];
+  hd_control_block replay = whole->blocks.items[0];
   replay.end = b.program->tasks.count;
   HD_PUSH(arena, b.program->blocks, replay);
   return b.plan;

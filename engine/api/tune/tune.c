@@ -145,7 +145,7 @@ static hd_status time_kind(tuner *t, uint32_t device) {
 static hd_status time_rewrites(tuner *t) {
   const hd_program *program = t->plan->compilation.program;
   const hd_device *first = &t->machine->devices[0];
-  hd_profile_match match = hd_match_profile(&t->profile, program, &t->plan->compilation.facts,
+  hd_profile_match match = hd_match_profile(&t->profile, program, &t->plan->compilation.info,
                                             t->machine, t->options.capture, t->arena);
   hd_rewrite_timing timing;
   HD_TRY(hd_time_rewrites(t->plan, t->machine, match.measured_ns, t->arena, &timing, t->err));
@@ -173,7 +173,7 @@ static void keep_earlier_times(tuner *t) {
 static hd_status tune(tuner *t) {
   const hd_compilation *c = &t->plan->compilation;
   t->keys =
-      hd_find_task_keys(c->program, hd_hash_modules(c->program, &c->facts, t->arena), t->arena);
+      hd_find_task_keys(c->program, hd_hash_modules(c->program, &c->info, t->arena), t->arena);
   keep_earlier_times(t);
   for (uint32_t d = 0; d < t->machine->device_count; d++) HD_TRY(time_kind(t, d));
   return time_rewrites(t);

@@ -1,25 +1,26 @@
 #include "engine/backend/cpu/bound_copies.h"
 
-static void copy_bound(const hd_cpu_shared *shared, const hd_cue *cue, heddle_role role) {
+static void copy_bound(const hd_cpu_shared *shared, const hd_submission *submission,
+                       heddle_role role) {
   const hd_layout *layout = shared->layout;
-  if (!cue->has_copies || hd_has_failed(&shared->failure)) return;
+  if (!submission->has_copies || hd_has_failed(&shared->failure)) return;
   for (uint32_t i = 0; i < layout->ports.count; i++) {
     const hd_port *port = &layout->ports.items[i];
-    if (port->buffer->role != role || !hd_binding_is_copied(&cue->bindings[i])) continue;
+    if (port->buffer->role != role || !hd_binding_is_copied(&submission->bindings[i])) continue;
     const hd_host_copies *copies = hd_port_copies(port);
     for (const hd_host_copy *copy = copies->items; copy < copies->items + copies->count; copy++)
-      hd_host_copy_run(copy, hd_use_pointer(copy->use, shared->bases[cue->slot]),
-                       cue->bindings[i].memory, role == HEDDLE_INPUT);
+      hd_host_copy_run(copy, hd_use_pointer(copy->use, shared->bases[submission->slot]),
+                       submission->bindings[i].memory, role == HEDDLE_INPUT);
   }
 }
 
 static void *upload(void *object) {
   hd_cpu_shared *shared = object;
-  const hd_cue *cue;
-  for (uint64_t replay = shared->uploader.first; (cue = hd_cpu_next_cue(shared, replay));
-       replay++) {
-    if (cue->follows) hd_cpu_wait(shared, cue->follows, UINT64_MAX);
-    copy_bound(shared, cue, HEDDLE_INPUT);
+  const hd_submission *submission;
+  for (uint64_t replay = shared->uploader.first;
+       (submission = hd_cpu_next_submission(shared, replay)); replay++) {
+    if (submission->follows) hd_cpu_wait(shared, submission->follows, UINT64_MAX);
+    copy_bound(shared, submission, HEDDLE_INPUT);
     hd_counter_raise(&shared->uploader.finished);
   }
   return NULL;
@@ -27,11 +28,11 @@ static void *upload(void *object) {
 
 static void *download(void *object) {
   hd_cpu_shared *shared = object;
-  const hd_cue *cue;
-  for (uint64_t replay = shared->downloader.first; (cue = hd_cpu_next_cue(shared, replay));
-       replay++) {
+  const hd_submission *submission;
+  for (uint64_t replay = shared->downloader.first;
+       (submission = hd_cpu_next_submission(shared, replay)); replay++) {
     hd_cpu_wait_for_workers(shared, replay, UINT64_MAX);
-    copy_bound(shared, cue, HEDDLE_OUTPUT);
+    copy_bound(shared, submission, HEDDLE_OUTPUT);
     hd_counter_raise(&shared->downloader.finished);
   }
   return NULL;

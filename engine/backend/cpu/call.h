@@ -6,7 +6,7 @@
 #include "engine/ir/executable.h"
 #include "kernels/dft.h"
 
-// What the calls of one player share. All zeros is an empty one.
+// What the calls of one executor share. All zeros is an empty one.
 typedef struct {
   hd_table dft_ids;  // By length.
   HD_VEC(const hd_dft *) dfts;

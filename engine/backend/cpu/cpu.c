@@ -1,5 +1,5 @@
-// The cpu backend's entry points. A launch puts a cue in a queue that every worker reads; a wait
-// reads the workers' counts of finished replays.
+// The cpu backend's entry points. A launch puts a submission in a queue that every worker reads; a
+// wait reads the workers' counts of finished replays.
 #include "engine/backend/cpu/cpu.h"
 
 #include <stdlib.h>
@@ -16,11 +16,11 @@ typedef struct {
   hd_cpu_shared shared;
   hd_cpu_calls calls;
   hd_worker workers[HD_MAX_DEVICES];
-  // What the cues in the queue point to.
+  // What the submissions in the queue point to.
   hd_value *scalars;
   hd_binding *bindings;
   uint64_t launched;
-} player;
+} executor;
 
 static hd_status check_kernels(const hd_executable *exe, hd_error *err) {
   for (uint32_t s = 0; s < exe->commands.count; s++) {
@@ -36,7 +36,7 @@ static hd_status check_kernels(const hd_executable *exe, hd_error *err) {
   return HEDDLE_OK;
 }
 
-static hd_status allocate(player *p, bool poisons, hd_arena *arena, hd_error *err) {
+static hd_status allocate(executor *p, bool poisons, hd_arena *arena, hd_error *err) {
   const hd_layout *layout = p->shared.layout;
   char *pools[HD_POOL_COUNT] = {0};
   for (uint32_t d = 0; d < HD_POOL_COUNT; d++) {
@@ -65,14 +65,14 @@ static void prepare_stress(hd_cpu_shared *shared, hd_arena *arena) {
       HD_PUSH(arena, shared->successors[commands->items[s].preds.items[i]], s);
 }
 
-static void prepare_verdicts(hd_cpu_shared *shared, hd_arena *arena) {
+static void prepare_predicates(hd_cpu_shared *shared, hd_arena *arena) {
   const hd_executable *exe = shared->exe;
   shared->outcomes = HD_NEW_ARRAY(arena, bool, exe->commands.count);
-  shared->verdicts = HD_NEW_ARRAY(arena, hd_verdict, exe->block_count);
+  shared->predicates = HD_NEW_ARRAY(arena, hd_predicate, exe->block_count);
   for (uint32_t b = 0; b < exe->block_count; b++)
     if (exe->blocks[b].kind != HD_BLOCK_REPEAT)
-      shared->verdicts[b] =
-          (hd_verdict){.test = exe->blocks[b].condition, .devices = exe->blocks[b].devices};
+      shared->predicates[b] =
+          (hd_predicate){.condition = exe->blocks[b].condition, .devices = exe->blocks[b].devices};
 }
 
 static void list_records(hd_cpu_shared *shared, hd_arena *arena) {
@@ -88,7 +88,7 @@ static void list_records(hd_cpu_shared *shared, hd_arena *arena) {
 }
 
 static void stop(void *object) {
-  player *p = object;
+  executor *p = object;
   hd_cpu_wait(&p->shared, p->launched, UINT64_MAX);
   p->shared.is_stopping = true;
   hd_counter_raise(&p->shared.launched);
@@ -96,7 +96,7 @@ static void stop(void *object) {
   hd_cpu_join_copiers(&p->shared);
 }
 
-static hd_status start_workers(player *p, uint64_t stress_seed, hd_arena *arena, hd_error *err) {
+static hd_status start_workers(executor *p, uint64_t stress_seed, hd_arena *arena, hd_error *err) {
   const hd_executable *exe = p->shared.exe;
   hd_arena_defer(arena, stop, p);
   for (uint32_t d = 0; d < exe->machine.device_count; d++) {
@@ -107,7 +107,7 @@ static hd_status start_workers(player *p, uint64_t stress_seed, hd_arena *arena,
         .environment = {HD_COPY_ARRAY(arena, char *, p->shared.bases[0], exe->allocations.count),
                         NULL, hd_registers_create(exe->most_terms, arena)},
         .record_counts = HD_NEW_ARRAY(arena, uint32_t, exe->event_devices.count),
-        .verdict_counts = HD_NEW_ARRAY(arena, uint32_t, exe->block_count),
+        .predicate_counts = HD_NEW_ARRAY(arena, uint32_t, exe->block_count),
         .random = stress_seed ? (stress_seed * HD_MAX_DEVICES + d) * 2 + 1 : 0};
     HD_TRY(hd_cpu_start_thread(&worker->thread, hd_worker_main, worker, err));
     p->shared.worker_count++;
@@ -115,7 +115,7 @@ static hd_status start_workers(player *p, uint64_t stress_seed, hd_arena *arena,
   return HEDDLE_OK;
 }
 
-static void run_setup(player *p, uint32_t slot, hd_arena *arena) {
+static void run_setup(executor *p, uint32_t slot, hd_arena *arena) {
   const hd_executable *exe = p->shared.exe;
   for (const hd_command *s = exe->setup.items; s < exe->setup.items + exe->setup.count; s++) {
     if (!hd_slot_needs_fill(p->shared.layout, slot, s)) continue;
@@ -129,7 +129,7 @@ static hd_status create(const hd_executable *exe, const hd_executor_options *opt
                         hd_arena *arena, void **out, hd_error *err) {
   const hd_layout *layout = options->layout;
   const hd_program *program = exe->program;
-  player *p = *out = HD_NEW(arena, player);
+  executor *p = *out = HD_NEW(arena, executor);
   hd_cpu_shared *shared = &p->shared;
   shared->exe = exe;
   shared->layout = layout;
@@ -144,7 +144,7 @@ static hd_status create(const hd_executable *exe, const hd_executor_options *opt
   for (uint32_t s = 0; s < exe->steps.count; s++)
     shared->jobs[s] = hd_job_make(exe, &exe->steps.items[s], shared->bases[0], &p->calls, arena);
   list_records(shared, arena);
-  prepare_verdicts(shared, arena);
+  prepare_predicates(shared, arena);
   if (options->stress_seed) prepare_stress(shared, arena);
   HD_TRY(start_workers(p, options->stress_seed, arena, err));
   for (uint32_t slot = 0; slot < layout->slot_count; slot++) run_setup(p, slot, arena);
@@ -155,7 +155,7 @@ static hd_status copy(void *object, uint32_t slot, const hd_host_copy *what, cha
                       char *host, bool to_device, hd_error *err) {
   (void)err;
   char *first = callers ? callers + what->host_offset
-                        : hd_use_pointer(what->use, ((player *)object)->shared.bases[slot]);
+                        : hd_use_pointer(what->use, ((executor *)object)->shared.bases[slot]);
   hd_host_copy_run(what, first, host, to_device);
   return HEDDLE_OK;
 }
@@ -163,14 +163,14 @@ static hd_status copy(void *object, uint32_t slot, const hd_host_copy *what, cha
 static hd_status bind(void *object, uint32_t slot, uint32_t id, hd_binding *binding,
                       hd_error *err) {
   (void)slot;
-  player *p = object;
+  executor *p = object;
   const hd_port *port = &p->shared.layout->ports.items[id];
   binding->kind = port->allocation == HD_NONE ? HD_BOUND_DEVICE : HD_BOUND_IN_PLACE;
   return hd_binding_is_copied(binding) ? hd_cpu_open_copier(&p->shared, port, p->launched, err)
                                        : HEDDLE_OK;
 }
 
-static hd_status check_failure(const player *p, hd_error *err) {
+static hd_status check_failure(const executor *p, hd_error *err) {
   if (!hd_has_failed(&p->shared.failure)) return HEDDLE_OK;
   const hd_executable *exe = p->shared.exe;
   int result;
@@ -179,36 +179,37 @@ static hd_status check_failure(const player *p, hd_error *err) {
   return hd_fail_in_function(command, "host function", result, err);
 }
 
-static hd_status launch(void *object, const hd_cue *cue, hd_error *err) {
-  player *p = object;
-  if (cue->stream)
+static hd_status launch(void *object, const hd_submission *submission, hd_error *err) {
+  executor *p = object;
+  if (submission->stream)
     return HD_INVALID(err, HD_NOWHERE,
                       "cpu devices have no streams; pass NULL or HEDDLE_NO_STREAM");
   HD_TRY(check_failure(p, err));
-  if (cue->replay > HD_QUEUE_LENGTH)
-    hd_cpu_wait(&p->shared, cue->replay - HD_QUEUE_LENGTH, UINT64_MAX);
-  size_t at = cue->replay % HD_QUEUE_LENGTH, scalar_count = p->shared.exe->program->scalars.count;
+  if (submission->replay > HD_QUEUE_LENGTH)
+    hd_cpu_wait(&p->shared, submission->replay - HD_QUEUE_LENGTH, UINT64_MAX);
+  size_t at = submission->replay % HD_QUEUE_LENGTH,
+         scalar_count = p->shared.exe->program->scalars.count;
   size_t port_count = p->shared.layout->ports.count;
-  hd_cue *kept = &p->shared.queue[at];
-  *kept = *cue;
+  hd_submission *kept = &p->shared.queue[at];
+  *kept = *submission;
   kept->scalars =
-      memcpy(p->scalars + at * scalar_count, cue->scalars, scalar_count * sizeof(hd_value));
-  if (cue->bindings)
-    kept->bindings =
-        memcpy(p->bindings + at * port_count, cue->bindings, port_count * sizeof(hd_binding));
-  p->launched = cue->replay;
+      memcpy(p->scalars + at * scalar_count, submission->scalars, scalar_count * sizeof(hd_value));
+  if (submission->bindings)
+    kept->bindings = memcpy(p->bindings + at * port_count, submission->bindings,
+                            port_count * sizeof(hd_binding));
+  p->launched = submission->replay;
   hd_counter_raise(&p->shared.launched);
   return HEDDLE_OK;
 }
 
 // Counters have 32 bits, so a very old replay could pass for a future one. One that has left the
 // queue has finished, and the latest such stands in for it.
-static uint64_t recent(const player *p, uint64_t replay) {
+static uint64_t recent(const executor *p, uint64_t replay) {
   return replay + HD_QUEUE_LENGTH > p->launched ? replay : p->launched - HD_QUEUE_LENGTH;
 }
 
 static hd_status wait(void *object, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
-  player *p = object;
+  executor *p = object;
   if (!hd_cpu_wait(&p->shared, recent(p, replay), hd_deadline_ns(timeout_ns)))
     return HEDDLE_TIMEOUT;
   return check_failure(p, err);
@@ -221,13 +222,13 @@ static hd_status watch(void *object, uint64_t replay, hd_watch *out, hd_error *e
 }
 
 static hd_status await(const void *object, hd_watch watched) {
-  player *p = (player *)object;
+  executor *p = (executor *)object;
   hd_cpu_wait(&p->shared, watched.replay, UINT64_MAX);
   return check_failure(p, NULL);
 }
 
 static hd_status inspect(void *object, uint64_t replay, hd_progress *progress, hd_error *err) {
-  player *p = object;
+  executor *p = object;
   for (uint32_t d = 0; d < p->shared.worker_count; d++) {
     if (hd_counter_wait(&p->shared.finished[d], (uint32_t)replay, 0))
       hd_progress_reach(progress, d, HD_NONE);
@@ -239,8 +240,8 @@ static hd_status inspect(void *object, uint64_t replay, hd_progress *progress, h
   return check_failure(p, err);
 }
 
-static hd_status take(const hd_device *device, bool is_pinned, size_t bytes, void **out,
-                      hd_error *err) {
+static hd_status alloc(const hd_device *device, bool is_pinned, size_t bytes, void **out,
+                       hd_error *err) {
   (void)device, (void)is_pinned;
   size_t rounded = hd_round_up(bytes, HD_ALIGNMENT);
   *out = rounded < bytes ? NULL : aligned_alloc(HD_ALIGNMENT, rounded);
@@ -249,7 +250,7 @@ static hd_status take(const hd_device *device, bool is_pinned, size_t bytes, voi
                         bytes);
 }
 
-static void give_back(const hd_device *device, bool is_pinned, void *memory) {
+static void release(const hd_device *device, bool is_pinned, void *memory) {
   (void)device, (void)is_pinned;
   free(memory);
 }
@@ -265,5 +266,5 @@ const hd_backend hd_cpu_backend = {.name = "cpu",
                                    .watch = watch,
                                    .await = await,
                                    .inspect = inspect,
-                                   .take = take,
-                                   .give_back = give_back};
+                                   .alloc = alloc,
+                                   .free = release};

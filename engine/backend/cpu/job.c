@@ -31,16 +31,16 @@ hd_job hd_job_make(const hd_executable *exe, const hd_command *command, char *co
   else if (command->kind == HD_COMMAND_LIBRARY_CALL)
     job.call = hd_cpu_call_make(calls, command, job.operands, arena);
   else if (command->kind == HD_COMMAND_COPY)
-    job.walk = *command->walk;
+    job.nest = *command->nest;
   else if (command->kind != HD_COMMAND_JOIN)
-    job.walk = hd_walk_make(exe->program, command->uses, command->use_count, command->map, arena);
+    job.nest = hd_nest_make(exe->program, command->uses, command->use_count, command->map, arena);
   return job;
 }
 
 // A reduction's further targets go last, since they may overwrite what it reads.
 static void run_map(hd_job *job, hd_type type, const hd_environment *environment) {
   const hd_map *map = job->command->map;
-  hd_evaluation evaluation = {&map->formula,        &job->walk,
+  hd_evaluation evaluation = {&map->formula,        &job->nest,
                               job->operands,        job->command->use_count,
                               environment->scalars, &environment->registers};
   if (map->reduction) hd_reduce_run(map, type, &evaluation);
@@ -58,7 +58,7 @@ int hd_job_run(const hd_executable *exe, hd_job *job, const hd_environment *envi
   if (job->call)
     hd_cpu_call_run(job->call, command, job->operands);
   else if (command->kind == HD_COMMAND_COPY || !command->map)
-    hd_copy_run(&job->walk, job->operands[0], job->operands[1], hd_type_size(type));
+    hd_copy_run(&job->nest, job->operands[0], job->operands[1], hd_type_size(type));
   else
     run_map(job, type, environment);
   return 0;

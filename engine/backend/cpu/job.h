@@ -8,7 +8,7 @@
 typedef struct {
   const hd_command *command;
   char **operands;  // By use, as of its latest run.
-  hd_walk walk;
+  hd_loop_nest nest;
   hd_arguments arguments;
   const heddle_host_call *host_call;
   const hd_cpu_call *call;

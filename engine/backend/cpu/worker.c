@@ -15,9 +15,10 @@ static uint32_t random_below(hd_worker *w, uint32_t bound) {
 }
 
 static void dawdle(hd_worker *w) {
-  uint32_t choice = random_below(w, 16);
-  if (choice == 0) nanosleep(&(struct timespec){.tv_nsec = 1000L * random_below(w, 200)}, NULL);
-  if (choice < 4) sched_yield();
+  uint32_t conditional = random_below(w, 16);
+  if (conditional == 0)
+    nanosleep(&(struct timespec){.tv_nsec = 1000L * random_below(w, 200)}, NULL);
+  if (conditional < 4) sched_yield();
 }
 
 static void wait_for(hd_worker *w, const hd_waits *waits) {
@@ -36,36 +37,37 @@ static int run_members(hd_worker *w, uint32_t id) {
   hd_cpu_shared *shared = w->shared;
   const hd_command *command = &shared->exe->commands.items[id];
   if (command->kind == HD_COMMAND_JOIN) return 0;
-  if (shared->range_names) hd_range_open(shared->range_names[id], w->cue->replay);
-  if (shared->stamps) hd_stamp(shared->stamps, w->cue->replay, id, false);
+  if (shared->range_names) hd_range_open(shared->range_names[id], w->submission->replay);
+  if (shared->stamps) hd_stamp(shared->stamps, w->submission->replay, id, false);
   int result = 0;
   for (uint32_t i = 0; !result && i < command->members.count; i++)
     result =
         hd_job_run(shared->exe, &shared->jobs[command->members.items[i].step], &w->environment);
-  if (shared->stamps) hd_stamp(shared->stamps, w->cue->replay, id, true);
+  if (shared->stamps) hd_stamp(shared->stamps, w->submission->replay, id, true);
   if (shared->range_names) hd_range_close();
   return result;
 }
 
-// After a failure the work is skipped and no test holds. Each device then leaves its loops when it
-// notices, and waits for no other.
+// After a failure the work is skipped and no condition holds. Each device then leaves its loops
+// when it notices, and waits for no other.
 static void run_command(hd_worker *w, uint32_t id) {
   hd_cpu_shared *shared = w->shared;
   const hd_command *command = &shared->exe->commands.items[id];
   wait_for(w, &command->waits);
   if (w->random) dawdle(w);
   bool has_failed = hd_has_failed(&shared->failure);
-  __atomic_store_n(&w->progress_word, hd_progress_word(w->cue->replay, id, false),
+  __atomic_store_n(&w->progress_word, hd_progress_word(w->submission->replay, id, false),
                    __ATOMIC_RELAXED);
   int result = has_failed ? 0 : run_members(w, id);
-  __atomic_store_n(&w->progress_word, hd_progress_word(w->cue->replay, id, true), __ATOMIC_RELAXED);
+  __atomic_store_n(&w->progress_word, hd_progress_word(w->submission->replay, id, true),
+                   __ATOMIC_RELAXED);
   if (result) hd_failure_note(&shared->failure, id, result);
   if (command->kind == HD_COMMAND_CONDITION)
     shared->outcomes[id] = !has_failed && *shared->jobs[command->members.items[0].step].operands[0];
   record(w, command->record);
 }
 
-// A GPU may run a buffer's commands in any order that their edges allow.
+// A GPU may run a command buffer's commands in any order that their edges allow.
 static void run_shuffled(hd_worker *w, const hd_command_buffer *buffer) {
   hd_cpu_shared *shared = w->shared;
   uint32_t *ready = shared->ready + buffer->first, count = 0;
@@ -97,14 +99,14 @@ static void run_buffer(hd_worker *w, uint32_t id) {
   for (uint32_t i = 0; i < records->count; i++) w->record_counts[records->items[i]]++;
 }
 
-// Every device of the block gets the same answer, from the one that has run its test.
+// Every device of the block gets the same answer, from the one that has run its condition.
 static bool decide(hd_worker *w, uint32_t block) {
-  hd_verdict *verdict = &w->shared->verdicts[block];
-  uint32_t earlier = w->verdict_counts[block]++;
-  if (w->shared->exe->commands.items[verdict->test].device != w->device)
-    return hd_verdict_hear(verdict, earlier, &w->shared->failure);
-  bool holds = w->shared->outcomes[verdict->test];
-  hd_verdict_tell(verdict, earlier, holds, &w->shared->failure);
+  hd_predicate *predicate = &w->shared->predicates[block];
+  uint32_t earlier = w->predicate_counts[block]++;
+  if (w->shared->exe->commands.items[predicate->condition].device != w->device)
+    return hd_predicate_hear(predicate, earlier, &w->shared->failure);
+  bool holds = w->shared->outcomes[predicate->condition];
+  hd_predicate_tell(predicate, earlier, holds, &w->shared->failure);
   return holds;
 }
 
@@ -119,18 +121,18 @@ static void run_round(hd_worker *w, uint32_t id) {
       run_buffer(w, item->id);
       continue;
     }
-    if (blocks[id].kind == HD_BLOCK_CHOICE)
+    if (blocks[id].kind == HD_BLOCK_CONDITIONAL)
       holds = blocks[item->id].kind == HD_BLOCK_ELSE ? !holds : decide(w, id);
     run_block(w, item->id, holds);
   }
 }
 
-// `holds` says whether it starts. No event leaves a choice or a branch, so a device that has no
-// part in one need not count its launches.
+// `holds` says whether it starts. No event leaves a conditional or a branch, so a device that has
+// no part in one need not count its launches.
 static void run_block(hd_worker *w, uint32_t id, bool holds) {
   const hd_control_node *block = &w->shared->exe->blocks[id];
-  const hd_verdict *verdict = &w->shared->verdicts[id];
-  if (block->kind != HD_BLOCK_REPEAT && !(verdict->devices >> w->device & 1)) return;
+  const hd_predicate *predicate = &w->shared->predicates[id];
+  if (block->kind != HD_BLOCK_REPEAT && !(predicate->devices >> w->device & 1)) return;
   bool is_while = block->kind == HD_BLOCK_WHILE;
   for (uint64_t round = 0; holds && round < block->rounds; round++) {
     if (hd_has_failed(&w->shared->failure)) return;
@@ -138,10 +140,10 @@ static void run_block(hd_worker *w, uint32_t id, bool holds) {
     if (is_while) holds = decide(w, id);
   }
   if (is_while && holds && !block->continues_at_max)
-    hd_failure_note(&w->shared->failure, verdict->test, (int)id);
+    hd_failure_note(&w->shared->failure, predicate->condition, (int)id);
 }
 
-const hd_cue *hd_cpu_next_cue(hd_cpu_shared *shared, uint64_t replay) {
+const hd_submission *hd_cpu_next_submission(hd_cpu_shared *shared, uint64_t replay) {
   hd_counter_wait(&shared->launched, (uint32_t)replay, UINT64_MAX);
   return shared->is_stopping ? NULL : &shared->queue[replay % HD_QUEUE_LENGTH];
 }
@@ -165,21 +167,21 @@ bool hd_cpu_wait(hd_cpu_shared *shared, uint64_t replay, uint64_t deadline_ns) {
 static void find_bases(hd_worker *w) {
   const hd_layout *layout = w->shared->layout;
   if (layout->slot_count > 1)
-    memcpy(w->environment.bases, w->shared->bases[w->cue->slot],
+    memcpy(w->environment.bases, w->shared->bases[w->submission->slot],
            layout->exe->allocations.count * sizeof(char *));
-  for (uint32_t i = 0; w->cue->bindings && i < layout->ports.count; i++)
+  for (uint32_t i = 0; w->submission->bindings && i < layout->ports.count; i++)
     if (layout->ports.items[i].allocation != HD_NONE)
-      w->environment.bases[layout->ports.items[i].allocation] = w->cue->bindings[i].memory;
+      w->environment.bases[layout->ports.items[i].allocation] = w->submission->bindings[i].memory;
 }
 
 void *hd_worker_main(void *worker) {
   hd_worker *w = worker;
   hd_cpu_shared *shared = w->shared;
-  for (uint64_t replay = 1; (w->cue = hd_cpu_next_cue(shared, replay)); replay++) {
-    if (w->cue->follows) hd_cpu_wait(shared, w->cue->follows, UINT64_MAX);
+  for (uint64_t replay = 1; (w->submission = hd_cpu_next_submission(shared, replay)); replay++) {
+    if (w->submission->follows) hd_cpu_wait(shared, w->submission->follows, UINT64_MAX);
     wait_for_copier(&shared->uploader, replay, UINT64_MAX);
     find_bases(w);
-    w->environment.scalars = w->cue->scalars;
+    w->environment.scalars = w->submission->scalars;
     run_block(w, 0, true);
     hd_counter_raise(&shared->finished[w->device]);
   }

@@ -7,7 +7,7 @@
 #include "engine/backend/backend.h"
 #include "engine/backend/cpu/counter.h"
 #include "engine/backend/cpu/job.h"
-#include "engine/backend/cpu/verdict.h"
+#include "engine/backend/cpu/predicate.h"
 #include "engine/backend/failure.h"
 
 // How many replays may be launched and not finished.
@@ -26,22 +26,23 @@ typedef struct {
   const hd_layout *layout;
   const hd_stamps *stamps;
   const char *const *range_names;
-  char ***bases;         // By slot.
-  hd_job *jobs;          // By step.
-  hd_ids *records;       // By command buffer: the events that it records.
-  hd_counter *events;    // How often each has been recorded.
-  hd_verdict *verdicts;  // By block.
-  bool *outcomes;        // By command: the latest value of a test, for its own device.
+  char ***bases;             // By slot.
+  hd_job *jobs;              // By step.
+  hd_ids *records;           // By command buffer: the events that it records.
+  hd_counter *events;        // How often each has been recorded.
+  hd_predicate *predicates;  // By block.
+  bool *outcomes;            // By command: the latest value of a condition, for its own device.
   hd_counter launched;
-  hd_cue queue[HD_QUEUE_LENGTH];  // Replay r is at r % HD_QUEUE_LENGTH.
+  hd_submission queue[HD_QUEUE_LENGTH];  // Replay r is at r % HD_QUEUE_LENGTH.
   hd_counter finished[HD_MAX_DEVICES];
   uint32_t worker_count;  // That have a thread.
   hd_cpu_copier uploader, downloader;
   bool is_stopping;
   hd_first_failure
-      failure;  // Of a command. A test's result is the block that has passed its `max`.
+      failure;  // Of a command. A condition's result is the block that has passed its `max`.
 
-  // By command, and only with a stress seed, which shuffles each buffer. A device touches its own.
+  // By command, and only with a stress seed, which shuffles each command buffer. A device touches
+  // its own.
   hd_ids *successors;
   uint32_t *waiting, *ready;
 } hd_cpu_shared;
@@ -50,16 +51,16 @@ typedef struct {
   hd_cpu_shared *shared;
   uint32_t device;
   pthread_t thread;
-  uint64_t progress_word;    // Atomic.
-  uint32_t *record_counts;   // By event: those that every device has launched.
-  uint32_t *verdict_counts;  // By block.
-  const hd_cue *cue;
+  uint64_t progress_word;      // Atomic.
+  uint32_t *record_counts;     // By event: those that every device has launched.
+  uint32_t *predicate_counts;  // By block.
+  const hd_submission *submission;
   hd_environment environment;  // For that replay.
   uint64_t random;             // 0 without stress.
 } hd_worker;
 
-// Waits for a replay to be launched. NULL once the player is stopping.
-const hd_cue *hd_cpu_next_cue(hd_cpu_shared *shared, uint64_t replay);
+// Waits for a replay to be launched. NULL once the executor is stopping.
+const hd_submission *hd_cpu_next_submission(hd_cpu_shared *shared, uint64_t replay);
 
 // False if the deadline comes first. The second waits for the replay's copies too.
 bool hd_cpu_wait_for_workers(hd_cpu_shared *shared, uint64_t replay, uint64_t deadline_ns);

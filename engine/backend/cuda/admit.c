@@ -6,7 +6,7 @@
 enum { PORTABLE_CLUSTER_BLOCKS = 8, FIRST_ARCH_WITH_CLUSTERS = 90 };
 
 typedef struct {
-  hd_cuda_player *p;
+  hd_cuda_executor *p;
   const hd_command *command;
   const hd_launch *launch;
   const hd_device *device;
@@ -106,7 +106,7 @@ static hd_status admit_cooperative(const request *r, uint64_t resident_blocks) {
                              volume(launch->grid), r->command->device, sm_count, most));
 }
 
-static hd_status admit_launch(hd_cuda_player *p, const hd_command *command,
+static hd_status admit_launch(hd_cuda_executor *p, const hd_command *command,
                               const struct cudaFuncAttributes *attributes, hd_arena *arena,
                               hd_error *err) {
   const hd_launch *launch = command->launch;
@@ -126,7 +126,7 @@ static hd_status admit_launch(hd_cuda_player *p, const hd_command *command,
   return launch->is_cooperative ? admit_cooperative(&r, resident_blocks) : HEDDLE_OK;
 }
 
-hd_status hd_cuda_load_kernel(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+hd_status hd_cuda_load_kernel(hd_cuda_executor *p, const hd_command *command, hd_arena *arena,
                               hd_error *err) {
   const hd_program *program = p->exe->program;
   const hd_launch *launch = command->launch;

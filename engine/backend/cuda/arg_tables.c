@@ -69,14 +69,14 @@ static void add_patches(struct hd_cuda_patches *all, const hd_relocation *field,
                        HD_MIN(bytes, 8)});
 }
 
-static bool refresh(hd_cuda_player *p, page *own) {
+static bool refresh(hd_cuda_executor *p, page *own) {
   bool has_changed = false;
   for (const source *s = own->sources.items; s < own->sources.items + own->sources.count; s++)
     has_changed |= hd_relocate(s, &p->slot->environment, (char *)own->words + s->offset);
   return has_changed;
 }
 
-static size_t place_page(hd_cuda_player *p, page *own, char *image, char *base, size_t offset) {
+static size_t place_page(hd_cuda_executor *p, page *own, char *image, char *base, size_t offset) {
   refresh(p, own);
   for (uint32_t i = 0; i < own->patches.count; i++)
     own->patches.items[i].address += (uintptr_t)base;
@@ -85,7 +85,7 @@ static size_t place_page(hd_cuda_player *p, page *own, char *image, char *base, 
   return offset + own->patches.count * sizeof(hd_patch);
 }
 
-static hd_status upload(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error *err) {
+static hd_status upload(hd_cuda_executor *p, uint32_t d, hd_arena *arena, hd_error *err) {
   const hd_argument_block *table = &p->exe->tables[d];
   hd_cuda_device *device = &p->devices[d];
   struct hd_cuda_patches *all = p->slot->patches[d] = HD_NEW(arena, struct hd_cuda_patches);
@@ -107,13 +107,13 @@ static hd_status upload(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error
   return all->pages.count ? hd_cuda_load_function(p, d, p->exe->patchers[d], err) : HEDDLE_OK;
 }
 
-hd_status hd_cuda_upload_arg_tables(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+hd_status hd_cuda_upload_arg_tables(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   for (uint32_t d = 0; d < p->exe->machine.device_count; d++)
     if (p->exe->tables[d].size) HD_TRY(upload(p, d, arena, err));
   return HEDDLE_OK;
 }
 
-static hd_status send_page(hd_cuda_player *p, uint32_t d, page *own, hd_error *err) {
+static hd_status send_page(hd_cuda_executor *p, uint32_t d, page *own, hd_error *err) {
   void *args[] = {&own->uploaded, &own->patches.count, own->words};
   cudaLaunchConfig_t config = {
       .gridDim = {(own->patches.count + PATCH_THREADS - 1) / PATCH_THREADS, 1, 1},
@@ -125,7 +125,7 @@ static hd_status send_page(hd_cuda_player *p, uint32_t d, page *own, hd_error *e
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_patch_arg_tables(hd_cuda_player *p, hd_error *err) {
+hd_status hd_cuda_patch_arg_tables(hd_cuda_executor *p, hd_error *err) {
   for (uint32_t d = 0; d < p->exe->machine.device_count; d++) {
     const struct hd_cuda_patches *all = p->slot->patches[d];
     uint32_t launcher = hd_cuda_launcher(p, d);

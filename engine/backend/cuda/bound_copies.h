@@ -3,21 +3,21 @@
 #ifndef HD_BACKEND_CUDA_BOUND_COPIES_H
 #define HD_BACKEND_CUDA_BOUND_COPIES_H
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/executor.h"
 
 // The *copier* is the state of all that. This takes host memory only. The rest is made when a
 // binding first needs it.
-void hd_cuda_make_copier(hd_cuda_player *p, hd_arena *arena);
+void hd_cuda_make_copier(hd_cuda_executor *p, hd_arena *arena);
 // Waits for its streams first.
-void hd_cuda_release_copier(hd_cuda_player *p);
+void hd_cuda_release_copier(hd_cuda_executor *p);
 
 // Takes what the copies of such a binding of port `id` need.
-hd_status hd_cuda_equip_copier(hd_cuda_player *p, uint32_t slot, uint32_t id, hd_binding_kind kind,
-                               hd_error *err);
+hd_status hd_cuda_equip_copier(hd_cuda_executor *p, uint32_t slot, uint32_t id,
+                               hd_binding_kind kind, hd_error *err);
 
 // A replay's commands go between these two. The second also records its end event, so once any
 // replay has had copies, every later one needs it.
-hd_status hd_cuda_copy_inputs(hd_cuda_player *p, const hd_cue *cue, hd_error *err);
-hd_status hd_cuda_copy_outputs(hd_cuda_player *p, const hd_cue *cue, hd_error *err);
+hd_status hd_cuda_copy_inputs(hd_cuda_executor *p, const hd_submission *submission, hd_error *err);
+hd_status hd_cuda_copy_outputs(hd_cuda_executor *p, const hd_submission *submission, hd_error *err);
 
 #endif

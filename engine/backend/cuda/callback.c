@@ -3,7 +3,7 @@
 #include "engine/backend/cuda/external.h"
 #include "engine/base/modes.h"
 
-static heddle_host_call call_of(const hd_cuda_player *p, const hd_cuda_command *ready) {
+static heddle_host_call call_of(const hd_cuda_executor *p, const hd_cuda_command *ready) {
   heddle_host_call call = hd_cuda_external_of(p, ready->command)->call;
   call.args = ready->arguments.pointers;
   call.stream = p->devices[ready->command->device].stream;
@@ -11,12 +11,12 @@ static heddle_host_call call_of(const hd_cuda_player *p, const hd_cuda_command *
 }
 
 // The user's code may have set another device.
-static hd_status restore_context(hd_cuda_player *p, const hd_command *command, hd_error *err) {
+static hd_status restore_context(hd_cuda_executor *p, const hd_command *command, hd_error *err) {
   HD_TRY(hd_cuda_reread_context(p, err));
   return hd_cuda_use(p, command->device, err);
 }
 
-hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+hd_status hd_cuda_call_back(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err) {
   heddle_host_call call = call_of(p, ready);
   int result;
   HD_IN_CALLERS_MODES(result = hd_cuda_external_of(p, ready->command)->kernel->gpu.enqueue(&call));
@@ -26,7 +26,7 @@ hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_command *ready, hd_
   return hd_fail_in_function(ready->command, "callback", result, err);
 }
 
-static hd_status set_up(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+static hd_status set_up(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err) {
   hd_cuda_external *node = hd_cuda_external_of(p, ready->command);
   heddle_host_call call = call_of(p, ready);
   const hd_gpu_functions *gpu = &node->kernel->gpu;
@@ -43,7 +43,7 @@ static hd_status set_up(hd_cuda_player *p, const hd_cuda_command *ready, hd_erro
 // ---- The trial
 
 typedef struct {
-  hd_cuda_player *p;
+  hd_cuda_executor *p;
   cudaGraph_t graph;
 } trial;
 
@@ -53,8 +53,8 @@ static void end_trial(void *object) {
   t->graph = NULL;
 }
 
-static hd_status capture_alone(hd_cuda_player *p, const hd_cuda_command *ready, cudaGraph_t *graph,
-                               hd_error *err) {
+static hd_status capture_alone(hd_cuda_executor *p, const hd_cuda_command *ready,
+                               cudaGraph_t *graph, hd_error *err) {
   cudaStream_t stream = p->devices[ready->command->device].stream;
   HD_CUDA(p->cuda, err, cudaStreamBeginCapture, stream, cudaStreamCaptureModeThreadLocal);
   hd_status status = hd_cuda_call_back(p, ready, err);
@@ -72,7 +72,7 @@ static hd_status capture_alone(hd_cuda_player *p, const hd_cuda_command *ready, 
                     "allocate\nDo that in its `setup`, or register it with `is_uncaptured`.");
 }
 
-static hd_status judge_nodes(hd_cuda_player *p, hd_cuda_external *node, cudaGraph_t graph,
+static hd_status judge_nodes(hd_cuda_executor *p, hd_cuda_external *node, cudaGraph_t graph,
                              size_t count, hd_arena *arena, hd_error *err) {
   cudaGraphNode_t *nodes = HD_NEW_ARRAY(arena, cudaGraphNode_t, count);
   HD_CUDA(p->cuda, err, cudaGraphGetNodes, graph, nodes, &count);
@@ -91,7 +91,7 @@ static hd_status judge_nodes(hd_cuda_player *p, hd_cuda_external *node, cudaGrap
 }
 
 // Work on any other stream has run at once, and would be missing from every replay.
-static hd_status judge_empty_capture(hd_cuda_player *p, const hd_cuda_external *node,
+static hd_status judge_empty_capture(hd_cuda_executor *p, const hd_cuda_external *node,
                                      hd_arena *arena, hd_error *err) {
   const hd_command *command = node->command;
   for (const hd_use *use = command->uses; use < command->uses + command->use_count; use++) {
@@ -115,7 +115,7 @@ static hd_status judge_empty_capture(hd_cuda_player *p, const hd_cuda_external *
 
 static hd_status try_capture(trial *t, const hd_cuda_command *ready, hd_arena *arena,
                              hd_error *err) {
-  hd_cuda_player *p = t->p;
+  hd_cuda_executor *p = t->p;
   hd_cuda_external *node = hd_cuda_external_of(p, ready->command);
   size_t count = 0;
   HD_TRY(capture_alone(p, ready, &t->graph, err));
@@ -124,7 +124,7 @@ static hd_status try_capture(trial *t, const hd_cuda_command *ready, hd_arena *a
                : judge_empty_capture(p, node, arena, err);
 }
 
-static hd_status prepare(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena *arena,
+static hd_status prepare(hd_cuda_executor *p, const hd_cuda_command *ready, hd_arena *arena,
                          hd_error *err) {
   HD_TRY(hd_cuda_use(p, ready->command->device, err));
   HD_TRY(set_up(p, ready, err));
@@ -136,8 +136,8 @@ static hd_status prepare(hd_cuda_player *p, const hd_cuda_command *ready, hd_are
   return status;
 }
 
-hd_status hd_cuda_prepare_callback(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena *arena,
-                                   hd_error *err) {
+hd_status hd_cuda_prepare_callback(hd_cuda_executor *p, const hd_cuda_command *ready,
+                                   hd_arena *arena, hd_error *err) {
   const hd_cuda_external *node = hd_cuda_external_of(p, ready->command);
   hd_status status = node->is_set_up ? HEDDLE_OK : prepare(p, ready, arena, err);
   if (status == HEDDLE_OK) return HEDDLE_OK;

@@ -5,12 +5,12 @@
 #include "engine/backend/cuda/completion.h"
 
 // The devices, but for the first, that have a stream of this name.
-static uint32_t other_devices(const hd_cuda_player *p, cudaStream_t callers) {
+static uint32_t other_devices(const hd_cuda_executor *p, cudaStream_t callers) {
   bool is_default = callers == cudaStreamLegacy || callers == cudaStreamPerThread;
   return is_default && !p->exe->machine.is_split ? p->exe->devices & ~UINT32_C(1) : 0;
 }
 
-static hd_status fail(const hd_cuda_player *p, cudaError_t result, hd_error *err) {
+static hd_status fail(const hd_cuda_executor *p, cudaError_t result, hd_error *err) {
   hd_status status = hd_cuda_fail(p->cuda, result, "following the stream", err);
   if (result == cudaErrorStreamCaptureImplicit)
     return HD_INVALID(
@@ -24,7 +24,7 @@ static hd_status fail(const hd_cuda_player *p, cudaError_t result, hd_error *err
 }
 
 // Any other use of such a stream would break the caller's capture.
-static hd_status refuse_capture(const hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
+static hd_status refuse_capture(const hd_cuda_executor *p, cudaStream_t callers, hd_error *err) {
   enum cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
   cudaError_t result =
       p->cuda->cudaStreamGetCaptureInfo(callers, &capture, NULL, NULL, NULL, NULL, NULL);
@@ -33,7 +33,7 @@ static hd_status refuse_capture(const hd_cuda_player *p, cudaStream_t callers, h
   return HD_INVALID(err, HD_NOWHERE, "the stream is being captured, and a replay cannot be");
 }
 
-hd_status hd_cuda_record_callers_stream(hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
+hd_status hd_cuda_record_callers_stream(hd_cuda_executor *p, cudaStream_t callers, hd_error *err) {
   HD_FOR_BITS (d, other_devices(p, callers)) {
     HD_TRY(hd_cuda_use(p, d, err));
     HD_TRY(refuse_capture(p, callers, err));
@@ -48,7 +48,7 @@ hd_status hd_cuda_record_callers_stream(hd_cuda_player *p, cudaStream_t callers,
   return result ? fail(p, result, err) : HEDDLE_OK;
 }
 
-hd_status hd_cuda_hold_callers_stream(hd_cuda_player *p, cudaStream_t callers, hd_error *err) {
+hd_status hd_cuda_hold_callers_stream(hd_cuda_executor *p, cudaStream_t callers, hd_error *err) {
   HD_TRY(hd_cuda_mark_latest(p, err));
   HD_TRY(hd_cuda_use_context(p, p->primary, err));
   HD_TRY(hd_cuda_follow_replay(p, callers, p->launched, err));
@@ -60,13 +60,13 @@ hd_status hd_cuda_hold_callers_stream(hd_cuda_player *p, cudaStream_t callers, h
   return HEDDLE_OK;
 }
 
-static hd_status drain_current(const hd_cuda_player *p, hd_error *err) {
+static hd_status drain_current(const hd_cuda_executor *p, hd_error *err) {
   HD_TRY(refuse_capture(p, cudaStreamLegacy, err));
   HD_CUDA(p->cuda, err, cudaStreamSynchronize, cudaStreamLegacy);
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_drain_default_stream(hd_cuda_player *p, int ordinal, hd_error *err) {
+hd_status hd_cuda_drain_default_stream(hd_cuda_executor *p, int ordinal, hd_error *err) {
   if (ordinal >= 0 && ordinal != p->exe->machine.devices[0].ordinal) {
     HD_CUDA(p->cuda, err, cudaSetDevice, ordinal);
     HD_TRY(hd_cuda_reread_context(p, err));

@@ -4,13 +4,13 @@
 
 #include "engine/backend/cuda/external.h"
 
-static hd_status enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+static hd_status enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err) {
   if (ready->command->kind == HD_COMMAND_CALLBACK) return hd_cuda_call_back(p, ready, err);
   bool is_gemm = ready->command->call->kind == HD_CALL_GEMM;
   return is_gemm ? hd_cublas_enqueue(p, ready, err) : hd_cufft_enqueue(p, ready, err);
 }
 
-static hd_status run_now(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+static hd_status run_now(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err) {
   HD_TRY(enqueue(p, ready, err));
   HD_CUDA(p->cuda, err, cudaStreamSynchronize, p->devices[ready->command->device].stream);
   return HEDDLE_OK;
@@ -18,7 +18,7 @@ static hd_status run_now(hd_cuda_player *p, const hd_cuda_command *ready, hd_err
 
 // The caller's memory is not bound yet, so other memory stands in for that of the uses from `first`
 // on. Where there is no room for it, the first replay does the loading.
-static hd_status run_on_stand_ins(hd_cuda_player *p, const hd_cuda_command *ready, uint32_t first,
+static hd_status run_on_stand_ins(hd_cuda_executor *p, const hd_cuda_command *ready, uint32_t first,
                                   hd_error *err) {
   if (first == ready->command->use_count) return run_now(p, ready, err);
   uint32_t id = ready->command->uses[first].address.allocation;
@@ -39,7 +39,7 @@ static hd_status run_on_stand_ins(hd_cuda_player *p, const hd_cuda_command *read
 
 // A library loads its kernels when it first uses them, and chooses them by sizes and alignment. So
 // each distinct call runs once now, while no buffer has a value yet.
-static hd_status warm(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena *arena,
+static hd_status warm(hd_cuda_executor *p, const hd_cuda_command *ready, hd_arena *arena,
                       hd_error *err) {
   const hd_command *command = ready->command;
   hd_text key = hd_text_new(p->calls->brief);
@@ -52,7 +52,7 @@ static hd_status warm(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena 
   return run_on_stand_ins(p, ready, 0, err);
 }
 
-static hd_status prepare(hd_cuda_player *p, hd_arena *arena, hd_cuda_command *ready,
+static hd_status prepare(hd_cuda_executor *p, hd_arena *arena, hd_cuda_command *ready,
                          hd_error *err) {
   const hd_command *command = ready->command;
   hd_cuda_call *call = HD_NEW(arena, hd_cuda_call);
@@ -65,7 +65,7 @@ static hd_status prepare(hd_cuda_player *p, hd_arena *arena, hd_cuda_command *re
   return warm(p, ready, arena, err);
 }
 
-hd_status hd_cuda_prepare_call(hd_cuda_player *p, hd_arena *arena, hd_cuda_command *ready,
+hd_status hd_cuda_prepare_call(hd_cuda_executor *p, hd_arena *arena, hd_cuda_command *ready,
                                hd_error *err) {
   if (!p->calls) {
     p->calls = HD_NEW(arena, hd_cuda_calls);
@@ -86,7 +86,7 @@ typedef struct {
   size_t end_count;
 } capture_state;
 
-static hd_status inspect(hd_cuda_player *p, cudaStream_t stream, capture_state *out,
+static hd_status inspect(hd_cuda_executor *p, cudaStream_t stream, capture_state *out,
                          hd_error *err) {
   enum cudaStreamCaptureStatus status;
   *out = (capture_state){0};
@@ -98,7 +98,7 @@ static hd_status inspect(hd_cuda_player *p, cudaStream_t stream, capture_state *
 }
 
 // After a fault every call of a library fails, and only the runtime says why.
-static hd_status enqueue_uncaptured(hd_cuda_player *p, const hd_cuda_command *ready,
+static hd_status enqueue_uncaptured(hd_cuda_executor *p, const hd_cuda_command *ready,
                                     cudaStream_t stream, hd_error *err) {
   hd_status status = enqueue(p, ready, err);
   cudaError_t result = status == HEDDLE_OK ? cudaSuccess : p->cuda->cudaStreamQuery(stream);
@@ -112,8 +112,8 @@ static bool changes_nothing(const hd_library_call *call) {
   return call->kind == HD_CALL_GEMM && !gemm->has_factors && gemm->alpha == 0 && gemm->beta == 1;
 }
 
-hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_command *ready, size_t *node_count,
-                               hd_error *err) {
+hd_status hd_cuda_enqueue_call(hd_cuda_executor *p, const hd_cuda_command *ready,
+                               size_t *node_count, hd_error *err) {
   cudaStream_t stream = p->devices[ready->command->device].stream;
   capture_state before = {0}, after;
   if (ready->graph != HD_NONE) HD_TRY(inspect(p, stream, &before, err));
@@ -136,7 +136,7 @@ hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_command *ready, 
   return HEDDLE_OK;
 }
 
-void hd_cuda_release_calls(hd_cuda_player *p, uint32_t device) {
+void hd_cuda_release_calls(hd_cuda_executor *p, uint32_t device) {
   if (!p->calls) return;
   const hd_device_calls *own = &p->calls->devices[device];
   if (own->cublas) p->calls->cublas->cublasDestroy_v2(own->cublas);

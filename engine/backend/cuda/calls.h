@@ -1,20 +1,20 @@
-// Steps that call cuBLAS or cuFFT. A callback is enqueued in the same way.
+// Commands that call cuBLAS or cuFFT. A callback is enqueued in the same way.
 #ifndef HD_BACKEND_CUDA_CALLS_H
 #define HD_BACKEND_CUDA_CALLS_H
 
+#include "engine/backend/cuda/executor.h"
 #include "engine/backend/cuda/libraries.h"
-#include "engine/backend/cuda/player.h"
 #include "engine/base/table.h"
 
 // Loads the command's library, makes its handle or plan, and runs it once. No buffer keeps its
 // value.
-hd_status hd_cuda_prepare_call(hd_cuda_player *p, hd_arena *arena, hd_cuda_command *ready,
+hd_status hd_cuda_prepare_call(hd_cuda_executor *p, hd_arena *arena, hd_cuda_command *ready,
                                hd_error *err);
 // As hd_cuda_enqueue. In a capture, the command ends in one node, however many the library makes.
-hd_status hd_cuda_enqueue_call(hd_cuda_player *p, const hd_cuda_command *ready, size_t *node_count,
-                               hd_error *err);
+hd_status hd_cuda_enqueue_call(hd_cuda_executor *p, const hd_cuda_command *ready,
+                               size_t *node_count, hd_error *err);
 // The device must be current.
-void hd_cuda_release_calls(hd_cuda_player *p, uint32_t device);
+void hd_cuda_release_calls(hd_cuda_executor *p, uint32_t device);
 
 // ---- What calls.c, gemm.c and fft.c share
 
@@ -47,7 +47,7 @@ typedef struct hd_cuda_call {
 } hd_cuda_call;
 
 // Where an operand of a command starts in one of its call's turns.
-static inline char *hd_cuda_operand(const hd_cuda_player *p, const hd_command *command,
+static inline char *hd_cuda_operand(const hd_cuda_executor *p, const hd_command *command,
                                     uint32_t operand, int64_t turn) {
   return hd_use_pointer(&command->uses[operand], p->slot->environment.bases) +
          hd_call_offset_bytes(command->call, operand, turn);
@@ -61,11 +61,11 @@ static inline hd_status hd_cuda_library_fail(const char *call, const char *cause
 }
 
 // The command's device is current in all of these.
-hd_status hd_cublas_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+hd_status hd_cublas_prepare(hd_cuda_executor *p, const hd_command *command, hd_arena *arena,
                             hd_error *err);
-hd_status hd_cublas_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
-hd_status hd_cufft_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+hd_status hd_cublas_enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err);
+hd_status hd_cufft_prepare(hd_cuda_executor *p, const hd_command *command, hd_arena *arena,
                            hd_cuda_call *out, hd_error *err);
-hd_status hd_cufft_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
+hd_status hd_cufft_enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err);
 
 #endif

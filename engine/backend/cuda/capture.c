@@ -11,7 +11,7 @@
 #include "engine/backend/cuda/tracing.h"
 
 typedef struct hd_cuda_capturer {
-  hd_cuda_player *p;
+  hd_cuda_executor *p;
   bool is_whole;
   uint32_t id;  // Of the graph, in its slot.
   cudaStream_t stream;
@@ -103,7 +103,7 @@ static bool follows_stamp(const capturer *c, const hd_command *command) {
 }
 
 static hd_status capture_work(capturer *c, hd_cuda_command *ready) {
-  hd_cuda_player *p = c->p;
+  hd_cuda_executor *p = c->p;
   uint32_t id = ready->id;
   bool is_stamped = p->stamper && id != HD_NONE;
   if (is_stamped && !follows_stamp(c, ready->command))
@@ -118,7 +118,7 @@ static hd_status capture_work(capturer *c, hd_cuda_command *ready) {
 
 static hd_status capture_command(capturer *c, hd_cuda_command *ready,
                                  cudaGraphNode_t buffer_start) {
-  hd_cuda_player *p = c->p;
+  hd_cuda_executor *p = c->p;
   const hd_command *command = c->command = ready->command;
   c->source_count = 0;
   for (uint32_t i = 0; i < command->preds.count; i++) {
@@ -205,7 +205,7 @@ static hd_status check_node_count(capturer *c, cudaGraph_t graph) {
                  "a graph was captured with %zu nodes instead of %zu", captured, c->node_count);
 }
 
-hd_status hd_cuda_upload_graph(hd_cuda_player *p, uint32_t graph, hd_error *err) {
+hd_status hd_cuda_upload_graph(hd_cuda_executor *p, uint32_t graph, hd_error *err) {
   hd_cuda_graph *made = &p->slot->graphs[graph];
   HD_CUDA(p->cuda, err, cudaGraphInstantiate, &made->exec, made->graph, hd_cuda_graph_flags(p));
   HD_CUDA(p->cuda, err, cudaGraphUpload, made->exec,
@@ -214,7 +214,7 @@ hd_status hd_cuda_upload_graph(hd_cuda_player *p, uint32_t graph, hd_error *err)
 }
 
 hd_status hd_cuda_capture(capturer *c, uint32_t id) {
-  hd_cuda_player *p = c->p;
+  hd_cuda_executor *p = c->p;
   const hd_device_graph *graph = &p->exe->graphs.items[id];
   cudaGraph_t *made = &p->slot->graphs[id].graph;
   c->is_whole = p->exe->capture == HEDDLE_CAPTURE_WHOLE;
@@ -269,7 +269,7 @@ hd_status hd_cuda_capture_command_at(capturer *c, hd_cuda_command *ready, hd_cud
   return close_part(c, status, site);
 }
 
-capturer *hd_cuda_make_capturer(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+capturer *hd_cuda_make_capturer(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   uint32_t event_count = p->exe->event_devices.count, command_count = p->exe->commands.count;
   capturer c = {
       .p = p,

@@ -2,18 +2,18 @@
 #ifndef HD_BACKEND_CUDA_CAPTURE_H
 #define HD_BACKEND_CUDA_CAPTURE_H
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/executor.h"
 
 // What the captures of one slot share.
 typedef struct hd_cuda_capturer hd_cuda_capturer;
 
-hd_cuda_capturer *hd_cuda_make_capturer(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+hd_cuda_capturer *hd_cuda_make_capturer(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
 
 // Makes, instantiates and uploads a graph of the current slot that is no conditional.
 hd_status hd_cuda_capture(hd_cuda_capturer *c, uint32_t graph);
 
 // Instantiates and uploads one that has been built. Its device must be current.
-hd_status hd_cuda_upload_graph(hd_cuda_player *p, uint32_t graph, hd_error *err);
+hd_status hd_cuda_upload_graph(hd_cuda_executor *p, uint32_t graph, hd_error *err);
 
 // Where work goes in a graph that is built in parts, as that of a conditional is.
 typedef struct {

@@ -6,7 +6,7 @@
 #include "engine/backend/cuda/kernels.h"
 #include "engine/backend/ranges.h"
 
-hd_status hd_cuda_prepare(hd_cuda_player *p, hd_cuda_command *ready, hd_arena *arena,
+hd_status hd_cuda_prepare(hd_cuda_executor *p, hd_cuda_command *ready, hd_arena *arena,
                           hd_error *err) {
   const hd_command *command = ready->command;
   if (command->kind == HD_COMMAND_LIBRARY_CALL) return hd_cuda_prepare_call(p, arena, ready, err);
@@ -27,7 +27,7 @@ hd_status hd_cuda_prepare(hd_cuda_player *p, hd_cuda_command *ready, hd_arena *a
   return hd_cuda_find_variables(p, ready, arena, err);
 }
 
-static hd_status enqueue(hd_cuda_player *p, const hd_cuda_command *ready, size_t *node_count,
+static hd_status enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, size_t *node_count,
                          hd_error *err) {
   const hd_command *command = ready->command;
   char *const *bases = p->slot->environment.bases;
@@ -35,7 +35,7 @@ static hd_status enqueue(hd_cuda_player *p, const hd_cuda_command *ready, size_t
     case HD_COMMAND_JOIN: return HEDDLE_OK;
     case HD_COMMAND_COPY:
       return hd_cuda_enqueue_copy(
-          p, p->devices[command->device].stream, command->walk,
+          p, p->devices[command->device].stream, command->nest,
           hd_type_size(hd_view_type(p->exe->program, &command->uses[0].view)),
           hd_use_pointer(&command->uses[0], bases), hd_use_pointer(&command->uses[1], bases),
           node_count, err);
@@ -49,7 +49,7 @@ static hd_status enqueue(hd_cuda_player *p, const hd_cuda_command *ready, size_t
   }
 }
 
-hd_status hd_cuda_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, size_t *node_count,
+hd_status hd_cuda_enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, size_t *node_count,
                           hd_error *err) {
   uint32_t id = p->range_names ? ready->id : HD_NONE;
   if (id != HD_NONE) hd_range_open(p->range_names[id], 0);

@@ -2,16 +2,16 @@
 #ifndef HD_BACKEND_CUDA_COMMANDS_H
 #define HD_BACKEND_CUDA_COMMANDS_H
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/executor.h"
 
 // Resolves the command's relocations for the current slot, and loads all that it needs on its
 // device.
-hd_status hd_cuda_prepare(hd_cuda_player *p, hd_cuda_command *ready, hd_arena *arena,
+hd_status hd_cuda_prepare(hd_cuda_executor *p, hd_cuda_command *ready, hd_arena *arena,
                           hd_error *err);
 
 // Puts the command on the stream of its device, which must be current. Adds the number of graph
 // nodes that a capture makes of it to *node_count.
-hd_status hd_cuda_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, size_t *node_count,
+hd_status hd_cuda_enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, size_t *node_count,
                           hd_error *err);
 
 #endif

@@ -1,14 +1,14 @@
 #include "engine/backend/cuda/completion.h"
 
-#include "engine/backend/cuda/choices.h"
+#include "engine/backend/cuda/predicates.h"
 #include "engine/backend/cuda/waits.h"
 #include "engine/base/clock.h"
 
-static bool has_end_event(const hd_cuda_player *p, uint64_t replay) {
+static bool has_end_event(const hd_cuda_executor *p, uint64_t replay) {
   return p->first_with_copies && replay >= p->first_with_copies;
 }
 
-hd_status hd_cuda_mark_latest(hd_cuda_player *p, hd_error *err) {
+hd_status hd_cuda_mark_latest(hd_cuda_executor *p, hd_error *err) {
   if (p->marked == p->launched || p->finished == p->launched || has_end_event(p, p->launched))
     return HEDDLE_OK;
   HD_FOR_BITS (d, p->exe->devices) {
@@ -20,7 +20,7 @@ hd_status hd_cuda_mark_latest(hd_cuda_player *p, hd_error *err) {
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_follow_replay(hd_cuda_player *p, cudaStream_t stream, uint64_t replay,
+hd_status hd_cuda_follow_replay(hd_cuda_executor *p, cudaStream_t stream, uint64_t replay,
                                 hd_error *err) {
   if (replay <= p->finished) return HEDDLE_OK;
   if (has_end_event(p, replay))
@@ -34,13 +34,13 @@ hd_status hd_cuda_follow_replay(hd_cuda_player *p, cudaStream_t stream, uint64_t
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_follow_cue(hd_cuda_player *p, cudaStream_t stream, const hd_cue *cue,
-                             hd_error *err) {
-  if (cue->stream) HD_TRY(hd_cuda_wait_event(p, stream, p->callers_event, err));
-  return hd_cuda_follow_replay(p, stream, cue->follows, err);
+hd_status hd_cuda_follow_submission(hd_cuda_executor *p, cudaStream_t stream,
+                                    const hd_submission *submission, hd_error *err) {
+  if (submission->stream) HD_TRY(hd_cuda_wait_event(p, stream, p->callers_event, err));
+  return hd_cuda_follow_replay(p, stream, submission->follows, err);
 }
 
-hd_status hd_cuda_wait_for_device(hd_cuda_player *p, uint32_t d, uint64_t replay,
+hd_status hd_cuda_wait_for_device(hd_cuda_executor *p, uint32_t d, uint64_t replay,
                                   uint64_t deadline_ns, hd_error *err) {
   const hd_cuda_device *device = &p->devices[d];
   if (replay != p->launched && has_end_event(p, replay)) return HEDDLE_TIMEOUT;
@@ -51,7 +51,7 @@ hd_status hd_cuda_wait_for_device(hd_cuda_player *p, uint32_t d, uint64_t replay
       deadline_ns, err);
 }
 
-hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
+hd_status hd_cuda_wait(hd_cuda_executor *p, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
   if (replay <= p->finished) return hd_cuda_check_reports(p, err);
   uint64_t deadline_ns = hd_deadline_ns(timeout_ns);
   if (has_end_event(p, replay)) {
@@ -66,7 +66,8 @@ hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, 
   return hd_cuda_check_reports(p, err);
 }
 
-static hd_status set_watch(hd_cuda_player *p, uint64_t replay, cudaEvent_t *event, hd_error *err) {
+static hd_status set_watch(hd_cuda_executor *p, uint64_t replay, cudaEvent_t *event,
+                           hd_error *err) {
   HD_TRY(hd_cuda_mark_latest(p, err));
   HD_TRY(hd_cuda_use_context(p, p->primary, err));
   if (!p->watcher)
@@ -78,7 +79,7 @@ static hd_status set_watch(hd_cuda_player *p, uint64_t replay, cudaEvent_t *even
 }
 
 // Each watch has an event of its own, which lets the thread that awaits it sleep.
-hd_status hd_cuda_watch(hd_cuda_player *p, uint64_t replay, hd_watch *out, hd_error *err) {
+hd_status hd_cuda_watch(hd_cuda_executor *p, uint64_t replay, hd_watch *out, hd_error *err) {
   cudaEvent_t event = NULL;
   hd_status status = set_watch(p, replay, &event, err);
   if (status != HEDDLE_OK && event) p->cuda->cudaEventDestroy(event);
@@ -87,7 +88,7 @@ hd_status hd_cuda_watch(hd_cuda_player *p, uint64_t replay, hd_watch *out, hd_er
 }
 
 // In the default mode, the wait would break a capture that the program has open on another thread.
-static hd_status sleep_until(const hd_cuda_player *p, cudaEvent_t event) {
+static hd_status sleep_until(const hd_cuda_executor *p, cudaEvent_t event) {
   enum cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
   HD_CUDA(p->cuda, NULL, cuCtxSetCurrent, p->primary);
   HD_CUDA(p->cuda, NULL, cudaThreadExchangeStreamCaptureMode, &mode);
@@ -95,8 +96,8 @@ static hd_status sleep_until(const hd_cuda_player *p, cudaEvent_t event) {
   return hd_cuda_check_reports(p, NULL);
 }
 
-hd_status hd_cuda_await_watch(const void *player, hd_watch watch) {
-  const hd_cuda_player *p = player;
+hd_status hd_cuda_await_watch(const void *executor, hd_watch watch) {
+  const hd_cuda_executor *p = executor;
   hd_status status = sleep_until(p, watch.event);
   p->cuda->cudaEventDestroy(watch.event);
   return status;

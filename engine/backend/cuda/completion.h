@@ -8,31 +8,31 @@
 #ifndef HD_BACKEND_CUDA_COMPLETION_H
 #define HD_BACKEND_CUDA_COMPLETION_H
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/executor.h"
 
 // Records the latest replay's marks, unless it has them, needs none, or has been seen to end.
-hd_status hd_cuda_mark_latest(hd_cuda_player *p, hd_error *err);
+hd_status hd_cuda_mark_latest(hd_cuda_executor *p, hd_error *err);
 
 // The replay itself; or, if its marks have been reused, the earliest later one that still has them.
-static inline uint64_t hd_cuda_stand_in(const hd_cuda_player *p, uint64_t replay) {
+static inline uint64_t hd_cuda_stand_in(const hd_cuda_executor *p, uint64_t replay) {
   return replay + HD_MARK_COUNT <= p->marked ? p->marked - HD_MARK_COUNT + 1 : replay;
 }
 
-// These make a stream of the current context wait: for a replay's end, and for all that the cue's
-// replay must come after. The latest replay must have been marked.
-hd_status hd_cuda_follow_replay(hd_cuda_player *p, cudaStream_t stream, uint64_t replay,
+// These make a stream of the current context wait: for a replay's end, and for all that the
+// submission's replay must come after. The latest replay must have been marked.
+hd_status hd_cuda_follow_replay(hd_cuda_executor *p, cudaStream_t stream, uint64_t replay,
                                 hd_error *err);
-hd_status hd_cuda_follow_cue(hd_cuda_player *p, cudaStream_t stream, const hd_cue *cue,
-                             hd_error *err);
+hd_status hd_cuda_follow_submission(hd_cuda_executor *p, cudaStream_t stream,
+                                    const hd_submission *submission, hd_error *err);
 
 // For one device's commands. HEDDLE_TIMEOUT also where that cannot be told apart from later
 // replays.
-hd_status hd_cuda_wait_for_device(hd_cuda_player *p, uint32_t device, uint64_t replay,
+hd_status hd_cuda_wait_for_device(hd_cuda_executor *p, uint32_t device, uint64_t replay,
                                   uint64_t deadline_ns, hd_error *err);
 
 // As in hd_backend.
-hd_status hd_cuda_wait(hd_cuda_player *p, uint64_t replay, uint64_t timeout_ns, hd_error *err);
-hd_status hd_cuda_watch(hd_cuda_player *p, uint64_t replay, hd_watch *out, hd_error *err);
-hd_status hd_cuda_await_watch(const void *player, hd_watch watch);
+hd_status hd_cuda_wait(hd_cuda_executor *p, uint64_t replay, uint64_t timeout_ns, hd_error *err);
+hd_status hd_cuda_watch(hd_cuda_executor *p, uint64_t replay, hd_watch *out, hd_error *err);
+hd_status hd_cuda_await_watch(const void *executor, hd_watch watch);
 
 #endif

@@ -1,44 +1,45 @@
-// A choice on one device as one graph. Its test's kernel sets the value of an IF or a WHILE node,
-// whose bodies hold the branches. A `repeat` in there is a WHILE node whose test only counts.
+// A conditional on one device as one graph. Its condition's kernel sets the value of an IF or a
+// WHILE node, whose bodies hold the branches. A `repeat` in there is a WHILE node whose condition
+// only counts.
 //
 // Command buffers are captured one at a time into the graph or the body that they belong to, and
 // the conditional nodes are added between captures, so nesting needs no further streams.
 #include "engine/backend/cuda/conditionals.h"
 
-#include "engine/backend/cuda/choices.h"
 #include "engine/backend/cuda/commands.h"
 #include "engine/backend/cuda/external.h"
+#include "engine/backend/cuda/predicates.h"
 #include "engine/backend/cuda/tracing.h"
 
 typedef struct {
-  hd_cuda_player *p;
+  hd_cuda_executor *p;
   uint32_t device;
   hd_cuda_capturer *capturer;
   hd_arena *arena;
   hd_error *err;
-} steerer;
+} builder;
 
-static hd_status add_items(steerer *s, uint32_t id, hd_cuda_site *site, bool is_followed);
+static hd_status add_items(builder *s, uint32_t id, hd_cuda_site *site, bool is_followed);
 
 // Fills in the arguments that ir/abi.h leaves to the backend. `loop` is HD_NONE for an `if`.
-static void set_handle(const steerer *s, const hd_cuda_command *condition,
+static void set_handle(const builder *s, const hd_cuda_command *condition,
                        cudaGraphConditionalHandle handle, uint32_t loop, bool is_next) {
-  const hd_cuda_choices *choices = s->p->choices;
+  const hd_cuda_conditionals *conditionals = s->p->conditionals;
   hd_value *args =
-      condition->arguments.pointers[condition->command->launch->arg_count - HD_STEER_ARG_COUNT];
-  args[HD_STEER_HANDLE].u64 = handle;
+      condition->arguments.pointers[condition->command->launch->arg_count - HD_SETTER_ARG_COUNT];
+  args[HD_SETTER_HANDLE].u64 = handle;
   if (loop == HD_NONE) return;
   const hd_control_node *block = &s->p->exe->blocks[loop];
-  args[HD_STEER_COUNT].u64 = (uintptr_t)&choices->counts[s->device][loop];
-  args[HD_STEER_IS_NEXT].u64 = is_next;
-  args[HD_STEER_ROUNDS].u64 = block->rounds;
-  args[HD_STEER_BLOCK].u64 = block->kind == HD_BLOCK_WHILE && !block->continues_at_max ? loop : 0;
-  args[HD_STEER_OVERRUN].u64 = (uintptr_t)choices->counts[s->device];
-  args[HD_STEER_REPORT].u64 = (uintptr_t)choices->verdicts;
+  args[HD_SETTER_COUNT].u64 = (uintptr_t)&conditionals->counts[s->device][loop];
+  args[HD_SETTER_IS_NEXT].u64 = is_next;
+  args[HD_SETTER_ROUNDS].u64 = block->rounds;
+  args[HD_SETTER_BLOCK].u64 = block->kind == HD_BLOCK_WHILE && !block->continues_at_max ? loop : 0;
+  args[HD_SETTER_OVERRUN].u64 = (uintptr_t)conditionals->counts[s->device];
+  args[HD_SETTER_REPORT].u64 = (uintptr_t)conditionals->predicates;
 }
 
 // The kernel that starts a `repeat`, or ends one of its rounds.
-static hd_status add_count(steerer *s, cudaGraphConditionalHandle handle, uint32_t loop,
+static hd_status add_count(builder *s, cudaGraphConditionalHandle handle, uint32_t loop,
                            bool is_next, hd_cuda_site *site) {
   hd_command *counter = HD_COPY_ARRAY(s->arena, hd_command, &s->p->exe->round_counter, 1);
   counter->device = s->device;
@@ -49,7 +50,7 @@ static hd_status add_count(steerer *s, cudaGraphConditionalHandle handle, uint32
 }
 
 // Gives the places at which its bodies start.
-static hd_status add_conditional(steerer *s, cudaGraphConditionalHandle handle,
+static hd_status add_conditional(builder *s, cudaGraphConditionalHandle handle,
                                  enum cudaGraphConditionalNodeType type, uint32_t body_count,
                                  hd_cuda_site *site, hd_cuda_site *bodies) {
   struct cudaGraphNodeParams params = {.type = cudaGraphNodeTypeConditional};
@@ -64,7 +65,7 @@ static hd_status add_conditional(steerer *s, cudaGraphConditionalHandle handle,
   return HEDDLE_OK;
 }
 
-static hd_status add_repeat(steerer *s, uint32_t id, hd_cuda_site *site, bool is_followed) {
+static hd_status add_repeat(builder *s, uint32_t id, hd_cuda_site *site, bool is_followed) {
   if (s->p->exe->blocks[id].rounds == 1) return add_items(s, id, site, is_followed);
   cudaGraphConditionalHandle handle;
   hd_cuda_site body = {0};
@@ -75,10 +76,10 @@ static hd_status add_repeat(steerer *s, uint32_t id, hd_cuda_site *site, bool is
   return add_count(s, handle, id, true, &body);
 }
 
-static hd_status add_branches(steerer *s, uint32_t choice, cudaGraphConditionalHandle handle,
+static hd_status add_branches(builder *s, uint32_t conditional, cudaGraphConditionalHandle handle,
                               hd_cuda_site *site) {
   const hd_executable *exe = s->p->exe;
-  uint32_t first = choice + 1, otherwise = hd_choice_else(exe->program, choice);
+  uint32_t first = conditional + 1, otherwise = hd_conditional_else(exe->program, conditional);
   bool has_else = otherwise != HD_NONE && exe->blocks[otherwise].items.count;
   hd_cuda_site bodies[2] = {0};
   HD_TRY(add_conditional(s, handle,
@@ -90,8 +91,8 @@ static hd_status add_branches(steerer *s, uint32_t choice, cudaGraphConditionalH
   return has_else ? add_items(s, otherwise, &bodies[1], false) : HEDDLE_OK;
 }
 
-static hd_status open_choice(steerer *s, uint32_t id, const hd_cuda_site *site,
-                             cudaGraphConditionalHandle *handle) {
+static hd_status open_conditional(builder *s, uint32_t id, const hd_cuda_site *site,
+                                  cudaGraphConditionalHandle *handle) {
   uint32_t loop = s->p->exe->blocks[id + 1].kind == HD_BLOCK_WHILE ? id + 1 : HD_NONE;
   HD_CUDA(s->p->cuda, s->err, cudaGraphConditionalHandleCreate, handle, site->graph, 0, 0);
   const hd_cuda_command *commands = s->p->slot->commands;
@@ -102,10 +103,10 @@ static hd_status open_choice(steerer *s, uint32_t id, const hd_cuda_site *site,
 }
 
 // Unless `is_followed`, the site's tail is of no further use.
-static hd_status add_items(steerer *s, uint32_t id, hd_cuda_site *site, bool is_followed) {
+static hd_status add_items(builder *s, uint32_t id, hd_cuda_site *site, bool is_followed) {
   const hd_control_node *blocks = s->p->exe->blocks;
   cudaGraphConditionalHandle handle = 0;
-  if (blocks[id].kind == HD_BLOCK_CHOICE) HD_TRY(open_choice(s, id, site, &handle));
+  if (blocks[id].kind == HD_BLOCK_CONDITIONAL) HD_TRY(open_conditional(s, id, site, &handle));
   for (uint32_t i = 0; i < blocks[id].items.count; i++) {
     hd_item item = blocks[id].items.items[i];
     bool has_next = is_followed || i + 1 < blocks[id].items.count;
@@ -113,7 +114,7 @@ static hd_status add_items(steerer *s, uint32_t id, hd_cuda_site *site, bool is_
       HD_TRY(hd_cuda_capture_buffer_at(s->capturer, item.id, has_next, site));
     else if (blocks[item.id].kind == HD_BLOCK_REPEAT)
       HD_TRY(add_repeat(s, item.id, site, has_next));
-    else if (blocks[item.id].kind == HD_BLOCK_CHOICE)
+    else if (blocks[item.id].kind == HD_BLOCK_CONDITIONAL)
       HD_TRY(add_items(s, item.id, site, has_next));
     else if (blocks[item.id].kind != HD_BLOCK_ELSE)
       HD_TRY(add_branches(s, id, handle, site));
@@ -121,7 +122,7 @@ static hd_status add_items(steerer *s, uint32_t id, hd_cuda_site *site, bool is_
   return HEDDLE_OK;
 }
 
-static hd_status build(steerer *s, uint32_t block) {
+static hd_status build(builder *s, uint32_t block) {
   uint32_t graph = s->p->exe->blocks[block].graph;
   HD_TRY(hd_cuda_use(s->p, s->device, s->err));
   HD_CUDA(s->p->cuda, s->err, cudaGraphCreate, &s->p->slot->graphs[graph].graph, 0);
@@ -130,9 +131,9 @@ static hd_status build(steerer *s, uint32_t block) {
   return hd_cuda_upload_graph(s->p, graph, s->err);
 }
 
-static hd_status take_counts(hd_cuda_player *p, uint32_t device, hd_error *err) {
+static hd_status alloc_counts(hd_cuda_executor *p, uint32_t device, hd_error *err) {
   static const uint64_t NO_OVERRUN = 0;
-  uint64_t **counts = &p->choices->counts[device];
+  uint64_t **counts = &p->conditionals->counts[device];
   if (*counts) return HEDDLE_OK;
   HD_TRY(hd_cuda_use(p, device, err));
   HD_CUDA(p->cuda, err, cudaMalloc, (void **)counts, p->exe->block_count * sizeof **counts);
@@ -142,7 +143,7 @@ static hd_status take_counts(hd_cuda_player *p, uint32_t device, hd_error *err) 
 }
 
 // Only its trial capture shows what a callback enqueues.
-static bool refuse_callbacks(const hd_cuda_player *p, const hd_control_node *block,
+static bool refuse_callbacks(const hd_cuda_executor *p, const hd_control_node *block,
                              hd_refusal *refusal, hd_arena *arena) {
   HD_FOR_COMMANDS_IN(id, p->exe, block) {
     const hd_cuda_external *external = hd_cuda_external_of(p, &p->exe->commands.items[id]);
@@ -168,13 +169,13 @@ static void refuse(const hd_executable *exe, const hd_control_node *block, const
                 has_early ? "its kernels do not overlap" : "the host reads its condition");
 }
 
-hd_status hd_cuda_build_conditional(hd_cuda_player *p, hd_cuda_capturer *capturer, uint32_t block,
+hd_status hd_cuda_build_conditional(hd_cuda_executor *p, hd_cuda_capturer *capturer, uint32_t block,
                                     hd_refusal *refusal, bool *is_refused, hd_arena *arena,
                                     hd_error *err) {
   const hd_control_node *own = &p->exe->blocks[block];
-  steerer s = {p, p->exe->graphs.items[own->graph].device, capturer, arena, err};
+  builder s = {p, p->exe->graphs.items[own->graph].device, capturer, arena, err};
   if (!refuse_callbacks(p, own, refusal, arena)) {
-    HD_TRY(take_counts(p, s.device, err));
+    HD_TRY(alloc_counts(p, s.device, err));
     hd_status status = build(&s, block);
     if (status != HEDDLE_DEVICE) return status;
     refuse(p->exe, own, hd_error_message(err), refusal, arena);

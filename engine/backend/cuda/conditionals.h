@@ -6,7 +6,7 @@
 #include "engine/backend/cuda/capture.h"
 
 // Makes the block's graph. If CUDA refuses it, this adds to *refusal and sets *is_refused instead.
-hd_status hd_cuda_build_conditional(hd_cuda_player *p, hd_cuda_capturer *capturer, uint32_t block,
+hd_status hd_cuda_build_conditional(hd_cuda_executor *p, hd_cuda_capturer *capturer, uint32_t block,
                                     hd_refusal *refusal, bool *is_refused, hd_arena *arena,
                                     hd_error *err);
 

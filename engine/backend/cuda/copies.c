@@ -2,24 +2,24 @@
 
 #include <limits.h>
 
-// As much of a walk as one call can copy: `depth` planes of `height` rows of `width` bytes.
+// As much of a loop nest as one call can copy: `depth` planes of `height` rows of `width` bytes.
 typedef struct {
   size_t width, height, depth;
   size_t pitches[2], plane_rows[2];  // Of the target and of the source.
   uint64_t elements;
 } brick;
 
-static brick largest_brick(const hd_walk *walk, size_t element_bytes) {
+static brick largest_brick(const hd_loop_nest *nest, size_t element_bytes) {
   brick b = {.width = element_bytes, .height = 1, .depth = 1};
-  const int64_t *to = walk->tracks[0].strides, *from = walk->tracks[1].strides;
-  int axis = (int)walk->rank - 1;
-  if (to[axis] == 1 && from[axis] == 1) b.width *= (size_t)walk->extents[axis--];
+  const int64_t *to = nest->accesses[0].strides, *from = nest->accesses[1].strides;
+  int axis = (int)nest->rank - 1;
+  if (to[axis] == 1 && from[axis] == 1) b.width *= (size_t)nest->extents[axis--];
   if (axis >= 0 && (size_t)HD_MAX(to[axis], from[axis]) * element_bytes <= INT_MAX) {
-    b.height = (size_t)walk->extents[axis];
+    b.height = (size_t)nest->extents[axis];
     b.pitches[0] = (size_t)to[axis] * element_bytes;
     b.pitches[1] = (size_t)from[axis] * element_bytes;
     if (axis > 0 && to[axis - 1] % to[axis] == 0 && from[axis - 1] % from[axis] == 0) {
-      b.depth = (size_t)walk->extents[axis - 1];
+      b.depth = (size_t)nest->extents[axis - 1];
       b.plane_rows[0] = (size_t)(to[axis - 1] / to[axis]);
       b.plane_rows[1] = (size_t)(from[axis - 1] / from[axis]);
     }
@@ -47,12 +47,12 @@ static hd_status copy_brick(const hd_cuda_table *cuda, const brick *b, char *to,
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_enqueue_copy(hd_cuda_player *p, cudaStream_t stream, const hd_walk *walk,
+hd_status hd_cuda_enqueue_copy(hd_cuda_executor *p, cudaStream_t stream, const hd_loop_nest *nest,
                                size_t element_bytes, char *to, const char *from, size_t *node_count,
                                hd_error *err) {
-  brick b = largest_brick(walk, element_bytes);
-  for (uint64_t first = 0; first < walk->volume; first += b.elements, ++*node_count)
-    HD_TRY(copy_brick(p->cuda, &b, to + (size_t)hd_walk_offset(walk, 0, first) * element_bytes,
-                      from + (size_t)hd_walk_offset(walk, 1, first) * element_bytes, stream, err));
+  brick b = largest_brick(nest, element_bytes);
+  for (uint64_t first = 0; first < nest->volume; first += b.elements, ++*node_count)
+    HD_TRY(copy_brick(p->cuda, &b, to + (size_t)hd_nest_offset(nest, 0, first) * element_bytes,
+                      from + (size_t)hd_nest_offset(nest, 1, first) * element_bytes, stream, err));
   return HEDDLE_OK;
 }

@@ -15,7 +15,7 @@
 #include "engine/backend/cuda/tracing.h"
 #include "engine/backend/cuda/waits.h"
 
-static hd_status leave(hd_cuda_player *p, CUcontext callers, hd_status status, hd_error *err) {
+static hd_status leave(hd_cuda_executor *p, CUcontext callers, hd_status status, hd_error *err) {
   if (status == HEDDLE_FAULT) hd_cuda_blame(p, err);
   return hd_cuda_leave(p, callers, status);
 }
@@ -27,37 +27,37 @@ static hd_status leave(hd_cuda_player *p, CUcontext callers, hd_status status, h
   return leave(p, callers, call, err)
 
 // No work on a stream can still be using pageable memory.
-static hd_status copy_now(hd_cuda_player *p, const hd_host_copy *what, char *device,
+static hd_status copy_now(hd_cuda_executor *p, const hd_host_copy *what, char *device,
                           bool is_in_place, char *host, bool to_device, hd_error *err) {
   bool is_pageable;
   int ordinal;
   HD_TRY(hd_cuda_use_context(p, p->primary, err));
   HD_TRY(hd_cuda_find_memory(p, host, &is_pageable, &ordinal, err));
   if (is_in_place || !is_pageable) HD_TRY(hd_cuda_drain_default_stream(p, ordinal, err));
-  uint32_t d = what->use->device < HD_HOST ? what->use->device : p->exe->lead;
-  if (what->use->device >= HD_HOST && ordinal < 0) {
+  uint32_t d = what->use->place < HD_HOST ? what->use->place : p->exe->lead;
+  if (what->use->place >= HD_HOST && ordinal < 0) {
     hd_host_copy_run(what, device, host, to_device);
     return HEDDLE_OK;
   }
   size_t node_count = 0;
   host += what->host_offset;
   HD_TRY(hd_cuda_use(p, d, err));
-  HD_TRY(hd_cuda_enqueue_copy(p, p->devices[d].stream, &what->walk, what->element_bytes,
+  HD_TRY(hd_cuda_enqueue_copy(p, p->devices[d].stream, &what->nest, what->element_bytes,
                               to_device ? device : host, to_device ? host : device, &node_count,
                               err));
   HD_CUDA(p->cuda, err, cudaStreamSynchronize, p->devices[d].stream);
   return HEDDLE_OK;
 }
 
-static hd_status copy(void *player, uint32_t slot, const hd_host_copy *what, char *in_place,
+static hd_status copy(void *executor, uint32_t slot, const hd_host_copy *what, char *in_place,
                       char *host, bool to_device, hd_error *err) {
-  hd_cuda_player *p = player;
+  hd_cuda_executor *p = executor;
   char *device = in_place ? in_place + what->host_offset
                           : hd_use_pointer(what->use, p->slots[slot].environment.bases);
   RETURN_ENTERED(p, err, copy_now(p, what, device, in_place != NULL, host, to_device, err));
 }
 
-static hd_status bind_now(hd_cuda_player *p, uint32_t slot, uint32_t port, hd_binding *binding,
+static hd_status bind_now(hd_cuda_executor *p, uint32_t slot, uint32_t port, hd_binding *binding,
                           hd_error *err) {
   HD_TRY(hd_cuda_use_context(p, p->primary, err));
   HD_TRY(hd_cuda_classify(p, &p->layout->ports.items[port], binding, err));
@@ -69,8 +69,8 @@ static hd_status bind(void *p, uint32_t slot, uint32_t port, hd_binding *binding
   RETURN_ENTERED(p, err, bind_now(p, slot, port, binding, err));
 }
 
-static hd_status launch(void *p, const hd_cue *cue, hd_error *err) {
-  RETURN_ENTERED(p, err, hd_cuda_launch(p, cue, err));
+static hd_status launch(void *p, const hd_submission *submission, hd_error *err) {
+  RETURN_ENTERED(p, err, hd_cuda_launch(p, submission, err));
 }
 
 static hd_status wait(void *p, uint64_t replay, uint64_t timeout_ns, hd_error *err) {
@@ -89,7 +89,7 @@ static hd_status fetch_stamps(void *p, hd_error *err) {
   RETURN_ENTERED(p, err, hd_cuda_fetch_stamps(p, err));
 }
 
-static const char *notice(const void *p) { return ((const hd_cuda_player *)p)->notice; }
+static const char *notice(const void *p) { return ((const hd_cuda_executor *)p)->notice; }
 
 // A thread that sleeps wakes some 60 us late.
 const hd_backend hd_cuda_backend = {.name = "cuda",
@@ -107,8 +107,8 @@ const hd_backend hd_cuda_backend = {.name = "cuda",
                                     .watch = watch,
                                     .await = hd_cuda_await_watch,
                                     .inspect = inspect,
-                                    .take = hd_cuda_take,
-                                    .give_back = hd_cuda_give_back,
+                                    .alloc = hd_cuda_alloc,
+                                    .free = hd_cuda_free,
                                     .open_links = hd_cuda_open_links,
                                     .is_stuck = hd_cuda_is_stuck,
                                     .notice = notice,

@@ -6,14 +6,14 @@
 #include "engine/backend/cuda/split.h"
 #include "engine/base/units.h"
 
-static hd_status use_primary(hd_cuda_player *p, int ordinal, CUcontext *out, hd_error *err) {
+static hd_status use_primary(hd_cuda_executor *p, int ordinal, CUcontext *out, hd_error *err) {
   HD_CUDA(p->cuda, err, cudaSetDevice, ordinal);
   HD_CUDA(p->cuda, err, cuCtxGetCurrent, out);
   p->current = *out;
   return HEDDLE_OK;
 }
 
-static hd_status open_part(hd_cuda_player *p, uint32_t d, hd_error *err) {
+static hd_status open_part(hd_cuda_executor *p, uint32_t d, hd_error *err) {
   hd_cuda_device *device = &p->devices[d];
   CUdevResourceDesc description;
   HD_TRY(hd_describe_part(p->cuda, &p->exe->machine, d, &description, err));
@@ -25,13 +25,13 @@ static hd_status open_part(hd_cuda_player *p, uint32_t d, hd_error *err) {
   return hd_cuda_use(p, d, err);
 }
 
-static hd_status open_gpu(hd_cuda_player *p, uint32_t d, hd_error *err) {
+static hd_status open_gpu(hd_cuda_executor *p, uint32_t d, hd_error *err) {
   HD_TRY(use_primary(p, p->exe->machine.devices[d].ordinal, &p->devices[d].context, err));
   HD_CUDA(p->cuda, err, cudaStreamCreateWithFlags, &p->devices[d].stream, cudaStreamNonBlocking);
   return HEDDLE_OK;
 }
 
-static hd_status equip(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error *err) {
+static hd_status equip(hd_cuda_executor *p, uint32_t d, hd_arena *arena, hd_error *err) {
   hd_cuda_device *device = &p->devices[d];
   device->libraries = HD_NEW_ARRAY(arena, cudaLibrary_t, p->exe->modules.count);
   device->functions = HD_NEW_ARRAY(arena, cudaKernel_t, p->exe->functions.count);
@@ -46,7 +46,7 @@ static hd_status equip(hd_cuda_player *p, uint32_t d, hd_arena *arena, hd_error 
                       err);
 }
 
-static hd_status create_events(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+static hd_status create_events(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   p->events = HD_NEW_ARRAY(arena, cudaEvent_t, p->exe->event_devices.count);
   for (uint32_t e = 0; e < p->exe->event_devices.count; e++) {
     HD_TRY(hd_cuda_use(p, p->exe->event_devices.items[e], err));
@@ -56,7 +56,7 @@ static hd_status create_events(hd_cuda_player *p, hd_arena *arena, hd_error *err
 }
 
 // Without this, the host faults on managed memory whenever any kernel of the process runs.
-static hd_status require_concurrent_access(const hd_cuda_player *p, hd_error *err) {
+static hd_status require_concurrent_access(const hd_cuda_executor *p, hd_error *err) {
   HD_FOR_BITS (d, p->exe->devices) {
     int has_it = 0;
     HD_CUDA(p->cuda, err, cudaDeviceGetAttribute, &has_it, cudaDevAttrConcurrentManagedAccess,
@@ -71,7 +71,7 @@ static hd_status require_concurrent_access(const hd_cuda_player *p, hd_error *er
 }
 
 // The device that a pool is near may have no work, and so no context.
-static hd_status take_host_pool(hd_cuda_player *p, uint32_t pool, hd_error *err) {
+static hd_status alloc_host_pool(hd_cuda_executor *p, uint32_t pool, hd_error *err) {
   void **memory = (void **)&p->host_pools[pool - HD_HOST];
   uint64_t bytes = p->layout->pool_bytes[pool];
   if (!bytes) return HEDDLE_OK;
@@ -83,10 +83,10 @@ static hd_status take_host_pool(hd_cuda_player *p, uint32_t pool, hd_error *err)
   }
   HD_FOR_BITS (d, p->exe->devices)
     if (devices[d].numa == near->numa) HD_TRY(hd_cuda_use(p, d, err));
-  return hd_cuda_take_pinned(p->cuda, near, bytes, memory, err);
+  return hd_cuda_alloc_pinned(p->cuda, near, bytes, memory, err);
 }
 
-hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+hd_status hd_cuda_open_devices(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   const hd_machine *machine = &p->exe->machine;
   HD_TRY(use_primary(p, machine->devices[0].ordinal, &p->primary, err));
   HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &p->callers_event, cudaEventDisableTiming);
@@ -97,7 +97,7 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
     pools[d] = p->devices[d].pool;
   }
   for (uint32_t pool = HD_HOST; pool < HD_POOL_COUNT; pool++) {
-    HD_TRY(take_host_pool(p, pool, err));
+    HD_TRY(alloc_host_pool(p, pool, err));
     pools[pool] = p->host_pools[pool - HD_HOST];
   }
   for (uint32_t slot = 0; slot < p->layout->slot_count; slot++)
@@ -105,7 +105,7 @@ hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err
   return p->exe->capture == HEDDLE_CAPTURE_WHOLE ? HEDDLE_OK : create_events(p, arena, err);
 }
 
-static void release_device(hd_cuda_player *p, uint32_t d) {
+static void release_device(hd_cuda_executor *p, uint32_t d) {
   const hd_cuda_table *cuda = p->cuda;
   hd_cuda_device *device = &p->devices[d];
   (void)hd_cuda_use(p, d, NULL);
@@ -121,13 +121,13 @@ static void release_device(hd_cuda_player *p, uint32_t d) {
   if (device->stream) cuda->cudaStreamDestroy(device->stream);
 }
 
-void hd_cuda_drain_devices(hd_cuda_player *p) {
+void hd_cuda_drain_devices(hd_cuda_executor *p) {
   HD_FOR_BITS (d, p->exe->devices)
     if (p->devices[d].stream && hd_cuda_use(p, d, NULL) == HEDDLE_OK)
       p->cuda->cudaStreamSynchronize(p->devices[d].stream);
 }
 
-void hd_cuda_close_devices(hd_cuda_player *p, CUcontext callers) {
+void hd_cuda_close_devices(hd_cuda_executor *p, CUcontext callers) {
   const hd_cuda_table *cuda = p->cuda;
   (void)hd_cuda_use_context(p, p->primary, NULL);
   for (uint32_t e = 0; p->events && e < p->exe->event_devices.count; e++)

@@ -2,15 +2,15 @@
 #ifndef HD_BACKEND_CUDA_DEVICES_H
 #define HD_BACKEND_CUDA_DEVICES_H
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/executor.h"
 
 // Opens the devices that have work, and gives each slot its addresses.
-hd_status hd_cuda_open_devices(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+hd_status hd_cuda_open_devices(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
 
 // Waits for the devices' streams.
-void hd_cuda_drain_devices(hd_cuda_player *p);
+void hd_cuda_drain_devices(hd_cuda_executor *p);
 
-// The last command of a player's release, since the contexts go too. Leaves `callers` current.
-void hd_cuda_close_devices(hd_cuda_player *p, CUcontext callers);
+// The last command of an executor's release, since the contexts go too. Leaves `callers` current.
+void hd_cuda_close_devices(hd_cuda_executor *p, CUcontext callers);
 
 #endif

@@ -5,7 +5,7 @@
 #include "engine/backend/cuda/completion.h"
 #include "engine/backend/cuda/waits.h"
 
-hd_status hd_cuda_open_progress(hd_cuda_player *p, hd_error *err) {
+hd_status hd_cuda_open_progress(hd_cuda_executor *p, hd_error *err) {
   if (p->exe->capture != HEDDLE_CAPTURE_NONE) return HEDDLE_OK;
   HD_TRY(hd_cuda_use(p, p->exe->lead, err));
   HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&p->progress_words,
@@ -14,7 +14,7 @@ hd_status hd_cuda_open_progress(hd_cuda_player *p, hd_error *err) {
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_note_progress(hd_cuda_player *p, uint32_t command, bool has_ended,
+hd_status hd_cuda_note_progress(hd_cuda_executor *p, uint32_t command, bool has_ended,
                                 hd_error *err) {
   if (!p->progress_words) return HEDDLE_OK;
   uint32_t d = p->exe->commands.items[command].device;
@@ -22,20 +22,20 @@ hd_status hd_cuda_note_progress(hd_cuda_player *p, uint32_t command, bool has_en
                             hd_progress_word(p->launched + 1, command, has_ended), err);
 }
 
-static uint64_t progress_word(const hd_cuda_player *p, uint32_t device) {
+static uint64_t progress_word(const hd_cuda_executor *p, uint32_t device) {
   return __atomic_load_n(&p->progress_words[device], __ATOMIC_RELAXED);
 }
 
 // ---- Faults
 
 // Other faults, such as a loop that passes its `max`, have named their node already.
-static bool is_poisoned(hd_cuda_player *p) {
+static bool is_poisoned(hd_cuda_executor *p) {
   (void)hd_cuda_use(p, p->exe->lead, NULL);
   return hd_cuda_check_devices(p, NULL) == HEDDLE_FAULT;
 }
 
 typedef struct {
-  const hd_cuda_player *p;
+  const hd_cuda_executor *p;
   hd_error *fault;  // Not the arena's own error, so that it survives a lack of memory.
 } fault_search;
 
@@ -67,7 +67,7 @@ static hd_status name_suspects(void *context, hd_arena *arena, hd_error *unused)
                  first->device, cause);
 }
 
-void hd_cuda_blame(hd_cuda_player *p, hd_error *err) {
+void hd_cuda_blame(hd_cuda_executor *p, hd_error *err) {
   if (!err || !is_poisoned(p)) return;
   if (p->progress_words)
     (void)hd_arena_run(name_suspects, &(fault_search){p, err}, NULL, NULL);
@@ -81,13 +81,13 @@ void hd_cuda_blame(hd_cuda_player *p, hd_error *err) {
 
 // The event's latest record is of this replay or a later one, as it is outside all loops and
 // branches.
-static bool has_passed(const hd_cuda_player *p, uint32_t event) {
+static bool has_passed(const hd_cuda_executor *p, uint32_t event) {
   return event != HD_NONE && p->cuda->cudaEventQuery(p->events[event]) == cudaSuccess;
 }
 
 // A command has finished if its event has passed, or a successor has finished; and then so have the
 // device's earlier command buffers.
-static void read_events(const hd_cuda_player *p, const hd_command_buffer *buffer,
+static void read_events(const hd_cuda_executor *p, const hd_command_buffer *buffer,
                         hd_progress *progress) {
   bool has_ended = has_passed(p, buffer->record), has_begun = has_ended;
   for (uint32_t s = buffer->end; s-- > buffer->first;) {
@@ -100,7 +100,7 @@ static void read_events(const hd_cuda_player *p, const hd_command_buffer *buffer
   if (has_begun) hd_progress_reach(progress, buffer->device, buffer->first);
 }
 
-static void read_progress(const hd_cuda_player *p, uint32_t device, uint64_t replay,
+static void read_progress(const hd_cuda_executor *p, uint32_t device, uint64_t replay,
                           hd_progress *progress) {
   uint64_t word = progress_word(p, device);
   uint32_t ahead = (uint32_t)(word >> 32) - (uint32_t)replay;
@@ -108,7 +108,7 @@ static void read_progress(const hd_cuda_player *p, uint32_t device, uint64_t rep
                    false);
 }
 
-hd_status hd_cuda_inspect(hd_cuda_player *p, uint64_t replay, hd_progress *out, hd_error *err) {
+hd_status hd_cuda_inspect(hd_cuda_executor *p, uint64_t replay, hd_progress *out, hd_error *err) {
   out->is_exact = p->progress_words != NULL;
   out->doubt = hd_cuda_stand_in(p, replay) - replay;
   HD_FOR_BITS (d, p->exe->devices) {

@@ -28,7 +28,7 @@ hd_status hd_cuda_check_externals(const hd_executable *exe, hd_error *err) {
 // ---- __global__ functions
 
 // A runtime may take an address that it does not know for a handle, and give it back.
-static hd_status ask_runtime(const hd_cuda_player *p, const hd_kernel *kernel, cudaKernel_t *out,
+static hd_status ask_runtime(const hd_cuda_executor *p, const hd_kernel *kernel, cudaKernel_t *out,
                              hd_error *err) {
   const heddle_global *global = &kernel->gpu.global;
   __typeof__(cudaGetKernel) *get_kernel = (__typeof__(get_kernel))global->get_kernel;
@@ -46,20 +46,20 @@ static hd_status ask_runtime(const hd_cuda_player *p, const hd_kernel *kernel, c
 }
 
 // The driver knows the sizes of the parameters, but not their types.
-static hd_status check_signature(const hd_cuda_player *p, const hd_kernel *kernel,
+static hd_status check_signature(const hd_cuda_executor *p, const hd_kernel *kernel,
                                  cudaKernel_t function, hd_arena *arena, hd_error *err) {
-  hd_entry_facts entry = {0};
+  hd_kernel_info entry = {0};
   for (;;) {
     size_t offset = 0, bytes = 0;
     int result = p->cuda->cuKernelGetParamInfo(function, entry.params.count, &offset, &bytes);
     if (result == CUDA_ERROR_INVALID_VALUE) return hd_check_signature(kernel, &entry, arena, err);
     if (result) return hd_cuda_fail(p->cuda, result, "cuKernelGetParamInfo", err);
-    HD_PUSH(arena, entry.params, (hd_param_facts){.bytes = (uint32_t)bytes});
+    HD_PUSH(arena, entry.params, (hd_param_info){.bytes = (uint32_t)bytes});
   }
 }
 
 // Loading it first tells a bad handle, or a lack of code for the GPU, from a wrong declaration.
-static hd_status find_global(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+static hd_status find_global(hd_cuda_executor *p, const hd_command *command, hd_arena *arena,
                              hd_error *err) {
   const hd_kernel *kernel = &p->exe->program->kernels.items[command->launch->kernel];
   cudaKernel_t *function = &p->devices[command->device].functions[command->launch->kernel];
@@ -73,7 +73,7 @@ static hd_status find_global(hd_cuda_player *p, const hd_command *command, hd_ar
 
 // ---- The other forms
 
-static void add_node(hd_cuda_player *p, const hd_command *command, hd_arena *arena) {
+static void add_node(hd_cuda_executor *p, const hd_command *command, hd_arena *arena) {
   const hd_program *program = p->exe->program;
   if (!p->externals) {
     hd_cuda_externals none = {.by_task =
@@ -90,7 +90,7 @@ static void add_node(hd_cuda_player *p, const hd_command *command, hd_arena *are
   p->externals->by_task[command->task] = node;
 }
 
-hd_status hd_cuda_open_externals(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+hd_status hd_cuda_open_externals(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   const hd_commands *commands = &p->exe->steps;
   for (const hd_command *command = commands->items; command < commands->items + commands->count;
        command++) {
@@ -102,7 +102,7 @@ hd_status hd_cuda_open_externals(hd_cuda_player *p, hd_arena *arena, hd_error *e
   return p->externals ? hd_cuda_open_frames(p, arena, err) : HEDDLE_OK;
 }
 
-void hd_cuda_release_externals(hd_cuda_player *p) {
+void hd_cuda_release_externals(hd_cuda_executor *p) {
   if (!p->externals) return;
   for (uint32_t i = p->externals->all.count; i-- > 0;) {
     const hd_cuda_external *node = p->externals->all.items[i];

@@ -2,7 +2,7 @@
 #ifndef HD_BACKEND_CUDA_EXTERNAL_H
 #define HD_BACKEND_CUDA_EXTERNAL_H
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/executor.h"
 #include "engine/backend/failure.h"
 
 // A node that has a callback or a host function. An unrolled loop gives it several commands.
@@ -28,11 +28,11 @@ typedef struct hd_cuda_externals {
 hd_status hd_cuda_check_externals(const hd_executable *exe, hd_error *err);
 
 // After the devices are open. Leaves p->externals NULL where all are __global__ functions.
-hd_status hd_cuda_open_externals(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+hd_status hd_cuda_open_externals(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
 // After their work has ended.
-void hd_cuda_release_externals(hd_cuda_player *p);
+void hd_cuda_release_externals(hd_cuda_executor *p);
 
-static inline hd_cuda_external *hd_cuda_external_of(const hd_cuda_player *p,
+static inline hd_cuda_external *hd_cuda_external_of(const hd_cuda_executor *p,
                                                     const hd_command *command) {
   return p->externals && command->task != HD_NONE ? p->externals->by_task[command->task] : NULL;
 }
@@ -40,20 +40,20 @@ static inline hd_cuda_external *hd_cuda_external_of(const hd_cuda_player *p,
 // ---- callback.c
 
 // Calls its node's `setup` and tries a capture of it, the first time. The arguments must be ready.
-hd_status hd_cuda_prepare_callback(hd_cuda_player *p, const hd_cuda_command *ready, hd_arena *arena,
-                                   hd_error *err);
-hd_status hd_cuda_call_back(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
+hd_status hd_cuda_prepare_callback(hd_cuda_executor *p, const hd_cuda_command *ready,
+                                   hd_arena *arena, hd_error *err);
+hd_status hd_cuda_call_back(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err);
 
 // ---- host_functions.c
 
 // A *frame* holds the arguments of one node in one slot.
-hd_status hd_cuda_open_frames(hd_cuda_player *p, hd_arena *arena, hd_error *err);
+hd_status hd_cuda_open_frames(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
 // These give the current slot's node the command's arguments: now, and from the next launch on.
-void hd_cuda_fill_frame(const hd_cuda_player *p, const hd_cuda_command *ready);
-hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err);
-hd_status hd_cuda_enqueue_host_function(hd_cuda_player *p, const hd_cuda_command *ready,
+void hd_cuda_fill_frame(const hd_cuda_executor *p, const hd_cuda_command *ready);
+hd_status hd_cuda_update_frame(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err);
+hd_status hd_cuda_enqueue_host_function(hd_cuda_executor *p, const hd_cuda_command *ready,
                                         hd_error *err);
 // Fails once one has.
-hd_status hd_cuda_check_host_functions(const hd_cuda_player *p, hd_error *err);
+hd_status hd_cuda_check_host_functions(const hd_cuda_executor *p, hd_error *err);
 
 #endif

@@ -62,7 +62,7 @@ static layout layout_of(const hd_library_call *call, uint32_t operand, hd_type t
   return l;
 }
 
-static hd_status make_plan(hd_cuda_player *p, const hd_library_call *call, hd_cufft_plan *out,
+static hd_status make_plan(hd_cuda_executor *p, const hd_library_call *call, hd_cufft_plan *out,
                            hd_error *err) {
   long long lengths[HD_FFT_MAX_RANK];
   for (uint32_t i = 0; i < call->fft.rank; i++) lengths[i] = call->fft.axes[i].extent;
@@ -82,8 +82,8 @@ static hd_status make_plan(hd_cuda_player *p, const hd_library_call *call, hd_cu
 }
 
 // Plans are made without a GPU, from a bound that cuFFT does not promise to keep.
-static hd_status take_extra_workspace(hd_cuda_player *p, hd_device_calls *own, size_t bytes,
-                                      hd_arena *arena, char **out, hd_error *err) {
+static hd_status alloc_extra_workspace(hd_cuda_executor *p, hd_device_calls *own, size_t bytes,
+                                       hd_arena *arena, char **out, hd_error *err) {
   HD_PUSH(arena, own->extra_workspaces, NULL);
   cudaError_t result = p->cuda->cudaMalloc(&HD_LAST(own->extra_workspaces), bytes);
   *out = HD_LAST(own->extra_workspaces);
@@ -93,7 +93,7 @@ static hd_status take_extra_workspace(hd_cuda_player *p, hd_device_calls *own, s
       hd_format(arena, "taking a workspace of %s for cuFFT", hd_format_bytes(bytes, arena)), err);
 }
 
-hd_status hd_cufft_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+hd_status hd_cufft_prepare(hd_cuda_executor *p, const hd_command *command, hd_arena *arena,
                            hd_cuda_call *out, hd_error *err) {
   hd_device_calls *own = &p->calls->devices[command->device];
   if (!p->calls->cufft) HD_TRY(hd_cufft_open(arena, &p->calls->cufft, err));
@@ -111,10 +111,10 @@ hd_status hd_cufft_prepare(hd_cuda_player *p, const hd_command *command, hd_aren
   const hd_cufft_plan *plan = &own->plans.items[*id];
   out->plan = plan->handle;
   if (plan->workspace_bytes <= hd_command_workspace_bytes(command)) return HEDDLE_OK;
-  return take_extra_workspace(p, own, plan->workspace_bytes, arena, &out->workspace, err);
+  return alloc_extra_workspace(p, own, plan->workspace_bytes, arena, &out->workspace, err);
 }
 
-static hd_status execute(hd_cuda_player *p, const hd_library_call *call, int plan, void *from,
+static hd_status execute(hd_cuda_executor *p, const hd_library_call *call, int plan, void *from,
                          void *to, hd_error *err) {
   int direction = call->fft.is_inverse ? HD_CUFFT_INVERSE : HD_CUFFT_FORWARD;
   switch (transform_type(call)) {
@@ -128,7 +128,7 @@ static hd_status execute(hd_cuda_player *p, const hd_library_call *call, int pla
   return HEDDLE_OK;
 }
 
-hd_status hd_cufft_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+hd_status hd_cufft_enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err) {
   const hd_command *command = ready->command;
   int plan = ready->call->plan;
   CUFFT(p, err, cufftSetStream, plan, p->devices[command->device].stream);

@@ -2,7 +2,7 @@
 // c' = b' a', which is c = a b.
 #include "engine/backend/cuda/calls.h"
 
-static hd_status fail(hd_cuda_player *p, int result, const char *call, hd_error *err) {
+static hd_status fail(hd_cuda_executor *p, int result, const char *call, hd_error *err) {
   return hd_cuda_library_fail(call, p->calls->cublas->cublasGetStatusString(result),
                               result == HD_CUBLAS_STATUS_ALLOC_FAILED, err);
 }
@@ -13,7 +13,7 @@ static hd_status fail(hd_cuda_player *p, int result, const char *call, hd_error 
     if (result_ != 0) return fail((p), result_, #call, (err)); \
   } while (0)
 
-hd_status hd_cublas_prepare(hd_cuda_player *p, const hd_command *command, hd_arena *arena,
+hd_status hd_cublas_prepare(hd_cuda_executor *p, const hd_command *command, hd_arena *arena,
                             hd_error *err) {
   hd_device_calls *own = &p->calls->devices[command->device];
   if (own->cublas) return HEDDLE_OK;
@@ -38,7 +38,7 @@ static int compute_type(const hd_library_call *call) {
   return call->gemm.allows_tf32 ? HD_CUBLAS_COMPUTE_32F_FAST_TF32 : HD_CUBLAS_COMPUTE_32F;
 }
 
-static hd_status enqueue_turn(hd_cuda_player *p, const hd_command *command, int64_t turn,
+static hd_status enqueue_turn(hd_cuda_executor *p, const hd_command *command, int64_t turn,
                               const void *alpha, const void *beta, hd_error *err) {
   const hd_library_call *call = command->call;
   const hd_gemm *gemm = &call->gemm;
@@ -62,7 +62,7 @@ static hd_status enqueue_turn(hd_cuda_player *p, const hd_command *command, int6
   return HEDDLE_OK;
 }
 
-hd_status hd_cublas_enqueue(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+hd_status hd_cublas_enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err) {
   const hd_command *command = ready->command;
   const hd_gemm *gemm = &command->call->gemm;
   hd_cublas_handle handle = p->calls->devices[command->device].cublas;

@@ -20,7 +20,7 @@ static size_t frame_words(const hd_cuda_external *node) {
   return node->command->arguments.size / sizeof(uint64_t);
 }
 
-static frame make_frame(hd_cuda_player *p, const hd_cuda_external *node, uint64_t *words,
+static frame make_frame(hd_cuda_executor *p, const hd_cuda_external *node, uint64_t *words,
                         hd_arena *arena) {
   const hd_launch *launch = node->command->launch;
   void **args = HD_NEW_ARRAY(arena, void *, launch->arg_count);
@@ -33,7 +33,7 @@ static frame make_frame(hd_cuda_player *p, const hd_cuda_external *node, uint64_
   return made;
 }
 
-hd_status hd_cuda_open_frames(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+hd_status hd_cuda_open_frames(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   hd_cuda_externals *externals = p->externals;
   uint32_t slot_count = p->layout->slot_count;
   size_t total = 0;
@@ -54,17 +54,17 @@ hd_status hd_cuda_open_frames(hd_cuda_player *p, hd_arena *arena, hd_error *err)
   return HEDDLE_OK;
 }
 
-static frame *frame_of(const hd_cuda_player *p, const hd_cuda_command *ready) {
+static frame *frame_of(const hd_cuda_executor *p, const hd_cuda_command *ready) {
   return &hd_cuda_external_of(p, ready->command)->frames[p->slot - p->slots];
 }
 
-void hd_cuda_fill_frame(const hd_cuda_player *p, const hd_cuda_command *ready) {
+void hd_cuda_fill_frame(const hd_cuda_executor *p, const hd_cuda_command *ready) {
   const frame *f = frame_of(p, ready);
   memcpy(f->words, ready->arguments.bytes, ready->command->arguments.size);
   memcpy(f->latest, ready->arguments.bytes, ready->command->arguments.size);
 }
 
-hd_status hd_cuda_update_frame(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+hd_status hd_cuda_update_frame(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err) {
   uint32_t device = hd_cuda_launcher(p, ready->command->device);
   const frame *f = frame_of(p, ready);
   HD_TRY(hd_cuda_use(p, device, err));
@@ -86,14 +86,14 @@ static void run(void *object) {
   if (result) hd_failure_note(f->failure, f->node->command->task, result);
 }
 
-hd_status hd_cuda_enqueue_host_function(hd_cuda_player *p, const hd_cuda_command *ready,
+hd_status hd_cuda_enqueue_host_function(hd_cuda_executor *p, const hd_cuda_command *ready,
                                         hd_error *err) {
   HD_CUDA(p->cuda, err, cudaLaunchHostFunc, p->devices[ready->command->device].stream, run,
           frame_of(p, ready));
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_check_host_functions(const hd_cuda_player *p, hd_error *err) {
+hd_status hd_cuda_check_host_functions(const hd_cuda_executor *p, hd_error *err) {
   if (!p->externals || !hd_has_failed(&p->externals->failure)) return HEDDLE_OK;
   int result;
   uint32_t task = hd_failure_read(&p->externals->failure, &result);

@@ -4,7 +4,7 @@
 
 // Asking for its attributes loads the function now. Lazy loading could otherwise stall a replay, or
 // deadlock against a kernel that waits.
-int hd_cuda_try_load(hd_cuda_player *p, uint32_t d, uint32_t id,
+int hd_cuda_try_load(hd_cuda_executor *p, uint32_t d, uint32_t id,
                      struct cudaFuncAttributes *attributes) {
   hd_cuda_device *device = &p->devices[d];
   const hd_function *function = &p->exe->functions.items[id];
@@ -20,7 +20,7 @@ int hd_cuda_try_load(hd_cuda_player *p, uint32_t d, uint32_t id,
   return result ? result : (int)p->cuda->cudaFuncGetAttributes(attributes, device->functions[id]);
 }
 
-hd_status hd_cuda_load_function(hd_cuda_player *p, uint32_t device, uint32_t function,
+hd_status hd_cuda_load_function(hd_cuda_executor *p, uint32_t device, uint32_t function,
                                 hd_error *err) {
   struct cudaFuncAttributes attributes;
   if (p->devices[device].functions[function]) return HEDDLE_OK;
@@ -29,7 +29,7 @@ hd_status hd_cuda_load_function(hd_cuda_player *p, uint32_t device, uint32_t fun
   return result ? hd_cuda_fail(p->cuda, result, "loading its code", err) : HEDDLE_OK;
 }
 
-struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_player *p,
+struct cudaKernelNodeParams hd_cuda_kernel_params(const hd_cuda_executor *p,
                                                   const hd_cuda_command *command) {
   const hd_launch *launch = command->command->launch;
   return (struct cudaKernelNodeParams){
@@ -46,7 +46,7 @@ static cudaLaunchAttributeValue *add_attribute(hd_cuda_config *to, cudaLaunchAtt
   return &attribute->val;
 }
 
-void hd_cuda_configure(const hd_cuda_player *p, uint32_t device, const hd_launch *launch,
+void hd_cuda_configure(const hd_cuda_executor *p, uint32_t device, const hd_launch *launch,
                        hd_cuda_config *out) {
   memset(out, 0, sizeof *out);
   out->config =
@@ -64,7 +64,7 @@ void hd_cuda_configure(const hd_cuda_player *p, uint32_t device, const hd_launch
   if (launch->is_cooperative) add_attribute(out, cudaLaunchAttributeCooperative)->cooperative = 1;
 }
 
-hd_status hd_cuda_enqueue_kernel(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+hd_status hd_cuda_enqueue_kernel(hd_cuda_executor *p, const hd_cuda_command *ready, hd_error *err) {
   const hd_launch *launch = ready->command->launch;
   uint32_t device = ready->command->device;
   hd_cuda_config how;

@@ -1,19 +1,20 @@
 // All that can be done before the first launch is done here: code is loaded, memory taken, and
-// every slot's graphs are captured. A failure at any point leaves a player that `release` can undo.
+// every slot's graphs are captured. A failure at any point leaves an executor that `release` can
+// undo.
 #include "engine/backend/cuda/lifetime.h"
 
 #include "engine/backend/cuda/arg_tables.h"
 #include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/capture.h"
-#include "engine/backend/cuda/choices.h"
 #include "engine/backend/cuda/commands.h"
 #include "engine/backend/cuda/conditionals.h"
 #include "engine/backend/cuda/devices.h"
 #include "engine/backend/cuda/diagnosis.h"
 #include "engine/backend/cuda/external.h"
+#include "engine/backend/cuda/predicates.h"
 #include "engine/backend/cuda/tracing.h"
 
-static hd_status make(hd_cuda_player *p, hd_stamps *stamps, hd_arena *arena, hd_error *err) {
+static hd_status make(hd_cuda_executor *p, hd_stamps *stamps, hd_arena *arena, hd_error *err) {
   const hd_program *program = p->exe->program;
   hd_registers registers = hd_registers_create(p->exe->most_terms, arena);
   for (uint32_t i = 0; i < p->layout->ports.count; i++)
@@ -23,7 +24,7 @@ static hd_status make(hd_cuda_player *p, hd_stamps *stamps, hd_arena *arena, hd_
   HD_TRY(hd_cuda_open_progress(p, err));
   HD_TRY(hd_cuda_open_stamper(p, stamps, arena, err));
   HD_TRY(hd_cuda_open_externals(p, arena, err));
-  HD_TRY(hd_cuda_open_choices(p, arena, err));
+  HD_TRY(hd_cuda_open_conditionals(p, arena, err));
   for (p->slot = p->slots; p->slot < p->slots + p->layout->slot_count; p->slot++) {
     p->slot->environment.registers = registers;
     p->slot->environment.scalars = p->slot->scalars =
@@ -35,7 +36,7 @@ static hd_status make(hd_cuda_player *p, hd_stamps *stamps, hd_arena *arena, hd_
   return HEDDLE_OK;
 }
 
-static hd_status prepare_commands(hd_cuda_player *p, hd_arena *arena, hd_error *err) {
+static hd_status prepare_commands(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   const hd_executable *exe = p->exe;
   hd_cuda_slot *slot = p->slot;
   slot->commands = HD_NEW_ARRAY(arena, hd_cuda_command, exe->commands.count);
@@ -48,11 +49,11 @@ static hd_status prepare_commands(hd_cuda_player *p, hd_arena *arena, hd_error *
       if (exe->commands.items[id].arguments.varies) HD_PUSH(arena, slot->varying_commands, id);
     }
   }
-  hd_cuda_direct_verdicts(p);
+  hd_cuda_direct_predicates(p);
   return HEDDLE_OK;
 }
 
-static hd_status make_graphs(hd_cuda_player *p, hd_refusal *refusals, bool *is_refused,
+static hd_status make_graphs(hd_cuda_executor *p, hd_refusal *refusals, bool *is_refused,
                              hd_arena *arena, hd_error *err) {
   p->slot->graphs = HD_NEW_ARRAY(arena, hd_cuda_graph, p->exe->graphs.count);
   hd_cuda_capturer *capturer = hd_cuda_make_capturer(p, arena, err);
@@ -65,7 +66,7 @@ static hd_status make_graphs(hd_cuda_player *p, hd_refusal *refusals, bool *is_r
   return HEDDLE_OK;
 }
 
-static hd_status run_setup(hd_cuda_player *p, uint32_t slot, hd_arena *arena, hd_error *err) {
+static hd_status run_setup(hd_cuda_executor *p, uint32_t slot, hd_arena *arena, hd_error *err) {
   size_t node_count = 0;
   p->slot = &p->slots[slot];
   for (uint32_t s = 0; s < p->exe->setup.count; s++) {
@@ -77,7 +78,7 @@ static hd_status run_setup(hd_cuda_player *p, uint32_t slot, hd_arena *arena, hd
   return HEDDLE_OK;
 }
 
-static void release_graphs(const hd_cuda_player *p) {
+static void release_graphs(const hd_cuda_executor *p) {
   for (hd_cuda_slot *slot = p->slots; slot < p->slots + p->layout->slot_count; slot++) {
     for (uint32_t i = 0; slot->graphs && i < p->exe->graphs.count; i++) {
       if (slot->graphs[i].exec) p->cuda->cudaGraphExecDestroy(slot->graphs[i].exec);
@@ -88,7 +89,7 @@ static void release_graphs(const hd_cuda_player *p) {
 }
 
 // The setup goes last, since preparing a library call runs it.
-static hd_status instantiate(hd_cuda_player *p, hd_refusal *refusals, bool *is_refused,
+static hd_status instantiate(hd_cuda_executor *p, hd_refusal *refusals, bool *is_refused,
                              hd_arena *arena, hd_error *err) {
   for (p->slot = p->slots; !*is_refused && p->slot < p->slots + p->layout->slot_count; p->slot++) {
     HD_TRY(prepare_commands(p, arena, err));
@@ -109,8 +110,8 @@ static hd_status instantiate(hd_cuda_player *p, hd_refusal *refusals, bool *is_r
 }
 
 // Results are ignored: after a fault every call fails, and there is nothing better to do.
-static void release(void *player) {
-  hd_cuda_player *p = player;
+static void release(void *executor) {
+  hd_cuda_executor *p = executor;
   if (!p->primary) return;
   // When memory ran out while it was made, our context is still current and the caller's is noted.
   CUcontext callers = p->callers_at_create;
@@ -121,20 +122,20 @@ static void release(void *player) {
   release_graphs(p);
   if (p->watcher) p->cuda->cudaStreamDestroy(p->watcher);
   if (p->progress_words) p->cuda->cudaFreeHost(p->progress_words);
-  hd_cuda_release_choices(p);
+  hd_cuda_release_conditionals(p);
   hd_cuda_release_stamper(p);
   hd_cuda_release_externals(p);
   hd_cuda_close_devices(p, callers);
 }
 
-static hd_status finish_making(hd_cuda_player *p, hd_status status) {
+static hd_status finish_making(hd_cuda_executor *p, hd_status status) {
   p->is_made = true;
   return hd_cuda_leave(p, p->callers_at_create, status);
 }
 
 hd_status hd_cuda_create(const hd_executable *exe, const hd_executor_options *options,
                          hd_arena *arena, void **out, hd_error *err) {
-  hd_cuda_player *p = *out = HD_NEW(arena, hd_cuda_player);
+  hd_cuda_executor *p = *out = HD_NEW(arena, hd_cuda_executor);
   p->layout = options->layout;
   p->exe = exe;
   p->range_names = options->range_names;
@@ -146,9 +147,9 @@ hd_status hd_cuda_create(const hd_executable *exe, const hd_executor_options *op
   return finish_making(p, make(p, options->stamps, arena, err));
 }
 
-hd_status hd_cuda_instantiate(void *player, const hd_executable *exe, hd_refusal *refusals,
+hd_status hd_cuda_instantiate(void *executor, const hd_executable *exe, hd_refusal *refusals,
                               bool *is_refused, hd_arena *arena, hd_error *err) {
-  hd_cuda_player *p = player;
+  hd_cuda_executor *p = executor;
   *is_refused = false;
   HD_TRY(hd_cuda_enter(p, &p->callers_at_create, err));
   p->is_made = false;

@@ -73,7 +73,7 @@ static hd_status open_links(const hd_cuda_table *cuda, const hd_executable *exe,
   for (const hd_allocation *a = exe->allocations.items;
        a < exe->allocations.items + exe->allocations.count; a++) {
     HD_FOR_BITS (user, a->users) {
-      uint32_t low = HD_MIN(user, a->device), high = HD_MAX(user, a->device);
+      uint32_t low = HD_MIN(user, a->place), high = HD_MAX(user, a->place);
       if (low == high || high >= HD_HOST || opened[low] >> high & 1) continue;
       opened[low] |= UINT32_C(1) << high;
       HD_TRY(hd_cuda_open_link(cuda, machine->devices[low].ordinal, machine->devices[high].ordinal,

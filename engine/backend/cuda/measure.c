@@ -38,7 +38,7 @@ static hd_status open_endpoint(bench *b, const hd_device *device, endpoint *s) {
   HD_CUDA(b->cuda, b->err, cuCtxGetCurrent, &s->context);
   HD_CUDA(b->cuda, b->err, cudaStreamCreateWithFlags, &s->stream, cudaStreamNonBlocking);
   HD_CUDA(b->cuda, b->err, cudaMalloc, (void **)&s->memory, 2 * (size_t)LARGE_BYTES);
-  return hd_cuda_take_pinned(b->cuda, device, LARGE_BYTES, &s->pinned, b->err);
+  return hd_cuda_alloc_pinned(b->cuda, device, LARGE_BYTES, &s->pinned, b->err);
 }
 
 static void close_bench(const bench *b) {

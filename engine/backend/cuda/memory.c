@@ -24,7 +24,7 @@ static hd_status locate(const hd_cuda_table *cuda, const void *memory, whereabou
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_find_memory(const hd_cuda_player *p, const void *memory, bool *is_pageable,
+hd_status hd_cuda_find_memory(const hd_cuda_executor *p, const void *memory, bool *is_pageable,
                               int *ordinal, hd_error *err) {
   whereabouts w;
   HD_TRY(locate(p->cuda, memory, &w, err));
@@ -40,7 +40,7 @@ static const char *describe(const whereabouts *w) {
                                            : "pageable host memory";
 }
 
-static hd_status check_in_place(const hd_cuda_player *p, const hd_buffer *buffer,
+static hd_status check_in_place(const hd_cuda_executor *p, const hd_buffer *buffer,
                                 const whereabouts *w, hd_error *err) {
   if (buffer->home >= HD_HOST) {
     if (buffer->home == HD_MANAGED ? w->is_managed
@@ -64,12 +64,12 @@ static hd_status check_in_place(const hd_cuda_player *p, const hd_buffer *buffer
 }
 
 // A copy between GPUs could take a link that no test has passed.
-static hd_status check_copied(const hd_cuda_player *p, const hd_port *port, const whereabouts *w,
+static hd_status check_copied(const hd_cuda_executor *p, const hd_port *port, const whereabouts *w,
                               hd_error *err) {
   const hd_host_copies *copies = hd_port_copies(port);
   for (uint32_t i = 0; w->type == CU_MEMORYTYPE_DEVICE && !w->is_managed && i < copies->count;
        i++) {
-    uint32_t place = copies->items[i].use->device;
+    uint32_t place = copies->items[i].use->place;
     int ordinal = p->exe->machine.devices[place < HD_HOST ? place : 0].ordinal;
     if (ordinal != w->ordinal)
       return HD_INVALID(
@@ -81,7 +81,7 @@ static hd_status check_copied(const hd_cuda_player *p, const hd_port *port, cons
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_classify(const hd_cuda_player *p, const hd_port *port, hd_binding *binding,
+hd_status hd_cuda_classify(const hd_cuda_executor *p, const hd_port *port, hd_binding *binding,
                            hd_error *err) {
   whereabouts w;
   HD_TRY(locate(p->cuda, binding->memory, &w, err));
@@ -109,8 +109,8 @@ static bool prefer_node(int node) {
   return syscall(SYS_set_mempolicy, MPOL_PREFERRED, &nodes, sizeof nodes * 8 + 1) == 0;
 }
 
-hd_status hd_cuda_take_pinned(const hd_cuda_table *cuda, const hd_device *device, size_t bytes,
-                              void **out, hd_error *err) {
+hd_status hd_cuda_alloc_pinned(const hd_cuda_table *cuda, const hd_device *device, size_t bytes,
+                               void **out, hd_error *err) {
   bool has_policy = prefer_node(device->numa);
   cudaError_t result = cuda->cudaHostAlloc(out, bytes, cudaHostAllocPortable | cudaHostAllocMapped);
   if (has_policy) syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0UL);
@@ -120,13 +120,13 @@ hd_status hd_cuda_take_pinned(const hd_cuda_table *cuda, const hd_device *device
 static hd_status take(const hd_cuda_table *cuda, const hd_device *device, bool is_pinned,
                       size_t bytes, void **out, hd_error *err) {
   HD_CUDA(cuda, err, cudaSetDevice, device->ordinal);
-  if (is_pinned) return hd_cuda_take_pinned(cuda, device, bytes, out, err);
+  if (is_pinned) return hd_cuda_alloc_pinned(cuda, device, bytes, out, err);
   HD_CUDA(cuda, err, cudaMalloc, out, bytes);
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_take(const hd_device *device, bool is_pinned, size_t bytes, void **out,
-                       hd_error *err) {
+hd_status hd_cuda_alloc(const hd_device *device, bool is_pinned, size_t bytes, void **out,
+                        hd_error *err) {
   const hd_cuda_table *cuda;
   CUcontext callers;
   HD_TRY(hd_cuda_open(&cuda, err));
@@ -136,7 +136,7 @@ hd_status hd_cuda_take(const hd_device *device, bool is_pinned, size_t bytes, vo
   return status;
 }
 
-void hd_cuda_give_back(const hd_device *device, bool is_pinned, void *memory) {
+void hd_cuda_free(const hd_device *device, bool is_pinned, void *memory) {
   const hd_cuda_table *cuda;
   CUcontext callers;
   (void)hd_cuda_open(&cuda, NULL);

@@ -8,38 +8,39 @@
 #include "engine/backend/cuda/arg_tables.h"
 #include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/callers_stream.h"
-#include "engine/backend/cuda/choices.h"
 #include "engine/backend/cuda/commands.h"
 #include "engine/backend/cuda/completion.h"
 #include "engine/backend/cuda/diagnosis.h"
 #include "engine/backend/cuda/external.h"
 #include "engine/backend/cuda/kernels.h"
+#include "engine/backend/cuda/predicates.h"
 #include "engine/backend/cuda/tracing.h"
 #include "engine/backend/failure.h"
 
 // These return whether the slot has changed.
-static bool take_scalars(hd_cuda_player *p, const hd_cue *cue) {
+static bool take_scalars(hd_cuda_executor *p, const hd_submission *submission) {
   size_t bytes = p->exe->program->scalars.count * sizeof(hd_value);
-  if (!memcmp(p->slot->scalars, cue->scalars, bytes)) return false;
-  memcpy(p->slot->scalars, cue->scalars, bytes);
+  if (!memcmp(p->slot->scalars, submission->scalars, bytes)) return false;
+  memcpy(p->slot->scalars, submission->scalars, bytes);
   return true;
 }
 
-static bool take_addresses(hd_cuda_player *p, const hd_cue *cue) {
+static bool take_addresses(hd_cuda_executor *p, const hd_submission *submission) {
   bool has_changed = false;
   for (uint32_t i = 0; i < p->callers_ports.count; i++) {
     uint32_t port = p->callers_ports.items[i];
     char **base = &p->slot->environment.bases[p->layout->ports.items[port].allocation];
-    has_changed |= *base != cue->bindings[port].memory;
-    *base = cue->bindings[port].memory;
+    has_changed |= *base != submission->bindings[port].memory;
+    *base = submission->bindings[port].memory;
   }
   return has_changed;
 }
 
 // Setting a node's arguments affects later launches only, which is what latches them.
-static hd_status update_arguments(hd_cuda_player *p, const hd_cue *cue, hd_error *err) {
+static hd_status update_arguments(hd_cuda_executor *p, const hd_submission *submission,
+                                  hd_error *err) {
   const hd_cuda_slot *slot = p->slot;
-  bool has_new_scalars = take_scalars(p, cue), has_moved = take_addresses(p, cue);
+  bool has_new_scalars = take_scalars(p, submission), has_moved = take_addresses(p, submission);
   if (!has_new_scalars && !has_moved) return HEDDLE_OK;
   for (uint32_t i = 0; i < slot->varying_commands.count; i++) {
     const hd_cuda_command *ready = &slot->commands[slot->varying_commands.items[i]];
@@ -55,18 +56,18 @@ static hd_status update_arguments(hd_cuda_player *p, const hd_cue *cue, hd_error
   return hd_cuda_patch_arg_tables(p, err);
 }
 
-static hd_status wait_for(hd_cuda_player *p, cudaStream_t stream, const hd_waits *waits,
+static hd_status wait_for(hd_cuda_executor *p, cudaStream_t stream, const hd_waits *waits,
                           hd_error *err) {
   for (uint32_t i = 0; i < waits->count; i++)
     HD_TRY(hd_cuda_wait_event(p, stream, p->events[waits->items[i].event], err));
   return HEDDLE_OK;
 }
 
-static hd_status record(hd_cuda_player *p, cudaStream_t stream, uint32_t event, hd_error *err) {
+static hd_status record(hd_cuda_executor *p, cudaStream_t stream, uint32_t event, hd_error *err) {
   return event == HD_NONE ? HEDDLE_OK : hd_cuda_record(p, stream, p->events[event], err);
 }
 
-static hd_status launch_graph(hd_cuda_player *p, uint32_t id, hd_error *err) {
+static hd_status launch_graph(hd_cuda_executor *p, uint32_t id, hd_error *err) {
   uint32_t device = p->exe->graphs.items[id].device;
   HD_TRY(hd_cuda_use(p, device, err));
   HD_CUDA(p->cuda, err, cudaGraphLaunch, p->slot->graphs[id].exec, p->devices[device].stream);
@@ -74,7 +75,7 @@ static hd_status launch_graph(hd_cuda_player *p, uint32_t id, hd_error *err) {
 }
 
 // The start of the next command tells that this one has ended, unless that one waits.
-static hd_status launch_command(hd_cuda_player *p, uint32_t id, bool is_last, cudaStream_t stream,
+static hd_status launch_command(hd_cuda_executor *p, uint32_t id, bool is_last, cudaStream_t stream,
                                 hd_error *err) {
   const hd_command *command = &p->exe->commands.items[id];
   size_t node_count = 0;
@@ -88,7 +89,7 @@ static hd_status launch_command(hd_cuda_player *p, uint32_t id, bool is_last, cu
   return record(p, stream, command->record, err);
 }
 
-static hd_status launch_buffer(hd_cuda_player *p, uint32_t id, hd_error *err) {
+static hd_status launch_buffer(hd_cuda_executor *p, uint32_t id, hd_error *err) {
   const hd_command_buffer *buffer = &p->exe->buffers.items[id];
   bool starts_graph = buffer->graph != HD_NONE && p->exe->graphs.items[buffer->graph].first == id;
   // Graphs over all devices follow each other on one stream, so they need no events.
@@ -104,16 +105,16 @@ static hd_status launch_buffer(hd_cuda_player *p, uint32_t id, hd_error *err) {
 }
 
 // Its graph is of its own device, wherever the others are launched.
-static hd_status launch_conditional(hd_cuda_player *p, uint32_t graph, hd_error *err) {
+static hd_status launch_conditional(hd_cuda_executor *p, uint32_t graph, hd_error *err) {
   uint32_t device = p->exe->graphs.items[graph].device;
   HD_TRY(hd_cuda_tie(p, hd_cuda_launcher(p, device), device, err));
   HD_TRY(launch_graph(p, graph, err));
   return hd_cuda_tie(p, device, hd_cuda_launcher(p, device), err);
 }
 
-static hd_status launch_block(hd_cuda_player *p, uint32_t id, bool holds, hd_error *err);
+static hd_status launch_block(hd_cuda_executor *p, uint32_t id, bool holds, hd_error *err);
 
-static hd_status launch_round(hd_cuda_player *p, uint32_t id, hd_error *err) {
+static hd_status launch_round(hd_cuda_executor *p, uint32_t id, hd_error *err) {
   const hd_control_node *blocks = p->exe->blocks;
   const hd_item *items = blocks[id].items.items;
   bool holds = true;
@@ -124,49 +125,49 @@ static hd_status launch_round(hd_cuda_player *p, uint32_t id, hd_error *err) {
     }
     if (blocks[item->id].kind == HD_BLOCK_ELSE)
       holds = !holds;
-    else if (blocks[id].kind == HD_BLOCK_CHOICE)
-      HD_TRY(hd_cuda_read_verdict(p, id, &holds, err));
+    else if (blocks[id].kind == HD_BLOCK_CONDITIONAL)
+      HD_TRY(hd_cuda_read_predicate(p, id, &holds, err));
     HD_TRY(launch_block(p, item->id, holds, err));
   }
   return HEDDLE_OK;
 }
 
 // `holds` says whether it starts.
-static hd_status launch_block(hd_cuda_player *p, uint32_t id, bool holds, hd_error *err) {
+static hd_status launch_block(hd_cuda_executor *p, uint32_t id, bool holds, hd_error *err) {
   const hd_control_node *block = &p->exe->blocks[id];
   if (block->graph != HD_NONE) return launch_conditional(p, block->graph, err);
   bool is_while = block->kind == HD_BLOCK_WHILE;
   for (uint64_t round = 0; holds && round < block->rounds; round++) {
     HD_TRY(launch_round(p, id, err));
-    if (is_while) HD_TRY(hd_cuda_read_verdict(p, id, &holds, err));
+    if (is_while) HD_TRY(hd_cuda_read_predicate(p, id, &holds, err));
   }
   bool has_failed = is_while && holds && !block->continues_at_max;
   return has_failed ? hd_fail_at_max(block, err) : HEDDLE_OK;
 }
 
-static hd_status hold_devices(hd_cuda_player *p, const hd_cue *cue, hd_error *err) {
-  if (!cue->stream && cue->follows <= p->finished) return HEDDLE_OK;
+static hd_status hold_devices(hd_cuda_executor *p, const hd_submission *submission, hd_error *err) {
+  if (!submission->stream && submission->follows <= p->finished) return HEDDLE_OK;
   HD_FOR_BITS (d, p->exe->devices) {
     HD_TRY(hd_cuda_use(p, d, err));
-    HD_TRY(hd_cuda_follow_cue(p, p->devices[d].stream, cue, err));
+    HD_TRY(hd_cuda_follow_submission(p, p->devices[d].stream, submission, err));
   }
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_launch(hd_cuda_player *p, const hd_cue *cue, hd_error *err) {
+hd_status hd_cuda_launch(hd_cuda_executor *p, const hd_submission *submission, hd_error *err) {
   HD_TRY(hd_cuda_check_reports(p, err));
-  if (cue->stream) HD_TRY(hd_cuda_record_callers_stream(p, cue->stream, err));
+  if (submission->stream) HD_TRY(hd_cuda_record_callers_stream(p, submission->stream, err));
   HD_TRY(hd_cuda_mark_latest(p, err));
-  if (cue->has_copies && !p->first_with_copies) p->first_with_copies = cue->replay;
-  if (p->first_with_copies && cue->replay >= p->first_with_copies + HD_END_EVENT_COUNT)
-    HD_TRY(hd_cuda_wait(p, cue->replay - HD_END_EVENT_COUNT, UINT64_MAX, err));
-  p->slot = &p->slots[cue->slot];
-  HD_TRY(update_arguments(p, cue, err));
-  HD_TRY(hold_devices(p, cue, err));
-  HD_TRY(hd_cuda_copy_inputs(p, cue, err));
-  if (p->stamper) HD_TRY(hd_cuda_stamp_replay(p, cue->replay, err));
+  if (submission->has_copies && !p->first_with_copies) p->first_with_copies = submission->replay;
+  if (p->first_with_copies && submission->replay >= p->first_with_copies + HD_END_EVENT_COUNT)
+    HD_TRY(hd_cuda_wait(p, submission->replay - HD_END_EVENT_COUNT, UINT64_MAX, err));
+  p->slot = &p->slots[submission->slot];
+  HD_TRY(update_arguments(p, submission, err));
+  HD_TRY(hold_devices(p, submission, err));
+  HD_TRY(hd_cuda_copy_inputs(p, submission, err));
+  if (p->stamper) HD_TRY(hd_cuda_stamp_replay(p, submission->replay, err));
   HD_TRY(launch_round(p, 0, err));
-  if (p->first_with_copies) HD_TRY(hd_cuda_copy_outputs(p, cue, err));
-  p->launched = cue->replay;
-  return cue->stream ? hd_cuda_hold_callers_stream(p, cue->stream, err) : HEDDLE_OK;
+  if (p->first_with_copies) HD_TRY(hd_cuda_copy_outputs(p, submission, err));
+  p->launched = submission->replay;
+  return submission->stream ? hd_cuda_hold_callers_stream(p, submission->stream, err) : HEDDLE_OK;
 }

@@ -40,7 +40,7 @@ typedef struct hd_cuda_stamper {
   int priorities[HD_MAX_DEVICES];
 } stamper;
 
-static hd_status launch(hd_cuda_player *p, uint32_t device, cudaKernel_t kernel, void **args,
+static hd_status launch(hd_cuda_executor *p, uint32_t device, cudaKernel_t kernel, void **args,
                         hd_error *err) {
   cudaLaunchAttribute urgency = {.id = cudaLaunchAttributePriority,
                                  .val.priority = p->stamper->priorities[device]};
@@ -53,8 +53,8 @@ static hd_status launch(hd_cuda_player *p, uint32_t device, cudaKernel_t kernel,
   return HEDDLE_OK;
 }
 
-static hd_status copy_words(hd_cuda_player *p, uint32_t device, uint64_t *to, const uint64_t *from,
-                            uint64_t count, hd_error *err) {
+static hd_status copy_words(hd_cuda_executor *p, uint32_t device, uint64_t *to,
+                            const uint64_t *from, uint64_t count, hd_error *err) {
   cudaStream_t stream = p->devices[device].stream;
   HD_CUDA(p->cuda, err, cudaMemcpyAsync, to, from, count * sizeof *to, cudaMemcpyDefault, stream);
   HD_CUDA(p->cuda, err, cudaStreamSynchronize, stream);
@@ -63,13 +63,13 @@ static hd_status copy_words(hd_cuda_player *p, uint32_t device, uint64_t *to, co
 
 // ---- Clocks
 
-static bool has_several_clocks(const hd_cuda_player *p) {
+static bool has_several_clocks(const hd_cuda_executor *p) {
   return !p->exe->machine.is_split && __builtin_popcount(p->exe->devices) > 1;
 }
 
 // The host learns of a reading some time after it was taken. The shortest such delay is much the
 // same for every GPU, so it drops out between them.
-static hd_status compare_clocks(hd_cuda_player *p, uint32_t d, hd_clock *out, hd_error *err) {
+static hd_status compare_clocks(hd_cuda_executor *p, uint32_t d, hd_clock *out, hd_error *err) {
   const stamper *s = p->stamper;
   uint64_t *readings = s->words[d] + s->stamps->devices[d].word_count;
   uint64_t own_ns[CLOCK_TRIALS] = {0}, host_ns[CLOCK_TRIALS];
@@ -87,7 +87,7 @@ static hd_status compare_clocks(hd_cuda_player *p, uint32_t d, hd_clock *out, hd
   return HEDDLE_OK;
 }
 
-static hd_status measure_drift(hd_cuda_player *p, uint32_t d, hd_error *err) {
+static hd_status measure_drift(hd_cuda_executor *p, uint32_t d, hd_error *err) {
   hd_clock *then = &p->stamper->stamps->devices[d].clock, now = {0};
   HD_TRY(compare_clocks(p, d, &now, err));
   if (now.own_ns > then->own_ns)
@@ -97,7 +97,7 @@ static hd_status measure_drift(hd_cuda_player *p, uint32_t d, hd_error *err) {
 
 // ---- The stamper's life
 
-static hd_status equip(hd_cuda_player *p, uint32_t d, hd_error *err) {
+static hd_status equip(hd_cuda_executor *p, uint32_t d, hd_error *err) {
   stamper *s = p->stamper;
   hd_device_stamps *own = &s->stamps->devices[d];
   struct cudaFuncAttributes attributes;
@@ -112,7 +112,7 @@ static hd_status equip(hd_cuda_player *p, uint32_t d, hd_error *err) {
   return has_several_clocks(p) ? compare_clocks(p, d, &own->clock, err) : HEDDLE_OK;
 }
 
-hd_status hd_cuda_open_stamper(hd_cuda_player *p, hd_stamps *stamps, hd_arena *arena,
+hd_status hd_cuda_open_stamper(hd_cuda_executor *p, hd_stamps *stamps, hd_arena *arena,
                                hd_error *err) {
   if (!stamps) return HEDDLE_OK;
   stamper *s = p->stamper = HD_NEW(arena, stamper);
@@ -124,7 +124,7 @@ hd_status hd_cuda_open_stamper(hd_cuda_player *p, hd_stamps *stamps, hd_arena *a
   return HEDDLE_OK;
 }
 
-void hd_cuda_release_stamper(hd_cuda_player *p) {
+void hd_cuda_release_stamper(hd_cuda_executor *p) {
   if (!p->stamper) return;
   HD_FOR_BITS (d, p->exe->devices)
     if (p->stamper->words[d]) p->cuda->cudaFree(p->stamper->words[d]);
@@ -133,7 +133,7 @@ void hd_cuda_release_stamper(hd_cuda_player *p) {
 
 // ---- Stamps
 
-hd_status hd_cuda_stamp_replay(hd_cuda_player *p, uint64_t replay, hd_error *err) {
+hd_status hd_cuda_stamp_replay(hd_cuda_executor *p, uint64_t replay, hd_error *err) {
   HD_FOR_BITS (d, p->exe->devices) {
     HD_TRY(hd_cuda_tie(p, hd_cuda_launcher(p, d), d, err));
     HD_TRY(hd_cuda_use(p, d, err));
@@ -143,7 +143,7 @@ hd_status hd_cuda_stamp_replay(hd_cuda_player *p, uint64_t replay, hd_error *err
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_stamp_command(hd_cuda_player *p, uint32_t command, bool is_end,
+hd_status hd_cuda_stamp_command(hd_cuda_executor *p, uint32_t command, bool is_end,
                                 size_t *node_count, hd_error *err) {
   hd_stamps *stamps = p->stamper->stamps;
   uint32_t d = p->exe->commands.items[command].device, end_flag = is_end;
@@ -155,7 +155,7 @@ hd_status hd_cuda_stamp_command(hd_cuda_player *p, uint32_t command, bool is_end
   return launch(p, d, p->stamper->stamp, args, err);
 }
 
-hd_status hd_cuda_fetch_stamps(hd_cuda_player *p, hd_error *err) {
+hd_status hd_cuda_fetch_stamps(hd_cuda_executor *p, hd_error *err) {
   HD_FOR_BITS (d, p->exe->devices) {
     hd_device_stamps *own = &p->stamper->stamps->devices[d];
     HD_TRY(hd_cuda_use(p, d, err));

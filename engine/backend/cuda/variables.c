@@ -4,19 +4,19 @@
 
 #include "engine/backend/cuda/kernels.h"
 
-static hd_status find_variable(hd_cuda_player *p, const hd_cuda_command *ready, uint32_t id,
+static hd_status find_variable(hd_cuda_executor *p, const hd_cuda_command *ready, uint32_t id,
                                hd_error *err) {
   const hd_program *program = p->exe->program;
   const hd_launch *launch = ready->command->launch;
   const hd_kernel *kernel = &program->kernels.items[launch->kernel];
   const hd_arg_decl *decl = &kernel->symbols[id];
-  const hd_variable_facts *known =
+  const hd_variable_info *known =
       hd_find_variable(&p->exe->modules.items[kernel->module], decl->name);
   size_t bytes = 0;
   HD_CUDA(p->cuda, err, cudaLibraryGetGlobal, &ready->variables->addresses[id], &bytes,
           p->devices[ready->command->device].libraries[kernel->module],
           known ? known->symbol : decl->name);
-  // Its size may depend on the architecture, and the facts are those of one.
+  // Its size may depend on the architecture, and the module info is that of one.
   uint64_t view_bytes = hd_view_bytes(program, &ready->command->uses[launch->symbols[id]].view);
   if (view_bytes <= bytes) return HEDDLE_OK;
   return HD_INVALID(err, ready->command->pos,
@@ -24,7 +24,7 @@ static hd_status find_variable(hd_cuda_player *p, const hd_cuda_command *ready, 
                     bytes, ready->command->device, view_bytes);
 }
 
-hd_status hd_cuda_find_variables(hd_cuda_player *p, hd_cuda_command *ready, hd_arena *arena,
+hd_status hd_cuda_find_variables(hd_cuda_executor *p, hd_cuda_command *ready, hd_arena *arena,
                                  hd_error *err) {
   const hd_launch *launch = ready->command->launch;
   if (!launch->symbol_count) return HEDDLE_OK;
@@ -36,7 +36,7 @@ hd_status hd_cuda_find_variables(hd_cuda_player *p, hd_cuda_command *ready, hd_a
 }
 
 // `way` is HD_READ for the copies before the kernel, and HD_WRITE for those after it.
-static hd_status copy_variables(hd_cuda_player *p, const hd_cuda_command *ready, hd_mode way,
+static hd_status copy_variables(hd_cuda_executor *p, const hd_cuda_command *ready, hd_mode way,
                                 size_t *node_count, hd_error *err) {
   const hd_launch *launch = ready->command->launch;
   for (uint32_t id = 0; id < launch->symbol_count; id++) {
@@ -54,7 +54,8 @@ static hd_status copy_variables(hd_cuda_player *p, const hd_cuda_command *ready,
   return HEDDLE_OK;
 }
 
-static hd_status note_kernel_node(hd_cuda_player *p, const hd_cuda_command *ready, hd_error *err) {
+static hd_status note_kernel_node(hd_cuda_executor *p, const hd_cuda_command *ready,
+                                  hd_error *err) {
   enum cudaStreamCaptureStatus status;
   const cudaGraphNode_t *nodes = NULL;
   size_t count = 0;
@@ -65,7 +66,7 @@ static hd_status note_kernel_node(hd_cuda_player *p, const hd_cuda_command *read
   return HEDDLE_OK;
 }
 
-hd_status hd_cuda_enqueue_with_variables(hd_cuda_player *p, const hd_cuda_command *ready,
+hd_status hd_cuda_enqueue_with_variables(hd_cuda_executor *p, const hd_cuda_command *ready,
                                          size_t *node_count, hd_error *err) {
   HD_TRY(copy_variables(p, ready, HD_READ, node_count, err));
   HD_TRY(hd_cuda_enqueue_kernel(p, ready, err));

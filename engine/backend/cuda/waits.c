@@ -9,11 +9,11 @@
 // may go on after a fault before it is taken never to end.
 static const uint64_t CHECK_NS = 1000000, NAP_NS = 50000, GRACE_NS = 1000000000;
 
-static bool has_several_gpus(const hd_cuda_player *p) {
+static bool has_several_gpus(const hd_cuda_executor *p) {
   return !p->exe->machine.is_split && __builtin_popcount(p->exe->devices) > 1;
 }
 
-hd_status hd_cuda_check_devices(const hd_cuda_player *p, hd_error *err) {
+hd_status hd_cuda_check_devices(const hd_cuda_executor *p, hd_error *err) {
   HD_FOR_BITS (d, p->exe->devices) {
     cudaError_t result = p->cuda->cudaStreamQuery(p->devices[d].stream);
     if (result && result != cudaErrorNotReady)
@@ -22,13 +22,13 @@ hd_status hd_cuda_check_devices(const hd_cuda_player *p, hd_error *err) {
   return HEDDLE_OK;
 }
 
-static hd_status outcome(const hd_cuda_player *p, cudaError_t result, hd_error *err) {
+static hd_status outcome(const hd_cuda_executor *p, cudaError_t result, hd_error *err) {
   return result ? hd_cuda_fail(p->cuda, result, "waiting for a replay", err) : HEDDLE_OK;
 }
 
 static void nap(void) { nanosleep(&(struct timespec){0, (long)NAP_NS}, NULL); }
 
-static hd_status poll_until(const hd_cuda_player *p, cudaStream_t stream, cudaEvent_t event,
+static hd_status poll_until(const hd_cuda_executor *p, cudaStream_t stream, cudaEvent_t event,
                             uint64_t deadline_ns, bool naps, hd_error *err) {
   cudaError_t result;
   uint64_t check_ns = hd_now_ns() + CHECK_NS;
@@ -48,7 +48,7 @@ static hd_status poll_until(const hd_cuda_player *p, cudaStream_t stream, cudaEv
   return outcome(p, result, err);
 }
 
-hd_status hd_cuda_wait_until(const hd_cuda_player *p, cudaStream_t stream, cudaEvent_t event,
+hd_status hd_cuda_wait_until(const hd_cuda_executor *p, cudaStream_t stream, cudaEvent_t event,
                              uint64_t deadline_ns, hd_error *err) {
   if (deadline_ns != UINT64_MAX || has_several_gpus(p))
     return poll_until(p, stream, event, deadline_ns, false, err);
@@ -57,19 +57,19 @@ hd_status hd_cuda_wait_until(const hd_cuda_player *p, cudaStream_t stream, cudaE
       err);
 }
 
-hd_status hd_cuda_sleep_until(const hd_cuda_player *p, cudaEvent_t event) {
+hd_status hd_cuda_sleep_until(const hd_cuda_executor *p, cudaEvent_t event) {
   return has_several_gpus(p) ? poll_until(p, NULL, event, UINT64_MAX, true, NULL)
                              : outcome(p, p->cuda->cudaEventSynchronize(event), NULL);
 }
 
-static bool is_busy(const hd_cuda_player *p) {
+static bool is_busy(const hd_cuda_executor *p) {
   HD_FOR_BITS (d, p->exe->devices)
     if (p->cuda->cudaStreamQuery(p->devices[d].stream) == cudaErrorNotReady) return true;
   return false;
 }
 
-bool hd_cuda_is_stuck(void *player) {
-  const hd_cuda_player *p = player;
+bool hd_cuda_is_stuck(void *executor) {
+  const hd_cuda_executor *p = executor;
   uint64_t deadline_ns = UINT64_MAX;
   bool is_stuck = false;
   while (has_several_gpus(p) && is_busy(p) && !(is_stuck = hd_now_ns() >= deadline_ns)) {

@@ -3,19 +3,19 @@
 #ifndef HD_BACKEND_CUDA_WAITS_H
 #define HD_BACKEND_CUDA_WAITS_H
 
-#include "engine/backend/cuda/player.h"
+#include "engine/backend/cuda/executor.h"
 
 // Fails if any device has. Any thread may call it.
-hd_status hd_cuda_check_devices(const hd_cuda_player *p, hd_error *err);
+hd_status hd_cuda_check_devices(const hd_cuda_executor *p, hd_error *err);
 
 // For `event`, or if that is NULL, for the end of `stream`. HEDDLE_TIMEOUT leaves *err alone.
-hd_status hd_cuda_wait_until(const hd_cuda_player *p, cudaStream_t stream, cudaEvent_t event,
+hd_status hd_cuda_wait_until(const hd_cuda_executor *p, cudaStream_t stream, cudaEvent_t event,
                              uint64_t deadline_ns, hd_error *err);
 
 // For a thread that should not keep a core busy. The event must have been made to block.
-hd_status hd_cuda_sleep_until(const hd_cuda_player *p, cudaEvent_t event);
+hd_status hd_cuda_sleep_until(const hd_cuda_executor *p, cudaEvent_t event);
 
 // As in hd_backend.
-bool hd_cuda_is_stuck(void *player);
+bool hd_cuda_is_stuck(void *executor);
 
 #endif

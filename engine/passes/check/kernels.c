@@ -7,8 +7,8 @@
 #include "engine/passes/passes.h"
 
 static hd_status check_symbol(const hd_kernel *kernel, const hd_arg_decl *symbol,
-                              const hd_module_facts *module, hd_error *err) {
-  const hd_variable_facts *variable = hd_find_variable(module, symbol->name);
+                              const hd_module_info *module, hd_error *err) {
+  const hd_variable_info *variable = hd_find_variable(module, symbol->name);
   hd_nearest nearest = {.typo = symbol->name};
   for (uint32_t v = 0; !variable && v < module->variables.count; v++) {
     const char *name = module->variables.items[v].name, *scope_end = strrchr(name, ':');
@@ -29,13 +29,13 @@ static hd_status check_symbol(const hd_kernel *kernel, const hd_arg_decl *symbol
 }
 
 static hd_status check_symbol_views(const hd_program *program, const hd_task *task,
-                                    const hd_facts *facts, hd_error *err) {
+                                    const hd_code_info *info, hd_error *err) {
   const hd_launch *launch = task->launch;
   const hd_kernel *kernel = &program->kernels.items[launch->kernel];
   for (uint32_t s = 0; s < launch->symbol_count; s++) {
     if (launch->symbols[s] == HD_NONE) continue;
-    const hd_variable_facts *variable =
-        hd_find_variable(&facts->modules[kernel->module], kernel->symbols[s].name);
+    const hd_variable_info *variable =
+        hd_find_variable(&info->modules[kernel->module], kernel->symbols[s].name);
     uint64_t bytes = hd_view_bytes(program, &task->accesses[launch->symbols[s]].view);
     if (bytes > variable->bytes)
       return HD_INVALID(err, task->pos,
@@ -45,7 +45,7 @@ static hd_status check_symbol_views(const hd_program *program, const hd_task *ta
   return HEDDLE_OK;
 }
 
-static hd_status check_cluster(const hd_task *task, const hd_entry_facts *entry, hd_error *err) {
+static hd_status check_cluster(const hd_task *task, const hd_kernel_info *entry, hd_error *err) {
   const hd_launch *launch = task->launch;
   const uint32_t *fixed = entry->cluster;
   for (uint32_t axis = 0; axis < 3 && fixed[axis]; axis++) {
@@ -60,7 +60,7 @@ static hd_status check_cluster(const hd_task *task, const hd_entry_facts *entry,
 }
 
 // A wrapper would run the kernel in a block that the driver refuses.
-static hd_status check_block(const hd_task *task, const hd_entry_facts *entry, hd_error *err) {
+static hd_status check_block(const hd_task *task, const hd_kernel_info *entry, hd_error *err) {
   const uint32_t *fixed = entry->block, *given = task->launch->block;
   if (!fixed[0] || (given[0] == fixed[0] && given[1] == fixed[1] && given[2] == fixed[2]))
     return HEDDLE_OK;
@@ -70,11 +70,11 @@ static hd_status check_block(const hd_task *task, const hd_entry_facts *entry, h
       task->name, given[0], given[1], given[2], fixed[0], fixed[1], fixed[2]);
 }
 
-static hd_status check_launch(const hd_program *program, const hd_task *task, const hd_facts *facts,
-                              hd_error *err) {
-  const hd_entry_facts *entry = facts->kernels[task->launch->kernel];
+static hd_status check_launch(const hd_program *program, const hd_task *task,
+                              const hd_code_info *info, hd_error *err) {
+  const hd_kernel_info *entry = info->kernels[task->launch->kernel];
   if (!entry) return HEDDLE_OK;
-  HD_TRY(check_symbol_views(program, task, facts, err));
+  HD_TRY(check_symbol_views(program, task, info, err));
   HD_TRY(check_cluster(task, entry, err));
   HD_TRY(check_block(task, entry, err));
   uint32_t threads = hd_launch_thread_count(task->launch);
@@ -132,43 +132,43 @@ static hd_program *editable_copy(const hd_program *program, hd_arena *arena) {
   return copy;
 }
 
-static hd_status bar_devices(const hd_program *program, const hd_facts *facts,
+static hd_status bar_devices(const hd_program *program, const hd_code_info *info,
                              const hd_machine *machine, hd_task *task, hd_error *err) {
-  task->barred = hd_barred_devices(program, task, facts, machine);
+  task->barred = hd_barred_devices(program, task, info, machine);
   if (task->device == HD_NONE || !(task->barred >> task->device & 1)) return HEDDLE_OK;
   uint32_t arch = machine->devices[task->device].arch;
   const hd_missing_image *missing =
-      hd_find_missing(&facts->modules[program->kernels.items[task->launch->kernel].module], arch);
+      hd_find_missing(&info->modules[program->kernels.items[task->launch->kernel].module], arch);
   return HD_INVALID(err, task->pos, "node '%s' is pinned to device %u, which is sm_%u, but %s",
                     task->name, task->device, arch,
                     missing ? missing->cause : "it uses clusters, which need sm_90");
 }
 
-hd_status hd_check_kernels(const hd_program *program, const hd_facts *facts,
+hd_status hd_check_kernels(const hd_program *program, const hd_code_info *info,
                            const hd_machine *machine, hd_arena *arena, const hd_program **out,
                            hd_error *err) {
   *out = program;
   for (uint32_t k = 0; k < program->kernels.count; k++) {
     const hd_kernel *kernel = &program->kernels.items[k];
-    if (!facts->kernels[k]) continue;
-    HD_TRY(hd_check_signature(kernel, facts->kernels[k], arena, err));
+    if (!info->kernels[k]) continue;
+    HD_TRY(hd_check_signature(kernel, info->kernels[k], arena, err));
     for (uint32_t s = 0; s < kernel->symbol_count; s++)
-      HD_TRY(check_symbol(kernel, &kernel->symbols[s], &facts->modules[kernel->module], err));
+      HD_TRY(check_symbol(kernel, &kernel->symbols[s], &info->modules[kernel->module], err));
   }
   for (uint32_t t = 0; t < program->tasks.count; t++) {
     const hd_task *task = &program->tasks.items[t];
-    if (task->launch) HD_TRY(check_launch(program, task, facts, err));
+    if (task->launch) HD_TRY(check_launch(program, task, info, err));
   }
   hd_program *copy = NULL;
   for (uint32_t t = 0; t < program->tasks.count; t++) {
-    if (!hd_barred_devices(program, &program->tasks.items[t], facts, machine)) continue;
+    if (!hd_barred_devices(program, &program->tasks.items[t], info, machine)) continue;
     if (!copy) *out = copy = editable_copy(program, arena);
-    HD_TRY(bar_devices(program, facts, machine, &copy->tasks.items[t], err));
+    HD_TRY(bar_devices(program, info, machine, &copy->tasks.items[t], err));
   }
   for (uint32_t m = 0; m < program->modules.count; m++) {
-    if (!facts->modules[m].mutable_global) continue;
+    if (!info->modules[m].mutable_global) continue;
     if (!copy) *out = copy = editable_copy(program, arena);
-    HD_TRY(line_up(copy, m, facts->modules[m].mutable_global, arena, err));
+    HD_TRY(line_up(copy, m, info->modules[m].mutable_global, arena, err));
   }
   return HEDDLE_OK;
 }

@@ -2,7 +2,7 @@
 // what may be spoiled on some path. A loop gets a second lap, for what one round leaves to the
 // next; the loops inside that lap need no second of their own.
 // O(accesses * depth of loops), and nothing for a temp that is only ever scratch.
-#include "engine/passes/common/holdings.h"
+#include "engine/passes/common/validity.h"
 #include "engine/passes/passes.h"
 
 enum { AS_SCRATCH = 1, OTHERWISE = 2, BOTH_WAYS = 3 };
@@ -12,7 +12,7 @@ typedef struct {
   const hd_program *program;
   const uint8_t *uses;  // By buffer.
   hd_ids watched;       // The temps that are used both ways.
-  hd_holdings *sound;
+  hd_validity_map *sound;
   hd_arena *arena;
   hd_error *err;
 } walker;
@@ -21,10 +21,10 @@ static hd_views find_spoiled(walker *w) {
   hd_views spoiled = {0};
   for (uint32_t i = 0; i < w->watched.count; i++) {
     uint32_t b = w->watched.items[i];
-    const hd_pieces *pieces =
-        hd_holdings_find(w->sound, b, &w->program->buffers.items[b].whole, SOUND);
-    for (uint32_t p = 0; p < pieces->count; p++)
-      HD_PUSH(w->arena, spoiled, (hd_view){.buffer = b, .box = pieces->items[p].box});
+    const hd_fragments *fragments =
+        hd_validity_find(w->sound, b, &w->program->buffers.items[b].whole, SOUND);
+    for (uint32_t p = 0; p < fragments->count; p++)
+      HD_PUSH(w->arena, spoiled, (hd_view){.buffer = b, .box = fragments->items[p].box});
   }
   return spoiled;
 }
@@ -33,7 +33,7 @@ static hd_status walk_task(walker *w, const hd_task *task) {
   const hd_access *end = task->accesses + task->access_count;
   for (const hd_access *a = task->accesses; a < end; a++) {
     if (w->uses[a->view.buffer] != BOTH_WAYS || !(a->mode & HD_READ)) continue;
-    const hd_pieces *spoiled = hd_holdings_find(w->sound, a->view.buffer, &a->view.box, SOUND);
+    const hd_fragments *spoiled = hd_validity_find(w->sound, a->view.buffer, &a->view.box, SOUND);
     if (!spoiled->count) continue;
     const hd_buffer *buffer = &w->program->buffers.items[a->view.buffer];
     return HD_INVALID(w->err, task->pos,
@@ -42,33 +42,33 @@ static hd_status walk_task(walker *w, const hd_task *task) {
   }
   for (const hd_access *a = task->accesses; a < end; a++)
     if (w->uses[a->view.buffer] == BOTH_WAYS && a->mode & HD_WRITE)
-      hd_holdings_assign(w->sound, a->view.buffer, &a->view.box, a->mode == HD_SCRATCH ? 0 : SOUND);
+      hd_validity_assign(w->sound, a->view.buffer, &a->view.box, a->mode == HD_SCRATCH ? 0 : SOUND);
   return HEDDLE_OK;
 }
 
-static hd_status walk_block(walker *w, const hd_block *block, bool is_second_lap);
+static hd_status walk_block(walker *w, const hd_control_block *block, bool is_second_lap);
 
-static hd_status walk_round(walker *w, const hd_block *block, bool is_second_lap) {
+static hd_status walk_round(walker *w, const hd_control_block *block, bool is_second_lap) {
   hd_views after_then = {0};
   for (uint32_t t = block->first; t < block->end; t++) {
     const hd_task *task = &w->program->tasks.items[t];
     HD_TRY(walk_task(w, task));
     if (task->kind != HD_TASK_BLOCK) continue;
-    const hd_block *inner = &w->program->blocks.items[task->inner];
+    const hd_control_block *inner = &w->program->blocks.items[task->inner];
     hd_views before = hd_is_branch(inner->kind) ? find_spoiled(w) : (hd_views){0};
     HD_TRY(walk_block(w, inner, is_second_lap));
-    // An ELSE starts as its THEN did. After a choice, what any path spoils is spoiled.
+    // An ELSE starts as its THEN did. After a conditional, what any path spoils is spoiled.
     if (inner->kind == HD_BLOCK_THEN) {
       after_then = find_spoiled(w);
-      hd_holdings_assign_all(w->sound, &after_then, SOUND);
+      hd_validity_assign_all(w->sound, &after_then, SOUND);
     }
-    hd_holdings_assign_all(w->sound, inner->kind == HD_BLOCK_ELSE ? &after_then : &before, 0);
+    hd_validity_assign_all(w->sound, inner->kind == HD_BLOCK_ELSE ? &after_then : &before, 0);
     t = inner->end - 1;
   }
   return HEDDLE_OK;
 }
 
-static hd_status walk_block(walker *w, const hd_block *block, bool is_second_lap) {
+static hd_status walk_block(walker *w, const hd_control_block *block, bool is_second_lap) {
   HD_TRY(walk_round(w, block, is_second_lap));
   bool goes_again = hd_is_loop(block->kind) && block->rounds > 1 && !is_second_lap;
   return goes_again ? walk_round(w, block, true) : HEDDLE_OK;
@@ -80,9 +80,9 @@ static hd_status check_reads(const hd_program *program, const uint8_t *uses, hd_
   for (uint32_t b = 0; b < program->buffers.count; b++)
     if (uses[b] == BOTH_WAYS) HD_PUSH(arena, w.watched, b);
   if (!w.watched.count) return HEDDLE_OK;
-  w.sound = hd_holdings_create(hd_partition_buffers(program, arena), arena);
+  w.sound = hd_validity_create(hd_partition_buffers(program, arena), arena);
   hd_views all = find_spoiled(&w);
-  hd_holdings_assign_all(w.sound, &all, SOUND);
+  hd_validity_assign_all(w.sound, &all, SOUND);
   return walk_round(&w, &program->blocks.items[0], false);
 }
 

@@ -18,12 +18,12 @@ static const hd_kernel *find_declarer(const hd_program *program, uint32_t module
   return NULL;
 }
 
-static bool is_unset(const hd_variable_facts *variable) {
+static bool is_unset(const hd_variable_info *variable) {
   return variable->is_constant && !variable->has_initial_value;
 }
 
 static hd_status check_use(const hd_program *program, const hd_kernel *kernel,
-                           const hd_variable_facts *variable, hd_error *err) {
+                           const hd_variable_info *variable, hd_error *err) {
   if (declares(kernel, variable->name)) return HEDDLE_OK;
   const hd_kernel *other = find_declarer(program, kernel->module, variable->name);
   if (other)
@@ -39,9 +39,9 @@ static hd_status check_use(const hd_program *program, const hd_kernel *kernel,
 }
 
 static hd_status check_unknown_uses(const hd_program *program, const hd_kernel *kernel,
-                                    const hd_module_facts *module, hd_error *err) {
+                                    const hd_module_info *module, hd_error *err) {
   for (uint32_t v = 0; v < module->variables.count; v++) {
-    const hd_variable_facts *variable = &module->variables.items[v];
+    const hd_variable_info *variable = &module->variables.items[v];
     if (is_unset(variable) && !find_declarer(program, kernel->module, variable->name))
       return HD_INVALID(err, kernel->pos,
                         "nothing sets __constant__ '%s', and without PTX it cannot be told whether "
@@ -52,16 +52,16 @@ static hd_status check_unknown_uses(const hd_program *program, const hd_kernel *
   return HEDDLE_OK;
 }
 
-hd_status hd_check_variables(const hd_program *program, const hd_facts *facts, hd_arena *arena,
+hd_status hd_check_variables(const hd_program *program, const hd_code_info *info, hd_arena *arena,
                              hd_error *err) {
   bool *is_checked = HD_NEW_ARRAY(arena, bool, program->kernels.count);
   for (uint32_t t = 0; t < program->tasks.count; t++) {
     const hd_launch *launch = program->tasks.items[t].launch;
-    if (!launch || !facts->kernels[launch->kernel] || is_checked[launch->kernel]) continue;
+    if (!launch || !info->kernels[launch->kernel] || is_checked[launch->kernel]) continue;
     is_checked[launch->kernel] = true;
     const hd_kernel *kernel = &program->kernels.items[launch->kernel];
-    const hd_entry_facts *entry = facts->kernels[launch->kernel];
-    const hd_module_facts *module = &facts->modules[kernel->module];
+    const hd_kernel_info *entry = info->kernels[launch->kernel];
+    const hd_module_info *module = &info->modules[kernel->module];
     if (!entry->shows_uses) HD_TRY(check_unknown_uses(program, kernel, module, err));
     for (uint32_t i = 0; i < entry->variables.count; i++)
       HD_TRY(check_use(program, kernel, &module->variables.items[entry->variables.items[i]], err));

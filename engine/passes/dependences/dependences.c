@@ -34,7 +34,7 @@ static hd_edges find_carried(const hd_program *program, hd_hazards *hazards, hd_
   hd_arena *scratch = hd_arena_child(arena);
   // Nothing but state passes from one replay, which is block 0, to the next.
   for (uint32_t b = has_state(program) ? 0 : 1; b < program->blocks.count; b++) {
-    const hd_block *block = &program->blocks.items[b];
+    const hd_control_block *block = &program->blocks.items[b];
     hd_hazard_graph laps = hd_hazards_scan(hazards, block->first, block->end, 2, scratch);
     add_carried(&laps, block->first, scratch, arena, &carried);
     hd_arena_clear(scratch);

@@ -1,6 +1,6 @@
 // To the block around it, an inner block is one vertex that has all the edges of its tasks. Each
-// block is sorted topologically, in file order where the edges leave a choice, except that an
-// inner block goes as late as it can: that makes the fewest runs.
+// block is sorted topologically, in file order where the edges leave a conditional, except that an
+// inner block goes as late as it can: that makes the fewest basic blocks.
 #include "engine/passes/dependences/outline.h"
 
 #include "engine/base/heap.h"
@@ -19,7 +19,7 @@ static const hd_task *anchor(const sorter *s, uint32_t vertex) {
   return &s->program->tasks.items[s->anchors[vertex]];
 }
 
-static const hd_block *block_of(const sorter *s, uint32_t vertex) {
+static const hd_control_block *block_of(const sorter *s, uint32_t vertex) {
   return &s->program->blocks.items[anchor(s, vertex)->block];
 }
 
@@ -47,21 +47,21 @@ static void make_ready(sorter *s, uint32_t vertex) {
   hd_heap_push(&s->ready[anchor(s, vertex)->block], key, vertex, s->scratch);
 }
 
-static void start_run(sorter *s, uint32_t block) {
-  s->outline.last_run[block] = s->outline.runs.count;
-  HD_PUSH(s->arena, s->outline.runs, (hd_run){.block = block});
+static void start_basic_block(sorter *s, uint32_t block) {
+  s->outline.last_basic_block[block] = s->outline.basic_blocks.count;
+  HD_PUSH(s->arena, s->outline.basic_blocks, (hd_basic_block){.block = block});
 }
 
 static void sort_block(sorter *s, uint32_t block) {
-  s->outline.first_run[block] = s->outline.runs.count;
-  start_run(s, block);
+  s->outline.first_basic_block[block] = s->outline.basic_blocks.count;
+  start_basic_block(s, block);
   while (s->ready[block].count) {
     uint32_t vertex = hd_heap_pop(&s->ready[block]);
     if (is_block(s, vertex)) {
       sort_block(s, anchor(s, vertex)->inner);
-      start_run(s, block);
+      start_basic_block(s, block);
     } else {
-      HD_PUSH(s->arena, HD_LAST(s->outline.runs).vertices, vertex);
+      HD_PUSH(s->arena, HD_LAST(s->outline.basic_blocks).vertices, vertex);
     }
     HD_FOR_OUT(edge, &s->siblings, vertex) {
       if (--s->waiting[edge->to] == 0) make_ready(s, edge->to);
@@ -112,8 +112,8 @@ hd_status hd_make_outline(const hd_program *program, const hd_dag *dag, const ui
   s.siblings = lift_edges(&s, dag);
   s.waiting = HD_NEW_ARRAY(s.scratch, uint32_t, dag->vertex_count);
   s.ready = HD_NEW_ARRAY(s.scratch, hd_heap, block_count);
-  s.outline.first_run = HD_NEW_ARRAY(arena, uint32_t, block_count);
-  s.outline.last_run = HD_NEW_ARRAY(arena, uint32_t, block_count);
+  s.outline.first_basic_block = HD_NEW_ARRAY(arena, uint32_t, block_count);
+  s.outline.last_basic_block = HD_NEW_ARRAY(arena, uint32_t, block_count);
   for (uint32_t v = 0; v < dag->vertex_count; v++) {
     s.waiting[v] = hd_dag_in_count(&s.siblings, v);
     if (!s.waiting[v]) make_ready(&s, v);

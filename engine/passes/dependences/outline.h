@@ -1,4 +1,5 @@
-// Puts the vertices of each block in an order that their edges allow, and cuts it into runs.
+// Puts the vertices of each block in an order that their edges allow, and cuts it into basic
+// blocks.
 #ifndef HD_PASSES_DEPENDENCES_OUTLINE_H
 #define HD_PASSES_DEPENDENCES_OUTLINE_H
 

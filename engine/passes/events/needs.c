@@ -1,6 +1,6 @@
-// A branch may be skipped, so no event crosses its border or its choice's: an empty segment just
-// outside records or waits instead. A wait may also be left out because a chain of events through
-// the branch implies it. A bypass keeps such chains whole.
+// A branch may be skipped, so no event crosses its border or its conditional's: an empty segment
+// just outside records or waits instead. A wait may also be left out because a chain of events
+// through the branch implies it. A bypass keeps such chains whole.
 #include "engine/passes/events/needs.h"
 
 // By step: whether all of its segment has ended when it has.
@@ -19,9 +19,9 @@ static bool *find_last_steps(const hd_plan *plan, hd_arena *arena) {
   return is_last;
 }
 
-// The outermost choice or branch between the step and the block `around` it, or HD_NONE.
+// The outermost conditional or branch between the step and the block `around` it, or HD_NONE.
 static uint32_t outermost_border(const hd_need_table *t, uint32_t step, uint32_t around) {
-  const hd_block *blocks = t->plan->program->blocks.items;
+  const hd_control_block *blocks = t->plan->program->blocks.items;
   uint32_t found = HD_NONE;
   for (uint32_t b = t->crossings->segment_blocks[t->crossings->step_segments[step]]; b != around;
        b = blocks[b].parent)
@@ -93,7 +93,7 @@ hd_need_table hd_find_needs(const hd_crossings *crossings, hd_arena *arena, hd_p
   bool *has_crossing = HD_NEW_ARRAY(arena, bool, plan->block_count);  // Between steps inside it.
   for (uint32_t i = 0; i < crossings->edges.count; i++)
     has_crossing[note_crossing(&table, &crossings->edges.items[i], is_last)] = true;
-  const hd_block *blocks = plan->program->blocks.items;
+  const hd_control_block *blocks = plan->program->blocks.items;
   for (uint32_t b = plan->block_count; b-- > 1;) {
     has_crossing[blocks[b].parent] |= has_crossing[b];
     if (has_crossing[b] && hd_is_branch(blocks[b].kind)) note_bypass(&table, b);

@@ -42,7 +42,7 @@ static uint32_t *drop_idle_segments(hd_plan *plan, hd_arena *arena) {
   return ids;
 }
 
-// A choice has both its branches, even if they are empty.
+// A conditional has both its branches, even if they are empty.
 static bool is_needed(const hd_plan_block *block) {
   return block->items.count > 0 || hd_is_branch(block->kind);
 }

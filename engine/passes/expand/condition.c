@@ -20,9 +20,9 @@ static hd_status require_single_elements(hd_expander *x, const hd_expr *expr) {
 
 hd_status hd_make_condition(hd_expander *x, const hd_node *node, hd_task *out) {
   HD_TRY(require_single_elements(x, node->control));
-  *out = hd_bare_task(x, node, HD_TASK_TEST);
+  *out = hd_bare_task(x, node, HD_TASK_CONDITION);
   hd_map *map = HD_NEW(x->arena, hd_map);
-  map->unsplit = hd_add_temp(x, hd_format(x->brief, "verdict of %s", out->name), node->pos,
+  map->unsplit = hd_add_temp(x, hd_format(x->brief, "predicate of %s", out->name), node->pos,
                              HEDDLE_BOOL, &(heddle_shape){0});
   hd_operands operands = {0};
   hd_operands_add(&operands, map->unsplit, HD_WRITE, node->pos, x->brief);

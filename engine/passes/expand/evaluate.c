@@ -13,7 +13,7 @@
 // Through variables, evaluation nests deeper than any one expression.
 enum { MAX_DEPTH = 2000 };
 
-typedef struct hd_binding {
+typedef struct hd_loop_variable {
   enum { UNKNOWN, IN_PROGRESS, KNOWN } state;
   const hd_exprs *items;
   hd_number *values;

@@ -9,7 +9,7 @@
 typedef struct {
   const hd_graph *graph;
   const hd_program *program;  // For the number of devices and the shapes of buffers.
-  struct hd_binding *bindings;
+  struct hd_loop_variable *bindings;
   uint32_t depth;       // Of the expression that is being worked out.
   uint64_t evaluation;  // Numbers the outermost expressions.
   bool ignores_faults;  // Then only the kind of each value is right.

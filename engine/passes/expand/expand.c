@@ -33,33 +33,33 @@ static hd_status expand_for(hd_expander *x, const hd_node *node) {
   return HEDDLE_OK;
 }
 
-static hd_status add_loop(hd_expander *x, const hd_node *node, hd_task test) {
+static hd_status add_loop(hd_expander *x, const hd_node *node, hd_task condition) {
   int64_t max;
   HD_TRY(hd_evaluate_integer(&x->env, node->max, "'max'", 0, INT64_MAX, &max, x->err));
   hd_open_block(x, node,
-                (hd_block){.kind = HD_BLOCK_WHILE,
-                           .rounds = (uint64_t)max,
-                           .continues_at_max = node->continues_at_max});
+                (hd_control_block){.kind = HD_BLOCK_WHILE,
+                                   .rounds = (uint64_t)max,
+                                   .continues_at_max = node->continues_at_max});
   HD_TRY(hd_expand_list(x, &node->body));
-  hd_add_task(x, test);
+  hd_add_task(x, condition);
   hd_close_block(x);
   return HEDDLE_OK;
 }
 
 static hd_status add_branch(hd_expander *x, const hd_node *node, hd_block_kind kind) {
-  hd_open_block(x, node, (hd_block){.kind = kind, .rounds = 1});
+  hd_open_block(x, node, (hd_control_block){.kind = kind, .rounds = 1});
   HD_TRY(hd_expand_list(x, kind == HD_BLOCK_THEN ? &node->body : &node->otherwise));
   hd_close_block(x);
   return HEDDLE_OK;
 }
 
-static hd_status expand_choice(hd_expander *x, const hd_node *node) {
-  hd_task test;
-  HD_TRY(hd_make_condition(x, node, &test));
-  hd_open_block(x, node, (hd_block){.kind = HD_BLOCK_CHOICE, .rounds = 1});
-  hd_add_task(x, test);
+static hd_status expand_conditional(hd_expander *x, const hd_node *node) {
+  hd_task condition;
+  HD_TRY(hd_make_condition(x, node, &condition));
+  hd_open_block(x, node, (hd_control_block){.kind = HD_BLOCK_CONDITIONAL, .rounds = 1});
+  hd_add_task(x, condition);
   if (node->kind == HD_NODE_WHILE) {
-    HD_TRY(add_loop(x, node, test));
+    HD_TRY(add_loop(x, node, condition));
   } else {
     HD_TRY(add_branch(x, node, HD_BLOCK_THEN));
     HD_TRY(add_branch(x, node, HD_BLOCK_ELSE));
@@ -73,14 +73,14 @@ static hd_status expand_repeat(hd_expander *x, const hd_node *node) {
   HD_TRY(hd_evaluate_integer(&x->env, node->control, "the number of rounds", 0, INT64_MAX, &rounds,
                              x->err));
   if (!rounds) return HEDDLE_OK;
-  hd_open_block(x, node, (hd_block){.kind = HD_BLOCK_REPEAT, .rounds = (uint64_t)rounds});
+  hd_open_block(x, node, (hd_control_block){.kind = HD_BLOCK_REPEAT, .rounds = (uint64_t)rounds});
   HD_TRY(hd_expand_list(x, &node->body));
   hd_close_block(x);
   return HEDDLE_OK;
 }
 
 static hd_status expand_if(hd_expander *x, const hd_node *node) {
-  if (node->control->uses & HD_USES_RUN_TIME) return expand_choice(x, node);
+  if (node->control->uses & HD_USES_RUN_TIME) return expand_conditional(x, node);
   hd_number condition;
   HD_TRY(hd_evaluate(&x->env, node->control, &condition, x->err));
   return hd_expand_list(x, condition.real != 0 ? &node->body : &node->otherwise);
@@ -96,7 +96,7 @@ static hd_status expand_kind(hd_expander *x, const hd_node *node) {
     case HD_NODE_FOR: return expand_for(x, node);
     case HD_NODE_REPEAT: return expand_repeat(x, node);
     case HD_NODE_IF: return expand_if(x, node);
-    case HD_NODE_WHILE: return expand_choice(x, node);
+    case HD_NODE_WHILE: return expand_conditional(x, node);
     case HD_NODE_COPY:
     case HD_NODE_MAP: break;
   }
@@ -117,7 +117,7 @@ static hd_status apply_cost(hd_expander *x, const hd_node *node, hd_task_range r
   hd_task *first = program->tasks.items + range.first, *end = program->tasks.items + range.end;
   double *share_ns = HD_NEW_ARRAY(x->arena, double, program->device_count), launches = 0;
   for (hd_task *task = first; task < end; task++) {
-    if (!hd_task_has_work(task) || task->kind == HD_TASK_TEST || task->cost_ns ||
+    if (!hd_task_has_work(task) || task->kind == HD_TASK_CONDITION || task->cost_ns ||
         task->stage != HD_STAGE_FIRST)
       continue;
     task->cost_ns = share_ns;
@@ -160,7 +160,7 @@ hd_status hd_expand_list(hd_expander *x, const hd_nodes *nodes) {
 static hd_status expand_graph(hd_expander *x, const hd_graph *graph,
                               const hd_overrides *overrides) {
   HD_PUSH(x->arena, x->program->blocks,
-          (hd_block){.rounds = 1, .parent = HD_NONE, .task = HD_NONE});
+          (hd_control_block){.rounds = 1, .parent = HD_NONE, .task = HD_NONE});
   HD_TRY(hd_env_create(graph, overrides, x->program, x->scratch, &x->env, x->err));
   HD_TRY(hd_expand_declarations(x, overrides));
   HD_TRY(hd_check_expansion(x, &graph->nodes));

@@ -85,7 +85,7 @@ void hd_add_map(hd_expander *x, hd_label label, hd_task_stage stage, hd_map map,
 hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool may_read_target);
 
 // New tasks go into a new block, of the kind and the rounds in `block`, until it is closed.
-void hd_open_block(hd_expander *x, const hd_node *node, hd_block block);
+void hd_open_block(hd_expander *x, const hd_node *node, hd_control_block block);
 void hd_close_block(hd_expander *x);
 
 // A temp of the engine's own, such as a workspace, as a view of all of it. It has no name that a

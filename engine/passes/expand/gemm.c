@@ -94,7 +94,7 @@ static hd_status expand_as_map(hd_expander *x, const product *p) {
   hd_node map = *p->node;
   map.kind = HD_NODE_MAP;
   HD_PUSH(x->brief, map.lines,
-          (hd_assignment){.target = given->c, .value = p->settings.beta == 0 ? zero : either});
+          (hd_statement){.target = given->c, .value = p->settings.beta == 0 ? zero : either});
   return hd_expand_lines(x, &map);
 }
 

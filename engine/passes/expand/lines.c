@@ -56,7 +56,7 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
 hd_status hd_expand_lines(hd_expander *x, const hd_node *node) {
   bool is_map = node->kind == HD_NODE_MAP;
   for (uint32_t i = 0; i < node->lines.count; i++) {
-    const hd_assignment *given = &node->lines.items[i];
+    const hd_statement *given = &node->lines.items[i];
     whole_line line = {.label = hd_line_label(x, node, i)};
     hd_view target;
     HD_TRY(hd_evaluate_view(&x->env, given->target, &target, x->err));

@@ -105,7 +105,7 @@ static hd_formula of_one_term(hd_expander *x, hd_term term) {
 }
 
 // The domain stands where a map's target does, for broadcasting and for index().
-static hd_status find_formula(hd_expander *x, const hd_assignment *given, whole_line *line) {
+static hd_status find_formula(hd_expander *x, const hd_statement *given, whole_line *line) {
   hd_formula value;
   hd_operands_add(&line->operands, line->domain, HD_WRITE, given->target->pos, x->brief);
   hd_type wanted = hd_view_type(x->program, &line->target);
@@ -194,7 +194,7 @@ static hd_status add_empty(hd_expander *x, const hd_node *node, const hd_expr *v
   return hd_add_parts(x, node, hd_view_shape(&line->target), add_zeros, line);
 }
 
-static hd_status expand_line(hd_expander *x, const hd_node *node, const hd_assignment *given,
+static hd_status expand_line(hd_expander *x, const hd_node *node, const hd_statement *given,
                              whole_line *line) {
   HD_TRY(find_domain(x, given->value, line));
   HD_TRY(find_axes(x, given->axis, line));
@@ -210,7 +210,7 @@ static hd_status expand_line(hd_expander *x, const hd_node *node, const hd_assig
 
 hd_status hd_expand_reduce(hd_expander *x, const hd_node *node) {
   for (uint32_t i = 0; i < node->lines.count; i++) {
-    const hd_assignment *given = &node->lines.items[i];
+    const hd_statement *given = &node->lines.items[i];
     hd_partials partials = {0};
     whole_line line = {.label = hd_line_label(x, node, i), .op = given->op, .partials = &partials};
     HD_TRY(expand_line(x, node, given, &line));

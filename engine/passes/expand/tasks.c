@@ -50,7 +50,7 @@ hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool ma
   return HEDDLE_OK;
 }
 
-void hd_open_block(hd_expander *x, const hd_node *node, hd_block block) {
+void hd_open_block(hd_expander *x, const hd_node *node, hd_control_block block) {
   hd_program *program = x->program;
   hd_task task = hd_bare_task(x, node, HD_TASK_BLOCK);
   task.inner = program->blocks.count;
@@ -64,7 +64,7 @@ void hd_open_block(hd_expander *x, const hd_node *node, hd_block block) {
 }
 
 void hd_close_block(hd_expander *x) {
-  hd_block *block = &x->program->blocks.items[x->block];
+  hd_control_block *block = &x->program->blocks.items[x->block];
   block->end = x->program->tasks.count;
   x->block = block->parent;
 }

@@ -35,7 +35,7 @@ static void find_readers(const hd_program *program, const hd_hazard_graph *graph
                          uint32_t t, hd_arena *arena, hd_flow *flow) {
   HD_FOR_OUT(edge, dag, t) {
     uint32_t reader = task_at(graph, edge->to);
-    if (edge->bytes && reader < flow->stretch_end)
+    if (edge->bytes && reader < flow->basic_block_end)
       HD_PUSH(arena, flow->readers,
               (hd_reader){reader, reader == edge->to && is_exact(program, edge)});
   }
@@ -127,9 +127,9 @@ static const uint32_t *find_positions(const hd_program *program, hd_arena *scrat
 
 // The task, or the block around it, that is in the same block as the other end of its order.
 static void widen_to_siblings(const hd_program *program, uint32_t *first, uint32_t *last) {
-  const hd_block *blocks = program->blocks.items;
-  const hd_block *early = &blocks[program->tasks.items[*first].block];
-  const hd_block *late = &blocks[program->tasks.items[*last].block];
+  const hd_control_block *blocks = program->blocks.items;
+  const hd_control_block *early = &blocks[program->tasks.items[*first].block];
+  const hd_control_block *late = &blocks[program->tasks.items[*last].block];
   while (early != late) {
     if (early->depth > late->depth) {
       *first = early->task;
@@ -168,8 +168,8 @@ const hd_flow *hd_find_flows(const hd_program *program, hd_arena *arena) {
   const hd_partition *partition = hd_partition_buffers(program, scratch);
   const hd_life *lives = hd_find_lives(program, partition, scratch);
   for (uint32_t t = 0; t < program->tasks.count; t++) {
-    flows[t].outlasts_stretch = lives[t].outlasts_stretch;
-    flows[t].stretch_end = lives[t].stretch_end;
+    flows[t].is_live_out = lives[t].is_live_out;
+    flows[t].basic_block_end = lives[t].basic_block_end;
   }
   find_next_writers(program, partition, scratch, arena, flows);
   follow_orders(program, scratch, arena, flows);

@@ -12,11 +12,11 @@ typedef struct {
 
 // Stretches are as in liveness.h.
 typedef struct {
-  // The readers of what it writes, within its stretch and in file order. One that is not exact may
-  // stand for later ones too.
+  // The readers of what it writes, within its basic block and in file order. One that is not exact
+  // may stand for later ones too.
   HD_VEC(hd_reader) readers;
-  bool outlasts_stretch;
-  uint32_t stretch_end;
+  bool is_live_out;
+  uint32_t basic_block_end;
   const uint32_t *next_writers;  // By access: the first later task to write any of it, or HD_NONE.
 
   uint32_t depth;  // The most tasks on a path of dependences before it.

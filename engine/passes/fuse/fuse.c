@@ -24,7 +24,7 @@ typedef HD_VEC(hd_fused *) fused_list;
 typedef struct {
   fused_list merged;
   double gain_ns;
-  const char *obstacle;
+  const char *reason;
 } offer;
 
 typedef struct {
@@ -63,7 +63,7 @@ static hd_fused *fused_of(fuser *f, uint32_t t) {
 // ---- Readers
 
 // The first reader of a store that comes after task `t`, or NULL. `t` must never go back.
-static const hd_reader *next_reader(fuser *f, const hd_blend_operand *store, uint32_t t) {
+static const hd_reader *next_reader(fuser *f, const hd_fused_expr_operand *store, uint32_t t) {
   const hd_flow *flow = &f->given.flows[store->task];
   uint32_t *at = &f->cursors[store->task];
   while (*at < flow->readers.count && flow->readers.items[*at].task <= t) ++*at;
@@ -74,16 +74,17 @@ static const hd_reader *next_reader(fuser *f, const hd_blend_operand *store, uin
 // reads it has the task that does so as its reader.
 static const hd_ids *list_readers(fuser *f, const hd_fused *g) {
   hd_ids *list = &f->readers;
-  const hd_blend_operand *stores = g->blend.stores.items;
+  const hd_fused_expr_operand *stores = g->expr.stores.items;
   list->count = 0;
-  for (const hd_blend_operand *store = stores; store < stores + g->blend.stores.count; store++) {
+  for (const hd_fused_expr_operand *store = stores; store < stores + g->expr.stores.count;
+       store++) {
     const hd_flow *flow = &f->given.flows[store->task];
     for (const hd_reader *r = next_reader(f, store, hd_fused_task(g));
          r && r < flow->readers.items + flow->readers.count; r++)
       HD_PUSH(f->scratch, *list, r->task);
   }
   const hd_flow *own = &f->given.flows[hd_fused_task(g)];
-  if (!list->count && !own->outlasts_stretch && stores->next_writer < own->stretch_end)
+  if (!list->count && !own->is_live_out && stores->next_writer < own->basic_block_end)
     HD_PUSH(f->scratch, *list, stores->next_writer);
   hd_sort_ids(list);
   uint32_t distinct = 0;
@@ -95,32 +96,32 @@ static const hd_ids *list_readers(fuser *f, const hd_fused *g) {
 
 // ---- Offers
 
-static bool outlasts_stretch(const fuser *f, const hd_fused *g) {
-  for (uint32_t i = 0; i < g->blend.stores.count; i++)
-    if (f->given.flows[g->blend.stores.items[i].task].outlasts_stretch) return true;
+static bool is_live_out(const fuser *f, const hd_fused *g) {
+  for (uint32_t i = 0; i < g->expr.stores.count; i++)
+    if (f->given.flows[g->expr.stores.items[i].task].is_live_out) return true;
   return false;
 }
 
 // Adds reader `t` to the offer, or says why not.
 static const char *add_reader(fuser *f, const hd_fused *from, uint32_t t, bool keeps, offer *o) {
-  const char *obstacle = hd_obstacle_of_task(&f->given, t);
-  if (obstacle) return obstacle;
+  const char *reason = hd_reason_not_to_fuse(&f->given, t);
+  if (reason) return reason;
   const hd_fused *to = fused_of(f, t);
   HD_PUSH(f->scratch, o->merged, new_fused(f));
-  obstacle = hd_fused_merge(&f->given, from, to, keeps, HD_LAST(o->merged));
-  if (!obstacle) o->gain_ns += to->work_ns - HD_LAST(o->merged)->work_ns;
-  return obstacle;
+  reason = hd_fused_merge(&f->given, from, to, keeps, HD_LAST(o->merged));
+  if (!reason) o->gain_ns += to->work_ns - HD_LAST(o->merged)->work_ns;
+  return reason;
 }
 
 // Tasks side by side share a launch, so that saving one of many is not worth repeated work.
 static const char *offer_dissolving(fuser *f, const hd_fused *g, const hd_ids *readers, offer *o) {
-  if (outlasts_stretch(f, g)) return HD_NEEDED_LATER;
+  if (is_live_out(f, g)) return HD_NEEDED_LATER;
   if (g->has_orders && readers->count > 1) return HD_ORDERED;
   o->gain_ns = g->work_ns +
                HD_LATENCY_NS / (readers->count > 1 ? f->given.flows[hd_fused_task(g)].width : 1);
   for (uint32_t i = 0; i < readers->count; i++) {
-    const char *obstacle = add_reader(f, g, readers->items[i], false, o);
-    if (obstacle) return obstacle;
+    const char *reason = add_reader(f, g, readers->items[i], false, o);
+    if (reason) return reason;
   }
   return o->gain_ns > 0 ? NULL : SLOWER;
 }
@@ -133,8 +134,8 @@ static const char *offer_joining(fuser *f, const hd_fused *g, const hd_ids *read
     if (f->given.flows[readers->items[i]].depth <= f->given.flows[first].depth)
       return "its readers run side by side";
   o->gain_ns = g->work_ns + HD_LATENCY_NS;
-  const char *obstacle = add_reader(f, g, first, true, o);
-  return obstacle || o->gain_ns > 0 ? obstacle : SLOWER;
+  const char *reason = add_reader(f, g, first, true, o);
+  return reason || o->gain_ns > 0 ? reason : SLOWER;
 }
 
 static void accept(fuser *f, uint32_t t, offer *o) {
@@ -155,15 +156,15 @@ static void withdraw(fuser *f, offer *o) {
 static const char *take_best_offer(fuser *f, uint32_t t, const hd_ids *readers) {
   const hd_fused *g = fused_of(f, t);
   offer *dissolving = &f->dissolving, *joining = &f->joining;
-  bool may_join = outlasts_stretch(f, g) || readers->count > 1;
-  dissolving->obstacle = offer_dissolving(f, g, readers, dissolving);
-  joining->obstacle = may_join ? offer_joining(f, g, readers, joining) : dissolving->obstacle;
-  bool joins = may_join && !joining->obstacle &&
-               (dissolving->obstacle || joining->gain_ns > dissolving->gain_ns);
-  if (joins || !dissolving->obstacle) accept(f, t, joins ? joining : dissolving);
+  bool may_join = is_live_out(f, g) || readers->count > 1;
+  dissolving->reason = offer_dissolving(f, g, readers, dissolving);
+  joining->reason = may_join ? offer_joining(f, g, readers, joining) : dissolving->reason;
+  bool joins = may_join && !joining->reason &&
+               (dissolving->reason || joining->gain_ns > dissolving->gain_ns);
+  if (joins || !dissolving->reason) accept(f, t, joins ? joining : dissolving);
   withdraw(f, dissolving);
   withdraw(f, joining);
-  return f->moved_to[t] == HD_NONE ? joining->obstacle : NULL;
+  return f->moved_to[t] == HD_NONE ? joining->reason : NULL;
 }
 
 // ---- The turns
@@ -194,16 +195,16 @@ static bool has_fusable_reader(const fuser *f, const hd_ids *readers, bool is_co
 // Returns why a task that might have been fused is not.
 static const char *try_to_move(fuser *f, uint32_t t) {
   const hd_task *task = written(f, t);
-  if (task->kind == HD_TASK_TEST || !hd_is_fusable(f->given.program, task) ||
+  if (task->kind == HD_TASK_CONDITION || !hd_is_fusable(f->given.program, task) ||
       (task->map && task->map->reduction))
     return NULL;
-  if (!hd_blend_can_hold(task)) return f->given.flows[t].readers.count ? HD_TOO_LARGE : NULL;
+  if (!hd_fused_expr_can_hold(task)) return f->given.flows[t].readers.count ? HD_TOO_LARGE : NULL;
   const hd_fused *g = fused_of(f, t);
   const hd_ids *readers = list_readers(f, g);
   if (!has_fusable_reader(f, readers, hd_is_only_a_copy(f->given.program, g))) return NULL;
   if (f->terms_left < 0) return "more kernels would take too long to compile";
-  const char *obstacle = hd_obstacle_of_task(&f->given, t);
-  return obstacle ? obstacle : take_best_offer(f, t, readers);
+  const char *reason = hd_reason_not_to_fuse(&f->given, t);
+  return reason ? reason : take_best_offer(f, t, readers);
 }
 
 static void take_turn(fuser *f, uint32_t t) {
@@ -212,7 +213,7 @@ static void take_turn(fuser *f, uint32_t t) {
   hd_fused *g = f->fused[t];
   if (g && g->members.count > 1 && f->moved_to[t] == HD_NONE) {
     uint32_t count = g->members.count;
-    hd_blend_to_task(f->given.program, &g->blend, f->arena, task);
+    hd_fused_expr_to_task(f->given.program, &g->expr, f->arena, task);
     task->band_position = g->band_position;
     task->members =
         (hd_ids){HD_COPY_ARRAY(f->arena, uint32_t, g->members.items, count), count, count};

@@ -44,10 +44,10 @@ static const uint32_t *add_tasks(const hd_task *tasks, const uint32_t *moved_to,
 
 void hd_renumber_blocks(const uint32_t *new_ids, hd_arena *arena, hd_program *program) {
   program->blocks.items =
-      HD_COPY_ARRAY(arena, hd_block, program->blocks.items, program->blocks.count);
+      HD_COPY_ARRAY(arena, hd_control_block, program->blocks.items, program->blocks.count);
   program->blocks.capacity = program->blocks.count;
-  for (hd_block *b = program->blocks.items; b < program->blocks.items + program->blocks.count;
-       b++) {
+  for (hd_control_block *b = program->blocks.items;
+       b < program->blocks.items + program->blocks.count; b++) {
     b->first = new_ids[b->first];
     b->end = new_ids[b->end];
     if (b->task != HD_NONE) b->task = new_ids[b->task];

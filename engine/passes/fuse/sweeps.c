@@ -26,12 +26,12 @@ static const loop **find_loops(const hd_program *program, hd_arena *scratch) {
   const hd_life *lives = NULL;
   const loop **loops = NULL;
   for (uint32_t b = 0; b < program->blocks.count; b++) {
-    const hd_block *block = &program->blocks.items[b];
+    const hd_control_block *block = &program->blocks.items[b];
     loop l;
     if (!hd_find_sweep_pair(program, b, scratch, &l.pair)) continue;
     if (is_ordered[block->first] || is_ordered[block->first + 1]) continue;
     if (!lives) lives = hd_find_lives(program, hd_partition_buffers(program, scratch), scratch);
-    bool keeps_both = lives[block->first].outlasts_stretch;
+    bool keeps_both = lives[block->first].is_live_out;
     if (!hd_schedule_sweeps(program, &l.pair, block->rounds, keeps_both, &l.schedule)) continue;
     if (!loops) loops = HD_NEW_ARRAY(scratch, const loop *, program->blocks.count);
     loops[b] = HD_COPY_ARRAY(scratch, loop, &l, 1);

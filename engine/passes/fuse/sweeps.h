@@ -9,9 +9,9 @@
 typedef struct {
   const hd_task *tasks[2];
   hd_formula formulas[2];
-  const hd_track *tracks[2];  // By access, then by index().
-  uint32_t reach[2][2];       // By turn and axis: how far away the elements that it reads are.
-  hd_box halos[2];            // By turn: its target, with all that the other reads around it.
+  const hd_affine_access *affines[2];  // By access, then by index().
+  uint32_t reach[2][2];  // By turn and axis: how far away the elements that it reads are.
+  hd_box halos[2];       // By turn: its target, with all that the other reads around it.
 } hd_sweep_pair;
 
 // Whether the block is such a loop.

@@ -70,14 +70,15 @@ static heddle_capture choose_capture(const builder *b, heddle_capture wanted) {
 
 static bool needs_host(const hd_executable *exe, const hd_command *command) {
   for (uint32_t i = 0; makes_copies(command) && i < command->use_count; i++)
-    if (command->uses[i].device == HD_MANAGED) return true;
+    if (command->uses[i].place == HD_MANAGED) return true;
   return command->kind == HD_COMMAND_HOST_CALL || is_called_each_time(exe, command);
 }
 
 static bool fits_conditional_nodes(const builder *b, uint32_t id) {
   const hd_control_node *block = &b->given->blocks[id];
   const hd_command *commands = b->given->commands.items;
-  if (b->exe->capture == HEDDLE_CAPTURE_NONE || block->kind != HD_BLOCK_CHOICE || !block->setter)
+  if (b->exe->capture == HEDDLE_CAPTURE_NONE || block->kind != HD_BLOCK_CONDITIONAL ||
+      !block->setter)
     return false;
   HD_FOR_COMMANDS_IN(c, b->given, block) if (needs_host(b->given, &commands[c])) return false;
   HD_FOR_COMMANDS_IN(c, b->given, block) {

@@ -6,7 +6,7 @@ static hd_command_kind kind_of(const hd_program *program, const hd_step *step) {
   if (form == HD_FORM_HOST) return HD_COMMAND_HOST_CALL;
   if (form == HD_FORM_CALLBACK) return HD_COMMAND_CALLBACK;
   if (step->launch) return HD_COMMAND_KERNEL;
-  if (step->kind == HD_STEP_TEST) return HD_COMMAND_CONDITION;
+  if (step->kind == HD_STEP_CONDITION) return HD_COMMAND_CONDITION;
   if (step->map) return HD_COMMAND_MAP;
   if (step->call) return HD_COMMAND_LIBRARY_CALL;
   return hd_step_is_copy(step) ? HD_COMMAND_COPY : HD_COMMAND_JOIN;
@@ -28,8 +28,8 @@ static hd_command lower_step(hd_executable *exe, const hd_step *step, hd_arena *
   if (step->call) command.call = step->call;
   if (step->map) exe->most_terms = HD_MAX(exe->most_terms, step->map->formula.count);
   if (command.kind != HD_COMMAND_COPY) return command;
-  hd_walk walk = hd_walk_make(exe->program, step->uses, 2, NULL, arena);
-  command.walk = HD_COPY_ARRAY(arena, hd_walk, &walk, 1);
+  hd_loop_nest nest = hd_nest_make(exe->program, step->uses, 2, NULL, arena);
+  command.nest = HD_COPY_ARRAY(arena, hd_loop_nest, &nest, 1);
   return command;
 }
 
@@ -63,14 +63,14 @@ static void lower_control(const hd_plan *plan, hd_arena *arena, hd_executable *e
                                        .first = block->first,
                                        .end = block->end,
                                        .devices = hd_block_devices(plan, b),
-                                       .condition = hd_block_test(plan, b),
+                                       .condition = hd_block_condition(plan, b),
                                        .graph = HD_NONE};
   }
   for (uint32_t e = 0; e < plan->event_segments.count; e++)
     HD_PUSH(arena, exe->event_devices, plan->segments.items[plan->event_segments.items[e]].device);
 }
 
-hd_executable *hd_lower_plan(const hd_plan *plan, const hd_facts *facts, hd_arena *arena) {
+hd_executable *hd_lower_plan(const hd_plan *plan, const hd_code_info *info, hd_arena *arena) {
   const hd_program *program = plan->program;
   hd_executable *exe = HD_NEW(arena, hd_executable);
   *exe = (hd_executable){.program = program,
@@ -78,17 +78,17 @@ hd_executable *hd_lower_plan(const hd_plan *plan, const hd_facts *facts, hd_aren
                          .capture = HEDDLE_CAPTURE_NONE,
                          .most_terms = 1,
                          .allocations = plan->allocations,
-                         .berths = plan->berths,
+                         .ranges = plan->ranges,
                          .assumed = plan->blocks[0].assumed,
                          .results = plan->results,
                          .block_count = plan->block_count,
                          .devices = hd_block_devices(plan, 0)};
   for (uint32_t m = 0; m < program->modules.count; m++)
-    HD_PUSH(arena, exe->modules, facts->modules[m]);
+    HD_PUSH(arena, exe->modules, info->modules[m]);
   for (uint32_t k = 0; k < program->kernels.count; k++)
     HD_PUSH(arena, exe->functions,
             (hd_function){program->kernels.items[k].module,
-                          facts->kernels[k] ? facts->kernels[k]->symbol : NULL});
+                          info->kernels[k] ? info->kernels[k]->symbol : NULL});
   exe->setup = lower_steps(exe, &plan->setup, arena);
   exe->commands = exe->steps = lower_steps(exe, &plan->steps, arena);
   lower_control(plan, arena, exe);

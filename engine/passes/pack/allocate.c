@@ -45,7 +45,7 @@ static const entry *sort_uses(const hd_program *program, const use_list *uses, h
   for (uint32_t i = 0; i < uses->count; i++) {
     hd_use *use = uses->items[i];
     entries[i] =
-        (entry){turns[use->view.buffer], use->device, hd_box_first_row(&use->view.box), use};
+        (entry){turns[use->view.buffer], use->place, hd_box_first_row(&use->view.box), use};
   }
   hd_sort(entries, uses->count, sizeof *entries, compare_entries);
   return entries;
@@ -59,12 +59,12 @@ static void allocate(hd_plan *plan, hd_use *use, hd_arena *arena) {
   uint64_t row_bytes = hd_buffer_row_bytes(buffer);
   int64_t first_row = hd_box_first_row(&use->view.box);
   hd_allocation fresh = {.buffer = use->view.buffer,
-                         .device = use->device,
-                         .is_callers = buffer->is_callers && use->device == buffer->home,
+                         .place = use->place,
+                         .is_callers = buffer->is_callers && use->place == buffer->home,
                          .first_row = first_row,
                          .first_byte = round_down((uint64_t)first_row * row_bytes)};
   hd_allocation *last = plan->allocations.count ? &HD_LAST(plan->allocations) : NULL;
-  if (!last || last->buffer != fresh.buffer || last->device != fresh.device ||
+  if (!last || last->buffer != fresh.buffer || last->place != fresh.place ||
       last->first_byte + last->bytes < fresh.first_byte) {
     HD_PUSH(arena, plan->allocations, fresh);
     last = &HD_LAST(plan->allocations);

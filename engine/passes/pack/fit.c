@@ -14,7 +14,7 @@ static uint64_t needed_bytes(const hd_plan *plan, uint32_t device) {
   for (uint32_t i = 0; plan->machine.devices[device].room_bytes && i < plan->allocations.count;
        i++) {
     const hd_allocation *allocation = &plan->allocations.items[i];
-    if (allocation->is_callers && shares_memory(&plan->machine, device, allocation->device))
+    if (allocation->is_callers && shares_memory(&plan->machine, device, allocation->place))
       bytes -= allocation->bytes;
   }
   return bytes;
@@ -41,7 +41,7 @@ hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   uint64_t *sizes = HD_NEW_ARRAY(arena, uint64_t, program->buffers.count);
   for (uint32_t i = 0; i < plan->allocations.count; i++) {
     const hd_allocation *allocation = &plan->allocations.items[i];
-    if (shares_memory(&plan->machine, device, allocation->device))
+    if (shares_memory(&plan->machine, device, allocation->place))
       sizes[allocation->buffer] += allocation->bytes;
   }
   hd_text list = hd_text_new(arena);

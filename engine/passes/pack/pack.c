@@ -1,17 +1,17 @@
-// Lets temps take turns in the same memory, a berth. O(uses), with bounded searches.
+// Lets temps take turns in the same memory, a memory range. O(uses), with bounded searches.
 //
-// Two may share a berth only if every use of one is ordered before every use of the other; their
-// order in a list is not enough, since branches run at once. Only allocations that no other device
-// touches are shared. The device's stream then orders all uses in different segments, across rounds
-// and replays too, and within a segment a bounded search looks for the edges. Sharing never adds
-// one.
+// Two may share a memory range only if every use of one is ordered before every use of the other;
+// their order in a list is not enough, since branches run at once. Only allocations that no other
+// device touches are shared. The device's stream then orders all uses in different segments, across
+// rounds and replays too, and within a segment a bounded search looks for the edges. Sharing never
+// adds one.
 #include "engine/passes/passes.h"
 
-enum { SEARCH_STEPS = 128, FREE_BERTHS_TRIED = 64 };
+enum { SEARCH_STEPS = 128, FREE_RANGES_TRIED = 64 };
 
 typedef struct {
   hd_ids users;     // Steps, rising.
-  bool is_private;  // A temp that only its own device touches. No other shares a berth.
+  bool is_private;  // A temp that only its own device touches. No other shares a memory range.
   uint32_t first_segment, last_segment;  // Widened to whole loops that it lives through.
 } lifetime;
 
@@ -19,10 +19,10 @@ typedef struct {
   hd_plan *plan;
   const hd_crossings *crossings;
   lifetime *lives;    // By allocation.
-  uint32_t *tenants;  // By berth: its latest allocation.
+  uint32_t *tenants;  // By memory range: its latest allocation.
   hd_ids *leaving;    // By step: allocations whose last use it is.
   hd_ids *expiring;   // By segment: allocations that live no longer.
-  hd_ids free_berths[HD_MAX_DEVICES];
+  hd_ids free_ranges[HD_MAX_DEVICES];
   uint32_t expired_end;  // The segments before this have been gone through.
   uint32_t *marks, *reach_counts, *reach_owners, stamp;  // By step.
   hd_ids queue;
@@ -35,7 +35,7 @@ static void widen_over_loops(const packer *p, lifetime *life) {
   uint32_t last = p->crossings->step_segments[HD_LAST(life->users)];
   life->first_segment = first;
   life->last_segment = last;
-  const hd_block *blocks = plan->program->blocks.items;
+  const hd_control_block *blocks = plan->program->blocks.items;
   for (uint32_t b = p->crossings->segment_blocks[first]; plan->blocks[b].end <= last;
        b = blocks[b].parent)
     life->first_segment = plan->blocks[b].first - 1;
@@ -67,7 +67,7 @@ static void find_lifetimes(packer *p) {
     for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
       if (use->address.allocation == HD_NONE) continue;
       lifetime *life = &p->lives[use->address.allocation];
-      life->is_private &= use->device == step->device;
+      life->is_private &= use->place == step->device;
       if (life->is_private && (!life->users.count || HD_LAST(life->users) != s))
         HD_PUSH(p->scratch, life->users, s);
     }
@@ -142,14 +142,15 @@ static bool is_over(packer *p, const lifetime *life, uint32_t owner, uint32_t se
 }
 
 // The smallest that is large enough, else the largest.
-static bool fits_better(const hd_plan *plan, uint32_t berth, uint32_t best, uint64_t bytes) {
+static bool fits_better(const hd_plan *plan, uint32_t range, uint32_t best, uint64_t bytes) {
   if (best == HD_NONE) return true;
-  uint64_t own = plan->berths.items[berth].bytes, other = plan->berths.items[best].bytes;
+  uint64_t own = plan->ranges.items[range].bytes, other = plan->ranges.items[best].bytes;
   return other < bytes ? own > other : own >= bytes && own < other;
 }
 
-// The best berth whose last user precedes, within the segment, every first user of the allocation.
-static uint32_t berth_freed_in_segment(packer *p, uint32_t id) {
+// The best memory range whose last user precedes, within the segment, every first user of the
+// allocation.
+static uint32_t range_freed_in_segment(packer *p, uint32_t id) {
   const hd_allocation *allocations = p->plan->allocations.items;
   hd_ids firsts = first_users(p, &p->lives[id]);
   for (uint32_t i = 0; i < firsts.count; i++) search_back(p, firsts.items[i], id);
@@ -157,45 +158,45 @@ static uint32_t berth_freed_in_segment(packer *p, uint32_t id) {
   for (uint32_t i = 0; firsts.count && i < p->queue.count; i++) {
     const hd_ids *leaving = &p->leaving[p->queue.items[i]];
     for (uint32_t l = 0; l < leaving->count; l++) {
-      uint32_t old = leaving->items[l], berth = allocations[old].berth;
-      if (p->tenants[berth] == old && fits_better(p->plan, berth, best, allocations[id].bytes) &&
+      uint32_t old = leaving->items[l], range = allocations[old].range;
+      if (p->tenants[range] == old && fits_better(p->plan, range, best, allocations[id].bytes) &&
           is_over(p, &p->lives[old], id, firsts.count))
-        best = berth;
+        best = range;
     }
   }
   return best;
 }
 
-static uint32_t find_berth(packer *p, uint32_t id) {
+static uint32_t find_range(packer *p, uint32_t id) {
   const hd_allocation *allocations = p->plan->allocations.items;
   for (; p->expired_end < p->lives[id].first_segment; p->expired_end++) {
     const hd_ids *expired = &p->expiring[p->expired_end];
     for (uint32_t i = 0; i < expired->count; i++) {
       const hd_allocation *old = &allocations[expired->items[i]];
-      if (p->tenants[old->berth] == expired->items[i])
-        HD_PUSH(p->scratch, p->free_berths[old->device], old->berth);
+      if (p->tenants[old->range] == expired->items[i])
+        HD_PUSH(p->scratch, p->free_ranges[old->place], old->range);
     }
   }
-  hd_ids *free_berths = &p->free_berths[allocations[id].device];
-  uint32_t best = berth_freed_in_segment(p, id), *taken = NULL;
-  for (uint32_t i = free_berths->count; i-- > 0 && free_berths->count - i <= FREE_BERTHS_TRIED;)
-    if (fits_better(p->plan, free_berths->items[i], best, allocations[id].bytes))
-      best = *(taken = &free_berths->items[i]);
-  if (taken) *taken = free_berths->items[--free_berths->count];
+  hd_ids *free_ranges = &p->free_ranges[allocations[id].place];
+  uint32_t best = range_freed_in_segment(p, id), *taken = NULL;
+  for (uint32_t i = free_ranges->count; i-- > 0 && free_ranges->count - i <= FREE_RANGES_TRIED;)
+    if (fits_better(p->plan, free_ranges->items[i], best, allocations[id].bytes))
+      best = *(taken = &free_ranges->items[i]);
+  if (taken) *taken = free_ranges->items[--free_ranges->count];
   return best;
 }
 
-static void give_berth(packer *p, uint32_t id) {
+static void give_range(packer *p, uint32_t id) {
   hd_plan *plan = p->plan;
   hd_allocation *allocation = &plan->allocations.items[id];
-  allocation->berth = p->lives[id].is_private ? find_berth(p, id) : HD_NONE;
-  if (allocation->berth == HD_NONE) {
-    allocation->berth = plan->berths.count;
-    HD_PUSH(p->arena, plan->berths, (hd_berth){.device = allocation->device});
+  allocation->range = p->lives[id].is_private ? find_range(p, id) : HD_NONE;
+  if (allocation->range == HD_NONE) {
+    allocation->range = plan->ranges.count;
+    HD_PUSH(p->arena, plan->ranges, (hd_memory_range){.place = allocation->place});
   }
-  hd_berth *berth = &plan->berths.items[allocation->berth];
-  berth->bytes = HD_MAX(berth->bytes, allocation->bytes);
-  p->tenants[allocation->berth] = id;
+  hd_memory_range *range = &plan->ranges.items[allocation->range];
+  range->bytes = HD_MAX(range->bytes, allocation->bytes);
+  p->tenants[allocation->range] = id;
 }
 
 typedef struct {
@@ -209,10 +210,10 @@ static int compare_arrivals(const void *left, const void *right) {
 }
 
 static void lay_out_pools(hd_plan *plan) {
-  for (uint32_t b = 0; b < plan->berths.count; b++) {
-    hd_berth *berth = &plan->berths.items[b];
-    berth->pool_offset = plan->pool_bytes[berth->device];
-    plan->pool_bytes[berth->device] += hd_round_up(berth->bytes, HD_ALIGNMENT);
+  for (uint32_t b = 0; b < plan->ranges.count; b++) {
+    hd_memory_range *range = &plan->ranges.items[b];
+    range->pool_offset = plan->pool_bytes[range->place];
+    plan->pool_bytes[range->place] += hd_round_up(range->bytes, HD_ALIGNMENT);
   }
 }
 
@@ -236,7 +237,7 @@ void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan) {
     arrivals[a] = (arrival){p.lives[a].first_segment,
                             p.lives[a].users.count ? p.lives[a].users.items[0] : 0, a};
   hd_sort(arrivals, count, sizeof *arrivals, compare_arrivals);
-  for (uint32_t i = 0; i < count; i++) give_berth(&p, arrivals[i].allocation);
+  for (uint32_t i = 0; i < count; i++) give_range(&p, arrivals[i].allocation);
   hd_arena_clear(scratch);
   lay_out_pools(plan);
 }

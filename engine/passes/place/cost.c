@@ -103,11 +103,11 @@ static double estimated_ns(const hd_program *program, const hd_task *task,
 
 // A profile has the times of the tasks as written. A fused one is taken to differ from its estimate
 // by as much as its members do from theirs. 0 where there is no time.
-static double measured_ns(const hd_program *program, const hd_facts *facts, uint32_t t,
+static double measured_ns(const hd_program *program, const hd_code_info *info, uint32_t t,
                           const hd_device *device, uint32_t d) {
   const hd_task *task = &program->tasks.items[t];
-  if (!facts->measured_ns) return 0;
-  const double *times = facts->measured_ns + d;
+  if (!info->measured_ns) return 0;
+  const double *times = info->measured_ns + d;
   if (task->members.count <= 1)
     return times[(size_t)(task->members.count ? task->members.items[0] : t) *
                  program->device_count];
@@ -122,7 +122,7 @@ static double measured_ns(const hd_program *program, const hd_facts *facts, uint
 }
 
 // The user's `cost`, else the profile's time, else an estimate from `work` and `blocks`.
-static hd_cost cost_on(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
+static hd_cost cost_on(const hd_program *program, const hd_code_info *info, const hd_paths *paths,
                        uint32_t t, uint32_t d, double work, double blocks) {
   const hd_task *task = &program->tasks.items[t];
   const hd_device *device = &paths->machine->devices[d];
@@ -132,7 +132,7 @@ static hd_cost cost_on(const hd_program *program, const hd_facts *facts, const h
   }
   double share = HD_MIN(blocks / device->sm_count, 1);
   double remote_ns = in_place_ns(program, task, paths, d);
-  double timed_ns = measured_ns(program, facts, t, device, d);
+  double timed_ns = measured_ns(program, info, t, device, d);
   if (timed_ns > 0) {
     // Peer memory was timed on its own device.
     double took_ns = HD_MAX(timed_ns, remote_ns);
@@ -146,8 +146,8 @@ static hd_cost cost_on(const hd_program *program, const hd_facts *facts, const h
   return (hd_cost){local.duration_ns + remote_ns, local.busy_ns + remote_ns};
 }
 
-hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, const hd_paths *paths,
-                           hd_arena *arena) {
+hd_costs hd_estimate_costs(const hd_program *program, const hd_code_info *info,
+                           const hd_paths *paths, hd_arena *arena) {
   uint32_t device_count = paths->machine->device_count;
   hd_cost *table = HD_NEW_ARRAY(arena, hd_cost, (size_t)program->tasks.count * device_count);
   for (uint32_t t = 0; t < program->tasks.count; t++) {
@@ -155,7 +155,7 @@ hd_costs hd_estimate_costs(const hd_program *program, const hd_facts *facts, con
     if (!hd_task_has_work(task)) continue;
     double work = work_ns(program, task), blocks = block_count(task);
     for (uint32_t d = 0; d < device_count; d++)
-      table[(size_t)t * device_count + d] = cost_on(program, facts, paths, t, d, work, blocks);
+      table[(size_t)t * device_count + d] = cost_on(program, info, paths, t, d, work, blocks);
   }
   return (hd_costs){table};
 }

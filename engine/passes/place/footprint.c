@@ -4,14 +4,14 @@ hd_footprint hd_footprint_make(const hd_program *program, const hd_machine *mach
                                double usable_share, hd_arena *arena) {
   hd_footprint footprint = {program,
                             machine,
-                            hd_holdings_create(hd_partition_buffers(program, arena), arena),
+                            hd_validity_create(hd_partition_buffers(program, arena), arena),
                             usable_share,
                             {0}};
   for (uint32_t b = 0; b < program->buffers.count; b++) {
     const hd_buffer *buffer = &program->buffers.items[b];
     if (buffer->home >= HD_HOST || buffer->role == HEDDLE_TEMP) continue;
     footprint.bytes[buffer->home] += buffer->bytes;
-    hd_holdings_add(footprint.present, b, &buffer->whole, hd_holder(buffer->home));
+    hd_validity_add(footprint.present, b, &buffer->whole, hd_holder(buffer->home));
   }
   return footprint;
 }
@@ -19,8 +19,8 @@ hd_footprint hd_footprint_make(const hd_program *program, const hd_machine *mach
 static uint64_t missing_bytes(hd_footprint *footprint, const hd_view *view, uint32_t device) {
   const hd_buffer *buffer = &footprint->program->buffers.items[view->buffer];
   if (hd_buffer_place(buffer, footprint->machine, device) != device) return 0;
-  const hd_pieces *missing =
-      hd_holdings_find(footprint->present, view->buffer, &view->box, hd_holder(device));
+  const hd_fragments *missing =
+      hd_validity_find(footprint->present, view->buffer, &view->box, hd_holder(device));
   uint64_t elements = 0;
   for (uint32_t i = 0; i < missing->count; i++) elements += hd_box_volume(&missing->items[i].box);
   return elements * hd_type_size(buffer->type);
@@ -39,6 +39,6 @@ double hd_footprint_excess(hd_footprint *footprint, const hd_task *task, uint32_
 void hd_footprint_add(hd_footprint *footprint, const hd_task *task, uint32_t device) {
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
     footprint->bytes[device] += missing_bytes(footprint, &a->view, device);
-    hd_holdings_add(footprint->present, a->view.buffer, &a->view.box, hd_holder(device));
+    hd_validity_add(footprint->present, a->view.buffer, &a->view.box, hd_holder(device));
   }
 }

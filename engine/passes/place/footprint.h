@@ -3,12 +3,12 @@
 #ifndef HD_PASSES_PLACE_FOOTPRINT_H
 #define HD_PASSES_PLACE_FOOTPRINT_H
 
-#include "engine/passes/common/holdings.h"
+#include "engine/passes/common/validity.h"
 
 typedef struct {
   const hd_program *program;
   const hd_machine *machine;
-  hd_holdings *present;
+  hd_validity_map *present;
   double usable_share;  // Of each device's memory.
   uint64_t bytes[HD_MAX_DEVICES];
 } hd_footprint;

@@ -1,35 +1,35 @@
-// A choice that spans devices pays for a trip to the host at each test. A list scheduler places
-// one task at a time, and so cannot see that.
+// A conditional that spans devices pays for a trip to the host at each condition. A list scheduler
+// places one task at a time, and so cannot see that.
 #include <math.h>
 
 #include "engine/passes/place/improve.h"
 
-// What a choice does on one device.
+// What a conditional does on one device.
 typedef struct {
-  bool has_work, has_pin;  // Its tests are no work, but they may be pinned.
+  bool has_work, has_pin;  // Its conditions are no work, but they may be pinned.
   double busy_ns;
 } share;
 
 typedef struct {
   share shares[HD_MAX_DEVICES];
   double start_ns, end_ns;
-  double tests;  // In one replay.
+  double conditions;  // In one replay.
 } survey;
 
-static survey survey_choice(const hd_problem *problem, const hd_schedule *schedule,
-                            const hd_block *choice) {
+static survey survey_conditional(const hd_problem *problem, const hd_schedule *schedule,
+                                 const hd_control_block *conditional) {
   survey s = {.start_ns = INFINITY};
-  for (uint32_t t = choice->first; t < choice->end; t++) {
+  for (uint32_t t = conditional->first; t < conditional->end; t++) {
     const hd_task *task = &problem->program->tasks.items[t];
-    const hd_booking *booking = &schedule->bookings[t];
+    const hd_assignment *assignment = &schedule->assignments[t];
     if (!hd_task_has_work(task)) continue;
-    share *there = &s.shares[booking->device];
-    there->has_work |= task->kind != HD_TASK_TEST;
+    share *there = &s.shares[assignment->device];
+    there->has_work |= task->kind != HD_TASK_CONDITION;
     there->has_pin |= task->device != HD_NONE;
-    there->busy_ns += problem->rounds[t] * hd_problem_cost(problem, t, booking->device).busy_ns;
-    s.start_ns = fmin(s.start_ns, booking->start_ns);
-    s.end_ns = fmax(s.end_ns, booking->end_ns);
-    if (task->kind == HD_TASK_TEST) s.tests += problem->rounds[t];
+    there->busy_ns += problem->rounds[t] * hd_problem_cost(problem, t, assignment->device).busy_ns;
+    s.start_ns = fmin(s.start_ns, assignment->start_ns);
+    s.end_ns = fmax(s.end_ns, assignment->end_ns);
+    if (task->kind == HD_TASK_CONDITION) s.conditions += problem->rounds[t];
   }
   return s;
 }
@@ -39,7 +39,7 @@ static bool is_better_host(const share *a, const share *b) {
   return a->has_work != b->has_work ? a->has_work : a->busy_ns > b->busy_ns;
 }
 
-// The device for all of the choice, or HD_NONE to leave it as it is.
+// The device for all of the conditional, or HD_NONE to leave it as it is.
 static uint32_t choose_device(const survey *s, uint32_t device_count, bool moves_work) {
   uint32_t best = 0;
   for (uint32_t d = 1; d < device_count; d++)
@@ -50,26 +50,27 @@ static uint32_t choose_device(const survey *s, uint32_t device_count, bool moves
     if (d != best && (there->has_pin || (there->has_work && !moves_work))) return HD_NONE;
     busy_ns += there->busy_ns;
   }
-  bool may_pay = busy_ns < s->end_ns - s->start_ns + s->tests * HD_HOST_TRIP_NS;
+  bool may_pay = busy_ns < s->end_ns - s->start_ns + s->conditions * HD_HOST_TRIP_NS;
   return may_pay || !moves_work ? best : HD_NONE;
 }
 
-uint32_t *hd_gather_choices(const hd_problem *problem, const hd_schedule *schedule, bool moves_work,
-                            hd_arena *arena) {
+uint32_t *hd_gather_conditionals(const hd_problem *problem, const hd_schedule *schedule,
+                                 bool moves_work, hd_arena *arena) {
   const hd_program *program = problem->program;
   const hd_outline *outline = &problem->dependences->outline;
   uint32_t *devices = HD_NEW_ARRAY(arena, uint32_t, problem->vertex_count), gathered_end = 0;
-  for (uint32_t v = 0; v < problem->vertex_count; v++) devices[v] = schedule->bookings[v].device;
+  for (uint32_t v = 0; v < problem->vertex_count; v++) devices[v] = schedule->assignments[v].device;
   bool has_moved = false;
   for (uint32_t b = 0; b < program->blocks.count; b++) {
-    const hd_block *block = &program->blocks.items[b];
-    if (block->kind != HD_BLOCK_CHOICE || block->first < gathered_end) continue;
-    survey s = survey_choice(problem, schedule, block);
+    const hd_control_block *block = &program->blocks.items[b];
+    if (block->kind != HD_BLOCK_CONDITIONAL || block->first < gathered_end) continue;
+    survey s = survey_conditional(problem, schedule, block);
     uint32_t device = choose_device(&s, program->device_count, moves_work);
     if (device == HD_NONE) continue;
     gathered_end = block->end;
-    for (uint32_t run = outline->first_run[b]; run <= outline->last_run[b]; run++) {
-      const hd_ids *vertices = &outline->runs.items[run].vertices;
+    for (uint32_t basic = outline->first_basic_block[b]; basic <= outline->last_basic_block[b];
+         basic++) {
+      const hd_ids *vertices = &outline->basic_blocks.items[basic].vertices;
       for (const uint32_t *v = vertices->items; v < vertices->items + vertices->count; v++) {
         if (devices[*v] == device || hd_problem_pin(problem, *v) != HD_NONE) continue;
         devices[*v] = device;

@@ -9,10 +9,10 @@
 uint32_t *hd_rearrange_devices(const hd_problem *problem, const hd_schedule *schedule,
                                hd_arena *arena);
 
-// The schedule's devices, with choices that span several brought together on one; NULL if none is.
-// Without `moves_work`, only tests move, to join branches that are on one device already.
-uint32_t *hd_gather_choices(const hd_problem *problem, const hd_schedule *schedule, bool moves_work,
-                            hd_arena *arena);
+// The schedule's devices, with conditionals that span several brought together on one; NULL if none
+// is. Without `moves_work`, only conditions move, to join branches that are on one device already.
+uint32_t *hd_gather_conditionals(const hd_problem *problem, const hd_schedule *schedule,
+                                 bool moves_work, hd_arena *arena);
 
 // Local search over the order and the devices. Never worse than `start`.
 // `effort` scales the number of tries.

@@ -1,5 +1,5 @@
-// How long each shared link is taken up. Transfers are not booked on links one by one; instead a
-// run cannot end on a device before the links that feed it have carried their load.
+// How long each shared link is taken up. Transfers are not assigned on links one by one; instead a
+// basic block cannot end on a device before the links that feed it have carried their load.
 #ifndef HD_PASSES_PLACE_LOADS_H
 #define HD_PASSES_PLACE_LOADS_H
 

@@ -34,9 +34,9 @@ static double *upward_ranks(const hd_problem *problem, hd_arena *arena) {
   double per_byte_ns = (mean_crossing_ns(problem->paths, SAMPLE_BYTES) - fixed_ns) / SAMPLE_BYTES;
   const hd_outline *outline = &problem->dependences->outline;
   double *ranks_ns = HD_NEW_ARRAY(arena, double, problem->vertex_count);
-  for (uint32_t r = outline->runs.count; r-- > 0;) {
-    for (uint32_t i = outline->runs.items[r].vertices.count; i-- > 0;) {
-      uint32_t vertex = outline->runs.items[r].vertices.items[i];
+  for (uint32_t r = outline->basic_blocks.count; r-- > 0;) {
+    for (uint32_t i = outline->basic_blocks.items[r].vertices.count; i-- > 0;) {
+      uint32_t vertex = outline->basic_blocks.items[r].vertices.items[i];
       double tail_ns = 0;
       HD_FOR_OUT(edge, &problem->dependences->dag, vertex) {
         double crossing_ns = edge->bytes ? fixed_ns + per_byte_ns * (double)edge->bytes : 0;
@@ -94,11 +94,11 @@ typedef struct {
 } candidate;
 
 // Tests always join branches that are on one device. Work moves only where that is faster.
-static hd_schedule gather_choices(const hd_problem *problem, const double *ranks_ns,
-                                  hd_schedule schedule, bool moves_work, hd_arena *arena) {
-  const uint32_t *devices = hd_gather_choices(problem, &schedule, false, arena);
+static hd_schedule gather_conditionals(const hd_problem *problem, const double *ranks_ns,
+                                       hd_schedule schedule, bool moves_work, hd_arena *arena) {
+  const uint32_t *devices = hd_gather_conditionals(problem, &schedule, false, arena);
   if (devices) schedule = hd_list_schedule(problem, ranks_ns, devices, NULL, arena);
-  devices = moves_work ? hd_gather_choices(problem, &schedule, true, arena) : NULL;
+  devices = moves_work ? hd_gather_conditionals(problem, &schedule, true, arena) : NULL;
   if (!devices) return schedule;
   hd_schedule other = hd_list_schedule(problem, ranks_ns, devices, NULL, arena);
   return other.makespan_ns < schedule.makespan_ns ? other : schedule;
@@ -107,7 +107,8 @@ static hd_schedule gather_choices(const hd_problem *problem, const double *ranks
 static candidate make_candidate(const hd_problem *problem, const double *ranks_ns,
                                 const uint32_t *devices, hd_origin origin, hd_arena *arena) {
   candidate made = {hd_list_schedule(problem, ranks_ns, devices, NULL, arena), origin};
-  made.schedule = gather_choices(problem, ranks_ns, made.schedule, origin != HD_FROM_MEMORY, arena);
+  made.schedule =
+      gather_conditionals(problem, ranks_ns, made.schedule, origin != HD_FROM_MEMORY, arena);
   const uint32_t *rearranged =
       origin == HD_FROM_ONE_DEVICE ? NULL : hd_rearrange_devices(problem, &made.schedule, arena);
   if (!rearranged) return made;
@@ -150,7 +151,7 @@ static candidate fastest_candidate(const hd_problem *problem, const double *rank
   if (problem->program->device_count == 1) return regular;
   hd_schedule best = faster(regular, irregular_candidate(problem, ranks_ns, arena)).schedule;
   best = hd_search(problem, ranks_ns, &best, 1, arena);
-  best = gather_choices(problem, ranks_ns, best, true, arena);
+  best = gather_conditionals(problem, ranks_ns, best, true, arena);
   double most_rounds = 1;
   for (uint32_t v = 0; v < problem->vertex_count; v++)
     most_rounds = fmax(most_rounds, problem->rounds[v]);
@@ -175,31 +176,32 @@ static candidate choose(const hd_problem *problem, hd_aim aim, hd_arena *arena) 
 
 // ---- From the schedule to the placement
 
-static void shrink(hd_booking *booking, double origin_ns, double rounds) {
-  booking->start_ns = origin_ns + (booking->start_ns - origin_ns) / rounds;
-  booking->end_ns = origin_ns + (booking->end_ns - origin_ns) / rounds;
+static void shrink(hd_assignment *assignment, double origin_ns, double rounds) {
+  assignment->start_ns = origin_ns + (assignment->start_ns - origin_ns) / rounds;
+  assignment->end_ns = origin_ns + (assignment->end_ns - origin_ns) / rounds;
 }
 
 // Undoes the stretching of each block, innermost first, to show its first round.
 static void show_first_rounds(const hd_problem *problem, const double *block_ends_ns,
-                              hd_booking *bookings) {
+                              hd_assignment *assignments) {
   const hd_outline *outline = &problem->dependences->outline;
-  const hd_block *blocks = problem->program->blocks.items;
+  const hd_control_block *blocks = problem->program->blocks.items;
   for (uint32_t b = problem->program->blocks.count; b-- > 1;) {
-    const hd_run *first = &outline->runs.items[outline->first_run[b]];
-    const hd_run *last = &outline->runs.items[outline->last_run[b]];
+    const hd_basic_block *first = &outline->basic_blocks.items[outline->first_basic_block[b]];
+    const hd_basic_block *last = &outline->basic_blocks.items[outline->last_basic_block[b]];
     double start_ns = INFINITY, rounds = fmax((double)blocks[b].rounds, 1);
-    for (const hd_run *run = first; run <= last; run++)
-      for (uint32_t i = 0; i < run->vertices.count; i++)
-        start_ns = fmin(start_ns, bookings[run->vertices.items[i]].start_ns);
+    for (const hd_basic_block *basic = first; basic <= last; basic++)
+      for (uint32_t i = 0; i < basic->vertices.count; i++)
+        start_ns = fmin(start_ns, assignments[basic->vertices.items[i]].start_ns);
     if (start_ns == INFINITY) continue;
-    bookings[blocks[b].task].start_ns = start_ns;
-    bookings[blocks[b].task].end_ns = fmax(start_ns, block_ends_ns[b]);
-    for (const hd_run *run = first; run <= last; run++) {
-      for (uint32_t i = 0; i < run->vertices.count; i++)
-        shrink(&bookings[run->vertices.items[i]], start_ns, rounds);
-      if (run->block != b && run == &outline->runs.items[outline->first_run[run->block]])
-        shrink(&bookings[blocks[run->block].task], start_ns, rounds);
+    assignments[blocks[b].task].start_ns = start_ns;
+    assignments[blocks[b].task].end_ns = fmax(start_ns, block_ends_ns[b]);
+    for (const hd_basic_block *basic = first; basic <= last; basic++) {
+      for (uint32_t i = 0; i < basic->vertices.count; i++)
+        shrink(&assignments[basic->vertices.items[i]], start_ns, rounds);
+      if (basic->block != b &&
+          basic == &outline->basic_blocks.items[outline->first_basic_block[basic->block]])
+        shrink(&assignments[blocks[basic->block].task], start_ns, rounds);
     }
   }
 }
@@ -220,13 +222,13 @@ static hd_ids *order_by_start(const hd_problem *problem, const hd_schedule *sche
   start *starts = HD_NEW_ARRAY(arena, start, schedule->sequence.count);
   for (uint32_t turn = 0; turn < schedule->sequence.count; turn++) {
     uint32_t vertex = schedule->sequence.items[turn];
-    starts[turn] = (start){schedule->bookings[vertex].start_ns, turn, vertex};
+    starts[turn] = (start){schedule->assignments[vertex].start_ns, turn, vertex};
   }
   hd_sort(starts, schedule->sequence.count, sizeof *starts, compare_starts);
-  hd_ids *orders = HD_NEW_ARRAY(arena, hd_ids, problem->dependences->outline.runs.count);
+  hd_ids *orders = HD_NEW_ARRAY(arena, hd_ids, problem->dependences->outline.basic_blocks.count);
   for (const start *next = starts; next < starts + schedule->sequence.count; next++)
     if (next->vertex < problem->program->tasks.count)
-      HD_PUSH(arena, orders[problem->runs[next->vertex]], next->vertex);
+      HD_PUSH(arena, orders[problem->basic_blocks[next->vertex]], next->vertex);
   return orders;
 }
 
@@ -236,12 +238,12 @@ hd_placement hd_place(const hd_program *program, const hd_paths *paths,
   hd_arena *scratch = hd_arena_child(arena);
   hd_problem problem = hd_problem_make(program, paths, dependences, costs, scratch);
   candidate chosen = choose(&problem, aim, scratch);
-  hd_booking *bookings =
-      HD_COPY_ARRAY(arena, hd_booking, chosen.schedule.bookings, problem.vertex_count);
-  hd_placement placement = {bookings, order_by_start(&problem, &chosen.schedule, arena),
+  hd_assignment *assignments =
+      HD_COPY_ARRAY(arena, hd_assignment, chosen.schedule.assignments, problem.vertex_count);
+  hd_placement placement = {assignments, order_by_start(&problem, &chosen.schedule, arena),
                             chosen.schedule.makespan_ns};
-  show_first_rounds(&problem, chosen.schedule.block_ends_ns, bookings);
-  hd_give_reasons(&problem, chosen.origin, arena, bookings);
+  show_first_rounds(&problem, chosen.schedule.block_ends_ns, assignments);
+  hd_give_reasons(&problem, chosen.origin, arena, assignments);
   hd_arena_clear(scratch);
   return placement;
 }

@@ -10,9 +10,9 @@ typedef struct {
   const hd_dependences *dependences;
   const hd_costs *costs;
   uint32_t vertex_count;
-  const uint32_t *runs;  // By vertex. HD_NONE for the task that stands for a block.
-  const double *rounds;  // By vertex: how often it runs in a replay.
-  bool has_homes;        // Whether any buffer has one.
+  const uint32_t *basic_blocks;  // By vertex. HD_NONE for the task that stands for a block.
+  const double *rounds;          // By vertex: how often it runs in a replay.
+  bool has_homes;                // Whether any buffer has one.
   // Or NULL. [vertex * device_count + device] counts against that device when the scheduler
   // chooses.
   const double *outlooks_ns;

@@ -19,10 +19,10 @@ typedef struct {
   bool is_fixed[HD_MAX_DEVICES];
 } board;
 
-static void add_traffic(board *b, const hd_dag *dag, const hd_booking *bookings) {
+static void add_traffic(board *b, const hd_dag *dag, const hd_assignment *assignments) {
   for (const hd_edge *edge = dag->in; edge < dag->in + dag->in_starts[dag->vertex_count]; edge++) {
     if (!edge->bytes) continue;
-    traffic *pair = &b->between[bookings[edge->from].device][bookings[edge->to].device];
+    traffic *pair = &b->between[assignments[edge->from].device][assignments[edge->to].device];
     double rounds = hd_problem_edge_rounds(b->problem, edge);
     pair->crossings += rounds;
     pair->bytes += rounds * (double)edge->bytes;
@@ -99,8 +99,8 @@ uint32_t *hd_rearrange_devices(const hd_problem *problem, const hd_schedule *sch
   board *b = HD_NEW(arena, board);
   b->problem = problem;
   b->count = program->device_count;
-  add_traffic(b, &problem->dependences->dag, schedule->bookings);
-  add_traffic(b, &problem->dependences->carried, schedule->bookings);
+  add_traffic(b, &problem->dependences->dag, schedule->assignments);
+  add_traffic(b, &problem->dependences->carried, schedule->assignments);
   for (uint32_t t = 0; t < program->tasks.count; t++)
     if (program->tasks.items[t].device != HD_NONE)
       b->is_fixed[program->tasks.items[t].device] = true;
@@ -122,6 +122,6 @@ uint32_t *hd_rearrange_devices(const hd_problem *problem, const hd_schedule *sch
   uint32_t *devices = hd_new_ids(arena, problem->vertex_count);
   for (uint32_t i = 0; i < schedule->sequence.count; i++)
     devices[schedule->sequence.items[i]] =
-        best[schedule->bookings[schedule->sequence.items[i]].device];
+        best[schedule->assignments[schedule->sequence.items[i]].device];
   return devices;
 }

@@ -29,10 +29,10 @@ static bool is_fastest_there(const hd_problem *problem, uint32_t task, uint32_t 
   return true;
 }
 
-static const char *reason(const hd_problem *problem, hd_origin origin, const hd_booking *bookings,
-                          uint32_t id, hd_arena *arena) {
+static const char *reason(const hd_problem *problem, hd_origin origin,
+                          const hd_assignment *assignments, uint32_t id, hd_arena *arena) {
   const hd_task *task = &problem->program->tasks.items[id];
-  uint32_t device = bookings[id].device;
+  uint32_t device = assignments[id].device;
   if (problem->program->device_count == 1) return "the only device";
   if (task->shared_global)
     return hd_format(arena, "with the other users of the global '%s'", task->shared_global);
@@ -43,21 +43,21 @@ static const char *reason(const hd_problem *problem, hd_origin origin, const hd_
   if (origin == HD_FROM_BANDS && task->band_position >= 0) return "its band of the split or loop";
   uint64_t bytes;
   uint32_t partner = closest_partner(problem, id, &bytes);
-  if (partner != HD_NONE && bookings[partner].device == device)
+  if (partner != HD_NONE && assignments[partner].device == device)
     return hd_format(arena, "beside %s, with which it shares %s",
                      problem->program->tasks.items[partner].name, hd_format_bytes(bytes, arena));
   if (is_fastest_there(problem, id, device)) return "it runs fastest here";
   if (partner == HD_NONE) return "the device has time for it";
   return hd_format(
       arena, "the device has time for it, and is %s from %s",
-      hd_format_duration(hd_crossing_ns(problem->paths, bookings[partner].device, device, bytes),
+      hd_format_duration(hd_crossing_ns(problem->paths, assignments[partner].device, device, bytes),
                          arena),
       problem->program->tasks.items[partner].name);
 }
 
 void hd_give_reasons(const hd_problem *problem, hd_origin origin, hd_arena *arena,
-                     hd_booking *bookings) {
+                     hd_assignment *assignments) {
   for (uint32_t t = 0; t < problem->program->tasks.count; t++)
     if (hd_task_has_work(&problem->program->tasks.items[t]))
-      bookings[t].reason = reason(problem, origin, bookings, t, arena);
+      assignments[t].reason = reason(problem, origin, assignments, t, arena);
 }

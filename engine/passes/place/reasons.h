@@ -8,6 +8,6 @@
 typedef enum { HD_FROM_ONE_DEVICE, HD_FROM_BANDS, HD_FROM_SEARCH, HD_FROM_MEMORY } hd_origin;
 
 void hd_give_reasons(const hd_problem *problem, hd_origin origin, hd_arena *arena,
-                     hd_booking *bookings);
+                     hd_assignment *assignments);
 
 #endif

@@ -1,6 +1,6 @@
-// Books one run after another. For each vertex every device makes a bid, and the best wins. What no
-// single vertex shows, such as the load on a link or a launch on each device, is added when the run
-// ends.
+// Assigns one basic block after another. For each vertex every device makes a bid, and the best
+// wins. What no single vertex shows, such as the load on a link or a launch on each device, is
+// added when the basic block ends.
 #include "engine/passes/place/schedule.h"
 
 #include <math.h>
@@ -18,34 +18,35 @@ typedef struct {
   const hd_problem *problem;
   const uint32_t *devices;
   hd_schedule schedule;
-  uint32_t *waiting;  // By vertex: its sources in its run that are not booked yet.
+  uint32_t *waiting;  // By vertex: its sources in its basic block that are not assigned yet.
   hd_heap ready;
   hd_footprint *footprint;
   hd_timeline *timelines;  // By device.
   hd_loads loads;
-  double crossings[HD_MAX_DEVICES];  // Into each device, in this run.
+  double crossings[HD_MAX_DEVICES];  // Into each device, in this basic block.
   uint32_t *sent;                    // By vertex: a bit for each device that its data has gone to.
-  double floors_ns[HD_MAX_DEVICES];  // When each device was done with the runs before this one.
+  double floors_ns[HD_MAX_DEVICES];  // When each device was done with the basic blocks before this
+                                     // one.
   double ends_ns[HD_MAX_DEVICES];
-  // In this run: when each device first starts, and when all that it needs of earlier runs is
-  // there.
+  // In this basic block: when each device first starts, and when all that it needs of earlier ones
+  // is there.
   double starts_ns[HD_MAX_DEVICES], entries_ns[HD_MAX_DEVICES];
-  uint64_t run_devices;     // A bit for each that has work in this run.
+  uint64_t busy_devices;    // A bit for each that has work in this basic block.
   uint64_t *block_devices;  // Likewise by block, with the blocks inside it, so far.
   hd_arena *arena;
 } scheduler;
 
 // Where a vertex is or must go, or HD_NONE.
 static uint32_t known_device(const scheduler *s, uint32_t vertex) {
-  uint32_t booked = s->schedule.bookings[vertex].device;
-  return booked != HD_NONE ? booked : s->devices[vertex];
+  uint32_t assigned = s->schedule.assignments[vertex].device;
+  return assigned != HD_NONE ? assigned : s->devices[vertex];
 }
 
 static double ready_ns(const scheduler *s, uint32_t vertex, uint32_t device) {
   const hd_problem *problem = s->problem;
   double latest_ns = s->floors_ns[device];
   HD_FOR_IN(edge, &problem->dependences->dag, vertex) {
-    const hd_booking *source = &s->schedule.bookings[edge->from];
+    const hd_assignment *source = &s->schedule.assignments[edge->from];
     double crossing_ns = hd_crossing_ns(problem->paths, source->device, device, edge->bytes);
     if (crossing_ns > 0) crossing_ns *= hd_problem_edge_rounds(problem, edge);
     latest_ns = HD_MAX(latest_ns, source->end_ns + crossing_ns);
@@ -87,23 +88,23 @@ static double home_detour_ns(const hd_problem *problem, uint32_t vertex, uint32_
   return longest_ns;
 }
 
-static hd_booking offer(const scheduler *s, uint32_t vertex, uint32_t device) {
+static hd_assignment offer(const scheduler *s, uint32_t vertex, uint32_t device) {
   hd_cost cost = hd_problem_cost(s->problem, vertex, device);
   double rounds = s->problem->rounds[vertex];
   double start_ns =
       hd_timeline_find(&s->timelines[device], ready_ns(s, vertex, device), rounds * cost.busy_ns);
-  return (hd_booking){device, start_ns, start_ns + rounds * cost.duration_ns, NULL};
+  return (hd_assignment){device, start_ns, start_ns + rounds * cost.duration_ns, NULL};
 }
 
 // Data crosses to a device once, however many tasks read it there.
 static void note_crossings(scheduler *s, uint32_t vertex, uint32_t device) {
   const hd_problem *problem = s->problem;
   HD_FOR_IN(edge, &problem->dependences->dag, vertex) {
-    uint32_t source = s->schedule.bookings[edge->from].device;
+    uint32_t source = s->schedule.assignments[edge->from].device;
     if (source == device || !edge->bytes) continue;
-    if (problem->runs[edge->from] != problem->runs[vertex])
+    if (problem->basic_blocks[edge->from] != problem->basic_blocks[vertex])
       s->entries_ns[device] = fmax(s->entries_ns[device],
-                                   s->schedule.bookings[edge->from].end_ns +
+                                   s->schedule.assignments[edge->from].end_ns +
                                        hd_crossing_ns(problem->paths, source, device, edge->bytes));
     if (s->sent[edge->from] >> device & 1) continue;
     s->sent[edge->from] |= UINT32_C(1) << device;
@@ -114,7 +115,7 @@ static void note_crossings(scheduler *s, uint32_t vertex, uint32_t device) {
 }
 
 typedef struct {
-  hd_booking booking;
+  hd_assignment assignment;
   double done_ns;   // With its longest detour: a crossing that no edge of this round shows.
   double score_ns;  // With its outlook too.
   double excess;    // Of memory, which counts before any time.
@@ -122,10 +123,10 @@ typedef struct {
 
 static bid make_bid(const scheduler *s, uint32_t vertex, uint32_t device) {
   const hd_problem *problem = s->problem;
-  bid made = {.booking = offer(s, vertex, device)};
+  bid made = {.assignment = offer(s, vertex, device)};
   double carried_ns = carried_detour_ns(s, vertex, device);
   double home_ns = home_detour_ns(problem, vertex, device);
-  made.score_ns = made.done_ns = made.booking.end_ns + HD_MAX(carried_ns, home_ns);
+  made.score_ns = made.done_ns = made.assignment.end_ns + HD_MAX(carried_ns, home_ns);
   if (problem->outlooks_ns)
     made.score_ns += problem->outlooks_ns[(size_t)vertex * problem->program->device_count + device];
   if (s->footprint && hd_problem_is_task(problem, vertex))
@@ -149,56 +150,56 @@ static bid best_bid(const scheduler *s, uint32_t vertex) {
   return best;
 }
 
-static void book(scheduler *s, uint32_t vertex) {
+static void assign(scheduler *s, uint32_t vertex) {
   const hd_problem *problem = s->problem;
   bid best = best_bid(s, vertex);
-  uint32_t device = best.booking.device;
+  uint32_t device = best.assignment.device;
   if (s->footprint && hd_problem_is_task(problem, vertex))
     hd_footprint_add(s->footprint, &problem->program->tasks.items[vertex], device);
   note_crossings(s, vertex, device);
   double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, device).busy_ns;
-  hd_timeline_take(&s->timelines[device], best.booking.start_ns, busy_ns);
-  s->starts_ns[device] = fmin(s->starts_ns[device], best.booking.start_ns);
+  hd_timeline_take(&s->timelines[device], best.assignment.start_ns, busy_ns);
+  s->starts_ns[device] = fmin(s->starts_ns[device], best.assignment.start_ns);
   s->ends_ns[device] = fmax(s->ends_ns[device], best.done_ns);
-  if (busy_ns > 0) s->run_devices |= UINT64_C(1) << device;
-  s->schedule.bookings[vertex] = best.booking;
+  if (busy_ns > 0) s->busy_devices |= UINT64_C(1) << device;
+  s->schedule.assignments[vertex] = best.assignment;
   HD_PUSH(s->arena, s->schedule.sequence, vertex);
 }
 
 // A device enters a loop only once all that it needs is there. The devices of a loop keep step
 // with each other, so they all leave it together.
-static void finish_run(scheduler *s, const hd_run *run) {
-  double rounds = hd_block_total_rounds(s->problem->program, run->block), end_ns = 0;
+static void finish_run(scheduler *s, const hd_basic_block *basic) {
+  double rounds = hd_block_total_rounds(s->problem->program, basic->block), end_ns = 0;
   uint32_t device_count = s->problem->program->device_count;
   for (uint32_t d = 0; d < device_count; d++) {
-    if (run->block) s->ends_ns[d] += fmax(0, s->entries_ns[d] - s->starts_ns[d]);
+    if (basic->block) s->ends_ns[d] += fmax(0, s->entries_ns[d] - s->starts_ns[d]);
     s->ends_ns[d] += s->crossings[d] * CROSSING_NS;
     s->crossings[d] = 0;
   }
   hd_loads_settle(&s->loads, s->problem->paths->machine, s->floors_ns, s->ends_ns);
   for (uint32_t d = 0; d < device_count; d++)
-    if (s->run_devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d]);
-  double launches_ns = rounds * LAUNCH_NS * (__builtin_popcountll(s->run_devices) - 1);
+    if (s->busy_devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d]);
+  double launches_ns = rounds * LAUNCH_NS * (__builtin_popcountll(s->busy_devices) - 1);
   for (uint32_t d = 0; d < device_count; d++) {
-    if (s->run_devices >> d & 1)
-      s->ends_ns[d] = (run->block ? end_ns : s->ends_ns[d]) + launches_ns;
+    if (s->busy_devices >> d & 1)
+      s->ends_ns[d] = (basic->block ? end_ns : s->ends_ns[d]) + launches_ns;
     s->floors_ns[d] = s->ends_ns[d];
     hd_timeline_close(&s->timelines[d], s->ends_ns[d]);
     s->schedule.makespan_ns = fmax(s->schedule.makespan_ns, s->ends_ns[d]);
   }
-  s->block_devices[run->block] |= s->run_devices;
-  s->run_devices = 0;
+  s->block_devices[basic->block] |= s->busy_devices;
+  s->busy_devices = 0;
 }
 
-static void charge_host_trips(scheduler *s, uint32_t choice) {
+static void charge_host_trips(scheduler *s, uint32_t conditional) {
   const hd_program *program = s->problem->program;
-  uint64_t devices = s->block_devices[choice];
+  uint64_t devices = s->block_devices[conditional];
   if (__builtin_popcountll(devices) < 2) return;
-  double tests = hd_block_total_rounds(program, choice), end_ns = 0;
-  if (program->blocks.items[choice + 1].kind == HD_BLOCK_WHILE)
-    tests += hd_block_total_rounds(program, choice + 1);
+  double conditions = hd_block_total_rounds(program, conditional), end_ns = 0;
+  if (program->blocks.items[conditional + 1].kind == HD_BLOCK_WHILE)
+    conditions += hd_block_total_rounds(program, conditional + 1);
   for (uint32_t d = 0; d < program->device_count; d++)
-    if (devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d] + tests * HD_HOST_TRIP_NS);
+    if (devices >> d & 1) end_ns = fmax(end_ns, s->ends_ns[d] + conditions * HD_HOST_TRIP_NS);
   for (uint32_t d = 0; d < program->device_count; d++) {
     if (!(devices >> d & 1)) continue;
     s->floors_ns[d] = s->ends_ns[d] = end_ns;
@@ -208,8 +209,8 @@ static void charge_host_trips(scheduler *s, uint32_t choice) {
 }
 
 static void finish_block(scheduler *s, uint32_t id) {
-  const hd_block *block = &s->problem->program->blocks.items[id];
-  if (block->kind == HD_BLOCK_CHOICE) charge_host_trips(s, id);
+  const hd_control_block *block = &s->problem->program->blocks.items[id];
+  if (block->kind == HD_BLOCK_CONDITIONAL) charge_host_trips(s, id);
   for (uint32_t d = 0; d < s->problem->program->device_count; d++)
     if (s->block_devices[id] >> d & 1)
       s->schedule.block_ends_ns[id] = fmax(s->schedule.block_ends_ns[id], s->ends_ns[d]);
@@ -219,42 +220,44 @@ static void finish_block(scheduler *s, uint32_t id) {
 static void schedule_run(scheduler *s, uint32_t r, const double *priorities) {
   const hd_problem *problem = s->problem;
   const hd_dag *dag = &problem->dependences->dag;
-  const hd_run *run = &problem->dependences->outline.runs.items[r];
+  const hd_basic_block *basic = &problem->dependences->outline.basic_blocks.items[r];
   for (uint32_t d = 0; d < problem->program->device_count; d++)
     s->starts_ns[d] = INFINITY, s->entries_ns[d] = 0;
-  for (uint32_t i = 0; i < run->vertices.count; i++) {
-    uint32_t vertex = run->vertices.items[i];
-    HD_FOR_IN(edge, dag, vertex) s->waiting[vertex] += problem->runs[edge->from] == r;
+  for (uint32_t i = 0; i < basic->vertices.count; i++) {
+    uint32_t vertex = basic->vertices.items[i];
+    HD_FOR_IN(edge, dag, vertex) s->waiting[vertex] += problem->basic_blocks[edge->from] == r;
     if (!s->waiting[vertex]) hd_heap_push(&s->ready, -priorities[vertex], vertex, s->arena);
   }
   while (s->ready.count) {
     uint32_t vertex = hd_heap_pop(&s->ready);
-    book(s, vertex);
+    assign(s, vertex);
     HD_FOR_OUT(edge, dag, vertex) {
-      if (problem->runs[edge->to] == r && --s->waiting[edge->to] == 0)
+      if (problem->basic_blocks[edge->to] == r && --s->waiting[edge->to] == 0)
         hd_heap_push(&s->ready, -priorities[edge->to], edge->to, s->arena);
     }
   }
-  finish_run(s, run);
-  if (r == problem->dependences->outline.last_run[run->block]) finish_block(s, run->block);
+  finish_run(s, basic);
+  if (r == problem->dependences->outline.last_basic_block[basic->block])
+    finish_block(s, basic->block);
 }
 
 hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities,
                              const uint32_t *devices, hd_footprint *footprint, hd_arena *arena) {
-  uint32_t count = problem->vertex_count, run_count = problem->dependences->outline.runs.count;
+  uint32_t count = problem->vertex_count,
+           run_count = problem->dependences->outline.basic_blocks.count;
   scheduler *s = HD_NEW(arena, scheduler);
   s->problem = problem;
   s->devices = devices;
   s->arena = arena;
   s->waiting = HD_NEW_ARRAY(arena, uint32_t, count);
-  s->schedule.bookings = HD_NEW_ARRAY(arena, hd_booking, count);
+  s->schedule.assignments = HD_NEW_ARRAY(arena, hd_assignment, count);
   s->schedule.sequence = (hd_ids){HD_NEW_ARRAY(arena, uint32_t, count), 0, count};
   s->schedule.block_ends_ns = HD_NEW_ARRAY(arena, double, problem->program->blocks.count);
   s->footprint = footprint;
   s->timelines = HD_NEW_ARRAY(arena, hd_timeline, problem->program->device_count);
   s->block_devices = HD_NEW_ARRAY(arena, uint64_t, problem->program->blocks.count);
   s->sent = HD_NEW_ARRAY(arena, uint32_t, count);
-  for (uint32_t v = 0; v < count; v++) s->schedule.bookings[v].device = HD_NONE;
+  for (uint32_t v = 0; v < count; v++) s->schedule.assignments[v].device = HD_NONE;
   for (uint32_t r = 0; r < run_count; r++) schedule_run(s, r, priorities);
   return s->schedule;
 }

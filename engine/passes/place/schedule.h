@@ -9,20 +9,21 @@
 #include "engine/passes/place/footprint.h"
 #include "engine/passes/place/problem.h"
 
-// What each test costs in a choice that spans devices: the host reads it, and launches what follows
-// on devices that have gone idle.
+// What each condition costs in a conditional that spans devices: the host reads it, and launches
+// what follows on devices that have gone idle.
 enum { HD_HOST_TRIP_NS = 12000 };
 
 typedef struct {
-  hd_booking *bookings;   // By vertex, in stretched time.
-  hd_ids sequence;        // The vertices as they were booked: run by run, sources first.
+  hd_assignment *assignments;  // By vertex, in stretched time.
+  hd_ids
+      sequence;  // The vertices as they were assigned: basic block by basic block, sources first.
   double *block_ends_ns;  // By block.
   double makespan_ns;
 } hd_schedule;
 
-// Books the vertices of each run, the ready one with the highest priority first. Each goes to
-// devices[v] or, where that is HD_NONE, to the device where it ends soonest: among those that have
-// room, if `footprint` is not NULL. O(edges * devices + vertices * log vertices).
+// Assigns the vertices of each basic block, the ready one with the highest priority first. Each
+// goes to devices[v] or, where that is HD_NONE, to the device where it ends soonest: among those
+// that have room, if `footprint` is not NULL. O(edges * devices + vertices * log vertices).
 hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities,
                              const uint32_t *devices, hd_footprint *footprint, hd_arena *arena);
 

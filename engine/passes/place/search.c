@@ -8,9 +8,9 @@
 #include "engine/passes/place/improve.h"
 
 enum { EFFORT = 48000000, TRIES_A_VERTEX = 100, FEWEST_TRIES = 20, ROUNDS = 4 };
-// Finishing a run is as much work as this many visits on each device. Booking a vertex is at least
-// as much as this many, however few its edges and the devices are.
-static const uint64_t RUN_VISITS = 16, BOOKING_VISITS = 12;
+// Finishing a basic block is as much work as this many visits on each device. Assigning a vertex is
+// at least as much as this many, however few its edges and the devices are.
+static const uint64_t RUN_VISITS = 16, ASSIGNMENT_VISITS = 12;
 // How much worse a step may be at the start of a round, as a share of one vertex's part of the
 // time.
 static const double FIRST_THRESHOLD = 0.3;
@@ -87,25 +87,25 @@ static uint32_t likely_device(searcher *s, uint32_t vertex) {
 
 // Follows, from the end, whatever each vertex had to wait for: its data, or its device.
 static void find_critical(searcher *s, const hd_schedule *schedule) {
-  const hd_booking *bookings = schedule->bookings;
+  const hd_assignment *assignments = schedule->assignments;
   uint32_t source = HD_LAST(schedule->sequence);
   for (uint32_t i = 0; i < schedule->sequence.count; i++)
-    if (bookings[schedule->sequence.items[i]].end_ns > bookings[source].end_ns)
+    if (assignments[schedule->sequence.items[i]].end_ns > assignments[source].end_ns)
       source = schedule->sequence.items[i];
   s->critical.count = 0;
   uint32_t at = source;
   for (uint32_t i = schedule->sequence.count; i-- > 0;) {
     uint32_t v = schedule->sequence.items[i];
-    if (v != source &&
-        (bookings[v].device != bookings[at].device || bookings[v].end_ns != bookings[at].start_ns))
+    if (v != source && (assignments[v].device != assignments[at].device ||
+                        assignments[v].end_ns != assignments[at].start_ns))
       continue;
     at = v;
     if (hd_problem_pin(s->problem, v) == HD_NONE) HD_PUSH(s->arena, s->critical, v);
     double latest_ns = -1;
     HD_FOR_IN(edge, &s->problem->dependences->dag, v) {
-      double arrival_ns = bookings[edge->from].end_ns +
-                          hd_crossing_ns(s->problem->paths, bookings[edge->from].device,
-                                         bookings[v].device, edge->bytes);
+      double arrival_ns = assignments[edge->from].end_ns +
+                          hd_crossing_ns(s->problem->paths, assignments[edge->from].device,
+                                         assignments[v].device, edge->bytes);
       if (arrival_ns > latest_ns) latest_ns = arrival_ns, source = edge->from;
     }
   }
@@ -198,7 +198,7 @@ static void start_round(searcher *s, uint32_t round) {
   hd_schedule best = hd_list_schedule(problem, s->best.priorities, s->best.devices, NULL, s->brief);
   copy_recipe(s, &s->current, &s->best);
   for (uint32_t v = 0; v < problem->vertex_count; v++)
-    s->current.devices[v] = round % 2 ? best.bookings[v].device : hd_problem_pin(problem, v);
+    s->current.devices[v] = round % 2 ? best.assignments[v].device : hd_problem_pin(problem, v);
   s->current_ns =
       hd_list_schedule(problem, s->current.priorities, s->current.devices, NULL, s->brief)
           .makespan_ns;
@@ -207,9 +207,10 @@ static void start_round(searcher *s, uint32_t round) {
 // How many schedules the effort allows in each round.
 static uint64_t count_tries(const hd_problem *problem, uint32_t movable_count) {
   uint64_t vertices = problem->vertex_count, edges = problem->dependences->dag.in_starts[vertices];
-  uint64_t visits = (vertices + edges + RUN_VISITS * problem->dependences->outline.runs.count) *
-                    problem->program->device_count;
-  visits = HD_MAX(visits, BOOKING_VISITS * vertices);
+  uint64_t visits =
+      (vertices + edges + RUN_VISITS * problem->dependences->outline.basic_blocks.count) *
+      problem->program->device_count;
+  visits = HD_MAX(visits, ASSIGNMENT_VISITS * vertices);
   return HD_MIN(EFFORT / (visits + 1), (uint64_t)TRIES_A_VERTEX * movable_count) / ROUNDS;
 }
 
@@ -231,7 +232,7 @@ hd_schedule hd_search(const hd_problem *problem, const double *ranks_ns, const h
   s.best = new_recipe(count, arena);
   for (uint32_t v = 0; v < count; v++) {
     s.best.priorities[v] = ranks_ns[v];
-    s.best.devices[v] = start->bookings[v].device;
+    s.best.devices[v] = start->assignments[v].device;
   }
   choose_outlooks(&s, &start->sequence);
   for (uint32_t round = 0; round < ROUNDS; round++) {

@@ -6,7 +6,7 @@
 #define HD_PASSES_REWRITE_BATCHING_H
 
 #include "engine/ir/executable.h"
-#include "engine/ir/leeway.h"
+#include "engine/ir/legality.h"
 #include "engine/ir/plan.h"
 #include "engine/ir/rewrites.h"
 #include "engine/passes/common/dag.h"
@@ -18,9 +18,9 @@ enum { HD_PLAIN_SHARED_BYTES = 48 << 10 };  // A kernel must ask for more than t
 typedef struct {
   hd_member member;  // Its step is HD_NONE for a meeting point.
   const hd_command *step;
-  const hd_launch *launch;  // NULL unless it may be rewritten.
-  const hd_leeway *leeway;  // NULL unless it is a kernel.
-  const char *obstacle;
+  const hd_launch *launch;      // NULL unless it may be rewritten.
+  const hd_legality *legality;  // NULL unless it is a kernel.
+  const char *reason;
   double duration_ns;  // Alone.
   double work_ns;      // How long it would keep all of the device busy.
   // A hash of the waits that it comes after. Steps share a launch only where these are equal, so
@@ -39,7 +39,7 @@ typedef struct {
 } hd_step_graph;
 
 hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lowered,
-                                 const hd_leeway *leeway, const hd_command_buffer *buffer,
+                                 const hd_legality *legality, const hd_command_buffer *buffer,
                                  hd_rewrites rewrites, hd_arena *arena);
 
 typedef struct {

@@ -5,7 +5,7 @@
 #include "engine/passes/rewrite/batching.h"
 
 static bool is_link(const hd_vertex *v) {
-  return v->launch && !v->leeway->to_batching && !v->leeway->to_chaining &&
+  return v->launch && !v->legality->to_batching && !v->legality->to_chaining &&
          hd_launch_block_count(v->launch) == 1;
 }
 

@@ -1,4 +1,4 @@
-// Plays a segment forward on estimates, and puts lanes that become ready at about the same time,
+// Simulates a segment on estimates, and puts lanes that become ready at about the same time,
 // and are about as long, in one launch. O(n log n).
 //
 // A group is closed before any successor of its lanes is looked at. So its lanes are independent,
@@ -74,7 +74,7 @@ static lane describe_lane(const grouper *g, uint32_t head) {
     l.work_ns += vertices[v].work_ns;
     is_tiny &= hd_is_tiny(&vertices[v], g->rewrites);
   }
-  if (first->launch && !first->leeway->to_batching && g->rewrites & HD_REWRITE_BATCH) {
+  if (first->launch && !first->legality->to_batching && g->rewrites & HD_REWRITE_BATCH) {
     key_kernel(g, first, is_tiny, &l);
   } else if (first->step->kind == HD_COMMAND_COPY && g->rewrites & HD_REWRITE_COPIES) {
     const hd_use *uses = first->step->uses;

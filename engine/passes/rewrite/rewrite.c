@@ -12,7 +12,7 @@ enum { EARLY_LAUNCH_ARCH = 90, MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
 typedef struct {
   const hd_plan *plan;
   const hd_executable *lowered;
-  const hd_leeway *leeway;
+  const hd_legality *legality;
   hd_rewrites rewrites;
   hd_executable *exe;
   uint32_t *commands;         // By step: the latest that runs it.
@@ -36,7 +36,7 @@ static void add_member(batcher *b, const hd_vertex *vertex, bool continues_lane,
   member.continues_lane = continues_lane;
   HD_PUSH(b->arena, command->members, member);
   b->commands[member.step] = b->exe->commands.count;
-  if (!command->obstacle) command->obstacle = vertex->obstacle;
+  if (!command->reason) command->reason = vertex->reason;
   for (uint32_t i = 0; i < part->waits.count; i++)
     HD_PUSH(b->arena, command->waits, part->waits.items[i]);
   if (command->record == HD_NONE)
@@ -54,11 +54,11 @@ static void make_batch(hd_command *command) {
 
 // Its members are neighbours in memory, so it is one flat copy.
 static void merge_copies(const batcher *b, hd_command *copy) {
-  hd_walk *walk = HD_COPY_ARRAY(b->arena, hd_walk, copy->walk, 1);
+  hd_loop_nest *nest = HD_COPY_ARRAY(b->arena, hd_loop_nest, copy->nest, 1);
   for (uint32_t i = 1; i < copy->members.count; i++)
-    walk->volume += b->lowered->steps.items[copy->members.items[i].step].walk->volume;
-  walk->extents[0] = (int64_t)walk->volume;
-  copy->walk = walk;
+    nest->volume += b->lowered->steps.items[copy->members.items[i].step].nest->volume;
+  nest->extents[0] = (int64_t)nest->volume;
+  copy->nest = nest;
 }
 
 // A command for one step keeps all of it but its place in the graph.
@@ -171,7 +171,7 @@ static void number_groups(batcher *b) {
 
 static void fill_buffer(batcher *b, hd_command_buffer *buffer) {
   b->first = buffer->first = b->exe->commands.count;
-  b->graph = hd_make_step_graph(b->plan, b->lowered, b->leeway, buffer, b->rewrites, b->scratch);
+  b->graph = hd_make_step_graph(b->plan, b->lowered, b->legality, buffer, b->rewrites, b->scratch);
   b->grouping = hd_group_steps(&b->graph, b->rewrites, b->scratch);
   number_groups(b);
   uint32_t count = b->grouping.groups.count;
@@ -207,14 +207,14 @@ static void settle_events(const batcher *b) {
 }
 
 hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered,
-                          const hd_leeway *leeway, hd_rewrites rewrites, hd_arena *arena) {
+                          const hd_legality *legality, hd_rewrites rewrites, hd_arena *arena) {
   hd_executable *exe = HD_COPY_ARRAY(arena, hd_executable, lowered, 1);
   exe->rewrites = rewrites;
   exe->commands = (hd_commands){0};
   hd_join_segments(plan, lowered, rewrites & HD_REWRITE_UNROLL, arena, exe);
   batcher b = {.plan = plan,
                .lowered = lowered,
-               .leeway = leeway,
+               .legality = legality,
                .rewrites = rewrites,
                .exe = exe,
                .commands = hd_new_ids(arena, plan->steps.count),

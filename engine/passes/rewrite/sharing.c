@@ -13,10 +13,10 @@ bool hd_kernel_set_add(hd_kernel_set *kernels, const hd_vertex *vertex) {
   uint32_t i = 0;
   while (i < with.count && with.functions[i] != vertex->launch->kernel) i++;
   if (i == with.count) {
-    with.statement_count += vertex->leeway->statement_count;
+    with.statement_count += vertex->legality->statement_count;
     if (i == HD_MOST_BODIES || (i && with.statement_count > MOST_MIXED_STATEMENTS)) return false;
     with.functions[with.count++] = vertex->launch->kernel;
-    with.static_shared_bytes += vertex->leeway->shared_bytes;
+    with.static_shared_bytes += vertex->legality->shared_bytes;
   }
   with.dynamic_shared_bytes = HD_MAX(with.dynamic_shared_bytes, vertex->launch->shared_bytes);
   if ((uint64_t)with.static_shared_bytes + with.dynamic_shared_bytes > HD_PLAIN_SHARED_BYTES)

@@ -10,25 +10,25 @@ enum { FILLING_THREADS_PER_SM = 1024 };
 
 static double duration_of(const hd_plan *plan, const hd_step *step) {
   if (step->tasks.count && !hd_step_is_copy(step)) {
-    const hd_booking *booking = &plan->bookings[step->tasks.items[0]];
-    return booking->end_ns - booking->start_ns;
+    const hd_assignment *assignment = &plan->assignments[step->tasks.items[0]];
+    return assignment->end_ns - assignment->start_ns;
   }
   double bytes_per_ns = BYTES_PER_NS * plan->machine.devices[step->device].speed;
   for (uint32_t i = 0; i < step->use_count; i++)
-    if (step->uses[i].device != step->device &&
-        (step->uses[i].device >= HD_HOST || !plan->machine.is_split))
+    if (step->uses[i].place != step->device &&
+        (step->uses[i].place >= HD_HOST || !plan->machine.is_split))
       bytes_per_ns = LINK_BYTES_PER_NS;
   double bytes = step->use_count ? (double)hd_view_bytes(plan->program, &step->uses[0].view) : 0;
   return HD_LATENCY_NS + bytes / bytes_per_ns;
 }
 
-static const char *obstacle_to_rewriting(const hd_vertex *v, const hd_launch *launch,
+static const char *reason_not_to_rewrite(const hd_vertex *v, const hd_launch *launch,
                                          hd_rewrites rewrites) {
   if (launch->symbol_count) return "it has symbols";
   if (launch->is_cooperative) return "it is a cooperative launch";
   if (launch->cluster[0]) return "it is launched in clusters";
-  if (v->leeway->to_rewriting) return v->leeway->to_rewriting;
-  if ((uint64_t)v->leeway->shared_bytes + launch->shared_bytes > HD_PLAIN_SHARED_BYTES)
+  if (v->legality->to_rewriting) return v->legality->to_rewriting;
+  if ((uint64_t)v->legality->shared_bytes + launch->shared_bytes > HD_PLAIN_SHARED_BYTES)
     return "it takes more than 48 KiB of shared memory";
   if (v->duration_ns > HD_SMALL_NS && !(rewrites & HD_REWRITE_LARGE))
     return "it is too long for its launch to matter";
@@ -38,7 +38,7 @@ static const char *obstacle_to_rewriting(const hd_vertex *v, const hd_launch *la
 typedef struct {
   const hd_plan *plan;
   const hd_executable *lowered;
-  const hd_leeway *leeway;
+  const hd_legality *legality;
   hd_rewrites rewrites;
   HD_VEC(hd_vertex) vertices;
   hd_edges edges;
@@ -55,20 +55,20 @@ static hd_vertex describe(const builder *b, uint32_t segment, uint32_t id) {
   if (v.is_join) return v;
   v.duration_ns = duration_of(b->plan, step);
   v.work_ns = HD_MAX(v.duration_ns - HD_LATENCY_NS, 0);
-  if (!launch || step->kind == HD_STEP_TEST) return v;
+  if (!launch || step->kind == HD_STEP_CONDITION) return v;
   if (!step->tasks.count || !b->plan->program->tasks.items[step->tasks.items[0]].cost_ns)
     v.work_ns *= HD_MIN(
         (double)hd_launch_block_count(launch) / b->plan->machine.devices[step->device].sm_count, 1);
-  v.leeway = &b->leeway[launch->kernel];
-  v.obstacle = obstacle_to_rewriting(&v, launch, b->rewrites);
-  if (v.obstacle) return v;
+  v.legality = &b->legality[launch->kernel];
+  v.reason = reason_not_to_rewrite(&v, launch, b->rewrites);
+  if (v.reason) return v;
   v.launch = launch;
   v.is_heavy =
       v.work_ns > HEAVY_NS &&
       hd_launch_block_count(launch) * hd_launch_thread_count(launch) >=
           (uint64_t)b->plan->machine.devices[step->device].sm_count * FILLING_THREADS_PER_SM;
-  v.obstacle = v.leeway->to_batching;
-  if (!v.obstacle && hd_launch_block_count(launch) == 1) v.obstacle = v.leeway->to_chaining;
+  v.reason = v.legality->to_batching;
+  if (!v.reason && hd_launch_block_count(launch) == 1) v.reason = v.legality->to_chaining;
   return v;
 }
 
@@ -94,9 +94,9 @@ static uint32_t close_segment(builder *b, uint32_t first, uint32_t first_edge) {
 }
 
 hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lowered,
-                                 const hd_leeway *leeway, const hd_command_buffer *buffer,
+                                 const hd_legality *legality, const hd_command_buffer *buffer,
                                  hd_rewrites rewrites, hd_arena *arena) {
-  builder b = {plan, lowered, leeway, rewrites, .arena = arena};
+  builder b = {plan, lowered, legality, rewrites, .arena = arena};
   for (uint32_t p = 0, before = HD_NONE; p < buffer->segments.count; p++) {
     const hd_segment *segment = &plan->segments.items[buffer->segments.items[p]];
     uint32_t first = b.vertices.count, first_edge = b.edges.count;

@@ -66,9 +66,10 @@ static uint64_t rounds_in_a_graph(const hd_plan *plan, const hd_command_buffer *
     for (const hd_step *step = plan->steps.items + own->first; step < plan->steps.items + own->end;
          step++) {
       if (step->waits.count || step->record != HD_NONE) return 1;
-      const hd_booking *booking = step->tasks.count ? &plan->bookings[step->tasks.items[0]] : NULL;
-      total_ns +=
-          booking ? HD_MAX(booking->end_ns - booking->start_ns, HD_LATENCY_NS) : HD_LATENCY_NS;
+      const hd_assignment *assignment =
+          step->tasks.count ? &plan->assignments[step->tasks.items[0]] : NULL;
+      total_ns += assignment ? HD_MAX(assignment->end_ns - assignment->start_ns, HD_LATENCY_NS)
+                             : HD_LATENCY_NS;
     }
   }
   if (!step_count || body->waits.count) return 1;

@@ -19,13 +19,13 @@ void hd_start_replay(hd_router *r) {
   for (uint32_t turn = 0; turn < r->program->buffers.count; turn++) {
     uint32_t b = hd_buffer_in_turn(r->program, turn);
     if (buffers[b].role == HEDDLE_OUTPUT)
-      hd_holdings_assign(r->valid, b, &buffers[b].whole, hd_holder(HD_INITIAL));
+      hd_validity_assign(r->valid, b, &buffers[b].whole, hd_holder(HD_INITIAL));
     if (is_kept(&buffers[b]) && buffers[b].home != HD_NONE && buffers[b].bytes)
       HD_PUSH(r->arena, *assumed, hd_use_of(b, &buffers[b].whole, buffers[b].home, HD_READ));
   }
   for (uint32_t i = 0; i < assumed->count; i++) {
     const hd_use *use = &assumed->items[i];
-    hd_holdings_add(r->valid, use->view.buffer, &use->view.box, hd_holder(use->device));
+    hd_validity_add(r->valid, use->view.buffer, &use->view.box, hd_holder(use->place));
   }
 }
 
@@ -46,7 +46,7 @@ static row_owners find_owners(hd_router *r, const hd_uses *held) {
   row_owners all = {0}, owners = {0};
   for (uint32_t i = 0; i < held->count; i++)
     HD_PUSH(r->scratch, all,
-            (row_owner){hd_box_first_row(&held->items[i].view.box), held->items[i].device});
+            (row_owner){hd_box_first_row(&held->items[i].view.box), held->items[i].place});
   hd_sort(all.items, all.count, sizeof(row_owner), compare_owners);
   HD_PUSH(r->scratch, owners, (row_owner){0, all.count ? all.items[0].device : 0});
   for (uint32_t i = 1; i < all.count; i++)
@@ -77,20 +77,20 @@ static void house_untouched(hd_router *r, uint32_t buffer, const hd_box *box,
 // task has touched, where it should be.
 static void find_results(hd_router *r, uint32_t b, hd_uses *results, hd_uses *untouched) {
   const hd_buffer *buffer = &r->program->buffers.items[b];
-  const hd_pieces *pieces = hd_holdings_find(r->valid, b, &buffer->whole, 0);
+  const hd_fragments *fragments = hd_validity_find(r->valid, b, &buffer->whole, 0);
   hd_holders devices =
       buffer->home == HD_NONE ? hd_holder(HD_INITIAL) - 1 : hd_holder(buffer->home);
   hd_uses held = {0};
-  for (uint32_t i = 0; i < pieces->count; i++) {
-    hd_holders holders = pieces->items[i].holders & devices;
+  for (uint32_t i = 0; i < fragments->count; i++) {
+    hd_holders holders = fragments->items[i].holders & devices;
     if (holders)
       HD_PUSH(r->scratch, held,
-              hd_use_of(b, &pieces->items[i].box, (uint32_t)__builtin_ctzll(holders), HD_READ));
+              hd_use_of(b, &fragments->items[i].box, (uint32_t)__builtin_ctzll(holders), HD_READ));
   }
   row_owners owners = find_owners(r, &held);
-  for (uint32_t i = 0; i < pieces->count; i++)
-    if (!(pieces->items[i].holders & devices))
-      house_untouched(r, b, &pieces->items[i].box, &owners, untouched);
+  for (uint32_t i = 0; i < fragments->count; i++)
+    if (!(fragments->items[i].holders & devices))
+      house_untouched(r, b, &fragments->items[i].box, &owners, untouched);
   for (uint32_t i = 0; i < held.count; i++) HD_PUSH(r->scratch, *results, held.items[i]);
 }
 

@@ -28,18 +28,18 @@ static double *sending_ns(const hd_router *r, uint32_t buffer, uint32_t place) {
   return &r->sending_ns[hd_replica(r->program, buffer, place)];
 }
 
-// Where `place` gets the piece soonest, or HD_INITIAL where its initial value is still to be filled
-// in, which would be at `filled`.
-static uint32_t best_holder(const hd_router *r, uint32_t buffer, const hd_piece *piece,
+// Where `place` gets the fragment soonest, or HD_INITIAL where its initial value is still to be
+// filled in, which would be at `filled`.
+static uint32_t best_holder(const hd_router *r, uint32_t buffer, const hd_fragment *fragment,
                             uint32_t place, uint32_t filled) {
-  if (piece->holders & hd_holder(place)) return place;
-  if (piece->holders & hd_holder(HD_INITIAL))
-    return piece->holders & hd_holder(filled) ? filled : HD_INITIAL;
+  if (fragment->holders & hd_holder(place)) return place;
+  if (fragment->holders & hd_holder(HD_INITIAL))
+    return fragment->holders & hd_holder(filled) ? filled : HD_INITIAL;
   uint64_t bytes =
-      hd_box_volume(&piece->box) * hd_type_size(r->program->buffers.items[buffer].type);
+      hd_box_volume(&fragment->box) * hd_type_size(r->program->buffers.items[buffer].type);
   uint32_t best = HD_NONE;
   double best_ns = 0;
-  for (hd_holders rest = piece->holders; rest; rest &= rest - 1) {
+  for (hd_holders rest = fragment->holders; rest; rest &= rest - 1) {
     uint32_t holder = (uint32_t)__builtin_ctzll(rest);
     double arrival_ns =
         *sending_ns(r, buffer, holder) + choose_path(r, holder, place, bytes).total_ns;
@@ -50,14 +50,14 @@ static uint32_t best_holder(const hd_router *r, uint32_t buffer, const hd_piece 
   return best;
 }
 
-// Fills r->sorted with the pieces, by the holder that each is best taken from.
-static void sort_by_holder(hd_router *r, uint32_t buffer, const hd_pieces *pieces, uint32_t place,
-                           uint32_t filled) {
+// Fills r->sorted with the fragments, by the holder that each is best taken from.
+static void sort_by_holder(hd_router *r, uint32_t buffer, const hd_fragments *fragments,
+                           uint32_t place, uint32_t filled) {
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++) r->sorted[holder].count = 0;
-  for (uint32_t i = 0; i < pieces->count; i++) {
-    uint32_t holder = best_holder(r, buffer, &pieces->items[i], place, filled);
-    // A piece with no holder would be our bug, and the verifier would report the read.
-    if (holder != HD_NONE) HD_PUSH(r->scratch, r->sorted[holder], pieces->items[i].box);
+  for (uint32_t i = 0; i < fragments->count; i++) {
+    uint32_t holder = best_holder(r, buffer, &fragments->items[i], place, filled);
+    // A fragment with no holder would be our bug, and the verifier would report the read.
+    if (holder != HD_NONE) HD_PUSH(r->scratch, r->sorted[holder], fragments->items[i].box);
   }
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++) hd_region_merge(&r->sorted[holder]);
 }
@@ -65,7 +65,7 @@ static void sort_by_holder(hd_router *r, uint32_t buffer, const hd_pieces *piece
 // The device for a step between these places, which need not be devices.
 static uint32_t runner(const hd_router *r, uint32_t first, uint32_t second, uint32_t task) {
   if (first < HD_HOST || second < HD_HOST) return first < HD_HOST ? first : second;
-  uint32_t booked = task == HD_NONE ? HD_NONE : r->placement->bookings[task].device;
+  uint32_t booked = task == HD_NONE ? HD_NONE : r->placement->assignments[task].device;
   return booked == HD_NONE ? 0 : booked;
 }
 
@@ -73,9 +73,9 @@ hd_step hd_fill_step(hd_router *r, const hd_use *target, uint32_t serves) {
   const hd_buffer *buffer = &r->program->buffers.items[target->view.buffer];
   hd_map map = {.formula = buffer->init,
                 .unsplit = {.buffer = target->view.buffer, .box = buffer->whole}};
-  hd_use use = hd_use_of(target->view.buffer, &target->view.box, target->device, HD_WRITE);
+  hd_use use = hd_use_of(target->view.buffer, &target->view.box, target->place, HD_WRITE);
   return (hd_step){.kind = HD_STEP_FILL,
-                   .device = runner(r, target->device, target->device, serves),
+                   .device = runner(r, target->place, target->place, serves),
                    .serves = serves,
                    .uses = HD_COPY_ARRAY(r->arena, hd_use, &use, 1),
                    .use_count = 1,
@@ -88,16 +88,16 @@ static void add_hop(hd_router *r, hd_step_kind kind, hd_use to, hd_use from, uin
   from.mode = HD_READ;
   hd_use uses[] = {to, from};
   hd_step step = {.kind = kind,
-                  .device = runner(r, from.device, to.device, task),
+                  .device = runner(r, from.place, to.place, task),
                   .serves = kind == HD_STEP_COPY ? HD_NONE : task,
                   .uses = HD_COPY_ARRAY(r->arena, hd_use, uses, 2),
                   .use_count = 2,
                   .record = HD_NONE};
   if (kind == HD_STEP_COPY) HD_PUSH(r->arena, step.tasks, task);
   HD_PUSH(r->arena, r->routing.steps, step);
-  if (from.device == to.device || from.device >= HD_HOST || to.device >= HD_HOST) return;
-  r->peers[from.device] |= UINT32_C(1) << to.device;
-  r->peers[to.device] |= UINT32_C(1) << from.device;
+  if (from.place == to.place || from.place >= HD_HOST || to.place >= HD_HOST) return;
+  r->peers[from.place] |= UINT32_C(1) << to.place;
+  r->peers[to.place] |= UINT32_C(1) << from.place;
 }
 
 static void add_two_hops(hd_router *r, hd_step_kind kind, hd_use to, hd_use from, uint32_t via,
@@ -114,24 +114,24 @@ static void add_two_hops(hd_router *r, hd_step_kind kind, hd_use to, hd_use from
     source.view.box.hi[axis] = box->lo[axis] + extent * (i + 1) / chunks;
     target.view = hd_view_matching(&to.view, &from.view, &source.view.box);
     hd_use middle = source;
-    middle.device = via;
+    middle.place = via;
     add_hop(r, HD_STEP_TRANSFER, middle, source, task);
     add_hop(r, kind, target, middle, task);
   }
-  hd_holdings_add(r->valid, from.view.buffer, box, hd_holder(via));
+  hd_validity_add(r->valid, from.view.buffer, box, hd_holder(via));
 }
 
 static void send(hd_router *r, hd_step_kind kind, hd_use to, hd_use from, uint32_t task) {
   uint32_t buffer = from.view.buffer;
-  hd_path path = choose_path(r, from.device, to.device, hd_view_bytes(r->program, &from.view));
+  hd_path path = choose_path(r, from.place, to.place, hd_view_bytes(r->program, &from.view));
   if (path.via == HD_NONE)
     add_hop(r, kind, to, from, task);
   else
     add_two_hops(r, kind, to, from, path.via, task);
-  double start_ns = *sending_ns(r, buffer, from.device);
-  if (kind == HD_STEP_TRANSFER) *sending_ns(r, buffer, to.device) = start_ns + path.total_ns;
-  if (path.medium != HD_LINK_OWN && from.device < HD_HOST)
-    *sending_ns(r, buffer, from.device) += path.busy_ns;
+  double start_ns = *sending_ns(r, buffer, from.place);
+  if (kind == HD_STEP_TRANSFER) *sending_ns(r, buffer, to.place) = start_ns + path.total_ns;
+  if (path.medium != HD_LINK_OWN && from.place < HD_HOST)
+    *sending_ns(r, buffer, from.place) += path.busy_ns;
 }
 
 static void deliver_box(hd_router *r, hd_use to, uint32_t holder, uint32_t serves) {
@@ -139,11 +139,11 @@ static void deliver_box(hd_router *r, hd_use to, uint32_t holder, uint32_t serve
     HD_PUSH(r->arena, r->routing.steps, hd_fill_step(r, &to, serves));
   else
     send(r, HD_STEP_TRANSFER, to, hd_use_of(to.view.buffer, &to.view.box, holder, HD_READ), serves);
-  hd_holdings_add(r->valid, to.view.buffer, &to.view.box, hd_holder(to.device));
+  hd_validity_add(r->valid, to.view.buffer, &to.view.box, hd_holder(to.place));
 }
 
 void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t place, uint32_t serves) {
-  const hd_pieces *missing = hd_holdings_find(r->valid, buffer, box, hd_holder(place));
+  const hd_fragments *missing = hd_validity_find(r->valid, buffer, box, hd_holder(place));
   if (!missing->count) return;
   sort_by_holder(r, buffer, missing, place, place);
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++)
@@ -157,14 +157,14 @@ void hd_route_copy(hd_router *r, uint32_t task) {
   const hd_view *target = &accesses[0].view, *source = &accesses[1].view;
   uint32_t place = hd_access_place(r, task, &accesses[0]),
            filled = hd_access_place(r, task, &accesses[1]);
-  sort_by_holder(r, source->buffer, hd_holdings_find(r->valid, source->buffer, &source->box, 0),
+  sort_by_holder(r, source->buffer, hd_validity_find(r->valid, source->buffer, &source->box, 0),
                  place, filled);
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++) {
     for (uint32_t i = 0; i < r->sorted[holder].count; i++) {
-      const hd_box *piece = &r->sorted[holder].items[i];
-      hd_use to = {hd_view_matching(target, source, piece), HD_WRITE, place, {HD_NONE, 0}};
+      const hd_box *fragment = &r->sorted[holder].items[i];
+      hd_use to = {hd_view_matching(target, source, fragment), HD_WRITE, place, {HD_NONE, 0}};
       hd_use from = {*source, HD_READ, holder == HD_INITIAL ? filled : holder, {HD_NONE, 0}};
-      from.view.box = *piece;
+      from.view.box = *fragment;
       if (holder == HD_INITIAL) deliver_box(r, from, HD_INITIAL, task);
       send(r, HD_STEP_COPY, to, from, task);
     }

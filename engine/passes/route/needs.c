@@ -1,9 +1,10 @@
 // What each block needs to find in place when it starts.
 //
-// For most, that is what they read before writing it. A choice also promises one place for each
-// element that it may write and that matters afterwards: that of its last writer. A path that does
-// not write the element must leave its old value there, so the choice needs that as if it read it.
-// To the block around it, a choice then reads what it assumes and writes all that it may.
+// For most, that is what they read before writing it. A conditional also promises one place for
+// each element that it may write and that matters afterwards: that of its last writer. A path that
+// does not write the element must leave its old value there, so the conditional needs that as if it
+// read it. To the block around it, a conditional then reads what it assumes and writes all that it
+// may.
 #include <string.h>
 #include "engine/passes/common/liveness.h"
 
@@ -13,8 +14,8 @@ typedef void (*access_visitor)(hd_router *r, const hd_access *access, uint32_t p
                                void *context);
 
 // Each task's reads come before its writes.
-static void visit_run(hd_router *r, uint32_t run, access_visitor visit, void *context) {
-  const hd_ids *order = &r->placement->orders[run];
+static void visit_basic_block(hd_router *r, uint32_t basic, access_visitor visit, void *context) {
+  const hd_ids *order = &r->placement->orders[basic];
   for (uint32_t i = 0; i < order->count; i++) {
     const hd_task *task = &r->program->tasks.items[order->items[i]];
     // Only the target of a map or a call overlaps a read, and it comes first.
@@ -25,16 +26,17 @@ static void visit_run(hd_router *r, uint32_t run, access_visitor visit, void *co
 }
 
 static void visit_block(hd_router *r, uint32_t block, access_visitor visit, void *context) {
-  for (uint32_t run = r->outline->first_run[block]; run <= r->outline->last_run[block]; run++)
-    visit_run(r, run, visit, context);
+  for (uint32_t basic = r->outline->first_basic_block[block];
+       basic <= r->outline->last_basic_block[block]; basic++)
+    visit_basic_block(r, basic, visit, context);
 }
 
-void hd_assign_written(const hd_router *r, hd_holdings *h, uint32_t block, hd_holders holders) {
+void hd_assign_written(const hd_router *r, hd_validity_map *h, uint32_t block, hd_holders holders) {
   const hd_task *tasks = r->program->tasks.items;
-  const hd_block *range = &r->program->blocks.items[block];
+  const hd_control_block *range = &r->program->blocks.items[block];
   for (const hd_task *task = tasks + range->first; task < tasks + range->end; task++)
     for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
-      if (a->mode & HD_WRITE) hd_holdings_assign(h, a->view.buffer, &a->view.box, holders);
+      if (a->mode & HD_WRITE) hd_validity_assign(h, a->view.buffer, &a->view.box, holders);
 }
 
 // In `spare`, a place's bit says that the element needs no more thought for that place.
@@ -42,90 +44,95 @@ static void note_exposed(hd_router *r, const hd_access *access, uint32_t place, 
   hd_uses *exposed = context;
   const hd_view *view = &access->view;
   if (access->mode & HD_READ) {
-    const hd_pieces *pieces =
-        hd_holdings_find(r->spare, view->buffer, &view->box, hd_holder(place));
-    for (uint32_t i = 0; i < pieces->count; i++)
-      HD_PUSH(r->scratch, *exposed, hd_use_of(view->buffer, &pieces->items[i].box, place, HD_READ));
-    if (pieces->count) hd_holdings_add(r->spare, view->buffer, &view->box, hd_holder(place));
+    const hd_fragments *fragments =
+        hd_validity_find(r->spare, view->buffer, &view->box, hd_holder(place));
+    for (uint32_t i = 0; i < fragments->count; i++)
+      HD_PUSH(r->scratch, *exposed,
+              hd_use_of(view->buffer, &fragments->items[i].box, place, HD_READ));
+    if (fragments->count) hd_validity_add(r->spare, view->buffer, &view->box, hd_holder(place));
   }
   if (access->mode & HD_WRITE)
-    hd_holdings_assign(r->spare, view->buffer, &view->box, ~(hd_holders)0);
+    hd_validity_assign(r->spare, view->buffer, &view->box, ~(hd_holders)0);
 }
 
 static void note_reads(hd_router *r, const hd_uses *uses, hd_uses *exposed) {
   for (const hd_use *use = uses->items; use < uses->items + uses->count; use++)
-    note_exposed(r, &(hd_access){use->view, HD_READ}, use->device, exposed);
+    note_exposed(r, &(hd_access){use->view, HD_READ}, use->place, exposed);
 }
 
 static void note_round(hd_router *r, uint32_t block, hd_uses *exposed) {
-  for (uint32_t run = r->outline->first_run[block]; run <= r->outline->last_run[block]; run++) {
-    uint32_t inner = r->outline->runs.items[run].block;
-    if (r->program->blocks.items[inner].kind != HD_BLOCK_CHOICE) {
-      visit_run(r, run, note_exposed, exposed);
+  for (uint32_t basic = r->outline->first_basic_block[block];
+       basic <= r->outline->last_basic_block[block]; basic++) {
+    uint32_t inner = r->outline->basic_blocks.items[basic].block;
+    if (r->program->blocks.items[inner].kind != HD_BLOCK_CONDITIONAL) {
+      visit_basic_block(r, basic, note_exposed, exposed);
       continue;
     }
     note_reads(r, &r->routing.assumed[inner], exposed);
     hd_assign_written(r, r->spare, inner, ~(hd_holders)0);
-    run = r->outline->last_run[inner];
+    basic = r->outline->last_basic_block[inner];
   }
 }
 
 hd_uses hd_find_exposed(hd_router *r, uint32_t id) {
-  const hd_block *block = &r->program->blocks.items[id];
-  uint32_t mark = hd_holdings_mark(r->spare);
+  const hd_control_block *block = &r->program->blocks.items[id];
+  uint32_t mark = hd_validity_mark(r->spare);
   hd_uses exposed = {0};
   if (block->kind == HD_BLOCK_WHILE) note_reads(r, &r->routing.promised[block->parent], &exposed);
   note_round(r, id, &exposed);
   if (hd_is_branch(block->kind)) note_reads(r, &r->routing.promised[block->parent], &exposed);
-  hd_holdings_undo(r->spare, mark);
+  hd_validity_undo(r->spare, mark);
   return hd_merge_uses(r, exposed);
 }
 
 static void note_writer(hd_router *r, const hd_access *access, uint32_t place, void *context) {
   (void)context;
   if (access->mode & HD_WRITE)
-    hd_holdings_assign(r->spare, access->view.buffer, &access->view.box, hd_holder(place));
+    hd_validity_assign(r->spare, access->view.buffer, &access->view.box, hd_holder(place));
 }
 
-static hd_uses find_promised(hd_router *r, uint32_t choice, const hd_views *live) {
-  uint32_t mark = hd_holdings_mark(r->spare);
-  visit_block(r, choice, note_writer, NULL);
+static hd_uses find_promised(hd_router *r, uint32_t conditional, const hd_views *live) {
+  uint32_t mark = hd_validity_mark(r->spare);
+  visit_block(r, conditional, note_writer, NULL);
   hd_uses promised = {0};
   for (const hd_view *view = live->items; view < live->items + live->count; view++) {
-    const hd_pieces *pieces = hd_holdings_find(r->spare, view->buffer, &view->box, 0);
-    for (const hd_piece *piece = pieces->items; piece < pieces->items + pieces->count; piece++)
-      HD_PUSH(
-          r->scratch, promised,
-          hd_use_of(view->buffer, &piece->box, (uint32_t)__builtin_ctzll(piece->holders), HD_READ));
+    const hd_fragments *fragments = hd_validity_find(r->spare, view->buffer, &view->box, 0);
+    for (const hd_fragment *fragment = fragments->items;
+         fragment < fragments->items + fragments->count; fragment++)
+      HD_PUSH(r->scratch, promised,
+              hd_use_of(view->buffer, &fragment->box, (uint32_t)__builtin_ctzll(fragment->holders),
+                        HD_READ));
   }
-  hd_holdings_undo(r->spare, mark);
+  hd_validity_undo(r->spare, mark);
   return hd_merge_uses(r, promised);
 }
 
-// The choice assumes all that its branches do, so that nothing moves between its test and them.
-static void prepare_choice(hd_router *r, uint32_t choice, const hd_views *live) {
-  hd_uses *assumed = r->routing.assumed, *promised = &r->routing.promised[choice], exposed = {0};
-  uint32_t body = choice + 1, otherwise = hd_choice_else(r->program, choice);
-  *promised = find_promised(r, choice, live);
+// The conditional assumes all that its branches do, so that nothing moves between its condition and
+// them.
+static void prepare_conditional(hd_router *r, uint32_t conditional, const hd_views *live) {
+  hd_uses *assumed = r->routing.assumed, *promised = &r->routing.promised[conditional],
+          exposed = {0};
+  uint32_t body = conditional + 1, otherwise = hd_conditional_else(r->program, conditional);
+  *promised = find_promised(r, conditional, live);
   assumed[body] = hd_find_exposed(r, body);
   if (otherwise == HD_NONE)
     *promised = assumed[body];
   else
     assumed[otherwise] = hd_find_exposed(r, otherwise);
-  uint32_t mark = hd_holdings_mark(r->spare);
-  visit_run(r, r->outline->first_run[choice], note_exposed, &exposed);
+  uint32_t mark = hd_validity_mark(r->spare);
+  visit_basic_block(r, r->outline->first_basic_block[conditional], note_exposed, &exposed);
   note_reads(r, &assumed[body], &exposed);
   if (otherwise != HD_NONE) note_reads(r, &assumed[otherwise], &exposed);
-  hd_holdings_undo(r->spare, mark);
-  assumed[choice] = hd_merge_uses(r, exposed);
+  hd_validity_undo(r->spare, mark);
+  assumed[conditional] = hd_merge_uses(r, exposed);
 }
 
-void hd_prepare_choices(hd_router *r, const hd_partition *partition) {
+void hd_prepare_conditionals(hd_router *r, const hd_partition *partition) {
   const hd_views *live = NULL;
   for (uint32_t b = r->program->blocks.count; b-- > 0;) {
-    if (r->program->blocks.items[b].kind != HD_BLOCK_CHOICE) continue;
+    if (r->program->blocks.items[b].kind != HD_BLOCK_CONDITIONAL) continue;
     if (!live) live = hd_find_live_writes(r->program, partition, r->scratch);
-    prepare_choice(r, b, &live[b]);
+    prepare_conditional(r, b, &live[b]);
   }
 }
 
@@ -133,7 +140,7 @@ static int compare_replicas(const void *left, const void *right, void *program) 
   const hd_use *a = left, *b = right;
   if (a->view.buffer != b->view.buffer)
     return hd_compare_buffers(program, a->view.buffer, b->view.buffer);
-  if (a->device != b->device) return HD_ORDER(a->device, b->device);
+  if (a->place != b->place) return HD_ORDER(a->place, b->place);
   return memcmp(a->view.box.lo, b->view.box.lo, sizeof a->view.box.lo);
 }
 
@@ -150,7 +157,7 @@ hd_uses hd_merge_uses(hd_router *r, hd_uses uses) {
     hd_region_merge(region);
     for (uint32_t b = 0; b < region->count; b++)
       HD_PUSH(r->arena, merged,
-              hd_use_of(first->view.buffer, &region->items[b], first->device, HD_READ));
+              hd_use_of(first->view.buffer, &region->items[b], first->place, HD_READ));
   }
   return merged;
 }
@@ -162,5 +169,5 @@ uint32_t hd_access_place(const hd_router *r, uint32_t task, const hd_access *acc
   if (own->kind == HD_TASK_COPY && buffer->memory == HD_MEMORY_HOST && access->mode == HD_WRITE)
     return HD_HOST;
   return hd_task_place(r->program, own, access->view.buffer, r->paths->machine,
-                       r->placement->bookings[task].device);
+                       r->placement->assignments[task].device);
 }

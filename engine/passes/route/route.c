@@ -5,7 +5,8 @@
 // That is delivered once before the first round, and again at the end of each round where the
 // round has changed it. So data that a loop only reads never moves inside the loop.
 //
-// What a branch did is forgotten when it ends. Of its writes, only its choice's promise is left.
+// What a branch did is forgotten when it ends. Of its writes, only its conditional's promise is
+// left.
 #include "engine/passes/route/router.h"
 
 static const hd_task *task_of(const hd_router *r, uint32_t task) {
@@ -14,41 +15,41 @@ static const hd_task *task_of(const hd_router *r, uint32_t task) {
 
 static void deliver_all(hd_router *r, const hd_uses *uses, uint32_t serves) {
   for (const hd_use *use = uses->items; use < uses->items + uses->count; use++)
-    hd_deliver(r, use->view.buffer, &use->view.box, use->device, serves);
+    hd_deliver(r, use->view.buffer, &use->view.box, use->place, serves);
 }
 
 // Of what the block writes, nothing is up to date but `uses`.
 static void count_only_on(hd_router *r, uint32_t block, const hd_uses *uses) {
   hd_assign_written(r, r->valid, block, 0);
   for (const hd_use *use = uses->items; use < uses->items + uses->count; use++)
-    hd_holdings_add(r->valid, use->view.buffer, &use->view.box, hd_holder(use->device));
+    hd_validity_add(r->valid, use->view.buffer, &use->view.box, hd_holder(use->place));
 }
 
 static void enter_block(hd_router *r, uint32_t id) {
-  const hd_block *block = &r->program->blocks.items[id];
+  const hd_control_block *block = &r->program->blocks.items[id];
   hd_uses *assumed = &r->routing.assumed[id];
   if (block->kind == HD_BLOCK_REPEAT) *assumed = hd_find_exposed(r, id);
   deliver_all(r, assumed, block->task);
-  if (hd_is_branch(block->kind)) r->marks[id] = hd_holdings_mark(r->valid);
+  if (hd_is_branch(block->kind)) r->marks[id] = hd_validity_mark(r->valid);
   if (hd_is_loop(block->kind)) count_only_on(r, id, assumed);
 }
 
 static void leave_block(hd_router *r, uint32_t id) {
-  const hd_block *block = &r->program->blocks.items[id];
-  if (block->kind == HD_BLOCK_CHOICE)
+  const hd_control_block *block = &r->program->blocks.items[id];
+  if (block->kind == HD_BLOCK_CONDITIONAL)
     count_only_on(r, id, &r->routing.promised[id]);
   else if (hd_is_loop(block->kind))
     deliver_all(r, &r->routing.assumed[id], HD_NONE);
   else
     deliver_all(r, &r->routing.promised[block->parent], HD_NONE);
-  if (hd_is_branch(block->kind)) hd_holdings_undo(r->valid, r->marks[id]);
+  if (hd_is_branch(block->kind)) hd_validity_undo(r->valid, r->marks[id]);
 }
 
 static hd_step_kind step_kind(const hd_task *task) {
   switch (task->kind) {
     case HD_TASK_KERNEL: return HD_STEP_KERNEL;
     case HD_TASK_MAP: return HD_STEP_MAP;
-    case HD_TASK_TEST: return HD_STEP_TEST;
+    case HD_TASK_CONDITION: return HD_STEP_CONDITION;
     case HD_TASK_CALL: return HD_STEP_CALL;
     default: return HD_STEP_JOIN;
   }
@@ -57,7 +58,7 @@ static hd_step_kind step_kind(const hd_task *task) {
 static void add_task_step(hd_router *r, uint32_t t) {
   const hd_task *task = task_of(r, t);
   hd_step step = {.kind = step_kind(task),
-                  .device = r->placement->bookings[t].device,
+                  .device = r->placement->assignments[t].device,
                   .serves = HD_NONE,
                   .uses = HD_NEW_ARRAY(r->arena, hd_use, task->access_count),
                   .use_count = task->access_count,
@@ -83,7 +84,7 @@ static void route_task(hd_router *r, uint32_t t) {
     add_task_step(r, t);
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
     if (!(a->mode & HD_WRITE)) continue;
-    hd_holdings_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(hd_access_place(r, t, a)));
+    hd_validity_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(hd_access_place(r, t, a)));
     // No replica of the buffer is still sending the new value.
     for (uint32_t id = a->view.buffer; id < hd_replica_count(r->program);
          id += r->program->buffers.count)
@@ -91,39 +92,41 @@ static void route_task(hd_router *r, uint32_t t) {
   }
 }
 
-static void route_run(hd_router *r, uint32_t run) {
-  const hd_ids *order = &r->placement->orders[run];
-  uint32_t block = r->outline->runs.items[run].block;
+static void route_basic_block(hd_router *r, uint32_t basic) {
+  const hd_ids *order = &r->placement->orders[basic];
+  uint32_t block = r->outline->basic_blocks.items[basic].block;
   for (uint32_t i = 0; i < order->count; i++) route_task(r, order->items[i]);
-  if (run != r->outline->last_run[block]) {
-    enter_block(r, r->outline->runs.items[run + 1].block);
+  if (basic != r->outline->last_basic_block[block]) {
+    enter_block(r, r->outline->basic_blocks.items[basic + 1].block);
   } else {
     leave_block(r, block);
     if (block == 0) hd_finish_replay(r);
   }
-  r->routing.run_ends[run] = r->routing.steps.count;
+  r->routing.basic_block_ends[basic] = r->routing.steps.count;
 }
 
 hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
                     const hd_placement *placement, hd_arena *arena) {
   hd_arena *scratch = hd_arena_child(arena);
   const hd_partition *partition = hd_partition_buffers(program, scratch);
-  hd_router r = {.program = program,
-                 .paths = paths,
-                 .sending_ns = HD_NEW_ARRAY(scratch, double, hd_replica_count(program)),
-                 .outline = outline,
-                 .placement = placement,
-                 .valid = hd_holdings_create(partition, scratch),
-                 .spare = hd_holdings_create(partition, scratch),
-                 .routing = {.run_ends = HD_NEW_ARRAY(arena, uint32_t, outline->runs.count),
-                             .assumed = HD_NEW_ARRAY(arena, hd_uses, program->blocks.count),
-                             .promised = HD_NEW_ARRAY(arena, hd_uses, program->blocks.count)},
-                 .marks = HD_NEW_ARRAY(scratch, uint32_t, program->blocks.count),
-                 .arena = arena,
-                 .scratch = scratch};
-  hd_prepare_choices(&r, partition);
+  hd_router r = {
+      .program = program,
+      .paths = paths,
+      .sending_ns = HD_NEW_ARRAY(scratch, double, hd_replica_count(program)),
+      .outline = outline,
+      .placement = placement,
+      .valid = hd_validity_create(partition, scratch),
+      .spare = hd_validity_create(partition, scratch),
+      .routing = {.basic_block_ends = HD_NEW_ARRAY(arena, uint32_t, outline->basic_blocks.count),
+                  .assumed = HD_NEW_ARRAY(arena, hd_uses, program->blocks.count),
+                  .promised = HD_NEW_ARRAY(arena, hd_uses, program->blocks.count)},
+      .marks = HD_NEW_ARRAY(scratch, uint32_t, program->blocks.count),
+      .arena = arena,
+      .scratch = scratch};
+  hd_prepare_conditionals(&r, partition);
   hd_start_replay(&r);
-  for (uint32_t run = 0; run < outline->runs.count; run++) route_run(&r, run);
+  for (uint32_t basic = 0; basic < outline->basic_blocks.count; basic++)
+    route_basic_block(&r, basic);
   hd_arena_clear(scratch);
   return r.routing;
 }

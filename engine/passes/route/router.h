@@ -2,7 +2,7 @@
 #ifndef HD_PASSES_ROUTE_ROUTER_H
 #define HD_PASSES_ROUTE_ROUTER_H
 
-#include "engine/passes/common/holdings.h"
+#include "engine/passes/common/validity.h"
 #include "engine/passes/passes.h"
 
 // In `valid`, beside the places: the element still has its initial value, which any device can
@@ -14,8 +14,8 @@ typedef struct {
   const hd_paths *paths;
   const hd_outline *outline;
   const hd_placement *placement;
-  hd_holdings *valid;                // Where each element is up to date.
-  hd_holdings *spare;                // For needs.c to work in. All zeros in between.
+  hd_validity_map *valid;            // Where each element is up to date.
+  hd_validity_map *spare;            // For needs.c to work in. All zeros in between.
   uint32_t *marks;                   // By branch: of `valid`, from when it was entered.
   hd_region sorted[HD_INITIAL + 1];  // Scratch: boxes by holder.
   uint32_t peers[HD_MAX_DEVICES];    // A bit for each device that it has needed peer access to.
@@ -29,17 +29,17 @@ uint32_t hd_access_place(const hd_router *r, uint32_t task, const hd_access *acc
 
 // Adds the steps that bring `box` up to date in `place`, if any are needed.
 void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t place, uint32_t serves);
-// Adds the steps of a `copy` task. Each piece goes straight from a holder to the target.
+// Adds the steps of a `copy` task. Each fragment goes straight from a holder to the target.
 void hd_route_copy(hd_router *r, uint32_t task);
 // One that gives `target` its buffer's initial value.
 hd_step hd_fill_step(hd_router *r, const hd_use *target, uint32_t serves);
 
-// Finds what each choice promises, and what it and its branches assume.
-void hd_prepare_choices(hd_router *r, const hd_partition *partition);
+// Finds what each conditional promises, and what it and its branches assume.
+void hd_prepare_conditionals(hd_router *r, const hd_partition *partition);
 // What a block exposes: all that it reads before writing it, on the devices that read it.
 hd_uses hd_find_exposed(hd_router *r, uint32_t id);
 // Gives all that the block may write these holders.
-void hd_assign_written(const hd_router *r, hd_holdings *h, uint32_t block, hd_holders holders);
+void hd_assign_written(const hd_router *r, hd_validity_map *h, uint32_t block, hd_holders holders);
 // Joins boxes of one replica that together make a box.
 hd_uses hd_merge_uses(hd_router *r, hd_uses uses);
 

@@ -1,9 +1,9 @@
-// Cuts each run into segments that form a DAG.
+// Cuts each basic block into segments that form a DAG.
 //
 // A wait in a CUDA graph binds to a record that was launched before it, so work that goes from one
 // device to another and back cannot be one graph on each. A segment takes every step of its device
 // whose sources are in it or were launched before it, which for a given order of devices gives the
-// fewest. A device that can finish its run goes first; otherwise the one with the earliest step.
+// fewest. A device that can finish its share goes first; otherwise the one with the earliest step.
 #include "engine/base/heap.h"
 #include "engine/passes/passes.h"
 
@@ -13,7 +13,7 @@ typedef struct {
   uint32_t *ids;      // By linked step: its place in the plan.
   uint32_t run_end;
   hd_heap ready[HD_MAX_DEVICES];
-  uint32_t awaited[HD_MAX_DEVICES];  // Edges into its steps of this run from other devices.
+  uint32_t awaited[HD_MAX_DEVICES];  // Edges into its steps of this basic block from other devices.
   hd_crossings crossings;
   hd_ids segment_blocks;
   hd_plan *plan;
@@ -58,7 +58,7 @@ static void take_step(cutter *c, uint32_t linked) {
   }
 }
 
-// HD_NONE once the run is done.
+// HD_NONE once the basic block is done.
 static uint32_t next_device(const cutter *c) {
   uint32_t best = HD_NONE;
   for (uint32_t d = 0; d < c->plan->machine.device_count; d++) {
@@ -86,7 +86,7 @@ static void cut_run(cutter *c, uint32_t block, uint32_t first) {
 
 static void open_block(cutter *c, uint32_t block) {
   hd_plan *plan = c->plan;
-  const hd_block *given = &plan->program->blocks.items[block];
+  const hd_control_block *given = &plan->program->blocks.items[block];
   uint32_t parent = given->parent;
   if (parent != HD_NONE) {
     c->crossings.entry_segments[block] = plan->segments.count;
@@ -129,12 +129,13 @@ hd_crossings hd_cut_segments(const hd_outline *outline, const hd_routing *routin
   plan->block_count = block_count;
   plan->setup = routing->setup;
   plan->results = routing->results;
-  for (uint32_t run = 0; run < outline->runs.count; run++) {
-    uint32_t block = outline->runs.items[run].block, first = c.run_end;
-    while (c.run_end < count && linking->origins[c.run_end] < routing->run_ends[run]) c.run_end++;
-    if (run == outline->first_run[block]) open_block(&c, block);
+  for (uint32_t basic = 0; basic < outline->basic_blocks.count; basic++) {
+    uint32_t block = outline->basic_blocks.items[basic].block, first = c.run_end;
+    while (c.run_end < count && linking->origins[c.run_end] < routing->basic_block_ends[basic])
+      c.run_end++;
+    if (basic == outline->first_basic_block[block]) open_block(&c, block);
     cut_run(&c, block, first);
-    if (run == outline->last_run[block]) close_block(&c, block, routing);
+    if (basic == outline->last_basic_block[block]) close_block(&c, block, routing);
   }
   c.crossings.segment_blocks = c.segment_blocks.items;
   return c.crossings;

@@ -53,7 +53,7 @@ typedef struct {
 // No more than would keep the rank busy for half of what is left of the run; and none if the others
 // would finish all that remains before it had finished one more.
 static uint64_t fair_count(const member *m, const report *own) {
-  int size = m->pump->job->team.size;
+  int size = m->pump->job->communicator.size;
   if (size == 1 || !own->items_per_ms) return own->wanted;
   double remaining = (double)count_items(&m->unclaimed), rate = 0, overtaking = 0;
   double due_ms = RATE_MARGIN * (double)(own->held + 1) / own->items_per_ms;
@@ -83,7 +83,8 @@ static answer serve(member *m, int rank, const report *r) {
 
 static uint64_t written_by_all(const member *m) {
   uint64_t count = m->pump->written_count;
-  for (int rank = 1; rank < m->pump->job->team.size; rank++) count += m->latest[rank].written;
+  for (int rank = 1; rank < m->pump->job->communicator.size; rank++)
+    count += m->latest[rank].written;
   return count;
 }
 
@@ -93,7 +94,7 @@ static uint64_t written_by_all(const member *m) {
 static uint64_t count_wanted(const member *m, const report *r) {
   const pump *p = m->pump;
   if (p->has_all_claims || p->is_stopping) return 0;
-  if (p->job->team.size == 1) return UINT64_MAX;
+  if (p->job->communicator.size == 1) return UINT64_MAX;
   if (!r->items_per_ms) return r->held ? 0 : 2 * (uint64_t)p->job->info.device_count;
   double count = fmax(r->items_per_ms * CLAIM_MS, 1);
   return (double)(p->claimed_count - p->fed_count) < count / 2 + 1 ? (uint64_t)count : 0;
@@ -127,7 +128,7 @@ static void take_answer(member *m, const answer *a) {
   if (a->must_stop && !p->is_stopping) stop_feeding(p, false);
 }
 
-// The lock is released around the calls of the team, which may take a while.
+// The lock is released around the calls of the communicator, which may take a while.
 static void send_unlocked(pump *p, int rank, const void *data, size_t bytes) {
   pthread_mutex_unlock(&p->lock);
   send_message(rank, data, bytes);
@@ -175,17 +176,17 @@ ending claim_until_settled(pump *p) {
   member m = {.pump = p,
               .looked_ms = now_ms(),
               .unclaimed = complement(&j->done, j->items),
-              .latest = allocate((size_t)j->team.size, sizeof(report)),
-              .present_count = j->team.size};
+              .latest = allocate((size_t)j->communicator.size, sizeof(report)),
+              .present_count = j->communicator.size};
   progress bar = start_progress(j, count_items(&j->done));
   pthread_mutex_lock(&p->lock);
   for (;;) {
     double now = now_ms();
     catch_up(&m, now);
-    (j->team.rank ? follow : lead)(&m, now);
-    if (j->team.rank ? m.has_left : !m.present_count) break;
+    (j->communicator.rank ? follow : lead)(&m, now);
+    if (j->communicator.rank ? m.has_left : !m.present_count) break;
     show_progress(&bar, written_by_all(&m), p->is_stopping);
-    bool is_quiet = j->team.size == 1 && p->has_all_claims;
+    bool is_quiet = j->communicator.size == 1 && p->has_all_claims;
     if (!is_quiet || !p->is_settled) wait_for_change(p, is_quiet ? SOLO_POLL_MS : POLL_MS);
   }
   end_progress(&bar, written_by_all(&m));

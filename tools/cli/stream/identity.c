@@ -104,11 +104,11 @@ static size_t value_length(const char *line) {
 
 // Each host may have its own copy of a file, so places do not count.
 void require_agreement(const job *j) {
-  uint64_t own = 0, *all = allocate((size_t)j->team.size, sizeof own);
+  uint64_t own = 0, *all = allocate((size_t)j->communicator.size, sizeof own);
   for (const char *line = j->identity; *line; line = next_line(line))
     own = XXH3_64bits_withSeed(line, value_length(line), own);
   gather_at_leader(&own, all, sizeof own);
-  for (int rank = 1; !j->team.rank && rank < j->team.size; rank++)
+  for (int rank = 1; !j->communicator.rank && rank < j->communicator.size; rank++)
     if (all[rank] != own)
       refuse("rank %d has another graph, other options or other files than rank 0", rank);
   free(all);

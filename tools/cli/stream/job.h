@@ -1,8 +1,8 @@
 // `heddle stream`: what a run is, once the command line has been checked.
 //
 // Items are numbered as in the input files. Each rank has four threads: the feeder reads and
-// submits, the writer collects and writes, the keeper makes that safe on disk, and the main thread
-// claims items. So neither storage nor the other ranks hold up the devices.
+// submits, the writer collects and writes, the checkpointer makes that safe on disk, and the main
+// thread claims items. So neither storage nor the other ranks hold up the devices.
 //
 // A source is an --in, and a sink an --out. A buffer is carried if each item has its own value.
 #ifndef HEDDLE_STREAM_JOB_H
@@ -57,7 +57,7 @@ typedef struct {
 
 typedef struct {
   const arguments *args;
-  team team;
+  communicator communicator;
   heddle_machine *machine;  // This rank's devices...
   uint32_t first_device;    // ...and the number of the first on its host.
   heddle_stream *stream;
@@ -76,7 +76,7 @@ typedef struct {
   char *snapshot;        // As it is after those items.
   bool needs_snapshots;  // It can be resumed, and has state or an input pipe.
   bool is_sealed;        // By an earlier run.
-  const char *obstacle;  // Why it cannot be resumed, or NULL.
+  const char *reason;    // Why it cannot be resumed, or NULL.
   FILE *report;
 } job;
 

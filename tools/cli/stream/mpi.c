@@ -1,4 +1,4 @@
-// A team of MPI ranks. It needs MPI 3.0 at MPI_THREAD_FUNNELED.
+// A communicator of MPI ranks. It needs MPI 3.0 at MPI_THREAD_FUNNELED.
 //
 // Messages are structs sent as bytes, so all ranks must run the same build, on hosts of one byte
 // order. Nothing relies on MPI to buffer a send, or to make progress between calls. Any error ends
@@ -25,8 +25,8 @@ static void abort_ranks(int status) {
   MPI_Abort(MPI_COMM_WORLD, status);
 }
 
-team open_team(const char *command_name) {
-  team t = {.is_mpi = true};
+communicator open_communicator(const char *command_name) {
+  communicator t = {.is_mpi = true};
   int provided;
   if (!equal(command_name, "stream"))
     refuse("heddle-mpi has only the command 'stream'; 'heddle' has the others");
@@ -41,7 +41,7 @@ team open_team(const char *command_name) {
   return t;
 }
 
-void close_team(void) {
+void close_communicator(void) {
   is_open = false;
   MPI_Finalize();
 }

@@ -18,7 +18,7 @@ progress start_progress(const job *j, uint64_t resumed) {
   const char *term = getenv("TERM");
   bool is_terminal = isatty(STDERR_FILENO);
   double now = now_ms();
-  return (progress){.is_shown = !j->team.rank && (is_terminal || j->args->progress),
+  return (progress){.is_shown = !j->communicator.rank && (is_terminal || j->args->progress),
                     .is_terminal = is_terminal && !(term && equal(term, "dumb")),
                     .total = j->items.end == OPEN_END ? OPEN_END : j->items.end - j->items.first,
                     .resumed = resumed,

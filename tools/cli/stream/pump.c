@@ -24,7 +24,7 @@ static void give_up(pump *p) {
 
 // ---- The feeder. A stream that has failed says so to the writer too, which tells the user.
 
-// Also takes a snapshot if the keeper wants one, since no item is being submitted now.
+// Also takes a snapshot if the checkpointer wants one, since no item is being submitted now.
 static bool should_feed(void *object) {
   pump *p = object;
   pthread_mutex_lock(&p->lock);
@@ -138,7 +138,7 @@ void start_pump(pump *p, job *j) {
   pthread_mutex_init(&p->lock, NULL);
   start_thread(&p->feeder, run_feeder, p);
   start_thread(&p->writer, run_writer, p);
-  start_thread(&p->keeper, run_keeper, p);
+  start_thread(&p->checkpointer, run_checkpointer, p);
 }
 
 void stop_pump(pump *p) {
@@ -147,7 +147,7 @@ void stop_pump(pump *p) {
   pthread_cond_broadcast(&p->changed);
   pthread_mutex_unlock(&p->lock);
   pthread_join(p->writer, NULL);
-  pthread_join(p->keeper, NULL);
+  pthread_join(p->checkpointer, NULL);
   pthread_cond_destroy(&p->changed);
   pthread_mutex_destroy(&p->lock);
   clear_ranges(&p->to_feed);

@@ -10,7 +10,7 @@
 
 typedef struct {
   job *job;
-  pthread_t feeder, writer, keeper;
+  pthread_t feeder, writer, checkpointer;
   latencies latencies;  // The writer's.
   char *next_snapshot;  // Becomes job->snapshot once its items are on disk.
 
@@ -27,7 +27,7 @@ typedef struct {
   bool has_fed_all;     // And a pipe has ended where it should.
   bool is_drained;      // The feeder and the writer have ended.
   bool is_settled;      // And all that they wrote has been synced.
-  bool is_closing;      // Every rank has settled, so the keeper makes its last record.
+  bool is_closing;      // Every rank has settled, so the checkpointer makes its last record.
   bool has_unrecorded;  // job->done is ahead of the journal.
   enum { NO_SNAPSHOT, SNAPSHOT_WANTED, SNAPSHOT_TAKEN } snapshot_state;
   uint64_t snapshot_count;  // Of the items that had been fed.
@@ -41,9 +41,9 @@ void stop_pump(pump *p);
 // Called with the lock held.
 void give_items(pump *p, range items);
 
-// ---- keeper.c
+// ---- checkpointer.c
 
-void *run_keeper(void *object);
+void *run_checkpointer(void *object);
 // These are called with the lock held.
 void stop_feeding(pump *p, bool has_failed);
 void wait_for_change(pump *p, double most_ms);

@@ -64,7 +64,7 @@ static void require_one_run(const job *j) {
           s->journal.path);
 }
 
-static const char *find_obstacle(const job *j) {
+static const char *find_reason(const job *j) {
   return j->has_pipe_out        ? "an output is a pipe"
          : !j->journal          ? "no output is a file"
          : j->info.hidden_state ? "a kernel keeps state in a variable that no 'symbols' declares"
@@ -83,7 +83,7 @@ static char *find_progress(job *j) {
   }
   if (!j->args->resume)
     refuse("a stopped run has kept items, as '%s' says; %sdiscard them with --restart",
-           j->journal->path, j->obstacle ? "" : "continue it with --resume, or ");
+           j->journal->path, j->reason ? "" : "continue it with --resume, or ");
   return snapshot;
 }
 
@@ -134,7 +134,7 @@ static void take_journals(job *j) {
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
     if (s->part && s->journal.fd < 0 && (cause = create_journal(&s->journal)))
       give_up(j, &s->journal, cause);
-  cause = reset_journal(j->journal, run_id, j->identity, j->snapshot_bytes, j->team.size);
+  cause = reset_journal(j->journal, run_id, j->identity, j->snapshot_bytes, j->communicator.size);
   if (cause) give_up(j, j->journal, cause);
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
     if (s->part && &s->journal != j->journal &&
@@ -144,8 +144,8 @@ static void take_journals(job *j) {
 
 static void start_or_resume(job *j) {
   find_journals(j);
-  j->obstacle = find_obstacle(j);
-  if (j->obstacle && j->args->resume) refuse("cannot resume: %s", j->obstacle);
+  j->reason = find_reason(j);
+  if (j->reason && j->args->resume) refuse("cannot resume: %s", j->reason);
   char *snapshot = find_progress(j);
   // The run that held the locks may have updated one.
   if (!are_sources_unchanged(j)) quit(EXIT_BAD_INPUT);
@@ -168,8 +168,8 @@ void prepare_outputs(job *j) {
   j->snapshot = allocate(j->snapshot_bytes, 1);
   j->identity = identify(j);
   require_agreement(j);
-  if (!j->team.rank) start_or_resume(j);
-  j->needs_snapshots = !j->team.rank && !j->obstacle &&
+  if (!j->communicator.rank) start_or_resume(j);
+  j->needs_snapshots = !j->communicator.rank && !j->reason &&
                        (j->has_pipe_in || j->snapshot_bytes > sizeof(snapshot_head));
   broadcast_from_leader(&j->is_sealed, sizeof j->is_sealed);
   open_parts(j);

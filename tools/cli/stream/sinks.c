@@ -50,7 +50,8 @@ static void plan_file(const job *j, sink *s) {
 // Nothing is lost in /dev/null by writing it again, or out of order.
 static void plan_pipe(job *j, const sink *s) {
   if (equal(s->path, "/dev/null")) return;
-  if (j->team.is_mpi) refuse("each rank writes its own items, so '%s' must be a file", s->path);
+  if (j->communicator.is_mpi)
+    refuse("each rank writes its own items, so '%s' must be a file", s->path);
   if (s->header_bytes) refuse("'%s' is a pipe, which can hold only raw elements", s->path);
   j->has_pipe_out |= has_items(s);
 }
@@ -132,7 +133,7 @@ static int create_part(const sink *s) {
 
 // See the top of the file. One process needs no such care.
 static void size_for_ranks(const job *j, const sink *s) {
-  if (j->team.size > 1 && truncate(s->part, (off_t)offset_of(j, s, j->items.end)) != 0)
+  if (j->communicator.size > 1 && truncate(s->part, (off_t)offset_of(j, s, j->items.end)) != 0)
     cannot_write(s->part, errno);
 }
 
@@ -165,7 +166,7 @@ void open_parts(job *j) {
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
     if (!s->part || j->is_sealed) continue;
     s->fd = open(s->part, O_WRONLY | O_CLOEXEC | O_NOFOLLOW);
-    if (s->fd < 0 && errno == ENOENT && j->team.rank)
+    if (s->fd < 0 && errno == ENOENT && j->communicator.rank)
       fail("cannot find '%s', which rank 0 has made: the outputs must be on shared storage",
            s->part);
     if (s->fd < 0) cannot_write(s->part, errno);

@@ -1,15 +1,15 @@
-// A team of one.
+// A communicator of one.
 #include <stdlib.h>
 #include <string.h>
 
-#include "tools/cli/stream/team.h"
+#include "tools/cli/stream/communicator.h"
 
-team open_team(const char *command_name) {
+communicator open_communicator(const char *command_name) {
   (void)command_name;
-  return (team){.size = 1};
+  return (communicator){.size = 1};
 }
 
-void close_team(void) {}
+void close_communicator(void) {}
 
 void broadcast_from_leader(void *data, size_t bytes) { (void)data, (void)bytes; }
 

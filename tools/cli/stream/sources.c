@@ -17,7 +17,8 @@ enum { IDLE_MS = 50 };
 // A named pipe is opened without waiting for its writer, which may be busy with another.
 static void open_pipe(job *j, source *s) {
   heddle_error *err;
-  if (j->team.is_mpi) refuse("each rank reads its own items, so '%s' must be a file", s->path);
+  if (j->communicator.is_mpi)
+    refuse("each rank reads its own items, so '%s' must be a file", s->path);
   require(heddle_array_check_raw(s->path, s->info.type, NULL, 0, &err), &err);
   if (s->info.role == HEDDLE_STATE) refuse("state '%s' cannot come from a pipe", s->name);
   bool is_stdin = equal(s->path, "-");
@@ -153,8 +154,9 @@ bool are_sources_unchanged(const job *j) {
 void close_sources(job *j) {
   for (source *s = j->sources; s < j->sources + j->source_count; s++) {
     if (s->rounded)
-      note("%s%zu of the values in '%s' were rounded to %s", j->team.size > 1 ? "at least " : "",
-           s->rounded, s->path, heddle_type_name(s->info.type));
+      note("%s%zu of the values in '%s' were rounded to %s",
+           j->communicator.size > 1 ? "at least " : "", s->rounded, s->path,
+           heddle_type_name(s->info.type));
     if (!s->reader) close(s->fd);
     heddle_reader_destroy(s->reader);
     free(s->value);

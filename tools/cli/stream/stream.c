@@ -32,7 +32,7 @@ static void choose_devices(job *j) {
   heddle_error *err;
   uint32_t index, ranks;
   j->machine = open_machine(j->args);
-  find_neighbours(j->team.size > 1 ? hash_visible_devices(j->args) : 0, &index, &ranks);
+  find_neighbours(j->communicator.size > 1 ? hash_visible_devices(j->args) : 0, &index, &ranks);
   if (ranks == 1) return;
   heddle_machine *whole = j->machine;
   uint32_t count = heddle_machine_device_count(whole);
@@ -88,7 +88,7 @@ static void set_up(job *j, const heddle_graph *graph) {
   create_stream(j, graph, &options);
   free((void *)options.input_shapes);
   check_sinks(j);
-  if (j->team.is_mpi) refuse_state(j);
+  if (j->communicator.is_mpi) refuse_state(j);
   require_values(j->args, heddle_stream_plan(j->stream));
   write_sources(j);
   if (!j->sink_count) note("there is no --out, so no result is downloaded or saved");
@@ -98,7 +98,7 @@ static void set_up(job *j, const heddle_graph *graph) {
 
 static void say_what_is_kept(const job *j) {
   uint64_t count = count_items(&j->done);
-  if (!j->obstacle && count)
+  if (!j->reason && count)
     note("stopped with %" PRIu64 " item%s kept; the same command with --resume continues", count,
          count == 1 ? "" : "s");
   else
@@ -152,7 +152,7 @@ static int run_items(job *j, double start_ms) {
   ending end = claim_until_settled(p);
   stop_pump(p);
   result.total_ms = now_ms() - start_ms - result.setup_ms;
-  int status = j->team.rank ? EXIT_SUCCESS : conclude(j, p, end, &result);
+  int status = j->communicator.rank ? EXIT_SUCCESS : conclude(j, p, end, &result);
   release_outputs(j, result.is_complete);
   summarize(j, &p->latencies, &result);
   free(p);
@@ -162,9 +162,9 @@ static int run_items(job *j, double start_ms) {
 // CUDA streams that share a hardware queue wait for each other, and each device has several.
 void prepare_for_stream(void) { setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 0); }
 
-int stream_command(const arguments *args, team members) {
+int stream_command(const arguments *args, communicator members) {
   double start_ms = now_ms();
-  job j = {.args = args, .team = members, .report = report_file(args)};
+  job j = {.args = args, .communicator = members, .report = report_file(args)};
   heddle_graph *graph = load_graph(args);
   set_up(&j, graph);
   int status = run_items(&j, start_ms);

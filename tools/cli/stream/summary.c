@@ -104,15 +104,16 @@ static void print_text(const summary *s, FILE *to) {
           count == 1 ? "" : "s", heddle_machine_backend(j->machine), s->result->total_ms / 1e3,
           decimals_for(rate), rate, s->result->setup_ms);
   fprintf(to, "mode %s, depth %u: %s\n", mode_of(s), j->info.depth, j->info.reason);
-  fprintf(to, "%sdevice        items      items/s   share\n", j->team.is_mpi ? "rank  " : "");
-  for (int r = 0; r < j->team.size; r++) {
+  fprintf(to, "%sdevice        items      items/s   share\n",
+          j->communicator.is_mpi ? "rank  " : "");
+  for (int r = 0; r < j->communicator.size; r++) {
     const rank_tally *rank = &s->ranks[r];
-    if (j->team.is_mpi) {
+    if (j->communicator.is_mpi) {
       fprintf(to, "%4d  %6s", r, "all");
       print_row(s, rank->latencies.count, share_of(s, rank), rank->host, to);
     }
     for (const device_tally *d = rank->devices; d < rank->devices + rank->device_count; d++) {
-      fprintf(to, "%*u", j->team.is_mpi ? 12 : 6, d->id);
+      fprintf(to, "%*u", j->communicator.is_mpi ? 12 : 6, d->id);
       print_row(s, d->items, d->share * share_of(s, rank), d->name, to);
     }
   }
@@ -121,7 +122,7 @@ static void print_text(const summary *s, FILE *to) {
 static void print_json(const summary *s, FILE *to) {
   const job *j = s->job;
   json_t *ranks = json_array(), *devices = json_array();
-  for (int r = 0; r < j->team.size; r++) {
+  for (int r = 0; r < j->communicator.size; r++) {
     const rank_tally *rank = &s->ranks[r];
     uint64_t items = rank->latencies.count;
     json_array_append_new(ranks, json_pack("{si ss sI sf sf}", "rank", r, "host", rank->host,
@@ -150,12 +151,14 @@ static void print_json(const summary *s, FILE *to) {
 
 void summarize(const job *j, const latencies *own, const run_result *result) {
   rank_tally tally = {.latencies = *own};
-  rank_tally *ranks = allocate(j->team.rank ? 0 : (size_t)j->team.size, sizeof tally);
+  rank_tally *ranks =
+      allocate(j->communicator.rank ? 0 : (size_t)j->communicator.size, sizeof tally);
   fill_tally(j, &tally);
   gather_at_leader(&tally, ranks, sizeof tally);
-  if (!j->team.rank) {
+  if (!j->communicator.rank) {
     summary s = {.job = j, .result = result, .ranks = ranks};
-    for (int r = 0; r < j->team.size; r++) merge_latencies(&s.latencies, &ranks[r].latencies);
+    for (int r = 0; r < j->communicator.size; r++)
+      merge_latencies(&s.latencies, &ranks[r].latencies);
     note_blocking_write(true);
     (j->args->json ? print_json : print_text)(&s, j->report);
     fflush(j->report);

@@ -1,0 +1,93 @@
+// What compiling a program's modules shows about them.
+#ifndef HD_IR_CODE_INFO_H
+#define HD_IR_CODE_INFO_H
+
+#include "engine/base/file.h"
+#include "engine/base/text.h"
+
+// PTX does not always tell an integer from a pointer or a float, and a cubin never does.
+typedef enum { HD_PARAM_UNKNOWN, HD_PARAM_INTEGER, HD_PARAM_FLOAT, HD_PARAM_POINTER } hd_param_kind;
+
+typedef struct {
+  uint32_t bytes;
+  hd_param_kind kind;
+} hd_param_info;
+
+// One __global__ function.
+typedef struct {
+  const char *symbol;
+  HD_VEC(hd_param_info) params;
+  uint32_t max_threads;  // From __launch_bounds__; 0 for no bound.
+  uint32_t block[3];     // The block size that .reqntid demands; zeros for any.
+  uint32_t cluster[3];   // From __cluster_dims__; zeros for none.
+  bool shows_uses;       // There is PTX, which tells the next.
+  hd_ids variables;      // Of the module's, those that it or a function that it calls names.
+} hd_kernel_info;
+
+// Code that the driver can load, for devices of one compute capability; of any, for arch 0.
+typedef struct {
+  uint32_t arch;
+  hd_bytes code;
+  hd_bytes ptx;  // The PTX of `code`, with a NUL after it. Empty for a cubin or a fatbin.
+  const struct hd_ptx *parsed;  // The same; NULL for wrappers too.
+} hd_image;
+
+// A __constant__ or __device__ variable of the user's.
+typedef struct {
+  const char *symbol;
+  const char *name;  // As C++ writes it.
+  uint64_t bytes;
+  bool is_constant;        // __constant__.
+  bool is_mutable;         // Device code may write it.
+  bool has_initial_value;  // Known only for a constant.
+} hd_variable_info;
+
+// A compute capability of the machine's that a module has no code for, though it has for another.
+typedef struct {
+  uint32_t arch;
+  const char *cause;  // For a source: what the compiler said.
+} hd_missing_image;
+
+typedef struct {
+  HD_VEC(hd_image) images;
+  HD_VEC(hd_missing_image) missing;
+  HD_VEC(hd_kernel_info) entries;
+  HD_VEC(hd_variable_info) variables;
+  hd_strings headers;          // The paths of all that the compiler read, and perhaps more...
+  bool lacks_headers;          // ...unless this is set.
+  const char *mutable_global;  // A mutable variable in no kernel's `symbols`, or NULL.
+} hd_module_info;
+
+// NULL if the module runs on devices of that compute capability.
+static inline const hd_missing_image *hd_find_missing(const hd_module_info *module, uint32_t arch) {
+  for (uint32_t i = 0; i < module->missing.count; i++)
+    if (module->missing.items[i].arch == arch) return &module->missing.items[i];
+  return NULL;
+}
+
+// The image for that compute capability, or else the last.
+static inline const hd_image *hd_image_for(const hd_module_info *module, uint32_t arch) {
+  uint32_t i = 0;
+  while (i + 1 < module->images.count && module->images.items[i].arch != arch) i++;
+  return &module->images.items[i];
+}
+
+// By its C++ name; NULL if there is none.
+static inline const hd_variable_info *hd_find_variable(const hd_module_info *module,
+                                                       const char *name) {
+  for (uint32_t i = 0; i < module->variables.count; i++) {
+    const hd_variable_info *variable = &module->variables.items[i];
+    if (hd_equal(variable->name, name)) return variable;
+  }
+  return NULL;
+}
+
+typedef struct {
+  hd_module_info *modules;         // By module. Empty for one that there was no compiler for.
+  const hd_kernel_info **kernels;  // By kernel. NULL likewise.
+  // From a profile, or NULL: [task * device_count + device] is how long the task took alone on
+  // that kind of device, as one of a chain of launches; 0 where it was not measured.
+  const double *measured_ns;
+} hd_code_info;
+
+#endif
