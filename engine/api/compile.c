@@ -3,7 +3,6 @@
 #include "engine/api/expansion.h"
 #include "engine/api/open_file.h"
 #include "engine/api/options.h"
-#include "engine/api/read_files.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
 
@@ -102,7 +101,7 @@ static hd_status check(compiler *c, const char *devices, const hd_topology *topo
            count <= HD_MAX_DEVICES);
   HD_TRY(status);
   // Which kinds of GPU there are is not known here, so the profile is only read.
-  if (!topology && spec.kind != HD_DEVICES_CPU) c->now.profile = NULL;
+  if (!topology && hd_needs_probe(&spec)) c->now.profile = NULL;
   if (topology) hd_topology_apply(topology, c->arena, &c->now.machine);
   return make_plan(c);
 }

@@ -13,13 +13,6 @@ struct heddle_error {
 static const heddle_error NO_MEMORY_ERROR = {
     NULL, HEDDLE_NO_MEMORY, {0, 0}, "", "out of host memory", "error: out of host memory\n"};
 
-typedef struct {
-  hd_status status;
-  const hd_error *cause;
-  const hd_source *source;
-  heddle_error *made;
-} report;
-
 // The bytes of the character at `c`; 0 for a control character, and for what is not UTF-8.
 static size_t printable_length(const char *c) {
   unsigned char lead = (unsigned char)*c;
@@ -48,45 +41,48 @@ static void quote_line(const char *line, hd_pos pos, hd_text *text) {
 
 // The cause's first line, the user's line, and then the rest of the cause, such as a compiler's
 // log.
-static const char *compose(const report *r, const heddle_error *error, hd_arena *arena) {
+static const char *compose(const heddle_error *error, const hd_error *cause,
+                           const hd_source *source, hd_arena *arena) {
   hd_text text = hd_text_new(arena);
   const char *message = error->message,
-             *line = error->pos.line ? hd_find_line(r->source->text.data, error->pos.line) : NULL;
+             *line = error->pos.line ? hd_find_line(source->text.data, error->pos.line) : NULL;
   int first_length = (int)strcspn(message, "\n");
   if (error->pos.line)
     hd_text_printf(&text, "%s:%u:%u: ", error->file, error->pos.line, error->pos.column);
   hd_text_printf(&text, "error: %.*s\n", first_length, message);
   if (line) quote_line(line, error->pos, &text);
   if (message[first_length]) hd_text_printf(&text, "%s\n", message + first_length + 1);
-  if (r->status == HEDDLE_INTERNAL)
-    hd_text_printf(&text, "This is a bug in Heddle, found at %s:%d.\n", r->cause->c_file,
-                   r->cause->c_line);
+  if (error->status == HEDDLE_INTERNAL)
+    hd_text_printf(&text, "This is a bug in Heddle, found at %s:%d.\n", cause->c_file,
+                   cause->c_line);
   return text.chars;
 }
 
-static hd_status make_error(void *context, hd_arena *arena, hd_error *unused) {
-  (void)unused;
-  report *r = context;
-  bool has_place = r->source && r->source->text.data && r->cause->pos.line;
-  r->made = HD_NEW(arena, heddle_error);
-  *r->made = (heddle_error){.status = r->status,
-                            .pos = has_place ? r->cause->pos : HD_NOWHERE,
-                            .file = has_place ? hd_strdup(arena, r->source->path) : "",
-                            .message = hd_strdup(arena, hd_error_message(r->cause))};
-  r->made->text = compose(r, r->made, arena);
-  return HEDDLE_OK;
+static heddle_error *make_error(hd_status status, const hd_error *cause, const hd_source *source) {
+  jmp_buf escape;
+  hd_arena *volatile arena = NULL;
+  if (setjmp(escape)) {
+    hd_arena_destroy(arena);
+    return (heddle_error *)&NO_MEMORY_ERROR;
+  }
+  arena = hd_arena_create(&escape);
+  bool has_place = source && source->text.data && cause->pos.line;
+  heddle_error *made = HD_NEW(arena, heddle_error);
+  *made = (heddle_error){arena,
+                         status,
+                         has_place ? cause->pos : HD_NOWHERE,
+                         has_place ? hd_strdup(arena, source->path) : "",
+                         hd_strdup(arena, hd_error_message(cause)),
+                         NULL};
+  made->text = compose(made, cause, source, arena);
+  return made;
 }
 
 heddle_status hd_report(hd_status status, hd_error *cause, const hd_source *source,
                         heddle_error **err) {
-  if (err) *err = NULL;
-  if (err && status != HEDDLE_OK && status != HEDDLE_TIMEOUT) {
-    report r = {status, cause, source, NULL};
-    hd_arena *arena = NULL;
-    bool is_made = hd_arena_run(make_error, &r, &arena, NULL) == HEDDLE_OK;
-    if (is_made) r.made->arena = arena;
-    *err = is_made ? r.made : (heddle_error *)&NO_MEMORY_ERROR;
-  }
+  if (err)
+    *err =
+        status == HEDDLE_OK || status == HEDDLE_TIMEOUT ? NULL : make_error(status, cause, source);
   hd_error_clear(cause);
   return status;
 }

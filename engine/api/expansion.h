@@ -14,4 +14,9 @@ hd_status hd_gather_overrides(const hd_graph *graph, const heddle_options *optio
 hd_status hd_expand_for(const hd_graph *graph, const heddle_options *options, uint32_t device_count,
                         hd_arena *arena, const hd_program **out, hd_error *err);
 
+// The user's files that a plan was made from.
+
+// Fills in plan->files, once the plan has its program and its code.
+void hd_list_read_files(const hd_graph *graph, heddle_plan *plan, hd_arena *arena);
+
 #endif

@@ -1,4 +1,4 @@
-#include "engine/api/read_files.h"
+#include "engine/api/expansion.h"
 
 #include <string.h>
 

@@ -120,7 +120,10 @@ typedef struct {
   hd_status (*fetch_stamps)(void *executor, hd_error *err);
 } hd_backend;
 
-// These two are in registry.c.
+// ---- registry.c
+
+// Whether only a probe can tell what the devices are.
+bool hd_needs_probe(const hd_devices_spec *spec);
 const hd_backend *hd_backend_for(const hd_machine *machine);
 // `spec` is read from `text`. Where `count` cpu devices stand in for GPUs, *notice says so.
 hd_status hd_find_devices(const char *text, const hd_devices_spec *spec, uint32_t count,

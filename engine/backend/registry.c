@@ -6,9 +6,11 @@ const hd_backend *hd_backend_for(const hd_machine *machine) {
   return hd_equal(machine->backend.name, hd_cpu_backend.name) ? &hd_cpu_backend : &hd_cuda_backend;
 }
 
+bool hd_needs_probe(const hd_devices_spec *spec) { return spec->kind != HD_DEVICES_CPU; }
+
 hd_status hd_find_devices(const char *text, const hd_devices_spec *spec, uint32_t count,
                           hd_arena *arena, hd_machine *out, const char **notice, hd_error *err) {
-  if (spec->kind != HD_DEVICES_CPU) {
+  if (hd_needs_probe(spec)) {
     hd_status status = hd_cuda_backend.probe(spec, arena, out, err);
     if (status != HEDDLE_UNAVAILABLE) return status;
     if (spec->kind != HD_DEVICES_AUTO)

@@ -1,13 +1,8 @@
 // Writes a kernel for each step that needs one, and keeps one copy of each distinct text. All go
 // into one module, after kernels/element.h and kernels/threads.cuh. O(steps).
 #include "engine/codegen/codegen.h"
-
 #include "engine/base/table.h"
-#include "engine/codegen/condition_kernel.h"
-#include "engine/codegen/map_kernel.h"
-#include "engine/codegen/map_key.h"
-#include "engine/codegen/reduce_kernel.h"
-#include "engine/codegen/sweep_kernel.h"
+#include "engine/codegen/kernel_sources.h"
 #include "engine/codegen/writer.h"
 
 extern const char hd_element_text[];  // kernels/element.h

@@ -1,7 +1,6 @@
 // Each of these kernels is one thread. Every round of a loop waits for it, so it issues all its
 // loads before it uses any.
-#include "engine/codegen/condition_kernel.h"
-
+#include "engine/codegen/kernel_sources.h"
 #include "engine/codegen/terms.h"
 #include "engine/ir/abi.h"
 

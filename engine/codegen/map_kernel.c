@@ -4,8 +4,7 @@
 // Runs are as long as the operands' alignment allows, and follow each other through the loop nest.
 // Where they are single elements of long rows, as for a stencil, a block takes a tile instead,
 // whose neighbouring rows meet in the first-level cache.
-#include "engine/codegen/map_kernel.h"
-
+#include "engine/codegen/kernel_sources.h"
 #include "engine/codegen/runs.h"
 #include "engine/codegen/terms.h"
 

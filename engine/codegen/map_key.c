@@ -1,7 +1,6 @@
 // The key lists all that the kernel writers read from a step: the formula without its constants,
 // each use's type and alignment, and the loop nest's extents and strides. O(terms + uses).
-#include "engine/codegen/map_key.h"
-
+#include "engine/codegen/kernel_sources.h"
 #include "engine/codegen/writer.h"
 
 typedef struct {

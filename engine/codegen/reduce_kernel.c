@@ -5,8 +5,7 @@
 // element of its run. Otherwise they lie along the inner axis, and a thread holds one lane for each
 // of its columns. A block has as many groups as fit; where pieces are very short, a thread works in
 // several groups at once.
-#include "engine/codegen/reduce_kernel.h"
-
+#include "engine/codegen/kernel_sources.h"
 #include "engine/codegen/runs.h"
 #include "engine/codegen/terms.h"
 

@@ -4,8 +4,7 @@
 //
 // In the text, `ownN` holds the buffer of target N, and `b` counts a thread's rows. Elements
 // outside the target keep the values that their buffer has.
-#include "engine/codegen/sweep_kernel.h"
-
+#include "engine/codegen/kernel_sources.h"
 #include "engine/codegen/terms.h"
 
 // From this many tiles on, interior ones get code of their own. With fewer, all tiles run at once,

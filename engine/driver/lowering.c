@@ -4,7 +4,6 @@
 
 #include "engine/codegen/codegen.h"
 #include "engine/driver/stages.h"
-#include "engine/toolchain/assemble.h"
 #include "engine/toolchain/toolchain.h"
 #include "engine/verify/verify.h"
 

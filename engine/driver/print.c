@@ -221,7 +221,8 @@ static void print_memory(hd_text *text, const hd_program *program,
 static void print_plan_block(hd_text *text, const hd_plan *plan, uint32_t id, uint32_t depth) {
   const hd_plan_block *block = &plan->blocks[id];
   bool has_addresses = plan->allocations.count;
-  print_block(text, depth, id, block->kind, block->rounds);
+  print_block(text, depth, id, plan->program->blocks.items[id].kind,
+              plan->program->blocks.items[id].rounds);
   print_uses(text, depth + 1, plan->program, "assumes", block->assumed.items, block->assumed.count,
              has_addresses);
   for (const hd_item *item = block->items.items; item < block->items.items + block->items.count;

@@ -58,12 +58,6 @@ typedef struct {
   // For a conditional: what is up to date when it ends, whichever way it went. Nothing else that it
   // writes is.
   hd_uses promised;
-
-  // As in hd_control_block.
-  hd_block_kind kind;
-  uint64_t rounds;
-  bool continues_at_max;
-  uint32_t task;
 } hd_plan_block;
 
 // Where a task runs and when it is expected to, in the first round of its loops. The task that

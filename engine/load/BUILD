@@ -9,10 +9,3 @@ c_library(
         "//tools/build:yaml",
     ],
 )
-
-# For the test that the schemas have the loader's keys.
-filegroup(
-    name = "sources",
-    srcs = glob(["*.c"]),
-    visibility = ["//tests/cli:__pkg__"],
-)

@@ -6,7 +6,6 @@
 
 #include "engine/base/path.h"
 #include "engine/base/text.h"
-#include "engine/load/array_text.h"
 
 typedef struct {
   hd_bytes pattern;  // In which _ stands for any byte.

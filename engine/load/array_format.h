@@ -4,6 +4,7 @@
 #define HD_LOAD_ARRAY_FORMAT_H
 
 #include "engine/base/file.h"
+#include "engine/load/array.h"
 #include "heddle/files.h"
 
 typedef enum { HD_ARRAY_RAW, HD_ARRAY_NPY } hd_array_format;
@@ -28,5 +29,16 @@ hd_status hd_array_format_of(const char *path, hd_bytes first, hd_array_use use,
 
 // The same for what must be raw elements of that type.
 hd_status hd_array_require_raw(const char *path, hd_bytes first, heddle_type type, hd_error *err);
+
+// Tells text from raw elements.
+
+// For at most HD_ARRAY_FORMAT_BYTES of a file's start.
+bool hd_looks_like_text(hd_bytes first);
+
+// The type in the header of a .npy file, in any spelling that numpy.dtype takes for a number.
+
+// `descr` starts with the Python value, such as '<f4'. Sets the array's kind, item size and byte
+// order, or fails with what the file holds instead of numbers.
+hd_status hd_read_npy_type(const char *descr, hd_array *array, hd_error *err);
 
 #endif

@@ -1,12 +1,11 @@
 // Printable bytes alone prove nothing: an f32 array of 0.7 reads "333?333?", an f16 array of 0.9
 // reads "3;3;", and a dark image is all digits and signs. So text must also have the form of a list
 // of numbers, or the variety and the separators of lines and words.
-#include "engine/load/array_text.h"
+#include "engine/load/array_format.h"
 
 #include <string.h>
 
 #include "engine/base/text.h"
-#include "engine/load/array_format.h"
 
 static bool is_one_of(char c, const char *set) { return c && strchr(set, c); }
 static bool is_lower(char c) { return c >= 'a' && c <= 'z'; }

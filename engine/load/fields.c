@@ -33,8 +33,12 @@ hd_status hd_fields_check(const hd_yaml *mapping, const char *what, const char *
     if (hd_find_word(known, key->text) != HD_NONE) continue;
     hd_nearest nearest = {.typo = key->text};
     for (const char *const *name = known; *name; name++) hd_nearest_offer(&nearest, *name);
-    return HD_INVALID(err, key->pos, "unknown key '%s' in %s%s", key->text, what,
-                      hd_nearest_hint(&nearest));
+    const char *hint = hd_nearest_hint(&nearest);
+    hd_status status = HD_INVALID(err, key->pos, "unknown key '%s' in %s%s", key->text, what, hint);
+    for (const char *const *name = known; !*hint && *name; name++)
+      status = HD_INVALID(err, key->pos, "%s%s %s", hd_error_message(err),
+                          name == known ? "; there are" : ",", *name);
+    return status;
   }
   return HEDDLE_OK;
 }

@@ -5,7 +5,6 @@
 #include "engine/base/text.h"
 #include "engine/load/array.h"
 #include "engine/load/array_format.h"
-#include "engine/load/npy_type.h"
 
 static const char MAGIC[] = "\x93NUMPY";
 enum { MAGIC_BYTES = 6 };

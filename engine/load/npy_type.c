@@ -1,5 +1,5 @@
 // As in NumPy, a type that is named for one of C's has the size that it has on this host.
-#include "engine/load/npy_type.h"
+#include "engine/load/array_format.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 
 #include "engine/base/text.h"
 #include "engine/load/fields.h"
-#include "engine/load/operator_hints.h"
+#include "engine/load/syntax_hints.h"
 
 // Whoever walks an expression recurses, so its depth is bounded.
 enum { MAX_DEPTH = 500 };

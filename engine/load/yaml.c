@@ -7,8 +7,8 @@
 #include "engine/base/table.h"
 #include "engine/base/text.h"
 #include "engine/base/text_file.h"
+#include "engine/load/syntax_hints.h"
 #include "engine/load/yaml_errors.h"
-#include "engine/load/yaml_hints.h"
 
 enum { MAX_ALIASED_VALUES = 2000000 };
 

@@ -5,7 +5,6 @@
 
 #include "engine/base/text.h"
 #include "engine/load/syntax_hints.h"
-#include "engine/load/yaml_hints.h"
 
 static hd_status bad_bytes(const yaml_parser_t *parser, hd_bytes source, hd_error *err) {
   const char *end = source.data + HD_MIN(parser->problem_offset, source.size);

@@ -1,4 +1,4 @@
-#include "engine/load/yaml_hints.h"
+#include "engine/load/syntax_hints.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 // One page that needs nothing else: the files of page/, and the data that they draw.
 #include <string.h>
 
+#include "engine/render/json_values.h"
 #include "engine/render/layout.h"
 #include "engine/render/page/page.h"
-#include "engine/render/page_data.h"
 #include "engine/render/render.h"
 #include "engine/render/words.h"
 

@@ -1,7 +1,6 @@
 // Programs rely on these fields, which docs/reference/json.md lists. Within a version, fields may
 // be added but not changed.
-#include "engine/render/json.h"
-
+#include "engine/render/json_values.h"
 #include "engine/render/render.h"
 
 enum { VERSION = 1 };
@@ -98,7 +97,7 @@ static void add_block(const hd_summary *summary, uint32_t id, hd_json item) {
   const hd_control_block *block = &plan->program->blocks.items[id];
   const hd_task *task = &plan->program->tasks.items[block->task];
   bool is_conditional = block->kind == HD_BLOCK_CONDITIONAL;
-  bool is_while = is_conditional && plan->blocks[id + 1].kind == HD_BLOCK_WHILE;
+  bool is_while = is_conditional && plan->program->blocks.items[id + 1].kind == HD_BLOCK_WHILE;
   hd_json_integer(item, "id", id);
   hd_json_string(item, "name", task->name);
   hd_json_string(item, "kind", is_while ? "while" : is_conditional ? "if" : "repeat");
@@ -113,14 +112,16 @@ static void add_block(const hd_summary *summary, uint32_t id, hd_json item) {
   else
     hd_json_integer(item, "rounds", hd_as_written(plan->program)->blocks.items[id].rounds);
   if (!is_while) return;
-  hd_json_integer(item, "max", plan->blocks[id + 1].rounds);
-  hd_json_string(item, "on_max", plan->blocks[id + 1].continues_at_max ? "continue" : "fail");
+  hd_json_integer(item, "max", plan->program->blocks.items[id + 1].rounds);
+  hd_json_string(item, "on_max",
+                 plan->program->blocks.items[id + 1].continues_at_max ? "continue" : "fail");
 }
 
 static void add_blocks(const hd_summary *summary, hd_json list) {
   const hd_plan *plan = summary->plan;
   for (uint32_t id = 1; id < plan->block_count; id++)
-    if (!hd_is_branch(plan->blocks[id].kind)) add_block(summary, id, hd_json_object(list, NULL));
+    if (!hd_is_branch(plan->program->blocks.items[id].kind))
+      add_block(summary, id, hd_json_object(list, NULL));
 }
 
 static void add_fusion(const hd_program *program, uint32_t written, hd_json node) {

@@ -3,8 +3,9 @@
 #define HD_RENDER_JSON_VALUES_H
 
 #include <jansson.h>
-
 #include "engine/ir/program.h"
+#include "engine/ir/slices.h"
+#include "engine/render/summary.h"
 
 // An object or a list.
 typedef struct {
@@ -44,5 +45,21 @@ hd_json hd_json_at(hd_json list, uint32_t index);
 
 // With a final newline. `flags` are Jansson's.
 const char *hd_json_text(hd_json root, size_t flags);
+
+// The part of a plan's JSON that its page has too.
+
+// All but the lists that grow with the graph.
+hd_json hd_json_overview(const hd_summary *summary, hd_arena *arena);
+
+// What the page of a plan draws.
+
+// JSON that only page/model.js reads, so it may change with any release. `measured` may be NULL.
+const char *hd_page_data(const hd_summary *summary, const hd_measured *measured, hd_arena *arena);
+
+// Writes Jansson's objects, lists, strings and numbers as YAML, with libyaml's emitter.
+
+// What is `flow_depth` levels below the root goes on one line. `quoted_keys`, which ends in NULL,
+// names the strings that a reader might otherwise take for a number, a boolean or null.
+const char *hd_yaml_text(hd_json root, int flow_depth, const char *const *quoted_keys);
 
 #endif

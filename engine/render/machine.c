@@ -1,8 +1,8 @@
 // A machine as text, as a machine file and as JSON. A link is the same both ways, so the last two
 // list each pair once.
 #include "engine/base/units.h"
+#include "engine/render/json_values.h"
 #include "engine/render/render.h"
-#include "engine/render/yaml_text.h"
 
 typedef struct {
   uint32_t a, b;

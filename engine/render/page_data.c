@@ -1,8 +1,6 @@
 // The overview of the plan's JSON, with each step, block and allocation added. Times are in
 // microseconds, and steps, blocks and links refer to each other by their places in their lists.
-#include "engine/render/page_data.h"
-
-#include "engine/render/json.h"
+#include "engine/render/json_values.h"
 #include "engine/render/words.h"
 
 static void add_time(hd_json item, hd_interval time) {

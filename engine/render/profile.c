@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "engine/base/units.h"
+#include "engine/render/json_values.h"
 #include "engine/render/render.h"
-#include "engine/render/yaml_text.h"
 
 static void add_timing(hd_json item, const hd_timing *timing) {
   hd_json_string(item, "key", hd_format(item.arena, "%016" PRIx64, timing->key));

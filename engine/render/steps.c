@@ -34,7 +34,8 @@ static void write_block(const hd_summary *summary, uint32_t block, int indent, h
   for (uint32_t i = 0; i < plan->blocks[block].items.count; i++) {
     hd_item item = plan->blocks[block].items.items[i];
     if (item.is_block) {
-      if (plan->blocks[item.id].kind == HD_BLOCK_ELSE && !plan->blocks[item.id].items.count)
+      if (plan->program->blocks.items[item.id].kind == HD_BLOCK_ELSE &&
+          !plan->blocks[item.id].items.count)
         continue;
       hd_text_printf(text, "%*s%s\n", indent, "",
                      hd_printable(hd_block_title(summary, item.id, brief), brief));

@@ -121,7 +121,7 @@ static double share_ns(const hd_summary *summary, uint32_t step, double until_ns
   const hd_step_summary *own = &summary->steps[step];
   if (own->link == HD_NONE) return hd_interval_ns(own->time) * own->rounds;
   hd_interval block = hd_block_time(summary->plan, own->block);
-  double rounds = (double)summary->plan->blocks[own->block].rounds;
+  double rounds = (double)summary->plan->program->blocks.items[own->block].rounds;
   if (rounds > 1) until_ns = fmin(until_ns, block.start_ns + hd_interval_ns(block) / rounds);
   return fmax(fmin(own->time.end_ns, until_ns) - hd_step_ready_ns(summary, step), 0) * own->rounds;
 }

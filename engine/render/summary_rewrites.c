@@ -77,9 +77,10 @@ static void note_rewritten(sorter *s, uint32_t id) {
 
 static void note_loop(sorter *s, uint32_t block) {
   const hd_plan *plan = s->summary->plan;
-  if (s->summary->exe->blocks[block].rounds == plan->blocks[block].rounds) return;
+  if (s->summary->exe->blocks[block].rounds == plan->program->blocks.items[block].rounds) return;
   s->names.count = 0;
-  HD_PUSH(s->arena, s->names, plan->program->tasks.items[plan->blocks[block].task].name);
+  HD_PUSH(s->arena, s->names,
+          plan->program->tasks.items[plan->program->blocks.items[block].task].name);
   note(s, UNROLLED, "a short round is not worth a graph launch of its own");
 }
 

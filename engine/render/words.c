@@ -33,7 +33,7 @@ const char *hd_plan_title(const hd_plan *plan) {
 
 bool hd_plan_has_conditionals(const hd_plan *plan) {
   for (uint32_t b = 0; b < plan->block_count; b++)
-    if (plan->blocks[b].kind == HD_BLOCK_CONDITIONAL) return true;
+    if (plan->program->blocks.items[b].kind == HD_BLOCK_CONDITIONAL) return true;
   return false;
 }
 
@@ -46,7 +46,7 @@ const char *hd_plan_headline(const hd_plan *plan, hd_arena *arena) {
 
 static const char *unrolling(const hd_summary *summary, uint32_t block, hd_arena *arena) {
   uint64_t left = summary->exe->blocks[block].rounds;
-  if (left == summary->plan->blocks[block].rounds) return "";
+  if (left == summary->plan->program->blocks.items[block].rounds) return "";
   return left ? hd_format(arena, ", unrolled into %" PRIu64, left) : ", unrolled";
 }
 

@@ -1,4 +1,4 @@
-#include "engine/render/yaml_text.h"
+#include "engine/render/json_values.h"
 
 #include <yaml.h>
 

@@ -14,8 +14,3 @@ c_library(
         "//tools/build:zstd",
     ],
 )
-
-exports_files(
-    ["headers.c"],
-    visibility = ["//tests/cli:__pkg__"],
-)

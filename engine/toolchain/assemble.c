@@ -2,7 +2,7 @@
 // module goes in as one such statement, which ends the kernel that holds it and opens a function
 // for that kernel's closing brace. This gives the machine code that compiling the source would.
 // nvJitLink, which does take PTX, makes relocatable code, with more registers and slower calls.
-#include "engine/toolchain/assemble.h"
+#include "engine/toolchain/toolchain.h"
 
 #include <string.h>
 

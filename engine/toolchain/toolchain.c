@@ -7,7 +7,6 @@
 
 #include "engine/base/text_file.h"
 #include "engine/ir/compiler_options.h"
-#include "engine/toolchain/assemble.h"
 #include "engine/toolchain/compile.h"
 #include "engine/toolchain/entries.h"
 #include "engine/toolchain/initializers.h"

@@ -13,4 +13,12 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
                           const hd_machine *machine, hd_arena *arena, hd_module_info *out,
                           const hd_kernel_info **kernels, hd_error *err);
 
+// PTX to a cubin, through NVRTC and the compile cache. The driver could do it too, but only with a
+// GPU, and only if it is as new as the toolkit.
+
+// Assembles a module with 64-bit addresses for its `.target`. `most_registers` is NULL, or the
+// value of -maxrregcount. HEDDLE_UNAVAILABLE where there is no NVRTC; HEDDLE_INVALID for bad PTX.
+hd_status hd_assemble(const char *ptx, const char *most_registers, hd_arena *arena, hd_bytes *cubin,
+                      hd_error *err);
+
 #endif

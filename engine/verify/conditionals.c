@@ -34,11 +34,8 @@ static bool is_well_formed_conditional(const hd_plan *plan, uint32_t id) {
 }
 
 static hd_status check_role(const prover *p, uint32_t id) {
-  const hd_plan_block *block = &p->plan->blocks[id];
-  const hd_control_block *given = &p->plan->program->blocks.items[id];
-  if (block->kind == given->kind && block->rounds == given->rounds &&
-      block->continues_at_max == given->continues_at_max &&
-      (block->kind != HD_BLOCK_CONDITIONAL || is_well_formed_conditional(p->plan, id)))
+  if (p->plan->program->blocks.items[id].kind != HD_BLOCK_CONDITIONAL ||
+      is_well_formed_conditional(p->plan, id))
     return HEDDLE_OK;
   return object(p, id, "is not what the program asks for");
 }
@@ -47,7 +44,7 @@ static hd_status check_role(const prover *p, uint32_t id) {
 
 static void note_enclosures(prover *p, uint32_t id, uint32_t enclosure) {
   const hd_plan_block *block = &p->plan->blocks[id];
-  if (block->kind != HD_BLOCK_REPEAT) enclosure = id;
+  if (p->plan->program->blocks.items[id].kind != HD_BLOCK_REPEAT) enclosure = id;
   for (const hd_item *item = block->items.items; item < block->items.items + block->items.count;
        item++) {
     if (item->is_block)
@@ -140,7 +137,8 @@ static hd_status check_block(const prover *p, uint32_t id, uint32_t *sources) {
     uint32_t inner[HD_MAX_DEVICES] = {0};
     HD_TRY(check_role(p, item.id));
     HD_TRY(check_block(p, item.id, inner));
-    if (hd_is_branch(p->plan->blocks[item.id].kind)) HD_TRY(check_bypass(p, items, i, inner));
+    if (hd_is_branch(p->plan->program->blocks.items[item.id].kind))
+      HD_TRY(check_bypass(p, items, i, inner));
     for (uint32_t d = 0; d < HD_MAX_DEVICES; d++) sources[d] |= inner[d];
   }
   return HEDDLE_OK;

@@ -41,9 +41,9 @@ static bool take_block(cursor *c, uint32_t block) {
 static bool take_round(cursor *c, uint32_t block);
 
 static bool take_rounds(cursor *c, uint32_t block) {
-  const hd_plan_block *before = &c->plan->blocks[block];
+  const hd_control_block *before = &c->plan->program->blocks.items[block];
   const hd_control_node *now = &c->exe->blocks[block];
-  bool is_fixed = before->kind != HD_BLOCK_REPEAT || !before->items.count;
+  bool is_fixed = before->kind != HD_BLOCK_REPEAT || !c->plan->blocks[block].items.count;
   uint64_t together = 0;
   if (take_block(c, block)) {
     cursor inside = {c->plan, c->exe, now, 0, 0};

@@ -142,7 +142,8 @@ static hd_status run_step(prover *p, const hd_step *step, uint32_t block) {
 }
 
 static hd_pos pos_of(const prover *p, uint32_t block) {
-  return block ? p->program->tasks.items[p->plan->blocks[block].task].pos : HD_NOWHERE;
+  return block ? p->program->tasks.items[p->plan->program->blocks.items[block].task].pos
+               : HD_NOWHERE;
 }
 
 // Gives the replicas the versions that their buffers have just after `time`.
@@ -155,8 +156,8 @@ static hd_status run_round(prover *p, uint32_t id);
 
 static hd_status run_inner_block(prover *p, uint32_t id) {
   const hd_plan_block *block = &p->plan->blocks[id];
-  uint32_t time = p->history.task_times[block->task];
-  bool loops = hd_is_loop(block->kind);
+  uint32_t time = p->history.task_times[p->program->blocks.items[id].task];
+  bool loops = hd_is_loop(p->program->blocks.items[id].kind);
   HD_TRY(require(p, &block->assumed, time, pos_of(p, id),
                  loops ? "when the loop starts" : "when the condition is read"));
   if (loops) grant(p, &block->assumed, time);
@@ -187,7 +188,8 @@ static hd_status run_branches(prover *p, uint32_t conditional) {
   HD_TRY(try_branch(p, body, promised, &outcomes));
   HD_TRY(otherwise != HD_NONE
              ? try_branch(p, otherwise, promised, &outcomes)
-             : require(p, promised, p->history.task_times[p->plan->blocks[body].task],
+             : require(p, promised,
+                       p->history.task_times[p->plan->program->blocks.items[body].task],
                        pos_of(p, body), "if the loop has no rounds"));
   for (const record *r = outcomes.items; r < outcomes.items + outcomes.count; r++)
     overwrite(p, r->slot, hd_contents_meet(p->store, *r->slot, r->value, HD_GARBAGE), true);
@@ -199,7 +201,8 @@ static hd_status run_round(prover *p, uint32_t id) {
   const hd_plan_block *block = &p->plan->blocks[id];
   for (uint32_t i = 0; i < block->items.count; i++) {
     hd_item item = block->items.items[i];
-    if (item.is_block && block->kind == HD_BLOCK_CONDITIONAL) return run_branches(p, id);
+    if (item.is_block && p->program->blocks.items[id].kind == HD_BLOCK_CONDITIONAL)
+      return run_branches(p, id);
     if (item.is_block) {
       HD_TRY(run_inner_block(p, item.id));
       continue;
@@ -208,7 +211,7 @@ static hd_status run_round(prover *p, uint32_t id) {
     for (uint32_t s = segment->first; s < segment->end; s++)
       HD_TRY(run_step(p, &p->plan->steps.items[s], id));
   }
-  if (!hd_is_loop(block->kind)) return HEDDLE_OK;
+  if (!hd_is_loop(p->program->blocks.items[id].kind)) return HEDDLE_OK;
   return require(p, &block->assumed, p->history.end_times[id], pos_of(p, id),
                  id ? "when a round ends" : "when a replay ends");
 }

@@ -1,4 +1,5 @@
 load("@local_cuda//:defs.bzl", "HAVE_CUDA")
+load("//tests/support:pytest.bzl", "pytests")
 load("//tools/build:defs.bzl", "gtest")
 
 gtest(
@@ -37,7 +38,7 @@ gtest(
     ],
     deps = [
         "//tests/support:session",
-    ] + (["//tests/cuda_double:exercise"] if HAVE_CUDA else []),
+    ] + (["//tests/support:exercise"] if HAVE_CUDA else []),
 )
 
 gtest(
@@ -46,4 +47,10 @@ gtest(
     linkopts = ["-Wl,--wrap=hd_now_ns"],
     local_defines = ["HAS_DOUBLE"] if HAVE_CUDA else [],
     deps = ["//tests/support:session"] + (["//tests/cuda_double"] if HAVE_CUDA else []),
+)
+
+pytests(
+    data = {
+        "embedding": ["//tools/examples:build_graph", "//tools/examples:frames", "//tools/examples:replay", "//tools/examples:stream"],
+    },
 )

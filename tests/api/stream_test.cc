@@ -6,7 +6,7 @@
 
 #include "tests/support/session.h"
 #ifdef HAS_DOUBLE
-#include "tests/cuda_double/exercise.h"
+#include "tests/support/exercise.h"
 #endif
 
 extern "C" {

@@ -1,3 +1,4 @@
+load("//tests/support:pytest.bzl", "pytests")
 load("//tools/build:cuda.bzl", "REQUIRES_CUDA")
 load("//tools/build:defs.bzl", "gtest")
 
@@ -34,4 +35,11 @@ gtest(
         "//tests/support:session",
         "@local_cuda//:cudart_static",
     ],
+)
+
+pytests(
+    data = {
+        "external": ["gpu_plugin.cu", "host_plugin.c", "//engine/include:headers", "//tools/examples:sources"],
+        "trace": ["nvtx_listener.c"],
+    },
 )

@@ -124,8 +124,9 @@ TEST(TheGenerator, GivesLoopsAndBranchesOnOneDeviceAndAcrossSeveral) {
     Session session(RandomGraph(i * 8 + 3, 3).yaml, RandomGraph::On("cpu:3"));
     const hd_plan &plan = session.plan();
     for (uint32_t b = 0; b < plan.block_count; b++)
-      if (plan.blocks[b].kind == HD_BLOCK_CONDITIONAL)
-        seen.insert({plan.blocks[b + 1].kind, session.executable().blocks[b].graph != HD_NONE});
+      if (plan.program->blocks.items[b].kind == HD_BLOCK_CONDITIONAL)
+        seen.insert({plan.program->blocks.items[b + 1].kind,
+                     session.executable().blocks[b].graph != HD_NONE});
   }
   EXPECT_EQ(seen.size(), 4U);
 }

@@ -1,3 +1,5 @@
+load("//tests/support:pytest.bzl", "pytests")
+load("//tools/build:cuda.bzl", "REQUIRES_CUDA")
 load("//tools/build:defs.bzl", "gtest")
 
 gtest(
@@ -6,4 +8,29 @@ gtest(
     deps = [
         "//tests/support:session",
     ],
+)
+
+filegroup(
+    name = "awkward",
+    srcs = [
+        "awkward.cu",
+        "awkward.yaml",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
+
+gtest(
+    name = "rewrites_test",
+    srcs = ["rewrites_test.cc"],
+    data = [":awkward"],
+    tags = ["gpu"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = ["//tests/support:exercise"],
+)
+
+pytests(
+    data = {
+        "rewrites": [":awkward"],
+    },
+    sweeps = ["fusion"],
 )

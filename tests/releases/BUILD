@@ -1,3 +1,4 @@
+load("//tests/support:pytest.bzl", "pytests")
 load("//tools/build:defs.bzl", "c_binary", "c_library")
 
 RELEASES = [path.partition("/")[0] for path in glob(["*/heddle.h"])]
@@ -24,6 +25,12 @@ RELEASES = [path.partition("/")[0] for path in glob(["*/heddle.h"])]
 filegroup(
     name = "releases",
     testonly = True,
-    srcs = glob(["*/*"]) + ["freeze.py"] + [release + "/tour" for release in RELEASES],
+    srcs = glob(["*/*"]) + [release + "/tour" for release in RELEASES],
     visibility = ["//tests:__subpackages__"],
+)
+
+pytests(
+    data = {
+        "releases": [":releases", "//engine/include:headers"],
+    },
 )

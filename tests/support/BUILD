@@ -1,4 +1,5 @@
-load("//tools/build:defs.bzl", "c_library", "test_library")
+load("//tools/build:cuda.bzl", "REQUIRES_CUDA")
+load("//tools/build:defs.bzl", "c_binary", "c_library", "test_library")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -51,4 +52,35 @@ c_library(
     linkopts = ["-Wl,--wrap=hd_search"],
     deps = ["//engine/passes"],
     alwayslink = True,
+)
+
+test_library(
+    name = "exercise",
+    srcs = ["exercise.cc"],
+    hdrs = ["exercise.h"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        ":session",
+        "//tests/cuda_double",
+    ],
+)
+
+exports_files([
+    "pytest.sh",
+    "shown.py",
+])
+
+config_setting(
+    name = "sample",
+    define_values = {"sample": "yes"},
+)
+
+c_binary(
+    name = "quick_heddle",
+    testonly = True,
+    tags = ["manual"],
+    deps = [
+        ":short_search",
+        "//tools/cli:solo",
+    ],
 )

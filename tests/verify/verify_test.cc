@@ -16,8 +16,9 @@ hd_step &First(const hd_plan &plan, hd_step_kind kind) {
 }
 
 bool HasConditionals(const hd_plan &plan) {
-  return std::any_of(plan.blocks, plan.blocks + plan.block_count,
-                     [](const hd_plan_block &block) { return block.kind == HD_BLOCK_CONDITIONAL; });
+  return std::any_of(
+      plan.program->blocks.items, plan.program->blocks.items + plan.block_count,
+      [](const hd_control_block &block) { return block.kind == HD_BLOCK_CONDITIONAL; });
 }
 
 // The slow and obvious answer: launch three replays with three rounds of each loop, and compare
@@ -116,12 +117,13 @@ class BruteForce {
     size_t rounds = only_ == HD_NONE || block == only_ ? Rounds(plan_, block) : 1;
     for (size_t round = 0; round < rounds; round++) {
       bool holds = random_() % 2;
-      if (plan_.blocks[block].kind == HD_BLOCK_WHILE && random_() % 3 == 0) return;
+      if (plan_.program->blocks.items[block].kind == HD_BLOCK_WHILE && random_() % 3 == 0) return;
       for (uint32_t i = 0; i < plan_.blocks[block].items.count; i++) {
         hd_item item = plan_.blocks[block].items.items[i];
         if (!item.is_block)
           Launch(plan_.segments.items[item.id]);
-        else if (plan_.blocks[item.id].kind != (holds ? HD_BLOCK_ELSE : HD_BLOCK_THEN))
+        else if (plan_.program->blocks.items[item.id].kind !=
+                 (holds ? HD_BLOCK_ELSE : HD_BLOCK_THEN))
           Launch(item.id);
       }
     }
@@ -258,8 +260,9 @@ TEST_F(Branching, CountsOnlyOnWhatItPromises) {
 }
 
 TEST_F(Branching, NeedsEachBranchInItsRole) {
-  plan_.blocks[kThen].kind = HD_BLOCK_ELSE;
-  EXPECT_THAT(Objection(plan_), testing::HasSubstr("not what the program asks for"));
+  hd_items &items = plan_.blocks[kConditional].items;
+  std::swap(items.items[items.count - 2], items.items[items.count - 1]);
+  EXPECT_THAT(Objection(plan_), testing::Not(""));
 }
 
 class RewrittenLoop : public testing::Test {

@@ -38,7 +38,7 @@ c_library(
     name = "solo",
     srcs = ["stream/solo.c"],
     hdrs = [],
-    visibility = ["//tests/cli:__pkg__"],
+    visibility = ["//tests/support:__pkg__"],
     deps = [":commands"],
     alwayslink = True,
 )

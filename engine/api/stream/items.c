@@ -117,11 +117,13 @@ static hd_status await_item(heddle_stream *s, uint32_t wanted, uint64_t timeout_
                     wanted == HEDDLE_STREAM_ROOM ? "submitted" : "collected");
 }
 
-static heddle_status leave(heddle_stream *s, hd_status status, hd_error *cause,
-                           heddle_error **err) {
-  pthread_mutex_unlock(&s->lock);
-  return hd_report(status, cause, &s->program->source, err);
-}
+// Ends a public call with the status of `work`, which runs under the lock and may fill in `cause`.
+#define RETURN_LOCKED(s, err, work) \
+  hd_error cause = {0};             \
+  pthread_mutex_lock(&(s)->lock);   \
+  hd_status status = (work);        \
+  pthread_mutex_unlock(&(s)->lock); \
+  return hd_report(status, &cause, &(s)->program->source, err)
 
 heddle_status heddle_stream_poll(heddle_stream *stream, uint32_t wanted, uint64_t timeout_ns,
                                  uint32_t *ready, heddle_error **err) {
@@ -129,9 +131,7 @@ heddle_status heddle_stream_poll(heddle_stream *stream, uint32_t wanted, uint64_
   HD_ENTER(stream, err);
   HD_REQUIRE_POINTERS(ready, err);
   HD_REQUIRE(wanted & HEDDLE_STREAM_ANY && wanted < DRAINED, err, "there is no such event");
-  hd_error cause = {0};
-  pthread_mutex_lock(&stream->lock);
-  return leave(stream, await(stream, wanted, timeout_ns, ready, &cause), &cause, err);
+  RETURN_LOCKED(stream, err, await(stream, wanted, timeout_ns, ready, &cause));
 }
 
 static hd_status limit(heddle_stream *s, uint64_t count, hd_error *err) {
@@ -145,9 +145,7 @@ static hd_status limit(heddle_stream *s, uint64_t count, hd_error *err) {
 
 heddle_status heddle_stream_limit(heddle_stream *stream, uint64_t count, heddle_error **err) {
   HD_ENTER(stream, err);
-  hd_error cause = {0};
-  pthread_mutex_lock(&stream->lock);
-  return leave(stream, limit(stream, count, &cause), &cause, err);
+  RETURN_LOCKED(stream, err, limit(stream, count, &cause));
 }
 
 static hd_status acquire(heddle_stream *s, uint64_t timeout_ns, heddle_stream_item *item,
@@ -167,9 +165,7 @@ heddle_status heddle_stream_acquire(heddle_stream *stream, uint64_t timeout_ns,
   HD_ENTER(stream, err);
   HD_REQUIRE_POINTERS(item, err);
   HD_REQUIRE(hd_has_size(item), err, "the item's `size` is not set");
-  hd_error cause = {0};
-  pthread_mutex_lock(&stream->lock);
-  return leave(stream, acquire(stream, timeout_ns, item, &cause), &cause, err);
+  RETURN_LOCKED(stream, err, acquire(stream, timeout_ns, item, &cause));
 }
 
 static hd_status launch(heddle_stream *s, hd_graph_copy *copy, hd_result *result, hd_error *err) {
@@ -205,9 +201,7 @@ static hd_status submit(heddle_stream *s, hd_error *err) {
 
 heddle_status heddle_stream_submit(heddle_stream *stream, heddle_error **err) {
   HD_ENTER(stream, err);
-  hd_error cause = {0};
-  pthread_mutex_lock(&stream->lock);
-  return leave(stream, submit(stream, &cause), &cause, err);
+  RETURN_LOCKED(stream, err, submit(stream, &cause));
 }
 
 static hd_status collect(heddle_stream *s, uint64_t timeout_ns, heddle_stream_item *item,
@@ -234,9 +228,7 @@ heddle_status heddle_stream_collect(heddle_stream *stream, uint64_t timeout_ns,
   HD_ENTER(stream, err);
   HD_REQUIRE_POINTERS(item, err);
   HD_REQUIRE(hd_has_size(item), err, "the item's `size` is not set");
-  hd_error cause = {0};
-  pthread_mutex_lock(&stream->lock);
-  return leave(stream, collect(stream, timeout_ns, item, &cause), &cause, err);
+  RETURN_LOCKED(stream, err, collect(stream, timeout_ns, item, &cause));
 }
 
 // ---- What all items have in common
@@ -265,18 +257,14 @@ heddle_status heddle_stream_write(heddle_stream *stream, uint32_t buffer, const 
                                   size_t bytes, heddle_error **err) {
   HD_ENTER(stream, err);
   HD_REQUIRE_POINTERS(data || !bytes, err);
-  hd_error cause = {0};
-  pthread_mutex_lock(&stream->lock);
-  return leave(stream, transfer(stream, buffer, (void *)data, bytes, true, &cause), &cause, err);
+  RETURN_LOCKED(stream, err, transfer(stream, buffer, (void *)data, bytes, true, &cause));
 }
 
 heddle_status heddle_stream_read(heddle_stream *stream, uint32_t buffer, void *data, size_t bytes,
                                  heddle_error **err) {
   HD_ENTER(stream, err);
   HD_REQUIRE_POINTERS(data || !bytes, err);
-  hd_error cause = {0};
-  pthread_mutex_lock(&stream->lock);
-  return leave(stream, transfer(stream, buffer, data, bytes, false, &cause), &cause, err);
+  RETURN_LOCKED(stream, err, transfer(stream, buffer, data, bytes, false, &cause));
 }
 
 static hd_status set(heddle_stream *s, uint32_t scalar, const void *value, size_t bytes,
@@ -292,7 +280,5 @@ heddle_status heddle_stream_set(heddle_stream *stream, uint32_t scalar, const vo
                                 size_t bytes, heddle_error **err) {
   HD_ENTER(stream, err);
   HD_REQUIRE_POINTERS(value, err);
-  hd_error cause = {0};
-  pthread_mutex_lock(&stream->lock);
-  return leave(stream, set(stream, scalar, value, bytes, &cause), &cause, err);
+  RETURN_LOCKED(stream, err, set(stream, scalar, value, bytes, &cause));
 }

@@ -1,4 +1,4 @@
-#include "engine/api/tune/stopwatch.h"
+#include "engine/api/tune/timing.h"
 
 #include <math.h>
 

@@ -1,10 +1,9 @@
 // Starts from the usual rewrites, switches each in turn, and keeps a switch that clearly gains.
 // Every candidate starts from the same state and runs as often, so that loops end alike.
-#include "engine/api/tune/time_rewrites.h"
+#include "engine/api/tune/timing.h"
 
 #include <math.h>
 
-#include "engine/api/tune/stopwatch.h"
 #include "engine/base/text.h"
 
 static const double LONGEST_REPLAY_NS = 2e9, CANDIDATE_NS = 5e7, CLEAR_GAIN = 1.03;

@@ -3,11 +3,10 @@
 //
 // Buffers keep their shapes and their initial values, since a kernel may index by what it reads.
 // A device allocates only the rows that it touches.
-#include "engine/api/tune/time_task.h"
+#include "engine/api/tune/timing.h"
 
 #include <math.h>
 
-#include "engine/api/tune/stopwatch.h"
 #include "engine/base/table.h"
 
 static const hd_replay_budget BUDGET = {.fewest = 3, .most = 40, .enough_ns = 5e6, .limit_ns = 2e8};

@@ -1,17 +1,13 @@
 // The backend's entry points. Each leaves the caller's context current, and says what it can about
 // the node behind a fault.
 #include "engine/backend/cuda/cuda.h"
-
 #include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/callers_stream.h"
 #include "engine/backend/cuda/completion.h"
 #include "engine/backend/cuda/copies.h"
 #include "engine/backend/cuda/diagnosis.h"
-#include "engine/backend/cuda/lifetime.h"
-#include "engine/backend/cuda/links.h"
+#include "engine/backend/cuda/entry_points.h"
 #include "engine/backend/cuda/memory.h"
-#include "engine/backend/cuda/probe.h"
-#include "engine/backend/cuda/replay.h"
 #include "engine/backend/cuda/tracing.h"
 #include "engine/backend/cuda/waits.h"
 

@@ -1,8 +1,6 @@
 // All that can be done before the first launch is done here: code is loaded, memory taken, and
 // every slot's graphs are captured. A failure at any point leaves an executor that `release` can
 // undo.
-#include "engine/backend/cuda/lifetime.h"
-
 #include "engine/backend/cuda/arg_tables.h"
 #include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/capture.h"
@@ -10,6 +8,7 @@
 #include "engine/backend/cuda/conditionals.h"
 #include "engine/backend/cuda/devices.h"
 #include "engine/backend/cuda/diagnosis.h"
+#include "engine/backend/cuda/entry_points.h"
 #include "engine/backend/cuda/external.h"
 #include "engine/backend/cuda/predicates.h"
 #include "engine/backend/cuda/tracing.h"

@@ -1,7 +1,7 @@
 // With an IOMMU in the way, a driver can report peer access and then lose the data. Access is the
 // whole process's, and the driver then takes that way for the host program's own copies too. So it
 // stays on only for a link that has passed its trial.
-#include "engine/backend/cuda/links.h"
+#include "engine/backend/cuda/entry_points.h"
 
 #include <pthread.h>
 

@@ -2,9 +2,8 @@
 // a shorter run, so that what it costs to start and to wait drops out.
 #include <math.h>
 
-#include "engine/backend/cuda/links.h"
+#include "engine/backend/cuda/entry_points.h"
 #include "engine/backend/cuda/memory.h"
-#include "engine/backend/cuda/probe.h"
 #include "engine/base/clock.h"
 
 enum { LARGE_BYTES = 64 << 20, SMALL_BYTES = 256, LARGE_COPIES = 4, SMALL_COPIES = 64, TRIES = 3 };

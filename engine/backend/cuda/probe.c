@@ -2,8 +2,8 @@
 #include <math.h>
 #include <pthread.h>
 
+#include "engine/backend/cuda/entry_points.h"
 #include "engine/backend/cuda/interconnect.h"
-#include "engine/backend/cuda/probe.h"
 #include "engine/backend/cuda/split.h"
 
 typedef struct {

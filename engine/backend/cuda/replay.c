@@ -1,7 +1,7 @@
 // The hot path. A plain replay costs one graph launch for each command buffer, and the records and
 // waits between them. Scalars, bindings, traces and the caller's stream cost only where they are
 // used.
-#include "engine/backend/cuda/replay.h"
+#include "engine/backend/cuda/entry_points.h"
 
 #include <string.h>
 

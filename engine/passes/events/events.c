@@ -110,7 +110,8 @@ static void launch_round(planner *p, const hd_plan_block *block, lap *l);
 static void launch_block(planner *p, const hd_plan_block *block, lap *l) {
   size_t count = (size_t)p->plan->machine.device_count * p->plan->machine.device_count;
   uint32_t *outer = l->clocks;
-  if (hd_is_branch(block->kind)) l->clocks = HD_COPY_ARRAY(l->arena, uint32_t, outer, count);
+  if (hd_is_branch(p->plan->program->blocks.items[block - p->plan->blocks].kind))
+    l->clocks = HD_COPY_ARRAY(l->arena, uint32_t, outer, count);
   launch_round(p, block, l);
   l->clocks = outer;
 }

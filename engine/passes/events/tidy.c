@@ -43,15 +43,16 @@ static uint32_t *drop_idle_segments(hd_plan *plan, hd_arena *arena) {
 }
 
 // A conditional has both its branches, even if they are empty.
-static bool is_needed(const hd_plan_block *block) {
-  return block->items.count > 0 || hd_is_branch(block->kind);
+static bool is_needed(const hd_plan *plan, uint32_t block) {
+  return plan->blocks[block].items.count > 0 ||
+         hd_is_branch(plan->program->blocks.items[block].kind);
 }
 
 static void renumber_block(hd_plan *plan, hd_plan_block *block, const uint32_t *ids) {
   uint32_t kept = 0;
   for (uint32_t i = 0; i < block->items.count; i++) {
     hd_item item = block->items.items[i];
-    if (item.is_block ? is_needed(&plan->blocks[item.id]) : ids[item.id] < ids[item.id + 1])
+    if (item.is_block ? is_needed(plan, item.id) : ids[item.id] < ids[item.id + 1])
       block->items.items[kept++] = (hd_item){item.is_block, item.is_block ? item.id : ids[item.id]};
   }
   block->items.count = kept;

@@ -5,12 +5,14 @@
 #include "engine/passes/expand/expander.h"
 #include "engine/passes/passes.h"
 
+static hd_status expand_list(hd_expander *x, const hd_nodes *nodes);
+
 static hd_status expand_iteration(hd_expander *x, const hd_node *node, int64_t value) {
   uint32_t outer_device = x->device;
   hd_env_enter(&x->env, node, value);
   HD_PUSH(x->scratch, x->indices, value);
   HD_TRY(hd_evaluate_device(x, node->device, &x->device));
-  HD_TRY(hd_expand_list(x, &node->body));
+  HD_TRY(expand_list(x, &node->body));
   x->indices.count--;
   x->device = outer_device;
   return HEDDLE_OK;
@@ -40,7 +42,7 @@ static hd_status add_loop(hd_expander *x, const hd_node *node, hd_task condition
                 (hd_control_block){.kind = HD_BLOCK_WHILE,
                                    .rounds = (uint64_t)max,
                                    .continues_at_max = node->continues_at_max});
-  HD_TRY(hd_expand_list(x, &node->body));
+  HD_TRY(expand_list(x, &node->body));
   hd_add_task(x, condition);
   hd_close_block(x);
   return HEDDLE_OK;
@@ -48,7 +50,7 @@ static hd_status add_loop(hd_expander *x, const hd_node *node, hd_task condition
 
 static hd_status add_branch(hd_expander *x, const hd_node *node, hd_block_kind kind) {
   hd_open_block(x, node, (hd_control_block){.kind = kind, .rounds = 1});
-  HD_TRY(hd_expand_list(x, kind == HD_BLOCK_THEN ? &node->body : &node->otherwise));
+  HD_TRY(expand_list(x, kind == HD_BLOCK_THEN ? &node->body : &node->otherwise));
   hd_close_block(x);
   return HEDDLE_OK;
 }
@@ -74,7 +76,7 @@ static hd_status expand_repeat(hd_expander *x, const hd_node *node) {
                              x->err));
   if (!rounds) return HEDDLE_OK;
   hd_open_block(x, node, (hd_control_block){.kind = HD_BLOCK_REPEAT, .rounds = (uint64_t)rounds});
-  HD_TRY(hd_expand_list(x, &node->body));
+  HD_TRY(expand_list(x, &node->body));
   hd_close_block(x);
   return HEDDLE_OK;
 }
@@ -83,7 +85,7 @@ static hd_status expand_if(hd_expander *x, const hd_node *node) {
   if (node->control->uses & HD_USES_RUN_TIME) return expand_conditional(x, node);
   hd_number condition;
   HD_TRY(hd_evaluate(&x->env, node->control, &condition, x->err));
-  return hd_expand_list(x, condition.real != 0 ? &node->body : &node->otherwise);
+  return expand_list(x, condition.real != 0 ? &node->body : &node->otherwise);
 }
 
 // It has no `default`, so that the compiler asks for each new kind of node.
@@ -152,7 +154,7 @@ static hd_status expand_node(hd_expander *x, const hd_node *node) {
   return hd_names_refer(x, node, range);
 }
 
-hd_status hd_expand_list(hd_expander *x, const hd_nodes *nodes) {
+static hd_status expand_list(hd_expander *x, const hd_nodes *nodes) {
   for (uint32_t i = 0; i < nodes->count; i++) HD_TRY(expand_node(x, nodes->items[i]));
   return HEDDLE_OK;
 }
@@ -164,7 +166,7 @@ static hd_status expand_graph(hd_expander *x, const hd_graph *graph,
   HD_TRY(hd_env_create(graph, overrides, x->program, x->scratch, &x->env, x->err));
   HD_TRY(hd_expand_declarations(x, overrides));
   HD_TRY(hd_check_expansion(x, &graph->nodes));
-  HD_TRY(hd_expand_list(x, &graph->nodes));
+  HD_TRY(expand_list(x, &graph->nodes));
   HD_TRY(hd_names_resolve(x));
   x->program->blocks.items[0].end = x->program->tasks.count;
   return HEDDLE_OK;

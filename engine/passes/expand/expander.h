@@ -32,7 +32,6 @@ hd_status hd_expand_kernels(hd_expander *x, const hd_overrides *overrides);
 const char *hd_resolve_path(hd_expander *x, const char *path);
 // Refuses nodes that would expand past the limit on a program's size.
 hd_status hd_check_expansion(hd_expander *x, const hd_nodes *nodes);
-hd_status hd_expand_list(hd_expander *x, const hd_nodes *nodes);
 // Leaves *out alone for a NULL `expr`.
 hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out);
 

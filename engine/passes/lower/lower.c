@@ -54,14 +54,14 @@ static void lower_control(const hd_plan *plan, hd_arena *arena, hd_executable *e
   }
   exe->blocks = HD_NEW_ARRAY(arena, hd_control_node, plan->block_count);
   for (uint32_t b = 0; b < plan->block_count; b++) {
-    const hd_plan_block *block = &plan->blocks[b];
+    const hd_control_block *block = &plan->program->blocks.items[b];
     exe->blocks[b] = (hd_control_node){.kind = block->kind,
                                        .rounds = block->rounds,
                                        .continues_at_max = block->continues_at_max,
                                        .task = b ? &plan->program->tasks.items[block->task] : NULL,
-                                       .items = block->items,
-                                       .first = block->first,
-                                       .end = block->end,
+                                       .items = plan->blocks[b].items,
+                                       .first = plan->blocks[b].first,
+                                       .end = plan->blocks[b].end,
                                        .devices = hd_block_devices(plan, b),
                                        .condition = hd_block_condition(plan, b),
                                        .graph = HD_NONE};

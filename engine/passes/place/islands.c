@@ -1,8 +1,7 @@
 // An island is the vertices that data joins, found by union-find. They are then dealt out by the
 // longest-processing-time rule.
-#include "engine/passes/place/islands.h"
-
 #include "engine/base/heap.h"
+#include "engine/passes/place/improve.h"
 
 static uint32_t island_of(uint32_t *parents, uint32_t vertex) {
   while (parents[vertex] != vertex) vertex = parents[vertex] = parents[parents[vertex]];

@@ -4,8 +4,6 @@
 #include <math.h>
 
 #include "engine/passes/place/improve.h"
-#include "engine/passes/place/islands.h"
-#include "engine/passes/place/reasons.h"
 
 // To replace a regular placement, another must also gain this much in each round.
 static const double REGULARITY_NS = 2000;

@@ -1,7 +1,6 @@
 // A search has no one reason for a choice, so this gives the likeliest that the result bears out.
-#include "engine/passes/place/reasons.h"
-
 #include "engine/base/units.h"
+#include "engine/passes/place/improve.h"
 
 // The task that it exchanges the most data with, if that is more than an order's one byte.
 static uint32_t closest_partner(const hd_problem *problem, uint32_t task, uint64_t *bytes) {

@@ -5,6 +5,7 @@
 #ifndef HD_PASSES_REWRITE_BATCHING_H
 #define HD_PASSES_REWRITE_BATCHING_H
 
+#include "engine/base/arena.h"
 #include "engine/ir/executable.h"
 #include "engine/ir/legality.h"
 #include "engine/ir/plan.h"
@@ -86,5 +87,25 @@ bool hd_copy_continues(const hd_step_graph *graph, const hd_vertex *a, const hd_
 uint32_t hd_line_next(const hd_step_graph *graph, uint32_t vertex);
 // How many lines like the one that starts here should run side by side.
 uint32_t hd_lines_at_once(const hd_step_graph *graph, uint32_t head);
+
+// Drops edges that others imply, from a DAG whose vertices come in order. It knows the nearest
+// vertices before each, and the stretch from the start that precedes it whole, so it takes O(1) an
+// edge and leaves some.
+typedef struct {
+  __uint128_t nearest;   // Bit i: whether the vertex i + 1 places earlier precedes it.
+  uint32_t settled_end;  // All before this do.
+} hd_ancestry;
+
+// Sorts the sources of vertex `id` from the latest, removes repeated and implied ones, and returns
+// its ancestry. `known` holds that of each vertex before it.
+hd_ancestry hd_prune(const hd_ancestry *known, uint32_t id, hd_ids *sources);
+
+// Makes a replay as few graph launches as it can be.
+
+// Gives `exe` its blocks, and command buffers that have their segments but no commands yet. Those
+// that one device launches back to back become one, and with `unrolls` so do the rounds of a short
+// loop.
+void hd_join_segments(const hd_plan *plan, const hd_executable *lowered, bool unrolls,
+                      hd_arena *arena, hd_executable *exe);
 
 #endif

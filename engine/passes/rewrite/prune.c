@@ -1,5 +1,5 @@
 // A vertex's ancestry is the union of its sources', each shifted by its distance.
-#include "engine/passes/rewrite/prune.h"
+#include "engine/passes/rewrite/batching.h"
 
 enum { REACH = 128 };
 

@@ -4,8 +4,6 @@
 // faster.
 #include "engine/passes/passes.h"
 #include "engine/passes/rewrite/batching.h"
-#include "engine/passes/rewrite/prune.h"
-#include "engine/passes/rewrite/unroll.h"
 
 enum { EARLY_LAUNCH_ARCH = 90, MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
 

@@ -1,7 +1,6 @@
 // A graph launch costs the host and the GPU about 2 us each, and nothing overlaps across it.
-#include "engine/passes/rewrite/unroll.h"
-
 #include "engine/passes/common/rates.h"
+#include "engine/passes/rewrite/batching.h"
 
 // An unrolled body stops growing at this many steps, each of which takes 4 to 10 us to instantiate,
 // or once it runs this long.

@@ -11,7 +11,7 @@ typedef struct {
   const hd_linking *linking;
   uint32_t *waiting;  // By linked step: its sources that are in no segment yet.
   uint32_t *ids;      // By linked step: its place in the plan.
-  uint32_t run_end;
+  uint32_t end;
   hd_heap ready[HD_MAX_DEVICES];
   uint32_t awaited[HD_MAX_DEVICES];  // Edges into its steps of this basic block from other devices.
   hd_crossings crossings;
@@ -52,7 +52,7 @@ static void take_step(cutter *c, uint32_t linked) {
   }
   HD_PUSH(c->arena, plan->steps, step);
   HD_FOR_OUT(edge, &c->linking->dag, linked) {
-    if (edge->to >= c->run_end) continue;
+    if (edge->to >= c->end) continue;
     c->awaited[device_of(c, edge->to)] -= device_of(c, edge->to) != step.device;
     if (--c->waiting[edge->to] == 0) make_ready(c, edge->to);
   }
@@ -69,8 +69,8 @@ static uint32_t next_device(const cutter *c) {
   return best;
 }
 
-static void cut_run(cutter *c, uint32_t block, uint32_t first) {
-  for (uint32_t step = first; step < c->run_end; step++) {
+static void cut_basic_block(cutter *c, uint32_t block, uint32_t first) {
+  for (uint32_t step = first; step < c->end; step++) {
     HD_FOR_IN(edge, &c->linking->dag, step) {
       if (edge->from < first) continue;
       c->waiting[step]++;
@@ -94,11 +94,7 @@ static void open_block(cutter *c, uint32_t block) {
     if (hd_is_branch(given->kind)) open_segment(c, parent, 0);
     HD_PUSH(c->arena, plan->blocks[parent].items, (hd_item){true, block});
   }
-  plan->blocks[block] = (hd_plan_block){.first = plan->segments.count,
-                                        .kind = given->kind,
-                                        .rounds = given->rounds,
-                                        .continues_at_max = given->continues_at_max,
-                                        .task = given->task};
+  plan->blocks[block] = (hd_plan_block){.first = plan->segments.count};
 }
 
 static void close_block(cutter *c, uint32_t block, const hd_routing *routing) {
@@ -106,7 +102,7 @@ static void close_block(cutter *c, uint32_t block, const hd_routing *routing) {
   plan->blocks[block].end = plan->segments.count;
   plan->blocks[block].assumed = routing->assumed[block];
   plan->blocks[block].promised = routing->promised[block];
-  if (plan->blocks[block].kind == HD_BLOCK_REPEAT) return;
+  if (plan->program->blocks.items[block].kind == HD_BLOCK_REPEAT) return;
   c->crossings.exit_segments[block] = plan->segments.count;
   for (uint32_t d = 0; d < plan->machine.device_count; d++)
     open_segment(c, plan->program->blocks.items[block].parent, d);
@@ -130,11 +126,10 @@ hd_crossings hd_cut_segments(const hd_outline *outline, const hd_routing *routin
   plan->setup = routing->setup;
   plan->results = routing->results;
   for (uint32_t basic = 0; basic < outline->basic_blocks.count; basic++) {
-    uint32_t block = outline->basic_blocks.items[basic].block, first = c.run_end;
-    while (c.run_end < count && linking->origins[c.run_end] < routing->basic_block_ends[basic])
-      c.run_end++;
+    uint32_t block = outline->basic_blocks.items[basic].block, first = c.end;
+    while (c.end < count && linking->origins[c.end] < routing->basic_block_ends[basic]) c.end++;
     if (basic == outline->first_basic_block[block]) open_block(&c, block);
-    cut_run(&c, block, first);
+    cut_basic_block(&c, block, first);
     if (basic == outline->last_basic_block[block]) close_block(&c, block, routing);
   }
   c.crossings.segment_blocks = c.segment_blocks.items;

@@ -18,5 +18,5 @@ cc_library(
 filegroup(
     name = "sources",
     srcs = glob(["*.cuh"]),
-    visibility = ["//tests/cli:__pkg__"],
+    visibility = ["//tests:__subpackages__"],
 )

@@ -1,0 +1,111 @@
+"""Fixtures for tests of the `heddle` command, which $HEDDLE names."""
+
+import collections
+import functools
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT / "tests/support"))
+HEDDLE = os.path.abspath(os.environ.get("HEDDLE", ROOT / "bazel-bin/tools/cli/heddle"))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every", type=int, default=1, help="run one in N of each test's cases")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Counts the cases for cpu devices apart, so that the stride cannot miss them."""
+    seen, kept = collections.Counter(), []
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else []
+        is_cpu = any(isinstance(value, str) and value.startswith("cpu") for value in values)
+        kind = item.nodeid.partition("[")[0], is_cpu
+        if seen[kind] % config.getoption("every") == 0:
+            kept.append(item)
+        seen[kind] += 1
+    items[:] = kept
+
+
+@functools.cache
+def has_gpu():
+    command = [HEDDLE, "plan", ROOT / "graphs/round_trip.yaml", "--devices", "0"]
+    return b"need a GPU" not in subprocess.run(command, capture_output=True, check=False).stderr
+
+
+class Cli:
+    """Runs heddle in a folder of its own."""
+
+    binary = HEDDLE
+    root = ROOT
+
+    def __init__(self, folder, cache):
+        self.folder = folder
+        self.env = {**os.environ, "HEDDLE_CACHE_DIR": str(cache)}
+
+    def __call__(self, *args, status=0, prefix=()):
+        command = [*prefix, HEDDLE, *map(str, args)]
+        done = subprocess.run(
+            command, cwd=self.folder, env=self.env, capture_output=True, text=True, check=False
+        )
+        allowed = status if isinstance(status, tuple) else (status,)
+        assert done.returncode in allowed, done.stdout + done.stderr
+        return done
+
+    def graph(self, text):
+        (self.folder / "g.yaml").write_text("heddle: 1\n" + textwrap.dedent(text).lstrip("\n"))
+        return "g.yaml"
+
+    def compute(self, graph, inputs, outputs, *args):
+        """Runs a graph on arrays, and returns the named outputs."""
+        for name, array in inputs.items():
+            np.save(self.folder / f"{name}.npy", array)
+        files = [f"--in={name}={name}.npy" for name in inputs]
+        files += [f"--out={name}={name}.out.npy" for name in outputs]
+        self("run", graph, *files, *args)
+        return [np.load(self.folder / f"{name}.out.npy") for name in outputs]
+
+    def plan(self, graph, *args):
+        return json.loads(self("plan", graph, "--format", "json", *args).stdout)
+
+    @staticmethod
+    def require(devices):
+        if not devices.startswith("cpu") and not has_gpu():
+            pytest.skip("no GPU")
+        return devices
+
+
+@pytest.fixture
+def heddle(tmp_path, tmp_path_factory):
+    shared = os.environ.get("HEDDLE_TEST_CACHE")
+    return Cli(tmp_path, shared or tmp_path_factory.getbasetemp() / "cache")
+
+
+@pytest.fixture(params=["cpu:3", "split:2"])
+def devices(request):
+    return Cli.require(request.param)
+
+
+@pytest.fixture
+def strace(heddle):
+    """The start of a command that traces Heddle's system calls, or makes one of them fail."""
+    tool = shutil.which("strace")
+    if not tool or subprocess.run([tool, "-o", os.devnull, "true"], check=False).returncode:
+        pytest.skip("no strace")
+    heddle.env["ASAN_OPTIONS"] = "detect_leaks=0"  # LeakSanitizer cannot run under it.
+    return [tool, "-f"]
+
+
+@pytest.fixture
+def nvcc():
+    """Skips the test where there is no CUDA Toolkit."""
+    found = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
+    return found or pytest.skip("no CUDA Toolkit")

@@ -1,0 +1,5 @@
+load("//tests/support:pytest.bzl", "pytests")
+
+pytests(
+    sweeps = ["fft", "gemm", "map", "reduce", "types"],
+)
