@@ -83,4 +83,11 @@ hd_status hd_adopt_error(hd_status status, heddle_error **made, hd_error *err);
 hd_status hd_find_named(const void *first_name, size_t stride, uint32_t count, const char *what,
                         const char *name, uint32_t *id, hd_error *err);
 
+// Declares `ours`, a copy of `given`, or returns a misuse unless that is sound.
+#define HD_READ_BUFFER_INFO(ours, given, err)          \
+  heddle_buffer_info ours;                             \
+  HD_REQUIRE(hd_read_buffer_info(given, &(ours)), err, \
+             "the buffer's size, type, shape and bytes do not agree")
+bool hd_read_buffer_info(const heddle_buffer_info *given, heddle_buffer_info *buffer);
+
 #endif

@@ -1,4 +1,4 @@
-#include "engine/api/buffer_info.h"
+#include "engine/api/boundary.h"
 
 bool hd_read_buffer_info(const heddle_buffer_info *given, heddle_buffer_info *buffer) {
   if (!hd_sized_read(given, buffer, sizeof *buffer) || buffer->shape.rank > HEDDLE_MAX_RANK)

@@ -1,6 +1,5 @@
 // Reading array files, for the CLI and for programs that exchange data with NumPy.
 #include "engine/api/boundary.h"
-#include "engine/api/buffer_info.h"
 #include "engine/load/array_format.h"
 #include "engine/load/item_file.h"
 

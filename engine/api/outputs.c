@@ -1,7 +1,7 @@
 // Writing files.
 #include <string.h>
 
-#include "engine/api/buffer_info.h"
+#include "engine/api/boundary.h"
 #include "engine/base/output.h"
 #include "engine/load/array_writing.h"
 

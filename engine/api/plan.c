@@ -2,7 +2,7 @@
 #include "engine/api/boundary.h"
 #include "engine/api/open_file.h"
 #include "engine/base/units.h"
-#include "engine/load/trace.h"
+#include "engine/load/load.h"
 #include "engine/render/render.h"
 
 static const hd_program *program_of(const heddle_plan *plan) {

@@ -2,8 +2,8 @@
 #ifndef HD_CODEGEN_BATCHES_H
 #define HD_CODEGEN_BATCHES_H
 
+#include "engine/ir/code_info.h"
 #include "engine/ir/executable.h"
-#include "engine/ir/legality.h"
 
 // By function: how far it may be rewritten on all of the machine's devices. A generated module that
 // has not been compiled, as for cpu devices, is taken to allow everything.

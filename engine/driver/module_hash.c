@@ -1,4 +1,4 @@
-#include "engine/driver/module_hash.h"
+#include "engine/driver/profile.h"
 
 #include <string.h>
 #include <xxhash.h>

@@ -66,7 +66,13 @@ static void print_uses(hd_text *text, uint32_t depth, const hd_program *program,
 }
 
 static void print_value(hd_text *text, hd_type type, hd_value value) {
-  hd_text_printf(text, "%.17g", hd_value_real(type, value));
+  uint32_t spare_bits = 64 - 8 * HD_MIN(hd_type_size(type), 8);
+  if (hd_type_is_signed(type))
+    hd_text_printf(text, "%" PRId64, (int64_t)(value.u64 << spare_bits) >> spare_bits);
+  else if (hd_type_is_integer(type))
+    hd_text_printf(text, "%" PRIu64, value.u64);
+  else
+    hd_text_printf(text, "%.17g", hd_value_real(type, value));
   if (hd_type_is_complex(type)) hd_text_printf(text, "%+.17gj", hd_value_imag(type, value));
 }
 

@@ -1,8 +1,6 @@
 #include "engine/driver/profile.h"
-
 #include "engine/base/text.h"
-#include "engine/driver/module_hash.h"
-#include "engine/ir/barring.h"
+#include "engine/ir/code_info.h"
 
 typedef struct {
   uint32_t timed_count, lacking_count;  // Of tasks.

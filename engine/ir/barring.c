@@ -1,4 +1,4 @@
-#include "engine/ir/barring.h"
+#include "engine/ir/code_info.h"
 
 enum { FIRST_ARCH_WITH_CLUSTERS = 90 };
 

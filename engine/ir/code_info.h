@@ -2,8 +2,10 @@
 #ifndef HD_IR_CODE_INFO_H
 #define HD_IR_CODE_INFO_H
 
+#include <stdint.h>
 #include "engine/base/file.h"
 #include "engine/base/text.h"
+#include "engine/ir/program.h"
 
 // PTX does not always tell an integer from a pointer or a float, and a cubin never does.
 typedef enum { HD_PARAM_UNKNOWN, HD_PARAM_INTEGER, HD_PARAM_FLOAT, HD_PARAM_POINTER } hd_param_kind;
@@ -89,5 +91,23 @@ typedef struct {
   // that kind of device, as one of a chain of launches; 0 where it was not measured.
   const double *measured_ns;
 } hd_code_info;
+
+// Fails unless the kernel's `args` match its function's parameters in number, size and known kind.
+hd_status hd_check_signature(const hd_kernel *kernel, const hd_kernel_info *entry, hd_arena *arena,
+                             hd_error *err);
+
+// A bit for each device that has no code for the task, or lacks the clusters that it needs. Never
+// all of them: what none can run is left to the driver, since the machine may be an assumed one.
+uint32_t hd_barred_devices(const hd_program *program, const hd_task *task, const hd_code_info *info,
+                           const hd_machine *machine);
+
+// Each reason is NULL, or a clause for the user such as "it uses the instruction 'tex'".
+typedef struct {
+  const char *to_rewriting;  // Of any kind.
+  const char *to_batching;   // It may still be launched early.
+  const char *to_chaining;
+  uint32_t shared_bytes;     // Static.
+  uint32_t statement_count;  // A measure of the size of its code.
+} hd_legality;
 
 #endif

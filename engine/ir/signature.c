@@ -1,4 +1,4 @@
-#include "engine/ir/signature.h"
+#include "engine/ir/code_info.h"
 
 static const char *describe_param(const hd_param_info *param, hd_arena *arena) {
   static const char *const KINDS[] = {"value", "integer or pointer", "float", "pointer"};

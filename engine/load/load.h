@@ -3,7 +3,9 @@
 #define HD_LOAD_LOAD_H
 
 #include "engine/ir/graph.h"
+#include "engine/ir/plan.h"
 #include "engine/ir/profile.h"
+#include "engine/ir/slices.h"
 
 // Reads a graph, and checks all that does not depend on params or devices. `source` must end in a
 // NUL, and live as long as `arena`.
@@ -27,5 +29,11 @@ hd_status hd_load_profile(hd_source source, hd_arena *arena, hd_profile *out, hd
 // takes its count from `topology`, which may be NULL, and any other count must agree with that.
 hd_status hd_load_devices_spec(const char *text, const hd_topology *topology, hd_devices_spec *out,
                                hd_error *err);
+
+// Refuses a trace of another graph, of other params, or of another number of devices. The run may
+// have followed another plan than `plan`, which is not a rewritten one: each slice gets the steps
+// of `plan` that do its nodes' work, and a transfer that `plan` does not have gets none.
+hd_status hd_load_trace(hd_source source, const hd_plan *plan, hd_arena *arena, hd_measured *out,
+                        hd_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-#include "engine/load/trace.h"
+#include "engine/load/load.h"
 
 #include <jansson.h>
 #include <math.h>

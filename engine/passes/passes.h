@@ -5,7 +5,6 @@
 
 #include "engine/ir/code_info.h"
 #include "engine/ir/executable.h"
-#include "engine/ir/legality.h"
 #include "engine/ir/plan.h"
 #include "engine/passes/common/dag.h"
 #include "engine/passes/common/paths.h"

@@ -3,7 +3,6 @@
 #define HD_PTX_ANALYSES_H
 
 #include "engine/ir/code_info.h"
-#include "engine/ir/legality.h"
 #include "engine/ptx/parser.h"
 
 // ---- inspect.c, writes.c and symbols.c

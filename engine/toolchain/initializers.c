@@ -1,4 +1,4 @@
-#include "engine/toolchain/initializers.h"
+#include "engine/toolchain/inspect.h"
 
 #include <string.h>
 

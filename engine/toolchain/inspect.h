@@ -1,8 +1,9 @@
-// Compiled files that are not PTX. Inspecting one adds entries and variables to *info, and gives
-// false for code that cannot be read.
+// What Heddle reads itself from cubins, fatbins and sources.
 #ifndef HD_TOOLCHAIN_INSPECT_H
 #define HD_TOOLCHAIN_INSPECT_H
 
+#include "engine/ir/code_info.h"
+#include "engine/ir/program.h"
 #include "engine/ptx/analyses.h"
 
 bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_info *info);
@@ -11,5 +12,8 @@ bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_info *info);
 // Whether the driver can run the code on a GPU of that compute capability.
 bool hd_cubin_runs_on(hd_bytes cubin, uint32_t arch);
 bool hd_fatbin_runs_on(hd_bytes fatbin, uint32_t arch);
+
+// Sets `has_initial_value` for each constant whose declaration gives one.
+void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_info *info);
 
 #endif

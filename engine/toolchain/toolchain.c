@@ -9,7 +9,6 @@
 #include "engine/ir/compiler_options.h"
 #include "engine/toolchain/compile.h"
 #include "engine/toolchain/entries.h"
-#include "engine/toolchain/initializers.h"
 #include "engine/toolchain/inspect.h"
 #include "engine/toolchain/nvrtc.h"
 #include "engine/toolchain/sources.h"

@@ -10,7 +10,6 @@
 #include "engine/driver/pipeline.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
-#include "engine/load/trace.h"
 #include "engine/passes/passes.h"
 #include "engine/ptx/analyses.h"
 #include "engine/toolchain/inspect.h"

@@ -42,16 +42,16 @@ def test_expand_makes_a_task_for_each_instance(heddle):
     graph = """
     params: {n: 2}
     state: {u: "i32[n, 4]"}
-    nodes: [{for: i in range(n), nodes: [{name: row, map: "u[i] = i + 7", device: i}]}]
+    nodes: [{for: i in range(n), nodes: [{name: row, map: "u[i] = i - 1", device: i}]}]
     """
     assert dump(heddle, graph, "expand") == lines("""
         state u: i32[2, 4]
         t0 map row[0]; pinned to 0
           write u[0:1, 0:4]
-          %0: i32 = 7
+          %0: i32 = -1
         t1 map row[1]; pinned to 1
           write u[1:2, 0:4]
-          %0: i32 = 8
+          %0: i32 = 0
     """)
 
 

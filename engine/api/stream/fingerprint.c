@@ -2,7 +2,7 @@
 #include <xxhash.h>
 
 #include "engine/api/stream/stream.h"
-#include "engine/driver/module_hash.h"
+#include "engine/driver/profile.h"
 
 uint64_t hd_fingerprint(const heddle_plan *plan, hd_arena *arena) {
   const hd_program *program = plan->compilation.program;

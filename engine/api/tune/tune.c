@@ -10,7 +10,6 @@
 #include "engine/api/options.h"
 #include "engine/api/tune/timing.h"
 #include "engine/base/clock.h"
-#include "engine/driver/module_hash.h"
 #include "engine/driver/profile.h"
 #include "engine/render/render.h"
 

@@ -9,8 +9,8 @@
 
 #include <string.h>
 
+#include "engine/backend/cuda/commands.h"
 #include "engine/backend/cuda/completion.h"
-#include "engine/backend/cuda/copies.h"
 #include "engine/backend/cuda/memory.h"
 
 // Channels are indexed by place, where HD_HOST stands for managed memory too.

@@ -1,4 +1,4 @@
-// Turns a slot's prepared commands into CUDA graphs.
+// Turns a slot's prepared commands into CUDA graphs, and conditional nodes.
 #ifndef HD_BACKEND_CUDA_CAPTURE_H
 #define HD_BACKEND_CUDA_CAPTURE_H
 
@@ -28,5 +28,10 @@ hd_status hd_cuda_capture_buffer_at(hd_cuda_capturer *c, uint32_t buffer, bool i
                                     hd_cuda_site *site);
 hd_status hd_cuda_capture_command_at(hd_cuda_capturer *c, hd_cuda_command *ready,
                                      hd_cuda_site *site);
+
+// Makes the block's graph. If CUDA refuses it, this adds to *refusal and sets *is_refused instead.
+hd_status hd_cuda_build_conditional(hd_cuda_executor *p, hd_cuda_capturer *capturer, uint32_t block,
+                                    hd_refusal *refusal, bool *is_refused, hd_arena *arena,
+                                    hd_error *err);
 
 #endif

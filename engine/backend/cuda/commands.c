@@ -1,7 +1,5 @@
 #include "engine/backend/cuda/commands.h"
-
 #include "engine/backend/cuda/calls.h"
-#include "engine/backend/cuda/copies.h"
 #include "engine/backend/cuda/external.h"
 #include "engine/backend/cuda/kernels.h"
 #include "engine/backend/ranges.h"

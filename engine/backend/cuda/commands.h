@@ -14,4 +14,10 @@ hd_status hd_cuda_prepare(hd_cuda_executor *p, hd_cuda_command *ready, hd_arena 
 hd_status hd_cuda_enqueue(hd_cuda_executor *p, const hd_cuda_command *ready, size_t *node_count,
                           hd_error *err);
 
+// Access 0 of the loop nest is the target's, and access 1 the source's. The stream's context must
+// be current. Adds the number of calls, each a node in a capture, to *node_count.
+hd_status hd_cuda_enqueue_copy(hd_cuda_executor *p, cudaStream_t stream, const hd_loop_nest *nest,
+                               size_t element_bytes, char *to, const char *from, size_t *node_count,
+                               hd_error *err);
+
 #endif

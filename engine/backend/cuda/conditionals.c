@@ -4,8 +4,7 @@
 //
 // Command buffers are captured one at a time into the graph or the body that they belong to, and
 // the conditional nodes are added between captures, so nesting needs no further streams.
-#include "engine/backend/cuda/conditionals.h"
-
+#include "engine/backend/cuda/capture.h"
 #include "engine/backend/cuda/commands.h"
 #include "engine/backend/cuda/external.h"
 #include "engine/backend/cuda/predicates.h"

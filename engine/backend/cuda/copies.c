@@ -1,4 +1,4 @@
-#include "engine/backend/cuda/copies.h"
+#include "engine/backend/cuda/commands.h"
 
 #include <limits.h>
 

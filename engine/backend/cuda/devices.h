@@ -10,7 +10,7 @@ hd_status hd_cuda_open_devices(hd_cuda_executor *p, hd_arena *arena, hd_error *e
 // Waits for the devices' streams.
 void hd_cuda_drain_devices(hd_cuda_executor *p);
 
-// The last command of an executor's release, since the contexts go too. Leaves `callers` current.
+// The last step of an executor's release, since the contexts go too. Leaves `callers` current.
 void hd_cuda_close_devices(hd_cuda_executor *p, CUcontext callers);
 
 #endif

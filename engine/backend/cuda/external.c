@@ -4,12 +4,11 @@
 // with, and a process may have several. That runtime turns it into a cudaKernel_t, which is the
 // driver's, and good in every runtime and context.
 #include "engine/backend/cuda/external.h"
-
 #include "engine/backend/cuda/kernels.h"
 #include "engine/backend/host_call.h"
 #include "engine/base/images.h"
 #include "engine/base/modes.h"
-#include "engine/ir/signature.h"
+#include "engine/ir/code_info.h"
 
 hd_status hd_cuda_check_externals(const hd_executable *exe, hd_error *err) {
   for (const hd_command *step = exe->steps.items; step < exe->steps.items + exe->steps.count;

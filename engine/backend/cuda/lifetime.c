@@ -5,7 +5,6 @@
 #include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/capture.h"
 #include "engine/backend/cuda/commands.h"
-#include "engine/backend/cuda/conditionals.h"
 #include "engine/backend/cuda/devices.h"
 #include "engine/backend/cuda/diagnosis.h"
 #include "engine/backend/cuda/entry_points.h"

@@ -2,8 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "engine/ir/barring.h"
-#include "engine/ir/signature.h"
+#include "engine/ir/code_info.h"
 #include "engine/passes/passes.h"
 
 static hd_status check_symbol(const hd_kernel *kernel, const hd_arg_decl *symbol,

@@ -1,8 +1,7 @@
 // Traffic and arithmetic are added, although a GPU overlaps them. So work is repeated only as far
 // as the traffic that it saves would have taken as long, which also suits cpu devices.
-#include "engine/passes/fuse/fused_expr_cost.h"
-
 #include "engine/passes/common/rates.h"
+#include "engine/passes/fuse/fused_expr.h"
 
 enum { REMOTE_SLOWDOWN = 50 };
 enum { ACCESS_OPERATIONS = 2, DIVISION_OPERATIONS = 8 };

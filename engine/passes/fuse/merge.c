@@ -1,7 +1,6 @@
 // A merge costs the size of a kernel, which is bounded.
 #include "engine/passes/fuse/merge.h"
-
-#include "engine/passes/fuse/fused_expr_cost.h"
+#include "engine/passes/fuse/fused_expr.h"
 #include "engine/passes/fuse/renumber.h"
 
 enum { MOST_MEMBERS = 64, MOST_WAITERS = 64 };

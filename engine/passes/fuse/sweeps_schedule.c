@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "engine/passes/common/rates.h"
-#include "engine/passes/fuse/fused_expr_cost.h"
+#include "engine/passes/fuse/fused_expr.h"
 #include "engine/passes/fuse/sweeps.h"
 
 static const uint32_t TILES[][2] = {{32, 32}, {32, 64}, {64, 64}};

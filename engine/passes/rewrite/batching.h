@@ -6,8 +6,8 @@
 #define HD_PASSES_REWRITE_BATCHING_H
 
 #include "engine/base/arena.h"
+#include "engine/ir/code_info.h"
 #include "engine/ir/executable.h"
-#include "engine/ir/legality.h"
 #include "engine/ir/plan.h"
 #include "engine/ir/rewrites.h"
 #include "engine/passes/common/dag.h"

@@ -422,8 +422,9 @@ class Choosing : public Ordering {
 
   bool HostHasDecided() {
     std::vector<OpId> ops = history.Select(Op::kKernel);
-    return std::any_of(ops.begin(), ops.end(),
-                       [&](OpId op) { return history[op].symbol.rfind("heddle_test", 0) == 0; });
+    return std::any_of(ops.begin(), ops.end(), [&](OpId op) {
+      return history[op].symbol.rfind("heddle_condition", 0) == 0;
+    });
   }
 
   const bool captures = GetParam() != HEDDLE_CAPTURE_NONE;
