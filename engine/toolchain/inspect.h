@@ -6,6 +6,7 @@
 #include "engine/ir/program.h"
 #include "engine/ptx/analyses.h"
 
+// These add entries and variables to *info, and give false for a malformed file.
 bool hd_inspect_cubin(hd_bytes cubin, hd_arena *arena, hd_module_info *info);
 bool hd_inspect_fatbin(hd_bytes fatbin, hd_arena *arena, hd_module_info *info);
 
