@@ -33,7 +33,11 @@ void hd_call_open(hd_call *call);
 void hd_call_close(hd_call *call);
 
 heddle_status hd_call_report(hd_call *call, hd_status status);
-#define HD_CALL_TRY(call, status) HD_TRY(hd_call_report(call, status))
+#define HD_CALL_TRY(call, work)                                           \
+  do {                                                                    \
+    hd_status hd_status_ = (work);                                        \
+    if (hd_status_ != HEDDLE_OK) return hd_call_report(call, hd_status_); \
+  } while (0)
 
 // Ends a call that has made a handle, which takes the arena and goes to *out.
 #define HD_GIVE_HANDLE(call, handle, out) \

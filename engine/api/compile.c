@@ -56,6 +56,8 @@ static hd_status make_plan(compiler *c) {
   HD_TRY(status);
   plan->compilation = c->now;
   plan->compilation.machine = c->now.plan->machine;  // The caller's need not last.
+  plan->compilation.overrides = NULL;
+  plan->compilation.profile = NULL;
   plan->stress_seed = c->options.stress_seed;
   plan->slot_count = c->options.slot_count;
   hd_list_read_files(c->now.graph, plan, c->arena);

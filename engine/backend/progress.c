@@ -29,7 +29,7 @@ void hd_progress_reach(hd_progress *progress, uint32_t device, uint32_t command)
     if (exe->commands.items[s].device == device) progress->is_finished[s] = true;
 }
 
-static uint32_t first_of_segment(const hd_executable *exe, uint32_t command) {
+static uint32_t first_of_buffer(const hd_executable *exe, uint32_t command) {
   const hd_command_buffer *buffer = exe->buffers.items;
   while (buffer->end <= command) buffer++;
   return buffer->first;
@@ -44,8 +44,7 @@ void hd_progress_read(hd_progress *progress, uint32_t device, uint64_t replay, u
     return;
   }
   uint32_t command = hd_progress_word_command(word);
-  hd_progress_reach(progress, device,
-                    shuffles ? first_of_segment(progress->exe, command) : command);
+  hd_progress_reach(progress, device, shuffles ? first_of_buffer(progress->exe, command) : command);
   if (hd_progress_word_is_running(word))
     progress->running[device] = command;
   else if (!find_loop(progress->exe, command))
@@ -70,7 +69,7 @@ static void add_name(lister *l, uint32_t id, bool is_running) {
 }
 
 // Empty where it has finished.
-static const char *list_segment(lister *l, uint32_t id) {
+static const char *list_buffer(lister *l, uint32_t id) {
   const hd_executable *exe = l->progress->exe;
   const hd_command_buffer *buffer = &exe->buffers.items[id];
   *l = (lister){l->progress, hd_text_new(l->text.arena), l->listed_in, id, 0};
@@ -91,7 +90,7 @@ const char *hd_progress_describe(const hd_progress *progress, hd_arena *arena) {
   hd_text text = hd_text_new(arena);
   uint32_t count = 0;
   for (uint32_t id = 0; id < exe->buffers.count; id++) {
-    const char *names = list_segment(&l, id);
+    const char *names = list_buffer(&l, id);
     if (*names && count++ < MOST_SEGMENTS_SHOWN)
       hd_text_printf(&text, "  segment %u on device %u: %s\n", id, exe->buffers.items[id].device,
                      names);

@@ -115,7 +115,9 @@ static void add_lane(reader *r, const hd_member *members, uint32_t count, const 
 static void add_launch(reader *r, uint32_t id, const hd_slice *launch) {
   const hd_members *members = &r->stamps->exe->commands.items[id].members;
   for (uint32_t first = 0, end = 1; first < members->count; first = end++) {
-    while (end < members->count && members->items[end].continues_lane) end++;
+    while (end < members->count &&
+           (members->items[end].continues_lane || r->stamps->has_serial_lanes))
+      end++;
     add_lane(r, members->items + first, end - first, launch);
   }
 }

@@ -27,6 +27,7 @@ typedef struct {
 typedef struct {
   const hd_executable *exe;
   uint32_t page_count;
+  bool has_serial_lanes;  // The backend runs the lanes of a batch one after another.
   // By command.
   uint32_t *quotas;
   uint64_t *offsets;  // Of its cells, in a page.

@@ -19,7 +19,7 @@ uint32_t hd_wrapper_row_bytes(const hd_wrapper *wrapper, hd_arena *arena) {
 
 // Each quarter of an SM has 16,384 registers and whole warps, and gives a thread eight at a time.
 static bool fits_registers(uint32_t registers, uint32_t threads) {
-  return registers <= 255 && hd_round_up(registers, 8) * hd_round_up(threads, 4 * 32) <= 4 * 16384;
+  return registers <= 255 && hd_round_up(registers, 8) * hd_round_up(threads, 128) / 4 <= 16384;
 }
 
 // The bound on threads keeps the registers few enough to launch with. A lone body also keeps what

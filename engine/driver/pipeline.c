@@ -3,6 +3,8 @@
 #include "engine/driver/print.h"
 #include "engine/driver/stages.h"
 
+// A pass may go back: "dependences" to "fuse" without fusion, so that an error names the user's
+// nodes, and "codegen" and "wrap" to the pass before, without what the toolchain has refused.
 // clang-format off
 static const struct {
   const char *name;
@@ -22,7 +24,7 @@ static const struct {
   {"segment",     hd_pass_segment,     hd_print_plan},         // Edges, and segments on each device.
   {"pack",        hd_pass_pack,        hd_print_plan},         // Memory.
   {"events",      hd_pass_events,      hd_print_plan},         // Records and waits between devices.
-  {"fit",         hd_pass_fit,         NULL},                  // Goes back if memory is short.
+  {"fit",         hd_pass_fit,         NULL},                  // To "place" or "fuse", if short.
   {"verify-plan", hd_pass_verify_plan, NULL},
   // Plan to executable.
   {"lower",       hd_pass_lower,       hd_print_executable},   // A command for each step.
@@ -67,5 +69,6 @@ hd_status hd_check_pass_name(const char *name, hd_arena *arena, hd_error *err) {
   hd_text names = hd_text_new(arena);
   for (size_t i = 0; i < HD_COUNT(PASSES); i++)
     if (PASSES[i].print) hd_text_printf(&names, "%s%s", i ? ", " : "", PASSES[i].name);
-  return HD_INVALID(err, HD_NOWHERE, "unknown pass '%s'; there are %s", name, names.chars);
+  return HD_INVALID(err, HD_NOWHERE, "no pass called '%s' has a dump; there are %s", name,
+                    names.chars);
 }

@@ -30,7 +30,8 @@ typedef struct {
 
 // A launch's arguments follow each other in its block, each aligned for any type.
 static inline uint32_t hd_argument_stride(const hd_arg *arg) {
-  return arg->kind == HD_ARG_AGGREGATE ? (arg->bytes + 15) / 16 * 16 : sizeof(hd_value);
+  return arg->kind == HD_ARG_AGGREGATE ? (uint32_t)hd_round_up(arg->bytes, 16)
+                                       : (uint32_t)sizeof(hd_value);
 }
 
 // ---- Commands

@@ -5,8 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/load/smi_words.h"
-
 typedef hd_smi_cursor cursor;
 typedef hd_smi_word word;
 

@@ -1,4 +1,4 @@
-#include "engine/load/smi_words.h"
+#include "engine/load/smi.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -56,6 +56,10 @@ static void write_block(const hd_summary *summary, uint32_t block, int indent, h
 
 const char *hd_render_steps(const hd_summary *summary, hd_arena *arena) {
   hd_text text = hd_text_new(arena);
+  if (summary->exe->notice) hd_write_wrapped(&text, "", hd_printable(summary->exe->notice, arena));
+  if (summary->exe->capture == HEDDLE_CAPTURE_WHOLE)
+    hd_text_printf(
+        &text, "Between loops, all devices are in one graph, in which these events are edges.\n");
   write_block(summary, 0, 0, hd_arena_child(arena), &text);
   return text.chars;
 }

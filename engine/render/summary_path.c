@@ -71,8 +71,8 @@ static uint32_t before_on_device(const walker *w, uint32_t step) {
 }
 
 // A copy may wait for the last reader of its target. Placement knew nothing of that wait, so it may
-// have booked the reader after the copy's own consumer, and the path must not go forward in time.
-static bool is_booked_too_late(const walker *w, uint32_t step) {
+// have assigned the reader after the copy's own consumer, and the path must not go forward in time.
+static bool is_assigned_too_late(const walker *w, uint32_t step) {
   const hd_step_summary *steps = w->summary->steps;
   return w->anchor != HD_NONE && takes_device(w->summary, step) &&
          steps[step].block == steps[w->anchor].block &&
@@ -87,7 +87,8 @@ typedef struct {
 
 // What holds a step up in every round counts for more than what does so once.
 static void consider(const walker *w, uint32_t candidate, uint32_t step, cause *best) {
-  if (candidate == HD_NONE || w->is_visited[candidate] || is_booked_too_late(w, candidate)) return;
+  if (candidate == HD_NONE || w->is_visited[candidate] || is_assigned_too_late(w, candidate))
+    return;
   const hd_program *program = w->summary->plan->program;
   uint32_t block = w->summary->steps[step].block;
   uint32_t common = hd_innermost_block(program, w->summary->steps[candidate].block, block);

@@ -1,4 +1,4 @@
-// Tasks keep the times that placement booked for them. It books no copies, so here each starts once
+// Tasks keep the times that placement assigned them. It times no copies, so here each starts once
 // its sources have ended and its link is free. Fills and joins take no time. O(edges log steps).
 #include <math.h>
 
@@ -26,11 +26,11 @@ double hd_step_end_ns(const hd_summary *summary, uint32_t step, uint32_t block) 
   return end_ns;
 }
 
-static bool is_booked(const hd_step *step) {
+static bool is_assigned(const hd_step *step) {
   return step->tasks.count && !hd_step_is_crossing(step);
 }
 
-static hd_interval booked_time(const hd_plan *plan, const hd_step *step) {
+static hd_interval assigned_time(const hd_plan *plan, const hd_step *step) {
   hd_interval time = {INFINITY, 0};
   for (uint32_t i = 0; i < step->tasks.count; i++) {
     const hd_assignment *assignment = &plan->assignments[step->tasks.items[i]];
@@ -89,13 +89,13 @@ void hd_summarize_times(hd_summary *summary, hd_arena *arena) {
   link_times times = {0};
   hd_heap ready = {0};
   for (uint32_t s = 0; s < plan->steps.count; s++) {
-    if (is_booked(&plan->steps.items[s])) {
-      summary->steps[s].time = booked_time(plan, &plan->steps.items[s]);
+    if (is_assigned(&plan->steps.items[s])) {
+      summary->steps[s].time = assigned_time(plan, &plan->steps.items[s]);
       continue;
     }
     for (uint32_t i = 0; i < plan->sources[s].count; i++) {
       uint32_t source = plan->sources[s].items[i];
-      if (is_booked(&plan->steps.items[source])) continue;
+      if (is_assigned(&plan->steps.items[source])) continue;
       HD_PUSH(arena, followers[source], s);
       waiting[s]++;
     }

@@ -7,8 +7,8 @@
 #include <time.h>
 
 #include "engine/toolchain/cache.h"
-#include "engine/toolchain/directives.h"
 #include "engine/toolchain/headers.h"
+#include "engine/toolchain/includes.h"
 #include "engine/toolchain/nvcc.h"
 #include "engine/toolchain/nvrtc.h"
 

@@ -1,4 +1,4 @@
-#include "engine/toolchain/directives.h"
+#include "engine/toolchain/includes.h"
 
 #include <string.h>
 

@@ -9,7 +9,6 @@
 
 #include "engine/base/table.h"
 #include "engine/base/text_file.h"
-#include "engine/toolchain/directives.h"
 
 typedef struct {
   const char *folder;

@@ -3,6 +3,7 @@
 #define HD_TOOLCHAIN_INCLUDES_H
 
 #include "engine/base/table.h"
+#include "engine/base/text.h"
 #include "engine/toolchain/job.h"
 
 typedef struct {
@@ -16,5 +17,15 @@ typedef struct {
 
 // Takes every #include as if it were reached. `more_folders` come before those of the options.
 hd_includes hd_find_includes(const hd_compile_job *job, hd_strings more_folders, hd_arena *arena);
+
+// Past spaces, comments and escaped line ends.
+const char *hd_skip_blank(const char *at);
+
+// The name of the next directive, such as "ifdef X...", or NULL.
+const char *hd_next_directive(const char *at);
+
+// Whether an #if in these sources tests a macro that nvcc may define otherwise than NVRTC: any but
+// the sources' own and those of headers.h. O(length).
+bool hd_tests_unknown_macro(hd_strings texts, hd_strings options, hd_arena *arena);
 
 #endif

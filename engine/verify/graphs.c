@@ -3,10 +3,20 @@
 #include "engine/verify/proofs.h"
 
 static bool can_be_captured(const hd_executable *exe, const hd_command *command) {
-  if (command->kind == HD_COMMAND_CALLBACK && command->arguments.varies) return false;
+  if (command->kind == HD_COMMAND_CALLBACK &&
+      (command->arguments.varies || hd_command_kernel(exe, command)->gpu.is_uncaptured))
+    return false;
   bool takes_new_addresses =
       command->launch && !command->launch->symbol_count && command->kind != HD_COMMAND_CALLBACK;
   return takes_new_addresses || !hd_command_uses_callers(exe, command);
+}
+
+static bool involves_host(const hd_command *command) {
+  bool copies =
+      command->kind == HD_COMMAND_COPY || (command->launch && command->launch->symbol_count);
+  for (uint32_t i = 0; copies && i < command->use_count; i++)
+    if (command->uses[i].place == HD_MANAGED) return true;
+  return command->kind == HD_COMMAND_HOST_CALL;
 }
 
 // `outer` is the graph of the conditional that it is in, or HD_NONE.
@@ -26,6 +36,8 @@ static const char *check_buffer(const hd_executable *exe, uint32_t id, uint32_t 
   for (uint32_t c = buffer->first; c < buffer->end; c++) {
     const hd_command *command = &exe->commands.items[c];
     if (!can_be_captured(exe, command)) return "would keep its first arguments";
+    if (outer != HD_NONE && involves_host(command))
+      return "needs the host inside a conditional node";
     has_events |= command->waits.count || command->record != HD_NONE;
   }
   return has_events && outer != HD_NONE ? "has an event inside a conditional node" : NULL;

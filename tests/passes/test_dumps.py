@@ -193,4 +193,4 @@ def test_a_dump_is_given_where_a_later_pass_fails(heddle):
 
 def test_an_unknown_pass_is_refused_with_the_names(heddle):
     done = heddle("plan", heddle.graph(LOOP), "--devices=cpu", "--dump-after=parse", status=2)
-    assert "unknown pass 'parse'; there are expand, compile," in done.stderr
+    assert "no pass called 'parse' has a dump; there are expand, compile," in done.stderr

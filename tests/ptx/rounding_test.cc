@@ -82,7 +82,7 @@ std::string RandomBody(uint32_t seed) {
   int count = 0;
   auto source = [&]() -> std::string {
     if (random() % 8 == 0) return "0f3F80000" + std::to_string(random() % 10);
-    int back = random() % 4 ? random() % 3 : random() % 12 - 2;
+    int back = static_cast<int>(random() % 4 ? random() % 3 : random() % 12 - 2);
     return "%f" + std::to_string(std::max(0, count - 1 - back));
   };
   std::string body;
@@ -94,7 +94,7 @@ std::string RandomBody(uint32_t seed) {
                                            "sub", "sub", "neg", "mov"};
     std::string op = kOpcodes[random() % std::size(kOpcodes)], sources = source();
     if (op != "neg" && op != "mov") sources += ", " + source();
-    int target = random() % 8 ? count++ : random() % count;
+    int target = random() % 8 ? count++ : static_cast<int>(random() % count);
     body += random() % 12 ? "" : "@%p ";
     body += op + ".f32 %f" + std::to_string(target) + ", ";
     body += sources + "; ";

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import random
+import os
 import re
 import shutil
 import subprocess
@@ -28,8 +29,10 @@ def machine(heddle, name):
 def graphviz(dot, form):
     if not shutil.which("dot"):
         pytest.skip("no Graphviz")
+    # Fontconfig complains where it cannot write a cache.
+    env = {**os.environ, "XDG_CACHE_HOME": os.environ.get("TEST_TMPDIR", "/tmp")}
     done = subprocess.run(
-        ["dot", f"-T{form}"], input=dot, capture_output=True, text=True, check=True
+        ["dot", f"-T{form}"], env=env, input=dot, capture_output=True, text=True, check=True
     )
     assert not done.stderr
     return done.stdout

@@ -487,6 +487,11 @@ nodes:
              hd_command &condition = First(exe, HD_COMMAND_CONDITION);
              condition.launch = exe.steps.items[condition.members.items[0].step].launch;
            }},
+          {"needs the host inside a conditional node",
+           [](hd_executable &exe) {
+             hd_command &body = exe.commands.items[exe.buffers.items[exe.blocks[2].first].first];
+             body.kind = HD_COMMAND_HOST_CALL;
+           }},
           {"not in the graph of its conditional",
            [](hd_executable &exe) { exe.buffers.items[exe.blocks[2].first].graph = 0; }},
       });

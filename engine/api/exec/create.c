@@ -121,8 +121,11 @@ heddle_status heddle_exec_create(const heddle_plan *plan, heddle_exec **out, hed
 const char *heddle_exec_notice(const heddle_exec *exec) { return exec ? exec->notice : NULL; }
 
 void heddle_exec_destroy(heddle_exec *exec) {
+  static heddle_exec *stuck;  // Their GPUs may use their memory until the process ends.
   if (!exec || exec->fork_count != hd_fork_count()) return;
   hd_callbacks_destroy(exec->callbacks);
   if (!exec->backend->is_stuck || !exec->backend->is_stuck(exec->executor))
     hd_arena_destroy(exec->arena);
+  else
+    exec->next_stuck = __atomic_exchange_n(&stuck, exec, __ATOMIC_RELAXED);
 }

@@ -31,6 +31,7 @@ struct heddle_exec {
   heddle_counters counters;  // But for the latencies.
   uint64_t launch_ns[HD_TIMED_COUNT];
   hd_latencies latencies;
+  heddle_exec *next_stuck;
 };
 
 // `trace` is NULL, or has no zeros.

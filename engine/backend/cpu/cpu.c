@@ -23,8 +23,8 @@ typedef struct {
 } executor;
 
 static hd_status check_kernels(const hd_executable *exe, hd_error *err) {
-  for (uint32_t s = 0; s < exe->commands.count; s++) {
-    const hd_command *command = &exe->commands.items[s];
+  for (uint32_t s = 0; s < exe->steps.count; s++) {
+    const hd_command *command = &exe->steps.items[s];
     const hd_kernel *kernel = hd_command_kernel(exe, command);
     if (kernel && kernel->form == HD_FORM_MISSING) return hd_fail_unregistered(kernel, err);
     if (kernel && !kernel->host)
@@ -134,6 +134,7 @@ static hd_status create(const hd_executable *exe, const hd_executor_options *opt
   shared->exe = exe;
   shared->layout = layout;
   shared->stamps = options->stamps;
+  if (options->stamps) options->stamps->has_serial_lanes = true;
   shared->range_names = options->range_names;
   shared->jobs = HD_NEW_ARRAY(arena, hd_job, exe->steps.count);
   shared->events = HD_NEW_ARRAY(arena, hd_counter, exe->event_devices.count);

@@ -15,10 +15,9 @@ static uint32_t random_below(hd_worker *w, uint32_t bound) {
 }
 
 static void dawdle(hd_worker *w) {
-  uint32_t conditional = random_below(w, 16);
-  if (conditional == 0)
-    nanosleep(&(struct timespec){.tv_nsec = 1000L * random_below(w, 200)}, NULL);
-  if (conditional < 4) sched_yield();
+  uint32_t draw = random_below(w, 16);
+  if (draw == 0) nanosleep(&(struct timespec){.tv_nsec = 1000L * random_below(w, 200)}, NULL);
+  if (draw < 4) sched_yield();
 }
 
 static void wait_for(hd_worker *w, const hd_waits *waits) {

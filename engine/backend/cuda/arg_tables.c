@@ -5,7 +5,7 @@
 // word or two, and each of the caller's buffers has one for its address. A page that has changed
 // goes to the GPU as the argument of a launch, which latches it, and each thread of that launch
 // applies one patch.
-#include "engine/backend/cuda/arg_tables.h"
+#include "engine/backend/cuda/commands.h"
 
 #include <string.h>
 

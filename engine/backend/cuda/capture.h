@@ -10,7 +10,7 @@ typedef struct hd_cuda_capturer hd_cuda_capturer;
 hd_cuda_capturer *hd_cuda_make_capturer(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
 
 // Makes, instantiates and uploads a graph of the current slot that is no conditional.
-hd_status hd_cuda_capture(hd_cuda_capturer *c, uint32_t graph);
+hd_status hd_cuda_capture(hd_cuda_capturer *c, uint32_t id);
 
 // Instantiates and uploads one that has been built. Its device must be current.
 hd_status hd_cuda_upload_graph(hd_cuda_executor *p, uint32_t graph, hd_error *err);

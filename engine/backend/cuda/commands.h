@@ -20,4 +20,12 @@ hd_status hd_cuda_enqueue_copy(hd_cuda_executor *p, cudaStream_t stream, const h
                                size_t element_bytes, char *to, const char *from, size_t *node_count,
                                hd_error *err);
 
+// Fills the current slot's tables in, and uploads them. They are freed with their devices.
+hd_status hd_cuda_upload_arg_tables(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
+
+// Brings the arguments that use scalars or the caller's memory up to date with the slot's, after
+// the work that is queued and before the next replay. One launch on a device changes any number of
+// them.
+hd_status hd_cuda_patch_arg_tables(hd_cuda_executor *p, hd_error *err);
+
 #endif

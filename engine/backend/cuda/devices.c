@@ -1,9 +1,8 @@
 // A stream, an event or a graph belongs to the context that was current when it was made.
 #include "engine/backend/cuda/devices.h"
-
 #include "engine/backend/cuda/calls.h"
+#include "engine/backend/cuda/entry_points.h"
 #include "engine/backend/cuda/memory.h"
-#include "engine/backend/cuda/split.h"
 #include "engine/base/units.h"
 
 static hd_status use_primary(hd_cuda_executor *p, int ordinal, CUcontext *out, hd_error *err) {

@@ -1,4 +1,4 @@
-// What cuda.c's table of entry points is made of.
+// What cuda.c's table of entry points is made of, and how they find and test the machine.
 #ifndef HD_BACKEND_CUDA_ENTRY_POINTS_H
 #define HD_BACKEND_CUDA_ENTRY_POINTS_H
 
@@ -6,6 +6,7 @@
 #include "engine/backend/cuda/executor.h"
 #include "engine/backend/cuda/table.h"
 #include "engine/ir/executable.h"
+#include "engine/ir/machine.h"
 
 // Finding out about GPUs. All are as in hd_backend, and leave the caller's context current, but the
 // last.
@@ -39,5 +40,19 @@ hd_status hd_cuda_instantiate(void *executor, const hd_executable *exe, hd_refus
 
 // As in hd_backend.
 hd_status hd_cuda_launch(hd_cuda_executor *p, const hd_submission *submission, hd_error *err);
+
+// GPU `own` has peer access to `far`, or is that GPU. Sets *fault if data is lost, and otherwise
+// leaves it alone. It changes the current context.
+hd_status hd_cuda_try_link(const hd_cuda_table *cuda, int own, int far, const char **fault,
+                           hd_error *err);
+
+// The SMs of each part: as many as `spec` asks for, or the largest equal parts that the GPU has.
+hd_status hd_size_parts(const hd_cuda_table *cuda, int ordinal, const hd_devices_spec *spec,
+                        uint32_t *sm_counts, hd_error *err);
+
+// What cuGreenCtxCreate needs for device `device` of a machine that is split. The parts of one
+// machine never overlap.
+hd_status hd_describe_part(const hd_cuda_table *cuda, const hd_machine *machine, uint32_t device,
+                           CUdevResourceDesc *out, hd_error *err);
 
 #endif

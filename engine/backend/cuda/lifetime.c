@@ -1,7 +1,6 @@
 // All that can be done before the first launch is done here: code is loaded, memory taken, and
 // every slot's graphs are captured. A failure at any point leaves an executor that `release` can
 // undo.
-#include "engine/backend/cuda/arg_tables.h"
 #include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/capture.h"
 #include "engine/backend/cuda/commands.h"

@@ -6,7 +6,6 @@
 #include <pthread.h>
 
 #include "engine/backend/backend.h"
-#include "engine/backend/cuda/trial.h"
 
 const char HD_TOO_MANY_PEERS[] = "one has too many peers already";
 

@@ -58,7 +58,7 @@ static hd_status check_progress(hd_cuda_executor *p, uint32_t block, hd_error *e
   }
   if (result != cudaSuccess) return hd_cuda_fail(p->cuda, result, "waiting for a condition", err);
   if (__atomic_load_n(&p->conditionals->predicates[block], __ATOMIC_ACQUIRE)) return HEDDLE_OK;
-  return HD_FAIL(err, HEDDLE_DEVICE, HD_NOWHERE, "a condition's test ended with no result");
+  return HD_FAIL(err, HEDDLE_DEVICE, HD_NOWHERE, "a condition ended with no result");
 }
 
 hd_status hd_cuda_read_predicate(hd_cuda_executor *p, uint32_t block, bool *holds, hd_error *err) {

@@ -4,7 +4,6 @@
 
 #include "engine/backend/cuda/entry_points.h"
 #include "engine/backend/cuda/interconnect.h"
-#include "engine/backend/cuda/split.h"
 
 typedef struct {
   const hd_cuda_table *cuda;

@@ -5,7 +5,6 @@
 
 #include <string.h>
 
-#include "engine/backend/cuda/arg_tables.h"
 #include "engine/backend/cuda/bound_copies.h"
 #include "engine/backend/cuda/callers_stream.h"
 #include "engine/backend/cuda/commands.h"

@@ -1,6 +1,6 @@
 // The driver cuts a GPU only into equal groups of SMs. An unequal part joins several of the
 // smallest.
-#include "engine/backend/cuda/split.h"
+#include "engine/backend/cuda/entry_points.h"
 
 enum { MOST_GROUPS = 128 };
 

@@ -1,6 +1,6 @@
 // Copy engines and kernels reach a peer by different paths, and either may be the broken one. What
 // arrived is always read by the GPU that holds it, so a broken link cannot vouch for itself.
-#include "engine/backend/cuda/trial.h"
+#include "engine/backend/cuda/entry_points.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 // Follows a constant integer quotient that lost a remainder, such as 1/2, so that using it as a
-// float is an error. Sums, products and conditionals pass it on. A cast to an integer, a comparison
+// float is an error. Sums, products and `?:` pass it on. A cast to an integer, a comparison
 // and an operator of integers show that an integer was meant, and end it.
 #ifndef HD_PASSES_EXPAND_QUOTIENTS_H
 #define HD_PASSES_EXPAND_QUOTIENTS_H

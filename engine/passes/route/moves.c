@@ -65,8 +65,8 @@ static void sort_by_holder(hd_router *r, uint32_t buffer, const hd_fragments *fr
 // The device for a step between these places, which need not be devices.
 static uint32_t runner(const hd_router *r, uint32_t first, uint32_t second, uint32_t task) {
   if (first < HD_HOST || second < HD_HOST) return first < HD_HOST ? first : second;
-  uint32_t booked = task == HD_NONE ? HD_NONE : r->placement->assignments[task].device;
-  return booked == HD_NONE ? 0 : booked;
+  uint32_t assigned = task == HD_NONE ? HD_NONE : r->placement->assignments[task].device;
+  return assigned == HD_NONE ? 0 : assigned;
 }
 
 hd_step hd_fill_step(hd_router *r, const hd_use *target, uint32_t serves) {

@@ -68,7 +68,7 @@ class DefaultStream : public testing::Test {
     std::vector<std::pair<char *, char>> results;
     for (char round = 1; round <= 3; round++) {
       Copy(first, x, Pinned(round), own);
-      Copy(last, u, Pinned(10 + round), own);
+      Copy(last, u, Pinned(static_cast<char>(10 + round)), own);
       session->Launch(0, given);
       Copy(first, results.emplace_back(Pinned(-1), 10 + round).first, y, own);
       Copy(last, results.emplace_back(Pinned(-1), round).first, v, own);
@@ -77,8 +77,9 @@ class DefaultStream : public testing::Test {
       table.cudaSetDevice(gpu);
       EXPECT_EQ(table.cudaStreamSynchronize(own), cudaSuccess);
     }
-    return std::count_if(results.begin(), results.end(),
-                         [](auto result) { return result.first[kBytes - 1] != result.second; });
+    return static_cast<int>(std::count_if(results.begin(), results.end(), [](auto result) {
+      return result.first[kBytes - 1] != result.second;
+    }));
   }
 
   // Whether a replay comes after the default stream's earlier work.

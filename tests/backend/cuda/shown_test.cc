@@ -26,7 +26,7 @@ class Shown : public testing::TestWithParam<heddle_capture> {
     size_t i;
     json_t *item;
     json_array_foreach(json_object_get(plan.get(), "devices"), i, item)
-        graphs.push_back(json_integer_value(json_object_get(item, "graphs")));
+        graphs.push_back(static_cast<int>(json_integer_value(json_object_get(item, "graphs"))));
     EXPECT_EQ(graphs, cuda.CountGraphs());
 
     std::map<std::string, std::string> deciders;
