@@ -489,8 +489,8 @@ nodes:
            }},
           {"needs the host inside a conditional node",
            [](hd_executable &exe) {
-             hd_command &body = exe.commands.items[exe.buffers.items[exe.blocks[2].first].first];
-             body.kind = HD_COMMAND_HOST_CALL;
+             hd_command &body = exe.commands.items[exe.blocks[3].condition - 1];
+             body.kind = exe.steps.items[body.members.items[0].step].kind = HD_COMMAND_HOST_CALL;
            }},
           {"not in the graph of its conditional",
            [](hd_executable &exe) { exe.buffers.items[exe.blocks[2].first].graph = 0; }},
