@@ -59,6 +59,7 @@ static hd_status make_plan(compiler *c) {
   plan->compilation.overrides = NULL;
   plan->compilation.profile = NULL;
   plan->stress_seed = c->options.stress_seed;
+  plan->is_checked = c->options.checked;
   plan->slot_count = c->options.slot_count;
   hd_list_read_files(c->now.graph, plan, c->arena);
   return plan->slot_count > 1
@@ -82,6 +83,9 @@ static hd_status begin(compiler *c, hd_call *call) {
 }
 
 static hd_status compile(compiler *c, hd_call *call) {
+  if (c->options.checked && c->now.machine.backend.runs_machine_code)
+    return HD_INVALID(&call->cause, HD_NOWHERE,
+                      "only cpu devices can check what kernels do; choose devices such as 'cpu:1'");
   HD_TRY(begin(c, call));
   HD_TRY(hd_run_passes(&c->now, "expand", "expand", c->arena, c->err));
   return make_plan(c);

@@ -29,6 +29,7 @@ struct heddle_plan {
   hd_compilation compilation;
   uint32_t slot_count;  // 0 stands for 1.
   uint64_t stress_seed;
+  bool is_checked;
   const char **file_values;  // By buffer: what its `file` held, or NULL.
   HD_VEC(heddle_file_info) files;
 };

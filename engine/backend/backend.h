@@ -12,6 +12,7 @@
 typedef struct {
   const hd_layout *layout;
   uint64_t stress_seed;            // For cpu devices.
+  bool is_checked;                 // Likewise.
   hd_stamps *stamps;               // NULL unless the exec is traced.
   const char *const *range_names;  // NULL unless a tool listens; see ranges.h.
 } hd_executor_options;
@@ -104,6 +105,8 @@ typedef struct {
   hd_status (*await)(const void *executor, hd_watch watch);
   // Notes how far the earliest replay that has not been seen to end has got.
   hd_status (*inspect)(void *executor, uint64_t replay, hd_progress *progress, hd_error *err);
+  // May be NULL. Makes the kernels that have been launched fail soon, if they have not finished.
+  void (*cancel)(void *executor);
   // Memory for the caller: of a device, or pinned near it. Aligned to HD_ALIGNMENT.
   hd_status (*alloc)(const hd_device *device, bool is_pinned, size_t bytes, void **out,
                      hd_error *err);

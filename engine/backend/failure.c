@@ -4,12 +4,12 @@
 
 void hd_failure_note(hd_first_failure *failure, uint32_t id, int result) {
   uint64_t none = 0, word = ((uint64_t)id + 1) << 32 | (uint32_t)result;
-  __atomic_compare_exchange_n(&failure->word, &none, word, false, __ATOMIC_RELAXED,
+  __atomic_compare_exchange_n(&failure->word, &none, word, false, __ATOMIC_RELEASE,
                               __ATOMIC_RELAXED);
 }
 
 uint32_t hd_failure_read(const hd_first_failure *failure, int *result) {
-  uint64_t word = __atomic_load_n(&failure->word, __ATOMIC_RELAXED);
+  uint64_t word = __atomic_load_n(&failure->word, __ATOMIC_ACQUIRE);
   *result = (int32_t)word;
   return (uint32_t)(word >> 32) - 1;
 }

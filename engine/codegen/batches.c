@@ -32,7 +32,11 @@ static target *target_for(generator *g, uint32_t device) {
   uint32_t arch = g->exe->machine.devices[device].arch;
   for (uint32_t i = 0; i < g->targets.count; i++)
     if (g->targets.items[i].arch == arch) return &g->targets.items[i];
-  target t = {arch, g->exe->modules.count + g->targets.count, 0, {.text = hd_text_new(g->arena)}};
+  target t = {
+      arch,
+      g->exe->modules.count + g->targets.count,
+      0,
+      {.text = hd_text_new(g->arena), .has_lines = !g->exe->machine.backend.runs_machine_code}};
   t.patcher = add_function(g, &t, "heddle_patch");
   hd_add_patcher(&t.source, "heddle_patch");
   HD_PUSH(g->scratch, g->targets, t);
@@ -129,12 +133,27 @@ static uint32_t first_alike(generator *g, uint32_t s) {
 static void generate_batch(generator *g, uint32_t id) {
   hd_command *batch = &g->exe->commands.items[id];
   hd_arena_clear(g->brief);
-  const hd_launch *launch = g->exe->commands.items[first_alike(g, id)].launch;
+  const hd_command *alike = &g->exe->commands.items[first_alike(g, id)];
+  const hd_launch *launch = alike->launch;
+  batch->row_bytes = alike->row_bytes;
   if (!launch) {
-    hd_launch made = hd_add_rows(g->exe, batch, wrapper_for(g, batch), &g->tables[batch->device]);
+    const hd_wrapper_info *wrapper = wrapper_for(g, batch);
+    hd_launch made = hd_add_rows(g->exe, batch, wrapper, &g->tables[batch->device]);
+    batch->row_bytes = wrapper->row_bytes;
     launch = HD_COPY_ARRAY(g->arena, hd_launch, &made, 1);
   }
   hd_set_launch(g->exe, launch, g->arena, batch);
+}
+
+// Where there is no machine code, maps and host functions are not run from PTX.
+static bool needs_wrapper(const hd_executable *exe, const hd_command *command) {
+  if (command->kind != HD_COMMAND_BATCH) return false;
+  for (uint32_t m = 0; !exe->machine.backend.runs_machine_code && m < command->members.count; m++) {
+    const hd_kernel *kernel =
+        hd_command_kernel(exe, &exe->steps.items[command->members.items[m].step]);
+    if (!kernel || kernel->host) return false;
+  }
+  return true;
 }
 
 hd_assemblies hd_generate_batches(const hd_legality *legality, hd_arena *arena,
@@ -144,7 +163,7 @@ hd_assemblies hd_generate_batches(const hd_legality *legality, hd_arena *arena,
   g.brief = hd_arena_child(g.scratch);
   for (uint32_t d = 0; d < exe->machine.device_count; d++) g.tables[d] = hd_text_new(arena);
   for (uint32_t id = 0; id < exe->commands.count; id++)
-    if (exe->commands.items[id].kind == HD_COMMAND_BATCH) generate_batch(&g, id);
+    if (needs_wrapper(exe, &exe->commands.items[id])) generate_batch(&g, id);
   for (uint32_t d = 0; d < exe->machine.device_count; d++) {
     exe->tables[d].bytes = g.tables[d].chars;
     exe->tables[d].size = g.tables[d].length;

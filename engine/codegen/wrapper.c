@@ -1,6 +1,6 @@
 // Writes the PTX around the bodies: finding the block's row and its place in its own grid, picking
-// the body, and the loop over a chain. Every name here starts with `$hd`, which ptx_rules.c forbids
-// in a body.
+// the body, and the loop over a chain. Every name here starts with `$hd`, which ptx/legality.c
+// forbids in a body.
 #include "engine/codegen/wrapper.h"
 
 #include "engine/codegen/wrapper_body.h"
@@ -118,14 +118,15 @@ static void close_chain(hd_text *text) {
                  " barrier.sync 0;\n bra.uni $hd_link;\n");
 }
 
-static void write_bodies(const hd_wrapper *wrapper, hd_text *text, hd_arena *scratch) {
+static void write_bodies(const hd_wrapper *wrapper, hd_wrapper_module *module, hd_arena *scratch) {
+  hd_text *text = &module->text;
   uint32_t count = wrapper->bodies.count;
   if (count > 1) hd_text_printf(text, " ld.global.nc.u32 $hd_a, [$hd_row+%zu];\n", FIELD(body));
   for (uint32_t i = 1; i < count; i++)
     hd_text_printf(text, " setp.eq.u32 $hd_p, $hd_a, %u;\n @$hd_p bra.uni $hd_body%u;\n", i, i);
   for (uint32_t i = 0; i < count; i++) {
     if (i) hd_text_printf(text, "$hd_body%u:\n", i);
-    hd_copy_body(&wrapper->bodies.items[i], &wrapper->form, text, scratch);
+    hd_copy_body(&wrapper->bodies.items[i], &wrapper->form, module, scratch);
   }
 }
 
@@ -149,7 +150,7 @@ void hd_add_wrapper(hd_wrapper_module *module, const hd_wrapper *wrapper, const 
   }
   if (form->has_mixed_blocks) dismiss_spare_warps(text);
   if (form->has_chains) open_chain(form, text);
-  write_bodies(wrapper, text, scratch);
+  write_bodies(wrapper, module, scratch);
   if (form->has_chains) close_chain(text);
   hd_text_printf(text, "}\n");
 }

@@ -64,7 +64,9 @@ uint32_t hd_wrapper_row_bytes(const hd_wrapper *wrapper, hd_arena *arena);
 typedef struct {
   hd_text text;
   uint32_t version;  // The latest of its bodies', as in hd_ptx.
-  hd_table copied;   // The functions and variables that it has from other modules.
+  bool has_lines;  // Each statement of a body says where it is from. File 0 is the body's own PTX.
+  hd_table file_numbers;
+  hd_table copied;  // The functions and variables that it has from other modules.
 } hd_wrapper_module;
 
 // Adds the wrapper as the entry `symbol`, with the functions and variables that its bodies use.

@@ -10,6 +10,7 @@ typedef struct {
   const hd_body *body;
   const hd_wrapper_form *form;  // NULL outside the entry.
   hd_table params;              // To their offsets in the row.
+  hd_wrapper_module *module;
   hd_text *text;
 } copier;
 
@@ -80,7 +81,18 @@ static void put_instruction(const copier *c, const hd_ptx_statement *s) {
   put_operands(c, s->tokens, s->operands);
 }
 
+static void put_line(const copier *c, const hd_ptx_token *token) {
+  const char *file = hd_ptx_file(c->body->ptx, token);
+  uint32_t none = 0,
+           *number =
+               file ? hd_table_name_slot(&c->module->file_numbers, file, c->text->arena) : &none;
+  if (*number == HD_NONE)
+    hd_text_printf(c->text, ".file %u \"%s\"\n", *number = c->module->file_numbers.count, file);
+  hd_text_printf(c->text, ".loc %u %u 0\n", *number, token->line);
+}
+
 static void put_statement(const copier *c, const hd_ptx_statement *s) {
+  if (c->module->has_lines && s->kind == HD_PTX_INSTRUCTION) put_line(c, s->tokens.items);
   if (s->kind == HD_PTX_INSTRUCTION)
     put_instruction(c, s);
   else
@@ -99,9 +111,9 @@ void hd_write_wait(const hd_wrapper_form *form, hd_text *text) {
   if (form->hands_over_late) hd_text_printf(text, " griddepcontrol.launch_dependents;\n");
 }
 
-void hd_copy_body(const hd_body *body, const hd_wrapper_form *form, hd_text *text,
+void hd_copy_body(const hd_body *body, const hd_wrapper_form *form, hd_wrapper_module *module,
                   hd_arena *scratch) {
-  copier c = {.body = body, .form = form, .text = text};
+  copier c = {.body = body, .form = form, .module = module, .text = &module->text};
   hd_ptx_variables params = hd_ptx_params(body->entry, scratch);
   hd_ids offsets = hd_row_offsets(body, scratch);
   for (uint32_t i = 0; i < params.count; i++)
@@ -111,7 +123,7 @@ void hd_copy_body(const hd_body *body, const hd_wrapper_form *form, hd_text *tex
   // Fetching arguments and working out addresses can overlap the previous launch, so the wait for
   // that comes after them. A chain has waited already, before its first link.
   for (; s < end && may_precede_wait(s); s++) put_statement(&c, s);
-  if (!form->has_chains) hd_write_wait(form, text);
+  if (!form->has_chains) hd_write_wait(form, c.text);
   for (; s < end; s++) put_statement(&c, s);
   put(&c, is_link(&c) ? "}\n bra $hd_done;\n" : "}\n ret;\n");
 }
@@ -128,7 +140,7 @@ static bool is_new(const hd_body *body, const hd_ptx_item *item, hd_wrapper_modu
 
 // Every function is declared before any is defined, so their order does not matter.
 void hd_copy_needs(const hd_body *body, hd_wrapper_module *module, hd_arena *scratch) {
-  copier c = {.body = body, .text = &module->text};
+  copier c = {.body = body, .module = module, .text = &module->text};
   hd_ids needs = hd_ptx_needs(body->ptx, body->entry, scratch);
   hd_sort_ids(&needs);
   HD_VEC(const hd_ptx_item *) functions = {0};

@@ -13,7 +13,7 @@ void hd_write_wait(const hd_wrapper_form *form, hd_text *text);
 // The body, in braces of its own. It reads its arguments from the row at `$hd_row`, and what `form`
 // changes of its geometry from `$hd_ctaid_x` and so on. Where it may be a link of a chain, it ends
 // by going to `$hd_done`.
-void hd_copy_body(const hd_body *body, const hd_wrapper_form *form, hd_text *text,
+void hd_copy_body(const hd_body *body, const hd_wrapper_form *form, hd_wrapper_module *module,
                   hd_arena *scratch);
 
 #endif

@@ -27,8 +27,7 @@ static void notify_missing(const hd_driver *d, const hd_module_info *module) {
                       module->missing.items[i].arch, module->missing.items[i].cause));
 }
 
-// Devices that run no machine code have kernels compiled only to check them, so they can do without
-// a compiler.
+// Devices that run no machine code can be planned for without a compiler.
 hd_status hd_pass_compile(hd_driver *d) {
   hd_compilation *c = d->c;
   const hd_program *program = c->program;

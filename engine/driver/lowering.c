@@ -1,9 +1,10 @@
 // The passes that make an executable. One for cpu devices has the commands and graphs that GPUs
-// would be given, but none of its generated code is compiled.
+// would be given, but its maps are not compiled, and its wrappers stay PTX.
 #include <string.h>
 
 #include "engine/codegen/codegen.h"
 #include "engine/driver/stages.h"
+#include "engine/ptx/parser.h"
 #include "engine/toolchain/toolchain.h"
 #include "engine/verify/verify.h"
 
@@ -45,7 +46,10 @@ hd_status hd_pass_rewrite(hd_driver *d) {
 
 static hd_status assemble(hd_driver *d, const hd_assembly *wrappers) {
   hd_image image = {.arch = wrappers->arch, .ptx = {wrappers->text, strlen(wrappers->text)}};
-  HD_TRY(hd_assemble(wrappers->text, NULL, d->arena, &image.code, d->err));
+  if (d->c->machine.backend.runs_machine_code)
+    HD_TRY(hd_assemble(wrappers->text, NULL, d->arena, &image.code, d->err));
+  else
+    image.parsed = hd_ptx_parse(wrappers->text, d->arena);
   hd_module_info built = {0};
   HD_PUSH(d->arena, built.images, image);
   HD_PUSH(d->arena, d->c->rewritten->modules, built);
@@ -54,7 +58,6 @@ static hd_status assemble(hd_driver *d, const hd_assembly *wrappers) {
 
 // Where the wrappers cannot be assembled, every kernel runs as it is, and the plan says why.
 hd_status hd_pass_wrap(hd_driver *d) {
-  if (!d->c->machine.backend.runs_machine_code) return HEDDLE_OK;
   d->wrappers = hd_generate_batches(d->legality, d->arena, d->c->rewritten);
   hd_status status = HEDDLE_OK;
   for (uint32_t i = 0; status == HEDDLE_OK && i < d->wrappers.count; i++)

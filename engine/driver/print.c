@@ -367,6 +367,5 @@ void hd_print_cuda(const hd_driver *d, hd_text *text) {
 void hd_print_wrappers(const hd_driver *d, hd_text *text) {
   for (uint32_t i = 0; i < d->wrappers.count; i++)
     hd_text_printf(text, "%s", d->wrappers.items[i].text);
-  if (!d->wrappers.count)
-    hd_text_printf(text, "// No wrapper is generated. Cpu devices need none.\n");
+  if (!d->wrappers.count) hd_text_printf(text, "// No wrapper is generated.\n");
 }

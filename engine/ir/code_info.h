@@ -31,7 +31,7 @@ typedef struct {
   uint32_t arch;
   hd_bytes code;
   hd_bytes ptx;  // The PTX of `code`, with a NUL after it. Empty for a cubin or a fatbin.
-  const struct hd_ptx *parsed;  // The same; NULL for wrappers too.
+  const struct hd_ptx *parsed;  // The same; NULL for wrappers that are assembled, too.
 } hd_image;
 
 // A __constant__ or __device__ variable of the user's.

@@ -70,12 +70,13 @@ typedef struct {
   // A batch has no uses, and one copy of several members has those of the first.
   const hd_use *uses;
   uint32_t use_count;
-  const hd_launch *launch;  // NULL for a join, a copy or a library call.
+  const hd_launch *launch;  // NULL for a join, a copy, a library call, or a batch with no wrapper.
   hd_argument_block arguments;
   union {
     const hd_map *map;
     const hd_loop_nest *nest;
     const hd_library_call *call;
+    uint32_t row_bytes;  // Of a batch that has a launch: see codegen/rows.c.
   };
 
   hd_ids preds;  // Earlier commands of its command buffer.

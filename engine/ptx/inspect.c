@@ -25,25 +25,14 @@ static void note_entry(const hd_ptx_item *item, hd_arena *scratch, hd_arena *are
   HD_PUSH(arena, info->entries, entry);
 }
 
-// From a variable's name to the comma after it, which is not one of its initial value's.
-static hd_ptx_tokens declarator_at(hd_ptx_tokens head, uint32_t first) {
-  uint32_t end = first;
-  for (int64_t depth = 0; end < head.count && (depth || *head.items[end].text != ','); end++) {
-    char sign = *head.items[end].text;
-    depth += (sign == '{' || sign == '(') - (sign == '}' || sign == ')');
-  }
-  return (hd_ptx_tokens){head.items + first, end - first};
-}
-
 // Such as `.const .align 4 .b8 name[16] = {1, 2}, other;`.
 static void note_variables(hd_ptx_tokens head, hd_arena *arena, hd_module_info *info) {
-  hd_ptx_tokens type = {head.items, 0};
-  while (type.count < head.count && !hd_ptx_is_name(head.items[type.count].text)) type.count++;
+  hd_ptx_tokens type = hd_ptx_specifiers(head);
   bool is_constant = hd_ptx_has(type, ".const");
   if (!is_constant && !hd_ptx_has(type, ".global")) return;
   uint64_t element_bytes = hd_ptx_declared(type).bytes;
   for (uint32_t first = type.count; first < head.count;) {
-    hd_ptx_tokens declarator = declarator_at(head, first);
+    hd_ptx_tokens declarator = hd_ptx_declarator(head, first);
     hd_ptx_variable variable = hd_ptx_declared(declarator);
     hd_note_variable((hd_variable_info){.symbol = hd_strdup(arena, variable.name),
                                         .bytes = element_bytes * variable.bytes,

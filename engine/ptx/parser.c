@@ -7,6 +7,8 @@
 
 // ---- Tokens
 
+enum { MOST_FILES = 1 << 16 };
+
 static bool is_word_char(char c) { return hd_is_name_char(c) || c == '$' || c == '%'; }
 
 static const char *skip_blank(const char *at) {
@@ -38,19 +40,75 @@ static const char *token_end(const char *at) {
   }
 }
 
+typedef struct {
+  uint32_t file, line, column;
+} location;
+
+typedef struct {
+  hd_ptx *ptx;
+  bool has_location;
+  location now;
+  hd_table resolved_ids;  // By the location in an inlined function.
+  HD_VEC(location) resolved;
+  hd_arena *arena;
+} locator;
+
+static location read_location(const char *at) {
+  char *end;
+  uint32_t file = (uint32_t)strtoul(at, &end, 10) % MOST_FILES,
+           line = (uint32_t)strtoul(end, &end, 10);
+  return (location){file, line, (uint32_t)strtoul(end, NULL, 10)};
+}
+
+// Code that is inlined from another file, as an intrinsic is, takes the line of its call.
+static void note_location(locator *l, const char *words) {
+  static const char INLINED[] = "inlined_at";
+  const char *inlined = strstr(words, INLINED);
+  location own = l->now = read_location(words);
+  l->has_location = true;
+  if (inlined) {
+    location call = read_location(inlined + strlen(INLINED));
+    uint32_t id = hd_table_get(&l->resolved_ids, &call, sizeof call);
+    if (id != HD_NONE) call = l->resolved.items[id];
+    if (call.file != own.file) l->now = call;
+  }
+  *hd_table_slot(&l->resolved_ids, &own, sizeof own, l->arena) = l->resolved.count;
+  HD_PUSH(l->arena, l->resolved, l->now);
+}
+
+static void note_file(locator *l, const char *words) {
+  uint32_t number = read_location(words).file;
+  const char *quote = strchr(words, '"');
+  while (l->ptx->files.count <= number) HD_PUSH(l->arena, l->ptx->files, NULL);
+  if (quote && token_end(quote) > quote + 1)
+    l->ptx->files.items[number] =
+        hd_strndup(l->arena, quote + 1, (size_t)(token_end(quote) - quote - 2));
+}
+
 // `.loc` and `.file` end with their lines, and only say where the source was.
-static hd_ptx_tokens tokenize(const char *text, hd_arena *arena) {
+static hd_ptx_tokens tokenize(hd_ptx *ptx, hd_arena *arena) {
   HD_VEC(hd_ptx_token) tokens = {0};
-  char *pool = HD_NEW_ARRAY(arena, char, 2 * strlen(text) + 1);
-  for (const char *end = text, *at; *(at = skip_blank(end));) {
+  locator l = {.ptx = ptx, .arena = arena};
+  char *pool = HD_NEW_ARRAY(arena, char, 2 * strlen(ptx->text) + 1);
+  uint32_t line = 1;
+  for (const char *end = ptx->text, *at; *(at = skip_blank(end));) {
     bool follows_blank = at != end;
+    for (; end < at; end++) line += *end == '\n';
     end = token_end(at);
-    memcpy(pool, at, (size_t)(end - at));
-    bool is_position = hd_equal(pool, ".loc") || hd_equal(pool, ".file");
-    if (!is_position)
-      HD_PUSH(arena, tokens, (hd_ptx_token){pool, (uint32_t)(at - text), follows_blank});
+    const char *text = memcpy(pool, at, (size_t)(end - at));
     pool += end - at + 1;
-    if (is_position) end += strcspn(end, "\n");
+    if (hd_equal(text, ".loc") || hd_equal(text, ".file")) {
+      size_t length = strcspn(end, "\n");
+      (hd_equal(text, ".loc") ? note_location : note_file)(&l, memcpy(pool, end, length));
+      memset(pool, 0, length);
+      end += length;
+      continue;
+    }
+    l.has_location &= !hd_equal(text, ".entry") && !hd_equal(text, ".func");
+    location where = l.has_location ? l.now : (location){.line = line};
+    HD_PUSH(arena, tokens,
+            (hd_ptx_token){text, (uint32_t)(at - ptx->text), where.line, (uint16_t)where.file,
+                           follows_blank});
   }
   return (hd_ptx_tokens){tokens.items, tokens.count};
 }
@@ -178,8 +236,8 @@ static bool read_top_level(parser *p) {
 }
 
 const hd_ptx *hd_ptx_parse(const char *text, hd_arena *arena) {
-  parser p = {tokenize(text, arena), 0, HD_NEW(arena, hd_ptx), arena};
-  p.ptx->text = text;
+  hd_ptx *ptx = HD_COPY_ARRAY(arena, hd_ptx, &(hd_ptx){.text = text}, 1);
+  parser p = {tokenize(ptx, arena), 0, ptx, arena};
   if (!is_at(&p, ".version")) return NULL;
   while (*peek(&p, 0))
     if (!read_top_level(&p)) return NULL;
@@ -285,4 +343,19 @@ uint32_t hd_ptx_tuning(const hd_ptx_item *entry, const char *directive) {
   uint32_t sizes[3];
   hd_ptx_sizes(entry, directive, sizes);
   return (uint32_t)bounded_product(bounded_product(sizes[0], sizes[1]), sizes[2]);
+}
+
+hd_ptx_tokens hd_ptx_declarator(hd_ptx_tokens head, uint32_t first) {
+  uint32_t end = first;
+  for (int64_t depth = 0; end < head.count && (depth || *head.items[end].text != ','); end++) {
+    char sign = *head.items[end].text;
+    depth += (sign == '{' || sign == '(') - (sign == '}' || sign == ')');
+  }
+  return (hd_ptx_tokens){head.items + first, end - first};
+}
+
+hd_ptx_tokens hd_ptx_specifiers(hd_ptx_tokens head) {
+  hd_ptx_tokens type = {head.items, 0};
+  while (type.count < head.count && !hd_ptx_is_name(head.items[type.count].text)) type.count++;
+  return type;
 }

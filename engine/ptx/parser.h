@@ -10,6 +10,9 @@
 typedef struct {
   const char *text;
   uint32_t offset;  // In the module's text.
+  // Where it comes from, as `.loc` says. File 0 is the PTX itself.
+  uint32_t line;
+  uint16_t file;
   bool follows_blank;
 } hd_ptx_token;
 
@@ -50,6 +53,7 @@ typedef struct hd_ptx {
   uint32_t address_bits;
   HD_VEC(hd_ptx_item) items;  // A function's definition stands in the place of its declaration.
   hd_table ids;               // Of the items, by name.
+  hd_strings files;           // By their numbers, as `.file` writes them. Some may be NULL.
 } hd_ptx;
 
 // NULL for text that is not PTX, or is cut short. It refers to `text`. O(length).
@@ -57,6 +61,11 @@ const hd_ptx *hd_ptx_parse(const char *text, hd_arena *arena);
 
 // NULL where there is none of that name.
 const hd_ptx_item *hd_ptx_find(const hd_ptx *ptx, const char *name);
+
+// The name of the token's source file, with its escapes; NULL where its line is one of the PTX.
+static inline const char *hd_ptx_file(const hd_ptx *ptx, const hd_ptx_token *token) {
+  return token->file && token->file < ptx->files.count ? ptx->files.items[token->file] : NULL;
+}
 
 // The text of token `i`, or "" past the last.
 static inline const char *hd_ptx_text(hd_ptx_tokens tokens, uint32_t i) {
@@ -92,6 +101,10 @@ typedef struct {
 typedef HD_VEC(hd_ptx_variable) hd_ptx_variables;
 
 hd_ptx_variable hd_ptx_declared(hd_ptx_tokens declaration);
+// Of a declaration of several variables: what comes before the first name, and the tokens from the
+// name at `first` to the comma after it, which is not one of its initial value's.
+hd_ptx_tokens hd_ptx_specifiers(hd_ptx_tokens head);
+hd_ptx_tokens hd_ptx_declarator(hd_ptx_tokens head, uint32_t first);
 hd_ptx_variables hd_ptx_params(const hd_ptx_item *entry, hd_arena *arena);
 
 // The numbers after a directive of the head, such as `.maxntid 16, 16`, filled up with ones. Zeros

@@ -19,6 +19,7 @@ typedef struct {
   HD_VEC(const hd_kernel *) kernels;
   hd_strings symbols;  // From the compiler, for each kernel whose entry is not mangled.
   bool is_users;       // And not generated.
+  bool wants_lines;    // In the PTX, for the faults of an interpreter.
   hd_module_info *info;
   hd_arena *arena;
   hd_error *err;
@@ -109,6 +110,9 @@ static hd_compile_job make_job(const builder *b, const char *source, const char 
     HD_PUSH(b->arena, job.options, module->options.items[i]);
   if (!chooses_arch(module))
     HD_PUSH(b->arena, job.options, hd_format(b->arena, "-arch=%s_%u", kind, arch));
+  if (b->wants_lines && !has_option(module, "-lineinfo", "--generate-line-info") &&
+      !has_option(module, "-G", "--device-debug"))
+    HD_PUSH(b->arena, job.options, "-lineinfo");
   // The symbols of what is local to the file would otherwise hold the compiler's process id, and
   // differ between the images for two kinds of device.
   if (!has_option(module, "-frandom-seed", "--frandom-seed"))
@@ -309,8 +313,12 @@ static hd_status find_entries(const builder *b, const hd_program *program,
 hd_status hd_build_module(const hd_module *module, const hd_program *program, uint32_t module_id,
                           const hd_machine *machine, hd_arena *arena, hd_module_info *out,
                           const hd_kernel_info **kernels, hd_error *err) {
-  builder b = {
-      .module = module, .is_users = program != NULL, .info = out, .arena = arena, .err = err};
+  builder b = {.module = module,
+               .is_users = program != NULL,
+               .wants_lines = !machine->backend.runs_machine_code,
+               .info = out,
+               .arena = arena,
+               .err = err};
   b.origin = module->code ? "the kernel's code" : hd_format(arena, "'%s'", module->path);
   *out = (hd_module_info){0};
   for (uint32_t k = 0; program && k < program->kernels.count; k++)

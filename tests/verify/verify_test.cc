@@ -489,7 +489,7 @@ nodes:
            }},
           {"needs the host inside a conditional node",
            [](hd_executable &exe) {
-             hd_command &body = exe.commands.items[exe.blocks[3].condition - 1];
+             hd_command &body = exe.commands.items[exe.blocks[2].condition - 1];
              body.kind = exe.steps.items[body.members.items[0].step].kind = HD_COMMAND_HOST_CALL;
            }},
           {"not in the graph of its conditional",

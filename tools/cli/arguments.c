@@ -87,12 +87,22 @@ static void parse_items(arguments *args, const flag *f, char *text) {
   if (args->end_item < args->first_item) refuse("--items %s:%s ends before it starts", text, end);
 }
 
+static uint64_t parse_seconds(const flag *f, const char *text) {
+  char *end;
+  double seconds = strtod(text, &end);
+  if (*end || !(seconds >= 1e-6 && seconds <= 1e9))
+    refuse("%s takes a number of seconds above 0, not '%s'", f->name, text);
+  return (uint64_t)(seconds * 1e9);
+}
+
 static void apply(arguments *args, const flag *f, char *value) {
   switch (f->kind) {
     case IN: add_pair(&args->inputs, f, value); break;
     case OUT: add_pair(&args->outputs, f, value); break;
     case SET: add_pair(&args->settings, f, value); break;
     case REPLAYS: args->replays = parse_count(f, value); break;
+    case CHECKED: args->checked = true; break;
+    case TIMEOUT: args->timeout_ns = parse_seconds(f, value); break;
     case JSON: args->json = true; break;
     case DEPTH: args->depth = parse_up_to(f, value, HEDDLE_MAX_SLOTS); break;
     case MODE: args->mode = parse_mode(value); break;

@@ -37,8 +37,8 @@ typedef struct {
   const char **plugins;
   size_t plugin_count;
   heddle_capture capture;
-  bool as_written, json, measure;
-  uint64_t replays;
+  bool as_written, json, measure, checked;
+  uint64_t replays, timeout_ns;  // The second is 0 where none is given.
   const char *format, *output_path, *trace, *dump_after;
   uint32_t trace_replays, trace_limit;  // 0 where none is given.
   uint32_t depth;

@@ -16,6 +16,11 @@ const flag FLAGS[] = {
      "the value of an input or of state, from a .npy or raw file"},
     {"--out", "NAME=FILE", OUT, COMMAND_RUN, REPEATED, "where to save an output or state"},
     {"--replays", "N", REPLAYS, COMMAND_RUN, OPTIONAL, "how many times to run the graph (1)"},
+    {"--checked", NULL, CHECKED, COMMAND_RUN, OPTIONAL,
+     "on cpu devices, look for races, reads of unwritten memory and wrong declarations in the "
+     "kernels"},
+    {"--timeout", "SECONDS", TIMEOUT, COMMAND_RUN, OPTIONAL,
+     "fail if one replay takes longer, and say which nodes have not finished"},
     {"--in", "NAME=FILE", IN, COMMAND_STREAM, REPEATED,
      "items along the first axis, or one value for all; - is a raw pipe"},
     {"--out", "NAME=FILE", OUT, COMMAND_STREAM, REPEATED,

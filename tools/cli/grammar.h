@@ -15,6 +15,8 @@ typedef enum {
   IN,
   OUT,
   REPLAYS,
+  CHECKED,
+  TIMEOUT,
   JSON,
   DEPTH,
   MODE,

@@ -91,7 +91,7 @@ void run_command(const arguments *args) {
   if (heddle_exec_notice(exec)) note("%s", heddle_exec_notice(exec));
   upload(plan, exec, values);
   double setup_ms = now_ms() - start_ms;
-  timing took = time_replays(exec, args->replays);
+  timing took = time_replays(exec, args->replays, args->timeout_ns);
   took.setup_ms = setup_ms;
   FILE *report = report_file(args);
   deliver_results(args, plan, exec, report);

@@ -13,7 +13,8 @@ heddle_options options_of(const arguments *args) {
                           .capture = args->capture,
                           .as_written = args->as_written,
                           .notice = print_notice,
-                          .profile = args->profile};
+                          .profile = args->profile,
+                          .checked = args->checked};
 }
 
 heddle_graph *load_graph(const arguments *args) {
@@ -40,7 +41,10 @@ heddle_plan *compile_graph(const arguments *args, const heddle_options *options,
   heddle_machine *machine;
   heddle_plan *plan;
   heddle_graph *graph = load_graph(args);
-  require(heddle_machine_open(args->devices, args->topology, &machine, &err), &err);
+  const char *devices = args->devices;
+  if (args->checked && (!devices || equal(devices, "auto")))
+    devices = args->topology ? "cpu" : "cpu:1";
+  require(heddle_machine_open(devices, args->topology, &machine, &err), &err);
   if (args->command != COMMAND_PLAN) heddle_machine_wake(machine);
   heddle_status status = heddle_compile(graph, machine, options, &plan, &err);
   if (status != HEDDLE_OK) heddle_machine_destroy(machine);  // Its thread must end before we do.

@@ -19,7 +19,21 @@ static int compare_times(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
-timing time_replays(heddle_exec *exec, uint64_t replays) {
+static void await_replay(heddle_exec *exec, heddle_ticket ticket, uint64_t timeout_ns) {
+  heddle_error *err;
+  char *pending;
+  heddle_status status = heddle_wait(exec, ticket, timeout_ns ? timeout_ns : HEDDLE_FOREVER, &err);
+  if (status == HEDDLE_TIMEOUT) {
+    require(heddle_exec_pending(exec, &pending, &err), &err);
+    if (*pending)
+      fail("after %g s, %.*s", (double)timeout_ns / 1e9, (int)strlen(pending) - 1, pending);
+    heddle_text_destroy(pending);
+    status = heddle_wait(exec, ticket, HEDDLE_FOREVER, &err);
+  }
+  require(status, &err);
+}
+
+timing time_replays(heddle_exec *exec, uint64_t replays, uint64_t timeout_ns) {
   timing t = {.replays = replays};
   if (!replays) return t;
   uint64_t every = replays / MOST_SAMPLES + 1;
@@ -30,7 +44,7 @@ timing time_replays(heddle_exec *exec, uint64_t replays) {
     heddle_ticket ticket;
     double launch_ms = now_ms();
     require(heddle_launch(exec, 0, NULL, &ticket, &err), &err);
-    require(heddle_wait(exec, ticket, HEDDLE_FOREVER, &err), &err);
+    await_replay(exec, ticket, timeout_ns);
     double took_us = (now_ms() - launch_ms) * 1e3;
     if (r == 0 || took_us < t.min_us) t.min_us = took_us;
     if (r % every == 0) samples_us[count++] = took_us;

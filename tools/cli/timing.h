@@ -13,7 +13,7 @@ typedef struct {
 // On a monotonic clock.
 double now_ms(void);
 // Waits for each replay before it launches the next.
-timing time_replays(heddle_exec *exec, uint64_t replays);
+timing time_replays(heddle_exec *exec, uint64_t replays, uint64_t timeout_ns);
 void print_timing(const timing *t, const char *backend, bool as_json, FILE *to);
 
 #endif

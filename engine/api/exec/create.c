@@ -82,7 +82,7 @@ static hd_status create(const heddle_plan *plan, const heddle_trace_options *tra
   const hd_executable *exe = exec->compilation.executable;
   exec->layout = hd_lay_out(exe, heddle_plan_slot_count(plan), arena);
   exec->bindings = hd_bindings_make(&exec->layout, arena);
-  hd_executor_options options = {&exec->layout, plan->stress_seed, NULL,
+  hd_executor_options options = {&exec->layout, plan->stress_seed, plan->is_checked, NULL,
                                  hd_range_names(exe, arena)};
   if (trace)
     exec->stamps = options.stamps =
@@ -123,6 +123,7 @@ const char *heddle_exec_notice(const heddle_exec *exec) { return exec ? exec->no
 void heddle_exec_destroy(heddle_exec *exec) {
   static heddle_exec *stuck;  // Their GPUs may use their memory until the process ends.
   if (!exec || exec->fork_count != hd_fork_count()) return;
+  if (exec->is_given_up && exec->backend->cancel) exec->backend->cancel(exec->executor);
   hd_callbacks_destroy(exec->callbacks);
   if (!exec->backend->is_stuck || !exec->backend->is_stuck(exec->executor))
     hd_arena_destroy(exec->arena);

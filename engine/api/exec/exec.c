@@ -84,6 +84,7 @@ heddle_status heddle_wait(heddle_exec *exec, heddle_ticket ticket, uint64_t time
   if (exec->has_ranges) hd_range_close();
   if (status == HEDDLE_OK && is_timed)
     hd_latencies_add(&exec->latencies, hd_now_ns() - exec->launch_ns[ticket % HD_TIMED_COUNT]);
+  if (timeout_ns) exec->is_given_up = status == HEDDLE_TIMEOUT;
   counters->timeouts += status == HEDDLE_TIMEOUT && timeout_ns;
   return hd_report(status, &cause, &exec->program->source, err);
 }

@@ -25,6 +25,7 @@ struct heddle_exec {
   const hd_stamps *stamps;  // NULL unless it is traced.
   bool has_ranges, has_external_kernels;
   struct hd_callbacks *callbacks;  // NULL until the first.
+  bool is_given_up;                // No one waits for its replays any more.
   bool has_failed;                 // Then it can only be destroyed...
   hd_error failure;                // ...because of this.
 

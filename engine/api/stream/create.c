@@ -2,6 +2,7 @@
 #include <math.h>
 #include <time.h>
 
+#include "engine/api/exec/exec.h"
 #include "engine/api/open_file.h"
 #include "engine/api/options.h"
 #include "engine/api/stream/stream.h"
@@ -22,7 +23,12 @@ typedef struct {
   hd_error *err;
 } maker;
 
-static void destroy_exec(void *exec) { heddle_exec_destroy(exec); }
+// Results that have not been collected are lost anyway.
+static void destroy_exec(void *exec) {
+  ((heddle_exec *)exec)->is_given_up = true;
+  heddle_exec_destroy(exec);
+}
+
 static void destroy_memory(void *memory) { heddle_memory_destroy(memory); }
 
 static bool carries(const heddle_stream *s, uint32_t buffer, heddle_role role) {

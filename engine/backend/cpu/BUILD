@@ -5,6 +5,7 @@ c_library(
     visibility = ["//engine:above"],
     deps = [
         "//engine/backend",
+        "//engine/interpreter",
         "//kernels",
     ],
 )

@@ -22,20 +22,6 @@ typedef struct {
   uint64_t launched;
 } executor;
 
-static hd_status check_kernels(const hd_executable *exe, hd_error *err) {
-  for (uint32_t s = 0; s < exe->steps.count; s++) {
-    const hd_command *command = &exe->steps.items[s];
-    const hd_kernel *kernel = hd_command_kernel(exe, command);
-    if (kernel && kernel->form == HD_FORM_MISSING) return hd_fail_unregistered(kernel, err);
-    if (kernel && !kernel->host)
-      return HD_FAIL(err, HEDDLE_UNAVAILABLE, command->pos,
-                     "kernel '%s' needs a GPU: on cpu devices a kernel runs only through a "
-                     "registered host function",
-                     kernel->name);
-  }
-  return HEDDLE_OK;
-}
-
 static hd_status allocate(executor *p, bool poisons, hd_arena *arena, hd_error *err) {
   const hd_layout *layout = p->shared.layout;
   char *pools[HD_POOL_COUNT] = {0};
@@ -140,10 +126,11 @@ static hd_status create(const hd_executable *exe, const hd_executor_options *opt
   shared->events = HD_NEW_ARRAY(arena, hd_counter, exe->event_devices.count);
   p->scalars = HD_NEW_ARRAY(arena, hd_value, (size_t)HD_QUEUE_LENGTH * program->scalars.count);
   p->bindings = HD_NEW_ARRAY(arena, hd_binding, (size_t)HD_QUEUE_LENGTH * layout->ports.count);
-  HD_TRY(check_kernels(exe, err));
+  HD_TRY(hd_cpu_load_kernels(exe, options->is_checked, arena, &shared->kernels, err));
   HD_TRY(allocate(p, options->stress_seed != 0, arena, err));
   for (uint32_t s = 0; s < exe->steps.count; s++)
-    shared->jobs[s] = hd_job_make(exe, &exe->steps.items[s], shared->bases[0], &p->calls, arena);
+    if (!hd_cpu_step_launch(shared->kernels, s))
+      shared->jobs[s] = hd_job_make(exe, &exe->steps.items[s], shared->bases[0], &p->calls, arena);
   list_records(shared, arena);
   prepare_predicates(shared, arena);
   if (options->stress_seed) prepare_stress(shared, arena);
@@ -175,7 +162,10 @@ static hd_status check_failure(const executor *p, hd_error *err) {
   if (!hd_has_failed(&p->shared.failure)) return HEDDLE_OK;
   const hd_executable *exe = p->shared.exe;
   int result;
-  const hd_command *command = &exe->commands.items[hd_failure_read(&p->shared.failure, &result)];
+  uint32_t step = hd_failure_read(&p->shared.failure, &result);
+  const hd_command *command = &exe->steps.items[step];
+  if (hd_cpu_step_launch(p->shared.kernels, step))
+    return hd_cpu_report_fault(p->shared.kernels, step, err);
   if (command->kind == HD_COMMAND_CONDITION) return hd_fail_at_max(&exe->blocks[result], err);
   return hd_fail_in_function(command, "host function", result, err);
 }
@@ -241,6 +231,8 @@ static hd_status inspect(void *object, uint64_t replay, hd_progress *progress, h
   return check_failure(p, err);
 }
 
+static void cancel(void *object) { hd_cpu_cancel_kernels(((executor *)object)->shared.kernels); }
+
 static hd_status alloc(const hd_device *device, bool is_pinned, size_t bytes, void **out,
                        hd_error *err) {
   (void)device, (void)is_pinned;
@@ -267,5 +259,6 @@ const hd_backend hd_cpu_backend = {.name = "cpu",
                                    .watch = watch,
                                    .await = await,
                                    .inspect = inspect,
+                                   .cancel = cancel,
                                    .alloc = alloc,
                                    .free = release};

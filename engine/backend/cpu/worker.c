@@ -31,20 +31,39 @@ static void record(hd_worker *w, uint32_t event) {
   if (event != HD_NONE) hd_counter_raise(&w->shared->events[event]);
 }
 
-// The lanes of a batch run one after another.
-static int run_members(hd_worker *w, uint32_t id) {
+// It also stops the kernels of the other devices, which may never end.
+static bool fail(hd_cpu_shared *shared, uint32_t step, int result) {
+  hd_failure_note(&shared->failure, step, result);
+  hd_cpu_cancel_kernels(shared->kernels);
+  return false;
+}
+
+static bool interpret(hd_cpu_shared *shared, hd_cpu_launch *launch) {
+  uint32_t failed = hd_cpu_run_launch(shared->kernels, launch);
+  return failed == HD_NONE || fail(shared, failed, 0);
+}
+
+static bool run_step(hd_worker *w, uint32_t step) {
+  hd_cpu_shared *shared = w->shared;
+  hd_cpu_launch *launch = hd_cpu_step_launch(shared->kernels, step);
+  if (launch) return interpret(shared, launch);
+  int result = hd_job_run(shared->exe, &shared->jobs[step], &w->environment);
+  return !result || fail(shared, step, result);
+}
+
+// A batch with no wrapper runs its members one after another.
+static void run_work(hd_worker *w, uint32_t id) {
   hd_cpu_shared *shared = w->shared;
   const hd_command *command = &shared->exe->commands.items[id];
-  if (command->kind == HD_COMMAND_JOIN) return 0;
+  hd_cpu_launch *wrapper = hd_cpu_batch_launch(shared->kernels, id);
+  if (command->kind == HD_COMMAND_JOIN) return;
   if (shared->range_names) hd_range_open(shared->range_names[id], w->submission->replay);
   if (shared->stamps) hd_stamp(shared->stamps, w->submission->replay, id, false);
-  int result = 0;
-  for (uint32_t i = 0; !result && i < command->members.count; i++)
-    result =
-        hd_job_run(shared->exe, &shared->jobs[command->members.items[i].step], &w->environment);
+  if (wrapper) interpret(shared, wrapper);
+  for (uint32_t i = 0; !wrapper && i < command->members.count; i++)
+    if (!run_step(w, command->members.items[i].step)) break;
   if (shared->stamps) hd_stamp(shared->stamps, w->submission->replay, id, true);
   if (shared->range_names) hd_range_close();
-  return result;
 }
 
 // After a failure the work is skipped and no condition holds. Each device then leaves its loops
@@ -57,10 +76,9 @@ static void run_command(hd_worker *w, uint32_t id) {
   bool has_failed = hd_has_failed(&shared->failure);
   __atomic_store_n(&w->progress_word, hd_progress_word(w->submission->replay, id, false),
                    __ATOMIC_RELAXED);
-  int result = has_failed ? 0 : run_members(w, id);
+  if (!has_failed) run_work(w, id);
   __atomic_store_n(&w->progress_word, hd_progress_word(w->submission->replay, id, true),
                    __ATOMIC_RELAXED);
-  if (result) hd_failure_note(&shared->failure, id, result);
   if (command->kind == HD_COMMAND_CONDITION)
     shared->outcomes[id] = !has_failed && *shared->jobs[command->members.items[0].step].operands[0];
   record(w, command->record);
@@ -139,7 +157,8 @@ static void run_block(hd_worker *w, uint32_t id, bool holds) {
     if (is_while) holds = decide(w, id);
   }
   if (is_while && holds && !block->continues_at_max)
-    hd_failure_note(&w->shared->failure, predicate->condition, (int)id);
+    fail(w->shared, w->shared->exe->commands.items[predicate->condition].members.items[0].step,
+         (int)id);
 }
 
 const hd_submission *hd_cpu_next_submission(hd_cpu_shared *shared, uint64_t replay) {
@@ -181,6 +200,7 @@ void *hd_worker_main(void *worker) {
     wait_for_copier(&shared->uploader, replay, UINT64_MAX);
     find_bases(w);
     w->environment.scalars = w->submission->scalars;
+    if (shared->kernels) hd_cpu_start_kernels(shared->kernels, w->device, &w->environment);
     run_block(w, 0, true);
     hd_counter_raise(&shared->finished[w->device]);
   }

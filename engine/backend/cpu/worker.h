@@ -7,6 +7,7 @@
 #include "engine/backend/backend.h"
 #include "engine/backend/cpu/counter.h"
 #include "engine/backend/cpu/job.h"
+#include "engine/backend/cpu/kernels.h"
 #include "engine/backend/cpu/predicate.h"
 #include "engine/backend/failure.h"
 
@@ -27,7 +28,8 @@ typedef struct {
   const hd_stamps *stamps;
   const char *const *range_names;
   char ***bases;             // By slot.
-  hd_job *jobs;              // By step.
+  hd_job *jobs;              // By step, but for those that `kernels` has.
+  hd_cpu_kernels *kernels;   // Or NULL.
   hd_ids *records;           // By command buffer: the events that it records.
   hd_counter *events;        // How often each has been recorded.
   hd_predicate *predicates;  // By block.
@@ -38,8 +40,8 @@ typedef struct {
   uint32_t worker_count;  // That have a thread.
   hd_cpu_copier uploader, downloader;
   bool is_stopping;
-  hd_first_failure
-      failure;  // Of a command. A condition's result is the block that has passed its `max`.
+  // Of a step. A condition's result is the block that has passed its `max`.
+  hd_first_failure failure;
 
   // By command, and only with a stress seed, which shuffles each command buffer. A device touches
   // its own.

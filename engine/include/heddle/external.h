@@ -1,8 +1,8 @@
 // Kernels that the program, or a plugin, brings.
 //
 // A kernel with neither `file` nor `code` is external. On GPUs it runs as a `__global__` function,
-// as a callback that enqueues work on a stream, or as a host function. On cpu devices every kernel
-// runs as a host function.
+// as a callback that enqueues work on a stream, or as a host function. On cpu devices, a host
+// function is the only one that can run, and also takes the place of a kernel's own code.
 //
 // The functions must not throw, nor call Heddle on the exec that calls them. They, and `user`,
 // must outlive the execs. A host function starts in the default floating-point modes. The others

@@ -151,6 +151,9 @@ typedef struct heddle_options {
   uint32_t slot_count;
   const heddle_buffer_option *buffer_options;  // Where a name repeats, its flags add up.
   size_t buffer_option_count;
+  // Not 0: a kernel also faults on a race, on a read of memory that nothing has written, and on an
+  // access that contradicts its declaration. It needs cpu devices, and is much slower.
+  uint64_t checked;
 } heddle_options;
 
 // Decides where and in what order `graph` runs on `machine`, compiles its kernels, reads the
@@ -309,7 +312,8 @@ HEDDLE_CALL heddle_exec_counters(const heddle_exec *exec, heddle_counters *count
 HEDDLE_API void heddle_exec_reset_latencies(heddle_exec *exec);
 
 // Waits for the replays launched so far, for their callbacks and for all that those launch in turn,
-// and releases everything.
+// and releases everything. If the latest wait that was no poll has timed out, cpu devices stop the
+// kernels that they are interpreting, and their replays fail.
 HEDDLE_API void heddle_exec_destroy(heddle_exec *exec);
 
 // ---- Memory to bind, for programs that do not call CUDA. For cpu devices, it is all host memory.
