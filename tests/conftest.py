@@ -109,3 +109,16 @@ def nvcc():
     """Skips the test where there is no CUDA Toolkit."""
     found = shutil.which("nvcc") or shutil.which("/usr/local/cuda/bin/nvcc")
     return found or pytest.skip("no CUDA Toolkit")
+
+
+@pytest.fixture(params=["cpu:1", "0"])
+def device(request, nvcc):
+    """One device that can run a kernel's own code."""
+    return Cli.require(request.param)
+
+
+@pytest.fixture(params=["cpu", "split"])
+def kind(request, nvcc):
+    """Goes before a count, for several such devices."""
+    Cli.require(request.param)
+    return request.param

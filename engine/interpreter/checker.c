@@ -17,7 +17,7 @@ typedef enum {
   STRONG,        // Volatile, or an atomic that is often preceded by a plain look at its value, as a
                  // compare-and-swap is.
   ACCUMULATING,  // Any other atomic.
-  HARMLESS,      // A store of the value that was there.
+  HARMLESS,      // A store of a value that another thread has stored too.
 } access_kind;
 
 // An earlier access. There is none where `time` is 0.
@@ -126,7 +126,8 @@ static void format_index(const uint32_t *index, const uint32_t *size, char *text
                  index[2]);
 }
 
-static bool report_race(const visit *v, uint64_t address, record earlier, const char *did) {
+static bool report_race(const visit *v, uint64_t address, record earlier) {
+  const hd_ptx_instruction *other = v->w->grid->code->uops[earlier.uop].i;
   const hd_grid *g = v->w->grid;
   uint32_t block[3], thread[3];
   for (uint32_t axis = 0, cluster = earlier.cluster, rank = earlier.rank, index = earlier.thread;
@@ -139,17 +140,22 @@ static bool report_race(const visit *v, uint64_t address, record earlier, const 
   hd_describe_address(g, address, place, sizeof place);
   format_index(block, g->launch->grid, blocks, sizeof blocks);
   format_index(thread, g->launch->block, threads, sizeof threads);
-  v->w->cluster->runner->fault.other_where = g->code->uops[earlier.uop].i->token;
+  v->w->cluster->runner->fault.other_where = other->token;
   return !hd_fault(v->access->u, v->w, v->access->lane,
                    "%s %s, in a race with thread %s of block %s, which %s it",
-                   hd_access_verb(v->access->mode), place, threads, blocks, did);
+                   hd_access_verb(v->access->mode), place, threads, blocks,
+                   other->op == HD_PTX_LD ? "read" : "wrote");
 }
 
-static void note_reader(const visit *v, page *p, uint32_t cell) {
+static record *readers_of(const visit *v, page *p, uint32_t cell) {
   if (!p->readers)
     p->readers =
         hd_arena_alloc(v->w->grid->checker->arena, PAGE_BYTES / p->cell_bytes, sizeof *p->readers);
-  record *readers = p->readers[cell];
+  return p->readers[cell];
+}
+
+static void note_reader(const visit *v, page *p, uint32_t cell) {
+  record *readers = readers_of(v, p, cell);
   if (!is_ordered(v, readers[0]) &&
       (readers[0].cluster != v->own.cluster || readers[1].cluster == v->own.cluster ||
        is_ordered(v, readers[1])))
@@ -157,6 +163,8 @@ static void note_reader(const visit *v, page *p, uint32_t cell) {
   readers[0] = v->own;
 }
 
+// A store of the value that is there counts as a read. So does a plain store that an atomic has
+// followed, so that it is kept for the next atomic.
 static bool visit_cell(const visit *v, page *p, const char *host, uint32_t offset) {
   const hd_memory_access *access = v->access;
   uint32_t cell = cell_of(p, host + offset);
@@ -164,11 +172,12 @@ static bool visit_cell(const visit *v, page *p, const char *host, uint32_t offse
   bool is_defined = !v->starts_undefined || exists(v, *writer), follows = is_ordered(v, *writer);
   if (access->stored && is_defined &&
       memcmp(host + offset, (const char *)access->stored + offset, p->cell_bytes) == 0) {
-    if (!follows || !exists(v, *writer)) *writer = v->own, writer->kind = HARMLESS;
+    if (!follows) writer->kind = HARMLESS;
+    note_reader(v, p, cell);
     return true;
   }
   if (!follows && can_race(v->own.kind, access->mode == HD_READ, writer->kind))
-    return report_race(v, access->address + offset, *writer, "wrote");
+    return report_race(v, access->address + offset, *writer);
   if (access->mode == HD_READ) {
     note_reader(v, p, cell);
     return true;
@@ -176,7 +185,9 @@ static bool visit_cell(const visit *v, page *p, const char *host, uint32_t offse
   for (uint32_t k = 0; p->readers && k < 2; k++)
     if (can_race(p->readers[cell][k].kind, true, v->own.kind) &&
         !is_ordered(v, p->readers[cell][k]))
-      return report_race(v, access->address + offset, p->readers[cell][k], "read");
+      return report_race(v, access->address + offset, p->readers[cell][k]);
+  if (v->own.kind != PLAIN && writer->kind == PLAIN && exists(v, *writer))
+    readers_of(v, p, cell)[1] = *writer;
   *writer = v->own;
   return true;
 }

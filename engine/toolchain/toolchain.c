@@ -132,6 +132,11 @@ static hd_status compile_image(builder *b, const char *source, uint32_t arch, hd
   hd_compile_job job = make_job(b, source, "sm", arch);
   hd_status status = hd_compile_cached(&job, b->arena, out, b->err);
   if (status != HEDDLE_INVALID) return status;
+  // The compilers do not escape a path in the PTX, so the assembler may refuse the lines.
+  if (b->wants_lines && strstr(hd_error_message(b->err), "ptxas")) {
+    b->wants_lines = false;
+    return compile_image(b, source, arch, out);
+  }
   uint32_t nearest = chooses_arch(b->module) ? arch : hd_nvrtc_nearest_arch(arch, b->arena);
   if (!nearest)
     return HD_INVALID(b->err, b->module->pos,

@@ -51,6 +51,17 @@ TEST_P(RandomGraphs, EqualTheInterpreterOnCpuDevicesWithRandomDelays) {
   }
 }
 
+TEST_P(RandomGraphs, EqualTheInterpreterOnCpuDevicesWithTheirOwnKernels) {
+  if (!HasCompiler()) GTEST_SKIP() << "no NVRTC";
+  Config config;
+  config.devices = "cpu:" + std::to_string(GetParam());
+  for (uint32_t i = 0; i < Scaled(12) && !HasFailure(); i++) {
+    config.capture = kCaptures[i % 4];
+    config.stress_seed = i % 2;
+    Compare(i * 8 + GetParam(), GetParam(), config);
+  }
+}
+
 TEST_P(RandomGraphs, EqualTheInterpreterOnTheGpu) {
   Config config;
   config.devices = GetParam() == 1 ? "0" : "split:" + std::to_string(GetParam());

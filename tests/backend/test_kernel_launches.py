@@ -108,18 +108,18 @@ def graph(heddle, nodes, old="", new=""):
     return heddle.graph(text.replace(old, new))
 
 
-def run(heddle, nodes, outputs, devices="0", *args):
+def run(heddle, nodes, outputs, devices, *args):
     heddle.require(devices)
     return heddle.compute(graph(heddle, nodes), {}, outputs, f"--devices={devices}", *args)
 
 
-def test_structs_vectors_void_and_null_arrive(heddle):
+def test_structs_vectors_void_and_null_arrive(heddle, device):
     heddle("check", graph(heddle, UNPACK))
-    (d,) = run(heddle, UNPACK, ["d"], "0", "--set=s=5")
+    (d,) = run(heddle, UNPACK, ["d"], device, "--set=s=5")
     np.testing.assert_array_equal(d, [-5, 4.5, 6, 9, 17, 2.5, 250, 11, 1])
 
 
-def test_strided_tiles(heddle):
+def test_strided_tiles(heddle, kind):
     nodes = """
 - for: p in range(2)
   nodes:
@@ -130,7 +130,7 @@ def test_strided_tiles(heddle):
       device: p
 """
     heddle("check", graph(heddle, nodes))
-    (y,) = run(heddle, nodes, ["y"], "split:2")
+    (y,) = run(heddle, nodes, ["y"], f"{kind}:2")
     expected = np.zeros_like(X)
     expected[5:, [0, 1, 4, 5]] = 2 * X[1:4, [0, 1, 4, 5]]
     np.testing.assert_array_equal(y, expected)
@@ -175,38 +175,38 @@ def test_each_device_has_its_own_and_nothing_moves(heddle, nodes):
     assert not plan["transfers"]
 
 
-@pytest.mark.parametrize("devices", ["0", "split:2"])
+@pytest.mark.parametrize("devices", ["cpu:1", "cpu:2", "0", "split:2"])
 def test_launches_take_turns_in_scratch(heddle, devices):
     (y,) = run(heddle, FLIPS, ["y"], devices, "--replays=3")
     np.testing.assert_array_equal(y, X[:, ::-1])
 
 
 @pytest.mark.parametrize("capture", ["device", "whole", "none"])
-@pytest.mark.parametrize("devices", ["0", "split:2"])
+@pytest.mark.parametrize("devices", ["cpu:1", "cpu:2", "0", "split:2"])
 def test_each_launch_sees_its_own_constants(heddle, devices, capture):
     (y,) = run(heddle, FILTERS, ["y"], devices, "--replays=3", f"--capture={capture}")
     np.testing.assert_array_equal(y, X[:, :1] * X + X[:, 1:2])
 
 
-def test_a_variable_goes_back_to_its_view(heddle):
+def test_a_variable_goes_back_to_its_view(heddle, kind):
     both = [FILTER[2:].replace("}", f", device: {device}}}") for device in (0, 1)]
     nodes = f"- {{repeat: 3, nodes: [{', '.join(both)}]}}"
     heddle("check", graph(heddle, nodes))
-    (counts,) = run(heddle, nodes, ["counts"], "split:2", "--replays=2")
+    (counts,) = run(heddle, nodes, ["counts"], f"{kind}:2", "--replays=2")
     np.testing.assert_array_equal(counts, 12 * np.arange(8).reshape(2, 4).sum(axis=0))
 
 
-def test_shared_memory_above_48_kib(heddle):
+def test_shared_memory_above_48_kib(heddle, kind):
     nodes = "".join(
         f'- {{kernel: roomy, args: ["y[{i}]", {n}], grid: 1, block: 8, shared: 4 * {n}}}\n'
         for i, n in enumerate([20000, 24000, 100])
     )
     heddle("check", graph(heddle, nodes))
-    (y,) = run(heddle, nodes, ["y"], "split:2")
+    (y,) = run(heddle, nodes, ["y"], f"{kind}:2")
     np.testing.assert_array_equal(y[:3], np.array([[19999], [23999], [99]]) - np.arange(8))
 
 
-@pytest.mark.parametrize("devices", ["0", "split:2"])
+@pytest.mark.parametrize("devices", ["cpu:1", "cpu:2", "0", "split:2"])
 @pytest.mark.parametrize(
     ("node", "expected"),
     [

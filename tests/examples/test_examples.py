@@ -26,14 +26,24 @@ def heat(heddle, name, plate, *args):
     return heddle.compute(graph, {"plate": plate}, ["u"], "--set", "rate=0.125", *args)[0]
 
 
-def test_heat_kernel_gives_the_same_bits_on_any_split(heddle):
-    alone = heat(heddle, "heat_kernel.yaml", PLATE, "--devices", heddle.require("0"))
-    np.testing.assert_allclose(alone, diffuse(PLATE.astype(np.float64), 100, 0.125), rtol=1e-5)
-    for args in ["split:2", "split:4", "split:4 --capture none", "split:8 --replays 3"]:
-        assert (
-            heat(heddle, "heat_kernel.yaml", PLATE, "--devices", *args.split()).tobytes()
-            == alone.tobytes()
+def test_heat_kernel_gives_the_same_bits_on_any_split(heddle, kind):
+    def run(devices, *args):
+        return heat(
+            heddle, "heat_kernel.yaml", PLATE, "--set=steps=20", "--devices", devices, *args
         )
+
+    alone = run("cpu:1" if kind == "cpu" else "0")
+    np.testing.assert_allclose(alone, diffuse(PLATE.astype(np.float64), 20, 0.125), rtol=1e-5)
+    for args in ["2", "4", "4 --capture none", "8 --replays 3"]:
+        assert run(*f"{kind}:{args}".split()).tobytes() == alone.tobytes()
+
+
+@pytest.mark.parametrize("spec", ["cpu:1", "cpu:4", "0"])
+def test_saxpy(heddle, nvcc, spec):
+    x, y = np.random.default_rng(3).integers(99, size=(2, 100003)).astype(np.float32)
+    graph = ROOT / "graphs/saxpy.yaml"
+    (z,) = heddle.compute(graph, {"x": x, "y": y}, ["z"], "--devices", heddle.require(spec))
+    np.testing.assert_array_equal(z, 2 * x + y)
 
 
 @pytest.mark.parametrize("spec", ["cpu:1", "cpu:4", "0", "split:4"])
@@ -105,10 +115,11 @@ def test_examples_run_right_on_the_cpu_devices_of_any_machine(heddle, folder):
             assert np.array_equal(result, expected), (name, machine)
 
 
-def test_five_kernels(heddle):
+@pytest.mark.parametrize("spec", ["cpu:1", "cpu:4", "0"])
+def test_five_kernels(heddle, nvcc, spec):
     graph = ROOT / "graphs/five_kernels.yaml"
     (result,) = heddle.compute(
-        graph, {}, ["result"], "--set=rounds=50", "--devices", heddle.require("0")
+        graph, {}, ["result"], "--set=rounds=50", "--devices", heddle.require(spec)
     )
     x = (1000 * np.arange(5)[:, None] + np.arange(256)).astype(np.uint32)
     for _ in range(50):

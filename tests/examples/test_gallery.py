@@ -1,12 +1,12 @@
-"""The gallery in graphs/, against NumPy. On a GPU each also has the bits that it has with -O0."""
+"""The gallery in graphs/, against NumPy. Each also has the bits that it has with -O0."""
 
 import math
 
 import numpy as np
 import pytest
 
-on_gpus = pytest.mark.parametrize("spec", ["0", "split:4"])
 everywhere = pytest.mark.parametrize("spec", ["cpu:1", "cpu:4", "0", "split:4"])
+with_kernels = pytest.mark.usefixtures("nvcc")
 
 # Cpu devices get small problems, which are worth spreading only over slow devices.
 SLOW = """
@@ -32,12 +32,12 @@ def run(heddle, spec, is_small):
         plan = heddle.plan(graph, *args)
         assert len({node["device"] for node in plan["nodes"]}) == len(plan["devices"])
         results = heddle.compute(graph, inputs, outputs, "--replays=2", *args)
-        if not is_small:
-            as_written = heddle.compute(graph, inputs, outputs, "-O0", *args)
-            for output, result, plain in zip(outputs, results, as_written, strict=True):
-                differ = f"{np.sum(result != plain)} elements of '{output}' differ from -O0's"
-                is_same = result.tobytes() == plain.tobytes()
-                assert is_same, differ
+        more = ["--checked"] if is_small else []
+        as_written = heddle.compute(graph, inputs, outputs, "-O0", *more, *args)
+        for output, result, plain in zip(outputs, results, as_written, strict=True):
+            differ = f"{np.sum(result != plain)} elements of '{output}' differ from -O0's"
+            is_same = result.tobytes() == plain.tobytes()
+            assert is_same, differ
         return results
 
     return run
@@ -76,9 +76,10 @@ def iterations_of_cg(multiply, b, tolerance):
     return count
 
 
-@on_gpus
-def test_conjugate_gradient(run):
-    n, random = 100_003, np.random.default_rng(2)
+@everywhere
+@with_kernels
+def test_conjugate_gradient(run, is_small):
+    n, random = 5_003 if is_small else 100_003, np.random.default_rng(2)
     rows, columns, values = banded_matrix(n, [1, 17, 300], random)
 
     def multiply(x):
@@ -93,9 +94,10 @@ def test_conjugate_gradient(run):
     assert abs(iterations - iterations_of_cg(multiply, inputs["b"], 1e-11)) <= 1
 
 
-@on_gpus
-def test_conjugate_gradient_with_its_own_matrix(run):
-    n, reach = 50_001, 211
+@everywhere
+@with_kernels
+def test_conjugate_gradient_with_its_own_matrix(run, is_small):
+    n, reach = 5_001 if is_small else 50_001, 211
     b = np.random.default_rng(3).random(n)
     (x,) = run("conjugate_gradient", {"b": b}, ["x"], n=n, reach=reach)
     padded = np.pad(x, reach)
@@ -103,7 +105,8 @@ def test_conjugate_gradient_with_its_own_matrix(run):
     assert np.linalg.norm(4.5 * x - around - b) < 1.01e-8 * np.linalg.norm(b)
 
 
-@pytest.mark.parametrize("spec", ["split:4"])
+@pytest.mark.parametrize("spec", ["cpu:4", "split:4"])
+@with_kernels
 def test_conjugate_gradient_gives_nan_beyond_its_bounds(run):
     n = 1000
     rows, columns, values = banded_matrix(n, [1, 17], np.random.default_rng(4))
@@ -114,9 +117,10 @@ def test_conjugate_gradient_gives_nan_beyond_its_bounds(run):
         assert np.isnan(x).all(), bounds
 
 
-@on_gpus
-def test_cholesky(run):
-    n = 700
+@everywhere
+@with_kernels
+def test_cholesky(run, is_small):
+    n = 500 if is_small else 700
     root = np.random.default_rng(5).normal(size=(n, 2 * n))
     a = root @ root.T
     (lower,) = run("cholesky", {"a": a}, ["l"], n=n)
@@ -153,7 +157,8 @@ def test_radar_finds_its_own_targets(run):
     assert detected.sum() < 30
 
 
-@on_gpus
+@everywhere
+@with_kernels
 def test_image(run):
     count, height, width, side = 6, 101, 203, 5
     random = np.random.default_rng(7)

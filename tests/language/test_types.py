@@ -400,9 +400,9 @@ nodes:
 """
 
 
-def test_kernels_take_them_by_value(heddle):
-    graph, gpu = heddle.graph(SCALARS + BY_VALUE), heddle.require("0")
-    oh, *rest = heddle.compute(graph, {}, ["oh", "ob", "oz", "ow"], *SETTINGS, "--devices", gpu)
+def test_kernels_take_them_by_value(heddle, device):
+    graph = heddle.graph(SCALARS + BY_VALUE)
+    oh, *rest = heddle.compute(graph, {}, ["oh", "ob", "oz", "ow"], *SETTINGS, "--devices", device)
     assert [oh[1], *rest] == [np.float16(0.2), 1.5, 3 + 4j, 0.1 - 1e300j]
 
 

@@ -290,9 +290,3 @@ def test_block_past_launch_bounds(heddle):
 
 def test_a_kernel_with_no_arguments_may_leave_them_blank(heddle):
     heddle("check", heddle.graph("kernels: {k: {args: }}\nnodes: [{kernel: k, args: }]"))
-
-
-def test_kernel_on_cpu_is_refused_before_it_starts(heddle):
-    text = HEAD + KERNEL + "nodes: [{kernel: scale, args: [x, y, n], threads: n}]"
-    (heddle.folder / "g.yaml").write_text(text)
-    assert "needs a GPU" in heddle("run", "g.yaml", "--devices=cpu:1", status=2).stderr

@@ -191,10 +191,11 @@ const char *const kKinds[] = {"all",    "cube",  "strides", "bounded",  "cached"
 
 class AwkwardKernel : public testing::TestWithParam<int> {};
 
-std::vector<uint32_t> Result(const Settings &settings, const Config &config) {
+std::vector<uint32_t> Result(const Settings &settings, const Config &config,
+                             uint32_t replay_count = 20) {
   Session session = Awkward(settings, config);
   EXPECT_THAT(session.Render("text"), Not(HasSubstr("does not assemble")));
-  for (uint32_t replay = 0; replay < 20; replay++) {
+  for (uint32_t replay = 0; replay < replay_count; replay++) {
     session.Set("salt", replay / 2);
     session.Launch();
   }
@@ -221,6 +222,23 @@ TEST_P(AwkwardKernel, GivesTheBitsThatItDoesAsWritten) {
     EXPECT_TRUE(Result(shape, rewritten) == wanted);
     if (GetParam() != 0) continue;
     EXPECT_TRUE(Result(shape, spread) == wanted);
+  }
+}
+
+// Here the wrappers are interpreted.
+TEST_P(AwkwardKernel, GivesTheBitsThatItDoesAsWrittenOnCpuDevices) {
+  Config plain, rewritten, spread;
+  plain.as_written = true;
+  spread.devices = "cpu:3";
+  for (const Shape &shape : kShapes) {
+    Settings settings = shape.settings;
+    settings["kind"] = std::to_string(GetParam() - 1);
+    SCOPED_TRACE(shape.name);
+    std::vector<uint32_t> wanted = Result(settings, plain, 3);
+    EXPECT_TRUE(Result(settings, rewritten, 3) == wanted);
+    if (GetParam() != 0) continue;
+    EXPECT_TRUE(Result(settings, spread, 3) == wanted);
+    EXPECT_THAT(WrappersOf(Awkward(settings, rewritten)), HasSubstr("heddle_batch"));
   }
 }
 

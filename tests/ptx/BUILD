@@ -7,4 +7,4 @@ gtest(
     deps = ["//engine/toolchain"],
 )
 
-pytests()
+pytests(sweeps = ["rounding"])

@@ -1,6 +1,7 @@
 """A user's kernel rounds alike as written, under each rewrite, and wherever it is placed."""
 
 import json
+import re
 
 import float_kernels
 import numpy as np
@@ -78,19 +79,18 @@ def test_no_kernel_is_left_alone_for_its_rounding_on_cpu(heddle, family):
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("family", FAMILIES)
-def test_each_rewrite_keeps_the_bits(heddle, family, shape):
-    heddle.require("0")
+def test_each_rewrite_keeps_the_bits(heddle, device, family, shape):
     seeds, options = FAMILIES[family]
     graph = write_graph(heddle, seeds, options, shape)
     lanes, *_, what = SHAPES[shape]
     # The first launch of a line has none before it.
-    assert len(told(heddle, graph, what, "--devices=0")) >= lanes * len(seeds) - 1
+    assert len(told(heddle, graph, what, f"--devices={device}")) >= lanes * len(seeds) - 1
 
     def bits(*args):
         return heddle.compute(graph, inputs(True), ["y"], *args)[0].view(np.uint64)
 
-    wanted = bits("--devices=0", "-O0")
-    for devices in ("0", "split:2"):
+    wanted = bits(f"--devices={device}", "-O0")
+    for devices in (device, "split:2" if device == "0" else "cpu:2"):
         differs = (bits(f"--devices={devices}") != wanted).any(axis=(1, 2))
         assert [seed for seed, is_other in zip(seeds, differs, strict=True) if is_other] == []
 
@@ -115,8 +115,27 @@ def test_kernels_compute_what_the_assembler_alone_would(heddle, family):
     assert is_same.all(axis=1).mean() >= 0.7
 
 
-def test_a_product_that_does_not_wait_for_the_launch_before_is_still_contracted(heddle):
+@pytest.mark.parametrize("family", ["default", "no_fmad"])
+def test_the_interpreter_rounds_as_the_gpu_does(heddle, family):
+    """But for the kernels that use an approximate instruction."""
     heddle.require("0")
+    graph = write_graph(heddle, *FAMILIES[family], "early")
+    ptx = heddle("plan", graph, "--dump-after=compile").stdout
+    exact = {
+        int(re.search(r"k(\d+)", entry)[1])
+        for entry in ptx.split(".entry")[1:]
+        if ".approx" not in entry and "call" not in entry
+    }
+    ours, theirs = (
+        heddle.compute(graph, inputs(True), ["y"], f"--devices={spec}")[0]
+        for spec in ["cpu:1", "0"]
+    )
+    is_same = ((ours == theirs) | (np.isnan(ours) & np.isnan(theirs))).all(axis=(1, 2))
+    print(f"{is_same.sum()} of {len(is_same)} kernels have the same bits; {len(exact)} are exact")
+    assert len(exact) > 10 and all(is_same[seed - FAMILIES[family][0][0]] for seed in exact)
+
+
+def test_a_product_that_does_not_wait_for_the_launch_before_is_still_contracted(heddle, device):
     graph = heddle.graph("""
         inputs: {x: "f32[64]"}
         outputs: {y: "f32[64]"}
@@ -133,10 +152,10 @@ def test_a_product_that_does_not_wait_for_the_launch_before_is_still_contracted(
           - {kernel: k, args: [x, t, 0], grid: 2, block: 32}
           - {kernel: k, args: [t, y, 0.1], grid: 2, block: 32}
     """)
-    assert told(heddle, graph, "early", "--devices=0")
+    assert told(heddle, graph, "early", f"--devices={device}")
     index, step = np.arange(64, dtype=np.float32), np.float32(0.1)
     residual = (index.astype(np.float64) * step - index * step).astype(np.float32)
     assert residual.any()
     for options in ([], ["-O0"]):
-        (y,) = heddle.compute(graph, {"x": -index * step}, ["y"], "--devices=0", *options)
+        (y,) = heddle.compute(graph, {"x": -index * step}, ["y"], f"--devices={device}", *options)
         np.testing.assert_array_equal(y, residual)

@@ -149,8 +149,8 @@ def test_the_first_graph_of_kernels_compiles(heddle, nvcc):
     assert heddle("check", FIRST / "kernels.yaml").stderr == ""
 
 
-def test_the_first_graph_of_kernels(heddle):
-    options = ["--devices", heddle.require("0")]
+def test_the_first_graph_of_kernels(heddle, device):
+    options = ["--devices", device]
     y, blocks = heddle.compute(FIRST / "kernels.yaml", {}, ["y", "blocks"], *options)
     assert (list(y), list(blocks)) == (list(3 * np.arange(64) + 0.5), [4, 3])
 

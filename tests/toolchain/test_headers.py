@@ -140,8 +140,7 @@ def test_a_users_header_with_the_name_of_a_systems(heddle, nvcc):
     check(heddle, '#include "float.h"\n#ifndef MINE\n#error hidden\n#endif')
 
 
-def test_a_kernel_that_asks_the_headers_computes_as_with_nvcc(heddle):
-    heddle.require("0")
+def test_a_kernel_that_asks_the_headers_computes_as_with_nvcc(heddle, device):
     (heddle.folder / "k.cu").write_text("""
         #include <float.h>
         #include <limits.h>
@@ -160,7 +159,10 @@ def test_a_kernel_that_asks_the_headers_computes_as_with_nvcc(heddle):
         kernels: {k: {args: [out i64 y], file: k.cu}}
         nodes: [{kernel: k, args: [y], grid: 1, block: 1}]
     """)
-    assert heddle.compute(graph, {}, ["y"], "--devices=0")[0].tolist() == [12_000_000_000, 1]
+    assert heddle.compute(graph, {}, ["y"], f"--devices={device}")[0].tolist() == [
+        12_000_000_000,
+        1,
+    ]
 
 
 MIXED = ["atan2", "fdim", "fmax", "fmin", "fmod", "hypot", "nextafter", "remainder"]

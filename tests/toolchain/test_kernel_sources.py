@@ -150,9 +150,8 @@ class TestHostCode:
         (heddle.folder / "tmp").mkdir()
         heddle.env.update(CUDACXX=str(wrapper), TMPDIR=str(heddle.folder / "tmp"))
 
-    def test_a_whole_program_runs(self, heddle):
-        heddle.require("0")
-        (y,) = heddle.compute(write_program(heddle), {}, ["y"], "--devices=0")
+    def test_a_whole_program_runs(self, heddle, device):
+        (y,) = heddle.compute(write_program(heddle), {}, ["y"], f"--devices={device}")
         np.testing.assert_array_equal(y, np.arange(4) * 6 + 0.5)
 
     def test_a_warm_run_starts_no_compiler_until_a_header_changes(self, heddle):
@@ -276,8 +275,8 @@ def test_the_usual_macros_need_no_nvcc(heddle):
 
 
 def test_the_usual_headers_work(heddle):
-    heddle.require("0")
-    (y,) = heddle.compute(one_kernel(heddle, HEADERS), {}, ["y"], "--devices=0")
+    device = heddle.require("0")  # It uses tensor cores.
+    (y,) = heddle.compute(one_kernel(heddle, HEADERS), {}, ["y"], f"--devices={device}")
     np.testing.assert_allclose(y[0, :6], [496, 64, 5, 2048, 256, 7], rtol=1e-6)
 
 

@@ -86,11 +86,13 @@ def names_graph(heddle, path, scale="ops::scale<float,3>"):
 # ---- Arguments
 
 
-@pytest.mark.parametrize("kind", ["cu", "ptx", "cubin"])
-def test_arguments_of_every_size_arrive(heddle, nvcc, kind):
-    heddle.require("0")
+@pytest.mark.parametrize(
+    ("kind", "spec"), [("cu", "0"), ("ptx", "0"), ("cubin", "0"), ("cu", "cpu:1"), ("ptx", "cpu:1")]
+)
+def test_arguments_of_every_size_arrive(heddle, nvcc, kind, spec):
+    heddle.require(spec)
     graph = mix_graph(heddle, build(heddle, nvcc, kind, "-arch=native"))
-    (y,) = heddle.compute(graph, {}, ["y"], "--devices=0", "--set=s=5")
+    (y,) = heddle.compute(graph, {}, ["y"], f"--devices={spec}", "--set=s=5")
     x = np.arange(4, dtype=np.float32)
     small = 2 * x + np.float32(1 - 5 - 300)
     expected = (small + np.float32(4000000000) + np.float32(1 << 40) + np.float32(2.5)).astype(
@@ -135,11 +137,13 @@ def test_cxx_names_are_found(heddle, nvcc, kind, flags):
     assert "ops::scale<double, 1u>" in error
 
 
-@pytest.mark.parametrize("kind", ["ptx", "cubin", "fatbin"])
-def test_kernels_with_cxx_names_run(heddle, nvcc, kind):
-    heddle.require("0")
+@pytest.mark.parametrize(
+    ("kind", "spec"), [("ptx", "0"), ("cubin", "0"), ("fatbin", "0"), ("ptx", "cpu:1")]
+)
+def test_kernels_with_cxx_names_run(heddle, nvcc, kind, spec):
+    heddle.require(spec)
     graph = names_graph(heddle, build(heddle, nvcc, kind, "-arch=native"))
-    (y,) = heddle.compute(graph, {}, ["y"], "--devices=0")
+    (y,) = heddle.compute(graph, {}, ["y"], f"--devices={spec}")
     np.testing.assert_array_equal(y, np.arange(4) * 6 + 0.5)
 
 
@@ -214,12 +218,12 @@ def test_a_cubin_for_another_gpu(heddle, nvcc):
     assert "cannot run on device 0" in heddle("run", graph, "--devices=0", status=2).stderr
 
 
-def test_faulting_kernel_exits_1_and_writes_nothing(heddle):
+def test_faulting_kernel_exits_1_and_writes_nothing(heddle, device):
     graph = heddle.graph("""
         outputs: {y: i32}
         kernels: {k: {args: [out i32 y], code: "__global__ void k(int *y) { y[1LL << 36] = 1; }"}}
         nodes: [{kernel: k, args: [y], threads: 1}]
     """)
-    done = heddle("run", graph, "--devices", heddle.require("0"), "--out=y=y.npy", status=1)
-    assert "illegal memory access" in done.stderr
+    done = heddle("run", graph, "--devices", device, "--out=y=y.npy", status=1)
+    assert ("illegal memory access" if device == "0" else "of 'y', which has 1") in done.stderr
     assert not (heddle.folder / "y.npy").exists()

@@ -47,9 +47,9 @@ def test_two_paths_to_one_file_share_its_variables(heddle, path):
     assert "share the global variable 'total'" in error
 
 
-def test_a_value_passes_through_a_variable_by_two_paths(heddle):
+def test_a_value_passes_through_a_variable_by_two_paths(heddle, device):
     graph = put_and_get(heddle, "file: ./two.cu")
-    assert heddle.compute(graph, {}, ["y"], "--devices", heddle.require("0")) == [5]
+    assert heddle.compute(graph, {}, ["y"], "--devices", device) == [5]
 
 
 def test_a_link_with_other_headers_beside_it_is_other_code(heddle):
@@ -169,8 +169,8 @@ def test_a_templates_argument_is_an_integer(heddle):
     assert "a template's argument" in error
 
 
-def test_the_instance_that_a_param_names_runs(heddle):
-    (y,) = heddle.compute(template(heddle, "k<B>"), {}, ["y"], "--devices", heddle.require("0"))
+def test_the_instance_that_a_param_names_runs(heddle, device):
+    (y,) = heddle.compute(template(heddle, "k<B>"), {}, ["y"], "--devices", device)
     np.testing.assert_array_equal(y, 32)
 
 

@@ -456,7 +456,7 @@ TEST(Verifier, NamesEachKindOfDamageToGraphs) {
   const char *yaml = R"(
 heddle: 1
 inputs: {a: "f32[8, 8]"}
-state: {b: "f32[8, 8]", c: "f32[8, 8]", n: i32}
+state: {b: "f32[8, 8]", c: "f32[8, 8]", n: {type: i32, memory: managed}}
 nodes:
   - {map: b = c + 1, device: 0}
   - {gemm: {a: a, b: b, c: c}, device: 0}
@@ -490,7 +490,10 @@ nodes:
           {"needs the host inside a conditional node",
            [](hd_executable &exe) {
              hd_command &body = exe.commands.items[exe.blocks[2].condition - 1];
-             body.kind = exe.steps.items[body.members.items[0].step].kind = HD_COMMAND_HOST_CALL;
+             static hd_launch with_symbol;
+             with_symbol = *body.launch;
+             with_symbol.symbol_count = 1;
+             body.launch = exe.steps.items[body.members.items[0].step].launch = &with_symbol;
            }},
           {"not in the graph of its conditional",
            [](hd_executable &exe) { exe.buffers.items[exe.blocks[2].first].graph = 0; }},

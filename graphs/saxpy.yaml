@@ -1,0 +1,11 @@
+heddle: 1
+params: {n: 1048576}
+inputs:
+  x: {type: "f32[n]", init: index()}
+  y: {type: "f32[n]", init: 0.5}
+outputs:
+  z: f32[n]
+kernels:
+  saxpy: {file: saxpy.cu, args: [i32 n, f32 a, in f32 x, in f32 y, out f32 z]}
+nodes:
+  - {kernel: saxpy, args: [n, 2, x, y, z], threads: n}
