@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fuzzes the parsers with libFuzzer, under AddressSanitizer and UBSan.
+"""Fuzzes the parsers and the interpreter with libFuzzer, under AddressSanitizer and UBSan.
 
 By default each target gets a short run from a fixed seed. With --seconds the run is random, and
 goes on from the corpus that earlier ones left in .fuzz/, where an input that fails is saved too.
@@ -18,7 +18,18 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / ".fuzz"
 SEEDS = ROOT / "tests/fuzz/seeds"
-FOLDERS = ["base", "codegen", "driver", "ir", "load", "passes", "ptx", "toolchain", "verify"]
+FOLDERS = [
+    "base",
+    "codegen",
+    "driver",
+    "interpreter",
+    "ir",
+    "load",
+    "passes",
+    "ptx",
+    "toolchain",
+    "verify",
+]
 SOURCES = [*(f"engine/{folder}/**/*.c" for folder in FOLDERS), "tests/fuzz/targets.c"]
 # The build embeds these as text. Nothing is compiled from them here, so they may be empty.
 TEXTS = ["element", "threads", *(path.stem for path in ROOT.glob("engine/toolchain/system/*.cuh"))]
@@ -30,7 +41,7 @@ SANITIZERS = [
 ]
 FLAGS = [
     *["-std=c11", "-D_GNU_SOURCE", '-DHD_TOOLKIT_LIB=""', "-I.", "-Iengine/include"],
-    *["-gline-tables-only", "-ffp-contract=off"],
+    *["-gline-tables-only", "-ffp-contract=off", "-fno-strict-aliasing"],
     # GCC has the warnings in hand. These catch a call in targets.c that is out of date.
     *["-Wno-everything", "-Werror=int-conversion", "-Werror=non-literal-null-conversion"],
     *["-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"],
@@ -130,7 +141,8 @@ def fuzz(program: Path, target: str, seconds: int) -> bool:
     done = subprocess.run(
         [program, *options, "-timeout=60", "-print_funcs=0", "-reload=0", corpus],
         env={**os.environ, "HEDDLE_FUZZ_TARGET": target},
-        capture_output=True,
+        stdout=subprocess.DEVNULL,  # Kernels print there.
+        stderr=subprocess.PIPE,
         check=False,
     )
     lines = done.stderr.decode(errors="replace").splitlines()

@@ -64,9 +64,22 @@ static inline u32 extreme(f32 a, f32 b, bool is_min) {
   X(from_s32_f##N, CVT, NO_MODE, 'f', N, 's', 32, f##N, s32, s32, s32, (f##N)a)                    \
   X(from_u32_f##N, CVT, NO_MODE, 'f', N, 'u', 32, f##N, u32, u32, u32, (f##N)a)
 
+// A lane holds a narrow integer in its low bits.
+#define NARROW_FORMS(X, N)                                                                         \
+  X(extend_s##N, CVT, NO_MODE, 'i', 32, 's', N, s32, u32, u32, u32, (int##N##_t)a)                 \
+  X(extend_u##N, CVT, NO_MODE, 'i', 32, 'u', N, u32, u32, u32, u32, (uint##N##_t)a)                \
+  X(narrow_to_u##N, CVT, NO_MODE, 'u', N, 'i', 32, u32, u32, u32, u32, (uint##N##_t)a)             \
+  X(from_s##N, CVT, NO_MODE, 'f', 32, 's', N, f32, u32, u32, u32, (int##N##_t)a)                   \
+  X(from_u##N, CVT, NO_MODE, 'f', 32, 'u', N, f32, u32, u32, u32, (uint##N##_t)a)
+
 #define FORMS(X)                                                                                   \
   INTEGER_FORMS(X, 32) INTEGER_FORMS(X, 64)                                                        \
   FLOAT_FORMS(X, 32, u32, canonical, fmaf, sqrtf) FLOAT_FORMS(X, 64, f64, , fma, sqrt)             \
+  NARROW_FORMS(X, 8) NARROW_FORMS(X, 16)                                                           \
+  X(mov16, MOV, NO_MODE, '*', 16, '*', 16, u32, u32, u32, u32, a)                                  \
+  X(add16, ADD, NO_MODE, 'i', 16, 'i', 16, u32, u32, u32, u32, a + b)                              \
+  X(and16, AND, NO_MODE, 'i', 16, 'i', 16, u32, u32, u32, u32, a & b)                              \
+  X(wide_u16, MUL, DOT_WIDE, 'u', 16, 'u', 16, u32, u32, u32, u32, (a & 0xffff) * (b & 0xffff))    \
   X(abs_s32, ABS, NO_MODE, 's', 32, 's', 32, u32, s32, s32, s32, a < 0 ? -(u32)a : (u32)a)         \
   X(div_s32, DIV, NO_MODE, 's', 32, 's', 32, u32, s32, s32, s32, (u32)(b ? (s64)a / b : -1))       \
   X(rem_s32, REM, NO_MODE, 's', 32, 's', 32, u32, s32, s32, s32, (u32)(b ? (s64)a % b : -1))       \
@@ -198,7 +211,8 @@ static const form ALL_FORMS[] = {
 
 static bool is_type(hd_ptx_type type, char kind, uint8_t bits) {
   char own = (char)(hd_ptx_is_real(type) ? 'f' : type.kind == HD_PTX_SIGNED ? 's' : 'u');
-  return type.bits == bits && (kind == '*' || kind == own || (kind == 'i' && own != 'f'));
+  return type.bits == bits && !type.is_pair &&
+         (kind == '*' || kind == own || (kind == 'i' && own != 'f'));
 }
 
 hd_handler hd_find_vector_handler(const hd_uop *u) {

@@ -51,6 +51,15 @@ static double operate_to_odd(hd_ptx_rounding rounding, hd_ptx_op op, const doubl
   return hd_float_bits(HD_F64, below) & 1 ? below : above;
 }
 
+// .ftz flushes what would be below the least normal number if exponents had no end, though as a
+// subnormal one it may round up to that.
+static uint64_t round_result(const hd_ptx_instruction *i, hd_ptx_type type, double value) {
+  uint64_t exponent = hd_float_infinity(type), lowest = exponent & -exponent;
+  bool is_tiny =
+      flushes(i, type) && (hd_round_double(type, 2 * value, i->rounding) & exponent) <= lowest;
+  return hd_round_double(type, is_tiny ? copysign(0, value) : value, i->rounding);
+}
+
 // Rounding to nearest twice does no harm for one operation, where the first has over twice the
 // bits.
 static uint64_t evaluate_rounded(const hd_ptx_instruction *i, hd_ptx_type type, const double *in) {
@@ -58,7 +67,7 @@ static uint64_t evaluate_rounded(const hd_ptx_instruction *i, hd_ptx_type type, 
                       ? operate(i->op, in[0], in[1], in[2])
                   : type.bits == 64 ? operate_in(i->rounding, i->op, in)
                                     : operate_to_odd(i->rounding, i->op, in);
-  return hd_round_double(type, result, i->rounding);
+  return round_result(i, type, result);
 }
 
 static uint64_t evaluate_approximate(const hd_ptx_instruction *i, hd_ptx_type type, double a,
@@ -152,7 +161,7 @@ uint64_t hd_convert(const hd_ptx_instruction *i, hd_ptx_type to, uint64_t value)
   }
   double x = input(i, from, value);
   if (hd_ptx_with(i, HD_DOT_INTEGRAL)) x = round_to_integer(x, i->rounding);
-  if (hd_ptx_is_real(to)) return finish(i, to, hd_round_double(to, x, i->rounding));
+  if (hd_ptx_is_real(to)) return finish(i, to, round_result(i, to, x));
   if (isnan(x))
     return from.bits == 64 || to.bits == 64 ? hd_ptx_extend(to, UINT64_C(1) << (to.bits - 1)) : 0;
   return clamp(to, x < 0, fabs(x) < 0x1p64 ? (uint64_t)fabs(x) : UINT64_MAX);

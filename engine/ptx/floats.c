@@ -55,6 +55,7 @@ uint64_t hd_round_double(hd_ptx_type type, double value, hd_ptx_rounding roundin
            fraction = bits << 12 >> 12;
   if (type.bits == 64) return bits;
   if (isnan(value)) return sign_bit(type) - 1;
+  if (type.bits == 32 && rounding == HD_NEAREST) return (hd_value){.f32 = (float)value}.u32;
   if (isinf(value)) return hd_float_infinity(type) | (value < 0 ? sign_bit(type) : 0);
   return hd_round_float(type, bits >> 63, fraction | (uint64_t)(field != 0) << 52,
                         (int)HD_MAX(field, 1) - 1075, rounding);

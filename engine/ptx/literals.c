@@ -159,28 +159,12 @@ static bool read_element(const hd_ptx_module *module, hd_ptx_tokens tokens, hd_p
   return true;
 }
 
-// The bytes inside the braces at that depth, counted from 1.
-static uint64_t row_bytes(const hd_ptx_global *global, uint32_t depth) {
-  uint32_t end = find_sign(global->declarator, 0, "="), first = 0;
-  for (uint32_t i = 0; i < depth && first < end; i++)
-    first = find_sign(global->declarator, first + 1, "[=");
-  return hd_ptx_declared(global->specifiers).bytes *
-         hd_ptx_declared(hd_ptx_slice(global->declarator, first, end)).bytes;
-}
-
+// As for the assembler, braces mean nothing: a short row is not filled up.
 bool hd_ptx_initialize(const hd_ptx_module *module, const hd_ptx_global *global, char *bytes) {
-  enum { MOST_DEPTH = 16 };
   hd_ptx_tokens tokens = global->declarator;
   hd_ptx_type type = type_of(global->specifiers);
   uint64_t at = 0, size = hd_ptx_type_bits(type) / 8, value;
-  for (uint32_t i = find_sign(tokens, 0, "=") + 1, depth = 0, end; i < tokens.count;
-       i = HD_MAX(end, i + 1)) {
-    char sign = *tokens.items[i].text;
-    if (sign == '{' && ++depth > MOST_DEPTH) return false;
-    if (sign == '}' && depth > 1) {
-      uint64_t row = row_bytes(global, depth--);
-      at = hd_round_up(at, HD_MAX(row, 1));
-    }
+  for (uint32_t i = find_sign(tokens, 0, "=") + 1, end; i < tokens.count; i = HD_MAX(end, i + 1)) {
     if ((end = find_sign(tokens, i, "{},")) == i) continue;
     if (!size || at > global->bytes || size > global->bytes - at ||
         !read_element(module, hd_ptx_slice(tokens, i, end), type, &value))

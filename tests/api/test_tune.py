@@ -133,8 +133,13 @@ def test_a_damaged_profile_is_refused_with_its_line(heddle, old, new, place, cau
     assert cause in done.stderr
 
 
-def test_kernels_cannot_be_timed_on_cpu_devices(heddle):
-    done = heddle("tune", heddle.graph(SPIN), "--devices=cpu", "-o", "p.yaml", status=2)
+def test_a_kernel_that_cannot_run_leaves_no_profile(heddle):
+    graph = heddle.graph("""
+        outputs: {y: f32}
+        kernels: {k: {args: [out f32 y]}}
+        nodes: [{kernel: k, args: [y], grid: 1, block: 1}]
+    """)
+    done = heddle("tune", graph, "--devices=cpu", "-o", "p.yaml", status=2)
     assert "host function" in done.stderr
     assert not (heddle.folder / "p.yaml").exists()
 
@@ -159,7 +164,7 @@ def test_the_time_is_that_of_a_real_run(heddle):
     assert us == pytest.approx(run["replay_us"]["median"], rel=0.1)
 
 
-def test_a_kernel_sees_the_initial_values_at_every_launch(heddle):
+def test_a_kernel_sees_the_initial_values_at_every_launch(heddle, device):
     np.save(heddle.folder / "x.npy", np.arange(8, dtype=np.int32))
     graph = heddle.graph("""
         inputs: {x: {type: "i32[8]", file: x.npy}}
@@ -173,7 +178,7 @@ def test_a_kernel_sees_the_initial_values_at_every_launch(heddle):
               }
         nodes: [{name: bump, kernel: bump, args: ["x[5:]", "count[2]"], grid: 1, block: 1}]
     """)
-    assert dict(tune(heddle, graph, "--devices", heddle.require("0")))["bump"] > 0
+    assert dict(tune(heddle, graph, "--devices", device))["bump"] > 0
 
 
 def test_a_profile_holds_the_best_rewrites_for_its_graph_alone(heddle, devices):

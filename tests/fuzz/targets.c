@@ -1,13 +1,16 @@
 // libFuzzer's entry to each parser; $HEDDLE_FUZZ_TARGET picks one, and tools/fuzz.py builds this.
 // Besides what the sanitizers find, a fault is any failure but a refusal of the input, a refusal
 // that points outside the file, and a plan that the verifier rejects.
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "engine/base/text_file.h"
 #include "engine/codegen/wrapper.h"
 #include "engine/driver/pipeline.h"
+#include "engine/interpreter/interpreter.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
@@ -160,6 +163,75 @@ static void wrap(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
   hd_add_wrapper(&module, &wrapper, "wrapper", arena);
 }
 
+static bool is_cancelled;
+static void cancel(int signal) {
+  (void)signal;
+  __atomic_store_n(&is_cancelled, true, __ATOMIC_RELAXED);
+}
+
+// libFuzzer has SIGALRM.
+static void cancel_soon(void) {
+  static timer_t timer;
+  static bool has_timer;
+  if (!has_timer) {
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+    sigaction(SIGRTMIN, &(struct sigaction){.sa_handler = cancel, .sa_flags = SA_RESTART}, NULL);
+    require(has_timer = !timer_create(CLOCK_MONOTONIC, &event, &timer), "there is no timer");
+  }
+  timer_settime(timer, 0, &(struct itimerspec){.it_value.tv_nsec = 20000000}, NULL);
+  __atomic_store_n(&is_cancelled, false, __ATOMIC_RELAXED);
+}
+
+// Mapping 0 is a buffer, which every argument points to. The module's variables follow.
+static void map_memory(const hd_ptx_module *module, hd_kernel_launch *launch, hd_arena *arena) {
+  enum { BUFFER_BYTES = 4096 };
+  uint32_t count = launch->mapping_count = 1 + module->globals.count;
+  hd_mapping *mappings = HD_NEW_ARRAY(arena, hd_mapping, count);
+  char **bases = HD_NEW_ARRAY(arena, char *, count);
+  for (uint32_t m = 0; m < count; m++) {
+    uint64_t bytes = m ? module->globals.items[m - 1].bytes : BUFFER_BYTES;
+    mappings[m] =
+        (hd_mapping){.name = "x", .end = bytes, .shape = {1, {(int64_t)bytes}}, .element_bytes = 1};
+    if (bytes > BUFFER_BYTES) continue;
+    hd_arena_defer(arena, free, bases[m] = calloc(1, bytes));
+    if (m) (void)hd_ptx_initialize(module, &module->globals.items[m - 1], bases[m]);
+  }
+  launch->mappings = mappings;
+  launch->bases = bases;
+}
+
+static void interpret(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
+  enum { MOST_BYTES = 1 << 16 };
+  hd_ptx_module module = hd_ptx_list_globals(ptx, HD_FIRST_REGION + 1, arena);
+  hd_ptx_kernel kernel;
+  const hd_ptx_token *where;
+  if (hd_ptx_decode(&module, entry, arena, &kernel, &where, NULL) != HEDDLE_OK ||
+      kernel.param_bytes > MOST_BYTES || kernel.dynamic_shared > MOST_BYTES)
+    return;
+  uint64_t *params = HD_NEW_ARRAY(arena, uint64_t, kernel.param_bytes / 8 + 1);
+  for (uint32_t k = 0; k <= kernel.param_bytes / 8; k++)
+    params[k] = hd_region_address(HD_FIRST_REGION) + 64 * k;
+  hd_declared_view view = {0, HD_READ_WRITE, {1, {0}, {2048}}};
+  hd_kernel_launch launch = {.grid = {2, 2, 1},
+                             .block = {20, 2, 1},
+                             .cluster = {2, 1, 1},
+                             .shared_bytes = 256,
+                             .is_cooperative = true,
+                             .params = (const char *)params,
+                             .views = &view,
+                             .view_count = 1,
+                             .is_cancelled = &is_cancelled};
+  map_memory(&module, &launch, arena);
+  hd_runner *runner = hd_runner_create(hd_thread_pool_create(arena), arena);
+  for (int is_checked = 0; is_checked < 2; is_checked++) {
+    hd_kernel_fault fault;
+    launch.code =
+        hd_thread_code(&kernel, &(hd_interpreter_options){.is_checked = is_checked}, arena);
+    cancel_soon();
+    (void)hd_interpret(runner, &launch, &fault);
+  }
+}
+
 static hd_status fuzz_ptx(hd_bytes input, hd_arena *arena, hd_error *err) {
   (void)err;
   const char *text = source_of(input, arena).text.data;
@@ -169,8 +241,11 @@ static hd_status fuzz_ptx(hd_bytes input, hd_arena *arena, hd_error *err) {
   hd_ptx_inspect(ptx, arena, &info);
   require(hd_ptx_parse(hd_ptx_fix_rounding(ptx, true, arena), arena) != NULL,
           "rounding breaks the PTX");
-  for (uint32_t i = 0; i < info.entries.count; i++)
-    wrap(ptx, hd_ptx_find(ptx, info.entries.items[i].symbol), arena);
+  for (uint32_t i = 0; i < info.entries.count; i++) {
+    const hd_ptx_item *entry = hd_ptx_find(ptx, info.entries.items[i].symbol);
+    wrap(ptx, entry, arena);
+    if (entry->has_body) interpret(ptx, entry, arena);
+  }
   return HEDDLE_OK;
 }
 

@@ -4,7 +4,6 @@ A form is a few statements that set `d` from `a`, `b`, `c` and `e`. Every thread
 edge cases, and then random ones. `at` is a word of global memory that is the thread's own, and `near` one of shared memory.
 """
 
-import hashlib
 import random
 from itertools import product
 from typing import NamedTuple
@@ -120,6 +119,16 @@ def float_forms():
                 yield from (alike(name + r + ftz + sat, t, 3) for name in ["fma", "mad"])
             yield alike(f"div{r}{ftz}", t, 2)
             yield from (alike(name + r + ftz, t, 1) for name in ["rcp", "sqrt"])
+    # Around the least normal number, where it matters whether a result is flushed before it is rounded.
+    near = "and.b32 a, a, 3; add.u32 a, a, 0x800000; and.b32 b, b, 7; sub.u32 b, 0x3f800003, b;"
+    for r in ROUNDINGS:
+        for code in [
+            f"mul{r}.ftz.f32 d, a, b;",
+            f"div{r}.ftz.f32 d, a, b;",
+            f"and.b32 c, c, 1; shl.b32 c, c, 31; fma{r}.ftz.f32 d, a, b, c;",
+            f"and.b32 c, c, 0xf0000000; mov.b64 z, {{c, 0x380fffff}}; cvt{r}.ftz.f32.f64 d, z;",
+        ]:
+            yield Form(f"{near} {code}", "f32", ("f32",) * 3)
     for t in HALVES:
         for how in ["", ".ftz", ".sat", ".ftz.sat"] if t[0] == "f" else [""]:
             yield from (alike(f"{name}.rn{how}", t, 2) for name in ["add", "sub", "mul"])
@@ -284,6 +293,11 @@ def memory_forms():
         ("b32",),
     )
     yield Form("prefetch.global.L2 [at]; nanosleep.u32 1; ldu.global.b64 d, [table+8];", "b64", ())
+    yield Form(
+        "prefetchu.L1 [at]; cp.async.wait_all; griddepcontrol.wait; bar.cta.red.popc.u32 d, 0, a;",
+        "u32",
+        ("pred",),
+    )
     for count in [8, 3, 0]:
         yield Form(
             f"st.global.b64 [at], a; membar.gl; cp.async.ca.shared.global [near], [at], 8, {count}; cp.async.commit_group; cp.async.wait_group 0; ld.shared.b64 d, [near];",
@@ -542,8 +556,8 @@ def values(kind, bits):
 
 
 def specified(form, bits):
-    return bits
-
-
-def digest(form, bits):
-    return hashlib.sha256(specified(form, bits).tobytes()).hexdigest()[:8]
+    """With one NaN for all where a 64-bit float or a bfloat is passed on, as the manual leaves its payload open."""
+    kinds = {form.result, *form.sources}
+    if form.result not in FLOATS or not ("f64" in kinds or kinds == {"f32", "bf16"}):
+        return bits
+    return np.where(np.isnan(values(form.result, bits)), ~np.uint64(0), bits)

@@ -141,7 +141,7 @@ BY_HAND = """
   mov.u32 t, %tid.x;
   list: .branchtargets first, second, third;
   brx.idx t, list;
-first: ld.const.u16 v, [rows+10]; bra done;
+first: ld.const.u16 v, [rows+6]; bra done;
 second: ld.global.f32 f, [scales+4]; mul.rn.f32 f, f, -2.0; cvt.rzi.u32.f32 v, f; bra done;
 third: call (v), triple, (t, WARP_SZ);
 done: ld.param.u64 at, [y]; mad.wide.u32 at, t, 4, at; st.global.u32 [at], v;
