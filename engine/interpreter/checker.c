@@ -233,6 +233,12 @@ static uint32_t modes_of(const hd_kernel_launch *launch, uint32_t id, int64_t el
   return modes;
 }
 
+static bool is_declared(const hd_kernel_launch *launch, uint32_t id) {
+  for (uint32_t v = 0; v < launch->view_count; v++)
+    if (launch->views[v].mapping == id) return true;
+  return false;
+}
+
 static bool check_global(visit *v, uint32_t id, const char *host) {
   const hd_kernel_launch *launch = v->w->grid->launch;
   const hd_mapping *m = &launch->mappings[id];
@@ -241,7 +247,8 @@ static bool check_global(visit *v, uint32_t id, const char *host) {
   bool may_change = false;
   for (uint32_t offset = 0; offset < v->access->bytes; offset += m->element_bytes) {
     uint32_t modes = modes_of(launch, id, (int64_t)((byte + offset) / m->element_bytes));
-    if (!modes && m->is_variable) modes = 1U << (m->is_read_only ? HD_READ : HD_READ_WRITE);
+    if (!modes && m->is_variable && !is_declared(launch, id))
+      modes = 1U << (m->is_read_only ? HD_READ : HD_READ_WRITE);
     if (!modes) return complain(v, address + offset, "which is in none of the node's views");
     if (modes == 1U << HD_READ && v->access->mode & HD_WRITE)
       return complain(v, address + offset, "which the kernel declares 'in'");

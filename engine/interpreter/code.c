@@ -45,9 +45,6 @@ static void find_temporaries(builder *b) {
     note_use(b, i->guard, at, basic_block, false);
     for (uint32_t k = 0; k < i->source_count; k++)
       note_use(b, i->sources[k], at, basic_block, false);
-    // A shuffle reads the registers of other lanes, which may be anywhere.
-    if (i->op == HD_PTX_SHFL && i->sources[0].id != HD_NONE)
-      b->registers[i->sources[0].id].is_temporary = false;
     for (uint32_t k = 0; k < i->result_count; k++) {
       note_use(b, i->results[k], at, basic_block, i->guard.id == HD_ALWAYS);
       b->registers[i->results[k].id].is_written = true;

@@ -24,8 +24,8 @@ static void shuffle(const hd_warp *w, const meeting *m, uint32_t lane, uint64_t 
                                      : lowest | (b & ~segment);
   out[1] = mode == HD_DOT_UP ? source >= bound : source <= bound;
   if (!out[1]) source = own;
-  out[0] = m->members[lane] >> source & 1 ? m->values[source]
-                                          : hd_get(w, u->sources[0], (uint32_t)source);
+  // What a lane that takes no part gives is undefined, but real reductions add it in.
+  out[0] = m->members[lane] >> source & 1 ? m->values[source] : 0;
 }
 
 static uint32_t lanes_with(const meeting *m, uint32_t lanes, uint64_t value) {

@@ -140,7 +140,7 @@ def test_a_kernel_that_cannot_run_leaves_no_profile(heddle):
         nodes: [{kernel: k, args: [y], grid: 1, block: 1}]
     """)
     done = heddle("tune", graph, "--devices=cpu", "-o", "p.yaml", status=2)
-    assert "host function" in done.stderr
+    assert "cannot time" in done.stderr
     assert not (heddle.folder / "p.yaml").exists()
 
 

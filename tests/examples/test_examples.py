@@ -168,7 +168,7 @@ def test_graph_or_machine_in_the_docs_is_right(heddle, text):
 
 
 def test_the_docs_show_graphs():
-    assert {"README-0", "format-0", "kernels-0"} <= {shown.id for shown in SHOWN}
+    assert {"README-1", "format-0", "kernels-0"} <= {shown.id for shown in SHOWN}
 
 
 def anchors(page):

@@ -103,6 +103,15 @@ FINDINGS = {
         {"modes": "in inout"},
         " at k.cu:4: thread 1 of block 0 writes element 0 of 'y', in a race with thread 0 of block 0",
     ),
+    "reads past a symbol's view": (
+        "y[i] = table[t % 9];",
+        {
+            "head": "__constant__ int table[16];",
+            "more": "symbols: [in i32 table]",
+            "views": "x, y, 'm[0]'",
+        },
+        " at k.cu:4: thread 8 of block 0 reads byte 32 of 'table', which is in none of the node's views",
+    ),
     "writes a symbol": (
         "y[i] = 1;\nif (!i) table[1] = 2;",
         {

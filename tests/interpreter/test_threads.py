@@ -120,6 +120,26 @@ def test_printf(heddle, device):
     ]
 
 
+def test_a_shuffle_from_a_lane_that_does_not_exist_gives_zero(heddle, device):
+    """CUDA does not promise it, but the last pass of many a reduction counts on it."""
+    graph = heddle.graph("""
+        outputs: {y: "i32[2]"}
+        kernels:
+          k:
+            args: [out i32 y]
+            code: |
+              __global__ void k(int *y) {
+                int v = threadIdx.x + 1;
+                for (int step = 16; step; step /= 2) v += __shfl_down_sync(~0U, v, step);
+                if (!threadIdx.x) *y = v;
+              }
+        nodes:
+          - {name: full, kernel: k, args: ["y[0]"], grid: 1, block: 32}
+          - {kernel: k, args: ["y[1]"], grid: 1, block: 4, after: [full]}
+    """)
+    assert heddle.compute(graph, {}, ["y"], "-O0", "--devices", device)[0].tolist() == [528, 10]
+
+
 def test_a_variable_keeps_its_value_between_launches_and_replays(heddle, device):
     graph = heddle.graph("""
         outputs: {y: i32}
