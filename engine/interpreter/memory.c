@@ -88,7 +88,7 @@ HD_HANDLER(hd_do_store) {
   return u + 1;
 }
 
-// One that changes nothing, and whose result is wanted, may be waiting for a lock.
+// One whose result is wanted may be waiting for a lock.
 HD_HANDLER(hd_do_atomic) {
   const hd_ptx_instruction *i = u->i;
   uint32_t bytes = hd_ptx_type_bits(i->type) / 8;
@@ -111,7 +111,7 @@ HD_HANDLER(hd_do_atomic) {
     for (uint32_t k = 0; k < i->result_count; k++) hd_put(w, u->results[k], lane, olds[k]);
   }
   w->cluster->has_progressed |= has_changed;
-  if (!has_changed && i->result_count) hd_note_poll(w);
+  if (i->result_count) hd_note_poll(w);
   return u + 1;
 }
 

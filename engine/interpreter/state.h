@@ -85,6 +85,7 @@ struct hd_warp {
   uint32_t active;      // The lanes that are running, which are in no group.
   uint32_t yield_rank;  // They stop at a uop of this rank or above.
   int32_t budget;       // Of jumps back, before it looks up.
+  uint32_t budget_count;
   bool has_polled;
   uint32_t live;                             // The lanes that have not exited.
   uint32_t barrier;                          // That it has arrived at, or HD_NONE.

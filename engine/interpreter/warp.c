@@ -4,8 +4,9 @@
 
 #include "engine/interpreter/state.h"
 
-// So a loop that polls yields after some dozens of rounds.
-enum { BUDGET = 4096, POLL_COST = 128 };
+// So a loop that polls yields after some dozens of rounds. Any other does in the end, as it may
+// poll in a way that does not show.
+enum { BUDGET = 4096, POLL_COST = 128, MOST_BUDGETS = 64 };
 
 void hd_park(hd_warp *w, uint32_t lanes, const hd_uop *at, hd_group_state state) {
   w->groups[w->group_count++] = (hd_lane_group){at, lanes, state};
@@ -68,7 +69,7 @@ static void stop(hd_warp *w) {
 
 bool hd_spend(hd_warp *w) {
   if (--w->budget > 0) return false;
-  bool has_polled = w->has_polled;
+  bool has_polled = w->has_polled || ++w->budget_count % MOST_BUDGETS == 0;
   w->budget = BUDGET;
   w->has_polled = false;
   if (!hd_look_up(w->cluster->runner, w->grid, w->cluster->index)) return has_polled;

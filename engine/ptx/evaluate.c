@@ -68,7 +68,7 @@ static uint64_t region_of(hd_ptx_space space) {
 static bool is_in_space(hd_ptx_space space, uint64_t address) {
   uint64_t region = address >> HD_REGION_BITS;
   if (space == HD_GLOBAL) return region != HD_REGION_SHARED && region != HD_REGION_LOCAL;
-  return space != HD_CONST && region == region_of(space);
+  return region == region_of(space);
 }
 
 static void evaluate_arithmetic(const hd_ptx_instruction *i, const uint64_t *in, uint64_t *out) {

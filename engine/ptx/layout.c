@@ -128,9 +128,16 @@ void hd_ptx_lay_out(hd_ptx_kernel *kernel, hd_arena *scratch) {
     if (call->callee <= HD_CALLS_INDIRECTLY)
       HD_PUSH(scratch, g.successors[call->caller], HD_MIN(call->callee, any));
   hd_ids sorted = order(&g);
-  for (uint32_t i = sorted.count; i-- > 0;) {
-    if (g.vertices[i] != any) kernel->functions.items[g.vertices[i]].may_recurse = g.is_in_cycle[i];
+  // A cycle with two entries is no loop, but all of it can be reached from a loop's header.
+  bool *follows_cycle = HD_NEW_ARRAY(scratch, bool, any + 1);
+  for (uint32_t i = 0; i < sorted.count; i++) {
+    uint32_t f = g.vertices[i];
+    if (!follows_cycle[f] && !g.is_in_cycle[i]) continue;
+    if (f != any) kernel->functions.items[f].may_recurse = true;
+    for (uint32_t k = 0; k < g.successors[f].count; k++)
+      follows_cycle[g.successors[f].items[k]] = true;
+  }
+  for (uint32_t i = sorted.count; i-- > 0;)
     if (sorted.items[i] != any)
       rank_function(kernel, &kernel->functions.items[sorted.items[i]], &rank, scratch);
-  }
 }

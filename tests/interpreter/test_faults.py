@@ -128,6 +128,26 @@ def test_a_fault_in_a_batch_is_its_members_on_cpu(heddle, grid, step):
     )
 
 
+@pytest.mark.parametrize("first", ["large", "dynamic"])
+def test_a_batch_does_not_lend_one_member_the_shared_memory_of_another_on_cpu(heddle, first):
+    (heddle.folder / "k.cu").write_text("""
+        __device__ void use(int *s, int *y) { s[threadIdx.x] = 1; __syncthreads(); y[threadIdx.x] = s[31 - threadIdx.x]; }
+        __global__ void large(int *y) { __shared__ int s[32]; use(s, y); }
+        __global__ void small(int *y) { __shared__ int s[8]; use(s, y); }
+        __global__ void dynamic(int *y) { extern __shared__ int d[]; use(d, y); }
+    """)
+    second, sizes = ("small", [0, 0]) if first == "large" else (first, [128, 32])
+    path = heddle.graph(f"""
+        outputs: {{y: "i32[8, 32]"}}
+        kernels: {{large: &k {{file: k.cu, args: [out i32 y]}}, small: *k, dynamic: *k}}
+        nodes:
+          - {{name: bad, kernel: {second}, args: ["y[7]"], threads: 32, block: 32, shared: {sizes[1]}}}
+          - {{for: p in range(7), nodes: [{{kernel: {first}, args: ["y[p]"], threads: 32, block: 32, shared: {sizes[0]}}}]}}
+    """)
+    assert heddle.plan(path, "--devices=cpu")["kernel_launches"] == 1
+    assert "thread 8 of block 0 writes byte 32 of shared memory" in fault(heddle, path)
+
+
 def test_a_fault_in_ptx_has_the_line_of_the_ptx_on_cpu(heddle):
     (heddle.folder / "k.ptx").write_text(
         ".version 8.0 .target sm_90 .address_size 64\n.entry k() {\n\n trap; }"

@@ -140,6 +140,53 @@ def test_a_shuffle_from_a_lane_that_does_not_exist_gives_zero(heddle, device):
     assert heddle.compute(graph, {}, ["y"], "-O0", "--devices", device)[0].tolist() == [528, 10]
 
 
+def test_recursion_through_a_cycle_with_two_entries(heddle, device):
+    graph = heddle.graph("""
+        outputs: {y: "i32[7]"}
+        kernels:
+          k:
+            args: [out i32 y]
+            code: |
+              #define F __device__ __noinline__ int
+              F a(int), b(int), c(int), d(int);
+              F a(int n) { return n < 1 ? 1 : b(n - 1) + 2 * d(n - 1) + n; }
+              F b(int n) { return n < 1 ? 2 : c(n - 1) + 3 * a(n - 1) + n; }
+              F c(int n) { return n < 1 ? 3 : b(n - 1) * 2 + n; }
+              F d(int n) { return n < 1 ? 4 : c(n - 1) * n + n; }
+              __global__ void k(int *y) { y[threadIdx.x] = a(threadIdx.x); }
+        nodes: [{kernel: k, args: [y], grid: 1, block: 7}]
+    """)
+    a, b, c, d = [1], [2], [3], [4]
+    for n in range(1, 7):
+        a.append(b[n - 1] + 2 * d[n - 1] + n)
+        b.append(c[n - 1] + 3 * a[n - 1] + n)
+        c.append(b[n - 1] * 2 + n)
+        d.append(c[n - 1] * n + n)
+    assert heddle.compute(graph, {}, ["y"], "--devices", device)[0].tolist() == a
+
+
+@pytest.mark.parametrize(
+    "wait",
+    ["while (atomicAdd(y, 2) % 2 == 0) atomicSub(y, 2);", "while (!__ldcg(y)) __threadfence();"],
+)
+def test_a_warp_that_spins_lets_another_go_on(heddle, device, wait):
+    graph = heddle.graph(f"""
+        outputs: {{y: "i32[2]"}}
+        kernels:
+          k:
+            args: [inout i32 y]
+            code: |
+              __global__ void k(int *y) {{
+                if (threadIdx.x == 32) atomicAdd(y, 1);
+                if (threadIdx.x) return;
+                {wait}
+                y[1] = 5;
+              }}
+        nodes: [{{kernel: k, args: [y], grid: 1, block: 64}}]
+    """)
+    assert heddle.compute(graph, {}, ["y"], "--devices", device, "--timeout=99")[0][1] == 5
+
+
 def test_a_variable_keeps_its_value_between_launches_and_replays(heddle, device):
     graph = heddle.graph("""
         outputs: {y: i32}

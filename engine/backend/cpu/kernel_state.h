@@ -8,6 +8,7 @@ struct hd_cpu_launch {
   const hd_command *command;
   const hd_ptx *ptx;
   hd_kernel_launch launch;  // Without its device's memory.
+  bool has_static_shared;
   char *arguments;
   uint32_t *variables;  // By symbol: its mapping.
 };

@@ -260,6 +260,7 @@ static hd_status load(loader *l, const hd_command *command, hd_cpu_launch **out)
   HD_TRY(open_device(l, command->device));
   HD_TRY(give_variables(l, command, loaded));
   made->command = command;
+  made->has_static_shared = loaded->kernels[item]->dynamic_shared > HD_RESERVED_SHARED_BYTES;
   made->arguments =
       HD_COPY_ARRAY(l->arena, char, command->arguments.bytes, command->arguments.size);
   made->launch = (hd_kernel_launch){.code = loaded->codes[item],
@@ -294,6 +295,22 @@ static void start(loader *l) {
   map_allocations(l);
 }
 
+// Whether a block of the batch has just its member's shared memory, so that an overrun is a fault.
+static bool has_exact_shared(const loader *l, const hd_command *batch) {
+  const hd_launch *first = step_of(l, batch)->launch;
+  const hd_threaded_code *user = NULL;
+  for (const hd_member *m = batch->members.items; m < batch->members.items + batch->members.count;
+       m++) {
+    const hd_cpu_launch *own = l->all->steps[m->step];
+    if (!own) continue;
+    if (own->launch.shared_bytes != first->shared_bytes) return false;
+    if (!own->has_static_shared && !first->shared_bytes) continue;
+    if (user && user != own->launch.code) return false;
+    user = own->launch.code;
+  }
+  return true;
+}
+
 // Declarations are a node's, so a checked batch runs member by member.
 hd_status hd_cpu_load_kernels(const hd_executable *exe, bool is_checked, hd_arena *arena,
                               hd_cpu_kernels **out, hd_error *err) {
@@ -310,7 +327,8 @@ hd_status hd_cpu_load_kernels(const hd_executable *exe, bool is_checked, hd_aren
   }
   if (!(*out = l.all)) return HEDDLE_OK;
   for (uint32_t c = 0; !is_checked && c < exe->commands.count; c++)
-    if (exe->commands.items[c].kind == HD_COMMAND_BATCH && exe->commands.items[c].launch)
+    if (exe->commands.items[c].kind == HD_COMMAND_BATCH && exe->commands.items[c].launch &&
+        has_exact_shared(&l, &exe->commands.items[c]))
       HD_TRY(load(&l, &exe->commands.items[c], &l.all->batches[c]));
   for (hd_cpu_kernel_device *device = l.all->devices;
        device < l.all->devices + exe->machine.device_count; device++)
