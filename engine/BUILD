@@ -1,4 +1,4 @@
-# Includes point one way: tools -> api -> driver -> the middle folders -> ptx -> ir -> base.
+# Includes point one way: tools -> api -> driver -> the middle folders -> footprint -> ptx -> ir -> base.
 
 package_group(
     name = "inside",

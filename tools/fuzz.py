@@ -22,6 +22,7 @@ FOLDERS = [
     "base",
     "codegen",
     "driver",
+    "footprint",
     "interpreter",
     "ir",
     "load",

@@ -44,9 +44,7 @@ static hd_status apply(hd_program *program, const heddle_buffer_option *option, 
 hd_status hd_apply_buffer_options(const heddle_options *options, hd_arena *arena,
                                   const hd_program **program, hd_error *err) {
   if (!options->buffer_option_count) return HEDDLE_OK;
-  hd_program *own = HD_COPY_ARRAY(arena, hd_program, *program, 1);
-  own->buffers.items = HD_COPY_ARRAY(arena, hd_buffer, own->buffers.items, own->buffers.count);
-  own->buffers.capacity = own->buffers.count;
+  hd_program *own = hd_program_with_own_buffers(*program, arena);
   for (size_t i = 0; i < options->buffer_option_count; i++)
     HD_TRY(apply(own, &options->buffer_options[i], err));
   *program = own;

@@ -62,7 +62,8 @@ bool hd_slot_needs_fill(const hd_layout *layout, uint32_t slot, const hd_command
 // NULL for an empty view, and for the caller's memory before it is bound.
 static inline char *hd_pointer(hd_address address, char *const *bases) {
   char *base = address.allocation == HD_NONE ? NULL : bases[address.allocation];
-  return base ? base + address.offset : NULL;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): it may be outside the allocation.
+  return base ? (char *)((uintptr_t)base + address.offset) : NULL;
 }
 
 static inline char *hd_use_pointer(const hd_use *use, char *const *bases) {

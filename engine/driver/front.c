@@ -1,4 +1,6 @@
 // The passes that make a program.
+#include <string.h>
+
 #include "engine/driver/profile.h"
 #include "engine/driver/stages.h"
 #include "engine/toolchain/toolchain.h"
@@ -15,7 +17,9 @@ hd_status hd_pass_expand(hd_driver *d) {
 
 static bool runs_on_host(const hd_program *program, uint32_t module) {
   for (uint32_t k = 0; k < program->kernels.count; k++)
-    if (program->kernels.items[k].module == module && !program->kernels.items[k].host) return false;
+    if (program->kernels.items[k].module == module &&
+        (!program->kernels.items[k].host || program->kernels.items[k].infers_args))
+      return false;
   return true;
 }
 
@@ -25,6 +29,19 @@ static void notify_missing(const hd_driver *d, const hd_module_info *module) {
     HD_PUSH(d->arena, d->c->notices,
             hd_format(d->arena, "the sm_%u devices cannot run some kernels: %s",
                       module->missing.items[i].arch, module->missing.items[i].cause));
+}
+
+// The caller may have changed the buffers since the first expansion.
+static hd_status expand_with_entries(const hd_driver *d) {
+  hd_compilation *c = d->c;
+  hd_overrides overrides = *c->overrides;
+  hd_expansion again;
+  overrides.entries = c->info.kernels;
+  HD_TRY(hd_expand(c->graph, &overrides, c->machine.device_count, d->arena, &again, d->err));
+  hd_program *program = HD_COPY_ARRAY(d->arena, hd_program, again.program, 1);
+  program->buffers = c->program->buffers;
+  c->program = program;
+  return HEDDLE_OK;
 }
 
 // Devices that run no machine code can be planned for without a compiler.
@@ -50,6 +67,8 @@ hd_status hd_pass_compile(hd_driver *d) {
   if (is_unchecked)
     HD_PUSH(d->arena, c->notices,
             hd_format(d->arena, "the kernels were not checked: %s", hd_error_message(d->err)));
+  for (uint32_t k = 0; k < program->kernels.count; k++)
+    if (program->kernels.items[k].infers_args) return expand_with_entries(d);
   return HEDDLE_OK;
 }
 
@@ -64,13 +83,40 @@ hd_status hd_pass_profile(hd_driver *d) {
   return HEDDLE_OK;
 }
 
+// Code for a GPU is compiled without its lines, which only a refusal needs.
+static hd_status refuse_with_lines(const hd_driver *d, hd_status status) {
+  hd_compilation again = *d->c;
+  if (status != HEDDLE_INVALID || !again.machine.backend.runs_machine_code || !again.overrides ||
+      !strstr(hd_error_message(d->err), " of its PTX"))
+    return status;
+  hd_driver other = {.c = &again, .arena = d->arena, .err = d->err};
+  const char *first = hd_strdup(d->arena, hd_error_message(d->err));
+  hd_pos pos = d->err->pos;
+  again.machine.backend.runs_machine_code = false;
+  again.program = again.declared;
+  if (hd_pass_compile(&other) == HEDDLE_OK &&
+      (hd_derive_footprints(again.program, &again.info, &d->c->machine, d->arena, &again.program,
+                            d->err) == HEDDLE_INVALID ||
+       hd_check_defined(again.program, d->arena, &again.program, d->err) == HEDDLE_INVALID))
+    return status;
+  return HD_INVALID(d->err, pos, "%s", first);
+}
+
+hd_status hd_pass_footprints(hd_driver *d) {
+  hd_compilation *c = d->c;
+  c->declared = c->program;
+  return refuse_with_lines(
+      d, hd_derive_footprints(c->declared, &c->info, &c->machine, d->arena, &c->program, d->err));
+}
+
 hd_status hd_pass_check(hd_driver *d) {
   const hd_compilation *c = d->c;
   HD_TRY(hd_check_kernels(c->program, &c->info, &c->machine, d->arena, &d->checked, d->err));
   HD_TRY(hd_check_variables(d->checked, &c->info, d->arena, d->err));
   HD_TRY(hd_check_scratch(d->checked, d->arena, &d->checked, d->err));
+  HD_TRY(refuse_with_lines(d, hd_check_defined(d->checked, d->arena, &d->checked, d->err)));
   d->program = d->checked;
-  return hd_check_defined(d->checked, d->arena, d->err);
+  return HEDDLE_OK;
 }
 
 hd_status hd_pass_fuse(hd_driver *d) {

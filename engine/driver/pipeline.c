@@ -15,6 +15,7 @@ static const struct {
   {"expand",      hd_pass_expand,      hd_print_expanded},     // Params and loops to tasks.
   {"compile",     hd_pass_compile,     hd_print_users_ptx},    // The user's kernels.
   {"profile",     hd_pass_profile,     NULL},                  // Measured times, if there are any.
+  {"footprints",  hd_pass_footprints,  hd_print_expanded},     // What each launch touches.
   {"check",       hd_pass_check,       hd_print_program},      // Kernels, and reads against writes.
   {"fuse",        hd_pass_fuse,        hd_print_program},      // Fewer maps and reductions.
   // Program to plan.

@@ -20,8 +20,9 @@ typedef struct {
   const char *dump_after;      // A pass, or NULL.
 
   // What the passes have made.
-  uint32_t devices_wanted;    // As in hd_expansion.
-  const hd_program *program;  // As expanded. The plan has it after fusion.
+  uint32_t devices_wanted;     // As in hd_expansion.
+  const hd_program *program;   // The plan has it after fusion.
+  const hd_program *declared;  // The same before its footprints, as profiles know it.
   hd_code_info info;
   const hd_plan *plan;
   hd_executable *lowered, *rewritten;  // These have no graphs.

@@ -39,6 +39,7 @@ typedef struct {
 hd_status hd_pass_expand(hd_driver *d);
 hd_status hd_pass_compile(hd_driver *d);
 hd_status hd_pass_profile(hd_driver *d);
+hd_status hd_pass_footprints(hd_driver *d);
 hd_status hd_pass_check(hd_driver *d);
 hd_status hd_pass_fuse(hd_driver *d);
 

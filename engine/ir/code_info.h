@@ -13,10 +13,17 @@ typedef enum { HD_PARAM_UNKNOWN, HD_PARAM_INTEGER, HD_PARAM_FLOAT, HD_PARAM_POIN
 typedef struct {
   uint32_t bytes;
   hd_param_kind kind;
+  // The rest is from a C++ function's mangled name.
+  const char *type_name;  // Such as "float const*"; or NULL.
+  bool is_pointer, is_const;
+  // Of the value, or of what it points to; no lanes where that is no number or vector. A pointer to
+  // `char` has bools, which stand for any bytes.
+  hd_type type;
+  uint32_t lane_count;
 } hd_param_info;
 
 // One __global__ function.
-typedef struct {
+typedef struct hd_kernel_info {
   const char *symbol;
   HD_VEC(hd_param_info) params;
   uint32_t max_threads;  // From __launch_bounds__; 0 for no bound.
@@ -92,7 +99,12 @@ typedef struct {
   const double *measured_ns;
 } hd_code_info;
 
-// Fails unless the kernel's `args` match its function's parameters in number, size and known kind.
+// Whether the parameter may point to a buffer of that type.
+bool hd_param_takes(const hd_param_info *param, hd_type type);
+// "'float const*'", or "a 4-byte integer".
+const char *hd_describe_param(const hd_param_info *param, hd_arena *arena);
+
+// Fails unless the kernel's `args` match its function's parameters in number, size and known type.
 hd_status hd_check_signature(const hd_kernel *kernel, const hd_kernel_info *entry, hd_arena *arena,
                              hd_error *err);
 

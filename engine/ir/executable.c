@@ -16,6 +16,7 @@ void hd_put_argument(const hd_executable *exe, const hd_use *uses, const hd_arg 
   hd_relocation relocation = {offset, &arg->formula, {HD_NONE, 0}, true};
   if (arg->kind == HD_ARG_ADDRESS) {
     hd_address address = uses[arg->access].address;
+    address.offset += (uint64_t)arg->shift_bytes;
     relocation = (hd_relocation){offset, NULL, address, is_callers(exe, address)};
   }
   HD_PUSH(arena, block->relocations, relocation);

@@ -80,6 +80,7 @@ typedef struct {
   uint32_t owner;       // The index of the argument. Symbols are counted after the arguments.
   uint32_t offset;      // In bytes, inside that argument.
   const hd_expr *expr;  // NULL for `null`.
+  const hd_expr *base;  // NULL, or the view whose address is passed in the place of that one's.
 } hd_given;
 
 // A macro for the compiler: the value of `expr` where there is one, else `text`.
@@ -108,6 +109,8 @@ typedef struct {
   hd_pos pos;
   HD_VEC(hd_arg_decl) args;
   hd_pos args_pos;
+  // It has code and no `args`. What its nodes give is declared only as a pointer or not.
+  bool infers_args;
   HD_VEC(hd_arg_decl) symbols;
   hd_code_kind code_kind;
   const char *file, *code;  // One of them, unless it is external.
@@ -226,6 +229,8 @@ typedef struct {
   // By kernel: text that is equal where the files of their code are the same. Where it is NULL,
   // their paths are compared.
   const char **file_ids;
+  // By kernel, once they are compiled. Until then, a kernel that infers its `args` gets none.
+  const struct hd_kernel_info *const *entries;
 } hd_overrides;
 
 #endif

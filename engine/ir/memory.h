@@ -30,7 +30,7 @@ enum { HD_ALIGNMENT = 256 };
 
 typedef struct {
   uint32_t allocation;  // HD_NONE for an empty view.
-  uint64_t offset;
+  uint64_t offset;      // That of a kernel's argument may be outside it, and wraps around.
 } hd_address;
 
 // What a step reads or writes: a view of a replica, which is one place's copy of a buffer. A place

@@ -104,3 +104,10 @@ const char *hd_module_key(const hd_module *module, const char *file_ids, hd_aren
     put_word(&key, 'I', module->include.items[i]);
   return key.chars;
 }
+
+hd_program *hd_program_with_own_buffers(const hd_program *program, hd_arena *arena) {
+  hd_program *copy = HD_COPY_ARRAY(arena, hd_program, program, 1);
+  copy->buffers.items = HD_COPY_ARRAY(arena, hd_buffer, copy->buffers.items, copy->buffers.count);
+  copy->buffers.capacity = copy->buffers.count;
+  return copy;
+}

@@ -30,6 +30,7 @@ typedef struct {
   // A temp that is only ever scratch. No data passes through it, so its users need an order only
   // where they share a device.
   bool is_scratch;
+  bool has_gaps;    // A temp of which a derived access takes in a part that nothing has written.
   bool is_callers;  // Its replica at home is memory that the caller binds, and may change.
   bool is_shared;   // An input that all slots have in common.
 } hd_buffer;
@@ -60,6 +61,7 @@ typedef struct {
   const hd_arg_decl *args;
   uint32_t arg_count;
   hd_pos args_pos;
+  bool infers_args;  // As in hd_kernel_decl.
   const hd_arg_decl *symbols;
   uint32_t symbol_count;
   const uint32_t *stand_ins;  // By symbol: a temp that each launch has as scratch, to order them.
@@ -79,7 +81,8 @@ typedef struct {
 } hd_access;
 
 typedef enum {
-  HD_ARG_ADDRESS,  // Of the first element of access `access`; null for an empty view.
+  HD_ARG_ADDRESS,  // `shift_bytes` past the first element of access `access`; null for an empty
+                   // view.
   HD_ARG_VALUE,
   HD_ARG_FORMULA,    // Over scalars, worked out at each launch.
   HD_ARG_AGGREGATE,  // `bytes` long: its `fields`, with zeros between them.
@@ -88,6 +91,12 @@ typedef enum {
 typedef struct hd_arg {
   hd_arg_kind kind;
   uint32_t access;
+  // For an address: this many of the accesses that follow are through it too, and so must be in the
+  // same allocation.
+  uint32_t further_count;
+  bool has_base;  // Its node has promised that nothing outside the view is touched.
+  int64_t shift_bytes;
+  hd_pos pos;
   hd_value value;
   hd_formula formula;
   uint32_t offset, bytes;       // Of a field in its aggregate; `bytes` also of the aggregate.
@@ -108,6 +117,27 @@ typedef struct {
   const uint32_t *symbols;
   uint32_t symbol_count;
 } hd_launch;
+
+// What all the threads of a launch do, by its code. Where data decides, these are guesses.
+typedef struct {
+  double instructions;
+  double bytes;   // That they load and store in global memory, each time counted.
+  double lines;   // Of the cache, that their warps' accesses are in.
+  double cycles;  // That the longest takes, with an SM to itself.
+} hd_kernel_work;
+
+// Where a kernel task's accesses come from.
+typedef struct {
+  const struct hd_task *declared;  // The task as its node has it.
+  // NULL if they are all derived from its code. Otherwise a clause that says why some or all are
+  // taken on trust, which the name of `trusted_buffer` completes unless that is HD_NONE.
+  const char *trust;
+  uint32_t trusted_buffer;
+  // By access: its mode comes from the code, so some of what it counts as read may never be.
+  const bool *is_derived;
+  const struct hd_program_slice *slice;  // NULL where the code tells nothing.
+  hd_kernel_work work;
+} hd_task_footprint;
 
 // How an operand moves over a map's domain. At position x, it is at this many elements:
 // start + sum(x[axis] * strides[axis]).
@@ -171,7 +201,7 @@ typedef enum {
   HD_TASK_CALL,       // Of a library.
 } hd_task_kind;
 
-typedef struct {
+typedef struct hd_task {
   hd_task_kind kind;
   const char *name;
   hd_pos pos;
@@ -187,6 +217,7 @@ typedef struct {
   const hd_access *accesses;
   uint32_t access_count;
   const hd_launch *launch;
+  const hd_task_footprint *footprint;  // Of a launch, from the pass of that name on.
   const hd_map *map;
   const hd_library_call *call;
   hd_task_stage stage;
@@ -256,6 +287,11 @@ static inline bool hd_task_has_work(const hd_task *task) {
   return task->kind != HD_TASK_NOTHING && task->kind != HD_TASK_BLOCK;
 }
 
+static inline bool hd_access_is_derived(const hd_task *task, const hd_access *access) {
+  return task->footprint && task->footprint->is_derived &&
+         task->footprint->is_derived[access - task->accesses];
+}
+
 static inline bool hd_launch_has_size(const hd_launch *launch) { return launch->grid[0] != 0; }
 
 static inline uint64_t hd_launch_block_count(const hd_launch *launch) {
@@ -271,6 +307,9 @@ static inline uint32_t hd_launch_thread_count(const hd_launch *launch) {
 static inline hd_kernel_form hd_launch_form(const hd_program *program, const hd_launch *launch) {
   return launch ? program->kernels.items[launch->kernel].form : HD_FORM_COMPILED;
 }
+
+// A copy whose buffers may be changed.
+hd_program *hd_program_with_own_buffers(const hd_program *program, hd_arena *arena);
 
 // The error for running a kernel of HD_FORM_MISSING.
 hd_status hd_fail_unregistered(const hd_kernel *kernel, hd_error *err);

@@ -40,6 +40,39 @@ bool hd_box_contains(const hd_box *outer, const hd_box *inner) {
   return true;
 }
 
+hd_box hd_box_meet(const hd_box *a, const hd_box *b) {
+  hd_box both = *a;
+  for (uint32_t axis = 0; axis < a->rank; axis++) {
+    both.lo[axis] = HD_MAX(a->lo[axis], b->lo[axis]);
+    both.hi[axis] = HD_MIN(a->hi[axis], b->hi[axis]);
+  }
+  return both;
+}
+
+hd_box hd_box_hull(const hd_box *a, const hd_box *b) {
+  hd_box hull = *a;
+  for (uint32_t axis = 0; axis < a->rank; axis++) {
+    hull.lo[axis] = HD_MIN(a->lo[axis], b->lo[axis]);
+    hull.hi[axis] = HD_MAX(a->hi[axis], b->hi[axis]);
+  }
+  return hull;
+}
+
+void hd_region_subtract(hd_region *region, const hd_box *box, hd_arena *arena) {
+  for (uint32_t i = region->count; i-- > 0;) {
+    if (!hd_box_overlaps(&region->items[i], box)) continue;
+    hd_box rest = region->items[i];
+    region->items[i] = region->items[--region->count];
+    for (uint32_t axis = 0; axis < box->rank; axis++) {
+      hd_box below = rest, above = rest;
+      below.hi[axis] = rest.lo[axis] = HD_MAX(rest.lo[axis], box->lo[axis]);
+      above.lo[axis] = rest.hi[axis] = HD_MIN(rest.hi[axis], box->hi[axis]);
+      if (below.lo[axis] < below.hi[axis]) HD_PUSH(arena, *region, below);
+      if (above.lo[axis] < above.hi[axis]) HD_PUSH(arena, *region, above);
+    }
+  }
+}
+
 const char *hd_box_format(const hd_box *box, hd_arena *arena) {
   hd_text text = hd_text_new(arena);
   for (uint32_t axis = 0; axis < box->rank; axis++)

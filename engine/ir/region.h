@@ -18,6 +18,9 @@ bool hd_box_is_empty(const hd_box *box);
 bool hd_box_equal(const hd_box *a, const hd_box *b);
 bool hd_box_overlaps(const hd_box *a, const hd_box *b);
 bool hd_box_contains(const hd_box *outer, const hd_box *inner);
+// What both have, which may be empty; and the least box that holds both.
+hd_box hd_box_meet(const hd_box *a, const hd_box *b);
+hd_box hd_box_hull(const hd_box *a, const hd_box *b);
 
 // Its rows: the range on the first axis, or 0 to 1 at rank 0.
 static inline int64_t hd_box_first_row(const hd_box *box) { return box->rank ? box->lo[0] : 0; }
@@ -26,6 +29,7 @@ static inline int64_t hd_box_end_row(const hd_box *box) { return box->rank ? box
 // "[2:4, 0:8]", or "" at rank 0.
 const char *hd_box_format(const hd_box *box, hd_arena *arena);
 
+void hd_region_subtract(hd_region *region, const hd_box *box, hd_arena *arena);
 // Joins boxes that together make a box. Changes their order.
 void hd_region_merge(hd_region *region);
 

@@ -9,12 +9,25 @@ typedef struct {
 
 static hd_status read_value(const giver *g, hd_arg_field field, const hd_yaml *value);
 
+static hd_status read_view_and_base(const giver *g, const hd_yaml *mapping, const char *what,
+                                    hd_given *given) {
+  static const char *const KNOWN[] = {"view", "base", NULL};
+  const hd_yaml *view = hd_field(mapping, "view"), *base = hd_field(mapping, "base");
+  HD_TRY(hd_fields_check(mapping, what, KNOWN, g->r->err));
+  if (!view || !base)
+    return HD_INVALID(g->r->err, mapping->pos, "%s needs both 'view' and 'base'", what);
+  HD_TRY(hd_parse_view(&g->r->parser, view, what, &given->expr));
+  return hd_parse_view(&g->r->parser, base, what, &given->base);
+}
+
 static hd_status read_leaf(const giver *g, const hd_arg_field *field, const hd_yaml *value,
                            const char *what) {
   hd_parser *p = &g->r->parser;
   hd_given given = {.decl = field->decl, .owner = g->owner, .offset = field->offset};
   bool is_null = value->kind == HD_YAML_TEXT && hd_equal(value->text, "null");
-  if (given.decl.mode != HD_BY_VALUE) {
+  if (given.decl.mode != HD_BY_VALUE && value->kind == HD_YAML_MAPPING) {
+    HD_TRY(read_view_and_base(g, value, what, &given));
+  } else if (given.decl.mode != HD_BY_VALUE) {
     if (!is_null) HD_TRY(hd_parse_view(p, value, what, &given.expr));
   } else {
     if (is_null)
@@ -121,6 +134,41 @@ static hd_status read_group(hd_graph_reader *r, hd_node *node, group g) {
   return HEDDLE_OK;
 }
 
+static bool is_pointer(hd_graph_reader *r, const hd_yaml *value) {
+  hd_parser attempt = r->parser;
+  attempt.err = NULL;
+  if (value->kind != HD_YAML_TEXT) return true;
+  return hd_equal(value->text, "null") ||
+         (hd_parser_start(&attempt, value, "") == HEDDLE_OK && hd_parser_is_at_buffer(&attempt));
+}
+
+static hd_status read_undeclared(hd_graph_reader *r, hd_node *node, const hd_yaml *value) {
+  const hd_kernel_decl *kernel = &r->graph->kernels.items[node->kernel];
+  giver one = {r, node, node->given.count};
+  if (value->kind != HD_YAML_TEXT && !(value->kind == HD_YAML_MAPPING && hd_field(value, "view")))
+    return HD_INVALID(r->err, value->pos,
+                      "kernel '%s' declares no 'args', so it takes a list of numbers and views",
+                      kernel->name);
+  hd_arg_decl decl = {.name = hd_format(r->arena, "#%u", one.owner + 1),
+                      .pos = value->pos,
+                      .mode = is_pointer(r, value) ? HD_READ_WRITE : HD_BY_VALUE};
+  return read_value(&one, (hd_arg_field){.decl = decl}, value);
+}
+
+// Leaves in *args what is for the symbols.
+static hd_status read_inferred(hd_graph_reader *r, hd_node *node, uint32_t symbol_count,
+                               const hd_yaml **args) {
+  if (!*args || hd_is_nothing(*args) || (symbol_count && (*args)->kind == HD_YAML_MAPPING))
+    return HEDDLE_OK;
+  hd_yamls values = hd_one_or_many(*args, r->scratch);
+  uint32_t count = values.count - HD_MIN(symbol_count, values.count);
+  for (uint32_t i = 0; i < count; i++) HD_TRY(read_undeclared(r, node, values.items[i]));
+  hd_yaml rest = {.kind = HD_YAML_LIST, .pos = (*args)->pos};
+  for (uint32_t i = count; i < values.count; i++) HD_PUSH(r->scratch, rest.items, values.items[i]);
+  *args = HD_COPY_ARRAY(r->scratch, hd_yaml, &rest, 1);
+  return HEDDLE_OK;
+}
+
 // Symbols are given with the arguments, unless they have a key of their own.
 hd_status hd_read_given(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
   const hd_kernel_decl *kernel = &r->graph->kernels.items[node->kernel];
@@ -128,6 +176,7 @@ hd_status hd_read_given(hd_graph_reader *r, const hd_yaml *mapping, hd_node *nod
   uint32_t end = kernel->args.count + kernel->symbols.count;
   if (symbols && !kernel->symbols.count)
     return HD_INVALID(r->err, symbols->pos, "kernel '%s' declares no symbols", kernel->name);
+  if (kernel->infers_args) HD_TRY(read_inferred(r, node, symbols ? 0 : end, &args));
   if (!symbols) return read_group(r, node, (group){"args", 0, end, args});
   HD_TRY(read_group(r, node, (group){"args", 0, kernel->args.count, args}));
   return read_group(r, node, (group){"symbols", kernel->args.count, end, symbols});

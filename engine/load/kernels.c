@@ -199,6 +199,7 @@ static hd_status read_kernel(hd_graph_reader *r, const hd_yaml *key, const hd_ya
   HD_TRY(hd_fields_check(mapping, hd_format(r->scratch, "kernel '%s'", key->text), KNOWN, r->err));
   HD_TRY(read_args(r, mapping, &kernel));
   HD_TRY(read_code(r, mapping, &kernel));
+  kernel.infers_args = kernel.code_kind != HD_CODE_EXTERNAL && !hd_field(mapping, "args");
   HD_TRY(read_compiler_keys(r, mapping, &kernel));
   HD_TRY(read_entry(r, mapping, &kernel));
   *hd_table_name_slot(&r->kernel_ids, kernel.name, r->scratch) = r->graph->kernels.count;

@@ -160,6 +160,11 @@ static hd_status read_view(hd_parser *p, uint32_t buffer, hd_pos pos, const hd_e
   return make(p, shape, subscripts.items, subscripts.count, out);
 }
 
+bool hd_parser_is_at_buffer(const hd_parser *p) {
+  const hd_name *name = hd_scope_find(&p->scope, p->token->text);
+  return name && name->kind == HD_NAME_BUFFER;
+}
+
 hd_status hd_parser_view(hd_parser *p, const hd_expr **out) {
   const hd_token *token;
   HD_TRY(hd_parser_name(p, "a buffer", &token));

@@ -5,5 +5,8 @@ c_library(
     srcs = glob(["**/*.c"]),
     hdrs = glob(["**/*.h"]),
     visibility = ["//engine:above"],
-    deps = ["//engine/ir"],
+    deps = [
+        "//engine/footprint",
+        "//engine/ir",
+    ],
 )

@@ -22,9 +22,17 @@ typedef struct {
 hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32_t device_count,
                     hd_arena *arena, hd_expansion *out, hd_error *err);
 
+// ---- footprints/
+
+// Holds each kernel's declaration against its parameters, and each launch against what its code
+// does. In the program that comes out, a launch has the accesses of its code where those are known.
+hd_status hd_derive_footprints(const hd_program *program, const hd_code_info *info,
+                               const hd_machine *machine, hd_arena *arena, const hd_program **out,
+                               hd_error *err);
+
 // ---- check/
 
-// Holds each kernel's declaration and launches against its compiled code. In the program that
+// Holds each kernel's symbols and launch sizes against its compiled code. In the program that
 // comes out, tasks are barred from the devices that cannot run them, and those of a module with
 // mutable globals share a device and keep their order.
 hd_status hd_check_kernels(const hd_program *program, const hd_code_info *info,
@@ -40,8 +48,10 @@ hd_status hd_check_variables(const hd_program *program, const hd_code_info *info
 hd_status hd_check_scratch(const hd_program *program, hd_arena *arena, const hd_program **out,
                            hd_error *err);
 
-// Refuses a read of a temp's elements that nothing has written.
-hd_status hd_check_defined(const hd_program *program, hd_arena *arena, hd_error *err);
+// Refuses a read of a temp's elements that nothing has written. In the program that comes out, a
+// temp has `has_gaps` where such a read is only part of a footprint.
+hd_status hd_check_defined(const hd_program *program, hd_arena *arena, const hd_program **out,
+                           hd_error *err);
 
 // ---- fuse/. Each takes a program that has passed the checks, and returns it where nothing
 // changes.

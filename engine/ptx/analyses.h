@@ -10,6 +10,10 @@
 // Adds its entries and variables to *info.
 void hd_ptx_inspect(const hd_ptx *ptx, hd_arena *arena, hd_module_info *info);
 
+// "smooth.cu:12". Where `ptx` names no file, the line is one of the PTX itself.
+void hd_ptx_say_line(const hd_module *module, const hd_ptx *ptx, const hd_ptx_token *token,
+                     char *text, size_t capacity);
+
 // Whether the driver can run it on a GPU of that compute capability.
 bool hd_ptx_runs_on(const hd_ptx *ptx, uint32_t arch);
 
@@ -27,6 +31,9 @@ void hd_note_variable(hd_variable_info variable, hd_arena *arena, hd_module_info
 // A C++ symbol's name as the source would write it, such as "ns::scale<float, 16>". Other symbols
 // stay as they are.
 const char *hd_plain_name(const char *symbol, hd_arena *arena);
+
+// "float const*, int" for a C++ function's symbol, or NULL. The caller may change it.
+char *hd_cxx_params(const char *symbol, hd_arena *arena);
 
 // Whether two such names differ at most in spaces and in the suffixes of numbers.
 bool hd_same_name(const char *a, const char *b);

@@ -1,4 +1,5 @@
 // Module and kernel info, from the declarations at the top level of PTX.
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -21,7 +22,8 @@ static void note_entry(const hd_ptx_item *item, hd_arena *scratch, hd_arena *are
   hd_ptx_sizes(item, ".reqnctapercluster", entry.cluster);
   hd_ptx_variables params = hd_ptx_params(item, scratch);
   for (const hd_ptx_variable *p = params.items; p < params.items + params.count; p++)
-    HD_PUSH(arena, entry.params, (hd_param_info){(uint32_t)p->bytes, param_kind(p)});
+    HD_PUSH(arena, entry.params,
+            (hd_param_info){.bytes = (uint32_t)p->bytes, .kind = param_kind(p)});
   HD_PUSH(arena, info->entries, entry);
 }
 
@@ -78,4 +80,18 @@ bool hd_ptx_runs_on(const hd_ptx *ptx, uint32_t arch) {
   return *suffix == 'a'   ? built == arch
          : *suffix == 'f' ? hd_is_of_family(built, arch)
                           : built <= arch;
+}
+
+void hd_ptx_say_line(const hd_module *module, const hd_ptx *ptx, const hd_ptx_token *token,
+                     char *text, size_t capacity) {
+  const char *file = hd_ptx_file(ptx, token), *slash = strrchr(module->path, '/'),
+             *name = slash ? slash + 1 : module->path;
+  if (!file && module->kind != HD_CODE_PTX) {
+    (void)snprintf(text, capacity, "line %u of its PTX", token->line);
+    return;
+  }
+  // The compiler makes the path absolute.
+  bool is_own = !file || (hd_ends_with(file, name) &&
+                          (hd_equal(file, name) || file[strlen(file) - strlen(name) - 1] == '/'));
+  (void)snprintf(text, capacity, "%s:%u", is_own ? module->path : file, token->line);
 }

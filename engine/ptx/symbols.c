@@ -43,13 +43,25 @@ static const char *skip_hidden_scopes(const char *at) {
   return at;
 }
 
-const char *hd_plain_name(const char *symbol, hd_arena *arena) {
+static char *demangle(const char *symbol, hd_arena *arena) {
   enum { OUT_OF_MEMORY = -1 };
   int status = 0;
   char *full = hd_starts_with(symbol, "_Z") ? __cxa_demangle(symbol, NULL, NULL, &status) : NULL;
   if (status == OUT_OF_MEMORY) hd_arena_exhausted(arena);
+  if (full) hd_arena_defer(arena, free, full);
+  return full;
+}
+
+char *hd_cxx_params(const char *symbol, hd_arena *arena) {
+  char *full = demangle(symbol, arena), *list = full ? full + without_params(full) : NULL;
+  if (!list || !*list) return NULL;
+  list[strlen(list) - 1] = '\0';
+  return list + 1;
+}
+
+const char *hd_plain_name(const char *symbol, hd_arena *arena) {
+  char *full = demangle(symbol, arena);
   if (!full) return symbol;
-  hd_arena_defer(arena, free, full);
   full[without_params(full)] = '\0';
   char *to = full;
   const char *from = hd_starts_with(full, "void ") ? full + strlen("void ") : full;

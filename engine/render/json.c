@@ -2,6 +2,7 @@
 // be added but not changed.
 #include "engine/render/json_values.h"
 #include "engine/render/render.h"
+#include "engine/render/words.h"
 
 enum { VERSION = 1 };
 
@@ -134,7 +135,22 @@ static void add_fusion(const hd_program *program, uint32_t written, hd_json node
     hd_json_string(node, "not_fused_since", fused->unfused);
 }
 
-static void add_nodes(const hd_summary *summary, hd_json list) {
+static void add_footprint(const hd_program *program, const hd_task *task, hd_json node,
+                          hd_arena *arena) {
+  const char *trust = hd_say_trust(program, task, arena);
+  hd_json_string(node, "footprint", trust ? "trusted" : "derived");
+  if (trust) hd_json_string(node, "trusted_since", trust);
+  for (hd_mode mode = HD_READ; mode <= HD_WRITE; mode++) {
+    hd_json list = hd_json_list(node, mode == HD_READ ? "reads" : "writes");
+    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+      if (a->mode & mode && a->view.buffer < program->listed_buffer_count)
+        hd_json_string(
+            list, NULL,
+            hd_buffer_format_part(&program->buffers.items[a->view.buffer], &a->view.box, arena));
+  }
+}
+
+static void add_nodes(const hd_summary *summary, hd_json list, hd_arena *arena) {
   const hd_program *program = hd_as_written(summary->plan->program);
   for (uint32_t i = 0; i < summary->nodes.count; i++) {
     const hd_node_summary *node = &summary->nodes.items[i];
@@ -149,6 +165,7 @@ static void add_nodes(const hd_summary *summary, hd_json list) {
     hd_json_count(item, "rounds", hd_block_total_rounds(program, task->block));
     add_enclosing_block(program, task->block, item);
     add_fusion(summary->plan->program, node->task, item);
+    if (task->footprint) add_footprint(program, task, item, arena);
   }
 }
 
@@ -171,7 +188,7 @@ const char *hd_render_json(const hd_summary *summary, hd_arena *arena) {
   hd_json root = hd_json_overview(summary, arena);
   add_path_steps(summary, hd_json_list(hd_json_get(root, "critical_path"), "steps"));
   add_rewrites(summary, hd_json_list(root, "rewrites"));
-  add_nodes(summary, hd_json_list(root, "nodes"));
+  add_nodes(summary, hd_json_list(root, "nodes"), arena);
   add_blocks(summary, hd_json_list(root, "blocks"));
   add_transfers(summary, hd_json_list(root, "transfers"));
   return hd_json_text(root, JSON_INDENT(1));

@@ -24,21 +24,6 @@ static void add_id_if_any(hd_json item, const char *key, uint32_t id) {
 
 // ---- The plan
 
-static const char *say_views(const hd_program *program, const hd_step *step, hd_mode mode,
-                             hd_arena *arena) {
-  enum { MOST_VIEWS = 8 };
-  hd_text text = hd_text_new(arena);
-  uint32_t count = 0;
-  for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
-    if (!(use->mode & mode) || use->mode == HD_SCRATCH || ++count > MOST_VIEWS) continue;
-    hd_text_printf(
-        &text, "%s%s", count > 1 ? ", " : "",
-        hd_buffer_format_part(&program->buffers.items[use->view.buffer], &use->view.box, arena));
-  }
-  if (count > MOST_VIEWS) hd_text_printf(&text, " and %u more", count - MOST_VIEWS);
-  return text.chars;
-}
-
 static void add_step_nodes(const hd_program *program, const hd_step *step, hd_json list,
                            hd_arena *brief) {
   hd_task_list tasks = hd_step_written_tasks(program, step, brief);
@@ -65,8 +50,10 @@ static void add_step(const hd_summary *summary, uint32_t id, hd_json item, hd_ar
   add_text_if_any(item, "reason", hd_step_reason(plan, step));
   add_text_if_any(item, "rewrites", hd_say_rewrites(summary, id, brief));
   if (step->tasks.count) {
-    add_text_if_any(item, "reads", say_views(program, step, HD_READ, brief));
-    add_text_if_any(item, "writes", say_views(program, step, HD_WRITE, brief));
+    const hd_task *task = &program->tasks.items[step->tasks.items[0]];
+    add_text_if_any(item, "reads", hd_say_views(program, task, HD_READ, brief));
+    add_text_if_any(item, "writes", hd_say_views(program, task, HD_WRITE, brief));
+    add_text_if_any(item, "trust", hd_say_trust(program, task, brief));
   }
   if (own->link != HD_NONE) {
     hd_json_integer(item, "link", own->link);

@@ -240,6 +240,67 @@ static void advise_on_idle_devices(hd_summary *summary, hd_arena *arena) {
       arena);
 }
 
+// The use of `later` that reads what `earlier` writes, if that is a small part of its data; or
+// NULL.
+static const hd_use *find_small_overlap(const hd_program *program, const hd_step *earlier,
+                                        const hd_step *later, hd_box *out) {
+  enum { SMALL_SHARE = 16 };
+  for (const hd_use *a = earlier->uses; a < earlier->uses + earlier->use_count; a++)
+    for (const hd_use *b = later->uses; b < later->uses + later->use_count; b++) {
+      if (a->view.buffer != b->view.buffer || a->view.buffer >= program->listed_buffer_count ||
+          !(a->mode & HD_WRITE) || !(b->mode & HD_READ) ||
+          !hd_box_overlaps(&a->view.box, &b->view.box))
+        continue;
+      *out = hd_box_meet(&a->view.box, &b->view.box);
+      uint64_t most_bytes = 0;
+      for (uint32_t u = 0; u < later->use_count; u++)
+        most_bytes = HD_MAX(most_bytes, hd_view_bytes(program, &later->uses[u].view));
+      return hd_view_bytes(program, &(hd_view){b->view.buffer, 0, *out}) * SMALL_SHARE <= most_bytes
+                 ? b
+                 : NULL;
+    }
+  return NULL;
+}
+
+// Looks along the critical path, for two instances of a node of which the second one's device was
+// idle during the first.
+static void advise_on_turns(hd_summary *summary, hd_arena *arena) {
+  const hd_plan *plan = summary->plan;
+  const hd_ids *path = &summary->critical_path.steps;
+  double *idle_since_ns = HD_NEW_ARRAY(arena, double, plan->steps.count),
+         ends_ns[HD_MAX_DEVICES] = {0};
+  for (uint32_t s = 0; s < plan->steps.count; s++) {
+    if (!plan->steps.items[s].launch) continue;
+    idle_since_ns[s] = ends_ns[plan->steps.items[s].device];
+    ends_ns[plan->steps.items[s].device] = summary->steps[s].time.end_ns;
+  }
+  for (uint32_t i = 0, before = HD_NONE; i < path->count; i++) {
+    uint32_t s = path->items[i], first = before;
+    if (!plan->steps.items[s].launch) continue;
+    before = s;
+    if (first == HD_NONE) continue;
+    const hd_step *earlier = &plan->steps.items[first], *later = &plan->steps.items[s];
+    hd_interval time = summary->steps[first].time;
+    hd_box box;
+    const hd_use *use = find_small_overlap(plan->program, earlier, later, &box);
+    if (!use || earlier->device == later->device ||
+        task_of(plan, first)->pos.line != task_of(plan, s)->pos.line ||
+        hd_interval_ns(time) < LEAST_IDLE_NS ||
+        idle_since_ns[s] > (time.start_ns + time.end_ns) / 2)
+      continue;
+    advise(summary, s,
+           hd_format(
+               arena,
+               "Devices take turns: '%s' waits for '%s', which may write %s, and needs only that "
+               "of it. "
+               "Keep their ranges apart, or promise that they are with 'view' and 'base'.",
+               task_of(plan, s)->name, task_of(plan, first)->name,
+               hd_buffer_format_part(&plan->program->buffers.items[use->view.buffer], &box, arena)),
+           arena);
+    return;
+  }
+}
+
 static void advise_on_conditionals(hd_summary *summary, hd_arena *arena) {
   const hd_plan *plan = summary->plan;
   for (uint32_t b = 1, count = 0; b < plan->block_count && count < MOST_OF_A_KIND; b++) {
@@ -264,5 +325,6 @@ void hd_summarize_advice(hd_summary *summary, hd_arena *arena) {
   advise_on_staging(summary, arena);
   advise_on_busy_link(summary, arena);
   advise_on_idle_devices(summary, arena);
+  advise_on_turns(summary, arena);
   advise_on_conditionals(summary, arena);
 }

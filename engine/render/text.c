@@ -210,6 +210,56 @@ static void write_launches(const hd_summary *summary, hd_text *text) {
   hd_write_columns(text, &table);
 }
 
+// Launches of one node that are trusted for one reason, or derived.
+typedef struct {
+  const hd_task *first;
+  const char *trust;
+  uint32_t count;
+} footprint_family;
+
+static void write_footprint(const hd_program *program, const footprint_family *family,
+                            hd_text *text) {
+  hd_arena *arena = text->arena;
+  const char *reads = hd_say_views(program, family->first, HD_READ, arena),
+             *writes = hd_say_views(program, family->first, HD_WRITE, arena);
+  hd_text line = hd_text_new(arena);
+  hd_text_printf(&line, "%s", family->first->name);
+  if (family->count > 1) hd_text_printf(&line, ", the first of %u,", family->count);
+  hd_text_printf(&line, " reads %s; writes %s", *reads ? reads : "nothing",
+                 *writes ? writes : "nothing");
+  if (family->trust) hd_text_printf(&line, "; on trust, since %s", family->trust);
+  hd_write_wrapped(text, "  - ", hd_printable(line.chars, arena));
+}
+
+static void write_footprints(const hd_summary *summary, hd_text *text) {
+  const hd_program *program = summary->plan->program;
+  hd_arena *arena = text->arena;
+  HD_VEC(footprint_family) families = {0};
+  hd_table ids = {0};
+  uint32_t counts[2] = {0}, shown = 0;
+  for (const hd_task *task = program->tasks.items;
+       task < program->tasks.items + program->tasks.count; task++) {
+    if (!task->footprint) continue;
+    uintptr_t key[] = {task->pos.line, task->pos.column, task->launch->kernel,
+                       (uintptr_t)task->footprint->trust};
+    uint32_t *id = hd_table_slot(&ids, key, sizeof key, arena);
+    if (*id == HD_NONE) {
+      *id = families.count;
+      HD_PUSH(arena, families, (footprint_family){task, hd_say_trust(program, task, arena), 0});
+    }
+    families.items[*id].count++;
+    counts[task->footprint->trust != NULL]++;
+  }
+  if (!families.count) return;
+  hd_text_printf(text, "\nFootprints: %u derived from the code, %u trusted\n", counts[0],
+                 counts[1]);
+  for (int is_trusted = 1; is_trusted >= 0; is_trusted--)
+    for (const footprint_family *f = families.items; f < families.items + families.count; f++)
+      if ((f->trust != NULL) == is_trusted && shown++ < MOST_ROWS)
+        write_footprint(program, f, text);
+  if (shown > MOST_ROWS) hd_text_printf(text, "  --format json has them all.\n");
+}
+
 static void write_advice(const hd_summary *summary, hd_text *text) {
   if (summary->advice.count) hd_text_printf(text, "\nAdvice\n");
   for (uint32_t i = 0; i < summary->advice.count; i++) {
@@ -229,6 +279,7 @@ const char *hd_render_text(const hd_summary *summary, hd_arena *arena) {
   write_links(summary, &text);
   write_critical_path(summary, &text);
   write_launches(summary, &text);
+  write_footprints(summary, &text);
   write_advice(summary, &text);
   if (step_count > MOST_STEPS)
     hd_text_printf(&text,

@@ -163,3 +163,26 @@ const char *hd_say_rewrites(const hd_summary *summary, uint32_t step, hd_arena *
   return unfused ? hd_format(arena, "not fused, since %s%s%s", unfused, *launch ? "; " : "", launch)
                  : launch;
 }
+
+const char *hd_say_trust(const hd_program *program, const hd_task *task, hd_arena *arena) {
+  const hd_task_footprint *footprint = task->footprint;
+  if (!footprint || footprint->trusted_buffer == HD_NONE)
+    return footprint ? footprint->trust : NULL;
+  return hd_format(arena, "%s '%s'", footprint->trust,
+                   program->buffers.items[footprint->trusted_buffer].name);
+}
+
+const char *hd_say_views(const hd_program *program, const hd_task *task, hd_mode mode,
+                         hd_arena *arena) {
+  enum { MOST_VIEWS = 8 };
+  hd_text text = hd_text_new(arena);
+  uint32_t count = 0;
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    if (!(a->mode & mode) || a->mode == HD_SCRATCH || ++count > MOST_VIEWS) continue;
+    hd_text_printf(
+        &text, "%s%s", count > 1 ? ", " : "",
+        hd_buffer_format_part(&program->buffers.items[a->view.buffer], &a->view.box, arena));
+  }
+  if (count > MOST_VIEWS) hd_text_printf(&text, " and %u more", count - MOST_VIEWS);
+  return text.chars;
+}

@@ -36,4 +36,10 @@ const char *hd_step_reason(const hd_plan *plan, const hd_step *step);
 // What the rewrites did to a step: "launch 3, a batch of 8", "not fused, since ...", or "".
 const char *hd_say_rewrites(const hd_summary *summary, uint32_t step, hd_arena *arena);
 
+// Why the task's views are taken on trust, as a clause; or NULL.
+const char *hd_say_trust(const hd_program *program, const hd_task *task, hd_arena *arena);
+// Those that it reads, or those that it writes: "u[0:4], v".
+const char *hd_say_views(const hd_program *program, const hd_task *task, hd_mode mode,
+                         hd_arena *arena);
+
 #endif

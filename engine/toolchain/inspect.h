@@ -17,4 +17,7 @@ bool hd_fatbin_runs_on(hd_bytes fatbin, uint32_t arch);
 // Sets `has_initial_value` for each constant whose declaration gives one.
 void hd_find_initializers(const hd_module *module, hd_arena *arena, hd_module_info *info);
 
+// Adds what its mangled name tells to its parameters.
+void hd_find_param_types(hd_kernel_info *entry, hd_arena *arena);
+
 #endif

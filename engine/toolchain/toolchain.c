@@ -337,5 +337,7 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
     HD_TRY(fix_rounding(&b, machine->backend.runs_machine_code, &out->images.items[i]));
   if (module->kind == HD_CODE_CUDA) hd_find_initializers(module, arena, out);
   note_undeclared(&b);
+  for (uint32_t e = 0; program && e < out->entries.count; e++)
+    hd_find_param_types(&out->entries.items[e], arena);
   return program ? find_entries(&b, program, kernels) : HEDDLE_OK;
 }

@@ -113,3 +113,21 @@ bool hd_contents_agree(hd_contents_store *store, const hd_view *view, hd_content
       return false;
   return true;
 }
+
+static bool are_equal_but_for(const hd_contents_store *store, hd_contents a, hd_contents b,
+                              hd_contents any) {
+  if (b == any || are_equal(store, a, b)) return true;
+  return b & IS_PAIR && are_equal_but_for(store, half(store, a, 0), half(store, b, 0), any) &&
+         are_equal_but_for(store, half(store, a, 1), half(store, b, 1), any);
+}
+
+bool hd_contents_agree_but_for(hd_contents_store *store, const hd_view *view, hd_contents a,
+                               hd_contents b, hd_contents any) {
+  if (hd_box_is_empty(&view->box)) return true;
+  unfold(store, view, a, b);
+  for (uint32_t i = 0; i < store->cover.inside.count; i++)
+    if (!are_equal_but_for(store, store->left[store->cover.inside.items[i]],
+                           store->right[store->cover.inside.items[i]], any))
+      return false;
+  return true;
+}

@@ -19,6 +19,9 @@ hd_contents_store *hd_contents_create(const hd_space_boxes *boxes, uint32_t buff
 hd_contents hd_contents_copy(hd_contents_store *store, const hd_view *view, hd_contents into,
                              hd_contents from);
 bool hd_contents_agree(hd_contents_store *store, const hd_view *view, hd_contents a, hd_contents b);
+// The same, but for where `b` has the version `any`.
+bool hd_contents_agree_but_for(hd_contents_store *store, const hd_view *view, hd_contents a,
+                               hd_contents b, hd_contents any);
 // What two contents of one buffer have in common, and the version `otherwise` where they differ.
 hd_contents hd_contents_meet(hd_contents_store *store, hd_contents a, hd_contents b,
                              hd_contents otherwise);

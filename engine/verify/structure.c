@@ -95,6 +95,16 @@ static bool is_reachable(const hd_plan *plan, const hd_task *task, const hd_use 
   return use->place == hd_task_place(plan->program, task, use->view.buffer, &plan->machine, device);
 }
 
+static bool are_in_one_piece(const hd_use *uses, const hd_arg *args, uint32_t count) {
+  for (const hd_arg *arg = args; arg < args + count; arg++) {
+    if (!are_in_one_piece(uses, arg->fields, arg->field_count)) return false;
+    for (uint32_t k = 1; k <= arg->further_count; k++)
+      if (uses[arg->access + k].address.allocation != uses[arg->access].address.allocation)
+        return false;
+  }
+  return true;
+}
+
 static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *task) {
   if (step->kind == HD_STEP_JOIN) return task->kind == HD_TASK_NOTHING;
   if (step->kind == HD_STEP_COPY) {
@@ -119,7 +129,7 @@ static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *t
         !is_reachable(plan, task, use, step->device))
       return false;
   }
-  return true;
+  return !step->launch || are_in_one_piece(step->uses, step->launch->args, step->launch->arg_count);
 }
 
 static bool is_well_formed(const checker *c, const hd_step *step, uint32_t block) {

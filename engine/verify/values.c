@@ -101,9 +101,13 @@ static void store(prover *p, const hd_use *use, hd_contents from) {
             true);
 }
 
+// A gap in a temp has no value, so any will do.
 static bool is_current(prover *p, const hd_use *use, uint32_t time) {
-  return hd_contents_agree(p->store, &use->view, *replica(p, use),
-                           expected(p, use->view.buffer, time));
+  hd_contents wanted = expected(p, use->view.buffer, time);
+  return p->program->buffers.items[use->view.buffer].has_gaps
+             ? hd_contents_agree_but_for(p->store, &use->view, *replica(p, use), wanted,
+                                         HD_AT_START)
+             : hd_contents_agree(p->store, &use->view, *replica(p, use), wanted);
 }
 
 static hd_status stale(const prover *p, const hd_use *use, hd_pos pos, const char *when) {

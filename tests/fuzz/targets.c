@@ -55,7 +55,7 @@ static hd_status plan(const hd_program *program, const hd_machine *machine, hd_a
   hd_compilation c = {.machine = *machine, .rewrites = HD_USUAL_REWRITES, .program = program};
   c.info.modules = HD_NEW_ARRAY(arena, hd_module_info, program->modules.count);
   c.info.kernels = HD_NEW_ARRAY(arena, const hd_kernel_info *, program->kernels.count);
-  hd_status status = hd_run_passes(&c, "check", NULL, arena, err);
+  hd_status status = hd_run_passes(&c, "footprints", NULL, arena, err);
   *out = c.plan;
   return status;
 }

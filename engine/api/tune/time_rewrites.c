@@ -28,9 +28,8 @@ static hd_status run_candidate(void *context, hd_arena *arena, hd_error *err) {
 
 // No caller is there to bind memory or to write an input.
 static const hd_program *with_own_buffers(const heddle_plan *plan, hd_arena *arena) {
-  hd_program *program = HD_COPY_ARRAY(arena, hd_program, plan->compilation.program, 1);
-  hd_buffer *buffers = program->buffers.items =
-      HD_COPY_ARRAY(arena, hd_buffer, program->buffers.items, program->buffers.count);
+  hd_program *program = hd_program_with_own_buffers(plan->compilation.program, arena);
+  hd_buffer *buffers = program->buffers.items;
   for (uint32_t b = 0; b < program->buffers.count; b++) {
     buffers[b].needs_value = buffers[b].is_callers = false;
     if (!plan->file_values[b]) buffers[b].file = NULL;

@@ -97,6 +97,7 @@ static void add_reset(builder *b, const hd_task *task) {
     hd_task fill = *task;
     fill.kind = HD_TASK_MAP;
     fill.launch = NULL;
+    fill.footprint = NULL;
     fill.call = NULL;
     fill.map = HD_COPY_ARRAY(b->arena, hd_map, &map, 1);
     fill.accesses = HD_COPY_ARRAY(b->arena, hd_access, &target, 1);

@@ -171,7 +171,7 @@ static void keep_earlier_times(tuner *t) {
 static hd_status tune(tuner *t) {
   const hd_compilation *c = &t->plan->compilation;
   t->keys =
-      hd_find_task_keys(c->program, hd_hash_modules(c->program, &c->info, t->arena), t->arena);
+      hd_find_task_keys(c->declared, hd_hash_modules(c->program, &c->info, t->arena), t->arena);
   keep_earlier_times(t);
   for (uint32_t d = 0; d < t->machine->device_count; d++) HD_TRY(time_kind(t, d));
   return time_rewrites(t);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/backend/cpu/kernel_state.h"
+#include "engine/ptx/analyses.h"
 
 enum { ROW_REGISTER = 3, INDEX_BYTES = 48 };
 
@@ -86,16 +87,7 @@ uint32_t hd_cpu_run_launch(hd_cpu_kernels *kernels, hd_cpu_launch *launch) {
 void hd_cpu_say_line(const hd_executable *exe, const hd_command *step, const hd_ptx *ptx,
                      const hd_ptx_token *token, char *text, size_t capacity) {
   const hd_module *module = &exe->program->modules.items[hd_command_kernel(exe, step)->module];
-  const char *file = hd_ptx_file(ptx, token), *slash = strrchr(module->path, '/'),
-             *name = slash ? slash + 1 : module->path;
-  if (!file && module->kind != HD_CODE_PTX) {
-    (void)snprintf(text, capacity, "line %u of its PTX", token->line);
-    return;
-  }
-  // The compiler makes the path absolute.
-  bool is_own = !file || (hd_ends_with(file, name) &&
-                          (hd_equal(file, name) || file[strlen(file) - strlen(name) - 1] == '/'));
-  (void)snprintf(text, capacity, "%s:%u", is_own ? module->path : file, token->line);
+  hd_ptx_say_line(module, ptx, token, text, capacity);
 }
 
 static void say_index(const uint32_t *index, const uint32_t *size, char *text) {

@@ -211,23 +211,36 @@ static hd_status find_variables(const loader *l, const hd_ptx_module *module, hd
   return HEDDLE_OK;
 }
 
-// A symbol's view stands for the start of its variable.
+// The node's own views, or its footprint where its kernel declares none. A symbol's view stands for
+// the start of its variable.
 static void declare_views(const loader *l, hd_cpu_launch *made) {
   const hd_command *command = made->command;
-  hd_declared_view *views = HD_NEW_ARRAY(l->arena, hd_declared_view, command->use_count);
-  for (uint32_t u = 0; u < command->use_count; u++)
-    views[u] = (hd_declared_view){command->uses[u].address.allocation, command->uses[u].mode,
-                                  command->uses[u].view.box};
-  for (uint32_t s = 0; s < command->launch->symbol_count; s++) {
-    uint32_t u = command->launch->symbols[s];
-    if (u != HD_NONE)
-      views[u] = (hd_declared_view){
-          made->variables[s],
-          views[u].mode,
-          {1, {0}, {(int64_t)hd_view_bytes(l->exe->program, &command->uses[u].view)}}};
+  const hd_task *task = &l->exe->program->tasks.items[command->task];
+  const hd_launch *launch = command->launch;
+  HD_VEC(hd_declared_view) views = {0};
+  uint32_t use_count = command->use_count;
+  for (uint32_t s = 0; s < launch->symbol_count; s++) {
+    use_count -= 1 + (launch->symbols[s] != HD_NONE);
+    if (launch->symbols[s] == HD_NONE) continue;
+    const hd_use *use = &command->uses[launch->symbols[s]];
+    HD_PUSH(l->arena, views,
+            (hd_declared_view){made->variables[s],
+                               use->mode,
+                               {1, {0}, {(int64_t)hd_view_bytes(l->exe->program, &use->view)}}});
   }
-  made->launch.views = views;
-  made->launch.view_count = command->use_count;
+  const hd_task *own =
+      hd_command_kernel(l->exe, command)->infers_args ? task : task->footprint->declared;
+  for (uint32_t a = 0; a < own->access_count - (command->use_count - use_count); a++) {
+    const hd_access *access = &own->accesses[a];
+    uint32_t last = HD_NONE;
+    for (const hd_use *use = command->uses; use < command->uses + use_count; use++)
+      if (use->view.buffer == access->view.buffer && use->address.allocation != last &&
+          hd_box_overlaps(&use->view.box, &access->view.box))
+        HD_PUSH(l->arena, views,
+                (hd_declared_view){last = use->address.allocation, access->mode, access->view.box});
+  }
+  made->launch.views = views.items;
+  made->launch.view_count = views.count;
 }
 
 static hd_status find_entry(const loader *l, const hd_command *command, const hd_ptx **ptx,

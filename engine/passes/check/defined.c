@@ -1,12 +1,22 @@
 // The first round of a loop is the one with the least written, so one walk in file order is enough.
 // After a conditional, an element counts as written only if it is on both paths.
 #include "engine/passes/common/validity.h"
+#include "engine/passes/footprints/launch.h"
 #include "engine/passes/passes.h"
 
-enum { WRITTEN = 1 };
+enum { WRITTEN = 1, MOST_GAPS_LOOKED_INTO = 16 };
+
+typedef struct {
+  const hd_program *program;
+  hd_validity_map *written;
+  bool *has_gaps;  // By buffer.
+  uint32_t effort;
+  hd_arena *arena, *brief;
+  hd_error *err;
+} checker;
 
 static const char *advice(const hd_task *task, const hd_access *access) {
-  if (!(access->mode & HD_WRITE)) return "";
+  if (!(access->mode & HD_WRITE) || (task->footprint && task->footprint->slice)) return "";
   return task->call ? "; 'c' is read unless 'beta' is the constant 0"
                     : "; declare the argument 'out' if the kernel writes all of it";
 }
@@ -33,58 +43,76 @@ static bool is_temp(const hd_program *program, const hd_access *access) {
   return program->buffers.items[access->view.buffer].role == HEDDLE_TEMP;
 }
 
-static hd_status check_read(const hd_program *program, const hd_task *task, const hd_access *access,
-                            hd_validity_map *written, hd_arena *arena, hd_error *err) {
+// A footprint is no proof of a read. It takes a thread that is certain to, or else a read of which
+// nothing at all has been written. Returns the gap, or NULL.
+static const hd_box *find_read_gap(checker *c, const hd_task *task, const hd_access *access,
+                                   const hd_region *gaps, const char **where) {
+  for (const hd_box *gap = gaps->items;
+       gap < gaps->items + HD_MIN(gaps->count, MOST_GAPS_LOOKED_INTO); gap++) {
+    hd_verdict verdict = hd_find_reader(c->program, task, &(hd_view){access->view.buffer, 0, *gap},
+                                        &c->effort, c->brief, where);
+    if (verdict == HD_DOES || (verdict == HD_MIGHT && hd_box_equal(gap, &access->view.box)))
+      return gap;
+  }
+  c->has_gaps[access->view.buffer] = true;
+  return NULL;
+}
+
+static hd_status check_read(checker *c, const hd_task *task, const hd_access *access) {
+  const hd_program *program = c->program;
   const hd_buffer *buffer = &program->buffers.items[access->view.buffer];
   if (!is_temp(program, access) || !(access->mode & HD_READ)) return HEDDLE_OK;
   const hd_fragments *missing =
-      hd_validity_find(written, access->view.buffer, &access->view.box, WRITTEN);
+      hd_validity_find(c->written, access->view.buffer, &access->view.box, WRITTEN);
   if (!missing->count) return HEDDLE_OK;
-  hd_region region = {0};
-  for (uint32_t i = 0; i < missing->count; i++) HD_PUSH(arena, region, missing->items[i].box);
-  hd_region_merge(&region);
-  const hd_control_block *branch =
-      skippable_writer(program, task, access->view.buffer, &region.items[0]);
-  const char *cause = branch ? hd_format(arena, " if '%s' skips the nodes that write it",
+  hd_region gaps = {0};
+  hd_arena_clear(c->brief);
+  for (uint32_t i = 0; i < missing->count; i++) HD_PUSH(c->brief, gaps, missing->items[i].box);
+  hd_region_merge(&gaps);
+  const char *where = "";
+  const hd_box *gap = hd_access_is_derived(task, access)
+                          ? find_read_gap(c, task, access, &gaps, &where)
+                          : gaps.items;
+  if (!gap) return HEDDLE_OK;
+  const hd_control_block *branch = skippable_writer(program, task, access->view.buffer, gap);
+  const char *cause = branch ? hd_format(c->brief, " if '%s' skips the nodes that write it",
                                          program->tasks.items[branch->task].name)
                              : advice(task, access);
-  return HD_INVALID(err, task->pos,
-                    "node '%s' reads %s%s%s of the temp '%s', which nothing has written%s",
-                    task->name, buffer->name, hd_box_format(&region.items[0], arena),
-                    region.count > 1 ? " and more" : "", buffer->name, cause);
+  return HD_INVALID(c->err, task->pos,
+                    "node '%s' reads %s%s%s of the temp '%s', which nothing has written%s%s",
+                    task->name, buffer->name, hd_box_format(gap, c->brief),
+                    gaps.count > 1 ? " and more" : "", buffer->name, cause, where);
 }
 
-static hd_status check_block(const hd_program *program, uint32_t id, hd_validity_map *written,
-                             hd_arena *arena, hd_error *err);
+static hd_status check_block(checker *c, uint32_t id);
 
 // The second path, an ELSE or no rounds at all, starts from the same state as the first.
-static hd_status check_branches(const hd_program *program, uint32_t conditional,
-                                hd_validity_map *written, hd_arena *arena, hd_error *err) {
-  uint32_t mark = hd_validity_mark(written), otherwise = hd_conditional_else(program, conditional);
-  HD_TRY(check_block(program, conditional + 1, written, arena, err));
-  hd_views unwritten = hd_validity_gather(written, program, conditional, HD_WRITE, 0, arena);
-  hd_validity_undo(written, mark);
-  if (otherwise != HD_NONE) HD_TRY(check_block(program, otherwise, written, arena, err));
-  hd_validity_assign_all(written, &unwritten, 0);
+static hd_status check_branches(checker *c, uint32_t conditional) {
+  uint32_t mark = hd_validity_mark(c->written),
+           otherwise = hd_conditional_else(c->program, conditional);
+  HD_TRY(check_block(c, conditional + 1));
+  hd_views unwritten =
+      hd_validity_gather(c->written, c->program, conditional, HD_WRITE, 0, c->arena);
+  hd_validity_undo(c->written, mark);
+  if (otherwise != HD_NONE) HD_TRY(check_block(c, otherwise));
+  hd_validity_assign_all(c->written, &unwritten, 0);
   return HEDDLE_OK;
 }
 
-static hd_status check_block(const hd_program *program, uint32_t id, hd_validity_map *written,
-                             hd_arena *arena, hd_error *err) {
-  const hd_control_block *blocks = program->blocks.items;
+static hd_status check_block(checker *c, uint32_t id) {
+  const hd_control_block *blocks = c->program->blocks.items;
   for (uint32_t t = blocks[id].first; t < blocks[id].end; t++) {
-    const hd_task *task = &program->tasks.items[t];
+    const hd_task *task = &c->program->tasks.items[t];
     if (task->kind == HD_TASK_BLOCK && hd_is_branch(blocks[task->inner].kind)) {
-      HD_TRY(check_branches(program, task->block, written, arena, err));
+      HD_TRY(check_branches(c, task->block));
       t = blocks[task->block].end - 1;
       continue;
     }
     const hd_access *end = task->accesses + task->access_count;
+    for (const hd_access *a = task->accesses; a < end; a++) HD_TRY(check_read(c, task, a));
     for (const hd_access *a = task->accesses; a < end; a++)
-      HD_TRY(check_read(program, task, a, written, arena, err));
-    for (const hd_access *a = task->accesses; a < end; a++)
-      if (a->mode & HD_WRITE && is_temp(program, a))
-        hd_validity_assign(written, a->view.buffer, &a->view.box, WRITTEN);
+      if (a->mode & HD_WRITE && is_temp(c->program, a))
+        hd_validity_assign(c->written, a->view.buffer, &a->view.box, WRITTEN);
   }
   return HEDDLE_OK;
 }
@@ -97,11 +125,25 @@ static bool reads_a_temp(const hd_program *program) {
   return false;
 }
 
-hd_status hd_check_defined(const hd_program *program, hd_arena *arena, hd_error *err) {
+hd_status hd_check_defined(const hd_program *program, hd_arena *arena, const hd_program **out,
+                           hd_error *err) {
+  *out = program;
   if (!reads_a_temp(program)) return HEDDLE_OK;
   hd_arena *scratch = hd_arena_child(arena);
-  hd_validity_map *written = hd_validity_create(hd_partition_buffers(program, scratch), scratch);
-  hd_status status = check_block(program, 0, written, scratch, err);
+  checker c = {.program = program,
+               .written = hd_validity_create(hd_partition_buffers(program, scratch), scratch),
+               .has_gaps = HD_NEW_ARRAY(scratch, bool, program->buffers.count),
+               .effort = HD_WITNESS_EFFORT,
+               .arena = scratch,
+               .brief = hd_arena_child(scratch),
+               .err = err};
+  hd_status status = check_block(&c, 0);
+  hd_program *marked = NULL;
+  for (uint32_t b = 0; b < program->buffers.count; b++) {
+    if (!c.has_gaps[b]) continue;
+    if (!marked) *out = marked = hd_program_with_own_buffers(program, arena);
+    marked->buffers.items[b].has_gaps = true;
+  }
   hd_arena_clear(scratch);
   return status;
 }

@@ -150,7 +150,6 @@ hd_status hd_check_kernels(const hd_program *program, const hd_code_info *info,
   for (uint32_t k = 0; k < program->kernels.count; k++) {
     const hd_kernel *kernel = &program->kernels.items[k];
     if (!info->kernels[k]) continue;
-    HD_TRY(hd_check_signature(kernel, info->kernels[k], arena, err));
     for (uint32_t s = 0; s < kernel->symbol_count; s++)
       HD_TRY(check_symbol(kernel, &kernel->symbols[s], &info->modules[kernel->module], err));
   }

@@ -33,6 +33,8 @@ static hd_status walk_task(walker *w, const hd_task *task) {
   const hd_access *end = task->accesses + task->access_count;
   for (const hd_access *a = task->accesses; a < end; a++) {
     if (w->uses[a->view.buffer] != BOTH_WAYS || !(a->mode & HD_READ)) continue;
+    // What a kernel may leave unwritten counts as read, but need not be.
+    if (hd_access_is_derived(task, a) && a->mode == HD_READ_WRITE) continue;
     const hd_fragments *spoiled = hd_validity_find(w->sound, a->view.buffer, &a->view.box, SOUND);
     if (!spoiled->count) continue;
     const hd_buffer *buffer = &w->program->buffers.items[a->view.buffer];
@@ -103,12 +105,7 @@ static const hd_program *with_marks(const hd_program *program, const uint8_t *us
   hd_program *copy = NULL;
   for (uint32_t b = 0; b < program->buffers.count; b++) {
     if (uses[b] != AS_SCRATCH || program->buffers.items[b].memory != HD_MEMORY_DEVICE) continue;
-    if (!copy) {
-      copy = HD_COPY_ARRAY(arena, hd_program, program, 1);
-      copy->buffers.items =
-          HD_COPY_ARRAY(arena, hd_buffer, copy->buffers.items, copy->buffers.count);
-      copy->buffers.capacity = copy->buffers.count;
-    }
+    if (!copy) copy = hd_program_with_own_buffers(program, arena);
     copy->buffers.items[b].is_scratch = true;
   }
   return copy ? copy : program;

@@ -183,6 +183,7 @@ hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32
                           .device_count = device_count};
   hd_arena *scratch = hd_arena_child(arena);
   hd_expander x = {.program = program,
+                   .entries = overrides->entries,
                    .device = HD_NONE,
                    .band_position = -1,
                    .names = hd_names_create(scratch),

@@ -10,8 +10,9 @@
 typedef struct {
   hd_env env;
   hd_program *program;
-  uint32_t block;           // That new tasks go into.
-  uint32_t device;          // The pin in force, or HD_NONE.
+  const struct hd_kernel_info *const *entries;  // As in hd_overrides.
+  uint32_t block;                               // That new tasks go into.
+  uint32_t device;                              // The pin in force, or HD_NONE.
   HD_VEC(int64_t) indices;  // The values of the loop variables, outermost first, and then the part.
   double band_position;     // For new tasks.
   uint32_t devices_wanted;  // As in hd_expansion.
@@ -79,9 +80,10 @@ static inline void hd_add_task(hd_expander *x, hd_task task) {
 void hd_add_map(hd_expander *x, hd_label label, hd_task_stage stage, hd_map map,
                 const hd_access *accesses, uint32_t access_count);
 
-// Refuses a write to an input, and a written view that overlaps another. With `may_read_target`,
-// the very same view may also be read.
-hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool may_read_target);
+// Of the operands from `first` on, refuses a write to an input, and a written view that overlaps
+// another. With `may_read_target`, the very same view may also be read.
+hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, uint32_t first,
+                            bool may_read_target);
 
 // New tasks go into a new block, of the kind and the rounds in `block`, until it is closed.
 void hd_open_block(hd_expander *x, const hd_node *node, hd_control_block block);

@@ -62,7 +62,7 @@ hd_status hd_expand_lines(hd_expander *x, const hd_node *node) {
     HD_TRY(hd_evaluate_view(&x->env, given->target, &target, x->err));
     hd_operands_add(&line.operands, target, HD_WRITE, given->target->pos, x->brief);
     HD_TRY(is_map ? expand_formula(x, given->value, &line) : expand_source(x, given->value, &line));
-    HD_TRY(hd_check_operands(x, &line.operands, is_map));
+    HD_TRY(hd_check_operands(x, &line.operands, 0, is_map));
     HD_TRY(hd_add_parts(x, node, hd_view_shape(&target), add_part, &line));
   }
   return HEDDLE_OK;

@@ -105,5 +105,5 @@ hd_status hd_read_matrices(hd_expander *x, const hd_gemm_node *given, hd_matrix 
   }
   HD_TRY(check_types(x, given, views));
   HD_TRY(match_shapes(x, given, out));
-  return hd_check_operands(x, &operands, false);
+  return hd_check_operands(x, &operands, 0, false);
 }

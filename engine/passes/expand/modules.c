@@ -116,6 +116,7 @@ static hd_status expand_kernel(hd_expander *x, const hd_kernel_decl *decl, const
                       .args = copy_decls(x, decl->args.items, decl->args.count),
                       .arg_count = decl->args.count,
                       .args_pos = decl->args_pos,
+                      .infers_args = decl->infers_args,
                       .symbols = copy_decls(x, decl->symbols.items, decl->symbols.count),
                       .symbol_count = decl->symbols.count,
                       .module = share_module(x, modules, &module, file_ids),

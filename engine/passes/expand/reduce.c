@@ -200,7 +200,7 @@ static hd_status expand_line(hd_expander *x, const hd_node *node, const hd_state
   HD_TRY(find_axes(x, given->axis, line));
   HD_TRY(find_target(x, given->target, line));
   HD_TRY(find_formula(x, given, line));
-  HD_TRY(hd_check_operands(x, &line->operands, false));
+  HD_TRY(hd_check_operands(x, &line->operands, 0, false));
   if (reduces_nothing(line)) return add_empty(x, node, given->value, line);
   HD_TRY(hd_add_parts(x, node, hd_view_shape(&line->domain), add_part, line));
   if (line->partials->count)

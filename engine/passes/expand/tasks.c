@@ -27,9 +27,10 @@ void hd_add_map(hd_expander *x, hd_label label, hd_task_stage stage, hd_map map,
                            .map = HD_COPY_ARRAY(x->arena, hd_map, &map, 1)});
 }
 
-hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, bool may_read_target) {
+hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, uint32_t first,
+                            bool may_read_target) {
   const hd_access *accesses = operands->accesses.items;
-  for (uint32_t w = 0; w < operands->accesses.count; w++) {
+  for (uint32_t w = first; w < operands->accesses.count; w++) {
     if (!(accesses[w].mode & HD_WRITE)) continue;
     const hd_view *written = &accesses[w].view;
     const hd_buffer *buffer = &x->program->buffers.items[written->buffer];

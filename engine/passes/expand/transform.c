@@ -83,5 +83,5 @@ hd_status hd_read_transform(hd_expander *x, const hd_node *node, hd_transform *t
   hd_operands operands = {0};
   hd_operands_add(&operands, t->to, HD_WRITE, given->to->pos, x->brief);
   hd_operands_add(&operands, t->from, HD_READ, given->from->pos, x->brief);
-  return hd_check_operands(x, &operands, false);
+  return hd_check_operands(x, &operands, 0, false);
 }

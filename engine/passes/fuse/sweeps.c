@@ -107,7 +107,8 @@ const hd_program *hd_fuse_sweeps(const hd_program *program, hd_arena *arena) {
                                    arena);
     made = rebuild(made, loops, scratch, arena);
     // The kernel reads the corners of a halo, which nothing may have written in a temp.
-    if (hd_check_defined(made, scratch, NULL) == HEDDLE_OK) program = made;
+    if (hd_check_defined(made, scratch, &(const hd_program *){NULL}, NULL) == HEDDLE_OK)
+      program = made;
   }
   hd_arena_clear(scratch);
   return program;

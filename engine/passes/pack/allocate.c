@@ -2,19 +2,47 @@
 // device. Each stretch of rows is an allocation.
 #include "engine/passes/passes.h"
 
-typedef HD_VEC(hd_use *) use_list;
+// A use, beside all that it is sorted by.
+typedef struct {
+  uint32_t buffer_turn, device;
+  int64_t first_row, end_row;  // That its allocation must have.
+  hd_use *use;
+} entry;
+
+typedef HD_VEC(entry) use_list;
 
 static void add_uses(hd_use *uses, uint32_t count, hd_arena *arena, use_list *list) {
-  for (uint32_t i = 0; i < count; i++)
-    if (!hd_box_is_empty(&uses[i].view.box)) HD_PUSH(arena, *list, &uses[i]);
+  for (hd_use *use = uses; use < uses + count; use++)
+    if (!hd_box_is_empty(&use->view.box))
+      HD_PUSH(arena, *list,
+              (entry){0, use->place, hd_box_first_row(&use->view.box),
+                      hd_box_end_row(&use->view.box), use});
+}
+
+// All that a kernel reaches through one pointer is in one piece.
+static void add_spans(hd_use *uses, const hd_arg *args, uint32_t count, hd_arena *arena,
+                      use_list *list) {
+  for (const hd_arg *arg = args; arg < args + count; arg++) {
+    add_spans(uses, arg->fields, arg->field_count, arena, list);
+    if (!arg->further_count) continue;
+    add_uses(&uses[arg->access], 1, arena, list);
+    entry *span = &HD_LAST(*list);
+    for (const hd_use *use = span->use + 1; use <= span->use + arg->further_count; use++) {
+      span->first_row = HD_MIN(span->first_row, hd_box_first_row(&use->view.box));
+      span->end_row = HD_MAX(span->end_row, hd_box_end_row(&use->view.box));
+    }
+  }
 }
 
 static use_list every_use(const hd_plan *plan, hd_arena *arena) {
   use_list list = {0};
   const hd_steps *step_lists[] = {&plan->steps, &plan->setup};
   for (size_t i = 0; i < HD_COUNT(step_lists); i++)
-    for (uint32_t s = 0; s < step_lists[i]->count; s++)
-      add_uses(step_lists[i]->items[s].uses, step_lists[i]->items[s].use_count, arena, &list);
+    for (const hd_step *s = step_lists[i]->items; s < step_lists[i]->items + step_lists[i]->count;
+         s++) {
+      add_uses(s->uses, s->use_count, arena, &list);
+      if (s->launch) add_spans(s->uses, s->launch->args, s->launch->arg_count, arena, &list);
+    }
   for (uint32_t b = 0; b < plan->program->blocks.count; b++) {
     add_uses(plan->blocks[b].assumed.items, plan->blocks[b].assumed.count, arena, &list);
     add_uses(plan->blocks[b].promised.items, plan->blocks[b].promised.count, arena, &list);
@@ -23,13 +51,6 @@ static use_list every_use(const hd_plan *plan, hd_arena *arena) {
   return list;
 }
 
-// A use, beside all that it is sorted by.
-typedef struct {
-  uint32_t buffer_turn, device;
-  int64_t first_row;
-  hd_use *use;
-} entry;
-
 static int compare_entries(const void *left, const void *right) {
   const entry *a = left, *b = right;
   if (a->buffer_turn != b->buffer_turn) return HD_ORDER(a->buffer_turn, b->buffer_turn);
@@ -37,27 +58,23 @@ static int compare_entries(const void *left, const void *right) {
   return HD_ORDER(a->first_row, b->first_row);
 }
 
-static const entry *sort_uses(const hd_program *program, const use_list *uses, hd_arena *arena) {
+static void sort_uses(const hd_program *program, const use_list *uses, hd_arena *arena) {
   uint32_t *turns = HD_NEW_ARRAY(arena, uint32_t, program->buffers.count);
   for (uint32_t turn = 0; turn < program->buffers.count; turn++)
     turns[hd_buffer_in_turn(program, turn)] = turn;
-  entry *entries = HD_NEW_ARRAY(arena, entry, uses->count);
-  for (uint32_t i = 0; i < uses->count; i++) {
-    hd_use *use = uses->items[i];
-    entries[i] =
-        (entry){turns[use->view.buffer], use->place, hd_box_first_row(&use->view.box), use};
-  }
-  hd_sort(entries, uses->count, sizeof *entries, compare_entries);
-  return entries;
+  for (entry *e = uses->items; e < uses->items + uses->count; e++)
+    e->buffer_turn = turns[e->use->view.buffer];
+  hd_sort(uses->items, uses->count, sizeof(entry), compare_entries);
 }
 
 static uint64_t round_down(uint64_t bytes) { return bytes / HD_ALIGNMENT * HD_ALIGNMENT; }
 
 // Extends the last allocation to hold the use, or starts another.
-static void allocate(hd_plan *plan, hd_use *use, hd_arena *arena) {
+static void allocate(hd_plan *plan, const entry *e, hd_arena *arena) {
+  hd_use *use = e->use;
   const hd_buffer *buffer = &plan->program->buffers.items[use->view.buffer];
   uint64_t row_bytes = hd_buffer_row_bytes(buffer);
-  int64_t first_row = hd_box_first_row(&use->view.box);
+  int64_t first_row = e->first_row;
   hd_allocation fresh = {.buffer = use->view.buffer,
                          .place = use->place,
                          .is_callers = buffer->is_callers && use->place == buffer->home,
@@ -69,7 +86,7 @@ static void allocate(hd_plan *plan, hd_use *use, hd_arena *arena) {
     HD_PUSH(arena, plan->allocations, fresh);
     last = &HD_LAST(plan->allocations);
   }
-  last->end_row = HD_MAX(last->end_row, hd_box_end_row(&use->view.box));
+  last->end_row = HD_MAX(last->end_row, e->end_row);
   last->bytes = (uint64_t)last->end_row * row_bytes - last->first_byte;
   use->address = (hd_address){plan->allocations.count - 1,
                               hd_buffer_offset_bytes(buffer, &use->view.box) - last->first_byte};
@@ -78,8 +95,8 @@ static void allocate(hd_plan *plan, hd_use *use, hd_arena *arena) {
 void hd_allocate(hd_arena *arena, hd_plan *plan) {
   hd_arena *scratch = hd_arena_child(arena);
   use_list uses = every_use(plan, scratch);
-  const entry *sorted = sort_uses(plan->program, &uses, scratch);
-  for (uint32_t i = 0; i < uses.count; i++) allocate(plan, sorted[i].use, arena);
+  sort_uses(plan->program, &uses, scratch);
+  for (uint32_t i = 0; i < uses.count; i++) allocate(plan, &uses.items[i], arena);
   hd_arena_clear(scratch);
   for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
        step++)

@@ -6,6 +6,11 @@
 
 static const double CALL_LATENCY_NS = 2500;  // Of a library's kernel in a chain.
 
+// Instructions are counted for each thread. An SM's first-level cache serves a line in each cycle.
+static const double CYCLES_PER_NS = 1.8, INSTRUCTIONS_PER_NS = 20000, LINES_PER_NS = 200;
+// So much of a thread's time is in HD_LATENCY_NS already.
+static const double SHORT_THREAD_NS = 300;
+
 // CUDA wakes a thread for a host function, which then goes through its data as one core does.
 static const double HOST_FUNCTION_NS = 30000, HOST_BYTES_PER_NS = 10;
 
@@ -44,6 +49,29 @@ static bool is_kept_on_chip(const hd_task *task, const hd_access *access) {
   return access->view.buffer == all[0].view.buffer || access->view.buffer == all[1].view.buffer;
 }
 
+// What a kernel's code says that it does, or NULL.
+static const hd_kernel_work *kernel_work(const hd_task *task) {
+  return task->footprint && task->footprint->slice ? &task->footprint->work : NULL;
+}
+
+// Of its views, it moves no more than the lines that it touches.
+static double kernel_work_ns(const hd_kernel_work *work, double view_bytes) {
+  enum { FETCHED_BYTES = 32 };
+  double bytes = HD_MIN(view_bytes, work->bytes + work->lines * FETCHED_BYTES);
+  return fmax(bytes / HD_BYTES_PER_NS,
+              fmax(work->instructions / INSTRUCTIONS_PER_NS, work->lines / LINES_PER_NS));
+}
+
+// Blocks that do not fit at once take turns.
+static double longest_thread_ns(const hd_task *task, const hd_device *device) {
+  enum { WARPS_PER_SM = 64, BLOCKS_PER_SM = 32 };
+  if (!kernel_work(task)) return 0;
+  int64_t warps = hd_divide_up(hd_launch_thread_count(task->launch), 32);
+  double turns = ceil((double)hd_launch_block_count(task->launch) / device->sm_count /
+                      (double)HD_MIN(WARPS_PER_SM / warps, BLOCKS_PER_SM));
+  return turns * kernel_work(task)->cycles / CYCLES_PER_NS;
+}
+
 // On all of a device of speed 1. A call's workspace is mostly room that it does not use.
 static double work_ns(const hd_program *program, const hd_task *task) {
   double bytes = 0;
@@ -51,6 +79,7 @@ static double work_ns(const hd_program *program, const hd_task *task) {
   for (const hd_access *a = task->accesses; a < end; a++)
     if (!is_kept_on_chip(task, a))
       bytes += (double)hd_view_bytes(program, &a->view) * (a->mode == HD_READ_WRITE ? 2 : 1);
+  if (kernel_work(task)) return kernel_work_ns(kernel_work(task), bytes);
   double compute_ns = 0;
   if (task->map)
     compute_ns = map_volume(task) * operations(&task->map->formula) / HD_OPERATIONS_PER_NS;
@@ -73,10 +102,12 @@ static double block_count(const hd_task *task) {
 
 // `share` is the part of the device's SMs that the task has blocks for.
 //
-// Of a user's kernel only the bytes are known, not the arithmetic. One that fills a device is
-// taken to be slower on a slower device however few its bytes are.
+// A user's kernel that fills a device is taken to be slower on a slower device however little it
+// does.
 static hd_cost estimate(const hd_task *task, double work, double share, const hd_device *device) {
-  double busy_ns = work / device->speed, filling_ns = busy_ns + HD_LATENCY_NS / device->speed;
+  double busy_ns =
+      fmax(work / device->speed, (longest_thread_ns(task, device) - SHORT_THREAD_NS) * share);
+  double filling_ns = busy_ns + HD_LATENCY_NS / device->speed;
   if (task->launch && share == 1) return (hd_cost){filling_ns, filling_ns};
   double nodes = task->call ? (double)hd_call_turns(task->call) : 1;
   double latency_ns = task->call ? CALL_LATENCY_NS : HD_LATENCY_NS;

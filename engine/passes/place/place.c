@@ -165,10 +165,10 @@ static candidate choose(const hd_problem *problem, hd_aim aim, hd_arena *arena) 
     return make_candidate(problem, ranks_ns, in_bands(problem, true, arena), HD_FROM_MEMORY, arena);
   // With none of it usable, each task goes where it leaves the smallest share taken.
   double usable_share = aim == HD_AIM_WITHIN_MEMORY ? 1 : 0;
-  hd_footprint footprint =
-      hd_footprint_make(problem->program, problem->paths->machine, usable_share, arena);
+  hd_memory_use memory_use =
+      hd_memory_use_make(problem->program, problem->paths->machine, usable_share, arena);
   return (candidate){
-      hd_list_schedule(problem, ranks_ns, pins_or(problem, HD_NONE, arena), &footprint, arena),
+      hd_list_schedule(problem, ranks_ns, pins_or(problem, HD_NONE, arena), &memory_use, arena),
       HD_FROM_MEMORY};
 }
 

@@ -20,7 +20,7 @@ typedef struct {
   hd_schedule schedule;
   uint32_t *waiting;  // By vertex: its sources in its basic block that are not assigned yet.
   hd_heap ready;
-  hd_footprint *footprint;
+  hd_memory_use *memory_use;
   hd_timeline *timelines;  // By device.
   hd_loads loads;
   double crossings[HD_MAX_DEVICES];  // Into each device, in this basic block.
@@ -129,8 +129,9 @@ static bid make_bid(const scheduler *s, uint32_t vertex, uint32_t device) {
   made.score_ns = made.done_ns = made.assignment.end_ns + HD_MAX(carried_ns, home_ns);
   if (problem->outlooks_ns)
     made.score_ns += problem->outlooks_ns[(size_t)vertex * problem->program->device_count + device];
-  if (s->footprint && hd_problem_is_task(problem, vertex))
-    made.excess = hd_footprint_excess(s->footprint, &problem->program->tasks.items[vertex], device);
+  if (s->memory_use && hd_problem_is_task(problem, vertex))
+    made.excess =
+        hd_memory_use_excess(s->memory_use, &problem->program->tasks.items[vertex], device);
   return made;
 }
 
@@ -154,8 +155,8 @@ static void assign(scheduler *s, uint32_t vertex) {
   const hd_problem *problem = s->problem;
   bid best = best_bid(s, vertex);
   uint32_t device = best.assignment.device;
-  if (s->footprint && hd_problem_is_task(problem, vertex))
-    hd_footprint_add(s->footprint, &problem->program->tasks.items[vertex], device);
+  if (s->memory_use && hd_problem_is_task(problem, vertex))
+    hd_memory_use_add(s->memory_use, &problem->program->tasks.items[vertex], device);
   note_crossings(s, vertex, device);
   double busy_ns = problem->rounds[vertex] * hd_problem_cost(problem, vertex, device).busy_ns;
   hd_timeline_take(&s->timelines[device], best.assignment.start_ns, busy_ns);
@@ -242,7 +243,7 @@ static void schedule_run(scheduler *s, uint32_t r, const double *priorities) {
 }
 
 hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities,
-                             const uint32_t *devices, hd_footprint *footprint, hd_arena *arena) {
+                             const uint32_t *devices, hd_memory_use *memory_use, hd_arena *arena) {
   uint32_t count = problem->vertex_count,
            run_count = problem->dependences->outline.basic_blocks.count;
   scheduler *s = HD_NEW(arena, scheduler);
@@ -253,7 +254,7 @@ hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities
   s->schedule.assignments = HD_NEW_ARRAY(arena, hd_assignment, count);
   s->schedule.sequence = (hd_ids){HD_NEW_ARRAY(arena, uint32_t, count), 0, count};
   s->schedule.block_ends_ns = HD_NEW_ARRAY(arena, double, problem->program->blocks.count);
-  s->footprint = footprint;
+  s->memory_use = memory_use;
   s->timelines = HD_NEW_ARRAY(arena, hd_timeline, problem->program->device_count);
   s->block_devices = HD_NEW_ARRAY(arena, uint64_t, problem->program->blocks.count);
   s->sent = HD_NEW_ARRAY(arena, uint32_t, count);

@@ -6,7 +6,7 @@
 #ifndef HD_PASSES_PLACE_SCHEDULE_H
 #define HD_PASSES_PLACE_SCHEDULE_H
 
-#include "engine/passes/place/footprint.h"
+#include "engine/passes/place/memory_use.h"
 #include "engine/passes/place/problem.h"
 
 // What each condition costs in a conditional that spans devices: the host reads it, and launches
@@ -23,8 +23,8 @@ typedef struct {
 
 // Assigns the vertices of each basic block, the ready one with the highest priority first. Each
 // goes to devices[v] or, where that is HD_NONE, to the device where it ends soonest: among those
-// that have room, if `footprint` is not NULL. O(edges * devices + vertices * log vertices).
+// that have room, if `memory_use` is not NULL. O(edges * devices + vertices * log vertices).
 hd_schedule hd_list_schedule(const hd_problem *problem, const double *priorities,
-                             const uint32_t *devices, hd_footprint *footprint, hd_arena *arena);
+                             const uint32_t *devices, hd_memory_use *memory_use, hd_arena *arena);
 
 #endif

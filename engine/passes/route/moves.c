@@ -56,7 +56,7 @@ static void sort_by_holder(hd_router *r, uint32_t buffer, const hd_fragments *fr
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++) r->sorted[holder].count = 0;
   for (uint32_t i = 0; i < fragments->count; i++) {
     uint32_t holder = best_holder(r, buffer, &fragments->items[i], place, filled);
-    // A fragment with no holder would be our bug, and the verifier would report the read.
+    // A fragment with no holder is a gap in a temp.
     if (holder != HD_NONE) HD_PUSH(r->scratch, r->sorted[holder], fragments->items[i].box);
   }
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++) hd_region_merge(&r->sorted[holder]);

@@ -18,10 +18,11 @@ static void visit_basic_block(hd_router *r, uint32_t basic, access_visitor visit
   const hd_ids *order = &r->placement->orders[basic];
   for (uint32_t i = 0; i < order->count; i++) {
     const hd_task *task = &r->program->tasks.items[order->items[i]];
-    // Only the target of a map or a call overlaps a read, and it comes first.
-    for (uint32_t a = task->access_count; a-- > 0;)
-      visit(r, &task->accesses[a], hd_access_place(r, order->items[i], &task->accesses[a]),
-            context);
+    for (hd_mode mode = HD_READ; mode <= HD_WRITE; mode++)
+      for (uint32_t a = task->access_count; a-- > 0;)
+        if (task->accesses[a].mode & mode)
+          visit(r, &(hd_access){task->accesses[a].view, mode},
+                hd_access_place(r, order->items[i], &task->accesses[a]), context);
   }
 }
 

@@ -67,6 +67,7 @@ function stepFacts(step) {
     ["Launch", step.rewrites],
     ["Reads", step.reads],
     ["Writes", step.writes],
+    ["Trusted", step.trust && `since ${step.trust}`],
     ["Critical", step.isCritical && `${sayShare(step.share, plan.makespan_us)} of a replay`],
   ];
   const shown = facts.filter(([, value]) => value);

@@ -1,0 +1,3 @@
+load("//tests/support:pytest.bzl", "pytests")
+
+pytests(sweeps = ["soundness"])
