@@ -102,11 +102,13 @@ static double count_lines(const hd_symbolic_machine *m, const hd_affine *address
   return lines;
 }
 
-static bool is_loaded_pointer(const hd_symbolic_machine *m, const hd_affine *address) {
+// Whether an address that comes from no pointer may be of anything but the module's variables.
+static bool is_foreign(hd_symbolic_machine *m, const hd_affine *address) {
+  const hd_ptx_module *module = m->slice->kernel->module;
   for (uint32_t k = 0; k < address->count; k++)
     if (address->factors[k] == 1 && m->symbols.all.items[address->symbols[k]].range.hi == INT64_MAX)
       return true;
-  return false;
+  return address->constant >> HD_REGION_BITS >= module->first_region + module->globals.count;
 }
 
 // A copy whose size is a register may read nothing, at an address that is not valid.
@@ -126,7 +128,7 @@ void hd_note_access(hd_symbolic_machine *m, const hd_ptx_instruction *i) {
   m->found.work.lines += m->path->weight / WARP_THREADS * count_lines(m, form);
   m->found.work.bytes += m->path->weight * bytes_of(i);
   if (!access.address.pointers) {
-    m->found.follows_loaded_pointer |= is_loaded_pointer(m, form);
+    m->found.follows_other_pointer |= is_foreign(m, form);
     return;
   }
   if (i->op != HD_PTX_ATOM && hd_has_stored(m->path->stores, NULL, &access)) return;

@@ -10,7 +10,7 @@ typedef struct {
   const hd_section *section;
   const heddle_shape *shape;
   int64_t units[HEDDLE_MAX_RANK + 1];  // The stride of each axis, and then that of a byte.
-  int64_t first_row, end_row;
+  int64_t first, last;                 // Elements, in the buffer.
   bool is_dense;
   hd_box box;
   hd_region *out;
@@ -36,6 +36,22 @@ static int64_t add_strides(cutter *c, uint32_t axis, int64_t first, int64_t last
   return last;
 }
 
+// An end of the section limits an axis where the box is at that end along all the outer ones.
+static void add_clipped(const cutter *c, hd_box box) {
+  bool is_first = true, is_last = true;
+  int64_t first = c->first, last = c->last;
+  for (uint32_t axis = 0; axis < c->shape->rank; axis++) {
+    int64_t unit = c->units[axis] / c->units[c->shape->rank - 1];
+    if (is_first) box.lo[axis] = HD_MAX(box.lo[axis], first / unit);
+    if (is_last) box.hi[axis] = HD_MIN(box.hi[axis], last / unit + 1);
+    if (box.lo[axis] >= box.hi[axis]) return;
+    is_first &= box.hi[axis] == first / unit + 1;
+    is_last &= box.lo[axis] == last / unit;
+    first %= unit, last %= unit;
+  }
+  HD_PUSH(c->arena, *c->out, box);
+}
+
 static void cut_axis(cutter *c, uint32_t axis, int64_t first, int64_t last);
 
 static void cut_piece(cutter *c, uint32_t axis, int64_t lo, int64_t hi, int64_t first_carry,
@@ -48,9 +64,9 @@ static void cut_piece(cutter *c, uint32_t axis, int64_t lo, int64_t hi, int64_t 
 static void cut_axis(cutter *c, uint32_t axis, int64_t first, int64_t last) {
   last = add_strides(c, axis, first, last);
   if (!axis) {
-    c->box.lo[0] = HD_MAX(first, c->first_row);
-    c->box.hi[0] = HD_MIN(last + 1, c->end_row);
-    if (c->box.lo[0] < c->box.hi[0]) HD_PUSH(c->arena, *c->out, c->box);
+    c->box.lo[0] = first;
+    c->box.hi[0] = last + 1;
+    add_clipped(c, c->box);
     return;
   }
   int64_t extent = c->shape->extents[axis], head = floor_divide(first, extent),
@@ -74,9 +90,9 @@ bool hd_section_boxes(const hd_section *section, const hd_pointee *pointee, hd_a
   int64_t size = pointee->element_bytes, offset = pointee->offset_bytes, unit = size;
   c.units[shape->rank] = 1;
   for (uint32_t axis = shape->rank; axis-- > 0; unit *= shape->extents[axis]) c.units[axis] = unit;
-  if (!unit) return false;
-  c.first_row = HD_MAX(floor_divide(offset + section->first, c.units[0]), 0);
-  c.end_row = HD_MIN(floor_divide(offset + section->last, c.units[0]) + 1, shape->extents[0]);
+  c.first = HD_MAX(offset + section->first, 0) / size;
+  c.last = floor_divide(HD_MIN(offset + section->last, unit - 1), size);
+  if (c.first > c.last) return false;
   int64_t first = offset + section->origin, last = add_strides(&c, shape->rank, first, first);
   c.is_dense &= first % size == 0 && (last + 1) % size == 0;
   cut_axis(&c, shape->rank - 1, floor_divide(first, size), floor_divide(last, size));

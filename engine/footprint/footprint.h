@@ -63,7 +63,7 @@ typedef struct {
   // In the order of the code. They leave out what a thread reads back after storing it.
   HD_VEC(hd_section) sections;
   uint64_t escaped;  // A bit for each pointer that is used for more than its own addresses.
-  bool follows_loaded_pointer;
+  bool follows_other_pointer;  // One that it loads, or gets as a number. It may lead anywhere.
   hd_kernel_work work;
 } hd_footprint;
 

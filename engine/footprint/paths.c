@@ -31,7 +31,7 @@ static bool fork_on(hd_symbolic_machine *m, const hd_affine *form, hd_wide least
   hd_path *path = m->path;
   hd_condition above = path->condition, below = path->condition;
   bool may_hold = hd_constrain(&m->symbols, &above, form, (hd_range){least, range.hi});
-  if (may_hold && hd_constrain(&m->symbols, &below, form, (hd_range){range.lo, least - 1})) {
+  if (hd_constrain(&m->symbols, &below, form, (hd_range){range.lo, least - 1}) && may_hold) {
     hd_open_fork(m, path, 2);
     hd_path *other = hd_copy_path(m, path);
     other->condition = below;
@@ -42,8 +42,8 @@ static bool fork_on(hd_symbolic_machine *m, const hd_affine *form, hd_wide least
     m->forked = other;
     m->path_count++;
     path->weight -= other->weight;
-    path->condition = above;
   }
+  path->condition = may_hold ? above : below;
   return may_hold;
 }
 

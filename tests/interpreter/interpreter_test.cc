@@ -85,7 +85,8 @@ TEST(Interpreter, StopsAnEndlessKernelWhenItsExecIsDestroyedAfterATimeOut) {
 
 TEST(Interpreter, GivesTheFaultOfTheLowestBlock) {
   for (int round = 0; round < 5; round++) {
-    Session session(Graph(kAddIndex, "threads: 1 << 19"));
+    Session session(Graph(std::string("ld.global.u32 b, [u]; add.u32 i, i, b;") + kAddIndex,
+                          "threads: 1 << 19"));
     EXPECT_THAT(
         FailureOf([&] { session.Replay(); }).what(),
         testing::HasSubstr("thread 0 of block 1024 reads element 262144 of 'u', which has 262144"));

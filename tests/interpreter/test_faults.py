@@ -11,19 +11,19 @@ pytestmark = pytest.mark.usefixtures("nvcc")
 
 FAULTS = {
     "past the end": (
-        "y[i] = x[i + 1];",
+        "y[i] = x[x[i] + 1];",
         "4: thread 63 of block 1 reads element 128 of 'x', which has 128",
     ),
     "before the start": (
-        "y[i] = 1;\ny[i - 2] = 2;",
+        "y[i] = 1;\ny[x[i] - 2] = 2;",
         "5: thread 0 of block 0 writes element -2 of 'y', which has 128",
     ),
     "far away": (
-        "y[i] = x[(long)i << 30];",
+        "y[i] = x[(long)x[i] << 30];",
         "4: thread 1 of block 0 reads element 1073741824 of 'x', which has 128",
     ),
     "in an intrinsic": (
-        "y[i] = 0;\natomicAdd(y + 2 * i, 1);",
+        "y[i] = 0;\natomicAdd(y + 2 * x[i], 1);",
         "5: thread 0 of block 1 updates element 128 of 'y', which has 128",
     ),
     "null": (
@@ -87,17 +87,18 @@ def test_a_fault_names_the_node_the_line_the_block_and_the_thread_on_cpu(heddle,
 def test_rows_that_are_on_another_device_are_out_of_reach_on_cpu(heddle):
     path = heddle.graph("""
         temps: {u: "i32[2, 64]"}
+        scalars: {shift: i32}
         kernels:
           k:
-            args: [out i32 row]
+            args: [out i32 row, i32 shift]
             code: |
-              __global__ void k(int *row) {
-                row[threadIdx.y * 32 + threadIdx.x + 1] = 1;
+              __global__ void k(int *row, int shift) {
+                row[threadIdx.y * 32 + threadIdx.x + 1 + shift] = 1;
               }
-        nodes: [{name: k, kernel: k, args: ["u[0]"], grid: 1, block: [32, 2]}]
+        nodes: [{name: k, kernel: k, args: ["u[0]", shift], grid: 1, block: [32, 2]}]
     """)
     assert fault(heddle, path) == (
-        "node 'k' failed at g.yaml:8: thread (31, 1, 0) of block 0 writes element [1, 0] of 'u', "
+        "node 'k' failed at g.yaml:9: thread (31, 1, 0) of block 0 writes element [1, 0] of 'u', "
         "which is outside the node's views, and so not on its device"
     )
 
@@ -113,7 +114,7 @@ def test_a_fault_in_a_batch_is_its_members_on_cpu(heddle, grid, step):
             code: |
               __global__ void k(int *row, int is_bad) {{
                 if (blockIdx.x + 1 == gridDim.x && blockIdx.y + 1 == gridDim.y)
-                  row[threadIdx.x + (threadIdx.x == 3) * is_bad * 999]++;
+                  row[threadIdx.x + (threadIdx.x == 3) * is_bad * (999 + row[0])]++;
               }}
         nodes:
           - for: s in range(3)
@@ -238,6 +239,6 @@ def test_a_fault_on_one_device_ends_an_endless_kernel_on_another_cpu(heddle):
 def test_a_kernel_runs_from_any_folder_on_cpu(heddle, folder, head):
     heddle.folder /= folder
     heddle.folder.mkdir()
-    said = fault(heddle, graph(heddle, "y[i + 1] = 0;", head=head))
+    said = fault(heddle, graph(heddle, "y[x[i] + 1] = 0;", head=head))
     assert "thread 63 of block 1 writes element 128" in said
     assert "k.cu:4:" in said or "vu" not in folder

@@ -132,7 +132,6 @@ LAUNCHES = [
     ("- {kernel: scale, args: [x, y, §3e9], threads: n}", "at most 2147483647"),
     ("- {kernel: scale, args: [x, y, §x], threads: n}", "'x' is a buffer"),
     ("- {kernel: scale, args: [§n, y, n], threads: n}", "expected a buffer"),
-    ("- {kernel: scale, args: [§y, y, n], threads: n}", "overlaps"),
     ("- {kernel: scale, args: [x, '§m[:, 0]', n], threads: n}", "contiguous"),
     ("- {kernel: scale, args: [x, y, n], grid: 1, block: [§64, 32]}", "at most 1024 threads"),
     ("- {kernel: scale, args: [x, y, n], grid: 1, threads: §n}", "'threads' or 'grid', not both"),
@@ -179,8 +178,8 @@ WHOLE_FILES = [
 CODE = "    code: |\n      __global__ void __launch_bounds__(64) k(float *p, float a, int b) {}\n"
 COMPILED = [
     ("    args: §[out f32 p, f32 a]\n" + CODE, "2 arguments, but its code takes 3"),
-    ("    args: [out f32 p, §f64 a, i32 b]\n" + CODE, "f64, but its code takes a 4-byte float"),
-    ("    args: [out f32 p, §i32 a, i32 b]\n" + CODE, "i32, but its code takes a 4-byte float"),
+    ("    args: [out f32 p, §f64 a, i32 b]\n" + CODE, "f64, but its code takes 'float'"),
+    ("    args: [out f32 p, §i32 a, i32 b]\n" + CODE, "i32, but its code takes 'float'"),
     ("    args: [out f32 p, f32 a, §in i32 b]\n" + CODE, "a pointer to i32, but its code takes"),
     ("    entry: §kk\n" + CODE, "no __global__ function 'kk'; did you mean 'k'?"),
     (

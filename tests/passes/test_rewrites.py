@@ -199,7 +199,11 @@ def test_what_is_off_the_allow_list_is_left_alone_on_cpu(heddle, parts, reason):
     ("statement", "count"), [("membar.cta", 1), ("bar.sync 0", 3), ("exit", 3)]
 )
 def test_a_function_that_synchronises_or_exits_breaks_a_chain_on_cpu(heddle, statement, count):
-    ptx_siblings(heddle, before=f".func f() {{ {statement}; ret; }}", body="call f;")
+    ptx_siblings(
+        heddle,
+        before=f".func f() {{ {statement}; ret; }}",
+        body=".reg .b64 at; call f; ld.param.u64 at, [y]; red.global.add.f32 [at], 1.0;",
+    )
     graph = heddle.graph("""
         state: {u: f32}
         kernels: {k: {file: k.ptx, args: [inout f32 y, f32 p, i32 n]}}

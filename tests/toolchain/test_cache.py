@@ -35,7 +35,7 @@ class Project:
         assert self.heddle("check", self.graph(keys), **how).stderr == ""
 
     def expect_double(self, keys=""):
-        assert "8-byte float" in self.heddle("check", self.graph(keys), status=2).stderr
+        assert "takes 'double'" in self.heddle("check", self.graph(keys), status=2).stderr
 
     def entries(self):
         """An entry that is written again has a new inode or a new time."""

@@ -91,7 +91,7 @@ static bool same_sections(const hd_footprint *a, const hd_footprint *b) {
 static void add_variant(hd_footprint *all, const hd_footprint *other, hd_arena *arena) {
   if (other->failure) all->failure = other->failure;
   all->escaped |= other->escaped;
-  all->follows_loaded_pointer |= other->follows_loaded_pointer;
+  all->follows_other_pointer |= other->follows_other_pointer;
   if (same_sections(all, other)) return;
   for (uint32_t s = 0; s < other->sections.count; s++)
     HD_PUSH(arena, all->sections, other->sections.items[s]);
@@ -215,11 +215,12 @@ static hd_status derive(deriver *d, const hd_declared_launch *launch, const hd_f
   bool may_offend = false;
   note->slice = launch->query.slice;
   note->work = footprint->work;
-  if (footprint->follows_loaded_pointer) note->trust = "it follows a pointer that it loads";
+  if (footprint->follows_other_pointer)
+    note->trust = "it follows a pointer that is none of its arguments";
   for (uint32_t p = 0; p < launch->pointers.count; p++) {
     plans[p] = hd_plan_pointer(launch, footprint, p, d->brief);
     may_offend |= plans[p].may_offend;
-    if (!plans[p].trust || note->trusted_buffer != HD_NONE) continue;
+    if (!plans[p].trust || note->trust) continue;
     note->trust = plans[p].trust;
     note->trusted_buffer = launch->pointers.items[p].declared->view.buffer;
   }

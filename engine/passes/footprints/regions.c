@@ -119,7 +119,7 @@ hd_pointer_plan hd_plan_pointer(const hd_declared_launch *launch, const hd_footp
     if (sections[s].pointer == pointer) add_section(&p, &sections[s]);
   bool has_escaped = footprint->escaped >> pointer & 1;
   if (has_escaped) p.plan.trust = "it stores, compares or passes on its pointer to";
-  add_trusted(&p, has_escaped,
+  add_trusted(&p, has_escaped || footprint->follows_other_pointer,
               launch->program->kernels.items[launch->task->launch->kernel].infers_args);
   for (const hd_box *box = p.writes.items; box < p.writes.items + p.writes.count; box++) {
     bool is_sure = has_box(&p.sure, box) || hd_sections_cover(p.stores.items, p.stores.count,

@@ -21,7 +21,7 @@ temps: {t: "u32[256]", u: "u32[256]"}
 kernels:
   pass:
     args: [in u32 from, out u32 to]
-    code: "__global__ void pass(const unsigned *from, unsigned *to) { *to = *from; }"
+    code: "__global__ void pass(const unsigned *from, unsigned *to) { to[threadIdx.x] = from[threadIdx.x]; }"
 nodes:
   - {name: first, kernel: pass, args: [x, t], threads: 1, device: 0}
   - {name: second, kernel: pass, args: [t, u], threads: 1, device: devices - 1}
