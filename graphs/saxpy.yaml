@@ -6,6 +6,6 @@ inputs:
 outputs:
   z: f32[n]
 kernels:
-  saxpy: {file: saxpy.cu, args: [i32 n, f32 a, in f32 x, in f32 y, out f32 z]}
+  saxpy: {file: saxpy.cu}
 nodes:
   - {kernel: saxpy, args: [n, 2, x, y, z], threads: n}

@@ -28,12 +28,12 @@ static bool absorb_quotient(const hd_symbolic_machine *m, hd_quotient *q) {
     hd_affine rest = q->dividend, symbol = hd_affine_symbol(q->dividend.symbols[k]);
     hd_quotient both = {inner->dividend, inner->scale, inner->divisor * q->divisor};
     hd_affine_drop(&rest, &symbol);
-    if (hd_affine_equal(&rest, &inner->dividend))
+    if (inner->scale != 1 && hd_affine_equal(&rest, &inner->dividend))
       both.scale += inner->divisor;
     else if ((rest.count || rest.constant) &&
              (inner->scale != 1 || !hd_affine_add(&both.dividend, &rest, inner->divisor)))
       continue;
-    if (both.scale <= 0 || both.scale >= HD_POWER(66)) continue;
+    if (both.scale >= HD_POWER(66)) continue;
     *q = both;
     return true;
   }
@@ -120,8 +120,9 @@ static hd_affine keep_quotient(hd_symbolic_machine *m, const hd_quotient *q, hd_
   return symbol;
 }
 
-// For a form in the path's variables.
-static hd_affine divide_plainly(hd_symbolic_machine *m, hd_affine form, int64_t divisor) {
+// For a form in the path's variables, whose quotient is in `known`.
+static hd_affine divide_plainly(hd_symbolic_machine *m, hd_affine form, int64_t divisor,
+                                hd_range known) {
   while (drop_low_terms(m, &form, &divisor)) continue;
   hd_affine high, low;
   split_terms(&form, divisor, &high, &low);
@@ -136,7 +137,7 @@ static hd_affine divide_plainly(hd_symbolic_machine *m, hd_affine form, int64_t 
   }
   q.dividend = form;
   hd_range range = hd_range_here(m, &form);
-  quotients = range_of_quotient(range, &q);
+  quotients = hd_range_meet(range_of_quotient(range, &q), known);
   return hd_kind_of(&m->symbols, &form) == HD_INDEX && may_be_index(&form) &&
                  quotients.lo < quotients.hi && is_small(range.hi) && is_small(-range.lo)
              ? change_variables(m, &form, divisor, range, quotients)
@@ -146,10 +147,8 @@ static hd_affine divide_plainly(hd_symbolic_machine *m, hd_affine form, int64_t 
 hd_affine hd_divide_form(hd_symbolic_machine *m, hd_quotient q) {
   hd_quotient given = q;
   hd_range range = hd_range_here(m, &q.dividend);
-  if (!can_multiply(HD_MAX(range.hi, -range.lo), HD_MAX(q.scale, -q.scale)))
-    return hd_any_number(m, 64);
+  if (!can_multiply(HD_MAX(range.hi, -range.lo), q.scale)) return hd_any_number(m, 64);
   hd_range quotients = range_of_quotient(range, &q);
-  if (q.scale < 0) return keep_quotient(m, &q, (hd_range){quotients.hi, quotients.lo});
   if (quotients.lo >= quotients.hi) return hd_affine_constant(quotients.lo);
   while (absorb_quotient(m, &q)) continue;
   factor_out(&q);
@@ -159,8 +158,22 @@ hd_affine hd_divide_form(hd_symbolic_machine *m, hd_quotient q) {
   undo_reciprocal(&q, range);
   if (q.scale == 1 && is_small(q.divisor))
     return divide_plainly(m, hd_substitute(&m->symbols, &m->path->condition, &q.dividend),
-                          (int64_t)q.divisor);
+                          (int64_t)q.divisor, quotients);
   return keep_quotient(m, &q, quotients);
+}
+
+bool hd_subtract_quotient(hd_symbolic_machine *m, const hd_affine *a, const hd_affine *b,
+                          hd_affine *out) {
+  const hd_quotient *q = b->count == 1 && b->factors[0] == 1 && !b->constant
+                             ? m->symbols.all.items[b->symbols[0]].quotient
+                             : NULL;
+  if (!q || q->scale == 1 || q->scale > q->divisor || !hd_affine_equal(a, &q->dividend))
+    return false;
+  hd_quotient difference = {*a, 1, 1};
+  hd_range range = hd_range_here(m, a);
+  if (range.lo < 0 || !hd_affine_add(&difference.dividend, b, -1)) return false;
+  *out = keep_quotient(m, &difference, (hd_range){0, range.hi});
+  return true;
 }
 
 hd_affine hd_remainder(hd_symbolic_machine *m, const hd_affine *form, hd_wide divisor) {

@@ -80,9 +80,11 @@ static hd_affine multiply(hd_symbolic_machine *m, const hd_ptx_instruction *i,
   if (i->mode != HD_DOT_HI) return product(m, &a, &b);
   if (is_narrow || (a.count && b.count)) return hd_any_number(m, type.bits + 8 * is_narrow);
   // A signed division by a constant rounds otherwise below zero.
-  if (hd_may_fork_on(m, a.count ? &a : &b)) hd_decide(m, a.count ? &a : &b, 0);
-  return hd_divide_form(
-      m, (hd_quotient){a.count ? a : b, a.count ? b.constant : a.constant, HD_POWER(type.bits)});
+  const hd_affine *x = a.count ? &a : &b;
+  if (hd_may_fork_on(m, x)) hd_decide(m, x, 0);
+  hd_wide factor = (a.count ? b : a).constant, size = HD_POWER(type.bits);
+  hd_affine high = hd_divide_form(m, (hd_quotient){*x, factor < 0 ? factor + size : factor, size});
+  return sum(m, high, x, -(factor < 0));
 }
 
 // These round towards zero.
@@ -218,7 +220,9 @@ bool hd_compute_integer(hd_symbolic_machine *m, const hd_ptx_instruction *i, con
                         hd_affine *out) {
   switch (i->op) {
     case HD_PTX_ADD: *out = sum(m, in[0], &in[1], 1); return true;
-    case HD_PTX_SUB: *out = sum(m, in[0], &in[1], -1); return true;
+    case HD_PTX_SUB:
+      if (!hd_subtract_quotient(m, &in[0], &in[1], out)) *out = sum(m, in[0], &in[1], -1);
+      return true;
     case HD_PTX_NEG: *out = scaled(m, &in[0], -1); return true;
     case HD_PTX_NOT: *out = sum(m, hd_affine_constant(-1), &in[0], -1); return true;
     case HD_PTX_MUL:

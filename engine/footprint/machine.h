@@ -126,8 +126,11 @@ bool hd_compute_integer(hd_symbolic_machine *m, const hd_ptx_instruction *i, con
 
 // ---- division.c
 
-// Rounds down.
+// Rounds down. The scale is not negative.
 hd_affine hd_divide_form(hd_symbolic_machine *m, hd_quotient quotient);
+// a - b, where b is a fraction of a, as in an unsigned division by 7. False for any other.
+bool hd_subtract_quotient(hd_symbolic_machine *m, const hd_affine *a, const hd_affine *b,
+                          hd_affine *out);
 // Never negative.
 hd_affine hd_remainder(hd_symbolic_machine *m, const hd_affine *form, hd_wide divisor);
 

@@ -68,13 +68,21 @@ bool hd_same_value(const hd_symbolic *a, const hd_symbolic *b) {
                     hd_affine_equal(&a->form, &b->form));
 }
 
-// Whether it has an index whose meaning would be lost with the constraints since a fork.
+static bool form_has_later_index(const hd_symbolic_machine *m, const hd_affine *form,
+                                 uint32_t symbol_count) {
+  for (uint32_t k = form->count; k-- > 0 && form->symbols[k] >= symbol_count;) {
+    const hd_symbol *symbol = &m->symbols.all.items[form->symbols[k]];
+    if (symbol->kind == HD_INDEX || (symbol->quotient && symbol->kind != HD_DATA)) return true;
+  }
+  return false;
+}
+
+// Whether it has an index, or a quotient of one, whose meaning would be lost with the constraints
+// since a fork.
 static bool has_later_index(const hd_symbolic_machine *m, const hd_symbolic *value,
                             uint32_t symbol_count) {
-  if (value->test) return value->test->symbol_count > symbol_count;
-  for (uint32_t k = value->form.count; k-- > 0 && value->form.symbols[k] >= symbol_count;)
-    if (m->symbols.all.items[value->form.symbols[k]].kind == HD_INDEX) return true;
-  return false;
+  return value->test ? value->test->symbol_count > symbol_count
+                     : form_has_later_index(m, &value->form, symbol_count);
 }
 
 static hd_affine common_terms(const hd_symbolic *const *values, uint32_t count,

@@ -10,6 +10,7 @@
 #include "engine/base/text_file.h"
 #include "engine/codegen/wrapper.h"
 #include "engine/driver/pipeline.h"
+#include "engine/footprint/footprint.h"
 #include "engine/interpreter/interpreter.h"
 #include "engine/load/array.h"
 #include "engine/load/load.h"
@@ -200,6 +201,34 @@ static void map_memory(const hd_ptx_module *module, hd_kernel_launch *launch, hd
   launch->bases = bases;
 }
 
+// Every parameter is a pointer, or a number, or not known.
+static void find_footprint(const hd_ptx_kernel *kernel, hd_arena *arena) {
+  const char *why;
+  uint8_t *params = HD_NEW_ARRAY(arena, uint8_t, kernel->param_bytes),
+          *kinds = HD_NEW_ARRAY(arena, uint8_t, kernel->param_bytes);
+  for (uint32_t byte = 0; byte < kernel->param_bytes; byte++) {
+    params[byte] = byte % HD_SLOT_BYTES ? 0 : 77;
+    kinds[byte] = (uint8_t)((HD_BYTE_OF_POINTER + byte / HD_SLOT_BYTES) % 3);
+  }
+  hd_footprint_query query = {hd_slice_kernel(kernel, arena, &why),
+                              {48, 2, 1, 9, 3, 1},
+                              .end = {48, 2, 1, 9, 3, 1},
+                              params,
+                              kinds};
+  if (!query.slice) return;
+  hd_footprint found = hd_find_footprint(&query, arena, hd_arena_child(arena));
+  hd_pointee pointee = {&(heddle_shape){3, {5, 7, 11}}, 4, 44};
+  for (const hd_section *s = found.sections.items; s < found.sections.items + found.sections.count;
+       s++) {
+    hd_region boxes = {0};
+    int64_t element;
+    hd_section_boxes(s, &pointee, arena, &boxes);
+    if (!boxes.count) continue;
+    hd_sections_cover(&s, 1, &pointee, boxes.items, arena);
+    hd_section_element_in(s, &pointee, boxes.items, arena, &element);
+  }
+}
+
 static void interpret(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
   enum { MOST_BYTES = 1 << 16 };
   hd_ptx_module module = hd_ptx_list_globals(ptx, HD_FIRST_REGION + 1, arena);
@@ -208,6 +237,7 @@ static void interpret(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *are
   if (hd_ptx_decode(&module, entry, arena, &kernel, &where, NULL) != HEDDLE_OK ||
       kernel.param_bytes > MOST_BYTES || kernel.dynamic_shared > MOST_BYTES)
     return;
+  find_footprint(&kernel, arena);
   uint64_t *params = HD_NEW_ARRAY(arena, uint64_t, kernel.param_bytes / 8 + 1);
   for (uint32_t k = 0; k <= kernel.param_bytes / 8; k++)
     params[k] = hd_region_address(HD_FIRST_REGION) + 64 * k;

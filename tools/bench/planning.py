@@ -60,6 +60,20 @@ def scattered(count: int) -> str:
     return "\n".join(lines)
 
 
+def launches(count: int) -> str:
+    return f"""
+state: {{u: "f32[{count + 1}, 1024]"}}
+kernels:
+  k:
+    code: |
+      __global__ void k(float *u, int row) {{
+        int i = row * 1024 + blockIdx.x * blockDim.x + threadIdx.x;
+        u[i + 1024] = 2 * u[i];
+      }}
+nodes: [{{for: i in range({count}), nodes: [{{kernel: k, args: [u, i], threads: 1024}}]}}]
+"""
+
+
 def measure(heddle: str, graph: str) -> tuple[float, float]:
     """Processor seconds, and megabytes at the peak."""
     with tempfile.TemporaryDirectory() as folder:
@@ -74,7 +88,7 @@ def measure(heddle: str, graph: str) -> tuple[float, float]:
 
 def main(heddle: str) -> None:
     print("| Graph | 10,000 nodes | 100,000 nodes | Growth |\n|---|--:|--:|--:|")
-    for shape in [wide, chain, fused_chain, stencil, all_to_all, scattered]:
+    for shape in [wide, chain, fused_chain, stencil, all_to_all, scattered, launches]:
         small, large = (min(measure(heddle, shape(n)) for _ in range(2)) for n in [10_000, 100_000])
         cells = [f"{seconds:.2f} s, {megabytes:.0f} MB" for seconds, megabytes in (small, large)]
         growth = f"{large[0] / small[0]:.1f}x, {large[1] / small[1]:.1f}x"
