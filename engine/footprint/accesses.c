@@ -34,8 +34,9 @@ static void set_strides(hd_section *section, const hd_lattice *lattice, hd_range
   section->last = (int64_t)hull.hi;
 }
 
+// A repeat is of an access that has sections already, so it is wanted only if it is exact.
 static void add_sections(hd_symbolic_machine *m, const hd_ptx_instruction *i,
-                         const hd_symbolic *address, bool only_if_exact) {
+                         const hd_symbolic *address, bool is_repeat) {
   const hd_condition *condition = &m->path->condition;
   hd_affine form = hd_substitute(&m->symbols, condition, &address->form);
   hd_lattice lattice = hd_lattice_of(&m->symbols, condition, &form);
@@ -53,13 +54,16 @@ static void add_sections(hd_symbolic_machine *m, const hd_ptx_instruction *i,
                                     !(i->op == HD_PTX_COPY_ASYNC && i->source_count > 3),
                         .is_unknown = hd_kind_of(&m->symbols, &form) == HD_DATA};
   set_strides(&section, &lattice, range);
+  section.is_update =
+      i->op == HD_PTX_ST &&
+      (is_repeat || hd_has_accessed(m->path->loads, NULL, &(hd_made_access){NULL, i, *address}));
   section.depends_on_data =
       !section.is_exact && hd_condition_kind(&m->symbols, condition) == HD_DATA;
   section.is_reached =
       section.is_exact ||
       (section.mode & HD_WRITE && !section.depends_on_data && !(pointers & (pointers - 1)) &&
        hd_lattice_of(&m->symbols, condition, &(hd_affine){0}).is_exact);
-  if ((only_if_exact && !section.is_exact) || section.first > section.last) return;
+  if ((is_repeat && !section.is_exact) || section.first > section.last) return;
   for (pointers &= ~HD_OTHER_POINTER; pointers; pointers &= pointers - 1) {
     section.pointer = (uint32_t)__builtin_ctzll(pointers);
     HD_PUSH(m->arena, m->found.sections, section);
@@ -67,7 +71,8 @@ static void add_sections(hd_symbolic_machine *m, const hd_ptx_instruction *i,
   m->symbols.is_overwhelmed |= m->found.sections.count > MOST_SECTIONS;
 }
 
-bool hd_has_stored(const hd_store *stores, const hd_store *end, const hd_store *wanted) {
+bool hd_has_accessed(const hd_made_access *stores, const hd_made_access *end,
+                     const hd_made_access *wanted) {
   for (uint32_t left = MOST_STORES_LOOKED_AT; stores && stores != end && left--;
        stores = stores->earlier)
     if (hd_same_value(&stores->address, &wanted->address) &&
@@ -77,13 +82,15 @@ bool hd_has_stored(const hd_store *stores, const hd_store *end, const hd_store *
 }
 
 // Two addresses that may each be from one of several pointers need not be the same.
-static void remember(hd_symbolic_machine *m, hd_store store) {
+static void remember(hd_symbolic_machine *m, hd_made_access store) {
   if (store.address.pointers & (store.address.pointers - 1)) return;
-  store.earlier = m->path->stores;
-  m->path->stores = HD_COPY_ARRAY(m->arena, hd_store, &store, 1);
+  const hd_made_access **list =
+      store.instruction->op == HD_PTX_ST ? &m->path->stores : &m->path->loads;
+  store.earlier = *list;
+  *list = HD_COPY_ARRAY(m->arena, hd_made_access, &store, 1);
 }
 
-void hd_note_store(hd_symbolic_machine *m, const hd_store *store) {
+void hd_note_store(hd_symbolic_machine *m, const hd_made_access *store) {
   add_sections(m, store->instruction, &store->address, true);
   remember(m, *store);
 }
@@ -122,7 +129,7 @@ static bool copies_nothing(hd_symbolic_machine *m, const hd_ptx_instruction *i) 
 void hd_note_access(hd_symbolic_machine *m, const hd_ptx_instruction *i) {
   uint32_t at = i->op == HD_PTX_COPY_ASYNC;
   if (copies_nothing(m, i)) return;
-  hd_store access = {NULL, i, *hd_operand(m, i->sources[at])};
+  hd_made_access access = {NULL, i, *hd_operand(m, i->sources[at])};
   hd_affine *form = &access.address.form;
   form->constant += (int64_t)i->offsets[at];
   m->found.work.lines += m->path->weight / WARP_THREADS * count_lines(m, form);
@@ -131,7 +138,7 @@ void hd_note_access(hd_symbolic_machine *m, const hd_ptx_instruction *i) {
     m->found.follows_other_pointer |= is_foreign(m, form);
     return;
   }
-  if (i->op != HD_PTX_ATOM && hd_has_stored(m->path->stores, NULL, &access)) return;
+  if (i->op != HD_PTX_ATOM && hd_has_accessed(m->path->stores, NULL, &access)) return;
   add_sections(m, i, &access.address, false);
-  if (i->op == HD_PTX_ST) remember(m, access);
+  if (i->op == HD_PTX_ST || i->op == HD_PTX_LD) remember(m, access);
 }

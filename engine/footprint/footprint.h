@@ -47,10 +47,11 @@ typedef struct {
 typedef struct {
   const hd_ptx_instruction *instruction;
   uint32_t pointer;
-  hd_mode mode;          // HD_READ_WRITE for an atomic.
-  bool is_exact;         // Every byte is touched, whatever the data.
-  bool is_unknown;       // The address depends on data, so this is no more than a bound on it.
-  bool is_reached;       // Some thread runs the instruction, whatever the data.
+  hd_mode mode;     // HD_READ_WRITE for an atomic.
+  bool is_exact;    // Every byte is touched, whatever the data.
+  bool is_unknown;  // The address depends on data, so this is no more than a bound on it.
+  bool is_update;   // A store that always follows the same thread's load from the same address.
+  bool is_reached;  // Some thread runs the instruction, whatever the data.
   bool depends_on_data;  // Data decides whether one does.
   int64_t origin, first, last;
   uint32_t stride_count;
@@ -60,7 +61,7 @@ typedef struct {
 typedef struct {
   // NULL, or a clause for the user that says why nothing is known.
   const char *failure;
-  // In the order of the code. They leave out what a thread reads back after storing it.
+  // They leave out what a thread reads back after storing it.
   HD_VEC(hd_section) sections;
   uint64_t escaped;  // A bit for each pointer that is used for more than its own addresses.
   bool follows_other_pointer;  // One that it loads, or gets as a number. It may lead anywhere.

@@ -29,25 +29,26 @@ typedef struct hd_test {
   uint32_t outcome;       // A symbol that stands for it where it cannot be decided; or HD_NONE.
 } hd_test;
 
-typedef struct hd_store {
-  const struct hd_store *earlier;
+// A load or a store that each of a path's threads has made.
+typedef struct hd_made_access {
+  const struct hd_made_access *earlier;
   const hd_ptx_instruction *instruction;
   hd_symbolic address;
-} hd_store;
+} hd_made_access;
 
 // What the paths that come from one have in common.
 typedef struct hd_fork {
   const struct hd_fork *parent;
   uint32_t depth, path_count, symbol_count;
   hd_condition condition;
-  const hd_store *stores;
+  const hd_made_access *loads, *stores;
 } hd_fork;
 
 typedef struct hd_path {
   struct hd_path *next;
   const hd_fork *fork;
   hd_condition condition;
-  const hd_store *stores;         // That each of its threads has made.
+  const hd_made_access *loads, *stores;
   uint32_t block, at;             // Its next instruction.
   double weight;                  // About how many threads and rounds it stands for.
   double cycles;                  // Since the start of the kernel, or of the loop's round.
@@ -157,9 +158,10 @@ void hd_run_instruction(hd_symbolic_machine *m, const hd_ptx_instruction *i);
 // Notes the sections of a load, a store, an atomic or a copy.
 void hd_note_access(hd_symbolic_machine *m, const hd_ptx_instruction *i);
 // Notes that each thread of the running path has made the store.
-void hd_note_store(hd_symbolic_machine *m, const hd_store *store);
-// Whether one of the latest stores before `end` is to the same bytes.
-bool hd_has_stored(const hd_store *stores, const hd_store *end, const hd_store *wanted);
+void hd_note_store(hd_symbolic_machine *m, const hd_made_access *store);
+// Whether one of the latest accesses before `end` is to the same bytes.
+bool hd_has_accessed(const hd_made_access *stores, const hd_made_access *end,
+                     const hd_made_access *wanted);
 
 // ---- round.c and loops.c
 

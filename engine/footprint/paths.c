@@ -21,6 +21,7 @@ hd_fork *hd_open_fork(hd_symbolic_machine *m, hd_path *path, uint32_t path_count
                   .path_count = path_count,
                   .symbol_count = m->symbols.all.count,
                   .condition = path->condition,
+                  .loads = path->loads,
                   .stores = path->stores};
   hd_fork *made = HD_COPY_ARRAY(m->arena, hd_fork, &fork, 1);
   path->fork = made;
@@ -161,11 +162,11 @@ static bool are_better_apart(const hd_symbolic_machine *m, const path_list *path
 // `y[i]` is written if each side of an `if` writes it.
 static void share_stores(hd_symbolic_machine *m, const path_list *paths, const hd_fork *fork) {
   uint32_t left = MOST_SHARED_STORES;
-  for (const hd_store *store = paths->items[0]->stores; store != fork->stores && left--;
+  for (const hd_made_access *store = paths->items[0]->stores; store != fork->stores && left--;
        store = store->earlier) {
     bool is_shared = !has_later_index(m, &store->address, fork->symbol_count);
     for (uint32_t p = 1; is_shared && p < paths->count; p++)
-      is_shared = hd_has_stored(paths->items[p]->stores, fork->stores, store);
+      is_shared = hd_has_accessed(paths->items[p]->stores, fork->stores, store);
     if (is_shared) hd_note_store(m, store);
   }
 }
@@ -178,6 +179,7 @@ static hd_path *join(hd_symbolic_machine *m, const path_list *paths, const hd_fo
   const hd_symbolic **values = HD_NEW_ARRAY(m->arena, const hd_symbolic *, paths->count);
   joined->condition = fork->condition;
   joined->condition.is_exact &= is_whole;
+  joined->loads = fork->loads;
   joined->stores = fork->stores;
   joined->fork = is_whole ? fork->parent : fork;
   if (!is_whole) hd_open_fork(m, joined, HD_NONE);

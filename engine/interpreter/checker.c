@@ -172,6 +172,7 @@ static bool visit_cell(const visit *v, page *p, const char *host, uint32_t offse
   bool is_defined = !v->starts_undefined || exists(v, *writer), follows = is_ordered(v, *writer);
   if (access->stored && is_defined &&
       memcmp(host + offset, (const char *)access->stored + offset, p->cell_bytes) == 0) {
+    if (!exists(v, *writer)) *writer = v->own, follows = false;
     if (!follows) writer->kind = HARMLESS;
     note_reader(v, p, cell);
     return true;

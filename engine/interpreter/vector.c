@@ -128,7 +128,7 @@ static inline u32 extreme(f32 a, f32 b, bool is_min) {
     hd_write_lanes(hd_row_at(w, u->results[0]), results, sizeof(R), mask);                   \
     return u + 1;                                                                            \
   }
-FORMS(DEFINE_FORM)
+FORMS(DEFINE_FORM)  // NOLINT(bugprone-signed-char-misuse,cert-str34-c): it extends the sign.
 
 static inline const hd_uop *write_predicate(const hd_uop *u, hd_warp *w, uint32_t mask,
                                             uint32_t bits) {

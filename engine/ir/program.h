@@ -31,6 +31,7 @@ typedef struct {
   // where they share a device.
   bool is_scratch;
   bool has_gaps;    // A temp of which a derived access takes in a part that nothing has written.
+  bool may_change;  // An input that a kernel writes for some data.
   bool is_callers;  // Its replica at home is memory that the caller binds, and may change.
   bool is_shared;   // An input that all slots have in common.
 } hd_buffer;

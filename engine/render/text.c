@@ -243,7 +243,7 @@ static void write_footprints(const hd_summary *summary, hd_text *text) {
     uintptr_t key[] = {task->pos.line, task->pos.column, task->launch->kernel,
                        (uintptr_t)task->footprint->trust};
     uint32_t *id = hd_table_slot(&ids, key, sizeof key, arena);
-    if (*id == HD_NONE) {
+    if (*id >= families.count) {
       *id = families.count;
       HD_PUSH(arena, families, (footprint_family){task, hd_say_trust(program, task, arena), 0});
     }

@@ -112,6 +112,38 @@ def test_a_temp_is_written_in_parts_that_are_not_known(heddle, spec, control):
     np.testing.assert_array_equal(y, np.maximum(np.arange(64), 5))
 
 
+def test_a_temp_that_a_loop_may_write_keeps_its_memory_through_the_loop(heddle, spec):
+    graph = write(
+        heddle,
+        'state: {y: "i32[8]"}\ntemps: {t: "i32[8]"}',
+        kernel("int *u, int *y", "if (!y[t]) u[t] = 4; y[t] += *(volatile int *)&u[t];"),
+        "[{repeat: 3, nodes: [{kernel: k, args: [t, y], grid: 1, block: 8}, {if: 'y[0] < 5', nodes: [{map: y = y + 1}]}]}]",
+    )
+    assert heddle.compute(graph, {}, ["y"], "--devices", spec)[0].tolist() == [13] * 8
+
+
+def test_a_stream_is_not_replicated_if_it_may_write_an_input_for_all_items_on_cpu(heddle):
+    graph = write(
+        heddle,
+        "inputs: {x: {type: i32, init: 1}, z: i32}\noutputs: {y: i32}",
+        kernel("int *x, const int *z, int *y", "if (*x > 0) ++*x; *y = *x + *z;"),
+        "[{kernel: k, args: [x, z, y], grid: 1, block: 1}]",
+    )
+    np.save(heddle.folder / "z.npy", np.zeros(12, np.int32))
+    heddle("stream", graph, "--devices=cpu:4", "--in=z=z.npy", "--out=y=y.npy")
+    assert np.load(heddle.folder / "y.npy").tolist() == list(range(2, 14))
+
+
+def test_an_update_of_what_was_scratch_is_refused_on_cpu(heddle):
+    code = (
+        kernel("int *u", "u[t] += 1;")
+        + "  s: {args: [scratch i32 u], code: '__global__ void s(int *u) { *u = 7; }'}\n"
+    )
+    nodes = "[{map: t = 1}, {kernel: s, args: [t], threads: 1}, {kernel: k, args: [t], threads: 8, block: 8}]"
+    said = heddle("check", write(heddle, LINE, code, nodes), status=2).stderr
+    assert "undefined after its use as scratch" in said
+
+
 def test_a_write_to_an_input_that_data_decides_is_seen_on_every_device(heddle, spec):
     graph = write(
         heddle,
@@ -417,6 +449,8 @@ def test_a_read_of_an_unwritten_part_of_a_temp_is_refused(heddle, device, body):
         "if (x[i] > 99) y[i + 1] = 1;",
         "if (i * i < 100) y[i * 12] = 1;",
         "if ((i ^ t) < 64) y[i + 64] = 1;",
+        "for (int r = 0; r < 9; r++) { int v = r ? u[i] : 0; __syncthreads(); u[i] = v + 1; __syncthreads(); }",
+        "if (i < 64) y[i] += y[i + 64];",
         "u[i] = i; __syncthreads(); y[i] = u[i ^ 1];",
     ],
 )

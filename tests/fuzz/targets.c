@@ -240,7 +240,7 @@ static void interpret(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *are
   find_footprint(&kernel, arena);
   uint64_t *params = HD_NEW_ARRAY(arena, uint64_t, kernel.param_bytes / 8 + 1);
   for (uint32_t k = 0; k <= kernel.param_bytes / 8; k++)
-    params[k] = hd_region_address(HD_FIRST_REGION) + 64 * k;
+    params[k] = hd_region_address(HD_FIRST_REGION) + UINT64_C(64) * k;
   hd_declared_view view = {0, HD_READ_WRITE, {1, {0}, {2048}}};
   hd_kernel_launch launch = {.grid = {2, 2, 1},
                              .block = {20, 2, 1},

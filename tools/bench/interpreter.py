@@ -13,13 +13,14 @@ import timeit
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 HERE = Path(__file__).resolve().parent
 CASES = [("stencil", 2048, [32, 8]), ("stencil", 2048, [16, 16]), ("product", 512, [16, 16])]
 ROUNDS = 15
 
 
-def time_loops(folder: Path, name: str, n: int) -> tuple[float, np.ndarray]:
+def time_loops(folder: Path, name: str, n: int) -> tuple[float, NDArray[np.float32]]:
     a, b = np.load(folder / "a.npy"), np.zeros((n, n), np.float32)
     function = ctypes.CDLL(str(folder / "loops.so"))[name]
     times = timeit.repeat(lambda: function(a.ctypes, b.ctypes, n), number=1, repeat=ROUNDS)
@@ -28,7 +29,7 @@ def time_loops(folder: Path, name: str, n: int) -> tuple[float, np.ndarray]:
 
 def time_kernel(
     heddle: str, folder: Path, name: str, n: int, block: list[int]
-) -> tuple[float, np.ndarray]:
+) -> tuple[float, NDArray[np.float32]]:
     square, args = f"f32[{n}, {n}]", ["in f32 a", "inout f32 b", "i32 n"]
     grid = [n // size for size in block]
     graph = {

@@ -38,7 +38,8 @@ static bool clash(const hd_port *a, const hd_binding *at_a, const hd_port *b,
   uintptr_t first_a = (uintptr_t)at_a->memory, first_b = (uintptr_t)at_b->memory;
   return first_a && first_b && first_a < first_b + b->buffer->bytes &&
          first_b < first_a + a->buffer->bytes &&
-         (a->buffer->role != HEDDLE_INPUT || b->buffer->role != HEDDLE_INPUT);
+         (a->buffer->role != HEDDLE_INPUT || b->buffer->role != HEDDLE_INPUT ||
+          a->buffer->may_change || b->buffer->may_change);
 }
 
 static hd_status check_port(const hd_layout *layout, const hd_slot *slot, uint32_t id,

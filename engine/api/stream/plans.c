@@ -101,6 +101,10 @@ static const char *find_hidden_state(const heddle_plan *plan) {
   for (uint32_t m = 0; m < plan->compilation.program->modules.count; m++)
     if (plan->compilation.info.modules[m].mutable_global)
       return plan->compilation.info.modules[m].mutable_global;
+  const hd_program *program = plan->compilation.program;
+  for (uint32_t b = 0; b < program->buffers.count; b++)
+    if (program->buffers.items[b].may_change && program->buffers.items[b].is_shared)
+      return program->buffers.items[b].name;
   return NULL;
 }
 

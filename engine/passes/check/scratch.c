@@ -3,6 +3,7 @@
 // next; the loops inside that lap need no second of their own.
 // O(accesses * depth of loops), and nothing for a temp that is only ever scratch.
 #include "engine/passes/common/validity.h"
+#include "engine/passes/footprints/launch.h"
 #include "engine/passes/passes.h"
 
 enum { AS_SCRATCH = 1, OTHERWISE = 2, BOTH_WAYS = 3 };
@@ -33,14 +34,19 @@ static hd_status walk_task(walker *w, const hd_task *task) {
   const hd_access *end = task->accesses + task->access_count;
   for (const hd_access *a = task->accesses; a < end; a++) {
     if (w->uses[a->view.buffer] != BOTH_WAYS || !(a->mode & HD_READ)) continue;
-    // What a kernel may leave unwritten counts as read, but need not be.
-    if (hd_access_is_derived(task, a) && a->mode == HD_READ_WRITE) continue;
     const hd_fragments *spoiled = hd_validity_find(w->sound, a->view.buffer, &a->view.box, SOUND);
-    if (!spoiled->count) continue;
+    const hd_fragment *read = spoiled->items, *last = read + spoiled->count;
+    const char *where;
+    // A footprint takes in more than is read.
+    while (read < last && hd_access_is_derived(task, a) &&
+           !hd_find_reader(w->program, task, &(hd_view){a->view.buffer, 0, read->box},
+                           &(uint32_t){0}, w->arena, &where))
+      read++;
+    if (read == last) continue;
     const hd_buffer *buffer = &w->program->buffers.items[a->view.buffer];
     return HD_INVALID(w->err, task->pos,
                       "node '%s' reads %s, which is undefined after its use as scratch", task->name,
-                      hd_buffer_format_part(buffer, &spoiled->items[0].box, w->arena));
+                      hd_buffer_format_part(buffer, &read->box, w->arena));
   }
   for (const hd_access *a = task->accesses; a < end; a++)
     if (w->uses[a->view.buffer] == BOTH_WAYS && a->mode & HD_WRITE)

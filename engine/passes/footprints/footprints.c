@@ -261,12 +261,17 @@ static hd_status derive_all(deriver *d, const hd_program **out) {
   for (uint32_t k = 0; k < program->kernels.count; k++)
     if (d->info->kernels[k])
       HD_TRY(hd_check_signature(&program->kernels.items[k], d->info->kernels[k], d->brief, d->err));
-  hd_program *made = HD_COPY_ARRAY(d->arena, hd_program, program, 1);
+  hd_program *made = hd_program_with_own_buffers(program, d->arena);
   made->tasks.items = HD_COPY_ARRAY(d->arena, hd_task, program->tasks.items, program->tasks.count);
   made->tasks.capacity = made->tasks.count;
-  for (uint32_t t = 0; t < program->tasks.count; t++)
-    if (made->tasks.items[t].launch)
-      HD_TRY(derive_task(d, &program->tasks.items[t], &made->tasks.items[t]));
+  for (hd_task *task = made->tasks.items; task < made->tasks.items + made->tasks.count; task++) {
+    if (!task->launch) continue;
+    HD_TRY(derive_task(d, &program->tasks.items[task - made->tasks.items], task));
+    for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+      hd_buffer *buffer = &made->buffers.items[a->view.buffer];
+      buffer->may_change |= buffer->role == HEDDLE_INPUT && a->mode & HD_WRITE;
+    }
+  }
   *out = made;
   return HEDDLE_OK;
 }

@@ -113,19 +113,12 @@ static hd_verdict touches(const reading *r, const hd_section *section, hd_arena 
   return hd_section_element_in(section, &pointer->pointee, &r->view->box, arena, element);
 }
 
-// It may read what a thread has stored, unless that store follows it and is to the same place, as
-// in `t[i] += x`.
-static bool may_follow_store(const reading *r, const hd_footprint *footprint, uint32_t id,
-                             hd_arena *arena) {
+// Whether a read may be of what the launch has stored itself, which one before `t[i] += x` is not.
+static bool may_follow_store(const reading *r, const hd_footprint *footprint, hd_arena *arena) {
   const hd_section *all = footprint->sections.items;
   int64_t element;
-  for (uint32_t s = 0; s < footprint->sections.count; s++) {
-    bool is_updated = false;
-    if (all[s].mode != HD_WRITE || !touches(r, &all[s], arena, &element)) continue;
-    for (uint32_t read = id; read < s && !is_updated; read++)
-      is_updated = all[read].mode == HD_READ && hd_same_section(&all[read], &all[s]);
-    if (!is_updated) return true;
-  }
+  for (const hd_section *s = all; s < all + footprint->sections.count; s++)
+    if (s->mode == HD_WRITE && !s->is_update && touches(r, s, arena, &element)) return true;
   return false;
 }
 
@@ -145,7 +138,7 @@ hd_verdict hd_find_reader(const hd_program *program, const hd_task *task, const 
   hd_witness witness;
   uint32_t first = 0;
   while (first < all.sections.count && !reads(&r, &all, first, arena, &witness.element)) first++;
-  if (first == all.sections.count || all.escaped || may_follow_store(&r, &all, first, arena))
+  if (first == all.sections.count || all.escaped || may_follow_store(&r, &all, arena))
     return HD_CANNOT;
   if (!hd_find_witness(&launch.query, reads, &r, effort, arena, &witness)) return HD_MIGHT;
   *where = hd_format(arena, " (%s reads %s at %s)", say_thread(&launch, &witness, arena),

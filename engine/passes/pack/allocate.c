@@ -25,12 +25,12 @@ static void add_spans(hd_use *uses, const hd_arg *args, uint32_t count, hd_arena
   for (const hd_arg *arg = args; arg < args + count; arg++) {
     add_spans(uses, arg->fields, arg->field_count, arena, list);
     if (!arg->further_count) continue;
-    add_uses(&uses[arg->access], 1, arena, list);
-    entry *span = &HD_LAST(*list);
-    for (const hd_use *use = span->use + 1; use <= span->use + arg->further_count; use++) {
-      span->first_row = HD_MIN(span->first_row, hd_box_first_row(&use->view.box));
-      span->end_row = HD_MAX(span->end_row, hd_box_end_row(&use->view.box));
+    entry span = {0, uses[arg->access].place, INT64_MAX, 0, &uses[arg->access]};
+    for (const hd_use *use = span.use; use <= span.use + arg->further_count; use++) {
+      span.first_row = HD_MIN(span.first_row, hd_box_first_row(&use->view.box));
+      span.end_row = HD_MAX(span.end_row, hd_box_end_row(&use->view.box));
     }
+    HD_PUSH(arena, *list, span);
   }
 }
 

@@ -45,13 +45,15 @@ static void widen_over_loops(const packer *p, lifetime *life) {
 }
 
 // A block may assume a replica that none of its steps uses, when a copy finds a better source.
+// Or one that no step has written before it, which is a gap.
 static void keep_assumed(packer *p) {
   const hd_plan *plan = p->plan;
   for (uint32_t b = 1; b < plan->program->blocks.count; b++) {
     for (uint32_t i = 0; i < plan->blocks[b].assumed.count; i++) {
       lifetime *life = &p->lives[plan->blocks[b].assumed.items[i].address.allocation];
       if (!life->users.items ||
-          p->crossings->step_segments[HD_LAST(life->users)] < plan->blocks[b].first)
+          p->crossings->step_segments[HD_LAST(life->users)] < plan->blocks[b].first ||
+          p->crossings->step_segments[life->users.items[0]] >= plan->blocks[b].first)
         life->is_private = false;
     }
   }
