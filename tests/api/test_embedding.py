@@ -49,7 +49,7 @@ def test_capture_none_names_the_node_that_faults(heddle, devices):
         kernels:
           k:
             args: [inout i32 y, i64 i]
-            code: "__global__ void k(int *y, long long i) { y[i]++; }"
+            code: "__global__ void k(int *y, long long i) { y[i + *y / 9999]++; }"
         nodes:
           - {name: before, kernel: k, args: [y, 0], threads: 1, device: 0}
           - {name: guilty, kernel: k, args: [y, 1 << 36], threads: 1, device: devices - 1}

@@ -222,8 +222,11 @@ def test_blocks_work_together(heddle, devices, node, expected):
 
 
 def test_a_cooperative_launch_must_fit_its_part_of_the_gpu(heddle):
-    node = '- {kernel: mirror, args: [t, "y[0]"], cooperative: true, grid: 128, block: 1024}'
-    done = heddle("run", graph(heddle, node), "--devices", heddle.require("split:4"), status=2)
+    path = heddle.graph("""
+        kernels: {k: {code: "__global__ void k() {}"}}
+        nodes: [{kernel: k, cooperative: true, grid: 128, block: 1024}]
+    """)
+    done = heddle("run", path, "--devices", heddle.require("split:4"), status=2)
     assert "must all run at once" in done.stderr
 
 

@@ -153,7 +153,9 @@ EVERYTHING = """
     state: {x: f32, u: "f32[4000000]"}
     outputs: {y: "f32[9999]"}
     temps: {s: "f32[9999]", t: "f32[9999]"}
+    kernels: {k: {args: [inout f32 x]}}
     nodes:
+      - {kernel: k, args: [x]}
       - {map: s = index(), cost: 1us}
       - map: t = s + 1
       - map: y = t * t

@@ -299,7 +299,7 @@ TEST_P(Stuck, ATimeOutNamesTheMembersOfABatch) {
   config.as_written = false;
   HoldNode(0, WithNodes(R"(
   - for: i in range(256)
-    nodes: [{name: lane, kernel: pass, args: ["x[i]", "y[i]"], threads: 1, device: 0}]
+    nodes: [{name: lane, kernel: pass, args: ["x[i]", "y[i]"], grid: 1, block: 1, device: 0}]
 )"),
            1);
   EXPECT_THAT(session->Pending(), AllOf(HasSubstr("lane[1]"), HasSubstr("(256 in all)")));
