@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes docs/reference/api.md from the public headers; with --check, fails if that is out of date."""
+"""Writes docs/reference/api.md from the public headers; with --check, fails if that is stale."""
 
 import re
 import sys

@@ -58,7 +58,8 @@ def test_no_output_is_a_file_that_is_read(heddle, command, alias):
         inputs: {x: {type: u32, file: w.npy}}
         outputs: {y: u32}
         kernels:
-          nap: {file: k.cu, args: [in u32 x, out u32 y], options: [--include-path=inc, -include=first.h]}
+          nap: {file: k.cu, options: [--include-path=inc, -include=first.h],
+                args: [in u32 x, out u32 y]}
         nodes: [{kernel: nap, args: [x, y], threads: 1}]
     """,
     )

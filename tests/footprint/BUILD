@@ -1,3 +1,3 @@
 load("//tests/support:pytest.bzl", "pytests")
 
-pytests(sweeps = ["soundness"])
+pytests()

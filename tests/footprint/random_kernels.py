@@ -1,7 +1,7 @@
 """Seeded CUDA kernels that index in many ways, and launches of them.
 
-Each reads `x` and stores 7 in `y`, so none has a race. Both pointers are moved to the middle of their buffers, and no
-index goes further than REACH from there.
+Each reads `x` and stores 7 in `y`, so none has a race. Both pointers are moved to the middle of
+their buffers, and no index goes further than REACH from there.
 """
 
 import random

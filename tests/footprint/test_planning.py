@@ -166,7 +166,8 @@ def test_a_pointer_that_touches_nothing_is_not_null(heddle, spec):
 
 J = "int j = blockIdx.y * blockDim.y + threadIdx.y; "
 PLANE = "grid: [4, 5], block: [32, 8]"
-# Each has the rows from 10 to 50 of buffers with 100 columns. An unsure write is among the reads, and a read may be rounded up to a box.
+# Each has the rows from 10 to 50 of buffers with 100 columns. An unsure write is among the reads,
+# and a read may be rounded up to a box.
 FOOTPRINTS = {
     "stencil": (
         J

@@ -1,9 +1,11 @@
 """Seeded graphs of kernels that write boxes in whole or in part, in loops and branches, against NumPy.
 
-NaN stands for what nothing has written, so such elements are not compared. $HEDDLE_SEEDS=N tries N times as many.
+NaN stands for what nothing has written, so such elements are not compared. $HEDDLE_SEEDS=N tries N
+times as many.
 """
 
 import json
+import math
 import os
 import random
 
@@ -68,7 +70,7 @@ def block(draw, depth):
     return head | {"nodes": body}, lambda buffers: [apply(buffers) for _ in range(rounds)]
 
 
-@pytest.mark.parametrize("group", range(5 * int(os.environ.get("HEDDLE_SEEDS", "1"))))
+@pytest.mark.parametrize("group", range(math.ceil(5 * float(os.environ.get("HEDDLE_SEEDS", "1")))))
 def test_a_graph_gives_the_result_of_file_order_or_reads_an_unwritten_temp(heddle, kind, group):
     (heddle.folder / "k.cu").write_text(CODE)
     shape, compared = f"f32[{ROWS}, {COLUMNS}]", 0

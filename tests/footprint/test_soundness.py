@@ -1,10 +1,11 @@
 """Footprints of random kernels, against what the interpreter sees them do.
 
-A checked run holds each access of a kernel against its footprint, and fails if a part that must be written is not.
-$HEDDLE_SEEDS=N tries N times as many kernels.
+A checked run holds each access of a kernel against its footprint, and fails if a part that must be
+written is not. $HEDDLE_SEEDS=N tries N times as many kernels.
 """
 
 import json
+import math
 import os
 import re
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 import random_kernels
 
 KERNELS, LAUNCHES = 100, 2
-GROUPS = range(20 * int(os.environ.get("HEDDLE_SEEDS", "1")))
+GROUPS = range(math.ceil(20 * float(os.environ.get("HEDDLE_SEEDS", "1"))))
 
 
 def build(heddle, nvcc, seeds):

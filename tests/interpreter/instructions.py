@@ -1,7 +1,8 @@
 """A kernel for each form of each PTX instruction that cpu devices run, and seeded operands.
 
-A form is a few statements that set `d` from `a`, `b`, `c` and `e`. Every thread runs it on other operands: each pair of
-edge cases, and then random ones. `at` is a word of global memory that is the thread's own, and `near` one of shared memory.
+A form is a few statements that set `d` from `a`, `b`, `c` and `e`. Every thread runs it on other
+operands: each pair of edge cases, and then random ones. `at` is a word of global memory that is the
+thread's own, and `near` one of shared memory.
 """
 
 import random

@@ -1,7 +1,7 @@
 """Each instruction that cpu devices run, against a GPU's bits and the bounds of the PTX manual.
 
-h200.txt has a digest of the bits that an H200 gave for each exact form. To write it anew, run these tests on a GPU with
-$HEDDLE_RECORD set to the path of a file.
+h200.txt has a digest of the bits that an H200 gave for each exact form. To write it anew, run these
+tests on a GPU with $HEDDLE_RECORD set to the path of a file.
 """
 
 import hashlib
@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 from instructions import APPROXIMATE, EXACT, FLOATS, KINDS, OPERANDS, run, specified, values
 
 

@@ -197,7 +197,8 @@ def test_a_variable_keeps_its_value_between_launches_and_replays(heddle, device)
     assert heddle.compute(graph, {}, ["y"], "--replays=2", "--devices", device) == [5 * 2**6]
 
 
-# What no compiler writes: functions that take registers, a table of jumps, decimal floats and rows of initial values.
+# What no compiler writes: functions that take registers, a table of jumps, decimal floats and rows
+# of initial values.
 BY_HAND = """
 .version 8.0 .target sm_80 .address_size 64
 .const .u16 rows[2][4] = {{1, 2}, {0x10, 0b11, 010, -1}};

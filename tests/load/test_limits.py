@@ -1,4 +1,4 @@
-"""Past each limit of docs/reference/limits.md comes a clear refusal, within 1 GiB; just below it, none."""
+"""Past each limit of limits.md comes a clear refusal, within 1 GiB; just below it, none."""
 
 import functools
 import os

@@ -31,7 +31,7 @@ def read(heddle, text):
 def grid(count, cell):
     labels = [f"GPU{a}" for a in range(count)]
     rows = [["X" if a == b else cell(a, b) for b in range(count)] for a in range(count)]
-    return [labels, *([label, *row] for label, row in zip(labels, rows))]
+    return [labels, *([label, *row] for label, row in zip(labels, rows, strict=False))]
 
 
 def p2p(cell, count=3):
@@ -82,7 +82,7 @@ def test_a_random_machine_survives_the_loss_of_any_tabs(heddle, seed):
     heading, *rows = grid(count, lambda a, b: kinds[min(a, b), max(a, b)])
     heading += [rng.choice(["NIC", "mlx5_", "mlx5_bond_"]) + str(n) for n in range(nic_count)]
     heading += ["CPU Affinity", "NUMA Affinity"] + ["GPU NUMA ID"] * has_own_node
-    for row, node in zip(rows, nodes):
+    for row, node in zip(rows, nodes, strict=False):
         starts = [(thread * node_count + node) * cores for thread in range(threads)]
         row += rng.choices(pcie, k=nic_count)
         row += [",".join(f"{s}-{s + cores - 1}" for s in starts), str(node)]

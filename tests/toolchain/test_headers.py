@@ -36,7 +36,9 @@ HEAD = "template <class T> struct Kind { static const int id = 99; };\n" + "".jo
 )
 HEAD += """
 template <class T> constexpr __device__ unsigned long long bits(T x) { return x; }
-constexpr __device__ unsigned long long bits(double x) { return __builtin_bit_cast(unsigned long long, x); }
+constexpr __device__ unsigned long long bits(double x) {
+  return __builtin_bit_cast(unsigned long long, x);
+}
 constexpr __device__ unsigned long long bits(float x) { return __builtin_bit_cast(unsigned, x); }
 """
 

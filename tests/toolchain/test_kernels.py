@@ -221,7 +221,7 @@ def test_a_cubin_for_another_gpu(heddle, nvcc):
 def test_faulting_kernel_exits_1_and_writes_nothing(heddle, device):
     graph = heddle.graph("""
         outputs: {y: i32}
-        kernels: {k: {args: [out i32 y], code: "__global__ void k(int *y) { y[(1LL << 36) + *y] = 1; }"}}
+        kernels: {k: {code: "__global__ void k(int *y) { y[(1LL << 36) + *y] = 1; }"}}
         nodes: [{kernel: k, args: [y], threads: 1}]
     """)
     done = heddle("run", graph, "--devices", device, "--out=y=y.npy", status=1)

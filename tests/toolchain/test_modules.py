@@ -188,6 +188,7 @@ def test_the_value_of_a_namesake_does_not_set_a_constant(heddle, source):
 
 def test_an_unset_constant_that_only_one_kind_of_gpu_reads(heddle):
     (heddle.folder / "m.yaml").write_text("heddle_machine: 1\ndevices: [{arch: 80}, {arch: 90}]")
-    source = "__constant__ float c;__global__ void k(float *y) {\n#if __CUDA_ARCH__ >= 900\n*y = c;\n#endif\n}"
+    source = "__constant__ float c;__global__ void k(float *y) {\n"
+    source += "#if __CUDA_ARCH__ >= 900\n*y = c;\n#endif\n}"
     check(heddle, source, status=2)
     assert "nothing sets" in heddle("check", "g.yaml", "--topology=m.yaml", status=2).stderr
