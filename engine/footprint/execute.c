@@ -28,6 +28,7 @@ static bool execute(const hd_footprint_query *query, bool is_thorough, hd_arena 
                            .waiting = HD_NEW_ARRAY(arena, hd_path *, slice->blocks.count),
                            .fuel = FUEL,
                            .is_thorough = is_thorough,
+                           .run_loop = hd_run_loop,
                            .arena = arena};
   hd_path path = start_path(&m);
   hd_round whole = {.header = HD_NONE, .end = slice->blocks.count};

@@ -6,40 +6,13 @@
 
 typedef const hd_symbolic *value;
 
-value hd_make_value(hd_symbolic_machine *m, hd_affine form, uint64_t pointers) {
-  return HD_COPY_ARRAY(m->arena, hd_symbolic, &((hd_symbolic){form, pointers, NULL}), 1);
-}
-
-static value number(hd_symbolic_machine *m, hd_affine form, uint32_t bits) {
-  if (bits > 1) hd_affine_wrap(&form, bits);
-  if (bits == 1 && !form.count) form.constant &= 1;
-  return hd_make_value(m, form, 0);
-}
-
-static value constant(hd_symbolic_machine *m, uint64_t bits, uint32_t size) {
-  return number(m, hd_affine_constant(bits), size);
-}
-
-static value unknown(hd_symbolic_machine *m, uint32_t bits) {
-  return hd_make_value(m, hd_any_number(m, bits), 0);
-}
-
-value hd_operand(hd_symbolic_machine *m, hd_ptx_value operand) {
-  if (operand.id == HD_NONE) return constant(m, operand.value, operand.bits ? operand.bits : 64);
-  uint32_t slot = m->slice->slots[operand.id];
-  if (slot == HD_NONE) return unknown(m, operand.bits);
-  value *held = &m->path->registers[slot];
-  if (!*held) *held = operand.id == HD_FRAME ? constant(m, 0, 64) : unknown(m, operand.bits);
-  return operand.is_negated ? hd_negate(m, *held) : *held;
-}
-
 static void set(hd_symbolic_machine *m, hd_ptx_value result, value made) {
   uint32_t slot = m->slice->slots[result.id];
   if (made->pointers && result.bits != 64) {
     m->found.escaped |= made->pointers;
-    made = unknown(m, result.bits);
+    made = hd_make_unknown(m, result.bits);
   }
-  if (made->test && result.bits != 1) made = unknown(m, result.bits);
+  if (made->test && result.bits != 1) made = hd_make_unknown(m, result.bits);
   if (slot != HD_NONE) m->path->registers[slot] = made;
 }
 
@@ -70,18 +43,18 @@ static value read_param(hd_symbolic_machine *m, const hd_ptx_instruction *i, uin
   uint32_t bytes = hd_ptx_type_bits(i->type) / 8, known_count = 0,
            size = m->slice->kernel->param_bytes;
   uint64_t word = 0, pointers = 0;
-  if (first > size || bytes > size - first) return unknown(m, bits);
+  if (first > size || bytes > size - first) return hd_make_unknown(m, bits);
   for (uint32_t k = bytes; k-- > 0;) {
     uint8_t kind = query->kinds[first + k];
     word = word << 8 | query->params[first + k];
     known_count += kind == HD_BYTE_KNOWN;
     if (kind >= HD_BYTE_OF_POINTER) pointers |= UINT64_C(1) << (kind - HD_BYTE_OF_POINTER);
   }
-  if (known_count == bytes) return constant(m, hd_ptx_extend(i->type, word), bits);
+  if (known_count == bytes) return hd_make_constant(m, hd_ptx_extend(i->type, word), bits);
   if (pointers && bytes == 8 && first % 8 == 0 && !hd_ptx_is_real(i->type))
     return hd_make_value(m, hd_affine_constant(0), pointers);
   m->found.escaped |= pointers;
-  return unknown(m, bits);
+  return hd_make_unknown(m, bits);
 }
 
 static void load_params(hd_symbolic_machine *m, const hd_ptx_instruction *i) {
@@ -126,7 +99,7 @@ static bool fold(hd_symbolic_machine *m, const hd_ptx_instruction *i, const valu
   }
   hd_ptx_evaluate(i, bits, out);
   for (uint32_t k = 0; k < i->result_count; k++)
-    set(m, i->results[k], constant(m, out[k], i->results[k].bits));
+    set(m, i->results[k], hd_make_constant(m, out[k], i->results[k].bits));
   return true;
 }
 
@@ -175,7 +148,7 @@ static value compute(hd_symbolic_machine *m, const hd_ptx_instruction *i, const 
   if (i->op == HD_PTX_MOV || (i->op == HD_PTX_CVTA && i->space < HD_SHARED)) return in[0];
   if (i->op == HD_PTX_SELP) return select(m, in);
   if (i->type.bits == 1) return combine_predicates(m, i->op, in);
-  if (i->op == HD_PTX_CVTA && !in[0]->pointers) return unknown(m, 32);
+  if (i->op == HD_PTX_CVTA && !in[0]->pointers) return hd_make_unknown(m, 32);
   if (i->op == HD_PTX_AND && in[0]->pointers && !in[1]->pointers && !in[1]->form.count &&
       in[1]->form.constant >= 0 && in[1]->form.constant < HD_ALIGNMENT)
     return hd_make_value(

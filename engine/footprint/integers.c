@@ -4,18 +4,8 @@
 
 static const hd_ptx_type U32 = {HD_PTX_UNSIGNED, 32, false};
 
-static hd_range range_of_type(hd_ptx_type type) {
-  hd_wide least = type.kind == HD_PTX_SIGNED ? -HD_POWER(type.bits - 1) : 0;
-  return (hd_range){least, least + HD_POWER(type.bits) - 1};
-}
-
-hd_affine hd_any_number(hd_symbolic_machine *m, uint32_t bits) {
-  hd_ptx_type type = {bits < 32 ? HD_PTX_UNSIGNED : HD_PTX_SIGNED, (uint8_t)bits, false};
-  return hd_new_symbol(&m->symbols, range_of_type(type), HD_DATA);
-}
-
 bool hd_read_exactly(hd_symbolic_machine *m, hd_affine *form, hd_ptx_type type, bool may_fork) {
-  hd_range all = range_of_type(type), range = hd_range_here(m, form);
+  hd_range all = hd_range_of_type(type), range = hd_range_here(m, form);
   hd_wide size = HD_POWER(type.bits), first = (range.lo - all.lo) >> type.bits,
           last = (range.hi - all.lo) >> type.bits;
   if (last > first + 1 || (last > first && !may_fork)) return false;
@@ -30,7 +20,7 @@ bool hd_read_exactly(hd_symbolic_machine *m, hd_affine *form, hd_ptx_type type, 
 hd_affine hd_read_as(hd_symbolic_machine *m, hd_affine form, hd_ptx_type type) {
   if (hd_read_exactly(m, &form, type, hd_may_fork_on(m, &form))) return form;
   hd_symbol_kind kind = hd_kind_of(&m->symbols, &form);
-  return hd_new_symbol(&m->symbols, range_of_type(type),
+  return hd_new_symbol(&m->symbols, hd_range_of_type(type),
                        type.bits < 32 ? HD_MAX(kind, HD_BOUNDED) : HD_DATA);
 }
 

@@ -12,6 +12,8 @@
 // Among a value's `pointers`: it may also be none of the launch's.
 #define HD_OTHER_POINTER (UINT64_C(1) << HD_MOST_POINTERS)
 
+enum { HD_MOST_FORKS_BY_CHOICE = 48 };
+
 // What a register holds, modulo its size.
 typedef struct {
   hd_affine form;
@@ -65,7 +67,7 @@ typedef struct {
   hd_affines *tests;
 } hd_round;
 
-typedef struct {
+typedef struct hd_symbolic_machine {
   const hd_footprint_query *query;
   const hd_program_slice *slice;
   hd_symbols symbols;
@@ -80,6 +82,8 @@ typedef struct {
   uint32_t loop_depth;
   int64_t fuel;      // Instructions left.
   bool is_thorough;  // It may fork where no branch does, and peel loops.
+  // hd_run_loop, which runs rounds in its turn.
+  hd_path *(*run_loop)(struct hd_symbolic_machine *m, hd_path *path);
   hd_arena *arena;
 } hd_symbolic_machine;
 
@@ -90,6 +94,19 @@ static inline bool hd_has_given_up(const hd_symbolic_machine *m) {
 static inline hd_range hd_range_here(hd_symbolic_machine *m, const hd_affine *form) {
   return hd_range_of(&m->symbols, &m->path->condition, form);
 }
+
+// ---- values.c
+
+hd_range hd_range_of_type(hd_ptx_type type);
+// Any number of that size, or for a predicate either value.
+hd_affine hd_any_number(hd_symbolic_machine *m, uint32_t bits);
+const hd_symbolic *hd_make_value(hd_symbolic_machine *m, hd_affine form, uint64_t pointers);
+const hd_symbolic *hd_make_constant(hd_symbolic_machine *m, uint64_t value, uint32_t bits);
+const hd_symbolic *hd_make_unknown(hd_symbolic_machine *m, uint32_t bits);
+const hd_symbolic *hd_make_test(hd_symbolic_machine *m, hd_test test);
+const hd_symbolic *hd_negate(hd_symbolic_machine *m, const hd_symbolic *predicate);
+const hd_symbolic *hd_operand(hd_symbolic_machine *m, hd_ptx_value operand);
+bool hd_same_value(const hd_symbolic *a, const hd_symbolic *b);
 
 // ---- paths.c
 
@@ -104,6 +121,8 @@ bool hd_decide(hd_symbolic_machine *m, const hd_affine *form, hd_wide least);
 // Whether to fork on a form where no branch demands it.
 bool hd_may_fork_on(const hd_symbolic_machine *m, const hd_affine *form);
 
+// ---- joins.c
+
 // Joins what it can of paths that are at the start of one block.
 hd_path *hd_join_paths(hd_symbolic_machine *m, hd_path *paths);
 // A value that may be any of these, each on its path. It has none of the symbols from
@@ -111,12 +130,8 @@ hd_path *hd_join_paths(hd_symbolic_machine *m, hd_path *paths);
 const hd_symbolic *hd_join_values(hd_symbolic_machine *m, const hd_symbolic *const *values,
                                   hd_path *const *paths, uint32_t count, uint32_t symbol_count);
 
-bool hd_same_value(const hd_symbolic *a, const hd_symbolic *b);
-
 // ---- integers.c
 
-// Any number of that size, or for a predicate either value.
-hd_affine hd_any_number(hd_symbolic_machine *m, uint32_t bits);
 // Turns a register's form into the number that the type reads, if that is a form too.
 bool hd_read_exactly(hd_symbolic_machine *m, hd_affine *form, hd_ptx_type type, bool may_fork);
 // The same, with a new symbol otherwise.
@@ -137,19 +152,15 @@ hd_affine hd_remainder(hd_symbolic_machine *m, const hd_affine *form, hd_wide di
 
 // ---- predicates.c
 
-const hd_symbolic *hd_make_test(hd_symbolic_machine *m, hd_test test);
 // For `setp`, without its last step.
 const hd_symbolic *hd_compare(hd_symbolic_machine *m, const hd_ptx_instruction *i,
                               const hd_symbolic *a, const hd_symbolic *b);
-const hd_symbolic *hd_negate(hd_symbolic_machine *m, const hd_symbolic *predicate);
 // It may fork.
 bool hd_holds(hd_symbolic_machine *m, const hd_symbolic *predicate);
 hd_symbol_kind hd_value_kind(const hd_symbolic_machine *m, const hd_symbolic *value);
 
 // ---- instructions.c
 
-const hd_symbolic *hd_make_value(hd_symbolic_machine *m, hd_affine form, uint64_t pointers);
-const hd_symbolic *hd_operand(hd_symbolic_machine *m, hd_ptx_value operand);
 // For any but a jump, once its guard holds.
 void hd_run_instruction(hd_symbolic_machine *m, const hd_ptx_instruction *i);
 

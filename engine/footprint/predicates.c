@@ -1,30 +1,6 @@
 // A predicate is kept as the comparisons that make it, so a branch on it constrains their operands.
 #include "engine/footprint/machine.h"
 
-enum { MOST_DEPTH = 64 };
-
-static uint32_t symbol_count_of(const hd_symbolic *value) {
-  if (value->test) return value->test->symbol_count;
-  return value->form.count ? value->form.symbols[value->form.count - 1] + 1 : 0;
-}
-
-static uint32_t depth_of(const hd_symbolic *value) { return value->test ? value->test->depth : 0; }
-
-const hd_symbolic *hd_make_test(hd_symbolic_machine *m, hd_test test) {
-  test.depth = 1 + depth_of(test.a) + depth_of(test.b);
-  test.symbol_count = HD_MAX(symbol_count_of(test.a), symbol_count_of(test.b));
-  test.outcome = HD_NONE;
-  if (test.depth > MOST_DEPTH) return hd_make_value(m, hd_any_number(m, 1), 0);
-  hd_symbolic *made = HD_NEW(m->arena, hd_symbolic);
-  made->test = HD_COPY_ARRAY(m->arena, hd_test, &test, 1);
-  return made;
-}
-
-const hd_symbolic *hd_negate(hd_symbolic_machine *m, const hd_symbolic *predicate) {
-  static const hd_symbolic YES = {.form.constant = 1};
-  return hd_make_test(m, (hd_test){.mode = HD_DOT_XOR, .a = predicate, .b = &YES});
-}
-
 static bool is_null(const hd_symbolic *value) {
   return !value->pointers && !value->form.count && !value->form.constant;
 }

@@ -73,7 +73,7 @@ static void run_block(hd_symbolic_machine *m, hd_path *path) {
 }
 
 static void enter_loop(hd_symbolic_machine *m, hd_path *path) {
-  for (hd_path *next = hd_run_loop(m, path); (path = next);) {
+  for (hd_path *next = m->run_loop(m, path); (path = next);) {
     next = path->next;
     send(m, path, path->block);
   }

@@ -1,5 +1,4 @@
-// A launch starts on the calling thread, and asks the pool for help once it has run for longer than
-// waking threads takes.
+// Runs a launch on the calling thread, and on those of the pool that come to help.
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,22 +6,7 @@
 #include "engine/base/clock.h"
 #include "engine/interpreter/state.h"
 
-enum { MOST_HELPERS = 63, ALONE_NS = 200000, THREADS_IN_A_CLAIM = 4096, FEWEST_CLAIMS = 256 };
-
-typedef struct {
-  pthread_t thread;
-  hd_runner runner;
-} helper;
-
-struct hd_thread_pool {
-  pthread_mutex_t lock;
-  pthread_cond_t has_work, has_left;
-  hd_grid *open;  // The launches that want help.
-  uint32_t wanted_count, helper_count;
-  bool is_stopping;
-  helper helpers[MOST_HELPERS];
-  uint64_t launch_count;  // Atomic.
-};
+enum { THREADS_IN_A_CLAIM = 4096, FEWEST_CLAIMS = 256 };
 
 // ---- The pool
 
@@ -60,21 +44,6 @@ static void *help(void *object) {
   return NULL;
 }
 
-// A launch does without a thread that cannot be started.
-static void ask_for_help(hd_thread_pool *pool, hd_grid *g) {
-  pthread_mutex_lock(&pool->lock);
-  for (; pool->helper_count < HD_MIN(pool->wanted_count, g->cluster_count - 1);
-       pool->helper_count++) {
-    helper *next = &pool->helpers[pool->helper_count];
-    next->runner.pool = pool;
-    if (pthread_create(&next->thread, NULL, help, &next->runner)) break;
-  }
-  g->next_open = pool->open;
-  pool->open = g;
-  pthread_cond_broadcast(&pool->has_work);
-  pthread_mutex_unlock(&pool->lock);
-}
-
 static void stop_pool(void *object) {
   hd_thread_pool *pool = object;
   pthread_mutex_lock(&pool->lock);
@@ -92,9 +61,10 @@ hd_thread_pool *hd_thread_pool_create(hd_arena *arena) {
   cpu_set_t cores;
   pool->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
   pool->has_work = pool->has_left = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+  pool->help = help;
   pool->wanted_count = sched_getaffinity(0, sizeof cores, &cores)
-                           ? MOST_HELPERS
-                           : (uint32_t)HD_MIN(CPU_COUNT(&cores) - 1, MOST_HELPERS);
+                           ? HD_MOST_HELPERS
+                           : (uint32_t)HD_MIN(CPU_COUNT(&cores) - 1, HD_MOST_HELPERS);
   hd_arena_defer(arena, stop_pool, pool);
   return pool;
 }
@@ -109,24 +79,6 @@ hd_runner *hd_runner_create(hd_thread_pool *pool, hd_arena *arena) {
 }
 
 // ---- Launches
-
-bool hd_look_up(hd_runner *runner, hd_grid *g, uint64_t cluster) {
-  if (runner == g->owner && g->may_share && hd_now_ns() - g->start_ns > ALONE_NS) {
-    g->may_share = false;
-    ask_for_help(runner->pool, g);
-  }
-  return __atomic_load_n(&g->faulted_cluster, __ATOMIC_RELAXED) < cluster ||
-         __atomic_load_n(g->launch->is_cancelled, __ATOMIC_RELAXED);
-}
-
-void hd_keep_fault(hd_runner *runner, hd_grid *g, uint64_t cluster) {
-  pthread_mutex_lock(&runner->pool->lock);
-  if (cluster < __atomic_load_n(&g->faulted_cluster, __ATOMIC_RELAXED)) {
-    *g->fault = runner->fault;
-    __atomic_store_n(&g->faulted_cluster, cluster, __ATOMIC_RELAXED);
-  }
-  pthread_mutex_unlock(&runner->pool->lock);
-}
 
 // One thread runs a launch that prints, so that its lines have one order.
 static void describe_grid(hd_runner *runner, const hd_kernel_launch *launch, hd_grid *g) {

@@ -159,6 +159,24 @@ struct hd_runner {
   hd_kernel_fault fault;
 };
 
+enum { HD_MOST_HELPERS = 63 };
+
+typedef struct {
+  pthread_t thread;
+  hd_runner runner;
+} hd_helper;
+
+struct hd_thread_pool {
+  pthread_mutex_t lock;
+  pthread_cond_t has_work, has_left;
+  hd_grid *open;  // The launches that want help.
+  uint32_t wanted_count, helper_count;
+  bool is_stopping;
+  void *(*help)(void *runner);  // What a helper's thread runs.
+  hd_helper helpers[HD_MOST_HELPERS];
+  uint64_t launch_count;  // Atomic.
+};
+
 // ---- Operands
 
 static inline void *hd_row_at(const hd_warp *w, hd_row row) {

@@ -124,7 +124,8 @@ def test_an_input_that_changes_during_the_run_is_an_error(heddle):
     before = (heddle.folder / "x.npy").stat()
     process = begin(heddle, *FILES, "--in=w=-")
     process.wait_until((heddle.folder / "y.npy.part").exists)
-    np.save(heddle.folder / "x.npy", x + 1)
+    with open(heddle.folder / "x.npy", "r+b") as in_place:  # Never shorter, as it is being read.
+        np.save(in_place, x + 1)
     os.utime(heddle.folder / "x.npy", ns=(before.st_atime_ns, before.st_mtime_ns))
     assert "'x.npy' has changed during the run" in process.finish(1, X.tobytes())[1]
     assert files(heddle) == ["g.yaml", "x.npy"]
