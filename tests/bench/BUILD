@@ -1,3 +1,4 @@
+load("//tests/support:pytest.bzl", "pytests")
 load("//tools/build:defs.bzl", "gtest")
 
 gtest(
@@ -9,3 +10,5 @@ gtest(
         "//tools/bench:workload",
     ],
 )
+
+pytests(data = {"programs": ["//tools/bench:program_files"]})

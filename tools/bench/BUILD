@@ -1,6 +1,6 @@
 load("@local_cuda//:defs.bzl", "CUDA_LIB")
 load("//tools/build:cuda.bzl", "REQUIRES_CUDA", "cuda_library")
-load("//tools/build:defs.bzl", "c_binary", "cxx_binary", "cxx_library", "embed_text")
+load("//tools/build:defs.bzl", "c_binary", "c_library", "cxx_binary", "cxx_library", "embed_text")
 
 cuda_library(
     name = "kernels",
@@ -67,6 +67,57 @@ cxx_binary(
         ":harness",
         ":kernels",
         ":workload",
+    ],
+)
+
+filegroup(
+    name = "program_files",
+    srcs = glob(["programs/*"]),
+    visibility = ["//tests/bench:__pkg__"],
+)
+
+cuda_library(
+    name = "programs_by_hand",
+    srcs = [
+        "programs_arrays.cu",
+        "programs_by_hand.cu",
+    ],
+    hdrs = [
+        "gpu.h",
+        "programs_arrays.h",
+        "programs_by_hand.h",
+        "programs_kernels.cu",
+        "timing.h",
+    ] + glob(["programs/*.cu"]),
+    copts = [
+        "-O3",
+        "-arch=all-major",
+    ],
+)
+
+# It includes headers of the engine's own, to find the key of a replay in a profile.
+c_library(
+    name = "programs_rewrites",
+    srcs = ["programs_rewrites.c"],
+    hdrs = ["programs_rewrites.h"],
+    deps = ["//:heddle"],
+)
+
+cxx_binary(
+    name = "programs",
+    srcs = [
+        "programs.cc",
+        "programs_contest.cc",
+        "programs_contest.h",
+        "programs_plans.cc",
+        "programs_plans.h",
+    ],
+    tags = ["gpu"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        ":harness",
+        ":programs_by_hand",
+        ":programs_rewrites",
     ],
 )
 
