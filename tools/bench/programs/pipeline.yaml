@@ -23,6 +23,9 @@ nodes:
       - {kernel: pipeline_scale, args: [x, scaled, n, 1.5], grid: blocks, block: 256}
       - {kernel: pipeline_shift, args: [scaled, shifted, n, -0.5], grid: blocks, block: 256}
       - {kernel: pipeline_rectify, args: [shifted, rectified, n], grid: blocks, block: 256}
-      - {kernel: pipeline_clamp, args: [rectified, clamped, n, 0.125, 0.875], grid: blocks, block: 256}
+      - kernel: pipeline_clamp
+        args: [rectified, clamped, n, 0.125, 0.875]
+        grid: blocks
+        block: 256
       - {kernel: pipeline_smooth, args: [clamped, smoothed, n], grid: blocks, block: 256}
       - {kernel: pipeline_blend, args: [smoothed, x, n, 0.125], grid: blocks, block: 256}
