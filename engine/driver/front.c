@@ -4,6 +4,7 @@
 #include "engine/driver/profile.h"
 #include "engine/driver/stages.h"
 #include "engine/toolchain/toolchain.h"
+#include "engine/verify/verify.h"
 
 hd_status hd_pass_expand(hd_driver *d) {
   hd_compilation *c = d->c;
@@ -121,7 +122,9 @@ hd_status hd_pass_check(hd_driver *d) {
 
 hd_status hd_pass_fuse(hd_driver *d) {
   hd_arena_clear(d->fusion);
-  bool fuses = d->c->rewrites & HD_REWRITE_FUSE && !d->avoids_fusion;
-  d->program = fuses ? hd_fuse_sweeps(hd_fuse(d->checked, d->fusion), d->fusion) : d->checked;
-  return HEDDLE_OK;
+  d->program = d->checked;
+  if (!(d->c->rewrites & HD_REWRITE_FUSE) || d->avoids_fusion) return HEDDLE_OK;
+  const hd_program *fused = hd_fuse(d->checked, d->fusion);
+  d->program = hd_fuse_sweeps(fused, d->fusion);
+  return hd_verify_fusion(d->checked, fused, d->program, d->fusion, d->err);
 }

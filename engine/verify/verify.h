@@ -11,5 +11,9 @@
 hd_status hd_verify_plan(const hd_plan *plan, hd_arena *arena, hd_error *err);
 hd_status hd_verify_executable(const hd_plan *plan, const hd_executable *exe, hd_arena *arena,
                                hd_error *err);
+// Proves, in the same way, that `fused` and `swept` give what `written` gives. They are the program
+// with fused maps, and then with sweeps too. Each may be the one before it.
+hd_status hd_verify_fusion(const hd_program *written, const hd_program *fused,
+                           const hd_program *swept, hd_arena *arena, hd_error *err);
 
 #endif
