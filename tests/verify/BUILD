@@ -7,3 +7,13 @@ gtest(
         "//tests/support:random_graph",
     ],
 )
+
+gtest(
+    name = "fusion_test",
+    srcs = ["fusion_test.cc"],
+    deps = [
+        "//engine/passes",
+        "//engine/verify",
+        "//tests/support:random_graph",
+    ],
+)
