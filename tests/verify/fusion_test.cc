@@ -1,6 +1,7 @@
 // Damages fused programs, and expects the verifier to object whenever the damage matters.
 #include <random>
 #include <regex>
+#include <sstream>
 
 #include "tests/support/random_graph.h"
 
@@ -147,11 +148,9 @@ class Mutant {
   hd_program program;
 
  private:
-  // With one to spare, since damage may make an index() of another term.
   template <typename T>
   T *Copy(const T *items, size_t count) {
     auto copy = std::make_shared<std::vector<T>>(items, items + count);
-    copy->emplace_back();
     copies_.push_back(copy);
     return copy->data();
   }
@@ -331,14 +330,13 @@ TEST(FusedMaps, KeepTasksBlocksOrdersAndPins) {
 
 // Each node doubles the places at which the first is needed, but its value is the same at all.
 TEST(FusedMaps, AreProvedOnceForAValueThatIsTheSameEverywhere) {
-  string temps = "t0: 'f32[1 << 30]'", nodes = "map: t0 = gain";
-  for (int i = 0; i < 29; i++) {
-    string from = "t" + to_string(i), to = "t" + to_string(i + 1), shift = to_string(1 << i);
-    temps += ", " + to + ": 'f32[" + to_string((1 << 30) + 1 - (2 << i)) + "]'";
-    nodes += ", map: '" + to + " = " + from + "[:-" + shift + "] + " + from + "[" + shift + ":]'";
-  }
-  Session session("heddle: 1\nscalars: {gain: f32}\noutputs: {y: f32}\ntemps: {" + temps +
-                  "}\nnodes: [" + nodes + ", map: 'y = t29[0]']");
+  std::ostringstream temps, nodes;
+  for (int i = 0; i < 30; i++) temps << "t" << i << ": 'f32[" << (1 << 30) + 1 - (1 << i) << "]', ";
+  for (int i = 0; i < 29; i++)
+    nodes << "map: 't" << i + 1 << " = t" << i << "[:-" << (1 << i) << "] + t" << i << "["
+          << (1 << i) << ":]', ";
+  Session session("heddle: 1\nscalars: {gain: f32}\noutputs: {y: f32}\ntemps: {" + temps.str() +
+                  "}\nnodes: [map: t0 = gain, " + nodes.str() + "map: 'y = t29[0]']");
   EXPECT_EQ(session.plan().program->tasks.count, 1);
 }
 
@@ -556,7 +554,7 @@ class DenseGraph {
   string Yaml() {
     return R"(heddle: 1
 state: {a: &grid "u32[5, 5]", b: *grid}
-temps: {c: *grid, d: *grid, e: *grid}
+temps: {c: *grid, d: *grid, e: *grid, between: "u32[3, 4]"}
 nodes: [map: c = a + 1, map: d = 2, map: e = index(), )" +
            Nodes(3 + dice_.Below(8), 0) + "]";
   }
@@ -590,9 +588,11 @@ nodes: [map: c = a + 1, map: d = 2, map: e = index(), )" +
 
   string Stencil(const string &to, const string &from, const string &part, const string &third) {
     string value = from + Part(3, 4);
+    if (!dice_.Below(6)) return "copy: {from: '" + value + "', to: '" + to + part + "'}";
     if (dice_.Below(2)) value += " * " + from + Part(3, 4);
     if (dice_.Below(2)) value += " + " + third + Part(1, 4) + " + u32(index())";
-    return "map: '" + to + part + " = " + value + "'";
+    if (dice_.Below(3)) return "map: '" + to + part + " = " + value + "'";
+    return "map: ['between = " + value + "', '" + to + part + " = between + u32(index(0))']";
   }
 
   string Stencils() {
