@@ -1,7 +1,8 @@
-// Gives each batch a wrapper and rows. Batches of the same kernels in the same form share a
-// wrapper, and the rounds of an unrolled loop share rows.
+// Gives each batch a wrapper and rows, and each merged kernel its code. Batches of the same kernels
+// in the same form share a wrapper, and the rounds of an unrolled loop share rows.
 #include "engine/codegen/batches.h"
 
+#include "engine/codegen/merged_kernel.h"
 #include "engine/codegen/rows.h"
 
 // The module of wrappers for one compute capability.
@@ -14,10 +15,9 @@ typedef struct {
 
 typedef struct {
   hd_executable *exe;
-  const hd_legality *legality;
   HD_VEC(target) targets;
   HD_VEC(hd_wrapper_info) wrappers;
-  hd_table wrapper_ids, first_steps;
+  hd_table wrapper_ids, first_steps, merged_ids;
   hd_text tables[HD_MAX_DEVICES];
   hd_arena *arena, *scratch;
   hd_arena *brief;  // Cleared for each batch.
@@ -57,26 +57,32 @@ static hd_ids functions_of(const generator *g, const hd_command *batch) {
   return found;
 }
 
+static hd_body body_of(const generator *g, uint32_t id, uint32_t device) {
+  const hd_function *function = &g->exe->functions.items[id];
+  const hd_ptx *ptx =
+      hd_image_for(&g->exe->modules.items[function->module], g->exe->machine.devices[device].arch)
+          ->parsed;
+  return (hd_body){ptx, hd_ptx_find(ptx, function->symbol), function->module,
+                   !g->exe->legality[id].to_chaining};
+}
+
+// Profilers show this name, so it keeps that of the first kernel.
+static const char *name_after(const generator *g, const char *kind, uint32_t number,
+                              uint32_t function) {
+  const char *first = g->exe->functions.items[function].symbol;
+  return hd_format(g->arena, "heddle_%s_%u_%s", kind, number, first + (*first == '%'));
+}
+
 static void write_wrapper(generator *g, uint32_t device, hd_wrapper_info info) {
   hd_wrapper wrapper = {.form = info.form};
   info.functions.items =
       HD_COPY_ARRAY(g->scratch, uint32_t, info.functions.items, info.functions.count);
   info.offsets = HD_NEW_ARRAY(g->scratch, hd_ids, info.functions.count);
   for (uint32_t i = 0; i < info.functions.count; i++) {
-    uint32_t id = info.functions.items[i];
-    const hd_function *function = &g->exe->functions.items[id];
-    const hd_ptx *ptx =
-        hd_image_for(&g->exe->modules.items[function->module], g->exe->machine.devices[device].arch)
-            ->parsed;
-    HD_PUSH(g->brief, wrapper.bodies,
-            (hd_body){ptx, hd_ptx_find(ptx, function->symbol), function->module,
-                      !g->legality[id].to_chaining});
+    HD_PUSH(g->brief, wrapper.bodies, body_of(g, info.functions.items[i], device));
     info.offsets[i] = hd_row_offsets(&HD_LAST(wrapper.bodies), g->scratch);
   }
-  // Profilers show this name, so it keeps that of the first kernel.
-  const char *first = g->exe->functions.items[info.functions.items[0]].symbol;
-  const char *symbol =
-      hd_format(g->arena, "heddle_batch_%u_%s", g->wrappers.count, first + (*first == '%'));
+  const char *symbol = name_after(g, "batch", g->wrappers.count, info.functions.items[0]);
   target *t = target_for(g, device);
   hd_add_wrapper(&t->source, &wrapper, symbol, g->brief);
   info.function = add_function(g, t, symbol);
@@ -87,27 +93,32 @@ static void write_wrapper(generator *g, uint32_t device, hd_wrapper_info info) {
 // If each launch lets the next start at once, several queue up on the SMs. That hides the start of
 // a launch that has a few blocks for each SM, or several bodies' code to fetch. Any other launch is
 // only slowed down by the blocks that wait beside it.
-static bool hands_over_late(const generator *g, const hd_command *batch, uint32_t body_count) {
+static hd_overlap choose_overlap(const generator *g, const hd_command *command, uint64_t blocks,
+                                 uint64_t threads, uint32_t body_count) {
   enum { CROWDED_THREADS_PER_SM = 1536 };
-  uint64_t blocks = 0, threads = 0, sm_count = g->exe->machine.devices[batch->device].sm_count;
+  uint64_t sm_count = g->exe->machine.devices[command->device].sm_count;
+  if (!command->overlaps) return HD_NO_OVERLAP;
+  return body_count == 1 && (blocks <= sm_count || threads > sm_count * CROWDED_THREADS_PER_SM)
+             ? HD_HANDS_OVER_LATE
+             : HD_HANDS_OVER_AT_ONCE;
+}
+
+static const hd_wrapper_info *wrapper_for(generator *g, const hd_command *batch) {
+  hd_wrapper_info info = {.form = hd_batch_form(g->exe, batch),
+                          .functions = functions_of(g, batch)};
+  uint64_t blocks = 0, threads = 0;
   for (uint32_t m = 0; m < batch->members.count; m++) {
     if (batch->members.items[m].continues_lane) continue;
     const hd_launch *launch = g->exe->steps.items[batch->members.items[m].step].launch;
     blocks += hd_launch_block_count(launch);
     threads += hd_launch_block_count(launch) * hd_launch_thread_count(launch);
   }
-  return body_count == 1 && (blocks <= sm_count || threads > sm_count * CROWDED_THREADS_PER_SM);
-}
-
-static const hd_wrapper_info *wrapper_for(generator *g, const hd_command *batch) {
-  hd_wrapper_info info = {.form = hd_batch_form(g->exe, batch),
-                          .functions = functions_of(g, batch)};
-  info.form.hands_over_late = batch->overlaps && hands_over_late(g, batch, info.functions.count);
+  info.form.overlap = choose_overlap(g, batch, blocks, threads, info.functions.count);
   const hd_wrapper_form *form = &info.form;
   hd_text key = hd_text_new(g->brief);
-  hd_text_printf(&key, "%u %d %u %d%d%d%d%d", g->exe->machine.devices[batch->device].arch,
+  hd_text_printf(&key, "%u %d %u %d%d%d%d", g->exe->machine.devices[batch->device].arch,
                  form->layout, form->threads, form->has_deep_grids, form->has_mixed_blocks,
-                 form->has_chains, form->overlaps, form->hands_over_late);
+                 form->has_chains, form->overlap);
   for (uint32_t i = 0; i < info.functions.count; i++)
     hd_text_printf(&key, " %u", info.functions.items[i]);
   uint32_t *id = hd_table_name_slot(&g->wrapper_ids, key.chars, g->scratch);
@@ -145,9 +156,33 @@ static void generate_batch(generator *g, uint32_t id) {
   hd_set_launch(g->exe, launch, g->arena, batch);
 }
 
+static void generate_merged(generator *g, hd_command *command) {
+  const hd_merged_kernel *kernel = command->merged->kernel;
+  uint32_t grid[3];
+  hd_merged_grid(command->merged, grid);
+  uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
+  hd_overlap overlap = choose_overlap(
+      g, command, blocks,
+      blocks * kernel->block[0] * kernel->block[1] * kernel->block[2] * kernel->packing, 1);
+  target *t = target_for(g, command->device);
+  const uintptr_t key[] = {(uintptr_t)kernel, t->arch, overlap};
+  uint32_t *function = hd_table_slot(&g->merged_ids, key, sizeof key, g->scratch);
+  if (*function == HD_NONE) {
+    hd_arena_clear(g->brief);
+    const char *symbol =
+        name_after(g, "merged", g->merged_ids.count - 1, kernel->bodies[0].function);
+    hd_body *bodies = HD_NEW_ARRAY(g->brief, hd_body, kernel->body_count);
+    for (uint32_t m = 0; m < kernel->body_count; m++)
+      bodies[m] = body_of(g, kernel->bodies[m].function, command->device);
+    hd_add_merged_kernel(&t->source, kernel, bodies, overlap, symbol, g->brief);
+    *function = add_function(g, t, symbol);
+  }
+  hd_set_merged_launch(g->exe, *function, g->arena, command);
+}
+
 // Where there is no machine code, maps and host functions are not run from PTX.
 static bool needs_wrapper(const hd_executable *exe, const hd_command *command) {
-  if (command->kind != HD_COMMAND_BATCH) return false;
+  if (!hd_command_is_wrapped(command)) return false;
   for (uint32_t m = 0; !exe->machine.backend.runs_machine_code && m < command->members.count; m++) {
     const hd_kernel *kernel =
         hd_command_kernel(exe, &exe->steps.items[command->members.items[m].step]);
@@ -156,14 +191,17 @@ static bool needs_wrapper(const hd_executable *exe, const hd_command *command) {
   return true;
 }
 
-hd_assemblies hd_generate_batches(const hd_legality *legality, hd_arena *arena,
-                                  hd_executable *exe) {
-  generator g = {
-      .exe = exe, .legality = legality, .arena = arena, .scratch = hd_arena_child(arena)};
+hd_assemblies hd_generate_batches(hd_arena *arena, hd_executable *exe) {
+  generator g = {.exe = exe, .arena = arena, .scratch = hd_arena_child(arena)};
   g.brief = hd_arena_child(g.scratch);
   for (uint32_t d = 0; d < exe->machine.device_count; d++) g.tables[d] = hd_text_new(arena);
-  for (uint32_t id = 0; id < exe->commands.count; id++)
-    if (needs_wrapper(exe, &exe->commands.items[id])) generate_batch(&g, id);
+  for (uint32_t id = 0; id < exe->commands.count; id++) {
+    if (!needs_wrapper(exe, &exe->commands.items[id])) continue;
+    if (exe->commands.items[id].kind == HD_COMMAND_BATCH)
+      generate_batch(&g, id);
+    else
+      generate_merged(&g, &exe->commands.items[id]);
+  }
   for (uint32_t d = 0; d < exe->machine.device_count; d++) {
     exe->tables[d].bytes = g.tables[d].chars;
     exe->tables[d].size = g.tables[d].length;

@@ -1,4 +1,5 @@
-// Device code for the batches of a rewritten executable. Pure text: nothing is compiled here.
+// Device code for the batches and merged kernels of a rewritten executable. Pure text: nothing is
+// compiled here.
 #ifndef HD_CODEGEN_BATCHES_H
 #define HD_CODEGEN_BATCHES_H
 
@@ -17,8 +18,8 @@ typedef struct {
 
 typedef HD_VEC(hd_assembly) hd_assemblies;
 
-// Gives the batches their launches and tables. Returns the modules that they are in, which are to
-// follow the executable's.
-hd_assemblies hd_generate_batches(const hd_legality *legality, hd_arena *arena, hd_executable *exe);
+// Gives them their launches, and the batches their tables. Returns the modules that they are in,
+// which are to follow the executable's.
+hd_assemblies hd_generate_batches(hd_arena *arena, hd_executable *exe);
 
 #endif

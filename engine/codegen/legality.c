@@ -14,12 +14,17 @@ static hd_ptx_origin origin_of(const hd_executable *exe, uint32_t m) {
   return origin;
 }
 
-// What both allow.
+// What both allow. The sites are one's.
 static hd_legality narrow(hd_legality a, hd_legality b) {
-  return (hd_legality){
-      a.to_rewriting ? a.to_rewriting : b.to_rewriting,
-      a.to_batching ? a.to_batching : b.to_batching, a.to_chaining ? a.to_chaining : b.to_chaining,
-      HD_MAX(a.shared_bytes, b.shared_bytes), HD_MAX(a.statement_count, b.statement_count)};
+  return (hd_legality){.to_rewriting = a.to_rewriting ? a.to_rewriting : b.to_rewriting,
+                       .to_batching = a.to_batching ? a.to_batching : b.to_batching,
+                       .to_chaining = a.to_chaining ? a.to_chaining : b.to_chaining,
+                       .is_silent = a.is_silent && b.is_silent,
+                       .is_solitary = a.is_solitary && b.is_solitary,
+                       .is_straight = a.is_straight && b.is_straight,
+                       .sites = b.sites,
+                       .shared_bytes = HD_MAX(a.shared_bytes, b.shared_bytes),
+                       .statement_count = HD_MAX(a.statement_count, b.statement_count)};
 }
 
 static hd_legality judge_function(const hd_executable *exe, const hd_function *function,
@@ -37,7 +42,8 @@ static hd_legality judge_function(const hd_executable *exe, const hd_function *f
     const hd_ptx *ptx = hd_image_for(module, device->arch)->parsed;
     const hd_ptx_item *entry = ptx ? hd_ptx_find(ptx, function->symbol) : NULL;
     if (!entry || !entry->has_body) return (hd_legality){.to_rewriting = "there is no PTX for it"};
-    legality = narrow(legality, hd_ptx_judge(ptx, entry, device->arch, &origin, arena));
+    hd_legality own = hd_ptx_judge(ptx, entry, device->arch, &origin, arena);
+    legality = legality.statement_count || legality.to_rewriting ? narrow(legality, own) : own;
   }
   return legality;
 }

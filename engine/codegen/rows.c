@@ -13,7 +13,7 @@ static const hd_launch *launch_of(const hd_executable *exe, const hd_command *ba
 
 hd_wrapper_form hd_batch_form(const hd_executable *exe, const hd_command *batch) {
   const hd_launch *first = launch_of(exe, batch, 0);
-  hd_wrapper_form form = {.layout = HD_GRID_OWN, .overlaps = batch->overlaps};
+  hd_wrapper_form form = {.layout = HD_GRID_OWN};
   bool may_weave = first->grid[0] <= MOST_BLOCKS_ALONG_Y && first->grid[2] == 1;
   for (uint32_t i = 0; i < batch->members.count; i++) {
     const hd_launch *launch = launch_of(exe, batch, i);

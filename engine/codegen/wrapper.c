@@ -22,23 +22,34 @@ static bool fits_registers(uint32_t registers, uint32_t threads) {
   return registers <= 255 && hd_round_up(registers, 8) * hd_round_up(threads, 128) / 4 <= 16384;
 }
 
-// The bound on threads keeps the registers few enough to launch with. A lone body also keeps what
-// its __launch_bounds__ ask.
+void hd_write_bounds(const hd_ptx_item *lone, uint32_t threads, hd_text *text) {
+  uint32_t blocks = lone ? hd_ptx_tuning(lone, ".minnctapersm") : 0;
+  uint32_t registers = lone ? hd_ptx_tuning(lone, ".maxnreg") : 0;
+  if (!fits_registers(registers, threads)) registers = 0;
+  if (registers)
+    hd_text_printf(text, ".maxnreg %u\n", registers);
+  else
+    hd_text_printf(text, ".maxntid %u\n", threads);
+  if (blocks && !registers) hd_text_printf(text, ".minnctapersm %u\n", blocks);
+}
+
+const char *hd_overlap_start(hd_overlap overlap) {
+  return overlap == HD_HANDS_OVER_AT_ONCE ? " griddepcontrol.launch_dependents;\n" : "";
+}
+
+const char *hd_overlap_wait(hd_overlap overlap) {
+  if (overlap == HD_HANDS_OVER_LATE)
+    return " griddepcontrol.wait;\n griddepcontrol.launch_dependents;\n";
+  return overlap ? " griddepcontrol.wait;\n" : "";
+}
+
 static void write_head(const hd_wrapper *wrapper, const char *symbol, hd_text *text) {
-  const hd_ptx_item *first = wrapper->bodies.items[0].entry;
-  bool is_lone = wrapper->bodies.count == 1;
-  uint32_t blocks = is_lone ? hd_ptx_tuning(first, ".minnctapersm") : 0;
-  uint32_t registers = is_lone ? hd_ptx_tuning(first, ".maxnreg") : 0;
-  if (!fits_registers(registers, wrapper->form.threads)) registers = 0;
   hd_text_printf(text,
                  "\n.visible .entry %s(.param .u64 $hd_rows, .param .u64 $hd_directory,"
                  " .param .u32 $hd_shift)\n",
                  symbol);
-  if (registers)
-    hd_text_printf(text, ".maxnreg %u\n", registers);
-  else
-    hd_text_printf(text, ".maxntid %u\n", wrapper->form.threads);
-  if (blocks && !registers) hd_text_printf(text, ".minnctapersm %u\n", blocks);
+  hd_write_bounds(wrapper->bodies.count == 1 ? wrapper->bodies.items[0].entry : NULL,
+                  wrapper->form.threads, text);
   hd_text_printf(text,
                  "{\n .reg .pred $hd_p;\n .reg .b64 $hd_row, $hd_address;\n"
                  " .reg .b32 $hd_a, $hd_b, $hd_next, $hd_ntid_x;\n"
@@ -101,8 +112,7 @@ static void dismiss_spare_warps(hd_text *text) {
 }
 
 static void open_chain(const hd_wrapper_form *form, hd_text *text) {
-  hd_text_printf(text, " prefetch.global.L1 [$hd_row];\n");
-  hd_write_wait(form, text);
+  hd_text_printf(text, " prefetch.global.L1 [$hd_row];\n%s", hd_overlap_wait(form->overlap));
   hd_text_printf(text,
                  "$hd_link:\n .pragma \"nounroll\";\n"
                  " ld.global.nc.u32 $hd_next, [$hd_row+%zu];\n"
@@ -118,6 +128,24 @@ static void close_chain(hd_text *text) {
                  " barrier.sync 0;\n bra.uni $hd_link;\n");
 }
 
+// In a body that may not be chained a thread must really exit, or the body's own barriers would
+// wait for it. A chain has waited for the previous launch before its first link.
+static void write_body(const hd_body *body, const hd_wrapper_form *form, hd_wrapper_module *module,
+                       hd_arena *scratch) {
+  hd_copier c = hd_copier_for(body, module, scratch);
+  hd_ids offsets = hd_row_offsets(body, scratch);
+  const char **params = HD_NEW_ARRAY(scratch, const char *, offsets.count);
+  for (uint32_t i = 0; i < offsets.count; i++)
+    params[i] = hd_format(scratch, "$hd_row+%u", offsets.items[i]);
+  c.params = params;
+  c.has_params_in_row = true;
+  c.remaps_grid = form->layout != HD_GRID_OWN;
+  c.remaps_width = form->has_mixed_blocks;
+  c.is_coherent = form->overlap || form->has_chains;
+  c.exit_label = form->has_chains && body->may_chain ? "$hd_done" : NULL;
+  hd_copy_body(&c, form->has_chains ? "" : hd_overlap_wait(form->overlap));
+}
+
 static void write_bodies(const hd_wrapper *wrapper, hd_wrapper_module *module, hd_arena *scratch) {
   hd_text *text = &module->text;
   uint32_t count = wrapper->bodies.count;
@@ -126,7 +154,7 @@ static void write_bodies(const hd_wrapper *wrapper, hd_wrapper_module *module, h
     hd_text_printf(text, " setp.eq.u32 $hd_p, $hd_a, %u;\n @$hd_p bra.uni $hd_body%u;\n", i, i);
   for (uint32_t i = 0; i < count; i++) {
     if (i) hd_text_printf(text, "$hd_body%u:\n", i);
-    hd_copy_body(&wrapper->bodies.items[i], &wrapper->form, module, scratch);
+    write_body(&wrapper->bodies.items[i], &wrapper->form, module, scratch);
   }
 }
 
@@ -135,14 +163,10 @@ void hd_add_wrapper(hd_wrapper_module *module, const hd_wrapper *wrapper, const 
   const hd_wrapper_form *form = &wrapper->form;
   hd_text *text = &module->text;
   uint32_t row_bytes = hd_wrapper_row_bytes(wrapper, scratch);
-  for (uint32_t i = 0; i < wrapper->bodies.count; i++) {
+  for (uint32_t i = 0; i < wrapper->bodies.count; i++)
     hd_copy_needs(&wrapper->bodies.items[i], module, scratch);
-    module->version = HD_MAX(module->version, wrapper->bodies.items[i].ptx->version);
-  }
   write_head(wrapper, symbol, text);
-  if (form->overlaps && !form->hands_over_late)
-    hd_text_printf(text, " griddepcontrol.launch_dependents;\n");
-  hd_text_printf(text, " ld.param.u64 $hd_row, [$hd_rows];\n");
+  hd_text_printf(text, "%s ld.param.u64 $hd_row, [$hd_rows];\n", hd_overlap_start(form->overlap));
   if (form->layout == HD_GRID_WOVEN) find_woven_row(row_bytes, text);
   if (form->layout == HD_GRID_JOINED) {
     find_joined_row(row_bytes, text);

@@ -26,15 +26,26 @@ typedef enum {
   HD_GRID_JOINED,  // The lanes' blocks follow each other along x.
 } hd_grid_layout;
 
+// A launch that overlaps may start before the previous one has ended. It lets the next start early
+// too: at once, or when the previous one has ended.
+typedef enum { HD_NO_OVERLAP, HD_HANDS_OVER_AT_ONCE, HD_HANDS_OVER_LATE } hd_overlap;
+
+// The code for a kernel's start, and for before its first access to memory. Fetching arguments and
+// working out addresses can come between the two.
+const char *hd_overlap_start(hd_overlap overlap);
+const char *hd_overlap_wait(hd_overlap overlap);
+
+// The bound on threads keeps the registers few enough to launch with. A `lone` body, unless NULL,
+// also keeps what its __launch_bounds__ ask.
+void hd_write_bounds(const hd_ptx_item *lone, uint32_t threads, hd_text *text);
+
 typedef struct {
   hd_grid_layout layout;
   uint32_t threads;       // In a block.
   bool has_deep_grids;    // A joined lane has a grid of more than one dimension.
   bool has_mixed_blocks;  // Some lanes use only the first warps of a block.
   bool has_chains;
-  // It may start before the previous launch has ended, and lets the next launch start early too.
-  bool overlaps;
-  bool hands_over_late;  // It lets the next launch start only once the previous one has ended.
+  hd_overlap overlap;
 } hd_wrapper_form;
 
 typedef struct {

@@ -36,11 +36,12 @@ hd_status hd_pass_rewrite(hd_driver *d) {
   hd_compilation *c = d->c;
   c->executable = c->rewritten = c->lowered;
   if (!c->rewrites) return HEDDLE_OK;
-  d->legality = hd_find_legality(c->lowered, d->arena);
+  hd_legality *legality = hd_find_legality(c->lowered, d->arena);
   for (uint32_t f = 0; d->wrapping_fault && f < c->lowered->functions.count; f++)
-    d->legality[f] = (hd_legality){.to_rewriting = d->wrapping_fault};
-  c->executable = c->rewritten =
-      hd_rewrite(c->plan, c->lowered, d->legality, c->rewrites, d->arena);
+    legality[f] = (hd_legality){.to_rewriting = d->wrapping_fault};
+  hd_executable judged = *c->lowered;
+  judged.legality = legality;
+  c->executable = c->rewritten = hd_rewrite(c->plan, &judged, c->rewrites, d->arena);
   return HEDDLE_OK;
 }
 
@@ -58,7 +59,7 @@ static hd_status assemble(hd_driver *d, const hd_assembly *wrappers) {
 
 // Where the wrappers cannot be assembled, every kernel runs as it is, and the plan says why.
 hd_status hd_pass_wrap(hd_driver *d) {
-  d->wrappers = hd_generate_batches(d->legality, d->arena, d->c->rewritten);
+  d->wrappers = hd_generate_batches(d->arena, d->c->rewritten);
   hd_status status = HEDDLE_OK;
   for (uint32_t i = 0; status == HEDDLE_OK && i < d->wrappers.count; i++)
     status = assemble(d, &d->wrappers.items[i]);

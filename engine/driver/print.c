@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/base/units.h"
+#include "engine/ir/merged.h"
 #include "engine/ir/slices.h"
 
 static const char *const BLOCK_KINDS[] = {[HD_BLOCK_REPEAT] = "repeat",
@@ -275,6 +276,19 @@ static void print_relocations(hd_text *text, uint32_t depth, const hd_executable
   }
 }
 
+static void print_merged(hd_text *text, const hd_merged_launch *launch) {
+  const hd_merged_kernel *kernel = launch->kernel;
+  const uint32_t *first = launch->blocks.first, *end = launch->blocks.end;
+  hd_text_printf(text, "; blocks [%u:%u, %u:%u, %u:%u]", first[0], end[0], first[1], end[1],
+                 first[2], end[2]);
+  if (kernel->coarsening > 1) hd_text_printf(text, "; coarsened by %u", kernel->coarsening);
+  if (kernel->packing > 1) hd_text_printf(text, "; packed by %u", kernel->packing);
+  if (kernel->coarsening * kernel->packing > 1)
+    hd_text_printf(text, " along %c", "xyz"[kernel->axis]);
+  if (kernel->dead_cells)
+    hd_text_printf(text, "; %d dead", __builtin_popcountll(kernel->dead_cells));
+}
+
 static void print_command(hd_text *text, uint32_t depth, const hd_executable *exe,
                           const char *label, const hd_command *command) {
   static const char *const KINDS[] = {[HD_COMMAND_JOIN] = "join",
@@ -282,6 +296,7 @@ static void print_command(hd_text *text, uint32_t depth, const hd_executable *ex
                                       [HD_COMMAND_MAP] = "map",
                                       [HD_COMMAND_CONDITION] = "condition",
                                       [HD_COMMAND_BATCH] = "batch",
+                                      [HD_COMMAND_MERGED] = "merged",
                                       [HD_COMMAND_COPY] = "copy",
                                       [HD_COMMAND_LIBRARY_CALL] = "library call",
                                       [HD_COMMAND_HOST_CALL] = "host call",
@@ -289,12 +304,16 @@ static void print_command(hd_text *text, uint32_t depth, const hd_executable *ex
   LINE(text, depth, "%s %s%s:", label, command->is_early ? "early " : "", KINDS[command->kind]);
   for (uint32_t i = 0; i < command->members.count; i++) {
     const hd_member *m = &command->members.items[i];
+    bool follows_barrier =
+        command->kind == HD_COMMAND_MERGED && command->merged->kernel->bodies[i].follows_barrier;
     hd_text_printf(text, "%s %s",
                    !i                  ? ""
+                   : follows_barrier   ? " >>"
                    : m->continues_lane ? " >"
                                        : " |",
                    i ? exe->steps.items[m->step].name : command->name);
   }
+  if (command->kind == HD_COMMAND_MERGED) print_merged(text, command->merged);
   print_ids(text, "; after ", "c", &command->preds);
   print_events(text, &command->waits, command->record);
   if (command->launch) {

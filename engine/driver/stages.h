@@ -23,7 +23,6 @@ typedef struct {
   hd_crossings crossings;
   hd_plan *plan;
   hd_module generated;
-  hd_legality *legality;
   hd_assemblies wrappers;
 
   // The search for a plan that fits.

@@ -47,9 +47,7 @@ static void add_sections(hd_symbolic_machine *m, const hd_ptx_instruction *i,
   hd_lattice_add(&lattice, 1, (hd_range){0, bytes_of(i) - 1});
   range.hi += bytes_of(i) - 1;
   hd_section section = {.instruction = i,
-                        .mode = i->op == HD_PTX_ST     ? HD_WRITE
-                                : i->op == HD_PTX_ATOM ? HD_READ_WRITE
-                                                       : HD_READ,
+                        .mode = hd_access_mode(i),
                         .is_exact = lattice.is_exact && !(pointers & (pointers - 1)) &&
                                     !(i->op == HD_PTX_COPY_ASYNC && i->source_count > 3),
                         .is_unknown = hd_kind_of(&m->symbols, &form) == HD_DATA};
@@ -134,6 +132,7 @@ void hd_note_access(hd_symbolic_machine *m, const hd_ptx_instruction *i) {
   form->constant += (int64_t)i->offsets[at];
   m->found.work.lines += m->path->weight / WARP_THREADS * count_lines(m, form);
   m->found.work.bytes += m->path->weight * bytes_of(i);
+  hd_note_function(m, i, &access.address);
   if (!access.address.pointers) {
     m->found.follows_other_pointer |= is_foreign(m, form);
     return;

@@ -35,6 +35,8 @@ static bool execute(const hd_footprint_query *query, bool is_thorough, hd_arena 
   hd_run_round(&m, &whole, &path);
   for (const hd_path *end = whole.exits; end; end = end->next)
     m.found.work.cycles = HD_MAX(m.found.work.cycles, end->cycles);
+  for (uint32_t b = 0; b < slice->blocks.count; b++)
+    m.found.work.code_instructions += slice->blocks.items[b].instructions;
   *out = m.found;
   return !hd_has_given_up(&m);
 }
@@ -47,6 +49,9 @@ hd_footprint hd_find_footprint(const hd_footprint_query *query, hd_arena *arena,
   found.sections.items =
       HD_COPY_ARRAY(arena, hd_section, found.sections.items, found.sections.count);
   found.sections.capacity = found.sections.count;
+  found.functions.capacity = found.functions.count *= !found.lacks_functions;
+  found.functions.items =
+      HD_COPY_ARRAY(arena, hd_access_function, found.functions.items, found.functions.count);
   hd_arena_clear(scratch);
   return found;
 }

@@ -33,6 +33,7 @@ typedef struct {
   uint32_t sizes[HD_INDEX_COUNT];                       // Of the block, and of the grid.
   uint32_t first[HD_INDEX_COUNT], end[HD_INDEX_COUNT];  // The threads in question.
   const uint8_t *params, *kinds;                        // Each of the kernel's `param_bytes`.
+  bool wants_functions;
 } hd_footprint_query;
 
 enum { HD_MOST_STRIDES = 11 };
@@ -65,6 +66,9 @@ typedef struct {
   HD_VEC(hd_section) sections;
   uint64_t escaped;  // A bit for each pointer that is used for more than its own addresses.
   bool follows_other_pointer;  // One that it loads, or gets as a number. It may lead anywhere.
+  // If the query wants them, and unless they are too many or too wide: those of every access.
+  HD_VEC(hd_access_function) functions;
+  bool lacks_functions;
   hd_kernel_work work;
 } hd_footprint;
 

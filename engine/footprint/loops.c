@@ -34,6 +34,8 @@ static hd_round run_body(hd_symbolic_machine *m, const hd_path *path, hd_affines
 static void go_back_to(hd_symbolic_machine *m, hd_footprint earlier) {
   m->found.sections.count = earlier.sections.count;
   earlier.sections = m->found.sections;
+  m->found.functions.count = earlier.functions.count;
+  earlier.functions = m->found.functions;
   m->found = earlier;
 }
 

@@ -174,6 +174,11 @@ void hd_note_store(hd_symbolic_machine *m, const hd_made_access *store);
 bool hd_has_accessed(const hd_made_access *stores, const hd_made_access *end,
                      const hd_made_access *wanted);
 
+// ---- functions.c
+
+void hd_note_function(hd_symbolic_machine *m, const hd_ptx_instruction *i,
+                      const hd_symbolic *address);
+
 // ---- round.c and loops.c
 
 // Takes a copy of the path once through the blocks of the round.

@@ -31,6 +31,10 @@ static inline bool hd_is_global_access(const hd_ptx_instruction *i) {
          (i->op >= HD_PTX_LD && i->op <= HD_PTX_ATOM && i->space <= HD_GLOBAL);
 }
 
+static inline hd_mode hd_access_mode(const hd_ptx_instruction *i) {
+  return i->op == HD_PTX_ST ? HD_WRITE : i->op == HD_PTX_ATOM ? HD_READ_WRITE : HD_READ;
+}
+
 // Whether its results are worked out from its sources, and not taken as unknown. How floats are
 // rounded may be up to the assembler.
 static inline bool hd_is_followed(const hd_ptx_instruction *i) {

@@ -118,7 +118,11 @@ typedef struct {
   const char *to_rewriting;  // Of any kind.
   const char *to_batching;   // It may still be launched early.
   const char *to_chaining;
-  uint32_t shared_bytes;     // Static.
+  bool is_silent;         // It neither prints nor traps, so it shows only by what it stores.
+  bool is_solitary;       // Its threads share no memory but global, and ignore their warps.
+  bool is_straight;       // Predicates can replace its branches, and copies of it be interleaved.
+  hd_ids sites;           // If so: its loads and stores, in their order then.
+  uint32_t shared_bytes;  // Static.
   uint32_t statement_count;  // A measure of the size of its code.
 } hd_legality;
 

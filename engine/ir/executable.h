@@ -42,6 +42,7 @@ typedef enum {
   HD_COMMAND_MAP,           // A generated kernel, for `map`, or if that is NULL for a small copy.
   HD_COMMAND_CONDITION,     // A generated kernel, for the `map` that decides a conditional.
   HD_COMMAND_BATCH,         // A wrapper around the kernels of its members.
+  HD_COMMAND_MERGED,        // A merged kernel: see merged.h.
   HD_COMMAND_COPY,          // From use 1 to use 0, along `nest`.
   HD_COMMAND_LIBRARY_CALL,  // Of `call`. The last use is the workspace.
   HD_COMMAND_HOST_CALL,     // An external host function.
@@ -67,15 +68,16 @@ typedef struct {
   hd_pos pos;
   uint32_t task;
 
-  // A batch has no uses, and one copy of several members has those of the first.
+  // A batch or a merged kernel has no uses, and one copy of several members has those of the first.
   const hd_use *uses;
   uint32_t use_count;
-  const hd_launch *launch;  // NULL for a join, a copy, a library call, or a batch with no wrapper.
+  const hd_launch *launch;  // NULL for a join, a copy, a library call, or where no wrapper is made.
   hd_argument_block arguments;
   union {
     const hd_map *map;
     const hd_loop_nest *nest;
     const hd_library_call *call;
+    const struct hd_merged_launch *merged;
     uint32_t row_bytes;  // Of a batch that has a launch: see codegen/rows.c.
   };
 
@@ -147,8 +149,9 @@ typedef struct {
   const hd_program *program;
   hd_machine machine;
   hd_rewrites rewrites;
-  heddle_capture capture;  // That holds, which may not be the one that was asked for.
-  const char *notice;      // Of such a difference, or NULL.
+  const hd_legality *legality;  // By function, of those that steps launch; NULL with no rewrites.
+  heddle_capture capture;       // That holds, which may not be the one that was asked for.
+  const char *notice;           // Of such a difference, or NULL.
 
   // The program's modules and kernels come first, and the generated ones follow.
   HD_VEC(hd_module_info) modules;
@@ -183,6 +186,11 @@ void hd_put_argument(const hd_executable *exe, const hd_use *uses, const hd_arg 
 // Gives the command a launch, and the arguments for that.
 void hd_set_launch(hd_executable *exe, const hd_launch *launch, hd_arena *arena,
                    hd_command *command);
+
+// Whether its code is made from the PTX of its members.
+static inline bool hd_command_is_wrapped(const hd_command *command) {
+  return command->kind == HD_COMMAND_BATCH || command->kind == HD_COMMAND_MERGED;
+}
 
 // NULL unless it runs one of the program's kernels, alone.
 const hd_kernel *hd_command_kernel(const hd_executable *exe, const hd_command *command);

@@ -3,6 +3,7 @@
 #ifndef HD_IR_PROGRAM_H
 #define HD_IR_PROGRAM_H
 
+#include "engine/ir/access_function.h"
 #include "engine/ir/call.h"
 #include "engine/ir/formula.h"
 #include "engine/ir/graph.h"
@@ -122,10 +123,17 @@ typedef struct {
 // What all the threads of a launch do, by its code. Where data decides, these are guesses.
 typedef struct {
   double instructions;
-  double bytes;   // That they load and store in global memory, each time counted.
-  double lines;   // Of the cache, that their warps' accesses are in.
-  double cycles;  // That the longest takes, with an SM to itself.
+  double bytes;              // That they load and store in global memory, each time counted.
+  double lines;              // Of the cache, that their warps' accesses are in.
+  double cycles;             // That the longest takes, with an SM to itself.
+  double code_instructions;  // Of one thread that took each basic block once.
 } hd_kernel_work;
+
+// It points `shift_bytes` past the first element of an access; HD_NONE if nothing is touched.
+typedef struct {
+  uint32_t access;
+  int64_t shift_bytes;
+} hd_pointer_target;
 
 // Where a kernel task's accesses come from.
 typedef struct {
@@ -138,6 +146,10 @@ typedef struct {
   const bool *is_derived;
   const struct hd_program_slice *slice;  // NULL where the code tells nothing.
   hd_kernel_work work;
+  // NULL unless they are known for all that it does, and none leaves its buffer.
+  const hd_access_function *functions;
+  uint32_t function_count;
+  const hd_pointer_target *targets;  // By the functions' pointer.
 } hd_task_footprint;
 
 // How an operand moves over a map's domain. At position x, it is at this many elements:

@@ -5,26 +5,32 @@
 #include <stdint.h>
 
 enum {
-  HD_REWRITE_FUSE = 1 << 0,    // Several maps and reductions as one kernel.
-  HD_REWRITE_UNROLL = 1 << 1,  // Several rounds of a short loop in one graph.
-  HD_REWRITE_COPIES = 1 << 2,  // Small copies as kernels, and adjacent copies as one.
-  HD_REWRITE_BATCH = 1 << 3,   // Independent launches of one kernel as one.
-  HD_REWRITE_MIX = 1 << 4,     // Different kernels in one launch.
-  HD_REWRITE_CHAIN = 1 << 5,   // One-block launches in a row, inside one block.
-  HD_REWRITE_EARLY = 1 << 6,   // A launch starts before the one that it follows has ended.
-  HD_REWRITE_CACHE = 1 << 7,   // An order that finds more data in the cache.
-  HD_REWRITE_LARGE = 1 << 8,   // Rewrite even where the estimates say that it will not pay.
+  HD_REWRITE_FUSE = 1 << 0,      // Several maps and reductions as one kernel.
+  HD_REWRITE_UNROLL = 1 << 1,    // Several rounds of a short loop in one graph.
+  HD_REWRITE_COPIES = 1 << 2,    // Small copies as kernels, and adjacent copies as one.
+  HD_REWRITE_BATCH = 1 << 3,     // Independent launches of one kernel as one.
+  HD_REWRITE_MIX = 1 << 4,       // Different kernels in one launch.
+  HD_REWRITE_CHAIN = 1 << 5,     // One-block launches in a row, inside one block.
+  HD_REWRITE_EARLY = 1 << 6,     // A launch starts before the one that it follows has ended.
+  HD_REWRITE_CACHE = 1 << 7,     // An order that finds more data in the cache.
+  HD_REWRITE_MERGE = 1 << 8,     // Launches whose blocks depend only on their own, as one kernel.
+  HD_REWRITE_DROP = 1 << 9,      // Blocks that write nothing are not launched.
+  HD_REWRITE_PACK = 1 << 10,     // Tiny blocks side by side in one.
+  HD_REWRITE_COARSEN = 1 << 11,  // A thread does the work of several blocks, interleaved.
+  HD_REWRITE_BANDS = 1 << 12,    // Large launches in a row go through the cache a band at a time.
+  HD_REWRITE_LARGE = 1 << 13,    // Rewrite even where the estimates say that it will not pay.
 };
 
 // A set of those.
 typedef uint32_t hd_rewrites;
 
-enum { HD_REWRITE_COUNT = 9, HD_USUAL_REWRITES = HD_REWRITE_LARGE - 1 };
+enum { HD_REWRITE_COUNT = 14, HD_USUAL_REWRITES = HD_REWRITE_LARGE - 1 };
 
 // The word for rewrite `1 << bit` in profiles.
 static inline const char *hd_rewrite_name(uint32_t bit) {
-  static const char *const NAMES[HD_REWRITE_COUNT] = {"fuse",  "unroll", "copies", "batch", "mix",
-                                                      "chain", "early",  "cache",  "large"};
+  static const char *const NAMES[HD_REWRITE_COUNT] = {"fuse",  "unroll",  "copies", "batch", "mix",
+                                                      "chain", "early",   "cache",  "merge", "drop",
+                                                      "pack",  "coarsen", "bands",  "large"};
   return NAMES[bit];
 }
 

@@ -196,9 +196,9 @@ void hd_tidy(hd_arena *arena, hd_plan *plan);
 hd_executable *hd_lower_plan(const hd_plan *plan, const hd_code_info *info, hd_arena *arena);
 
 // One with the same memory and events, in fewer launches. Its batches have no launches yet.
-// `legality` is by function.
-hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered,
-                          const hd_legality *legality, hd_rewrites rewrites, hd_arena *arena);
+// `lowered` must have its legality.
+hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered, hd_rewrites rewrites,
+                          hd_arena *arena);
 
 // One that has its graphs. `refusals` is by block, or NULL. Commands keep their ids.
 const hd_executable *hd_form_graphs(const hd_executable *given, heddle_capture capture,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/ptx/analyses.h"
+#include "engine/ptx/predication.h"
 
 // Each list is words between spaces.
 static const char ARITHMETIC[] =
@@ -74,6 +74,7 @@ static bool is_entry(const judge *j) { return j->function->kind == HD_PTX_ENTRY;
 static void add_shared(judge *j, hd_ptx_tokens declaration) {
   hd_ptx_variable variable = hd_ptx_declared(declaration);
   uint64_t bytes = j->legality.shared_bytes + variable.bytes + variable.alignment - 1;
+  j->legality.is_solitary = false;
   j->legality.shared_bytes = (uint32_t)HD_MIN(bytes, INT32_MAX);
 }
 
@@ -96,7 +97,11 @@ static bool is_declared(const judge *j, const char *name) {
 }
 
 static void judge_register(judge *j, const char *name, const char *axis) {
-  if (is_declared(j, name) || is_listed(PLAIN_REGISTERS, name) || is_listed(CLOCKS, name)) return;
+  if (is_declared(j, name)) return;
+  if (!is_entry(j) || !(hd_equal(name, "%tid") || is_listed(GEOMETRY, name)) ||
+      !is_listed(" .x .y .z ", axis))
+    j->legality.is_solitary = j->legality.is_straight = false;
+  if (is_listed(PLAIN_REGISTERS, name) || is_listed(CLOCKS, name)) return;
   if (!is_listed(GEOMETRY, name) || !is_listed(" .x .y .z ", axis))
     forbid(j, "it reads the register", name);
   else if (!is_entry(j))
@@ -137,6 +142,8 @@ static void judge_instruction(judge *j, const hd_ptx_statement *s) {
         hd_equal(modifier, ".arrive"))
       forbid(j, "it uses the modifier", modifier);
   }
+  j->legality.is_solitary &= !is_collective;
+  j->legality.is_silent &= !hd_equal(opcode, "trap");
   if (!is_entry(j) && (is_collective || hd_equal(opcode, "exit")))
     object(&j->legality.to_chaining, "a function that is not inlined synchronises or exits");
   judge_operands(j, s);
@@ -209,6 +216,7 @@ static void judge_variable(judge *j, const hd_ptx_item *variable) {
   for (uint32_t i = 0; i < head.count; i++) judge_address(j, head.items[i].text);
   if (hd_ptx_has(head, ".shared")) {
     add_shared(j, head);
+    j->legality.is_straight = false;
     return;
   }
   bool is_plain = (hd_ptx_has(head, ".const") || hd_ptx_has(head, ".global")) &&
@@ -226,7 +234,9 @@ static void judge_need(judge *j, const hd_ptx_item *item) {
     judge_variable(j, item);
   } else if (item->kind == HD_PTX_FUNCTION && item->has_body) {
     judge_function(j, item);
-  } else if (!is_listed(SYSTEM_CALLS, item->name)) {
+  } else if (is_listed(SYSTEM_CALLS, item->name)) {
+    j->legality.is_silent = false;
+  } else {
     forbid(j, "it calls", item->name);
   }
 }
@@ -282,13 +292,22 @@ static void judge_target(judge *j, uint32_t arch) {
 
 hd_legality hd_ptx_judge(const hd_ptx *ptx, const hd_ptx_item *entry, uint32_t arch,
                          const hd_ptx_origin *origin, hd_arena *arena) {
-  judge j = {.ptx = ptx, .origin = origin, .arena = arena, .scratch = hd_arena_child(arena)};
+  judge j = {.ptx = ptx,
+             .origin = origin,
+             .legality = {.is_silent = true, .is_solitary = true, .is_straight = true},
+             .arena = arena,
+             .scratch = hd_arena_child(arena)};
   judge_target(&j, arch);
   judge_function(&j, entry);
   hd_ids needs = hd_ptx_needs(ptx, entry, j.scratch);
   for (uint32_t i = 0; i < needs.count; i++) judge_need(&j, &ptx->items.items[needs.items[i]]);
   if (!meets_every_collective(entry, j.scratch))
     object(&j.legality.to_chaining, "a thread might miss a barrier or a shuffle");
+  hd_ptx_predicated predicated;
+  j.legality.is_straight =
+      j.legality.is_straight && hd_ptx_predicate(entry, j.scratch, &predicated);
+  for (uint32_t i = 0; j.legality.is_straight && i < predicated.sites.count; i++)
+    HD_PUSH(arena, j.legality.sites, predicated.sites.items[i]);
   hd_arena_clear(j.scratch);
   return j.legality;
 }

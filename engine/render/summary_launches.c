@@ -17,7 +17,7 @@ static void add_launch(hd_summary *summary, const hd_command *launch) {
   }
   // A small copy that is a kernel of its own still counts as a copy.
   summary->kernel_launch_count +=
-      is_new && (launch->kind == HD_COMMAND_BATCH ||
+      is_new && (hd_command_is_wrapped(launch) ||
                  hd_step_is_launch(&summary->plan->steps.items[members->items[0].step]));
 }
 

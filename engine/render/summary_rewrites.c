@@ -1,5 +1,6 @@
 // Groups the nodes by what the rewrites did to them, or by why they left them alone. O(steps).
 #include "engine/base/table.h"
+#include "engine/ir/merged.h"
 #include "engine/render/summary_parts.h"
 #include "engine/render/words.h"
 
@@ -9,6 +10,10 @@ typedef enum {
   BATCHED,
   CHAINED,
   MERGED,
+  TRIMMED,
+  PACKED,
+  COARSENED,
+  BANDED,
   EARLY,
   UNROLLED,
   NOT_FUSED,
@@ -19,8 +24,8 @@ typedef enum {
 } kind;
 
 static const char *const WORDS[KIND_COUNT] = {
-    "fused",    "batched",   "chained",     "merged",      "early",
-    "unrolled", "not fused", "not batched", "not chained", "left alone"};
+    "fused",    "batched", "chained",  "merged",    "trimmed",     "packed",      "coarsened",
+    "in bands", "early",   "unrolled", "not fused", "not batched", "not chained", "left alone"};
 
 typedef struct {
   const hd_summary *summary;
@@ -60,13 +65,38 @@ static bool take_names(sorter *s, const hd_step *step) {
   return tasks.count > 1;
 }
 
+static void note_merged(sorter *s, uint32_t step, const hd_merged_launch *launch) {
+  const hd_merged_kernel *kernel = launch->kernel;
+  if (kernel->body_count > 1) note(s, MERGED, "no block depends on another's work");
+  if (launch->run->command_count > 1)
+    note(s, BANDED, "a band of blocks goes through them all while it is in the cache");
+  else if (hd_block_box_volume(&launch->blocks) <
+           hd_launch_block_count(s->summary->exe->steps.items[step].launch))
+    note(s, TRIMMED, "blocks that write nothing are dropped");
+  if (kernel->packing > 1) note(s, PACKED, "tiny blocks run side by side in one");
+  if (kernel->coarsening > 1)
+    note(s, COARSENED, "a thread runs several blocks, with their loads first");
+}
+
+// Whether it runs one step just as that would run.
+static bool is_as_written(const hd_executable *exe, const hd_command *command) {
+  if (command->members.count > 1 || command->is_early) return false;
+  if (command->kind != HD_COMMAND_MERGED) return true;
+  const hd_merged_launch *launch = command->merged;
+  return launch->kernel->coarsening * launch->kernel->packing == 1 &&
+         hd_block_box_volume(&launch->blocks) ==
+             hd_launch_block_count(exe->steps.items[command->members.items[0].step].launch);
+}
+
 static void note_rewritten(sorter *s, uint32_t id) {
   const hd_step_summary *step = &s->summary->steps[id];
   const hd_command *launch = step->launch;
   if (take_names(s, &s->summary->plan->steps.items[id]))
     note(s, FUSED, "values pass from one to the next in registers");
   if (!launch) return;
-  if (launch->kind == HD_COMMAND_COPY && launch->members.count > 1)
+  if (launch->kind == HD_COMMAND_MERGED)
+    note_merged(s, id, launch->merged);
+  else if (launch->kind == HD_COMMAND_COPY && launch->members.count > 1)
     note(s, MERGED, "neighbours in memory are copied as one");
   else if (step->lane_count < launch->members.count)
     note(s, CHAINED, "one-block launches hand over at a barrier");
@@ -98,8 +128,7 @@ static void note_left(sorter *s, uint32_t id) {
   if (!step->tasks.count) return;
   bool is_fused = take_names(s, step);
   const char *unfused = plan->program->tasks.items[step->tasks.items[0]].unfused;
-  if (launch && hd_step_is_launch(step) && launch->members.count == 1 && !launch->is_early &&
-      !is_fused)
+  if (launch && hd_step_is_launch(step) && is_as_written(s->summary->exe, launch) && !is_fused)
     note(s, LEFT_ALONE, why_left(step, launch));
   else if (launch && launch->reason)
     note(s, launch->members.count > 1 ? NOT_CHAINED : NOT_BATCHED, launch->reason);

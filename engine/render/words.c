@@ -6,6 +6,7 @@
 
 #include "engine/base/table.h"
 #include "engine/base/units.h"
+#include "engine/ir/merged.h"
 
 const char *hd_say_count(uint64_t count, const char *noun, hd_arena *arena) {
   bool ends_in_y = count != 1 && hd_ends_with(noun, "y");
@@ -132,6 +133,14 @@ const char *hd_step_reason(const hd_plan *plan, const hd_step *step) {
   return step->tasks.count ? plan->assignments[step->tasks.items[0]].reason : NULL;
 }
 
+static void say_merged(const hd_merged_launch *launch, hd_text *text) {
+  const hd_merged_kernel *kernel = launch->kernel;
+  if (kernel->body_count > 1) hd_text_printf(text, ", %u steps merged", kernel->body_count);
+  if (kernel->packing > 1) hd_text_printf(text, ", packed by %u", kernel->packing);
+  if (kernel->coarsening > 1) hd_text_printf(text, ", coarsened by %u", kernel->coarsening);
+  if (launch->run->command_count > 1) hd_text_printf(text, ", in bands");
+}
+
 static const char *say_launch(const hd_summary *summary, uint32_t step, hd_arena *arena) {
   const hd_command *launch = summary->steps[step].launch;
   if (!launch) return "";
@@ -139,9 +148,11 @@ static const char *say_launch(const hd_summary *summary, uint32_t step, hd_arena
   hd_text text = hd_text_new(arena);
   if (launch->kind == HD_COMMAND_COPY && count > 1)
     hd_text_printf(&text, "one of %u merged copies", count);
-  if (launch->kind == HD_COMMAND_BATCH) {
+  if (hd_command_is_wrapped(launch)) {
     hd_text_printf(&text, "launch %u", summary->steps[step].launch_number);
-    if (lanes < count)
+    if (launch->kind == HD_COMMAND_MERGED)
+      say_merged(launch->merged, &text);
+    else if (lanes < count)
       hd_text_printf(&text, ", %u steps in %s", count, hd_say_count(lanes, "chain", arena));
     if (lanes == count && count > 1) hd_text_printf(&text, ", a batch of %u", count);
     if (launch->is_early) hd_text_printf(&text, ", early");

@@ -1,9 +1,11 @@
 // An executable is right if it runs the steps of its plan, each as often, in an order that keeps
 // every edge, wait and record. It may add order, which never makes a plan wrong or stuck, since its
 // edges go forward and its waits are for earlier launches.
+#include "engine/ir/merged.h"
 #include "engine/verify/proofs.h"
 
-// Where a step went. `position` counts from 1, and is 0 for a step that no command runs.
+// Where a step went. `position` counts from 1, and is 0 for a step that no command runs. A run
+// of merged kernels counts as one command with one lane; merges.c looks inside it.
 typedef struct {
   uint32_t command, lane, position;
 } location;
@@ -62,7 +64,7 @@ static bool may_hold(const prover *p, const hd_command *command, uint32_t id) {
   const hd_step *step = &p->plan->steps.items[id];
   const hd_command *alone = &p->exe->steps.items[id];
   if (!does_work_of(alone, step) || command->device != step->device) return false;
-  if (command->kind == HD_COMMAND_BATCH)
+  if (hd_command_is_wrapped(command))
     return alone->kind == HD_COMMAND_KERNEL || alone->kind == HD_COMMAND_MAP;
   return command->kind == alone->kind &&
          (command->members.count == 1 ? does_work_of(command, step)
@@ -87,14 +89,15 @@ static bool copies_its_members(const prover *p, const hd_command *copy) {
 
 static hd_status locate_members(prover *p, uint32_t id) {
   const hd_command *command = &p->exe->commands.items[id];
-  for (uint32_t i = 0, lane = 0; i < command->members.count; i++) {
-    const hd_member *m = &command->members.items[i];
+  hd_members members = hd_command_members(command);
+  for (uint32_t i = 0, lane = 0; i < members.count; i++) {
+    const hd_member *m = &members.items[i];
     if (m->segment >= p->segments->count || m->step < segment_at(p, m->segment)->first ||
         m->step >= segment_at(p, m->segment)->end || !may_hold(p, command, m->step))
       return object(p, m->step, "is out of place");
     location *own = &p->locations[number_of(p, m->segment, m->step)];
     if (own->position) return object(p, m->step, "runs twice");
-    lane += !m->continues_lane;
+    lane += !m->continues_lane && command->kind != HD_COMMAND_MERGED;
     *own = (location){id, lane, i + 1};
     uint32_t record = p->plan->steps.items[m->step].record;
     if (record == HD_NONE) continue;
@@ -166,8 +169,8 @@ static bool open_command(prover *p, uint32_t id, uint32_t first) {
   p->settled[id] = settled;
   // An early launch waits by itself, and for one kernel only.
   return !command->is_early ||
-         (command->kind == HD_COMMAND_BATCH && command->overlaps && !command->waits.count &&
-          command->preds.count == 1 && commands[command->preds.items[0]].kind == HD_COMMAND_BATCH);
+         (hd_command_is_wrapped(command) && command->overlaps && !command->waits.count &&
+          command->preds.count == 1 && hd_command_is_wrapped(&commands[command->preds.items[0]]));
 }
 
 static bool follows_sources(prover *p, const location *own, uint32_t index, uint32_t step);
@@ -177,7 +180,10 @@ static bool follows(prover *p, const location *own, uint32_t index, uint32_t ste
   const location *other = &p->locations[number];
   if (other->position && other->command == own->command)
     return other->lane == own->lane && other->position < own->position;
-  if (other->position) return precedes(p, other->command, own->command);
+  if (other->position)
+    return precedes(
+        p, other->command + hd_command_run_length(&p->exe->commands.items[other->command]) - 1,
+        own->command);
   if (p->passed[number] == p->member_count) return true;
   p->passed[number] = p->member_count;
   return follows_sources(p, own, index, step);
@@ -197,10 +203,10 @@ static bool follows_sources(prover *p, const location *own, uint32_t index, uint
 
 static hd_status prove_edges(prover *p, const hd_command_buffer *part) {
   for (uint32_t id = part->first; id < part->end; id++) {
-    const hd_members *members = &p->exe->commands.items[id].members;
+    hd_members members = hd_command_members(&p->exe->commands.items[id]);
     if (!open_command(p, id, part->first))
       return HD_OBJECT(p->err, HD_NOWHERE, "command %u is badly linked", id);
-    for (const hd_member *m = members->items; m < members->items + members->count; m++) {
+    for (const hd_member *m = members.items; m < members.items + members.count; m++) {
       p->member_count++;
       if (!follows_sources(p, &p->locations[number_of(p, m->segment, m->step)], m->segment,
                            m->step))

@@ -22,6 +22,9 @@ hd_status hd_prove_control(const hd_plan *plan, const hd_executable *exe, hd_err
 // ...runs their steps in an order that they allow...
 hd_status hd_prove_commands(const hd_plan *plan, const hd_executable *exe, hd_arena *arena,
                             hd_error *err);
+// ...also inside its merged kernels...
+hd_status hd_prove_merges(const hd_plan *plan, const hd_executable *exe, hd_arena *arena,
+                          hd_error *err);
 // ...and keeps that order, and takes new arguments, in its CUDA graphs.
 hd_status hd_prove_graphs(const hd_executable *exe, hd_error *err);
 

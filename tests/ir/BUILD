@@ -7,3 +7,9 @@ gtest(
         "//engine/ir",
     ],
 )
+
+gtest(
+    name = "access_function_test",
+    srcs = ["access_function_test.cc"],
+    deps = ["//engine/ir"],
+)

@@ -28,6 +28,18 @@ gtest(
     deps = ["//tests/support:exercise"],
 )
 
+gtest(
+    name = "merges_test",
+    srcs = ["merges_test.cc"],
+    data = ["merges.cu"],
+    tags = ["gpu"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        "//tests/support:exercise",
+        "//tests/support:random_graph",
+    ],
+)
+
 pytests(
     data = {
         "rewrites": [":awkward"],

@@ -125,6 +125,8 @@ Session::Session(const std::string &yaml, const Config &config) : trace_(config.
     Check(heddle_machine_select(machine.get(), config.selected, &selected, &err_), &err_);
     machine.reset(selected);
   }
+  for (uint32_t d = 0; config.sm_count && d < machine->machine.device_count; d++)
+    machine->machine.devices[d].sm_count = config.sm_count;
 
   std::vector<heddle_setting> settings;
   settings.reserve(config.settings.size());

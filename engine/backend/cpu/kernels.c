@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/backend/cpu/kernel_state.h"
+#include "engine/ir/merged.h"
 #include "engine/ptx/analyses.h"
 
 enum { ROW_REGISTER = 3, INDEX_BYTES = 48 };
@@ -52,6 +53,14 @@ static uint32_t blame_member(const hd_cpu_launch *ready, hd_kernel_fault *fault)
   if (members->count > 1 && !fault->is_known[ROW_REGISTER]) return members->items[0].step;
   for (uint32_t axis = 0; axis < 3; axis++)
     if (fault->is_known[axis]) fault->block[axis] = (uint32_t)fault->watched[axis];
+  if (ready->command->kind == HD_COMMAND_MERGED) {
+    if (ready->command->merged->kernel->packing > 1) fault->thread[2] = 0;
+    return members
+        ->items[members->count > 1 && fault->watched[ROW_REGISTER] < members->count
+                    ? fault->watched[ROW_REGISTER]
+                    : 0]
+        .step;
+  }
   uint64_t row = members->count > 1
                      ? (fault->watched[ROW_REGISTER] - ((const hd_value *)ready->arguments)->u64) /
                            ready->command->row_bytes

@@ -7,6 +7,7 @@
 
 #include "engine/backend/cpu/kernel_state.h"
 #include "engine/ir/abi.h"
+#include "engine/ir/merged.h"
 #include "engine/ptx/analyses.h"
 
 // An H100's.
@@ -161,8 +162,8 @@ static hd_status decode(const loader *l, const hd_command *command, loaded_modul
   loaded->kernels[entry - ptx->items.items] = kernel;
   loaded->codes[entry - ptx->items.items] = hd_thread_code(
       kernel,
-      command->kind == HD_COMMAND_BATCH ? &FOR_WRAPPERS
-                                        : &(hd_interpreter_options){.is_checked = l->is_checked},
+      hd_command_is_wrapped(command) ? &FOR_WRAPPERS
+                                     : &(hd_interpreter_options){.is_checked = l->is_checked},
       l->arena);
   return HEDDLE_OK;
 }
@@ -175,7 +176,7 @@ static hd_status admit(const loader *l, const hd_command *command, const hd_ptx_
       (uint64_t)kernel->dynamic_shared - HD_RESERVED_SHARED_BYTES + launch->shared_bytes;
   if (kernel->param_bytes > command->arguments.size)
     return refuse(l, command, "cpu devices cannot pass it these arguments");
-  if (command->kind == HD_COMMAND_BATCH) return HEDDLE_OK;
+  if (hd_command_is_wrapped(command)) return HEDDLE_OK;
   if (shared_bytes > MOST_SHARED_BYTES)
     return HD_INVALID(l->err, command->pos,
                       "node '%s' asks for %" PRIu64
@@ -318,10 +319,25 @@ static bool has_exact_shared(const loader *l, const hd_command *batch) {
     if (!own) continue;
     if (own->launch.shared_bytes != first->shared_bytes) return false;
     if (!own->has_static_shared && !first->shared_bytes) continue;
-    if (user && user != own->launch.code) return false;
+    if (batch->kind == HD_COMMAND_MERGED && batch->merged->kernel->coarsening > 1) return false;
+    if (user &&
+        (user != own->launch.code || (batch->kind == HD_COMMAND_MERGED && own->has_static_shared)))
+      return false;
     user = own->launch.code;
   }
   return true;
+}
+
+// The commands of a run have wrappers all or none.
+static hd_status load_wrappers(loader *l, uint32_t first, uint32_t *end) {
+  const hd_command *commands = l->exe->commands.items;
+  *end = first + hd_command_run_length(&commands[first]);
+  for (uint32_t c = first; c < *end; c++)
+    if (!hd_command_is_wrapped(&commands[c]) || !commands[c].launch ||
+        !has_exact_shared(l, &commands[c]))
+      return HEDDLE_OK;
+  for (uint32_t c = first; c < *end; c++) HD_TRY(load(l, &commands[c], &l->all->batches[c]));
+  return HEDDLE_OK;
 }
 
 // Declarations are a node's, so a checked batch runs member by member.
@@ -339,10 +355,7 @@ hd_status hd_cpu_load_kernels(const hd_executable *exe, bool is_checked, hd_aren
     HD_TRY(load(&l, step, &l.all->steps[s]));
   }
   if (!(*out = l.all)) return HEDDLE_OK;
-  for (uint32_t c = 0; !is_checked && c < exe->commands.count; c++)
-    if (exe->commands.items[c].kind == HD_COMMAND_BATCH && exe->commands.items[c].launch &&
-        has_exact_shared(&l, &exe->commands.items[c]))
-      HD_TRY(load(&l, &exe->commands.items[c], &l.all->batches[c]));
+  for (uint32_t c = 0; !is_checked && c < exe->commands.count;) HD_TRY(load_wrappers(&l, c, &c));
   for (hd_cpu_kernel_device *device = l.all->devices;
        device < l.all->devices + exe->machine.device_count; device++)
     while (device->runner && device->bases.count < l.all->mappings.count)

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "engine/backend/ranges.h"
+#include "engine/ir/merged.h"
 
 static uint32_t random_below(hd_worker *w, uint32_t bound) {
   w->random = w->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
@@ -51,7 +52,7 @@ static bool run_step(hd_worker *w, uint32_t step) {
   return !result || fail(shared, step, result);
 }
 
-// A batch with no wrapper runs its members one after another.
+// A batch or a run with no wrapper runs its members one after another.
 static void run_work(hd_worker *w, uint32_t id) {
   hd_cpu_shared *shared = w->shared;
   const hd_command *command = &shared->exe->commands.items[id];
@@ -60,8 +61,9 @@ static void run_work(hd_worker *w, uint32_t id) {
   if (shared->range_names) hd_range_open(shared->range_names[id], w->submission->replay);
   if (shared->stamps) hd_stamp(shared->stamps, w->submission->replay, id, false);
   if (wrapper) interpret(shared, wrapper);
-  for (uint32_t i = 0; !wrapper && i < command->members.count; i++)
-    if (!run_step(w, command->members.items[i].step)) break;
+  hd_members members = hd_command_members(command);
+  for (uint32_t i = 0; !wrapper && i < members.count; i++)
+    if (!run_step(w, members.items[i].step)) break;
   if (shared->stamps) hd_stamp(shared->stamps, w->submission->replay, id, true);
   if (shared->range_names) hd_range_close();
 }

@@ -6,7 +6,7 @@
 #include "engine/passes/footprints/launch.h"
 #include "engine/passes/passes.h"
 
-enum { MOST_REMEMBERED = 1024 };
+enum { MOST_REMEMBERED = 1024, MOST_FUNCTIONS = 1 << 17 };
 
 // The code for each kind of GPU may differ.
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
   const hd_ptx_module **modules;  // By module: one for each image.
   hd_table known;                 // By query.
   HD_VEC(hd_footprint) footprints;
-  uint32_t effort;
+  uint32_t effort, function_count;
   hd_arena *arena, *memory, *brief,
       *scratch;  // The second has what is known; the third, one launch.
   hd_error *err;
@@ -113,7 +113,13 @@ static const hd_footprint *footprint_of(deriver *d, const sliced_kernel *kernel,
                  2 * (size_t)hd_sliced_kernel(query->slice)->param_bytes);
   uint32_t *id = hd_table_slot(&d->known, key.chars, key.length, d->memory);
   if (*id != HD_NONE && kernel->slices.count == 1) return &d->footprints.items[*id];
-  hd_footprint found = hd_find_footprint(query, d->memory, d->scratch);
+  hd_footprint_query whole = *query;
+  whole.wants_functions = kernel->slices.count == 1 && d->function_count < MOST_FUNCTIONS;
+  hd_footprint found = hd_find_footprint(&whole, d->memory, d->scratch);
+  found.lacks_functions |= !whole.wants_functions;
+  found.functions.items =
+      HD_COPY_ARRAY(d->arena, hd_access_function, found.functions.items, found.functions.count);
+  d->function_count += found.functions.count;
   for (uint32_t i = 1; i < kernel->slices.count; i++) {
     hd_declared_launch same =
         hd_open_launch(d->program, launch->task, kernel->slices.items[i], d->brief);
@@ -131,6 +137,7 @@ static const hd_footprint *footprint_of(deriver *d, const sliced_kernel *kernel,
 typedef struct {
   const hd_declared_launch *launch;
   const hd_pointer_plan *plans;  // By pointer.
+  hd_pointer_target *targets;
   uint32_t next_pointer;
   HD_VEC(hd_planned_access) accesses;
   hd_arena *arena, *brief;
@@ -147,12 +154,14 @@ static hd_arg rebuild_pointer(rebuilder *r, const hd_arg *arg) {
   if (r->next_pointer == r->launch->pointers.count || pointer->arg != arg) return untouched(arg, 0);
   const hd_pointer_plan *plan = &r->plans[r->next_pointer++];
   int64_t offset = pointer->pointee.offset_bytes;
+  r->targets[r->next_pointer - 1].access = HD_NONE;
   if (!plan->accesses.count) return untouched(arg, HD_ALIGNMENT + (uint64_t)offset % HD_ALIGNMENT);
   hd_arg made = *arg;
   made.access = r->accesses.count;
   made.further_count = plan->accesses.count - 1;
   made.shift_bytes =
       offset - (int64_t)hd_buffer_offset_bytes(pointer->buffer, &plan->accesses.items[0].view.box);
+  r->targets[r->next_pointer - 1] = (hd_pointer_target){made.access, made.shift_bytes};
   for (uint32_t a = 0; a < plan->accesses.count; a++)
     HD_PUSH(r->brief, r->accesses, plan->accesses.items[a]);
   return made;
@@ -212,7 +221,7 @@ static hd_status check_declared_write(const deriver *d, const hd_pointer_arg *po
 static hd_status derive(deriver *d, const hd_declared_launch *launch, const hd_footprint *footprint,
                         hd_task_footprint *note, hd_task *task) {
   hd_pointer_plan *plans = HD_NEW_ARRAY(d->brief, hd_pointer_plan, launch->pointers.count);
-  bool may_offend = false;
+  bool may_offend = false, has_functions = !footprint->lacks_functions;
   note->slice = launch->query.slice;
   note->work = footprint->work;
   if (footprint->follows_other_pointer)
@@ -220,6 +229,11 @@ static hd_status derive(deriver *d, const hd_declared_launch *launch, const hd_f
   for (uint32_t p = 0; p < launch->pointers.count; p++) {
     plans[p] = hd_plan_pointer(launch, footprint, p, d->brief);
     may_offend |= plans[p].may_offend;
+    // Inputs that the caller binds may overlap each other.
+    for (uint32_t a = 0; a < plans[p].accesses.count; a++)
+      has_functions &=
+          !plans[p].may_stray && !(plans[p].accesses.items[a].mode & HD_WRITE &&
+                                   launch->pointers.items[p].buffer->role == HEDDLE_INPUT);
     if (!plans[p].trust || note->trust) continue;
     note->trust = plans[p].trust;
     note->trusted_buffer = launch->pointers.items[p].declared->view.buffer;
@@ -228,7 +242,12 @@ static hd_status derive(deriver *d, const hd_declared_launch *launch, const hd_f
   for (uint32_t p = 0; p < launch->pointers.count; p++)
     for (uint32_t a = 0; a < plans[p].accesses.count; a++)
       HD_TRY(check_declared_write(d, &launch->pointers.items[p], plans[p].accesses.items[a].mode));
-  rebuild(&(rebuilder){launch, plans, .arena = d->arena, .brief = d->brief}, note, task);
+  hd_pointer_target *targets = HD_NEW_ARRAY(d->arena, hd_pointer_target, launch->pointers.count);
+  rebuild(&(rebuilder){launch, plans, targets, .arena = d->arena, .brief = d->brief}, note, task);
+  if (!has_functions || note->trust) return HEDDLE_OK;
+  note->functions = footprint->functions.items;
+  note->function_count = footprint->functions.count;
+  note->targets = targets;
   return HEDDLE_OK;
 }
 

@@ -39,6 +39,7 @@ typedef struct {
 typedef struct {
   HD_VEC(hd_planned_access) accesses;
   const char *trust;  // As in hd_task_footprint.
+  bool may_stray;     // From its buffer or its promise, whatever decides that.
   bool may_offend;    // By leaving its buffer or its promise, or by writing an input.
 } hd_pointer_plan;
 

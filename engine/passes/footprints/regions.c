@@ -67,6 +67,7 @@ static void add_section(planner *p, const hd_section *section) {
   for (uint32_t b = 0; b < p->boxes.count; b++)
     is_in_view &= hd_box_contains(view, &p->boxes.items[b]);
   bool strays = pointer->arg->has_base ? !is_in_view : !is_in_buffer;
+  p->plan.may_stray |= strays;
   p->plan.may_offend |= !section->depends_on_data &&
                         ((strays && !section->is_unknown) ||
                          (section->mode & HD_WRITE && pointer->buffer->role == HEDDLE_INPUT));

@@ -8,6 +8,7 @@
 #include "engine/base/arena.h"
 #include "engine/ir/code_info.h"
 #include "engine/ir/executable.h"
+#include "engine/ir/merged.h"
 #include "engine/ir/plan.h"
 #include "engine/ir/rewrites.h"
 #include "engine/passes/common/dag.h"
@@ -19,7 +20,9 @@ enum { HD_PLAIN_SHARED_BYTES = 48 << 10 };  // A kernel must ask for more than t
 typedef struct {
   hd_member member;  // Its step is HD_NONE for a meeting point.
   const hd_command *step;
-  const hd_launch *launch;      // NULL unless it may be rewritten.
+  const hd_launch *launch;  // NULL unless it may be batched or chained.
+  // NULL, or the commands of the run that takes the place of this step and of some that follow it.
+  const hd_merged_launch *merged;
   const hd_legality *legality;  // NULL unless it is a kernel.
   const char *reason;
   double duration_ns;  // Alone.
@@ -27,9 +30,14 @@ typedef struct {
   // A hash of the waits that it comes after. Steps share a launch only where these are equal, so
   // that none is held up by the wait of another.
   uint64_t waits_before;
-  bool is_join;
+  bool is_join, may_rewrite;
   bool is_heavy;  // It may be rewritten, but it fills the device for longer than a launch takes.
 } hd_vertex;
+
+// Whether it is a join with no events.
+static inline bool hd_is_idle(const hd_vertex *v) {
+  return v->is_join && (!v->step || (!v->step->waits.count && v->step->record == HD_NONE));
+}
 
 // A command buffer's steps. Each edge goes forward.
 typedef struct {
@@ -40,8 +48,8 @@ typedef struct {
 } hd_step_graph;
 
 hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lowered,
-                                 const hd_legality *legality, const hd_command_buffer *buffer,
-                                 hd_rewrites rewrites, hd_arena *arena);
+                                 const hd_command_buffer *buffer, hd_rewrites rewrites,
+                                 hd_arena *arena);
 
 typedef struct {
   hd_ids lanes;  // The first vertex of each.
@@ -56,6 +64,22 @@ typedef struct {
 
 // The best of the groupings that `rewrites` allows, by estimate.
 hd_grouping hd_group_steps(const hd_step_graph *graph, hd_rewrites rewrites, hd_arena *arena);
+
+// ---- Merged kernels
+
+// It has those of a whole executable.
+typedef struct hd_merger hd_merger;
+
+hd_merger *hd_merger_create(const hd_plan *plan, const hd_executable *lowered, hd_rewrites rewrites,
+                            hd_arena *arena);
+
+// The graph with merged kernels wherever each gains. False if there are none.
+bool hd_merge_steps(hd_merger *merger, const hd_step_graph *graph, hd_arena *arena,
+                    hd_step_graph *out);
+
+// A run for a vertex that may be rewritten, with its code as it is.
+const hd_merged_launch *hd_merge_alone(hd_merger *merger, const hd_vertex *vertex,
+                                       hd_arena *scratch);
 
 // ---- What fits in one launch
 
@@ -82,6 +106,8 @@ bool hd_copy_continues(const hd_step_graph *graph, const hd_vertex *a, const hd_
 
 // ---- What stays in the cache
 
+uint64_t hd_cache_bytes(const hd_device *device);
+
 // A *line* is heavy launches, each the only successor of the one before and waiting for no other.
 // Returns the vertex's successor in its line, or HD_NONE.
 uint32_t hd_line_next(const hd_step_graph *graph, uint32_t vertex);
@@ -103,9 +129,9 @@ hd_ancestry hd_prune(const hd_ancestry *known, uint32_t id, hd_ids *sources);
 // Makes a replay as few graph launches as it can be.
 
 // Gives `exe` its blocks, and command buffers that have their segments but no commands yet. Those
-// that one device launches back to back become one, and with `unrolls` so do the rounds of a short
+// that one device launches back to back become one, and with unrolling so do the rounds of a short
 // loop.
-void hd_join_segments(const hd_plan *plan, const hd_executable *lowered, bool unrolls,
+void hd_join_segments(const hd_plan *plan, const hd_executable *lowered, hd_rewrites rewrites,
                       hd_arena *arena, hd_executable *exe);
 
 #endif

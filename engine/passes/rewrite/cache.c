@@ -5,7 +5,7 @@
 enum { FEWEST_LINES = 3 };
 
 // Less than the card's figure: data may be held in both halves of a large cache.
-static uint64_t cache_bytes(const hd_device *device) {
+uint64_t hd_cache_bytes(const hd_device *device) {
   return (uint64_t)device->sm_count * (device->arch >= 80 ? 256 << 10 : 64 << 10);
 }
 
@@ -33,6 +33,6 @@ uint32_t hd_lines_at_once(const hd_step_graph *graph, uint32_t head) {
   uint64_t most_bytes = 1;
   for (uint32_t v = head; v != HD_NONE; v = hd_line_next(graph, v))
     most_bytes = HD_MAX(most_bytes, footprint_bytes(graph, graph->vertices[v].step));
-  return (uint32_t)HD_MIN(HD_MAX(cache_bytes(graph->device) / most_bytes, FEWEST_LINES),
+  return (uint32_t)HD_MIN(HD_MAX(hd_cache_bytes(graph->device) / most_bytes, FEWEST_LINES),
                           UINT32_MAX);
 }

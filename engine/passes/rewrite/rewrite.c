@@ -1,16 +1,25 @@
-// Joins and unrolls the segments, groups the steps of each, and turns the groups into commands with
-// the edges that they still need. Where a launch then has one successor, which waits for nothing
-// else, that one is launched early. Branches are never lined up for this: side by side they are
-// faster.
+// Joins and unrolls the segments, merges and groups the steps of each, and turns the groups into
+// commands with the edges that they still need. Where a launch then has one successor, which waits
+// for nothing else, that one is launched early. Branches are never lined up for this: side by side
+// they are faster.
+#include "engine/passes/common/rates.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewrite/batching.h"
 
 enum { EARLY_LAUNCH_ARCH = 90, MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
+// Blocks that overlap another launch start at half the rate, which so much work has to hide.
+static const double EARLY_BLOCK_NS = 1.2, EARLY_SLACK_NS = 700, LONGEST_EARLY_NS = 40000;
+
+// What a command is made from.
+typedef struct {
+  const hd_vertex *vertex;  // Its first.
+  double blocks, work_ns;
+} origin;
 
 typedef struct {
   const hd_plan *plan;
   const hd_executable *lowered;
-  const hd_legality *legality;
+  hd_merger *merger;
   hd_rewrites rewrites;
   hd_executable *exe;
   uint32_t *commands;         // By step: the latest that runs it.
@@ -24,7 +33,7 @@ typedef struct {
   uint32_t *groups;  // By vertex.
   hd_ids *ends;      // By group: its step or, for a join that has none, the steps that it joins.
   hd_ancestry *ancestries;
-  bool *may_overlap;
+  origin *origins;
 } batcher;
 
 static void add_member(batcher *b, const hd_vertex *vertex, bool continues_lane,
@@ -50,6 +59,25 @@ static void make_batch(hd_command *command) {
   command->arguments = (hd_argument_block){0};
 }
 
+static void make_merged(const hd_merged_launch *launch, hd_command *command) {
+  uint32_t count = launch->kernel->body_count;
+  make_batch(command);
+  command->kind = HD_COMMAND_MERGED;
+  command->merged = launch;
+  command->members = (hd_members){launch->run->members.items + launch->first_member, count, count};
+}
+
+// Only its first member may wait, and only its last may record.
+static hd_command merged_command(const batcher *b, const hd_merged_launch *launch) {
+  const hd_member *members = launch->run->members.items + launch->first_member;
+  const hd_command *steps = b->lowered->steps.items;
+  hd_command command = steps[members->step];
+  make_merged(launch, &command);
+  command.record = steps[HD_LAST(command.members).step].record;
+  command.preds = (hd_ids){0};
+  return command;
+}
+
 // Its members are neighbours in memory, so it is one flat copy.
 static void merge_copies(const batcher *b, hd_command *copy) {
   hd_loop_nest *nest = HD_COPY_ARRAY(b->arena, hd_loop_nest, copy->nest, 1);
@@ -63,6 +91,7 @@ static void merge_copies(const batcher *b, hd_command *copy) {
 static hd_command gather_command(batcher *b, const hd_group *group, uint32_t device) {
   const hd_vertex *vertices = b->graph.vertices, *first = &vertices[group->lanes.items[0]];
   hd_command command = {.kind = HD_COMMAND_JOIN, .device = device, .name = "join", .task = HD_NONE};
+  if (first->merged) return merged_command(b, first->merged);
   if (first->step) command = *first->step;
   command.members = (hd_members){0};
   command.waits = (hd_waits){0};
@@ -109,6 +138,34 @@ static bool is_needless_join(const batcher *b, const hd_command *command, uint32
           (uint64_t)source_count * count_followers(b, vertex) <= MOST_DIRECT_EDGES);
 }
 
+static origin find_origin(const batcher *b, const hd_group *group) {
+  origin made = {&b->graph.vertices[group->lanes.items[0]], 0, 0};
+  for (uint32_t lane = 0; lane < group->lanes.count; lane++) {
+    const hd_vertex *head = &b->graph.vertices[group->lanes.items[lane]];
+    if (head->may_rewrite) made.blocks += (double)hd_launch_block_count(head->step->launch);
+    made.work_ns += head->work_ns;
+  }
+  return made;
+}
+
+// The commands of a run follow the first, which has been added.
+static void finish_run(batcher *b, const hd_merged_launch *launches) {
+  uint32_t first = b->exe->commands.count - 1 - b->first, count = launches->run->command_count;
+  origin whole = b->origins[first];
+  double volume = 0;
+  for (uint32_t i = 0; i < count; i++) volume += (double)hd_block_box_volume(&launches[i].blocks);
+  for (uint32_t i = 0, id = first, grid[3]; i < count; i++, id++) {
+    hd_merged_grid(&launches[i], grid);
+    b->origins[id] =
+        (origin){whole.vertex, (double)grid[0] * grid[1] * grid[2],
+                 whole.work_ns * (double)hd_block_box_volume(&launches[i].blocks) / volume};
+    if (!i) continue;
+    b->ancestries[id] = hd_prune(b->ancestries, id, &(hd_ids){(uint32_t[]){id - 1}, 1, 1});
+    HD_PUSH(b->arena, b->exe->commands, merged_command(b, &launches[i]));
+    HD_PUSH(b->arena, HD_LAST(b->exe->commands).preds, b->first + id - 1);
+  }
+}
+
 static void add_command(batcher *b, uint32_t group_id, uint32_t device) {
   const hd_group *group = &b->grouping.groups.items[group_id];
   uint32_t id = b->exe->commands.count - b->first, head = group->lanes.items[0];
@@ -122,9 +179,31 @@ static void add_command(batcher *b, uint32_t group_id, uint32_t device) {
   command.preds = (hd_ids){0};
   for (uint32_t i = sources.count; i-- > 0;)
     HD_PUSH(b->arena, command.preds, b->first + sources.items[i]);
-  b->may_overlap[id] = b->graph.vertices[head].launch != NULL;
-  HD_PUSH(b->scratch, b->ends[group_id], id);
+  b->origins[id] = find_origin(b, group);
   HD_PUSH(b->arena, b->exe->commands, command);
+  if (command.kind == HD_COMMAND_MERGED) finish_run(b, command.merged);
+  HD_PUSH(b->scratch, b->ends[group_id], b->exe->commands.count - 1 - b->first);
+}
+
+static bool may_overlap(const batcher *b, uint32_t id) {
+  const origin *own = &b->origins[id];
+  const hd_vertex *v = own->vertex;
+  return v->may_rewrite &&
+         (b->rewrites & HD_REWRITE_LARGE ||
+          (own->blocks * EARLY_BLOCK_NS <= own->work_ns + EARLY_SLACK_NS &&
+           (v->merged && v->merged->run->command_count > 1 ? own->work_ns : v->duration_ns) <=
+               LONGEST_EARLY_NS));
+}
+
+// Parameters are quicker to read than a table, but slower to change.
+static void let_overlap(batcher *b, uint32_t id) {
+  hd_command *command = &b->exe->commands.items[b->first + id];
+  command->overlaps = true;
+  if (hd_command_is_wrapped(command)) return;
+  if (command->arguments.varies)
+    make_batch(command);
+  else
+    make_merged(hd_merge_alone(b->merger, b->origins[id].vertex, b->scratch), command);
 }
 
 static void launch_early(batcher *b) {
@@ -135,14 +214,14 @@ static void launch_early(batcher *b) {
     for (uint32_t i = 0; i < commands[s].preds.count; i++)
       successor_counts[commands[s].preds.items[i] - b->first]++;
   for (uint32_t s = 0; s < count; s++) {
-    if (!b->may_overlap[s] || commands[s].preds.count != 1 || commands[s].waits.count) continue;
+    if (!may_overlap(b, s) || commands[s].preds.count != 1 || commands[s].waits.count) continue;
     uint32_t before = commands[s].preds.items[0] - b->first;
-    if (!b->may_overlap[before] || successor_counts[before] != 1 ||
+    if (!may_overlap(b, before) || successor_counts[before] != 1 ||
         commands[before].record != HD_NONE)
       continue;
-    make_batch(&commands[s]);
-    make_batch(&commands[before]);
-    commands[s].is_early = commands[s].overlaps = commands[before].overlaps = true;
+    let_overlap(b, before);
+    let_overlap(b, s);
+    commands[s].is_early = true;
   }
 }
 
@@ -151,7 +230,7 @@ static void launch_early(batcher *b) {
 static void batch_varying(batcher *b) {
   hd_ids lone = {0};
   for (uint32_t s = b->first; s < b->exe->commands.count; s++) {
-    if (b->may_overlap[s - b->first] && b->exe->commands.items[s].arguments.varies)
+    if (b->origins[s - b->first].vertex->launch && b->exe->commands.items[s].arguments.varies)
       HD_PUSH(b->scratch, lone, s);
   }
   for (uint32_t i = 0; lone.count > MOST_VARYING_NODES && i < lone.count; i++)
@@ -167,15 +246,29 @@ static void number_groups(batcher *b) {
   }
 }
 
+// Merged kernels share no launches, so the steps are also tried without them.
+static void group_steps(batcher *b, const hd_command_buffer *buffer) {
+  hd_step_graph merged;
+  b->graph = hd_make_step_graph(b->plan, b->lowered, buffer, b->rewrites, b->scratch);
+  b->grouping = hd_group_steps(&b->graph, b->rewrites, b->scratch);
+  if (!hd_merge_steps(b->merger, &b->graph, b->scratch, &merged)) return;
+  hd_grouping other = hd_group_steps(&merged, b->rewrites, b->scratch);
+  if (other.makespan_ns > b->grouping.makespan_ns && !(b->rewrites & HD_REWRITE_LARGE)) return;
+  b->graph = merged;
+  b->grouping = other;
+}
+
 static void fill_buffer(batcher *b, hd_command_buffer *buffer) {
   b->first = buffer->first = b->exe->commands.count;
-  b->graph = hd_make_step_graph(b->plan, b->lowered, b->legality, buffer, b->rewrites, b->scratch);
-  b->grouping = hd_group_steps(&b->graph, b->rewrites, b->scratch);
+  group_steps(b, buffer);
   number_groups(b);
-  uint32_t count = b->grouping.groups.count;
+  uint32_t count = b->grouping.groups.count, command_count = count;
+  for (const hd_vertex *v = b->graph.vertices; v < b->graph.vertices + b->graph.dag.vertex_count;
+       v++)
+    command_count += v->merged ? v->merged->run->command_count : 0;
   b->ends = HD_NEW_ARRAY(b->scratch, hd_ids, count);
-  b->ancestries = HD_NEW_ARRAY(b->scratch, hd_ancestry, count);
-  b->may_overlap = HD_NEW_ARRAY(b->scratch, bool, count);
+  b->ancestries = HD_NEW_ARRAY(b->scratch, hd_ancestry, command_count);
+  b->origins = HD_NEW_ARRAY(b->scratch, origin, command_count);
   for (uint32_t g = 0; g < count; g++) add_command(b, g, buffer->device);
   if (b->rewrites & HD_REWRITE_EARLY && b->graph.device->arch >= EARLY_LAUNCH_ARCH) launch_early(b);
   if (b->rewrites & HD_REWRITE_BATCH) batch_varying(b);
@@ -204,15 +297,15 @@ static void settle_events(const batcher *b) {
     exe->buffers.items[id].waits = redirect(b, &exe->buffers.items[id].waits, mark++, marks);
 }
 
-hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered,
-                          const hd_legality *legality, hd_rewrites rewrites, hd_arena *arena) {
+hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered, hd_rewrites rewrites,
+                          hd_arena *arena) {
   hd_executable *exe = HD_COPY_ARRAY(arena, hd_executable, lowered, 1);
   exe->rewrites = rewrites;
   exe->commands = (hd_commands){0};
-  hd_join_segments(plan, lowered, rewrites & HD_REWRITE_UNROLL, arena, exe);
+  hd_join_segments(plan, lowered, rewrites, arena, exe);
   batcher b = {.plan = plan,
                .lowered = lowered,
-               .legality = legality,
+               .merger = hd_merger_create(plan, lowered, rewrites, arena),
                .rewrites = rewrites,
                .exe = exe,
                .commands = hd_new_ids(arena, plan->steps.count),

@@ -22,23 +22,19 @@ static double duration_of(const hd_plan *plan, const hd_step *step) {
   return HD_LATENCY_NS + bytes / bytes_per_ns;
 }
 
-static const char *reason_not_to_rewrite(const hd_vertex *v, const hd_launch *launch,
-                                         hd_rewrites rewrites) {
+static const char *reason_not_to_rewrite(const hd_vertex *v, const hd_launch *launch) {
   if (launch->symbol_count) return "it has symbols";
   if (launch->is_cooperative) return "it is a cooperative launch";
   if (launch->cluster[0]) return "it is launched in clusters";
   if (v->legality->to_rewriting) return v->legality->to_rewriting;
   if ((uint64_t)v->legality->shared_bytes + launch->shared_bytes > HD_PLAIN_SHARED_BYTES)
     return "it takes more than 48 KiB of shared memory";
-  if (v->duration_ns > HD_SMALL_NS && !(rewrites & HD_REWRITE_LARGE))
-    return "it is too long for its launch to matter";
   return NULL;
 }
 
 typedef struct {
   const hd_plan *plan;
   const hd_executable *lowered;
-  const hd_legality *legality;
   hd_rewrites rewrites;
   HD_VEC(hd_vertex) vertices;
   hd_edges edges;
@@ -59,8 +55,11 @@ static hd_vertex describe(const builder *b, uint32_t segment, uint32_t id) {
   if (!step->tasks.count || !b->plan->program->tasks.items[step->tasks.items[0]].cost_ns)
     v.work_ns *= HD_MIN(
         (double)hd_launch_block_count(launch) / b->plan->machine.devices[step->device].sm_count, 1);
-  v.legality = &b->legality[launch->kernel];
-  v.reason = reason_not_to_rewrite(&v, launch, b->rewrites);
+  v.legality = &b->lowered->legality[launch->kernel];
+  v.reason = reason_not_to_rewrite(&v, launch);
+  v.may_rewrite = !v.reason;
+  if (!v.reason && v.duration_ns > HD_SMALL_NS && !(b->rewrites & HD_REWRITE_LARGE))
+    v.reason = "it is too long for its launch to matter";
   if (v.reason) return v;
   v.launch = launch;
   v.is_heavy =
@@ -94,9 +93,9 @@ static uint32_t close_segment(builder *b, uint32_t first, uint32_t first_edge) {
 }
 
 hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lowered,
-                                 const hd_legality *legality, const hd_command_buffer *buffer,
-                                 hd_rewrites rewrites, hd_arena *arena) {
-  builder b = {plan, lowered, legality, rewrites, .arena = arena};
+                                 const hd_command_buffer *buffer, hd_rewrites rewrites,
+                                 hd_arena *arena) {
+  builder b = {plan, lowered, rewrites, .arena = arena};
   for (uint32_t p = 0, before = HD_NONE; p < buffer->segments.count; p++) {
     const hd_segment *segment = &plan->segments.items[buffer->segments.items[p]];
     uint32_t first = b.vertices.count, first_edge = b.edges.count;

@@ -6,6 +6,8 @@
 // or once it runs this long.
 enum { MOST_UNROLLED_STEPS = 1024, MOST_IN_A_PLAN = 8 * MOST_UNROLLED_STEPS };
 static const double LONGEST_UNROLLED_NS = 1e6;
+// But bands need some launches to go through, however long those are.
+enum { BANDED_STEPS = 48 };
 
 // An inner block, or a command buffer.
 typedef struct {
@@ -18,7 +20,7 @@ typedef HD_VEC(entry) entries;
 typedef struct {
   const hd_plan *plan;
   const hd_executable *lowered;
-  bool unrolls;
+  hd_rewrites rewrites;
   entries *bodies;          // By block.
   uint64_t unrolled_count;  // Of steps, so far.
   hd_executable *exe;
@@ -57,7 +59,9 @@ static uint64_t count_steps(const hd_plan *plan, const hd_command_buffer *buffer
 }
 
 // How many rounds of the body one graph should hold.
-static uint64_t rounds_in_a_graph(const hd_plan *plan, const hd_command_buffer *body) {
+static uint64_t rounds_in_a_graph(const joiner *j, const hd_command_buffer *body) {
+  const hd_plan *plan = j->plan;
+  bool may_band = j->rewrites & HD_REWRITE_BANDS;
   uint64_t step_count = count_steps(plan, body);
   double total_ns = 0;
   for (uint32_t i = 0; i < body->segments.count; i++) {
@@ -67,21 +71,26 @@ static uint64_t rounds_in_a_graph(const hd_plan *plan, const hd_command_buffer *
       if (step->waits.count || step->record != HD_NONE) return 1;
       const hd_assignment *assignment =
           step->tasks.count ? &plan->assignments[step->tasks.items[0]] : NULL;
+      if (step->kind != HD_STEP_JOIN)
+        may_band &=
+            step->launch && plan->program->tasks.items[step->tasks.items[0]].footprint->functions;
       total_ns += assignment ? HD_MAX(assignment->end_ns - assignment->start_ns, HD_LATENCY_NS)
                              : HD_LATENCY_NS;
     }
   }
   if (!step_count || body->waits.count) return 1;
-  return HD_MIN(MOST_UNROLLED_STEPS / step_count, (uint64_t)(LONGEST_UNROLLED_NS / total_ns));
+  uint64_t rounds =
+      HD_MIN(MOST_UNROLLED_STEPS / step_count, (uint64_t)(LONGEST_UNROLLED_NS / total_ns));
+  return HD_MAX(rounds, may_band ? BANDED_STEPS / step_count : 0);
 }
 
 // The rounds that do not fill a graph follow the loop.
 static void add_block(joiner *j, entries *outer, uint32_t id) {
   hd_control_node *block = &j->exe->blocks[id];
   entries *body = &j->bodies[id];
-  bool is_plain = j->unrolls && block->kind == HD_BLOCK_REPEAT && body->count == 1 &&
-                  body->items[0].block == HD_NONE;
-  uint64_t together = is_plain ? rounds_in_a_graph(j->plan, &body->items[0].buffer) : 1;
+  bool is_plain = j->rewrites & HD_REWRITE_UNROLL && block->kind == HD_BLOCK_REPEAT &&
+                  body->count == 1 && body->items[0].block == HD_NONE;
+  uint64_t together = is_plain ? rounds_in_a_graph(j, &body->items[0].buffer) : 1;
   if (together <= 1 || j->unrolled_count > MOST_IN_A_PLAN) {
     HD_PUSH(j->arena, *outer, (entry){.block = id});
     return;
@@ -126,9 +135,9 @@ static void number_buffers(joiner *j, uint32_t id) {
   block->end = buffers->count;
 }
 
-void hd_join_segments(const hd_plan *plan, const hd_executable *lowered, bool unrolls,
+void hd_join_segments(const hd_plan *plan, const hd_executable *lowered, hd_rewrites rewrites,
                       hd_arena *arena, hd_executable *exe) {
-  joiner j = {plan, lowered, unrolls, HD_NEW_ARRAY(arena, entries, plan->block_count),
+  joiner j = {plan, lowered, rewrites, HD_NEW_ARRAY(arena, entries, plan->block_count),
               0,    exe,     arena};
   exe->buffers = (hd_command_buffers){0};
   exe->blocks = HD_COPY_ARRAY(arena, hd_control_node, lowered->blocks, plan->block_count);
