@@ -17,23 +17,25 @@ FAMILIES = {
 }
 
 # For each rewrite: how many launches of each kernel, their grid, whether each kernel's follow those
-# of the kernel before, and what the plan then calls them.
+# of the kernel before, and what the plan then calls them. Launches in other grids do not merge.
 SHAPES = {
-    "early": (1, "2", True, "early"),
-    "batch": (LANES, "2", True, "batched"),
+    "early": (1, "2 + {odd}", True, "early"),
+    "batch": (LANES, "2 + {odd}", True, "batched"),
     "uneven_batch": (LANES, "2 + lane", True, "batched"),
-    "mix": (1, "2", False, "batched"),
+    "mix": (1, "2 + {odd}", False, "batched"),
     "chain": (1, "1", True, "chained"),
-    "unroll": (1, "2", True, "early"),
+    "unroll": (1, "2 + {odd}", True, "early"),
+    "merge": (1, "2", True, "merged"),
 }
 
 
 def write_graph(heddle, seeds, options, shape):
-    lanes, grid, is_ordered, _ = SHAPES[shape]
+    lanes, grids, is_ordered, _ = SHAPES[shape]
     (heddle.folder / "family.cu").write_text(float_kernels.family(seeds)[0])
     kernel = {"file": "family.cu", "args": float_kernels.ARGS, "options": options}
     nodes = []
     for row, seed in enumerate(seeds):
+        grid = grids.format(odd=row % 2)
         launch = {
             "kernel": f"k{seed}",
             "args": [f"y[{row}, lane, :({grid}) * {THREADS}]", "x", 0.1, -1.7, 0.3, -1.1, 3],
@@ -83,8 +85,9 @@ def test_each_rewrite_keeps_the_bits(heddle, device, family, shape):
     seeds, options = FAMILIES[family]
     graph = write_graph(heddle, seeds, options, shape)
     lanes, *_, what = SHAPES[shape]
-    # The first launch of a line has none before it.
-    assert len(told(heddle, graph, what, f"--devices={device}")) >= lanes * len(seeds) - 1
+    # The first launch of a line has none before it, and a kernel that calls may have no footprint.
+    least = len(seeds) // 10 if shape == "merge" else lanes * len(seeds) - 1
+    assert len(told(heddle, graph, what, f"--devices={device}")) >= least
 
     def bits(*args):
         return heddle.compute(graph, inputs(True), ["y"], *args)[0].view(np.uint64)
@@ -135,8 +138,12 @@ def test_the_interpreter_rounds_as_the_gpu_does(heddle, family):
     assert len(exact) > 10 and all(is_same[seed - FAMILIES[family][0][0]] for seed in exact)
 
 
-def test_a_product_that_does_not_wait_for_the_launch_before_is_still_contracted(heddle, device):
-    graph = heddle.graph("""
+@pytest.mark.parametrize(("grid", "what"), [(1, "early"), (2, "merged")])
+def test_a_product_that_does_not_wait_for_the_launch_before_is_still_contracted(
+    heddle, device, grid, what
+):
+    graph = heddle.graph(
+        """
         inputs: {x: "f32[64]"}
         outputs: {y: "f32[64]"}
         temps: {t: "f32[64]"}
@@ -149,10 +156,11 @@ def test_a_product_that_does_not_wait_for_the_launch_before_is_still_contracted(
                 y[i] = i * step - x[i];
               }
         nodes:
-          - {kernel: k, args: [x, t, 0], grid: 2, block: 32}
+          - {kernel: k, args: [x, t, 0], grid: GRID, block: "cdiv(64, GRID)"}
           - {kernel: k, args: [t, y, 0.1], grid: 2, block: 32}
-    """)
-    assert told(heddle, graph, "early", f"--devices={device}")
+    """.replace("GRID", str(grid))
+    )
+    assert told(heddle, graph, what, f"--devices={device}")
     index, step = np.arange(64, dtype=np.float32), np.float32(0.1)
     residual = (index.astype(np.float64) * step - index * step).astype(np.float32)
     assert residual.any()

@@ -73,6 +73,9 @@ static bool add_unit(tiler *t) {
   const hd_unit *unit = &t->units[t->count];
   if (!may_be_cut(unit) || unit->moved_bytes < (double)hd_cache_bytes(t->graph->device) / 2)
     return false;
+  if (t->count &&
+      !hd_is_planned_before(HD_LAST(unit[-1].members).vertex, unit->members.items[0].vertex))
+    return false;
   for (uint32_t v = t->count ? unit[-1].end : unit->first; v < unit->first; v++)
     if (!hd_is_idle(&t->graph->vertices[v])) return false;
   int64_t skew = find_skew(t, unit), first = unit->blocks.first[t->axis],

@@ -51,6 +51,10 @@ hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lower
                                  const hd_command_buffer *buffer, hd_rewrites rewrites,
                                  hd_arena *arena);
 
+// The same graph, in which a vertex comes right after the only one that it waits for, if it is that
+// one's only successor.
+hd_step_graph hd_gather_lines(const hd_step_graph *graph, hd_arena *arena);
+
 typedef struct {
   hd_ids lanes;  // The first vertex of each.
 } hd_group;

@@ -13,7 +13,7 @@ typedef struct {
 } temp;
 
 static void note_step(const hd_step *step, uint32_t id, uint32_t segment, temp *temps,
-                      uint32_t *last_uses) {
+                      hd_arena *arena, hd_ids *users) {
   for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
     temp *t = &temps[use->view.buffer];
     if (use->address.allocation == HD_NONE) continue;
@@ -22,30 +22,33 @@ static void note_step(const hd_step *step, uint32_t id, uint32_t segment, temp *
     t->is_ruled_out |= t->segment != segment || (is_first_step && use->mode != HD_WRITE) ||
                        !hd_box_contains(&t->definition->view.box, &use->view.box) ||
                        t->definition->address.allocation != use->address.allocation;
-    last_uses[use->view.buffer] = id;
+    if (!t->is_ruled_out) HD_PUSH(arena, users[use->view.buffer], id);
   }
 }
 
-uint32_t *hd_find_last_uses(const hd_plan *plan, hd_arena *arena) {
-  uint32_t count = plan->program->buffers.count, *last_uses = hd_new_ids(arena, count);
+hd_ids *hd_find_temp_users(const hd_plan *plan, hd_arena *arena) {
+  uint32_t count = plan->program->buffers.count;
+  hd_ids *users = HD_NEW_ARRAY(arena, hd_ids, count);
   temp *temps = HD_NEW_ARRAY(arena, temp, count);
-  for (uint32_t g = 0; g < plan->segments.count; g++)
+  for (uint32_t g = 0; plan->program->kernels.count && g < plan->segments.count; g++)
     for (uint32_t s = plan->segments.items[g].first; s < plan->segments.items[g].end; s++)
-      note_step(&plan->steps.items[s], s, g, temps, last_uses);
+      note_step(&plan->steps.items[s], s, g, temps, arena, users);
   for (uint32_t b = 0; b < count; b++)
     if (temps[b].is_ruled_out || plan->program->buffers.items[b].role != HEDDLE_TEMP)
-      last_uses[b] = HD_NONE;
-  return last_uses;
+      users[b].count = 0;
+  return users;
 }
 
 bool hd_dies_in_unit(const hd_merger *merger, const hd_unit *unit, uint32_t member,
                      uint32_t buffer) {
-  uint32_t segment = unit->members.items[member].vertex->member.segment;
-  for (uint32_t m = member; m < unit->members.count; m++) {
-    hd_member own = unit->members.items[m].vertex->member;
-    if (own.segment == segment && own.step == merger->last_uses[buffer]) return true;
+  const hd_ids *users = &merger->temp_users[buffer];
+  hd_member own = unit->members.items[member].vertex->member;
+  uint32_t left = users->count;
+  for (uint32_t m = unit->members.count; m-- > member;) {
+    hd_member user = unit->members.items[m].vertex->member;
+    while (left && user.segment == own.segment && users->items[left - 1] == user.step) left--;
   }
-  return false;
+  return users->count && (!left || users->items[left - 1] < own.step);
 }
 
 // ---- Cells

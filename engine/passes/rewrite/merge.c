@@ -22,7 +22,7 @@ hd_merger *hd_merger_create(const hd_plan *plan, const hd_executable *lowered, h
                             hd_arena *arena) {
   hd_merger made = {.lowered = lowered,
                     .rewrites = rewrites,
-                    .last_uses = hd_find_last_uses(plan, arena),
+                    .temp_users = hd_find_temp_users(plan, arena),
                     .arena = arena};
   return HD_COPY_ARRAY(arena, hd_merger, &made, 1);
 }
@@ -62,9 +62,9 @@ static bool has_room(const hd_unit *unit, const hd_vertex *added) {
 static bool extend(hd_unit *unit, hd_unit_member member, hd_arena *arena) {
   const hd_vertex *last = HD_LAST(unit->members).vertex, *v = member.vertex;
   const hd_launch *a = last->step->launch, *b = v->step->launch;
-  if (!may_merge(unit->members.items) || !may_merge(&member) || last->step->record != HD_NONE ||
-      v->step->waits.count || v->waits_before != last->waits_before ||
-      memcmp(a->grid, b->grid, sizeof a->grid) != 0 ||
+  if (!hd_is_planned_before(last, v) || !may_merge(unit->members.items) || !may_merge(&member) ||
+      last->step->record != HD_NONE || v->step->waits.count ||
+      v->waits_before != last->waits_before || memcmp(a->grid, b->grid, sizeof a->grid) != 0 ||
       memcmp(a->block, b->block, sizeof a->block) != 0 || !has_room(unit, v))
     return false;
   bool is_apart = false;  // A barrier lies between them already.
@@ -220,8 +220,10 @@ static uint32_t contract_units(contractor *c, const hd_unit *units, uint32_t cou
   return banding.unit_count;
 }
 
-bool hd_merge_steps(hd_merger *merger, const hd_step_graph *graph, hd_arena *arena,
+bool hd_merge_steps(hd_merger *merger, const hd_step_graph *given, hd_arena *arena,
                     hd_step_graph *out) {
+  if (!merger->lowered->program->kernels.count) return false;
+  const hd_step_graph gathered = hd_gather_lines(given, arena), *graph = &gathered;
   uint32_t count = graph->dag.vertex_count;
   contractor c = {
       .merger = merger, .graph = graph, .ids = hd_new_ids(arena, count), .arena = arena};

@@ -29,7 +29,7 @@ typedef struct {
 struct hd_merger {
   const hd_executable *lowered;
   hd_rewrites rewrites;
-  const uint32_t *last_uses;  // By buffer: see hd_find_last_uses.
+  const hd_ids *temp_users;
   hd_table kernel_ids;
   HD_VEC(const hd_merged_kernel *) kernels;
   uint32_t statement_count;  // In those, beyond one copy of each.
@@ -41,11 +41,16 @@ static inline const hd_launch *hd_unit_launch(const hd_unit *unit) {
   return unit->members.items[0].vertex->step->launch;
 }
 
+static inline bool hd_is_planned_before(const hd_vertex *a, const hd_vertex *b) {
+  return a->member.segment == b->member.segment ? a->member.step < b->member.step
+                                                : a->member.segment < b->member.segment;
+}
+
 // ---- cells.c
 
-// By buffer: the last step to use it, if it is a temp whose values all come and go within one round
-// of one segment. Otherwise HD_NONE.
-uint32_t *hd_find_last_uses(const hd_plan *plan, hd_arena *arena);
+// By buffer: the steps that use it, if it is a temp whose values all come and go within one round
+// of one segment. Otherwise none.
+hd_ids *hd_find_temp_users(const hd_plan *plan, hd_arena *arena);
 
 // Whether nothing after the unit reads what that member leaves in the buffer.
 bool hd_dies_in_unit(const hd_merger *merger, const hd_unit *unit, uint32_t member,

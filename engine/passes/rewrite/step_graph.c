@@ -113,3 +113,20 @@ hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lower
   return (hd_step_graph){plan->program, &plan->machine.devices[buffer->device], b.vertices.items,
                          hd_dag_build(b.vertices.count, &b.edges, arena)};
 }
+
+hd_step_graph hd_gather_lines(const hd_step_graph *graph, hd_arena *arena) {
+  const hd_dag *dag = &graph->dag;
+  hd_vertex *vertices = HD_NEW_ARRAY(arena, hd_vertex, dag->vertex_count);
+  uint32_t *ids = hd_new_ids(arena, dag->vertex_count), count = 0;
+  hd_edges edges = {0};
+  for (uint32_t head = 0; head < dag->vertex_count; head++)
+    for (uint32_t v = head; ids[v] == HD_NONE;) {
+      vertices[ids[v] = count++] = graph->vertices[v];
+      HD_FOR_IN(edge, dag, v) HD_PUSH(arena, edges, (hd_edge){ids[edge->from], ids[v], 0});
+      if (hd_dag_out_count(dag, v) != 1) break;
+      uint32_t next = dag->out[dag->out_starts[v]].to;
+      if (hd_dag_in_count(dag, next) == 1) v = next;
+    }
+  return (hd_step_graph){graph->program, graph->device, vertices,
+                         hd_dag_build(count, &edges, arena)};
+}
