@@ -180,13 +180,22 @@ static void generate_merged(generator *g, hd_command *command) {
   hd_set_merged_launch(g->exe, *function, g->arena, command);
 }
 
-// Where there is no machine code, maps and host functions are not run from PTX.
+// A map that computes with floats has other NaNs and math functions in C than in PTX.
+static bool has_same_bits_in_ptx(const hd_map *map) {
+  for (uint32_t i = 0; map && i < map->formula.count; i++)
+    if (!hd_type_is_integer(map->formula.terms[i].type)) return false;
+  return true;
+}
+
+// Where there is no machine code, host functions and most maps are not run from PTX.
 static bool needs_wrapper(const hd_executable *exe, const hd_command *command) {
   if (!hd_command_is_wrapped(command)) return false;
   for (uint32_t m = 0; !exe->machine.backend.runs_machine_code && m < command->members.count; m++) {
-    const hd_kernel *kernel =
-        hd_command_kernel(exe, &exe->steps.items[command->members.items[m].step]);
-    if (!kernel || kernel->host) return false;
+    hd_member member = command->members.items[m];
+    const hd_command *step = hd_member_step(exe, member);
+    const hd_kernel *kernel = hd_command_kernel(exe, step);
+    if (member.is_reshaped ? !has_same_bits_in_ptx(step->map) : !kernel || kernel->host)
+      return false;
   }
   return true;
 }

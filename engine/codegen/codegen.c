@@ -14,7 +14,7 @@ enum { MOST_LOCAL_COPY_BYTES = 1 << 20, MOST_REMOTE_COPY_BYTES = 64 << 10 };
 
 typedef struct {
   const hd_program *program;
-  bool has_copy_kernels;
+  bool has_copy_kernels, has_reshaped;
   hd_executable *exe;
   hd_text source;
   hd_table function_ids;  // By a kernel's text.
@@ -40,17 +40,18 @@ static const hd_launch *add_kernel(generator *g, const char *kind, hd_kernel_sou
   return HD_COPY_ARRAY(g->arena, hd_launch, &kernel.launch, 1);
 }
 
-static const hd_launch *generate_map(generator *g, const hd_step *step) {
-  hd_arena_clear(g->brief);
+// `shape` is NULL unless the map is reshaped.
+static const hd_launch *generate_map(generator *g, const hd_step *step, const hd_map_shape *shape) {
   if (step->map->sweeps)
     return add_kernel(g, "sweeps", hd_write_sweep_kernel(g->program, step, g->arena, g->brief));
-  hd_bytes key = hd_map_key(g->program, step, g->brief);
+  hd_bytes key = hd_map_key(g->program, step, shape, g->brief);
   uint32_t *id = hd_table_slot(&g->launch_ids, key.data, key.size, g->scratch);
   if (*id != HD_NONE)
     return hd_rebind_launch(g->launches.items[*id], g->program, step, g->arena, g->brief);
-  hd_kernel_source kernel = step->map->reduction
-                                ? hd_write_reduce_kernel(g->program, step, g->arena, g->brief)
-                                : hd_write_map_kernel(g->program, step, g->arena, g->brief);
+  hd_kernel_source kernel =
+      shape                  ? hd_write_reshaped_kernel(g->program, step, shape, g->arena, g->brief)
+      : step->map->reduction ? hd_write_reduce_kernel(g->program, step, g->arena, g->brief)
+                             : hd_write_map_kernel(g->program, step, g->arena, g->brief);
   *id = g->launches.count;
   HD_PUSH(g->scratch, g->launches, add_kernel(g, "map", kernel));
   return HD_LAST(g->launches);
@@ -95,34 +96,66 @@ static bool is_copy_for_kernel(const hd_program *program, const hd_step *step) {
          (is_local ? MOST_LOCAL_COPY_BYTES : MOST_REMOTE_COPY_BYTES);
 }
 
-static const hd_launch *generate_copy(generator *g, hd_step step) {
-  const hd_view *target = &step.uses[0].view;
-  hd_term load = {
-      .kind = HD_TERM_LOAD, .type = g->program->buffers.items[target->buffer].type, .id = 1};
-  hd_map map = {.formula = {&load, 1}, .unsplit = *target};
-  step.map = &map;
-  return generate_map(g, &step);
+static const hd_map *map_for_copy(const generator *g, const hd_step *step) {
+  const hd_view *target = &step->uses[0].view;
+  hd_term load = {.kind = HD_TERM_LOAD, .type = hd_view_type(g->program, target), .id = 1};
+  hd_map map = {.formula = {HD_COPY_ARRAY(g->brief, hd_term, &load, 1), 1}, .unsplit = *target};
+  return HD_COPY_ARRAY(g->brief, hd_map, &map, 1);
 }
 
 static void generate_steps(generator *g, const hd_steps *steps, hd_command *commands) {
-  for (const hd_step *step = steps->items; step < steps->items + steps->count; step++, commands++) {
-    if (g->has_copy_kernels && is_copy_for_kernel(g->program, step)) {
-      commands->kind = HD_COMMAND_MAP;
-      commands->map = NULL;
-      hd_set_launch(g->exe, generate_copy(g, *step), g->arena, commands);
-    } else if (step->map) {
-      hd_set_launch(g->exe,
-                    step->kind == HD_STEP_CONDITION ? generate_condition(g, step, false)
-                                                    : generate_map(g, step),
-                    g->arena, commands);
+  for (uint32_t s = 0; s < steps->count; s++) {
+    hd_step step = steps->items[s];
+    hd_arena_clear(g->brief);
+    if (g->has_copy_kernels && is_copy_for_kernel(g->program, &step)) {
+      commands[s].kind = HD_COMMAND_MAP;
+      commands[s].map = NULL;
+      step.map = map_for_copy(g, &step);
     }
+    if (!step.map) continue;
+    hd_set_launch(g->exe,
+                  step.kind == HD_STEP_CONDITION ? generate_condition(g, &step, false)
+                                                 : generate_map(g, &step, NULL),
+                  g->arena, &commands[s]);
   }
 }
 
-hd_module hd_generate(const hd_plan *plan, bool has_copy_kernels, bool has_graphs, hd_arena *arena,
-                      hd_executable *exe) {
+// ---- Reshaped maps
+
+static bool may_reshape(const hd_command *command) {
+  for (const hd_use *use = command->uses; use < command->uses + command->use_count; use++)
+    if (use->place != command->device || use->address.allocation == HD_NONE) return false;
+  return command->kind == HD_COMMAND_MAP && !command->reshaped &&
+         !(command->map && (command->map->reduction || command->map->sweeps));
+}
+
+static void try_reshaping(generator *g, const hd_plan *plan, uint32_t map, uint32_t kernel) {
+  hd_command *commands = g->exe->steps.items, made = commands[map];
+  if (!commands[kernel].footprint || !may_reshape(&made)) return;
+  hd_arena_clear(g->brief);
+  hd_step step = plan->steps.items[map];
+  if (!step.map) step.map = map_for_copy(g, &step);
+  hd_loop_nest nest = hd_nest_make(g->program, step.uses, step.use_count, step.map, g->brief);
+  hd_map_shape shape;
+  if (!hd_find_map_shape(g->exe, &made, &nest, &commands[kernel], g->brief, &shape)) return;
+  hd_set_launch(g->exe, generate_map(g, &step, &shape), g->arena, &made);
+  commands[map].reshaped = HD_COPY_ARRAY(g->arena, hd_command, &made, 1);
+  g->has_reshaped = true;
+}
+
+// A map takes the shape of the first kernel that it has an edge with, and that suits it.
+static void reshape_maps(generator *g, const hd_plan *plan) {
+  for (uint32_t s = 0; s < plan->steps.count; s++)
+    for (uint32_t i = 0; i < plan->steps.items[s].preds.count; i++) {
+      try_reshaping(g, plan, s, plan->steps.items[s].preds.items[i]);
+      try_reshaping(g, plan, plan->steps.items[s].preds.items[i], s);
+    }
+}
+
+hd_generated hd_generate(const hd_plan *plan, hd_rewrites rewrites, bool has_graphs,
+                         hd_arena *arena, hd_executable *exe) {
   generator g = {.program = plan->program,
-                 .has_copy_kernels = has_copy_kernels,
+                 .has_copy_kernels = rewrites & HD_REWRITE_COPIES,
                  .exe = exe,
                  .source = hd_text_new(arena),
                  .arena = arena,
@@ -131,11 +164,12 @@ hd_module hd_generate(const hd_plan *plan, bool has_copy_kernels, bool has_graph
   hd_text_printf(&g.source, "%s%s%s", hd_element_text, hd_threads_text, HD_SETTER_PRELUDE);
   generate_steps(&g, &plan->steps, exe->steps.items);
   generate_steps(&g, &plan->setup, exe->setup.items);
+  if (rewrites & (HD_REWRITE_MERGE | HD_REWRITE_BANDS)) reshape_maps(&g, plan);
   if (has_graphs) generate_setters(&g, plan, 0, false);
-  hd_module module = {.kind = HD_CODE_CUDA, .path = "heddle_map.cu"};
+  hd_module module = {.kind = HD_CODE_CUDA, .path = HD_GENERATED_PATH};
   if (g.function_ids.count) module.code = g.source.chars;
   // NVRTC would otherwise contract a * b + c.
   HD_PUSH(arena, module.options, "--fmad=false");
   hd_arena_clear(g.scratch);
-  return module;
+  return (hd_generated){module, g.has_reshaped};
 }

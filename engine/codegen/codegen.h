@@ -6,14 +6,17 @@
 #include "engine/ir/plan.h"
 #include "engine/ir/rewrites.h"
 
-// Gives launches to the maps and conditions of an executable that runs the plan one to one. Returns
-// the module that they are in, which is to follow the executable's; its `code` is NULL if there are
-// none.
+typedef struct {
+  hd_module module;  // It is to follow the executable's. Its `code` is NULL if it has no kernels.
+  bool has_reshaped_maps;
+} hd_generated;
+
+// Gives launches to the maps and conditions of an executable that runs the plan one to one.
 //
 // Maps that differ only in their addresses and constants share one kernel, as do those of similar
-// size. A large one has another kernel where its operands are not aligned with each other. With
-// `has_copy_kernels`, small copies become maps.
-hd_module hd_generate(const hd_plan *plan, bool has_copy_kernels, bool has_graphs, hd_arena *arena,
-                      hd_executable *exe);
+// size. A large one has another kernel where its operands are not aligned with each other. As
+// `rewrites` need it, small copies become maps, and maps get reshaped forms.
+hd_generated hd_generate(const hd_plan *plan, hd_rewrites rewrites, bool has_graphs,
+                         hd_arena *arena, hd_executable *exe);
 
 #endif

@@ -2,6 +2,7 @@
 #ifndef HD_CODEGEN_KERNEL_SOURCES_H
 #define HD_CODEGEN_KERNEL_SOURCES_H
 
+#include "engine/codegen/reshape.h"
 #include "engine/codegen/writer.h"
 #include "engine/ir/plan.h"
 
@@ -10,13 +11,20 @@
 
 // Equal for two steps only if their kernels have the same text, and their launches differ at most
 // where hd_rebind_launch changes them. The step is a map or a reduction, but not of several sweeps.
-hd_bytes hd_map_key(const hd_program *program, const hd_step *step, hd_arena *arena);
+// `shape` is NULL unless the map is reshaped.
+hd_bytes hd_map_key(const hd_program *program, const hd_step *step, const hd_map_shape *shape,
+                    hd_arena *arena);
 
 // The kernel for one map or fill.
 
 // The launch goes in `arena`, the text in `scratch`.
 hd_kernel_source hd_write_map_kernel(const hd_program *program, const hd_step *step,
                                      hd_arena *arena, hd_arena *scratch);
+
+// The same with one element a thread, in that shape.
+hd_kernel_source hd_write_reshaped_kernel(const hd_program *program, const hd_step *step,
+                                          const hd_map_shape *shape, hd_arena *arena,
+                                          hd_arena *scratch);
 
 // The kernel for one task of a reduction.
 

@@ -63,14 +63,14 @@ static const char *external_reason(const hd_program *program, uint32_t function)
 hd_legality *hd_find_legality(const hd_executable *exe, hd_arena *arena) {
   hd_legality *legality = HD_NEW_ARRAY(arena, hd_legality, exe->functions.count);
   bool *is_judged = HD_NEW_ARRAY(arena, bool, exe->functions.count);
-  for (uint32_t s = 0; s < exe->steps.count; s++) {
-    const hd_launch *launch = exe->steps.items[s].launch;
-    if (!launch || is_judged[launch->kernel]) continue;
-    const char *reason = external_reason(exe->program, launch->kernel);
-    legality[launch->kernel] =
-        reason ? (hd_legality){.to_rewriting = reason}
-               : judge_function(exe, &exe->functions.items[launch->kernel], arena);
-    is_judged[launch->kernel] = true;
-  }
+  for (uint32_t s = 0; s < exe->steps.count; s++)
+    for (const hd_command *form = &exe->steps.items[s]; form; form = form->reshaped) {
+      if (!form->launch || is_judged[form->launch->kernel]) continue;
+      uint32_t id = form->launch->kernel;
+      const char *reason = external_reason(exe->program, id);
+      legality[id] = reason ? (hd_legality){.to_rewriting = reason}
+                            : judge_function(exe, &exe->functions.items[id], arena);
+      is_judged[id] = true;
+    }
   return legality;
 }

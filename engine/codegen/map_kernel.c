@@ -4,6 +4,8 @@
 // Runs are as long as the operands' alignment allows, and follow each other through the loop nest.
 // Where they are single elements of long rows, as for a stencil, a block takes a tile instead,
 // whose neighbouring rows meet in the first-level cache.
+#include <string.h>
+
 #include "engine/codegen/kernel_sources.h"
 #include "engine/codegen/runs.h"
 #include "engine/codegen/terms.h"
@@ -190,15 +192,47 @@ static int64_t write_in_tiles(map_writer *m) {
   return tiles * hd_divide_up((int64_t)rows.nest.volume, (int64_t)BATCHES * l.batch);
 }
 
-hd_kernel_source hd_write_map_kernel(const hd_program *program, const hd_step *step,
-                                     hd_arena *arena, hd_arena *scratch) {
+static map_writer start(const hd_program *program, const hd_step *step, hd_arena *arena,
+                        hd_arena *scratch) {
   map_writer m = {.w = hd_writer_start(program, step, arena, scratch)};
-  const hd_loop_nest *nest = &m.w.nest;
   HD_PUSH(scratch, m.results, (result){.term = m.w.formula->count - 1, .use = 0});
   for (uint32_t i = 0; i < step->map->stored_count; i++)
     HD_PUSH(scratch, m.results, (result){.term = step->map->stored[i], .use = i + 1});
+  return m;
+}
+
+hd_kernel_source hd_write_map_kernel(const hd_program *program, const hd_step *step,
+                                     hd_arena *arena, hd_arena *scratch) {
+  map_writer m = start(program, step, arena, scratch);
+  const hd_loop_nest *nest = &m.w.nest;
   hd_runs runs = choose_runs(&m, &(hd_axes){.nest = *nest});
   bool has_long_rows = nest->rank > 1 && nest->extents[nest->rank - 1] >= (int64_t)3 * TILE_COLUMNS;
   bool is_tiled = runs.length == 1 && has_long_rows;
   return hd_writer_finish(&m.w, is_tiled ? write_in_tiles(&m) : write_in_order(&m, runs));
+}
+
+hd_kernel_source hd_write_reshaped_kernel(const hd_program *program, const hd_step *step,
+                                          const hd_map_shape *shape, hd_arena *arena,
+                                          hd_arena *scratch) {
+  map_writer m = start(program, step, arena, scratch);
+  hd_axes axes[3];
+  layout l = {{.along = axes, .length = 1},
+              .batch = 1,
+              .locate = "const ix first = x_index;\nconst bool is_inside = true;"};
+  for (uint32_t a = 0; a < shape->axis_count; a++) {
+    const char *name = (const char *[]){"x", "y", "z"}[a], axis = "xyz"[shape->axes[a].axis],
+               *index = hd_format(scratch, "%s_index", name);
+    axes[a] = hd_add_axes(&m.w, name, shape->axes[a].nest);
+    hd_add_index(&m.w, hd_format(scratch, "%s_first", name), shape->axes[a].first);
+    hd_write(&m.w,
+             "const ix %s = (ix)(blockIdx.%c * blockDim.%c + threadIdx.%c) - %s_first;\n"
+             "if (%s < 0 || %s > %s_last) return;",
+             index, axis, axis, axis, name, index, index, name);
+    if (a) hd_write_position(&m.w, l.runs.across[a - 1] = &axes[a], index);
+  }
+  write_batch(&m, &l);
+  hd_kernel_source made = hd_writer_finish(&m.w, 0);
+  memcpy(made.launch.grid, shape->like->grid, sizeof made.launch.grid);
+  memcpy(made.launch.block, shape->like->block, sizeof made.launch.block);
+  return made;
 }

@@ -44,9 +44,22 @@ static void add_axes(key *k, const hd_program *program, const hd_step *step, uin
   }
 }
 
-hd_bytes hd_map_key(const hd_program *program, const hd_step *step, hd_arena *arena) {
+// The volumes tell where the loop nest is cut.
+static void add_shape(key *k, const hd_map_shape *shape) {
+  for (uint32_t a = 0; a < 3; a++)
+    add(k, (uint64_t)shape->like->grid[a] << 32 | shape->like->block[a]);
+  for (uint32_t a = 0; a < shape->axis_count; a++) {
+    add(k, (uint64_t)shape->axes[a].first << 2 | shape->axes[a].axis);
+    add(k, shape->axes[a].nest.volume);
+  }
+}
+
+hd_bytes hd_map_key(const hd_program *program, const hd_step *step, const hd_map_shape *shape,
+                    hd_arena *arena) {
   key k = {.arena = arena};
   const hd_reduction *reduction = step->map->reduction;
+  add(&k, shape ? shape->axis_count : 0);
+  if (shape) add_shape(&k, shape);
   add_formula(&k, step->map);
   add(&k, step->use_count);
   for (uint32_t use = 0; use < step->use_count; use++) add_use(&k, program, &step->uses[use]);

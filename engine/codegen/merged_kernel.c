@@ -149,7 +149,7 @@ void hd_set_merged_launch(hd_executable *exe, uint32_t function, hd_arena *arena
   use_list uses = {0};
   *launch = (hd_launch){.kernel = function, .args = args};
   for (uint32_t m = 0; m < kernel->body_count; m++) {
-    const hd_command *step = &exe->steps.items[command->members.items[m].step];
+    const hd_command *step = hd_member_step(exe, command->members.items[m]);
     for (uint32_t i = 0; i < step->launch->arg_count; i++)
       if (kernel->bodies[m].params[i] == launch->arg_count)
         args[launch->arg_count++] = rebase(step->launch->args[i], step->uses, arena, &uses);

@@ -10,13 +10,14 @@
 // Threads past the end of the work count on for a little before they are clamped.
 static const int64_t MOST_NARROW_INDEX = INT32_MAX - (1 << 20);
 
-static void add_param(hd_writer *w, const char *type, const char *name, hd_arg arg) {
-  hd_text_printf(&w->params, "%shd_%s %s", w->args.count ? ", " : "", type, name);
+static void add_param(hd_writer *w, hd_type type, const char *name, hd_arg arg) {
+  hd_text_printf(&w->params, "%shd_%s %s", w->args.count ? ", " : "", hd_spell_type(type), name);
+  arg.bytes = arg.kind == HD_ARG_ADDRESS ? sizeof(uint64_t) : hd_type_size(type);
   HD_PUSH(w->scratch, w->args, arg);
 }
 
 static void add_integer(hd_writer *w, hd_type type, const char *name, int64_t value) {
-  add_param(w, hd_spell_type(type), name,
+  add_param(w, type, name,
             (hd_arg){.kind = HD_ARG_VALUE, .value = hd_value_of_integer(type, value)});
 }
 
@@ -86,7 +87,7 @@ static void add_term_param(hd_writer *w, uint32_t id) {
   if (term->kind == HD_TERM_SCALAR)
     arg =
         (hd_arg){.kind = HD_ARG_FORMULA, .formula = {HD_COPY_ARRAY(w->arena, hd_term, term, 1), 1}};
-  add_param(w, hd_spell_type(term->type), hd_format(w->scratch, "t%u", id), arg);
+  add_param(w, term->type, hd_format(w->scratch, "t%u", id), arg);
 }
 
 static bool is_param(const hd_term *term) {
@@ -106,7 +107,7 @@ hd_writer hd_writer_start(const hd_program *program, const hd_step *step, hd_are
                  .scratch = scratch};
   w.index_type = choose_index_type(&w.nest);
   for (uint32_t use = 0; use < step->use_count; use++)
-    add_param(&w, hd_spell_type(hd_access_type(&w, use)), hd_format(scratch, "*p%u", use),
+    add_param(&w, hd_access_type(&w, use), hd_format(scratch, "*p%u", use),
               (hd_arg){.kind = HD_ARG_ADDRESS, .access = use});
   for (uint32_t access = step->use_count; access < w.nest.access_count; access++)
     add_integer(&w, HEDDLE_I64, hd_format(scratch, "start%u", access),

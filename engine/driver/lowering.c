@@ -1,8 +1,7 @@
 // The passes that make an executable. One for cpu devices has the commands and graphs that GPUs
-// would be given, but its maps are not compiled, and its wrappers stay PTX.
+// would be given, but its maps are compiled only to be merged, and its wrappers stay PTX.
 #include <string.h>
 
-#include "engine/codegen/codegen.h"
 #include "engine/driver/stages.h"
 #include "engine/ptx/parser.h"
 #include "engine/toolchain/toolchain.h"
@@ -16,18 +15,22 @@ hd_status hd_pass_lower(hd_driver *d) {
 
 hd_status hd_pass_codegen(hd_driver *d) {
   hd_compilation *c = d->c;
-  bool has_copy_kernels = c->rewrites & HD_REWRITE_COPIES && !d->avoids_copy_kernels;
-  d->generated = hd_generate(c->plan, has_copy_kernels, c->capture != HEDDLE_CAPTURE_NONE, d->arena,
-                             c->lowered);
-  if (!d->generated.code || !c->machine.backend.runs_machine_code) return HEDDLE_OK;
+  hd_rewrites rewrites = d->lacks_compiler ? 0 : c->rewrites;
+  d->generated =
+      hd_generate(c->plan, rewrites, c->capture != HEDDLE_CAPTURE_NONE, d->arena, c->lowered);
+  const hd_module *module = &d->generated.module;
+  if (!module->code || !(c->machine.backend.runs_machine_code || d->generated.has_reshaped_maps))
+    return HEDDLE_OK;
   hd_module_info built;
-  hd_status status =
-      hd_build_module(&d->generated, NULL, 0, &c->machine, d->arena, &built, NULL, d->err);
-  if (status == HEDDLE_OK) HD_PUSH(d->arena, c->lowered->modules, built);
-  if (status != HEDDLE_UNAVAILABLE || !has_copy_kernels)
+  hd_status status = hd_build_module(module, NULL, 0, &c->machine, d->arena, &built, NULL, d->err);
+  if (status == HEDDLE_OK) {
+    HD_PUSH(d->arena, c->lowered->modules, built);
+    if (d->generated.has_reshaped_maps) hd_derive_reshaped_footprints(c->lowered, d->arena, d->err);
+  }
+  if (status != HEDDLE_UNAVAILABLE || !rewrites)
     return status == HEDDLE_INVALID ? HEDDLE_INTERNAL : status;
-  // Copies alone need no compiler.
-  d->avoids_copy_kernels = true;
+  // Copies need no compiler, and nor do maps on cpu devices.
+  d->lacks_compiler = true;
   d->go_back_to = "lower";
   return HEDDLE_OK;
 }

@@ -379,8 +379,9 @@ void hd_print_users_ptx(const hd_driver *d, hd_text *text) {
 }
 
 void hd_print_cuda(const hd_driver *d, hd_text *text) {
-  hd_text_printf(text, "%s",
-                 d->generated.code ? d->generated.code : "// No kernel is generated.\n");
+  hd_text_printf(
+      text, "%s",
+      d->generated.module.code ? d->generated.module.code : "// No kernel is generated.\n");
 }
 
 void hd_print_wrappers(const hd_driver *d, hd_text *text) {

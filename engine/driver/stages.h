@@ -3,6 +3,7 @@
 #define HD_DRIVER_STAGES_H
 
 #include "engine/codegen/batches.h"
+#include "engine/codegen/codegen.h"
 #include "engine/driver/pipeline.h"
 #include "engine/passes/passes.h"
 
@@ -22,7 +23,7 @@ typedef struct {
   hd_routing routing;
   hd_crossings crossings;
   hd_plan *plan;
-  hd_module generated;
+  hd_generated generated;
   hd_assemblies wrappers;
 
   // The search for a plan that fits.
@@ -30,7 +31,7 @@ typedef struct {
   hd_aim aim, best_aim;
   double best_share, best_ns;
   // After the toolchain has failed.
-  bool avoids_copy_kernels;
+  bool lacks_compiler;
   const char *wrapping_fault;
 } hd_driver;
 

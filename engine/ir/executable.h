@@ -55,11 +55,12 @@ typedef struct {
   uint32_t step;
   uint32_t segment;  // An index into the command buffer's `segments`.
   bool continues_lane;
+  bool is_reshaped;  // In a merged kernel: it is the step's `reshaped` that runs.
 } hd_member;
 
 typedef HD_VEC(hd_member) hd_members;
 
-typedef struct {
+typedef struct hd_command {
   hd_command_kind kind;
   uint32_t device;
   hd_members members;
@@ -73,6 +74,9 @@ typedef struct {
   uint32_t use_count;
   const hd_launch *launch;  // NULL for a join, a copy, a library call, or where no wrapper is made.
   hd_argument_block arguments;
+  const hd_task_footprint *footprint;  // Of a step's launch, where its code tells it; or NULL.
+  // NULL, or the same map in the shape of a neighbouring kernel: see codegen/reshape.h.
+  struct hd_command *reshaped;
   union {
     const hd_map *map;
     const hd_loop_nest *nest;
@@ -140,6 +144,8 @@ typedef struct {
 
 // ---- The whole
 
+#define HD_GENERATED_PATH "heddle_map.cu"
+
 typedef struct {
   uint32_t module;
   const char *symbol;
@@ -186,6 +192,11 @@ void hd_put_argument(const hd_executable *exe, const hd_use *uses, const hd_arg 
 // Gives the command a launch, and the arguments for that.
 void hd_set_launch(hd_executable *exe, const hd_launch *launch, hd_arena *arena,
                    hd_command *command);
+
+static inline const hd_command *hd_member_step(const hd_executable *exe, hd_member member) {
+  const hd_command *step = &exe->steps.items[member.step];
+  return member.is_reshaped ? step->reshaped : step;
+}
 
 // Whether its code is made from the PTX of its members.
 static inline bool hd_command_is_wrapped(const hd_command *command) {

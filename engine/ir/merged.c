@@ -12,20 +12,18 @@ void hd_merged_grid(const hd_merged_launch *launch, uint32_t out[3]) {
                                     k == kernel->axis ? kernel->coarsening * kernel->packing : 1);
 }
 
-hd_located_accesses hd_locate_accesses(const hd_executable *exe, uint32_t step, hd_arena *arena) {
-  const hd_command *command = &exe->steps.items[step];
-  const hd_task_footprint *footprint = command->kind == HD_COMMAND_KERNEL
-                                           ? exe->program->tasks.items[command->task].footprint
-                                           : NULL;
+hd_located_accesses hd_locate_accesses(const hd_executable *exe, const hd_command *step,
+                                       hd_arena *arena) {
+  const hd_task_footprint *footprint = step->footprint;
   if (!footprint || !footprint->functions) return (hd_located_accesses){0};
   hd_located_access *all = HD_NEW_ARRAY(arena, hd_located_access, footprint->function_count);
   for (uint32_t i = 0; i < footprint->function_count; i++) {
     const hd_access_function *function = &footprint->functions[i];
-    all[i] = (hd_located_access){function, command->launch->block, HD_NONE, HD_NONE, 0};
+    all[i] = (hd_located_access){function, step->launch->block, HD_NONE, HD_NONE, 0};
     if (function->pointer == HD_NO_POINTER) continue;
     hd_pointer_target target = footprint->targets[function->pointer];
     if (target.access == HD_NONE) continue;
-    const hd_use *use = &command->uses[target.access];
+    const hd_use *use = &step->uses[target.access];
     all[i].range = exe->allocations.items[use->address.allocation].range;
     all[i].buffer = use->view.buffer;
     all[i].offset = (int64_t)use->address.offset + target.shift_bytes;

@@ -79,7 +79,8 @@ typedef struct {
   uint32_t count;
 } hd_located_accesses;
 
-hd_located_accesses hd_locate_accesses(const hd_executable *exe, uint32_t step, hd_arena *arena);
+hd_located_accesses hd_locate_accesses(const hd_executable *exe, const hd_command *step,
+                                       hd_arena *arena);
 
 // Of a's threads from b's.
 hd_distances hd_find_distances(const hd_located_accesses *a, const hd_located_accesses *b);

@@ -30,6 +30,9 @@ hd_status hd_derive_footprints(const hd_program *program, const hd_code_info *in
                                const hd_machine *machine, hd_arena *arena, const hd_program **out,
                                hd_error *err);
 
+// Gives each reshaped map the footprint of its compiled code, or else removes it.
+void hd_derive_reshaped_footprints(hd_executable *exe, hd_arena *arena, hd_error *err);
+
 // ---- check/
 
 // Holds each kernel's symbols and launch sizes against its compiled code. In the program that

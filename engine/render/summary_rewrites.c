@@ -65,13 +65,18 @@ static bool take_names(sorter *s, const hd_step *step) {
   return tasks.count > 1;
 }
 
-static void note_merged(sorter *s, uint32_t step, const hd_merged_launch *launch) {
+static bool drops_blocks(const hd_executable *exe, const hd_command *command) {
+  return hd_block_box_volume(&command->merged->blocks) <
+         hd_launch_block_count(hd_member_step(exe, command->members.items[0])->launch);
+}
+
+static void note_merged(sorter *s, const hd_command *command) {
+  const hd_merged_launch *launch = command->merged;
   const hd_merged_kernel *kernel = launch->kernel;
   if (kernel->body_count > 1) note(s, MERGED, "no block depends on another's work");
   if (launch->run->command_count > 1)
     note(s, BANDED, "a band of blocks goes through them all while it is in the cache");
-  else if (hd_block_box_volume(&launch->blocks) <
-           hd_launch_block_count(s->summary->exe->steps.items[step].launch))
+  else if (drops_blocks(s->summary->exe, command))
     note(s, TRIMMED, "blocks that write nothing are dropped");
   if (kernel->packing > 1) note(s, PACKED, "tiny blocks run side by side in one");
   if (kernel->coarsening > 1)
@@ -82,10 +87,8 @@ static void note_merged(sorter *s, uint32_t step, const hd_merged_launch *launch
 static bool is_as_written(const hd_executable *exe, const hd_command *command) {
   if (command->members.count > 1 || command->is_early) return false;
   if (command->kind != HD_COMMAND_MERGED) return true;
-  const hd_merged_launch *launch = command->merged;
-  return launch->kernel->coarsening * launch->kernel->packing == 1 &&
-         hd_block_box_volume(&launch->blocks) ==
-             hd_launch_block_count(exe->steps.items[command->members.items[0].step].launch);
+  const hd_merged_kernel *kernel = command->merged->kernel;
+  return kernel->coarsening * kernel->packing == 1 && !drops_blocks(exe, command);
 }
 
 static void note_rewritten(sorter *s, uint32_t id) {
@@ -95,7 +98,7 @@ static void note_rewritten(sorter *s, uint32_t id) {
     note(s, FUSED, "values pass from one to the next in registers");
   if (!launch) return;
   if (launch->kind == HD_COMMAND_MERGED)
-    note_merged(s, id, launch->merged);
+    note_merged(s, launch);
   else if (launch->kind == HD_COMMAND_COPY && launch->members.count > 1)
     note(s, MERGED, "neighbours in memory are copied as one");
   else if (step->lane_count < launch->members.count)

@@ -259,8 +259,10 @@ static hd_status open_run(prover *p) {
   for (uint32_t m = 0; m < count; m++) {
     member *own = &p->members[m];
     own->step = &p->exe->steps.items[given[m].step];
-    if (!own->step->launch) return object(p, own, "is out of place");
-    own->accesses = hd_locate_accesses(p->exe, given[m].step, p->scratch);
+    if (!own->step->launch || (given[m].is_reshaped && !own->step->reshaped))
+      return object(p, own, "is out of place");
+    own->step = hd_member_step(p->exe, given[m]);
+    own->accesses = hd_locate_accesses(p->exe, own->step, p->scratch);
     const hd_legality *legality = legality_of(p, own);
     own->needed = own->accesses.items && legality->is_silent && !legality->to_batching
                       ? hd_writing_blocks(&own->accesses)

@@ -23,6 +23,16 @@ const std::vector<std::string> kOwn = {"own_pair",   "own_corner", "own_sides", 
 const std::vector<std::string> kFar = {"within_block", "shifted",  "stencil",
                                        "clamped",      "from_row", "gathered"};
 
+// Of the target O, and the sources I and J.
+const std::vector<std::string> kMaps = {"O = 3 * I + J",
+                                        "O = I ^ u32(index())",
+                                        "O[1:-1, 2:-1] = I[1:-1, 2:-1] + u32(index(0))",
+                                        "O[3, :] = J[3, :] + 7",
+                                        "O[:, 5] = J[:, 5] + 9",
+                                        "O = u32(f32(I >> 9) * 0.75) + J"},
+                               kFarMaps = {"O = I + I[2, :]", "O[1:, :] = I[:-1, :] + 1",
+                                           "O[:, :-1] = I[:, 1:] - I[:, :-1]", "O = I"};
+
 // Over the states a, b and c, and the temps t and u.
 class Program {
  public:
@@ -37,6 +47,12 @@ class Program {
          << (cols_ + width_ - 1) / width_ << ", " << (rows_ + height_ - 1) / height_
          << "], block: [" << width_ << ", " << height_ << "]}\n";
     nodes_ += node.str();
+    return *this;
+  }
+
+  Program &AddMap(std::string line, char out, char in, char other) {
+    for (char &c : line) c = c == 'O' ? out : c == 'I' ? in : c == 'J' ? other : c;
+    nodes_ += "      - map: '" + line + "'\n";
     return *this;
   }
 
@@ -65,17 +81,39 @@ std::string RandomProgram(uint32_t seed) {
   bool is_large = draw(3) == 0;
   int rows = is_large ? 200 + draw(100) : 12 + draw(60),
       cols = 2 * (is_large ? 64 + draw(40) : 4 + draw(60));
-  int far_share = draw(4), favourite = draw(kOwn.size());
+  int far_share = draw(4), map_share = draw(3), favourite = draw(kOwn.size());
   Program program(rows, cols, block[0], block[1]);
   std::string ready = "abc";
   for (int left = 2 + draw(is_large ? 6 : 14); left > 0; left--) {
     char out = "abctu"[draw(5)], in = ready[draw(ready.size())], other = ready[draw(ready.size())];
-    std::string kernel = kOwn[draw(3) ? draw(kOwn.size()) : favourite];
-    if (in != out && draw(4) < far_share) kernel = kFar[draw(kFar.size())];
-    if (ready.find(out) == std::string::npos) kernel = "fill", ready += out;
-    program.Add(kernel, out, in, other, draw(5));
+    bool is_far = in != out && draw(4) < far_share, is_new = ready.find(out) == std::string::npos;
+    std::string kernel =
+        is_far ? kFar[draw(kFar.size())] : kOwn[draw(3) ? draw(kOwn.size()) : favourite];
+    std::string map = is_far ? kFarMaps[draw(kFarMaps.size())] : kMaps[draw(kMaps.size())];
+    if (is_new) kernel = "fill", map = kMaps[0], ready += out;
+    if (draw(5) < map_share)
+      program.AddMap(map, out, in, other);
+    else
+      program.Add(kernel, out, in, other, draw(5));
   }
   return program.Yaml(1 + draw(3));
+}
+
+// A loop over arrays that overflow the cache, with dependences that reach only a few rows.
+std::string RandomSweeps(uint32_t seed) {
+  static const char *const kKernels[] = {"stencil", "stencil",  "shifted",
+                                         "clamped", "own_pair", "own_corner"};
+  std::mt19937 random(seed);
+  auto draw = [&](size_t count) { return static_cast<int>(random() % count); };
+  Program program(700 + draw(100), 128 + draw(40), 32, 4 << draw(2));
+  for (int step = 0, count = 2 + draw(3); step < count; step++) {
+    char out = "abc"[step % 3], in = "cab"[step % 3];
+    if (step && draw(3) == 0)
+      program.AddMap(draw(3) ? kFarMaps[1] : kMaps[draw(3)], out, in, in);
+    else
+      program.Add(kKernels[draw(std::size(kKernels))], out, in, in, draw(3));
+  }
+  return program.Yaml(3 + draw(4));
 }
 
 // With one SM, small arrays fill the device and overflow its cache.
@@ -111,10 +149,13 @@ void NoteRewrites(const hd_executable &exe, std::set<std::string> &seen) {
     if (c->merged->run->command_count > 1) seen.insert("bands");
     if (c->merged->run->command_count == 1 &&
         hd_block_box_volume(&c->merged->blocks) <
-            hd_launch_block_count(exe.steps.items[c->members.items[0].step].launch))
+            hd_launch_block_count(hd_member_step(&exe, c->members.items[0])->launch))
       seen.insert("dropped");
-    for (uint32_t m = 0; m < kernel.body_count; m++)
+    for (uint32_t m = 0; m < kernel.body_count; m++) {
       if (kernel.bodies[m].follows_barrier) seen.insert("barrier");
+      if (c->members.items[m].is_reshaped)
+        seen.insert(kernel.body_count > 1 ? "merged map" : "map in bands");
+    }
   }
 }
 
@@ -125,14 +166,14 @@ TEST_P(RandomPrograms, KeepTheBitsThatTheyHaveAsWritten) {
   std::set<std::string> seen;
   uint32_t count = Scaled(120);
   for (uint32_t seed = 0; seed < count; seed++) {
-    std::string yaml = RandomProgram(seed);
+    std::string yaml = seed % 10 == 9 ? RandomSweeps(seed) : RandomProgram(seed);
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + yaml);
     Session rewritten = Plan(yaml, GetParam()), plain = Plan(yaml, GetParam(), true);
     ASSERT_THAT(rewritten.Render("text"), Not(HasSubstr("does not assemble")));
     NoteRewrites(rewritten.executable(), seen);
     ASSERT_TRUE(Result(rewritten) == Result(plain));
   }
-  EXPECT_GE(seen.size(), count < 120 ? 1U : 7U) << testing::PrintToString(seen);
+  EXPECT_GE(seen.size(), count < 120 ? 1U : 9U) << testing::PrintToString(seen);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, RandomPrograms, testing::Values("cpu:1", "0"),

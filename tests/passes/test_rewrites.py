@@ -61,7 +61,9 @@ class TestPlansOnCpu:
         assert len(heddle.plan(graph)["nodes"]) == 32
 
     def test_chains_of_one_block_launches_are_one_launch(self, heddle):
-        assert launches(heddle, lanes(heddle, {"grid": 1}, steps=100)) == 1
+        gather = "out[threadIdx.x] = a[(int)a[threadIdx.x] & 255] + 1;"
+        graph = lanes(heddle, {"grid": 1}, steps=100, code=gather)
+        assert launches(heddle, graph) == 1
 
     def test_capture_none_runs_nodes_as_written(self, heddle):
         assert launches(heddle, lanes(heddle, {"grid": 1}), "--capture=none") == 32

@@ -95,8 +95,10 @@ uint32_t hd_cpu_run_launch(hd_cpu_kernels *kernels, hd_cpu_launch *launch) {
 
 void hd_cpu_say_line(const hd_executable *exe, const hd_command *step, const hd_ptx *ptx,
                      const hd_ptx_token *token, char *text, size_t capacity) {
-  const hd_module *module = &exe->program->modules.items[hd_command_kernel(exe, step)->module];
-  hd_ptx_say_line(module, ptx, token, text, capacity);
+  static const hd_module MAPS = {.kind = HD_CODE_CUDA, .path = HD_GENERATED_PATH};
+  const hd_kernel *kernel = hd_command_kernel(exe, step);
+  hd_ptx_say_line(kernel ? &exe->program->modules.items[kernel->module] : &MAPS, ptx, token, text,
+                  capacity);
 }
 
 static void say_index(const uint32_t *index, const uint32_t *size, char *text) {

@@ -121,9 +121,10 @@ static const hd_command *step_of(const loader *l, const hd_command *command) {
 }
 
 static hd_status refuse(const loader *l, const hd_command *command, const char *reason) {
+  const hd_kernel *kernel = hd_command_kernel(l->exe, step_of(l, command));
   return HD_FAIL(l->err, HEDDLE_UNAVAILABLE, command->pos,
                  "kernel '%s' needs a GPU, or a registered host function: %s",
-                 hd_command_kernel(l->exe, step_of(l, command))->name, reason);
+                 kernel ? kernel->name : command->name, reason);
 }
 
 static hd_status give_variables(const loader *l, const hd_command *command, loaded_module *loaded) {

@@ -31,8 +31,8 @@ typedef struct {
 
 // ---- Kernels
 
-static const hd_ptx_module *list_modules(const deriver *d, uint32_t id) {
-  const hd_module_info *info = &d->info->modules[id];
+static const hd_ptx_module *list_modules(const deriver *d, uint32_t id,
+                                         const hd_module_info *info) {
   if (d->modules[id]) return d->modules[id];
   hd_ptx_module *modules = HD_NEW_ARRAY(d->arena, hd_ptx_module, info->images.count);
   for (uint32_t i = 0; i < info->images.count; i++)
@@ -61,7 +61,7 @@ static const char *slice_kernel(const deriver *d, uint32_t id, sliced_kernel *to
   if (kernel->host && !d->runs_machine_code) return "a host function stands in for it";
   if (!d->info->kernels[id]) return "there is no compiler for it";
   if (!module->images.items[0].parsed) return "it is in a cubin or a fatbin";
-  const hd_ptx_module *modules = list_modules(d, kernel->module);
+  const hd_ptx_module *modules = list_modules(d, kernel->module, module);
   const char *why = NULL;
   for (uint32_t i = 0; !why && i < module->images.count; i++)
     why = add_slice(d, &modules[i], d->info->kernels[id]->symbol, to);
@@ -295,24 +295,79 @@ static hd_status derive_all(deriver *d, const hd_program **out) {
   return HEDDLE_OK;
 }
 
+// All that it needs of its own is in `own`.
+static deriver make_deriver(const hd_program *program, uint32_t kernel_count, hd_arena *arena,
+                            hd_arena *own, hd_error *err) {
+  return (deriver){.program = program,
+                   .kernels = HD_NEW_ARRAY(own, sliced_kernel, kernel_count),
+                   .modules = HD_NEW_ARRAY(own, const hd_ptx_module *, program->modules.count + 1),
+                   .effort = HD_WITNESS_EFFORT,
+                   .arena = arena,
+                   .memory = hd_arena_child(own),
+                   .brief = hd_arena_child(own),
+                   .scratch = hd_arena_child(own),
+                   .err = err};
+}
+
 hd_status hd_derive_footprints(const hd_program *program, const hd_code_info *info,
                                const hd_machine *machine, hd_arena *arena, const hd_program **out,
                                hd_error *err) {
   *out = program;
   if (!program->kernels.count) return HEDDLE_OK;
   hd_arena *own = hd_arena_child(arena);
-  deriver d = {.program = program,
-               .info = info,
-               .runs_machine_code = machine->backend.runs_machine_code,
-               .kernels = HD_NEW_ARRAY(own, sliced_kernel, program->kernels.count),
-               .modules = HD_NEW_ARRAY(own, const hd_ptx_module *, program->modules.count),
-               .effort = HD_WITNESS_EFFORT,
-               .arena = arena,
-               .memory = hd_arena_child(own),
-               .brief = hd_arena_child(own),
-               .scratch = hd_arena_child(own),
-               .err = err};
+  deriver d = make_deriver(program, program->kernels.count, arena, own, err);
+  d.info = info;
+  d.runs_machine_code = machine->backend.runs_machine_code;
   hd_status status = derive_all(&d, out);
   hd_arena_clear(own);
   return status;
+}
+
+// ---- Reshaped maps
+
+static const sliced_kernel *generated_kernel(const deriver *d, const hd_executable *exe,
+                                             uint32_t id) {
+  const hd_function *function = &exe->functions.items[id];
+  const hd_module_info *module = &exe->modules.items[function->module];
+  sliced_kernel *own = &d->kernels[id];
+  if (!own->is_ready && module->images.count == 1)
+    own->trust = add_slice(d, list_modules(d, function->module, module), function->symbol, own);
+  own->is_ready = true;
+  return own->trust || !own->slices.count ? NULL : own;
+}
+
+// Its pointers are its uses, and it stays within them.
+static const hd_task_footprint *derive_reshaped(deriver *d, const sliced_kernel *kernel,
+                                                const hd_command *map) {
+  hd_arena_clear(d->brief);
+  hd_access *accesses = HD_NEW_ARRAY(d->brief, hd_access, map->use_count);
+  hd_pointer_target *targets = HD_NEW_ARRAY(d->arena, hd_pointer_target, map->use_count);
+  for (uint32_t u = 0; u < map->use_count; u++) {
+    accesses[u] = (hd_access){map->uses[u].view, map->uses[u].mode};
+    targets[u].access = u;
+  }
+  hd_task task = {.accesses = accesses, .access_count = map->use_count, .launch = map->launch};
+  hd_declared_launch launch = hd_open_launch(d->program, &task, kernel->slices.items[0], d->brief);
+  const hd_footprint *found = launch.query.slice ? footprint_of(d, kernel, &launch) : NULL;
+  if (!found || found->failure || found->lacks_functions || found->follows_other_pointer ||
+      found->escaped || launch.pointers.count != map->use_count)
+    return NULL;
+  hd_task_footprint made = {.slice = launch.query.slice,
+                            .work = found->work,
+                            .functions = found->functions.items,
+                            .function_count = found->functions.count,
+                            .targets = targets};
+  return HD_COPY_ARRAY(d->arena, hd_task_footprint, &made, 1);
+}
+
+void hd_derive_reshaped_footprints(hd_executable *exe, hd_arena *arena, hd_error *err) {
+  hd_arena *own = hd_arena_child(arena);
+  deriver d = make_deriver(exe->program, exe->functions.count, arena, own, err);
+  for (hd_command *step = exe->steps.items; step < exe->steps.items + exe->steps.count; step++) {
+    if (!step->reshaped) continue;
+    const sliced_kernel *kernel = generated_kernel(&d, exe, step->reshaped->launch->kernel);
+    if (kernel) step->reshaped->footprint = derive_reshaped(&d, kernel, step->reshaped);
+    if (!step->reshaped->footprint) step->reshaped = NULL;
+  }
+  hd_arena_clear(own);
 }

@@ -25,6 +25,8 @@ static hd_command lower_step(hd_executable *exe, const hd_step *step, hd_arena *
                         .waits = step->waits,
                         .record = step->record};
   if (step->launch) hd_set_launch(exe, step->launch, arena, &command);
+  if (command.kind == HD_COMMAND_KERNEL && exe->program->tasks.items[command.task].footprint->slice)
+    command.footprint = exe->program->tasks.items[command.task].footprint;
   if (step->call) command.call = step->call;
   if (step->map) exe->most_terms = HD_MAX(exe->most_terms, step->map->formula.count);
   if (command.kind != HD_COMMAND_COPY) return command;

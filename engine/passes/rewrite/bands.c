@@ -25,8 +25,8 @@ typedef struct {
 static bool may_be_cut(const hd_unit *unit) {
   for (const hd_unit_member *m = unit->members.items; m < unit->members.items + unit->members.count;
        m++)
-    if (!m->accesses.items || m->vertex->legality->to_batching || !m->vertex->legality->is_silent ||
-        m->vertex->step->waits.count || m->vertex->step->record != HD_NONE)
+    if (!m->accesses.items || m->legality->to_batching || !m->legality->is_silent ||
+        m->step->waits.count || m->step->record != HD_NONE)
       return false;
   return true;
 }
@@ -85,8 +85,7 @@ static bool add_unit(tiler *t) {
   t->first = HD_MIN(t->first, first);
   t->end = HD_MAX(t->end, end);
   t->skews[t->count++] = skew;
-  for (uint32_t m = 0; m < unit->members.count; m++)
-    add_views(t, unit->members.items[m].vertex->step);
+  for (uint32_t m = 0; m < unit->members.count; m++) add_views(t, unit->members.items[m].step);
   return true;
 }
 

@@ -126,11 +126,11 @@ void hd_assign_cells(const hd_merger *merger, hd_merged_body *bodies, hd_arena *
                 .most_words = HD_MIN(registers - OTHER_REGISTERS, MOST_CELL_WORDS),
                 .arena = arena};
   for (uint32_t m = 0; m < unit->members.count; m++) {
-    const hd_ids *sites = &unit->members.items[m].vertex->legality->sites;
+    const hd_ids *sites = &unit->members.items[m].legality->sites;
     if (bodies[m].follows_barrier || bodies[m].keeps_branches) a.open = 0;
     // At a barrier of its own, other threads may look at its stores.
     if (bodies[m].keeps_branches || !unit->members.items[m].accesses.items ||
-        !unit->members.items[m].vertex->legality->is_solitary) {
+        !unit->members.items[m].legality->is_solitary) {
       a.loaded_words += 2 * sites->count;
       continue;
     }

@@ -6,7 +6,7 @@
 #include "engine/passes/rewrite/merging.h"
 
 // Assembling this much takes some seconds, once.
-enum { MOST_STATEMENTS = 48000 };
+enum { MOST_STATEMENTS = 24000 };
 
 // What an argument must have to share a parameter.
 typedef struct {
@@ -24,7 +24,7 @@ static bool find_key(const hd_unit_member *member, const hd_arg *arg, uint32_t o
     return hd_slice_reads(member->footprint->slice, offset);
   }
   if (arg->kind != HD_ARG_ADDRESS) return false;
-  hd_address address = member->vertex->step->uses[arg->access].address;
+  hd_address address = member->step->uses[arg->access].address;
   out->allocation = address.allocation;
   out->words[0] = address.offset + (uint64_t)arg->shift_bytes;
   return true;
@@ -36,7 +36,7 @@ static void assign_params(hd_merged_body *bodies, hd_arena *arena, hd_unit *unit
   hd_table known = {0};
   hd_ids takers = {0};  // By parameter: the latest member.
   for (uint32_t m = 0; m < unit->members.count; m++) {
-    const hd_launch *launch = unit->members.items[m].vertex->step->launch;
+    const hd_launch *launch = unit->members.items[m].step->launch;
     uint32_t *params = HD_NEW_ARRAY(arena, uint32_t, launch->arg_count), offset = 0;
     for (uint32_t a = 0; a < launch->arg_count; offset += hd_argument_stride(&launch->args[a++])) {
       argument_key key;
@@ -65,10 +65,10 @@ void hd_draft_kernel(const hd_merger *merger, hd_arena *arena, hd_unit *unit) {
   memcpy(unit->kernel.block, hd_unit_launch(unit)->block, sizeof unit->kernel.block);
   for (uint32_t m = 0; m < unit->members.count; m++) {
     const hd_unit_member *member = &unit->members.items[m];
-    bodies[m] = (hd_merged_body){
-        .function = member->vertex->step->launch->kernel,
-        .follows_barrier = member->follows_barrier,
-        .keeps_branches = !member->footprint || !member->vertex->legality->is_straight};
+    bodies[m] =
+        (hd_merged_body){.function = member->step->launch->kernel,
+                         .follows_barrier = member->follows_barrier,
+                         .keeps_branches = !member->footprint || !member->legality->is_straight};
   }
   assign_params(bodies, arena, unit);
   hd_assign_cells(merger, bodies, arena, unit);

@@ -30,28 +30,27 @@ hd_merger *hd_merger_create(const hd_plan *plan, const hd_executable *lowered, h
 // ---- Units
 
 static hd_unit_member make_member(const hd_merger *merger, const hd_vertex *vertex,
-                                  hd_arena *arena) {
-  const hd_executable *exe = merger->lowered;
-  const hd_task_footprint *footprint = vertex->step->kind == HD_COMMAND_KERNEL
-                                           ? exe->program->tasks.items[vertex->step->task].footprint
-                                           : NULL;
-  return (hd_unit_member){vertex, hd_locate_accesses(exe, vertex->member.step, arena),
-                          footprint && footprint->slice ? footprint : NULL, false};
+                                  const hd_command *step, hd_arena *arena) {
+  return (hd_unit_member){vertex,
+                          step,
+                          &merger->lowered->legality[step->launch->kernel],
+                          hd_locate_accesses(merger->lowered, step, arena),
+                          step->footprint,
+                          false};
 }
 
 static bool may_merge(const hd_unit_member *member) {
-  const hd_legality *legality = member->vertex->legality;
-  return member->accesses.items && legality->is_silent && !legality->to_chaining;
+  return member->accesses.items && member->legality->is_silent && !member->legality->to_chaining;
 }
 
-static bool has_room(const hd_unit *unit, const hd_vertex *added) {
+static bool has_room(const hd_unit *unit, const hd_unit_member *added) {
   uint64_t statements = 0, argument_bytes = 0, shared_bytes = 0, dynamic_bytes = 0;
   for (uint32_t m = 0; m <= unit->members.count; m++) {
-    const hd_vertex *v = m < unit->members.count ? unit->members.items[m].vertex : added;
-    statements += v->legality->statement_count;
-    argument_bytes += v->step->arguments.size;
-    shared_bytes += v->legality->shared_bytes;
-    dynamic_bytes = HD_MAX(dynamic_bytes, v->step->launch->shared_bytes);
+    const hd_unit_member *own = m < unit->members.count ? &unit->members.items[m] : added;
+    statements += own->legality->statement_count;
+    argument_bytes += own->step->arguments.size;
+    shared_bytes += own->legality->shared_bytes;
+    dynamic_bytes = HD_MAX(dynamic_bytes, own->step->launch->shared_bytes);
   }
   return unit->members.count < MOST_MEMBERS && statements <= MOST_STATEMENTS &&
          argument_bytes <= MOST_ARGUMENT_BYTES &&
@@ -61,14 +60,14 @@ static bool has_room(const hd_unit *unit, const hd_vertex *added) {
 // Members may have variables in shared memory in common.
 static bool extend(hd_unit *unit, hd_unit_member member, hd_arena *arena) {
   const hd_vertex *last = HD_LAST(unit->members).vertex, *v = member.vertex;
-  const hd_launch *a = last->step->launch, *b = v->step->launch;
+  const hd_launch *a = hd_unit_launch(unit), *b = member.step->launch;
   if (!hd_is_planned_before(last, v) || !may_merge(unit->members.items) || !may_merge(&member) ||
       last->step->record != HD_NONE || v->step->waits.count ||
       v->waits_before != last->waits_before || memcmp(a->grid, b->grid, sizeof a->grid) != 0 ||
-      memcmp(a->block, b->block, sizeof a->block) != 0 || !has_room(unit, v))
+      memcmp(a->block, b->block, sizeof a->block) != 0 || !has_room(unit, &member))
     return false;
   bool is_apart = false;  // A barrier lies between them already.
-  member.follows_barrier = !v->legality->is_solitary;
+  member.follows_barrier = !member.legality->is_solitary;
   for (uint32_t m = unit->members.count; m-- > 0;) {
     hd_distances distances = hd_find_distances(&unit->members.items[m].accesses, &member.accesses);
     hd_dependence_scope scope = hd_scope_of(&distances);
@@ -117,7 +116,10 @@ static void find_units(contractor *c) {
     const hd_vertex *v = &c->graph->vertices[id];
     if (hd_is_idle(v)) continue;
     hd_unit_member member = {0};
-    if (v->may_rewrite && !v->legality->to_batching) member = make_member(c->merger, v, c->arena);
+    if (v->may_rewrite)
+      member = make_member(c->merger, v, v->step->reshaped ? v->step->reshaped : v->step, c->arena);
+    if (member.footprint && (member.legality->to_rewriting || member.legality->to_batching))
+      member.footprint = NULL;
     if (member.footprint && unit.members.count && c->merger->rewrites & HD_REWRITE_MERGE &&
         extend(&unit, member, c->arena)) {
       unit.end = id + 1;
@@ -146,6 +148,7 @@ static const hd_merged_launch *make_run(hd_merger *merger, const hd_unit *units,
     for (uint32_t m = 0; m < units[u].members.count; m++) {
       HD_PUSH(merger->arena, run->members, units[u].members.items[m].vertex->member);
       HD_LAST(run->members).continues_lane = m > 0;
+      HD_LAST(run->members).is_reshaped = hd_is_reshaped(&units[u].members.items[m]);
     }
   }
   for (uint32_t b = 0; b < banding->bands.count; b++) {
@@ -165,7 +168,7 @@ static const hd_merged_launch *run_whole(hd_merger *merger, const hd_unit *unit,
 const hd_merged_launch *hd_merge_alone(hd_merger *merger, const hd_vertex *vertex,
                                        hd_arena *scratch) {
   hd_unit unit = {0};
-  HD_PUSH(scratch, unit.members, make_member(merger, vertex, scratch));
+  HD_PUSH(scratch, unit.members, make_member(merger, vertex, vertex->step, scratch));
   unit.members.items[0].footprint = NULL;
   hd_draft_kernel(merger, scratch, &unit);
   unit.blocks = hd_choose_blocks(&unit, merger->rewrites);

@@ -10,8 +10,10 @@
 
 typedef struct {
   const hd_vertex *vertex;
+  const hd_command *step;  // The vertex's, or the reshaped form of that. The rest is of this.
+  const hd_legality *legality;
   hd_located_accesses accesses;
-  const hd_task_footprint *footprint;  // NULL for a generated kernel.
+  const hd_task_footprint *footprint;  // NULL where its code is to stay as it is.
   bool follows_barrier;
 } hd_unit_member;
 
@@ -38,7 +40,11 @@ struct hd_merger {
 };
 
 static inline const hd_launch *hd_unit_launch(const hd_unit *unit) {
-  return unit->members.items[0].vertex->step->launch;
+  return unit->members.items[0].step->launch;
+}
+
+static inline bool hd_is_reshaped(const hd_unit_member *member) {
+  return member->step != member->vertex->step;
 }
 
 static inline bool hd_is_planned_before(const hd_vertex *a, const hd_vertex *b) {

@@ -101,7 +101,7 @@ static double count_moved_bytes(const hd_merger *merger, const hd_unit *unit, bo
   HD_VEC(hd_use) seen = {0};
   double bytes = 0;
   for (uint32_t m = 0; m < unit->members.count; m++) {
-    const hd_command *step = unit->members.items[m].vertex->step;
+    const hd_command *step = unit->members.items[m].step;
     for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
       uint32_t s = 0;
       while (s < seen.count && (seen.items[s].address.allocation != use->address.allocation ||
@@ -132,10 +132,11 @@ static double estimate_alone(const hd_merger *merger, const hd_unit_member *memb
                              const hd_device *device, hd_arena *arena) {
   hd_unit alone = {.members = {(hd_unit_member[]){*member}, 1, 1},
                    .kernel = {.coarsening = 1, .packing = 1},
-                   .blocks = whole_grid(member->vertex->step->launch)};
+                   .blocks = whole_grid(member->step->launch)};
   alone.moved_bytes =
       fmin(count_moved_bytes(merger, &alone, false, arena), 8 * member->footprint->work.bytes);
-  return estimate(&alone, device);
+  return fmin(estimate(&alone, device),
+              hd_is_reshaped(member) ? member->vertex->duration_ns : INFINITY);
 }
 
 // Independent members would run side by side.
@@ -172,7 +173,7 @@ hd_block_box hd_choose_blocks(const hd_unit *unit, hd_rewrites rewrites) {
   hd_block_box box = {{UINT32_MAX, UINT32_MAX, UINT32_MAX}, {0}};
   for (uint32_t m = 0; m < unit->members.count; m++) {
     const hd_unit_member *member = &unit->members.items[m];
-    const hd_legality *legality = member->vertex->legality;
+    const hd_legality *legality = member->legality;
     if (!(rewrites & HD_REWRITE_DROP) || !member->accesses.items || !legality->is_silent ||
         legality->to_batching)
       return whole_grid(hd_unit_launch(unit));
@@ -214,7 +215,7 @@ static bool divides_well(const hd_unit *unit, uint32_t factor) {
 static uint32_t choose_packing(const hd_unit *unit, const hd_device *device) {
   uint32_t threads = hd_launch_thread_count(hd_unit_launch(unit)), packing = 1;
   for (uint32_t m = 0; m < unit->members.count; m++)
-    if (!unit->members.items[m].vertex->legality->is_solitary) return 1;
+    if (!unit->members.items[m].legality->is_solitary) return 1;
   while (threads <= TINY_THREADS && unit->kernel.block[2] == 1 && packing < MOST_PACKING &&
          2 * packing * threads <= PACKED_THREADS && divides_well(unit, 2 * packing) &&
          hd_block_box_volume(&unit->blocks) >= UINT64_C(2) * packing * device->sm_count)
@@ -231,8 +232,8 @@ static uint32_t choose_coarsening(const hd_unit *unit, const hd_device *device) 
            most_words = size > 512 ? MOST_LIVE_WORDS / 2 : MOST_LIVE_WORDS;
   for (uint32_t m = 0; m < unit->members.count; m++) {
     if (unit->kernel.bodies[m].keeps_branches) return 1;
-    shared_bytes += unit->members.items[m].vertex->legality->shared_bytes;
-    statements += unit->members.items[m].vertex->legality->statement_count;
+    shared_bytes += unit->members.items[m].legality->shared_bytes;
+    statements += unit->members.items[m].legality->statement_count;
   }
   while (
       factor < MOST_COARSENING && (factor < 4 || factor * unit->live_words < ENOUGH_LIVE_WORDS) &&
@@ -277,6 +278,8 @@ void hd_shape_unit(const hd_merger *merger, const hd_step_graph *graph, hd_arena
   uint64_t count = hd_block_box_volume(&unit->blocks);
   bool differs = unit->members.count * kernel->coarsening * kernel->packing > 1 ||
                  count < hd_launch_block_count(hd_unit_launch(unit));
+  // Alone, a map has a better kernel of its own.
+  differs &= unit->members.count > 1 || !hd_is_reshaped(unit->members.items);
   unit->gains = differs && (gain >= (kernel->coarsening > 1 ? 1 : LEAST_GAIN) ||
                             merger->rewrites & HD_REWRITE_LARGE);
   unit->duration_ns = fmax(before.given_ns / gain, HD_LATENCY_NS);
