@@ -71,9 +71,9 @@ static uint64_t rounds_in_a_graph(const joiner *j, const hd_command_buffer *body
       if (step->waits.count || step->record != HD_NONE) return 1;
       const hd_assignment *assignment =
           step->tasks.count ? &plan->assignments[step->tasks.items[0]] : NULL;
-      if (step->kind != HD_STEP_JOIN)
-        may_band &=
-            step->launch && plan->program->tasks.items[step->tasks.items[0]].footprint->functions;
+      const hd_command *command = &j->lowered->steps.items[step - plan->steps.items];
+      may_band &= command->kind == HD_COMMAND_JOIN || command->reshaped ||
+                  (command->footprint && command->footprint->functions);
       total_ns += assignment ? HD_MAX(assignment->end_ns - assignment->start_ns, HD_LATENCY_NS)
                              : HD_LATENCY_NS;
     }
