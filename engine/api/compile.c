@@ -50,10 +50,16 @@ static hd_status make_plan(compiler *c) {
   heddle_plan *plan = c->made;
   HD_TRY(hd_apply_buffer_options(&c->options, c->arena, &c->now.program, c->err));
   HD_TRY(convert_files(c));
+  uint32_t buffer_count = c->now.program->buffers.count;
   hd_status status = hd_run_passes(&c->now, "compile", NULL, c->arena, c->err);
   for (uint32_t i = 0; i < c->now.notices.count; i++)
     hd_notify(&c->options, c->now.notices.items[i]);
   HD_TRY(status);
+  // Splitting may have added temps.
+  const char **values = HD_NEW_ARRAY(c->arena, const char *, c->now.program->buffers.count);
+  for (uint32_t b = 0; b < HD_MIN(buffer_count, c->now.program->buffers.count); b++)
+    values[b] = plan->file_values[b];
+  plan->file_values = values;
   plan->compilation = c->now;
   plan->compilation.machine = c->now.plan->machine;  // The caller's need not last.
   plan->compilation.overrides = NULL;

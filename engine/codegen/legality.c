@@ -1,18 +1,6 @@
 // Each function is judged once for each compute capability. O(PTX) for each.
 #include "engine/codegen/batches.h"
-#include "engine/ir/compiler_options.h"
 #include "engine/ptx/analyses.h"
-
-static hd_ptx_origin origin_of(const hd_executable *exe, uint32_t m) {
-  const hd_program *program = exe->program;
-  hd_ptx_origin origin = {
-      exe->modules.items[m].mutable_global != NULL,
-      m < program->modules.count && hd_has_assembler_options(&program->modules.items[m])};
-  for (uint32_t k = 0; k < program->kernels.count; k++)
-    origin.has_state |=
-        program->kernels.items[k].module == m && program->kernels.items[k].symbol_count;
-  return origin;
-}
 
 // What both allow. The sites are one's.
 static hd_legality narrow(hd_legality a, hd_legality b) {
@@ -33,7 +21,7 @@ static hd_legality judge_function(const hd_executable *exe, const hd_function *f
   if (function->module >= exe->modules.count) return legality;
   if (!function->symbol) return (hd_legality){.to_rewriting = "its code has not been compiled"};
   const hd_module_info *module = &exe->modules.items[function->module];
-  hd_ptx_origin origin = origin_of(exe, function->module);
+  hd_ptx_origin origin = hd_ptx_origin_of(exe->program, function->module, module);
   for (const hd_device *device = exe->machine.devices;
        device < exe->machine.devices + exe->machine.device_count; device++) {
     const hd_device *first = exe->machine.devices;

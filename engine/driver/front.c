@@ -32,16 +32,24 @@ static void notify_missing(const hd_driver *d, const hd_module_info *module) {
                       module->missing.items[i].arch, module->missing.items[i].cause));
 }
 
-// The caller may have changed the buffers since the first expansion.
-static hd_status expand_with_entries(const hd_driver *d) {
-  hd_compilation *c = d->c;
+hd_status hd_expand_again(const hd_compilation *c, const hd_split *splits, hd_arena *arena,
+                          hd_program **out, hd_error *err) {
   hd_overrides overrides = *c->overrides;
   hd_expansion again;
   overrides.entries = c->info.kernels;
-  HD_TRY(hd_expand(c->graph, &overrides, c->machine.device_count, d->arena, &again, d->err));
-  hd_program *program = HD_COPY_ARRAY(d->arena, hd_program, again.program, 1);
-  program->buffers = c->program->buffers;
-  c->program = program;
+  overrides.splits = splits;
+  HD_TRY(hd_expand(c->graph, &overrides, c->machine.device_count, arena, &again, err));
+  const hd_program *given = c->declared ? c->declared : c->program;
+  *out = hd_program_with_own_buffers(again.program, arena);
+  for (uint32_t b = 0; b < given->listed_buffer_count; b++)
+    (*out)->buffers.items[b] = given->buffers.items[b];
+  return HEDDLE_OK;
+}
+
+static hd_status expand_with_entries(const hd_driver *d) {
+  hd_program *program;
+  HD_TRY(hd_expand_again(d->c, NULL, d->arena, &program, d->err));
+  d->c->program = program;
   return HEDDLE_OK;
 }
 
@@ -77,15 +85,14 @@ hd_status hd_pass_profile(hd_driver *d) {
   hd_compilation *c = d->c;
   if (!c->profile) return HEDDLE_OK;
   hd_profile_match match =
-      hd_match_profile(c->profile, c->program, &c->info, &c->machine, c->capture, d->arena);
+      hd_match_profile(c->profile, c->declared, &c->info, &c->machine, c->capture, d->arena);
   if (match.notice) HD_PUSH(d->arena, c->notices, match.notice);
   c->info.measured_ns = match.measured_ns;
   if (c->rewrites) c->rewrites = match.rewrites;
   return HEDDLE_OK;
 }
 
-// Code for a GPU is compiled without its lines, which only a refusal needs.
-static hd_status refuse_with_lines(const hd_driver *d, hd_status status) {
+hd_status hd_refuse_with_lines(const hd_driver *d, hd_status status) {
   hd_compilation again = *d->c;
   if (status != HEDDLE_INVALID || !again.machine.backend.runs_machine_code || !again.overrides ||
       !strstr(hd_error_message(d->err), " of its PTX"))
@@ -94,10 +101,12 @@ static hd_status refuse_with_lines(const hd_driver *d, hd_status status) {
   const char *first = hd_strdup(d->arena, hd_error_message(d->err));
   hd_pos pos = d->err->pos;
   again.machine.backend.runs_machine_code = false;
-  again.program = again.declared;
+  again.program = again.declared = d->unsplit.program ? d->unsplit.declared : again.declared;
   if (hd_pass_compile(&other) == HEDDLE_OK &&
       (hd_derive_footprints(again.program, &again.info, &d->c->machine, d->arena, &again.program,
                             d->err) == HEDDLE_INVALID ||
+       hd_split_as_asked(again.program, &again.info, &d->c->machine, d->arena, &(hd_splitting){0},
+                         d->err) == HEDDLE_INVALID ||
        hd_check_defined(again.program, d->arena, &again.program, d->err) == HEDDLE_INVALID))
     return status;
   return HD_INVALID(d->err, pos, "%s", first);
@@ -106,7 +115,7 @@ static hd_status refuse_with_lines(const hd_driver *d, hd_status status) {
 hd_status hd_pass_footprints(hd_driver *d) {
   hd_compilation *c = d->c;
   c->declared = c->program;
-  return refuse_with_lines(
+  return hd_refuse_with_lines(
       d, hd_derive_footprints(c->declared, &c->info, &c->machine, d->arena, &c->program, d->err));
 }
 
@@ -115,7 +124,7 @@ hd_status hd_pass_check(hd_driver *d) {
   HD_TRY(hd_check_kernels(c->program, &c->info, &c->machine, d->arena, &d->checked, d->err));
   HD_TRY(hd_check_variables(d->checked, &c->info, d->arena, d->err));
   HD_TRY(hd_check_scratch(d->checked, d->arena, &d->checked, d->err));
-  HD_TRY(refuse_with_lines(d, hd_check_defined(d->checked, d->arena, &d->checked, d->err)));
+  HD_TRY(hd_refuse_with_lines(d, hd_check_defined(d->checked, d->arena, &d->checked, d->err)));
   d->program = d->checked;
   return HEDDLE_OK;
 }

@@ -14,8 +14,9 @@ static const struct {
   // Graph to program.
   {"expand",      hd_pass_expand,      hd_print_expanded},     // Params and loops to tasks.
   {"compile",     hd_pass_compile,     hd_print_users_ptx},    // The user's kernels.
-  {"profile",     hd_pass_profile,     NULL},                  // Measured times, if there are any.
   {"footprints",  hd_pass_footprints,  hd_print_expanded},     // What each launch touches.
+  {"split",       hd_pass_split,       hd_print_expanded},     // Nodes to parts, for several devices.
+  {"profile",     hd_pass_profile,     NULL},                  // Measured times, if there are any.
   {"check",       hd_pass_check,       hd_print_program},      // Kernels, and reads against writes.
   {"fuse",        hd_pass_fuse,        hd_print_program},      // Fewer maps and reductions.
   // Program to plan.
@@ -25,7 +26,7 @@ static const struct {
   {"segment",     hd_pass_segment,     hd_print_plan},         // Edges, and segments on each device.
   {"pack",        hd_pass_pack,        hd_print_plan},         // Memory.
   {"events",      hd_pass_events,      hd_print_plan},         // Records and waits between devices.
-  {"fit",         hd_pass_fit,         NULL},                  // To "place" or "fuse", if short.
+  {"fit",         hd_pass_fit,         NULL},                  // To "place", "fuse" or "split", if short.
   {"verify-plan", hd_pass_verify_plan, NULL},
   // Plan to executable.
   {"lower",       hd_pass_lower,       hd_print_executable},   // A command for each step.
@@ -45,12 +46,7 @@ static size_t find_pass(const char *name) {
 
 hd_status hd_run_passes(hd_compilation *c, const char *first, const char *last, hd_arena *arena,
                         hd_error *err) {
-  hd_driver d = {.c = c,
-                 .arena = arena,
-                 .fusion = hd_arena_child(arena),
-                 .attempt = hd_arena_child(arena),
-                 .scratch = hd_arena_child(arena),
-                 .err = err};
+  hd_driver d = hd_driver_make(c, arena, err);
   for (size_t i = find_pass(first), end = last ? find_pass(last) + 1 : HD_COUNT(PASSES); i < end;) {
     d.go_back_to = NULL;
     HD_TRY(PASSES[i].run(&d));

@@ -81,7 +81,15 @@ hd_status hd_pass_fit(hd_driver *d) {
     return HEDDLE_OK;
   }
   hd_arena_clear(d->scratch);
-  return share <= 1 ? HEDDLE_OK : retry_unfused(d, hd_refuse_size(d->plan, d->scratch, d->err));
+  if (share <= 1) return HEDDLE_OK;
+  if (d->program != d->checked || !d->unsplit.program || d->must_split ||
+      d->c->machine.device_count == 1)
+    return retry_unfused(d, hd_refuse_size(d->plan, d->scratch, d->err));
+  d->must_split = true;
+  d->avoids_fusion = d->is_aim_final = false;
+  d->aim = HD_AIM_FASTEST;
+  d->go_back_to = "split";
+  return HEDDLE_OK;
 }
 
 hd_status hd_pass_verify_plan(hd_driver *d) { return hd_verify_plan(d->plan, d->arena, d->err); }

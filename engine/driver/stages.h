@@ -27,7 +27,8 @@ typedef struct {
   hd_assemblies wrappers;
 
   // The search for a plan that fits.
-  bool avoids_fusion, is_aim_final;
+  hd_compilation unsplit;  // As the split pass found it.
+  bool must_split, avoids_fusion, is_aim_final;
   hd_aim aim, best_aim;
   double best_share, best_ns;
   // After the toolchain has failed.
@@ -35,13 +36,31 @@ typedef struct {
   const char *wrapping_fault;
 } hd_driver;
 
+static inline hd_driver hd_driver_make(hd_compilation *c, hd_arena *arena, hd_error *err) {
+  return (hd_driver){.c = c,
+                     .arena = arena,
+                     .fusion = hd_arena_child(arena),
+                     .attempt = hd_arena_child(arena),
+                     .scratch = hd_arena_child(arena),
+                     .err = err};
+}
+
 // front.c
+// With the compiled kernels, the buffers as the caller has changed them, and `splits` or NULL.
+hd_status hd_expand_again(const hd_compilation *c, const hd_split *splits, hd_arena *arena,
+                          hd_program **out, hd_error *err);
+// Code for a GPU is compiled without its lines. For a refusal that lacks them, this repeats it with
+// them. It returns `status`.
+hd_status hd_refuse_with_lines(const hd_driver *d, hd_status status);
 hd_status hd_pass_expand(hd_driver *d);
 hd_status hd_pass_compile(hd_driver *d);
 hd_status hd_pass_profile(hd_driver *d);
 hd_status hd_pass_footprints(hd_driver *d);
 hd_status hd_pass_check(hd_driver *d);
 hd_status hd_pass_fuse(hd_driver *d);
+
+// splitting.c
+hd_status hd_pass_split(hd_driver *d);
 
 // planning.c
 hd_status hd_pass_dependences(hd_driver *d);

@@ -173,7 +173,7 @@ typedef struct hd_node {
   bool is_named;     // By the user.
   HD_VEC(hd_node_ref) after;
   const hd_expr *device;
-  const hd_expr *split;
+  const hd_expr *split, *split_axis;
   HD_VEC(double) cost_ns;  // None, one, or one for each device.
   bool cost_is_list;
   hd_pos cost_pos;
@@ -231,6 +231,7 @@ typedef struct {
   const char **file_ids;
   // By kernel, once they are compiled. Until then, a kernel that infers its `args` gets none.
   const struct hd_kernel_info *const *entries;
+  const struct hd_split *splits;  // As in hd_splitting, once the split pass has decided.
 } hd_overrides;
 
 #endif

@@ -138,3 +138,13 @@ void hd_topology_apply(const hd_topology *topology, hd_arena *arena, hd_machine 
     }
   }
 }
+
+void hd_band_ends(const hd_machine *machine, bool by_memory, double *ends) {
+  double total = 0;
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    by_memory &= machine->devices[d].memory_bytes > 0;
+  for (uint32_t d = 0; d < machine->device_count; d++)
+    ends[d] = total +=
+        by_memory ? (double)hd_device_room(&machine->devices[d]) : machine->devices[d].speed;
+  for (uint32_t d = 0; d < machine->device_count; d++) ends[d] /= total;
+}

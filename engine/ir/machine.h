@@ -135,4 +135,8 @@ typedef struct {
   uint32_t numbers[HD_MAX_DEVICES];
 } hd_devices_spec;
 
+// Where each device's band of some work ends, from 0 to 1. Bands are as wide as the devices are
+// fast; or with `by_memory`, as their memories are large, if those are known.
+void hd_band_ends(const hd_machine *machine, bool by_memory, double *ends);
+
 #endif

@@ -109,6 +109,7 @@ typedef struct hd_arg {
 typedef struct {
   uint32_t kernel;
   uint32_t grid[3], block[3];  // Zeros where the node of an external kernel gives no size.
+  uint32_t first_block[3];     // Of a part of a split launch, in the grid of the whole.
   uint32_t shared_bytes;
   const hd_arg *args;
   uint32_t arg_count;
@@ -278,6 +279,23 @@ typedef struct {
   hd_pos pos;
 } hd_order;
 
+// A node's instance, or one line of it, that the split pass is to decide on. See split.h.
+typedef struct {
+  uint32_t task;   // Its first.
+  uint32_t parts;  // That its `split` asks for, or 0.
+  uint32_t axis;   // Likewise, or HD_NONE.
+  hd_pos pos;
+  const char *obstacle;  // NULL, or why Heddle does not split it unasked.
+} hd_splittable;
+
+// Why Heddle has split a node unasked, or has left a long one whole.
+typedef struct {
+  const char *name, *why;
+  bool is_split;
+} hd_split_note;
+
+typedef HD_VEC(hd_split_note) hd_split_notes;
+
 typedef struct hd_program {
   hd_source source;
   const char *name, *description;
@@ -291,6 +309,8 @@ typedef struct hd_program {
   HD_VEC(hd_task) tasks;
   HD_VEC(hd_control_block) blocks;
   HD_VEC(hd_order) orders;
+  HD_VEC(hd_splittable) splittables;  // They hold only before fusion.
+  hd_split_notes split_notes;
   // These two are NULL unless it is fused. See fusion.h.
   const struct hd_program *written;  // The program before fusion.
   const uint32_t *fused_ids;         // By written task: the task here that does its work.

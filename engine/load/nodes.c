@@ -92,7 +92,7 @@ static const struct {
   hd_status (*read)(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node);
 } KINDS[] = {
     [HD_NODE_KERNEL] = {{"kernel", "args", "grid", "block", "threads", "shared", "cluster",
-                         "cooperative", "symbols", COMMON_KEYS},
+                         "cooperative", "symbols", "split", COMMON_KEYS},
                         hd_read_launch},
     [HD_NODE_COPY] = {{"copy", "split", COMMON_KEYS}, hd_read_copy},
     [HD_NODE_MAP] = {{"map", "split", COMMON_KEYS}, hd_read_map},
@@ -148,11 +148,22 @@ static hd_status read_cost(hd_graph_reader *r, const hd_yaml *cost, hd_node *nod
   return HEDDLE_OK;
 }
 
+static hd_status read_split(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
+  static const char *const KEYS[] = {"parts", "axis", NULL};
+  const hd_yaml *split = hd_field(mapping, "split"), *parts;
+  if (!split || split->kind != HD_YAML_MAPPING)
+    return hd_parse_field(&r->parser, mapping, "split", HD_CONSTANT, &node->split);
+  HD_TRY(hd_fields_check(split, "'split'", KEYS, r->err));
+  HD_TRY(hd_field_require(split, "parts", "'split'", &parts, r->err));
+  HD_TRY(hd_parse_field(&r->parser, split, "parts", HD_CONSTANT, &node->split));
+  return hd_parse_field(&r->parser, split, "axis", HD_CONSTANT, &node->split_axis);
+}
+
 static hd_status read_node(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
   HD_TRY(read_kind(r, mapping, node));
   HD_TRY(hd_read_node_names(r, mapping, KINDS[node->kind].keys[0], node));
   if (hd_field(mapping, "cost")) HD_TRY(read_cost(r, hd_field(mapping, "cost"), node));
-  HD_TRY(hd_parse_field(&r->parser, mapping, "split", HD_CONSTANT, &node->split));
+  HD_TRY(read_split(r, mapping, node));
   // The `device` of a `for` may use its variable, so read_for reads that one.
   if (node->kind != HD_NODE_FOR)
     HD_TRY(hd_parse_field(&r->parser, mapping, "device", HD_CONSTANT, &node->device));

@@ -6,6 +6,7 @@
 #include "engine/ir/code_info.h"
 #include "engine/ir/executable.h"
 #include "engine/ir/plan.h"
+#include "engine/ir/split.h"
 #include "engine/passes/common/dag.h"
 #include "engine/passes/common/paths.h"
 
@@ -107,6 +108,9 @@ typedef struct {
 hd_costs hd_estimate_costs(const hd_program *program, const hd_code_info *info,
                            const hd_paths *paths, hd_arena *arena);
 
+// The length of a replay if the devices shared all its work evenly.
+double hd_even_makespan_ns(const hd_program *program, const hd_costs *costs);
+
 // What a placement aims for. The later ones are for when the first does not fit in memory.
 typedef enum {
   HD_AIM_FASTEST,
@@ -129,6 +133,22 @@ typedef struct {
 hd_placement hd_place(const hd_program *program, const hd_paths *paths,
                       const hd_dependences *dependences, const hd_costs *costs, hd_aim aim,
                       hd_arena *arena);
+
+// ---- split/. Each takes a program with its footprints, in which no launch has been split.
+
+// For the launches that have a `split`. Refuses one that cannot be cut, or whose parts would meet.
+hd_status hd_split_as_asked(const hd_program *program, const hd_code_info *info,
+                            const hd_machine *machine, hd_arena *arena, hd_splitting *out,
+                            hd_error *err);
+
+// Whether any node might gain from being split unasked.
+bool hd_has_long_splittables(const hd_program *program, const hd_costs *costs);
+// `asked`, with those nodes cut into so many parts, and the others that use their data. `by_memory`
+// takes the large nodes instead, in shares that follow the devices' memory.
+hd_splitting hd_choose_splits(const hd_program *program, const hd_code_info *info,
+                              const hd_machine *machine, const hd_costs *costs,
+                              const hd_splitting *asked, uint32_t parts, bool by_memory,
+                              hd_arena *arena);
 
 // ---- route/
 

@@ -55,6 +55,9 @@ typedef struct {
   bool has_assembler_options;  // Such as -Xptxas, which a wrapper would be assembled without.
 } hd_ptx_origin;
 
+// Of module `id`, which may be past the program's own. It is in inspect.c.
+hd_ptx_origin hd_ptx_origin_of(const hd_program *program, uint32_t id, const hd_module_info *info);
+
 // What may be done to the entry on a device of compute capability `arch`.
 hd_legality hd_ptx_judge(const hd_ptx *ptx, const hd_ptx_item *entry, uint32_t arch,
                          const hd_ptx_origin *origin, hd_arena *arena);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "engine/ir/compiler_options.h"
 #include "engine/ptx/analyses.h"
 
 static hd_param_kind param_kind(const hd_ptx_variable *param) {
@@ -94,4 +95,14 @@ void hd_ptx_say_line(const hd_module *module, const hd_ptx *ptx, const hd_ptx_to
   bool is_own = !file || (hd_ends_with(file, name) &&
                           (hd_equal(file, name) || file[strlen(file) - strlen(name) - 1] == '/'));
   (void)snprintf(text, capacity, "%s:%u", is_own ? module->path : file, token->line);
+}
+
+hd_ptx_origin hd_ptx_origin_of(const hd_program *program, uint32_t id, const hd_module_info *info) {
+  hd_ptx_origin origin = {
+      info->mutable_global != NULL,
+      id < program->modules.count && hd_has_assembler_options(&program->modules.items[id])};
+  for (uint32_t k = 0; k < program->kernels.count; k++)
+    origin.has_state |=
+        program->kernels.items[k].module == id && program->kernels.items[k].symbol_count;
+  return origin;
 }

@@ -6,6 +6,7 @@
 
 // In the order in which they are shown.
 typedef enum {
+  SPLIT,
   FUSED,
   BATCHED,
   CHAINED,
@@ -16,6 +17,7 @@ typedef enum {
   BANDED,
   EARLY,
   UNROLLED,
+  NOT_SPLIT,
   NOT_FUSED,
   NOT_BATCHED,
   NOT_CHAINED,
@@ -24,8 +26,9 @@ typedef enum {
 } kind;
 
 static const char *const WORDS[KIND_COUNT] = {
-    "fused",    "batched", "chained",  "merged",    "trimmed",     "packed",      "coarsened",
-    "in bands", "early",   "unrolled", "not fused", "not batched", "not chained", "left alone"};
+    "split",     "fused",       "batched",     "chained",   "merged",   "trimmed",
+    "packed",    "coarsened",   "in bands",    "early",     "unrolled", "not split",
+    "not fused", "not batched", "not chained", "left alone"};
 
 typedef struct {
   const hd_summary *summary;
@@ -145,6 +148,12 @@ static void note_left(sorter *s, uint32_t id) {
 void hd_summarize_rewrites(hd_summary *summary, hd_arena *arena) {
   const hd_plan *plan = summary->plan;
   sorter s = {.summary = summary, .arena = arena};
+  for (uint32_t i = 0; i < plan->program->split_notes.count; i++) {
+    const hd_split_note *own = &plan->program->split_notes.items[i];
+    s.names.count = 0;
+    HD_PUSH(arena, s.names, own->name);
+    note(&s, own->is_split ? SPLIT : NOT_SPLIT, own->why);
+  }
   for (uint32_t id = 0; id < plan->steps.count; id++) note_rewritten(&s, id);
   for (uint32_t block = 1; block < plan->block_count; block++) note_loop(&s, block);
   for (uint32_t id = 0; id < plan->steps.count; id++) note_left(&s, id);

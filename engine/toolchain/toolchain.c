@@ -266,19 +266,28 @@ static void note_missing(const builder *b, const hd_machine *machine) {
 
 // ---- Rounding
 
+void hd_set_image_ptx(const char *text, hd_arena *arena, hd_image *image) {
+  hd_bytes ptx = {text, strlen(text)};
+  *image = (hd_image){image->arch, image->code.data == image->ptx.data ? ptx : image->code, ptx,
+                      hd_ptx_parse(text, arena)};
+}
+
+hd_status hd_assemble_image(const hd_module *module, hd_arena *arena, hd_image *image,
+                            hd_error *err) {
+  if (image->code.data == image->ptx.data) return HEDDLE_OK;
+  return hd_assemble(image->ptx.data, hd_option_value(module, "-maxrregcount"), arena, &image->code,
+                     err);
+}
+
 // An image that cannot be assembled again stays as it is, and its kernels are then never rewritten.
 static hd_status fix_rounding(const builder *b, bool is_run, hd_image *image) {
   if (!image->parsed || hd_has_assembler_options(b->module)) return HEDDLE_OK;
   const char *fmad = hd_option_value(b->module, "-fmad");
   const char *text = hd_ptx_fix_rounding(image->parsed, !fmad || hd_equal(fmad, "true"), b->arena);
   if (text == image->parsed->text) return HEDDLE_OK;
-  hd_image fixed = {image->arch, image->code, {text, strlen(text)}, hd_ptx_parse(text, b->arena)};
-  hd_status status = HEDDLE_OK;
-  if (image->code.data == image->ptx.data)
-    fixed.code = fixed.ptx;  // The driver assembles it.
-  else if (is_run)
-    status = hd_assemble(text, hd_option_value(b->module, "-maxrregcount"), b->arena, &fixed.code,
-                         b->err);
+  hd_image fixed = *image;
+  hd_set_image_ptx(text, b->arena, &fixed);
+  hd_status status = is_run ? hd_assemble_image(b->module, b->arena, &fixed, b->err) : HEDDLE_OK;
   if (status == HEDDLE_OK) *image = fixed;
   return status == HEDDLE_INVALID ? HEDDLE_OK : status;
 }

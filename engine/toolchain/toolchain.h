@@ -13,6 +13,12 @@ hd_status hd_build_module(const hd_module *module, const hd_program *program, ui
                           const hd_machine *machine, hd_arena *arena, hd_module_info *out,
                           const hd_kernel_info **kernels, hd_error *err);
 
+// Gives one of a module's images other PTX. Unless the driver assembles it, its machine code stays
+// the old one until hd_assemble_image.
+void hd_set_image_ptx(const char *text, hd_arena *arena, hd_image *image);
+hd_status hd_assemble_image(const hd_module *module, hd_arena *arena, hd_image *image,
+                            hd_error *err);
+
 // PTX to a cubin, through NVRTC and the compile cache. The driver could do it too, but only with a
 // GPU, and only if it is as new as the toolkit.
 

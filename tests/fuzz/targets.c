@@ -158,7 +158,7 @@ static void wrap(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
   hd_wrapper wrapper = {.form = {.layout = HD_GRID_JOINED,
                                  .threads = 32,
                                  .has_chains = !legality.to_chaining,
-                                 .overlaps = true}};
+                                 .overlap = HD_HANDS_OVER_AT_ONCE}};
   HD_PUSH(arena, wrapper.bodies, (hd_body){ptx, entry, .may_chain = !legality.to_chaining});
   hd_wrapper_module module = {.text = hd_text_new(arena)};
   hd_add_wrapper(&module, &wrapper, "wrapper", arena);

@@ -65,7 +65,7 @@ def test_the_schemas_have_the_keys_that_heddle_offers(heddle):
     offered = set()
     more = """
     - {if: s > 0, nodes: []}
-    - {reduce: 't[0] = sum(y)'}
+    - {reduce: 't[0] = sum(y)', split: {parts: 2}}
     - {gemm: {a: y, b: y, c: t}}
     - {fft: {from: y, to: t}}
     """
@@ -141,7 +141,7 @@ links: [{between: [0, 1], kind: NV2, latency: 2us, medium: own}]
         ("graph", "from: t, ", ""),
         ("graph", "threads: 1", "thread: 1"),
         ("graph", "threads: 1", "threads: 1, grid: 1"),
-        ("graph", "threads: 1", "threads: 1, split: 2"),
+        ("graph", "threads: 1", "threads: 1, split: {part: 2}"),
         ("graph", "threads: 1", "grid: [1, 1, 1, 1], block: 1"),
         ("graph", "max: 3, ", ""),
         ("graph", "on_max: fail", "on_max: stop"),

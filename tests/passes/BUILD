@@ -43,6 +43,10 @@ gtest(
 pytests(
     data = {
         "rewrites": [":awkward"],
+        "splits": [
+            "merges.cu",
+            "splits.cu",
+        ],
     },
     sweeps = ["fusion"],
 )

@@ -83,7 +83,9 @@ def test_a_tiny_graph_stays_on_one_device(heddle, path):
 def test_parts_that_share_no_data_get_a_device_each(heddle):
     lines = ["p = a", "q = b", "a = p + q", "b = q - p", "r = c", "s = d", "c = r + s", "d = s - r"]
     state = {name: "f32[1e7]" for name in "abcdpqrs"}
-    graph = heddle.graph(f"state: {state}\nnodes: [{{repeat: 10, nodes: [map: {lines}]}}]")
+    graph = heddle.graph(
+        f"state: {state}\nnodes: [{{repeat: 10, nodes: [{{map: {lines}, split: 1}}]}}]"
+    )
     plan = heddle.plan(graph, small_machine(heddle, 4, kind="SYS"))
     devices = [node["device"] for node in plan["nodes"]]
     assert devices == [devices[0]] * 4 + [devices[4]] * 4
@@ -213,7 +215,7 @@ def test_a_fast_device_that_is_short_of_memory_takes_what_fits(heddle, state, de
 def test_a_graph_that_cannot_fit_is_refused_with_its_sizes(heddle):
     graph = heddle.graph("""
         outputs: {big: "f32[1 << 28]", small: "u8[1 << 28]"}
-        nodes: [map: [small = 1, big = small]]
+        nodes: [{map: [small = 1, big = small], split: 1}]
     """)
     error = heddle("plan", graph, small_machine(heddle, 4), status=2).stderr
     assert error.startswith("g.yaml:2:11: error: the graph does not fit")

@@ -102,8 +102,9 @@ void hd_cpu_say_line(const hd_executable *exe, const hd_command *step, const hd_
 }
 
 static void say_index(const uint32_t *index, const uint32_t *size, char *text) {
-  (void)snprintf(text, INDEX_BYTES, size[1] > 1 || size[2] > 1 ? "(%u, %u, %u)" : "%u", index[0],
-                 index[1], index[2]);
+  (void)snprintf(text, INDEX_BYTES,
+                 size[1] > 1 || size[2] > 1 || index[1] || index[2] ? "(%u, %u, %u)" : "%u",
+                 index[0], index[1], index[2]);
 }
 
 hd_status hd_cpu_report_fault(const hd_cpu_kernels *kernels, uint32_t step, hd_error *err) {
@@ -118,7 +119,9 @@ hd_status hd_cpu_report_fault(const hd_cpu_kernels *kernels, uint32_t step, hd_e
   if (fault->other_where)
     hd_cpu_say_line(kernels->exe, command, device->faulty_ptx, fault->other_where, other_line,
                     sizeof other_line);
-  say_index(fault->block, command->launch->grid, block);
+  uint32_t index[3];
+  for (uint32_t k = 0; k < 3; k++) index[k] = command->launch->first_block[k] + fault->block[k];
+  say_index(index, command->launch->grid, block);
   say_index(fault->thread, command->launch->block, thread);
   return HD_FAIL(err, HEDDLE_FAULT, command->pos,
                  "node '%s' failed at %s: thread %s of block %s %s%s%s", command->name, line,

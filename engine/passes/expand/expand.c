@@ -184,6 +184,7 @@ hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32
   hd_arena *scratch = hd_arena_child(arena);
   hd_expander x = {.program = program,
                    .entries = overrides->entries,
+                   .splits = overrides->splits,
                    .device = HD_NONE,
                    .band_position = -1,
                    .names = hd_names_create(scratch),

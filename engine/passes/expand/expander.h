@@ -4,6 +4,7 @@
 #define HD_PASSES_EXPAND_EXPANDER_H
 
 #include "engine/base/table.h"
+#include "engine/ir/split.h"
 #include "engine/passes/expand/lower.h"
 #include "engine/passes/expand/views.h"
 
@@ -11,6 +12,7 @@ typedef struct {
   hd_env env;
   hd_program *program;
   const struct hd_kernel_info *const *entries;  // As in hd_overrides.
+  const hd_split *splits;                       // Likewise.
   uint32_t block;                               // That new tasks go into.
   uint32_t device;                              // The pin in force, or HD_NONE.
   HD_VEC(int64_t) indices;  // The values of the loop variables, outermost first, and then the part.
@@ -94,14 +96,29 @@ void hd_close_block(hd_expander *x);
 hd_view hd_add_temp(hd_expander *x, const char *name, hd_pos pos, hd_type type,
                     const heddle_shape *shape);
 
-// 1 for a node with no `split`.
-hd_status hd_evaluate_split(hd_expander *x, const hd_node *node, int64_t *parts);
-// Adds the tasks for the rows from `first` to `end`, of which there may be none.
+// ---- `split`: parts.c and launch_parts.c
+
+// As the node asks, for something of that rank.
+hd_status hd_evaluate_split(hd_expander *x, const hd_node *node, uint32_t rank, hd_split *out);
+// Where the split pass has a say, lists the next task for it, and replaces *split by its decision.
+// `obstacle` is as in hd_splittable.
+void hd_consult_split_pass(hd_expander *x, const hd_node *node, const char *obstacle,
+                           hd_split *split);
+
+// Adds the tasks for the positions from `first` to `end`, of which there may be none.
 typedef hd_status (*hd_part_adder)(hd_expander *x, const void *context, int64_t first, int64_t end);
-// Cuts the first axis of `shape` as the node's `split` says, and calls `add` for each part under
-// that part's name. A shape with no axes is one row, which is never split.
-hd_status hd_add_parts(hd_expander *x, const hd_node *node, heddle_shape shape, hd_part_adder add,
-                       const void *context);
+// Cuts `shape`, and calls `add` for each part under that part's name. A shape with no axes is one
+// row, which is never split.
+hd_status hd_add_parts(hd_expander *x, const hd_node *node, const hd_split *split,
+                       heddle_shape shape, hd_part_adder add, const void *context);
+// The same for a node that is cut only as it asks, and along its first axis.
+hd_status hd_add_row_parts(hd_expander *x, const hd_node *node, heddle_shape shape,
+                           hd_part_adder add, const void *context);
+// Lets `after` name the tasks from that one on as a part of the node.
+hd_status hd_name_part(hd_expander *x, const hd_node *node, uint32_t part, uint32_t first_task);
+
+// Adds a kernel's task, which has no name yet, or else its parts.
+hd_status hd_add_launch(hd_expander *x, const hd_node *node, hd_task whole);
 
 // ---- The names of tasks: task_names.c
 

@@ -250,5 +250,5 @@ hd_status hd_expand_gemm(hd_expander *x, const hd_node *node) {
   settings->allows_tf32 &=
       hd_type_part(hd_view_type(x->program, &p.operands[HD_GEMM_A].view)) == HEDDLE_F32;
   if (!hd_matrix_columns(&p.operands[HD_GEMM_A])) return expand_as_map(x, &p);
-  return hd_add_parts(x, node, hd_view_shape(&p.operands[HD_GEMM_C].view), add_part, &p);
+  return hd_add_row_parts(x, node, hd_view_shape(&p.operands[HD_GEMM_C].view), add_part, &p);
 }

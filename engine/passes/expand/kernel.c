@@ -76,10 +76,9 @@ hd_status hd_expand_kernel(hd_expander *x, const hd_node *node) {
                           x->err));
   HD_TRY(evaluate_cluster(x, node, &launch));
   HD_TRY(hd_expand_args(x, node, &operands, &launch));
-  hd_task task = hd_bare_task(x, node, HD_TASK_KERNEL);
+  hd_task task = {.kind = HD_TASK_KERNEL, .pos = node->pos};
   task.access_count = operands.accesses.count;
   task.accesses = HD_COPY_ARRAY(x->arena, hd_access, operands.accesses.items, task.access_count);
   task.launch = HD_COPY_ARRAY(x->arena, hd_launch, &launch, 1);
-  hd_add_task(x, task);
-  return HEDDLE_OK;
+  return hd_add_launch(x, node, task);
 }

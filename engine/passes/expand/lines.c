@@ -6,6 +6,7 @@ typedef struct {
   hd_label label;
   hd_operands operands;
   const hd_map *map;  // NULL for a copy.
+  hd_split split;
 } whole_line;
 
 static hd_status expand_source(hd_expander *x, const hd_expr *expr, whole_line *line) {
@@ -38,7 +39,7 @@ static hd_status expand_formula(hd_expander *x, const hd_expr *expr, whole_line 
 static hd_status add_part(hd_expander *x, const void *context, int64_t first, int64_t end) {
   const whole_line *line = context;
   const hd_access *whole = line->operands.accesses.items;
-  hd_box part = hd_view_rows(&whole[0].view, first, end).box;
+  hd_box part = hd_view_cut(&whole[0].view, line->split.axis, first, end).box;
   if (hd_box_is_empty(&part)) return HEDDLE_OK;
   uint32_t count = line->operands.accesses.count;
   hd_access *accesses = HD_COPY_ARRAY(x->arena, hd_access, whole, count);
@@ -63,7 +64,10 @@ hd_status hd_expand_lines(hd_expander *x, const hd_node *node) {
     hd_operands_add(&line.operands, target, HD_WRITE, given->target->pos, x->brief);
     HD_TRY(is_map ? expand_formula(x, given->value, &line) : expand_source(x, given->value, &line));
     HD_TRY(hd_check_operands(x, &line.operands, 0, is_map));
-    HD_TRY(hd_add_parts(x, node, hd_view_shape(&target), add_part, &line));
+    heddle_shape shape = hd_view_shape(&target);
+    HD_TRY(hd_evaluate_split(x, node, shape.rank, &line.split));
+    if (!hd_box_is_empty(&target.box)) hd_consult_split_pass(x, node, NULL, &line.split);
+    HD_TRY(hd_add_parts(x, node, &line.split, shape, add_part, &line));
   }
   return HEDDLE_OK;
 }

@@ -15,7 +15,8 @@ typedef struct {
   uint32_t first_axis, end_axis;
   hd_operands operands;
   hd_formula formula;
-  hd_type type;           // Of the accumulators.
+  hd_type type;  // Of the accumulators.
+  hd_split split;
   hd_partials *partials;  // Its parts add to these.
 } whole_line;
 
@@ -157,14 +158,15 @@ static void add_stages(hd_expander *x, const whole_line *line, const hd_box *par
 
 static hd_status add_part(hd_expander *x, const void *context, int64_t first, int64_t end) {
   const whole_line *line = context;
-  hd_box part = hd_view_rows(&line->domain, first, end).box;
+  uint32_t axis = line->split.axis;
+  hd_box part = hd_view_cut(&line->domain, axis, first, end).box;
   if (hd_box_is_empty(&part)) return HEDDLE_OK;
   uint32_t count = line->operands.accesses.count;
   hd_access *accesses = HD_COPY_ARRAY(x->brief, hd_access, line->operands.accesses.items, count);
   for (uint32_t i = 1; i < count; i++)
     accesses[i].view = hd_view_matching(&accesses[i].view, &line->domain, &part);
-  if (line->first_axis > 0) {
-    accesses[0].view = hd_view_rows(&line->target, first, end);
+  if (line->domain.box.rank && !is_reduced(line, axis)) {
+    accesses[0].view = hd_view_cut(&line->target, axis - (axis >= line->end_axis), first, end);
   } else if (!hd_box_equal(&part, &line->domain.box)) {
     accesses[0].view = hd_add_partial_temp(x, task_label(x, line), line->type, &line->target);
     HD_PUSH(x->brief, *line->partials, (hd_partial){accesses[0].view, x->band_position});
@@ -175,7 +177,7 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
 
 static hd_status add_zeros(hd_expander *x, const void *context, int64_t first, int64_t end) {
   const whole_line *line = context;
-  hd_access target = {hd_view_rows(&line->target, first, end), HD_WRITE};
+  hd_access target = {hd_view_cut(&line->target, 0, first, end), HD_WRITE};
   if (hd_box_is_empty(&target.view.box)) return HEDDLE_OK;
   hd_term zero = {.kind = HD_TERM_LITERAL, .type = hd_view_type(x->program, &target.view)};
   hd_map map = {.formula = of_one_term(x, zero), .unsplit = line->target};
@@ -191,7 +193,16 @@ static hd_status add_empty(hd_expander *x, const hd_node *node, const hd_expr *v
   if (line->op != HD_OP_ADD)
     return HD_INVALID(x->err, value->pos, "there is no %s of no elements; this has the shape %s",
                       op_name(line->op), hd_shape_format(&domain, x->brief));
-  return hd_add_parts(x, node, hd_view_shape(&line->target), add_zeros, line);
+  return hd_add_parts(x, node, &(hd_split){.parts = line->split.parts},
+                      hd_view_shape(&line->target), add_zeros, line);
+}
+
+// Whether its result is the same in any order. The least of 0 and -0 is not.
+static bool is_exact(const whole_line *line) {
+  const hd_term *value = &line->formula.terms[line->formula.count - 1];
+  while (value->kind == HD_TERM_CONVERT) value = &line->formula.terms[value->args[0]];
+  return hd_type_is_integer(line->type) || (line->op != HD_OP_ADD && value->kind == HD_TERM_OP &&
+                                            (value->op == HD_OP_ABS || value->op == HD_OP_fabs));
 }
 
 static hd_status expand_line(hd_expander *x, const hd_node *node, const hd_statement *given,
@@ -201,8 +212,13 @@ static hd_status expand_line(hd_expander *x, const hd_node *node, const hd_state
   HD_TRY(find_target(x, given->target, line));
   HD_TRY(find_formula(x, given, line));
   HD_TRY(hd_check_operands(x, &line->operands, 0, false));
+  HD_TRY(hd_evaluate_split(x, node, line->domain.box.rank, &line->split));
   if (reduces_nothing(line)) return add_empty(x, node, given->value, line);
-  HD_TRY(hd_add_parts(x, node, hd_view_shape(&line->domain), add_part, line));
+  if (!hd_box_is_empty(&line->domain.box))
+    hd_consult_split_pass(
+        x, node, is_exact(line) ? NULL : "that could change its last bits; give it a 'split'",
+        &line->split);
+  HD_TRY(hd_add_parts(x, node, &line->split, hd_view_shape(&line->domain), add_part, line));
   if (line->partials->count)
     hd_combine_partials(x, task_label(x, line), line->op, line->partials, &line->target);
   return HEDDLE_OK;

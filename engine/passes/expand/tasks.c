@@ -1,4 +1,4 @@
-// What every kind of node adds its work to the program with: tasks, blocks, temps and `split`.
+// What every kind of node adds its work to the program with: tasks, blocks and temps.
 #include "engine/passes/expand/expander.h"
 
 hd_label hd_line_label(const hd_expander *x, const hd_node *node, uint32_t line) {
@@ -85,36 +85,6 @@ hd_view hd_add_temp(hd_expander *x, const char *name, hd_pos pos, hd_type type,
                       .home = HD_NONE,
                       .init = hd_keep_formula(x, (hd_formula){&zero, 1})});
   return (hd_view){.buffer = x->program->buffers.count - 1, .box = whole};
-}
-
-// part * rows / parts, without overflow.
-static int64_t part_start(int64_t part, int64_t rows, int64_t parts) {
-  return part * (rows / parts) + part * (rows % parts) / parts;
-}
-
-hd_status hd_evaluate_split(hd_expander *x, const hd_node *node, int64_t *parts) {
-  *parts = 1;
-  if (!node->split) return HEDDLE_OK;
-  return hd_evaluate_integer(&x->env, node->split, "'split'", 1, INT32_MAX, parts, x->err);
-}
-
-hd_status hd_add_parts(hd_expander *x, const hd_node *node, heddle_shape shape, hd_part_adder add,
-                       const void *context) {
-  int64_t parts, rows = shape.extents[0];
-  HD_TRY(hd_evaluate_split(x, node, &parts));
-  if (!shape.rank) return add(x, context, 0, 1);
-  if (!node->split) return add(x, context, 0, rows);
-  double outer_position = x->band_position;
-  for (int64_t p = 0; p < parts; p++) {
-    if (parts > 1) x->band_position = ((double)p + 0.5) / (double)parts;
-    uint32_t first = x->program->tasks.count;
-    HD_PUSH(x->scratch, x->indices, p);
-    HD_TRY(add(x, context, part_start(p, rows, parts), part_start(p + 1, rows, parts)));
-    HD_TRY(hd_names_add(x, node, (hd_task_range){first, x->program->tasks.count}, true));
-    x->indices.count--;
-  }
-  x->band_position = outer_position;
-  return HEDDLE_OK;
 }
 
 hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out) {

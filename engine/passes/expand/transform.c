@@ -62,9 +62,9 @@ static hd_status check_shapes(hd_expander *x, const hd_transform *t) {
 static hd_status check_split(hd_expander *x, const hd_transform *t) {
   const hd_expr *split = t->node->split;
   if (!split || !(t->axes & hd_axis_bit(0))) return HEDDLE_OK;
-  int64_t parts;
-  HD_TRY(hd_evaluate_split(x, t->node, &parts));
-  if (parts == 1) return HEDDLE_OK;
+  hd_split asked;
+  HD_TRY(hd_evaluate_split(x, t->node, hd_transform_shape(x->program, t).rank, &asked));
+  if (asked.parts == 1 || asked.axis) return HEDDLE_OK;
   return HD_INVALID(x->err, split->pos,
                     "'split' cuts the first axis, which this node transforms; use a 'for' over "
                     "slices of an axis that it does not");

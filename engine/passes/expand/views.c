@@ -16,14 +16,11 @@ int64_t hd_view_stride(const hd_program *program, const hd_view *view, uint32_t 
 
 hd_view hd_view_cut(const hd_view *view, uint32_t axis, int64_t first, int64_t end) {
   hd_view part = *view;
+  if (!hd_view_shape(view).rank) return part;
   uint32_t in_buffer = hd_view_axis(view, axis);
   part.box.lo[in_buffer] = view->box.lo[in_buffer] + first;
   part.box.hi[in_buffer] = view->box.lo[in_buffer] + end;
   return part;
-}
-
-hd_view hd_view_rows(const hd_view *view, int64_t first, int64_t end) {
-  return hd_view_shape(view).rank ? hd_view_cut(view, 0, first, end) : *view;
 }
 
 bool hd_shape_broadcast(heddle_shape *shape, const heddle_shape *other) {

@@ -139,7 +139,7 @@ typedef struct {
   const hd_pointer_plan *plans;  // By pointer.
   hd_pointer_target *targets;
   uint32_t next_pointer;
-  HD_VEC(hd_planned_access) accesses;
+  hd_planned_accesses accesses;
   hd_arena *arena, *brief;
 } rebuilder;
 

@@ -35,9 +35,11 @@ typedef struct {
   bool is_derived;  // As in hd_task_footprint.
 } hd_planned_access;
 
+typedef HD_VEC(hd_planned_access) hd_planned_accesses;
+
 // What the plan is to count on for one pointer.
 typedef struct {
-  HD_VEC(hd_planned_access) accesses;
+  hd_planned_accesses accesses;
   const char *trust;  // As in hd_task_footprint.
   bool may_stray;     // From its buffer or its promise, whatever decides that.
   bool may_offend;    // By leaving its buffer or its promise, or by writing an input.
@@ -56,5 +58,10 @@ hd_status hd_refuse_offence(const hd_declared_launch *launch, uint32_t *effort, 
 // is certain to, *where says which thread does, as in " (thread 3 of block 0, at k.cu:4)".
 hd_verdict hd_find_reader(const hd_program *program, const hd_task *task, const hd_view *view,
                           uint32_t *effort, hd_arena *arena, const char **where);
+
+// For two ranges of one launch's blocks: a clause that names a block of each, if both are certain
+// to touch one element of the view, and one to write it. Otherwise NULL.
+const char *hd_find_race(const hd_declared_launch *a, const hd_declared_launch *b,
+                         const hd_view *view, uint32_t *effort, hd_arena *arena);
 
 #endif

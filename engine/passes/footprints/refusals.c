@@ -18,6 +18,10 @@ static const char *say_thread(const hd_declared_launch *launch, const hd_witness
                    say_index(witness->block, launch->task->launch->grid, arena));
 }
 
+static const char *say_verb(const hd_section *section) {
+  return section->mode == HD_READ ? "reads" : section->mode == HD_WRITE ? "writes" : "updates";
+}
+
 static const char *say_line(const hd_declared_launch *launch, const hd_witness *witness,
                             hd_arena *arena) {
   const hd_kernel *kernel = &launch->program->kernels.items[launch->task->launch->kernel];
@@ -92,9 +96,7 @@ hd_status hd_refuse_offence(const hd_declared_launch *launch, uint32_t *effort, 
   return HD_INVALID(err, launch->task->pos,
                     "node '%s' would fail at %s: %s %s %s of '%s', which %s", launch->task->name,
                     say_line(launch, &witness, arena), say_thread(launch, &witness, arena),
-                    section->mode == HD_READ    ? "reads"
-                    : section->mode == HD_WRITE ? "writes"
-                                                : "updates",
+                    say_verb(section),
                     section->is_exact ? say_element(buffer, witness.element, arena) : "an element",
                     buffer->name, wrong);
 }
@@ -145,4 +147,46 @@ hd_verdict hd_find_reader(const hd_program *program, const hd_task *task, const 
                      say_element(&program->buffers.items[view->buffer], witness.element, arena),
                      say_line(&launch, &witness, arena));
   return HD_DOES;
+}
+
+// ---- Blocks that meet
+
+static hd_verdict writes(const void *context, const hd_footprint *footprint, uint32_t id,
+                         hd_arena *arena, int64_t *element) {
+  const hd_section *section = &footprint->sections.items[id];
+  return section->mode & HD_WRITE ? touches(context, section, arena, element) : HD_CANNOT;
+}
+
+static hd_verdict reads_or_writes(const void *context, const hd_footprint *footprint, uint32_t id,
+                                  hd_arena *arena, int64_t *element) {
+  return touches(context, &footprint->sections.items[id], arena, element);
+}
+
+static hd_view view_of_element(const hd_view *in, const heddle_shape *shape, int64_t element) {
+  hd_view view = *in;
+  for (uint32_t axis = shape->rank; axis-- > 0; element /= shape->extents[axis])
+    view.box.hi[axis] = (view.box.lo[axis] = element % shape->extents[axis]) + 1;
+  return view;
+}
+
+const char *hd_find_race(const hd_declared_launch *a, const hd_declared_launch *b,
+                         const hd_view *view, uint32_t *effort, hd_arena *arena) {
+  const hd_buffer *buffer = &a->program->buffers.items[view->buffer];
+  for (int turn = 0; turn < 2; turn++) {
+    const hd_declared_launch *writer = turn ? b : a, *other = turn ? a : b;
+    hd_witness first, second;
+    if (!hd_find_witness(&writer->query, writes, &(reading){writer, view}, effort, arena, &first))
+      continue;
+    hd_view element = view_of_element(view, &buffer->shape, first.element);
+    if (!hd_find_witness(&other->query, reads_or_writes, &(reading){other, &element}, effort, arena,
+                         &second))
+      continue;
+    const uint32_t *grid = a->task->launch->grid;
+    return hd_format(arena, "block %s %s %s of '%s' at %s, and block %s %s it at %s",
+                     say_index(first.block, grid, arena), say_verb(&first.section),
+                     say_element(buffer, first.element, arena), buffer->name,
+                     say_line(a, &first, arena), say_index(second.block, grid, arena),
+                     say_verb(&second.section), say_line(a, &second, arena));
+  }
+  return NULL;
 }

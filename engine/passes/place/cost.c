@@ -190,3 +190,15 @@ hd_costs hd_estimate_costs(const hd_program *program, const hd_code_info *info,
   }
   return (hd_costs){table};
 }
+
+double hd_even_makespan_ns(const hd_program *program, const hd_costs *costs) {
+  double sum_ns = 0;
+  for (uint32_t t = 0; t < program->tasks.count; t++) {
+    if (!hd_task_has_work(&program->tasks.items[t])) continue;
+    double rate = 0;
+    for (uint32_t d = 0; d < program->device_count; d++)
+      rate += 1 / fmax(costs->table[(size_t)t * program->device_count + d].busy_ns, 1);
+    sum_ns += hd_block_total_rounds(program, program->tasks.items[t].block) / rate;
+  }
+  return sum_ns;
+}

@@ -61,19 +61,14 @@ static uint32_t *pins_or(const hd_problem *problem, uint32_t device, hd_arena *a
 // it breaks ties between like parts differently in each node, and scatters a buffer's rows.
 static uint32_t *in_bands(const hd_problem *problem, bool by_memory, hd_arena *arena) {
   const hd_machine *machine = problem->paths->machine;
-  double ends[HD_MAX_DEVICES], total = 0;
-  for (uint32_t d = 0; d < machine->device_count; d++)
-    by_memory &= machine->devices[d].memory_bytes > 0;
-  for (uint32_t d = 0; d < machine->device_count; d++) {
-    total += by_memory ? (double)hd_device_room(&machine->devices[d]) : machine->devices[d].speed;
-    ends[d] = total;
-  }
+  double ends[HD_MAX_DEVICES];
+  hd_band_ends(machine, by_memory, ends);
   uint32_t *devices = pins_or(problem, HD_NONE, arena);
   for (uint32_t t = 0; t < problem->program->tasks.count; t++) {
     double band_position = problem->program->tasks.items[t].band_position;
     if (devices[t] != HD_NONE || band_position < 0) continue;
     uint32_t d = 0;
-    while (d + 1 < machine->device_count && ends[d] <= band_position * total) d++;
+    while (d + 1 < machine->device_count && ends[d] <= band_position) d++;
     devices[t] = d;
   }
   return devices;

@@ -1,0 +1,187 @@
+// The split pass: expands the graph again for each way to cut its nodes, and keeps the one whose
+// placement is estimated to be fastest. It uses no profile, so that a profile's nodes stay the
+// same.
+#include "engine/driver/stages.h"
+#include "engine/ptx/parts.h"
+#include "engine/toolchain/toolchain.h"
+
+// Parts bring copies and launches, whose cost the estimates do not show in full.
+static const double LEAST_GAIN = 1.2;
+
+// ---- Part kernels
+
+static void add_part_kernel(hd_part_kernel part, hd_arena *arena, hd_program *program,
+                            hd_code_info *info) {
+  hd_kernel kernel = program->kernels.items[part.kernel];
+  hd_kernel_info entry = *info->kernels[part.kernel];
+  HD_VEC(hd_arg_decl) args = {0};
+  for (uint32_t i = 0; i < kernel.arg_count; i++) HD_PUSH(arena, args, kernel.args[i]);
+  entry.params.capacity = entry.params.count;  // So that adding to them moves them.
+  for (int i = 0; i < HD_PART_ARG_COUNT; i++) {
+    HD_PUSH(arena, entry.params,
+            (hd_param_info){.bytes = sizeof(uint32_t), .kind = HD_PARAM_INTEGER});
+    if (!kernel.infers_args)
+      HD_PUSH(
+          arena, args,
+          (hd_arg_decl){
+              .name = "part", .type = HEDDLE_U32, .type_name = "u32", .bytes = sizeof(uint32_t)});
+  }
+  kernel.args = args.items;
+  kernel.arg_count = args.count;
+  entry.symbol = hd_format(arena, "heddle_part_%u_%s", program->kernels.count,
+                           entry.symbol + (*entry.symbol == '%'));
+  info->kernels[program->kernels.count] = HD_COPY_ARRAY(arena, hd_kernel_info, &entry, 1);
+  HD_PUSH(arena, program->kernels, kernel);
+}
+
+// The image keeps its old code until it is assembled.
+static void add_entries(const hd_compilation *c, const hd_splitting *splitting, uint32_t module,
+                        hd_arena *arena, hd_image *image) {
+  uint32_t first = c->program->kernels.count - splitting->kernels.count;
+  hd_text text = hd_text_new(arena);
+  for (uint32_t i = 0; i < splitting->kernels.count; i++) {
+    hd_part_kernel part = splitting->kernels.items[i];
+    if (c->program->kernels.items[part.kernel].module != module) continue;
+    if (!text.length) hd_text_printf(&text, "%s", image->ptx.data);
+    hd_ptx_write_part(hd_ptx_find(image->parsed, c->info.kernels[part.kernel]->symbol),
+                      c->info.kernels[first + i]->symbol, part.axis,
+                      !c->machine.backend.runs_machine_code, &text);
+  }
+  if (text.length) hd_set_image_ptx(text.chars, arena, image);
+}
+
+static void add_part_kernels(const hd_splitting *splitting, hd_arena *arena, hd_program *program,
+                             hd_compilation *c) {
+  const hd_kernel_info **entries = HD_NEW_ARRAY(arena, const hd_kernel_info *,
+                                                program->kernels.count + splitting->kernels.count);
+  for (uint32_t k = 0; k < program->kernels.count; k++) entries[k] = c->info.kernels[k];
+  c->info = (hd_code_info){
+      .modules = HD_COPY_ARRAY(arena, hd_module_info, c->info.modules, program->modules.count),
+      .kernels = entries};
+  for (uint32_t i = 0; i < splitting->kernels.count; i++)
+    add_part_kernel(splitting->kernels.items[i], arena, program, &c->info);
+  for (uint32_t m = 0; m < program->modules.count; m++) {
+    hd_module_info *module = &c->info.modules[m];
+    module->images.items =
+        HD_COPY_ARRAY(arena, hd_image, module->images.items, module->images.count);
+    for (uint32_t i = 0; i < module->images.count; i++)
+      add_entries(c, splitting, m, arena, &module->images.items[i]);
+  }
+}
+
+static hd_status assemble_parts(const hd_driver *d) {
+  const hd_compilation *c = d->c;
+  for (uint32_t m = 0; c->machine.backend.runs_machine_code && m < c->program->modules.count; m++)
+    for (uint32_t i = 0; i < c->info.modules[m].images.count; i++) {
+      hd_image *image = &c->info.modules[m].images.items[i];
+      if (image->parsed != d->unsplit.info.modules[m].images.items[i].parsed)
+        HD_TRY(hd_assemble_image(&c->program->modules.items[m], d->arena, image, d->err));
+    }
+  return HEDDLE_OK;
+}
+
+// ---- Candidates
+
+typedef struct {
+  hd_compilation c;
+  hd_arena *arena;
+  double makespan_ns;
+  double even_ns;  // If all the devices shared its work evenly.
+} candidate;
+
+// A part must not fall back on its declaration, which may be wrong.
+static hd_status check_parts(const hd_driver *d, const hd_program *program) {
+  for (const hd_task *t = program->tasks.items; t < program->tasks.items + program->tasks.count;
+       t++)
+    if (t->launch && t->launch->kernel >= d->unsplit.program->kernels.count && !t->footprint->slice)
+      return HD_INVALID(d->err, t->pos, "node '%s' cannot be split: %s", t->name,
+                        t->footprint->trust);
+  return HEDDLE_OK;
+}
+
+static hd_status expand_candidate(const hd_driver *d, const hd_splitting *splitting,
+                                  candidate *made) {
+  hd_compilation *c = &made->c;
+  hd_program *program;
+  *c = d->unsplit;
+  if (!splitting->split_count) return HEDDLE_OK;
+  HD_TRY(hd_expand_again(c, splitting->splits, made->arena, &program, d->err));
+  c->declared = c->program = program;
+  program->split_notes = splitting->notes;
+  add_part_kernels(splitting, made->arena, program, c);
+  HD_TRY(hd_derive_footprints(program, &c->info, &c->machine, made->arena, &c->program, d->err));
+  return check_parts(d, c->program);
+}
+
+// False where a pass fails, which the real run will report.
+static bool estimate(const hd_driver *d, candidate *own) {
+  hd_compilation c = own->c;
+  hd_arena *arena = hd_arena_child(own->arena);
+  hd_driver trial = hd_driver_make(&c, arena, d->err);
+  c.overrides = NULL;
+  bool is_placed = hd_pass_check(&trial) == HEDDLE_OK && hd_pass_fuse(&trial) == HEDDLE_OK &&
+                   hd_pass_dependences(&trial) == HEDDLE_OK && !trial.go_back_to &&
+                   hd_pass_place(&trial) == HEDDLE_OK;
+  own->makespan_ns = is_placed ? trial.placement.makespan_ns : INFINITY;
+  own->even_ns = is_placed ? hd_even_makespan_ns(trial.program, &trial.costs) : INFINITY;
+  hd_arena_clear(arena);
+  return is_placed;
+}
+
+static void note_all_whole(hd_split_notes notes, const char *why, hd_arena *arena,
+                           hd_compilation *c) {
+  hd_program *program = HD_COPY_ARRAY(arena, hd_program, c->program, 1);
+  for (const hd_split_note *note = notes.items; note < notes.items + notes.count; note++)
+    HD_PUSH(arena, program->split_notes,
+            (hd_split_note){note->name, note->is_split ? why : hd_strdup(arena, note->why), false});
+  c->program = program;
+}
+
+// Fewer parts are tried while that gains.
+static void choose(const hd_driver *d, const hd_splitting *asked, candidate *best) {
+  const hd_compilation *whole = &d->unsplit;
+  hd_paths paths = hd_find_paths(&whole->machine, d->scratch);
+  hd_costs costs = hd_estimate_costs(whole->program, &whole->info, &paths, d->scratch);
+  if (!d->must_split && (!hd_has_long_splittables(whole->program, &costs) || !estimate(d, best) ||
+                         best->makespan_ns <= best->even_ns * LEAST_GAIN))
+    return;
+  double bar_ns = d->must_split ? INFINITY : best->makespan_ns / LEAST_GAIN, last_ns = INFINITY;
+  for (uint32_t count = whole->machine.device_count, parts = count; parts > 1; parts /= 2) {
+    candidate other = {.arena = hd_arena_child(d->arena), .makespan_ns = INFINITY};
+    hd_splitting splitting = hd_choose_splits(whole->program, &whole->info, &whole->machine, &costs,
+                                              asked, parts, d->must_split, other.arena);
+    bool has_failed =
+        splitting.split_count > asked->split_count &&
+        (expand_candidate(d, &splitting, &other) != HEDDLE_OK || !estimate(d, &other));
+    if (other.makespan_ns < bar_ns) {
+      *best = other;
+      bar_ns = other.makespan_ns / LEAST_GAIN;
+    } else {
+      if (parts == count)
+        note_all_whole(splitting.notes,
+                       has_failed ? hd_strdup(d->arena, hd_error_message(d->err))
+                                  : "its parts would be no faster",
+                       d->arena, &best->c);
+      hd_arena_clear(other.arena);
+    }
+    if (d->must_split || other.makespan_ns >= last_ns || other.makespan_ns == INFINITY) return;
+    last_ns = other.makespan_ns;
+  }
+}
+
+hd_status hd_pass_split(hd_driver *d) {
+  hd_compilation *c = d->c;
+  if (!c->overrides || !c->program->splittables.count) return HEDDLE_OK;
+  if (!d->must_split) d->unsplit = *c;
+  const hd_compilation *whole = &d->unsplit;
+  hd_splitting asked;
+  candidate best = {.arena = d->arena};
+  HD_TRY(hd_refuse_with_lines(d, hd_split_as_asked(whole->program, &whole->info, &whole->machine,
+                                                   d->arena, &asked, d->err)));
+  HD_TRY(expand_candidate(d, &asked, &best));
+  if (whole->machine.device_count > 1 && (whole->rewrites || d->must_split))
+    choose(d, &asked, &best);
+  hd_arena_clear(d->scratch);
+  *c = best.c;
+  return assemble_parts(d);
+}
