@@ -50,14 +50,16 @@ static void move_axis(hd_loop_nest *rest, int64_t count, hd_loop_nest *part) {
   rest->rank -= (rest->extents[last] /= count) == 1;
 }
 
-// Takes the inner axes along which the use moves by less than `limit`. There may be none.
+// Takes the inner axes along which the use moves by less than `limit`. There may be none. One is
+// cut only just at the limit, so no part has more axes than the whole.
 static hd_loop_nest take_axes(hd_loop_nest *rest, uint32_t use, int64_t limit, hd_arena *arena) {
   hd_loop_nest part = {.volume = 1,
                        .accesses = HD_NEW_ARRAY(arena, hd_affine_access, rest->access_count),
                        .access_count = rest->access_count};
   for (int64_t stride;
        rest->rank && (stride = rest->accesses[use].strides[rest->rank - 1]) < limit;) {
-    int64_t extent = rest->extents[rest->rank - 1], fitting = stride > 0 ? limit / stride : 0;
+    int64_t extent = rest->extents[rest->rank - 1],
+            fitting = stride > 0 && limit % stride == 0 ? limit / stride : 0;
     move_axis(rest, fitting > 1 && extent % fitting == 0 ? fitting : extent, &part);
   }
   if (!part.rank) part.extents[part.rank++] = 1;

@@ -186,6 +186,30 @@ TEST(MergedKernels, OfRandomProgramsAssemble) {
         << seed;
 }
 
+// No two axes can be joined, and the kernel's rows end in the middle of the outermost.
+TEST(MergedKernels, TakeAMapWithTheMostAxes) {
+  Session session = Plan(R"(
+heddle: 1
+state:
+  a: u32[4, 2, 2, 2, 2, 2, 2, 2]
+  b: {type: "u32[4, 1, 2, 1, 2, 1, 2, 1]", init: 7}
+kernels:
+  rows:
+    code: |
+      __global__ void rows(unsigned *a) {
+        if (threadIdx.x < 200) a[300 * threadIdx.y + threadIdx.x] = 1;
+      }
+nodes:
+  - {kernel: rows, args: [a], grid: 1, block: [512, 2]}
+  - map: a = a + b
+)");
+  session.Replay();
+  std::vector<uint32_t> expected(512);
+  for (size_t i = 0; i < expected.size(); i++) expected[i] = 7 + (i % 300 < 200);
+  EXPECT_EQ(session.Read<uint32_t>("a"), expected);
+  EXPECT_EQ(session.executable().commands.count, 1U);
+}
+
 // ---- Damage
 
 // A copy of an executable that starts with a merged kernel.
