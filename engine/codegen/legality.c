@@ -12,6 +12,7 @@ static hd_legality narrow(hd_legality a, hd_legality b) {
                        .is_straight = a.is_straight && b.is_straight,
                        .sites = b.sites,
                        .shared_bytes = HD_MAX(a.shared_bytes, b.shared_bytes),
+                       .local_bytes = HD_MAX(a.local_bytes, b.local_bytes),
                        .statement_count = HD_MAX(a.statement_count, b.statement_count)};
 }
 

@@ -123,6 +123,7 @@ typedef struct {
   bool is_straight;       // Predicates can replace its branches, and copies of it be interleaved.
   hd_ids sites;           // If so: its loads and stores, in their order then.
   uint32_t shared_bytes;  // Static.
+  uint32_t local_bytes;   // That it declares, for each thread.
   uint32_t statement_count;  // A measure of the size of its code.
 } hd_legality;
 

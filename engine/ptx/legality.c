@@ -71,11 +71,14 @@ static void forbid(judge *j, const char *what, const char *name) {
 
 static bool is_entry(const judge *j) { return j->function->kind == HD_PTX_ENTRY; }
 
-static void add_shared(judge *j, hd_ptx_tokens declaration) {
+static void add_bytes(hd_ptx_tokens declaration, uint32_t *total) {
   hd_ptx_variable variable = hd_ptx_declared(declaration);
-  uint64_t bytes = j->legality.shared_bytes + variable.bytes + variable.alignment - 1;
+  *total = (uint32_t)HD_MIN(*total + variable.bytes + variable.alignment - 1, INT32_MAX);
+}
+
+static void add_shared(judge *j, hd_ptx_tokens declaration) {
   j->legality.is_solitary = false;
-  j->legality.shared_bytes = (uint32_t)HD_MIN(bytes, INT32_MAX);
+  add_bytes(declaration, &j->legality.shared_bytes);
 }
 
 static void note_registers(judge *j, hd_ptx_tokens declaration) {
@@ -167,6 +170,7 @@ static void judge_statement(judge *j, const hd_ptx_statement *s) {
   const char *directive = s->tokens.items[0].text;
   if (!is_listed(DECLARATIONS, directive)) forbid(j, "it uses the directive", directive);
   if (hd_equal(directive, ".shared")) add_shared(j, s->tokens);
+  if (hd_equal(directive, ".local")) add_bytes(s->tokens, &j->legality.local_bytes);
   if (hd_equal(directive, ".pragma")) judge_pragma(j, s->tokens);
   note_registers(j, s->tokens);
 }

@@ -102,6 +102,16 @@ KERNEL(own_double) {
   if (is_inside) out[at] = __double2hiint(in[at] * 1.25 + k) ^ other[at];
 }
 
+// It has 4 KiB of local memory.
+KERNEL(own_table) {
+  PLACE;
+  if (!is_inside) return;
+  unsigned table[1024], x = in[at];
+  table[x % 1024] = k;
+  table[(x + k) % 1024] = x;
+  out[at] = table[(x + (x & 1) * k) % 1024];
+}
+
 // Neighbours in a block meet in shared memory.
 KERNEL(own_tile) {
   __shared__ unsigned tile[256];

@@ -210,6 +210,14 @@ nodes:
   EXPECT_EQ(session.executable().commands.count, 1U);
 }
 
+TEST(MergedKernels, NeedNoMoreLocalMemoryThanTheirMembers) {
+  Session session = Plan(
+      Program(24, 64, 32, 8).Add("own_table", 'a', 'b', 'b').Add("fill", 'b', 'a', 'a').Yaml(8));
+  const hd_commands &commands = session.executable().commands;
+  ASSERT_EQ(commands.count, 8U);
+  for (uint32_t c = 0; c < commands.count; c++) EXPECT_EQ(commands.items[c].members.count, 2U);
+}
+
 // ---- Damage
 
 // A copy of an executable that starts with a merged kernel.

@@ -6,6 +6,9 @@
 #include "engine/passes/rewrite/merging.h"
 
 enum { MOST_MEMBERS = 32, MOST_STATEMENTS = 2048, MOST_ARGUMENT_BYTES = 3584, MOST_BANDS = 16384 };
+// The assembler gives each member's local arrays their own place, and the driver takes that much
+// memory for every thread that the device can hold. So much it has taken in any case.
+enum { PLAIN_LOCAL_BYTES = 1024 };
 
 typedef struct {
   hd_merger *merger;
@@ -45,15 +48,18 @@ static bool may_merge(const hd_unit_member *member) {
 
 static bool has_room(const hd_unit *unit, const hd_unit_member *added) {
   uint64_t statements = 0, argument_bytes = 0, shared_bytes = 0, dynamic_bytes = 0;
+  uint64_t local_bytes = 0, most_local_bytes = PLAIN_LOCAL_BYTES;
   for (uint32_t m = 0; m <= unit->members.count; m++) {
     const hd_unit_member *own = m < unit->members.count ? &unit->members.items[m] : added;
     statements += own->legality->statement_count;
     argument_bytes += own->step->arguments.size;
     shared_bytes += own->legality->shared_bytes;
     dynamic_bytes = HD_MAX(dynamic_bytes, own->step->launch->shared_bytes);
+    local_bytes += own->legality->local_bytes;
+    most_local_bytes = HD_MAX(most_local_bytes, own->legality->local_bytes);
   }
   return unit->members.count < MOST_MEMBERS && statements <= MOST_STATEMENTS &&
-         argument_bytes <= MOST_ARGUMENT_BYTES &&
+         argument_bytes <= MOST_ARGUMENT_BYTES && local_bytes <= most_local_bytes &&
          shared_bytes + dynamic_bytes <= HD_PLAIN_SHARED_BYTES;
 }
 
