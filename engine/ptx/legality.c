@@ -145,7 +145,8 @@ static void judge_instruction(judge *j, const hd_ptx_statement *s) {
         hd_equal(modifier, ".arrive"))
       forbid(j, "it uses the modifier", modifier);
   }
-  j->legality.is_solitary &= !is_collective;
+  // A guard that is promised to be the same in all of a warp may differ between blocks.
+  j->legality.is_solitary &= !is_collective && !(s->opcode && hd_ptx_has_modifier(s, ".uni"));
   j->legality.is_silent &= !hd_equal(opcode, "trap");
   if (!is_entry(j) && (is_collective || hd_equal(opcode, "exit")))
     object(&j->legality.to_chaining, "a function that is not inlined synchronises or exits");

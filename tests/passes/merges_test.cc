@@ -218,6 +218,30 @@ TEST(MergedKernels, NeedNoMoreLocalMemoryThanTheirMembers) {
   for (uint32_t c = 0; c < commands.count; c++) EXPECT_EQ(commands.items[c].members.count, 2U);
 }
 
+TEST(MergedKernels, PackNoBlocksIntoAWarpThatIsPromisedToBranchAsOne) {
+  for (std::string branch : {"bra", "bra.uni"}) {
+    Session session = Plan(R"(
+heddle: 1
+state: {a: "u32[4096]"}
+kernels:
+  odd:
+    code: |
+      __global__ void odd(unsigned *a) {
+        unsigned x = 1;
+        asm("{ .reg .pred p; setp.eq.u32 p, %1, 0; @p )" +
+                           branch + R"( over; add.u32 %0, %0, 1; over: }"
+            : "+r"(x) : "r"(blockIdx.x % 2));
+        a[4 * blockIdx.x + threadIdx.x] = x;
+      }
+nodes:
+  - {kernel: odd, args: [a], grid: 1024, block: 4}
+)");
+    std::set<std::string> seen;
+    NoteRewrites(session.executable(), seen);
+    EXPECT_EQ(seen.count("packed"), branch == "bra") << branch;
+  }
+}
+
 // ---- Damage
 
 // A copy of an executable that starts with a merged kernel.
