@@ -46,7 +46,7 @@ void hd_copy_tokens(const hd_copier *c, hd_ptx_tokens tokens) {
     const hd_ptx_item *item = hd_ptx_find(c->body->ptx, text);
     uint32_t param = hd_table_get_name(&c->param_ids, text);
     if (tokens.items[i].follows_blank) put(c, " ");
-    if (param != HD_NONE) {
+    if (c->params && param != HD_NONE) {
       put(c, c->params[param]);
     } else if (hd_is_geometry(text, axis) && is_remapped(c, text, axis)) {
       hd_text_printf(out, "%s%s_%s",

@@ -108,7 +108,7 @@ static bool describe(hd_symbolic_machine *m, const hd_affine *address, hd_access
   hd_affine form = undo_substitutions(m, *address);
   if (!is_small(reach.lo) || !is_small(reach.hi)) return false;
   f->reach =
-      (hd_bounds){(int64_t)reach.lo, (int64_t)reach.hi + (reach.lo <= reach.hi) * (f->bytes - 1)};
+      (hd_bounds){(int64_t)reach.lo, (int64_t)reach.hi + (reach.lo <= reach.hi ? f->bytes - 1 : 0)};
   for (uint32_t axis = 0; axis < 3; axis++)
     if (!take_axis(m, axis, &form, &f->axes[axis])) return false;
   return take_free_terms(m, &form, f);

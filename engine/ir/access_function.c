@@ -154,8 +154,24 @@ static hd_distances solve(const hd_located_access *a, const hd_located_access *b
   return found;
 }
 
+static bool holds(hd_bounds outer, hd_bounds inner) {
+  return outer.lo <= inner.lo && inner.hi <= outer.hi;
+}
+
+// Whether it has the distances of all the threads that make the two accesses.
+static bool has_all(const hd_distances *all, const hd_access_function *f,
+                    const hd_access_function *g) {
+  for (uint32_t k = 0; k < 3; k++)
+    if (!holds(all->blocks[k], subtract(f->axes[k].blocks, g->axes[k].blocks)) ||
+        !holds(all->threads[k], subtract(f->axes[k].threads, g->axes[k].threads)))
+      return false;
+  return all->exists;
+}
+
 void hd_add_distances(const hd_located_access *a, const hd_located_access *b, hd_distances *all) {
-  if (!((a->function->mode | b->function->mode) & HD_WRITE) || !reaches_meet(a, b)) return;
+  if (!((a->function->mode | b->function->mode) & HD_WRITE) || !reaches_meet(a, b) ||
+      has_all(all, a->function, b->function))
+    return;
   hd_distances own = solve(a, b, true);
   if (own.exists && !(is_zero(own.blocks[0]) && is_zero(own.blocks[1]) && is_zero(own.blocks[2]))) {
     hd_distances parts = solve(a, b, false);

@@ -28,15 +28,23 @@ hd_located_accesses hd_locate_accesses(const hd_executable *exe, const hd_comman
     all[i].buffer = use->view.buffer;
     all[i].offset = (int64_t)use->address.offset + target.shift_bytes;
   }
-  return (hd_located_accesses){all, footprint->function_count};
+  return (hd_located_accesses){all, footprint->function_count, step};
 }
 
-hd_distances hd_find_distances(const hd_located_accesses *a, const hd_located_accesses *b) {
+hd_distances hd_find_distances(const hd_located_accesses *a, const hd_located_accesses *b,
+                               hd_distance_cache *cache) {
+  size_t slot =
+      ((uintptr_t)a->step / sizeof(hd_command) * 17 + (uintptr_t)b->step / sizeof(hd_command)) %
+      HD_COUNT(cache->entries);
+  if (cache->entries[slot].a == a->step && cache->entries[slot].b == b->step)
+    return cache->entries[slot].distances;
   hd_distances all = {0};
   for (const hd_located_access *x = a->items; x < a->items + a->count; x++)
     for (const hd_located_access *y = b->items; y < b->items + b->count; y++)
       if (x->range == y->range) hd_add_distances(x, y, &all);
-  return all;
+  cache->entries[slot].a = a->step;
+  cache->entries[slot].b = b->step;
+  return cache->entries[slot].distances = all;
 }
 
 hd_dependence_scope hd_scope_of(const hd_distances *distances) {

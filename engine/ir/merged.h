@@ -77,13 +77,23 @@ void hd_merged_grid(const hd_merged_launch *launch, uint32_t out[3]);
 typedef struct {
   const hd_located_access *items;  // NULL where that is not known.
   uint32_t count;
+  const hd_command *step;
 } hd_located_accesses;
 
 hd_located_accesses hd_locate_accesses(const hd_executable *exe, const hd_command *step,
                                        hd_arena *arena);
 
+// The rounds of an unrolled loop ask about the same steps again. It starts as zeros.
+typedef struct {
+  struct {
+    const hd_command *a, *b;
+    hd_distances distances;
+  } entries[256];
+} hd_distance_cache;
+
 // Of a's threads from b's.
-hd_distances hd_find_distances(const hd_located_accesses *a, const hd_located_accesses *b);
+hd_distances hd_find_distances(const hd_located_accesses *a, const hd_located_accesses *b,
+                               hd_distance_cache *cache);
 
 // How far apart two threads may be that depend on each other.
 typedef enum { HD_IN_THREAD, HD_IN_BLOCK, HD_IN_GRID } hd_dependence_scope;

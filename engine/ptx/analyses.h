@@ -62,6 +62,13 @@ hd_ptx_origin hd_ptx_origin_of(const hd_program *program, uint32_t id, const hd_
 hd_legality hd_ptx_judge(const hd_ptx *ptx, const hd_ptx_item *entry, uint32_t arch,
                          const hd_ptx_origin *origin, hd_arena *arena);
 
+// ---- purity.c
+
+// The list is words between spaces.
+bool hd_ptx_is_listed(const char *list, const char *word);
+bool hd_ptx_is_arithmetic(const char *opcode);
+bool hd_ptx_is_clock(const char *name);
+bool hd_ptx_loads_param(const hd_ptx_statement *s);
 // Whether the instruction only works on registers and parameters, reads no clock, and always goes
 // on to the next.
 bool hd_ptx_is_private(const hd_ptx_statement *instruction);

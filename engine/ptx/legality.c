@@ -8,12 +8,6 @@
 #include "engine/ptx/predication.h"
 
 // Each list is words between spaces.
-static const char ARITHMETIC[] =
-    " abs add addc and bfe bfi bfind bmsk brev clz cnot copysign cos cvt cvta div dp2a dp4a ex2 fma"
-    " fns isspacep lg2 lop3 mad mad24 madc max min mov mul mul24 neg not or popc prmt rcp rem rsqrt"
-    " sad selp set setp shf shl shr sin slct sqrt sub subc szext tanh testp xor vabsdiff vabsdiff2"
-    " vabsdiff4 vadd vadd2 vadd4 vavrg2 vavrg4 vmad vmax vmax2 vmax4 vmin vmin2 vmin4 vset vset2"
-    " vset4 vshl vshr vsub vsub2 vsub4 ";
 static const char MEMORY[] = " ld st atom red prefetch createpolicy fence membar nanosleep ";
 static const char CONTROL[] = " bra call ret exit trap ";
 // These wait for other threads, but not for those that have exited.
@@ -25,28 +19,9 @@ static const char GEOMETRY[] = " %ctaid %nctaid %ntid ";
 static const char PLAIN_REGISTERS[] =
     " %tid %laneid %warpid %nwarpid %smid %nsmid %lanemask_eq %lanemask_le %lanemask_lt"
     " %lanemask_ge %lanemask_gt ";
-static const char CLOCKS[] = " %clock %clock64 %globaltimer ";
 static const char SYSTEM_CALLS[] = " vprintf __assertfail ";
 
 enum { MOST_PARAM_ALIGNMENT = 16 };
-
-static bool is_listed(const char *list, const char *word) {
-  size_t length = strlen(word);
-  for (const char *at = list; length && (at = strstr(at + 1, word));)
-    if (at[-1] == ' ' && at[length] == ' ') return true;
-  return false;
-}
-
-static bool loads_param(const hd_ptx_statement *s) {
-  return hd_equal(hd_ptx_opcode(s), "ld") &&
-         (hd_ptx_has(s->tokens, ".param") || hd_ptx_has(s->tokens, ".param::entry"));
-}
-
-bool hd_ptx_is_private(const hd_ptx_statement *instruction) {
-  for (uint32_t i = instruction->operands; i < instruction->tokens.count; i++)
-    if (is_listed(CLOCKS, instruction->tokens.items[i].text)) return false;
-  return loads_param(instruction) || is_listed(ARITHMETIC, hd_ptx_opcode(instruction));
-}
 
 // ---- The judgement
 
@@ -86,7 +61,7 @@ static void note_registers(judge *j, hd_ptx_tokens declaration) {
     const char *name = declaration.items[i].text;
     if (!hd_ptx_is_name(name)) continue;
     *hd_table_name_slot(&j->registers, name, j->scratch) = 0;
-    if (is_listed(GEOMETRY, name) || hd_table_get_name(&j->params, name) != HD_NONE)
+    if (hd_ptx_is_listed(GEOMETRY, name) || hd_table_get_name(&j->params, name) != HD_NONE)
       forbid(j, "it declares another", name);
   }
 }
@@ -101,11 +76,11 @@ static bool is_declared(const judge *j, const char *name) {
 
 static void judge_register(judge *j, const char *name, const char *axis) {
   if (is_declared(j, name)) return;
-  if (!is_entry(j) || !(hd_equal(name, "%tid") || is_listed(GEOMETRY, name)) ||
-      !is_listed(" .x .y .z ", axis))
+  if (!is_entry(j) || !(hd_equal(name, "%tid") || hd_ptx_is_listed(GEOMETRY, name)) ||
+      !hd_ptx_is_listed(" .x .y .z ", axis))
     j->legality.is_solitary = j->legality.is_straight = false;
-  if (is_listed(PLAIN_REGISTERS, name) || is_listed(CLOCKS, name)) return;
-  if (!is_listed(GEOMETRY, name) || !is_listed(" .x .y .z ", axis))
+  if (hd_ptx_is_listed(PLAIN_REGISTERS, name) || hd_ptx_is_clock(name)) return;
+  if (!hd_ptx_is_listed(GEOMETRY, name) || !hd_ptx_is_listed(" .x .y .z ", axis))
     forbid(j, "it reads the register", name);
   else if (!is_entry(j))
     object(&j->legality.to_batching, "a function that is not inlined reads its place in the grid");
@@ -123,7 +98,7 @@ static void judge_operands(judge *j, const hd_ptx_statement *s) {
   for (uint32_t i = s->operands; i < s->tokens.count; i++) {
     const char *text = s->tokens.items[i].text;
     if (hd_table_get_name(&j->params, text) != HD_NONE) {
-      if (!loads_param(s) || !hd_equal(s->tokens.items[i - 1].text, "["))
+      if (!hd_ptx_loads_param(s) || !hd_equal(s->tokens.items[i - 1].text, "["))
         object(&j->legality.to_rewriting, "it takes the address of an argument");
     } else if (*text == '%' && text[1]) {
       judge_register(j, text, hd_ptx_text(s->tokens, i + 1));
@@ -135,9 +110,9 @@ static void judge_operands(judge *j, const hd_ptx_statement *s) {
 
 static void judge_instruction(judge *j, const hd_ptx_statement *s) {
   const char *opcode = hd_ptx_opcode(s);
-  bool is_collective = is_listed(COLLECTIVE, opcode);
-  if (!is_listed(ARITHMETIC, opcode) && !is_listed(MEMORY, opcode) && !is_listed(CONTROL, opcode) &&
-      !is_collective)
+  bool is_collective = hd_ptx_is_listed(COLLECTIVE, opcode);
+  if (!hd_ptx_is_arithmetic(opcode) && !hd_ptx_is_listed(MEMORY, opcode) &&
+      !hd_ptx_is_listed(CONTROL, opcode) && !is_collective)
     forbid(j, "it uses the instruction", opcode);
   for (uint32_t i = s->opcode + 1; i < s->operands; i++) {
     const char *modifier = s->tokens.items[i].text;
@@ -169,7 +144,7 @@ static void judge_statement(judge *j, const hd_ptx_statement *s) {
   if (s->kind == HD_PTX_INSTRUCTION) judge_instruction(j, s);
   if (s->kind != HD_PTX_DECLARATION) return;
   const char *directive = s->tokens.items[0].text;
-  if (!is_listed(DECLARATIONS, directive)) forbid(j, "it uses the directive", directive);
+  if (!hd_ptx_is_listed(DECLARATIONS, directive)) forbid(j, "it uses the directive", directive);
   if (hd_equal(directive, ".shared")) add_shared(j, s->tokens);
   if (hd_equal(directive, ".local")) add_bytes(s->tokens, &j->legality.local_bytes);
   if (hd_equal(directive, ".pragma")) judge_pragma(j, s->tokens);
@@ -187,7 +162,8 @@ static void judge_head(judge *j) {
   for (uint32_t i = j->function->head.count; i-- > 0;) {
     const char *text = j->function->head.items[i].text;
     if (*text == ')' || hd_equal(text, j->function->name)) break;
-    if (*text == '.' && !is_listed(HEAD_DIRECTIVES, text)) forbid(j, "it uses the directive", text);
+    if (*text == '.' && !hd_ptx_is_listed(HEAD_DIRECTIVES, text))
+      forbid(j, "it uses the directive", text);
   }
 }
 
@@ -239,7 +215,7 @@ static void judge_need(judge *j, const hd_ptx_item *item) {
     judge_variable(j, item);
   } else if (item->kind == HD_PTX_FUNCTION && item->has_body) {
     judge_function(j, item);
-  } else if (is_listed(SYSTEM_CALLS, item->name)) {
+  } else if (hd_ptx_is_listed(SYSTEM_CALLS, item->name)) {
     j->legality.is_silent = false;
   } else {
     forbid(j, "it calls", item->name);
@@ -263,7 +239,8 @@ static bool meets_every_collective(const hd_ptx_item *entry, hd_arena *arena) {
   uint32_t *before = HD_NEW_ARRAY(arena, uint32_t, entry->body.count + 1), total = 0;
   hd_table labels = {0};  // To the collectives before them.
   for (uint32_t i = 0; i < entry->body.count; before[++i] = total) {
-    if (body[i].kind == HD_PTX_INSTRUCTION && is_listed(COLLECTIVE, hd_ptx_opcode(&body[i]))) {
+    if (body[i].kind == HD_PTX_INSTRUCTION &&
+        hd_ptx_is_listed(COLLECTIVE, hd_ptx_opcode(&body[i]))) {
       if (body[i].opcode || counts_threads(&body[i])) return false;
       total++;
     }
@@ -276,7 +253,7 @@ static bool meets_every_collective(const hd_ptx_item *entry, hd_arena *arena) {
     if (body[i].kind != HD_PTX_INSTRUCTION) continue;
     const char *opcode = hd_ptx_opcode(&body[i]),
                *label = hd_ptx_text(body[i].tokens, body[i].operands);
-    if (is_listed(" ret exit ", opcode) && before[i] != total) return false;
+    if (hd_ptx_is_listed(" ret exit ", opcode) && before[i] != total) return false;
     if (hd_equal(opcode, "bra") && hd_table_get_name(&labels, label) != before[i]) return false;
   }
   return true;

@@ -19,6 +19,7 @@ typedef struct {
   const hd_executable *exe;
   hd_ids *users;       // By buffer: its steps. NULL until it is needed.
   uint32_t *segments;  // By step.
+  hd_distance_cache *cache;
   hd_arena *arena, *scratch;
   hd_error *err;
 
@@ -272,7 +273,8 @@ static hd_status open_run(prover *p) {
                                                        : given[m].segment < given[m - 1].segment))
       return object(p, own, "is out of place");
     for (uint32_t e = 0; e < m; e++)
-      p->distances[m * count + e] = hd_find_distances(&p->members[e].accesses, &own->accesses);
+      p->distances[m * count + e] =
+          hd_find_distances(&p->members[e].accesses, &own->accesses, p->cache);
   }
   return HEDDLE_OK;
 }
@@ -300,8 +302,12 @@ static hd_status prove_run(prover *p, uint32_t first) {
 
 hd_status hd_prove_merges(const hd_plan *plan, const hd_executable *exe, hd_arena *arena,
                           hd_error *err) {
-  prover p = {
-      .plan = plan, .exe = exe, .arena = arena, .scratch = hd_arena_child(arena), .err = err};
+  prover p = {.plan = plan,
+              .exe = exe,
+              .cache = HD_NEW(arena, hd_distance_cache),
+              .arena = arena,
+              .scratch = hd_arena_child(arena),
+              .err = err};
   for (uint32_t id = 0; id < exe->commands.count;
        id += hd_command_run_length(&exe->commands.items[id])) {
     if (exe->commands.items[id].kind != HD_COMMAND_MERGED) continue;

@@ -65,6 +65,23 @@ class TestPlansOnCpu:
         graph = lanes(heddle, {"grid": 1}, steps=100, code=gather)
         assert launches(heddle, graph) == 1
 
+    def test_kernels_with_large_local_arrays_share_no_launch(self, heddle):
+        def count(words):
+            body = f"unsigned t[{words}]; for (int i = 0; i < {words}; i++) t[i] = i * k; y[0] = t[y[0] % {words}];"
+            (heddle.folder / "k.cu").write_text(
+                "".join(f"__global__ void {k}(unsigned *y, int k) {{ {body} }}\n" for k in "ab")
+            )
+            graph = heddle.graph("""
+                state: {y: "u32[2]"}
+                kernels: {a: {file: k.cu}, b: {file: k.cu}}
+                nodes:
+                  - {kernel: a, args: ["y[0]", 3], grid: 1, block: 1, cost: 1us}
+                  - {kernel: b, args: ["y[1]", 3], grid: 1, block: 1, cost: 1us}
+            """)
+            return launches(heddle, graph)
+
+        assert (count(64), count(1024)) == (1, 2)
+
     def test_capture_none_runs_nodes_as_written(self, heddle):
         assert launches(heddle, lanes(heddle, {"grid": 1}), "--capture=none") == 32
 

@@ -18,6 +18,7 @@ typedef struct {
   int64_t skews[MOST_UNITS];
   HD_VEC(hd_use) views;  // That they use, without those that overlap one of these.
   double bytes;
+  hd_distance_cache *distances;
   const hd_step_graph *graph;
   hd_arena *arena;
 } tiler;
@@ -51,7 +52,7 @@ static int64_t find_skew(const tiler *t, const hd_unit *unit) {
     for (uint32_t a = 0; a < t->units[u].members.count; a++)
       for (uint32_t b = 0; b < unit->members.count; b++) {
         hd_distances found = hd_find_distances(&t->units[u].members.items[a].accesses,
-                                               &unit->members.items[b].accesses);
+                                               &unit->members.items[b].accesses, t->distances);
         if (found.exists) skew = HD_MAX(skew, t->skews[u] + found.blocks[t->axis].hi);
       }
   return skew;
@@ -113,11 +114,12 @@ static hd_banding cut(const tiler *t, int64_t height) {
   return made;
 }
 
-hd_banding hd_find_bands(const hd_unit *units, uint32_t count, const hd_step_graph *graph,
-                         hd_rewrites rewrites, hd_arena *arena) {
+hd_banding hd_find_bands(const hd_merger *merger, const hd_unit *units, uint32_t count,
+                         const hd_step_graph *graph, hd_arena *arena) {
   tiler t = {.units = units,
              .axis = choose_axis(units),
              .first = INT64_MAX,
+             .distances = merger->distances,
              .graph = graph,
              .arena = arena};
   while (t.count < HD_MIN(count, MOST_UNITS) && add_unit(&t)) continue;
@@ -135,5 +137,5 @@ hd_banding hd_find_bands(const hd_unit *units, uint32_t count, const hd_step_gra
   // The estimates know nothing of a kernel that a `cost` or a profile says is far slower.
   bool pays = made.duration_ns * LEAST_GAIN < whole_ns && given_ns < 2 * whole_ns;
   made.duration_ns *= given_ns / whole_ns;
-  return pays || rewrites & HD_REWRITE_LARGE ? made : none;
+  return pays || merger->rewrites & HD_REWRITE_LARGE ? made : none;
 }

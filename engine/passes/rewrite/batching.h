@@ -15,6 +15,10 @@
 
 static const double HD_SMALL_NS = 20000;    // Past this, a launch's own cost is under 5%.
 enum { HD_PLAIN_SHARED_BYTES = 48 << 10 };  // A kernel must ask for more than this.
+// The assembler gives the local arrays of each body in a kernel their own place, and the driver
+// takes that much memory for every thread that the device can hold. So much it has taken in any
+// case.
+enum { HD_PLAIN_LOCAL_BYTES = 1024 };
 
 // A step as batching sees it, or the meeting point between two segments.
 typedef struct {
@@ -93,6 +97,7 @@ enum { HD_MOST_BODIES = 8 };
 typedef struct {
   uint32_t functions[HD_MOST_BODIES], count;
   uint32_t static_shared_bytes, dynamic_shared_bytes, statement_count;
+  uint64_t local_bytes, most_local_bytes;  // Of all, and of one.
 } hd_kernel_set;
 
 // Adds the vertex's kernel, unless that would be too much for one launch.

@@ -6,9 +6,6 @@
 #include "engine/passes/rewrite/merging.h"
 
 enum { MOST_MEMBERS = 32, MOST_STATEMENTS = 2048, MOST_ARGUMENT_BYTES = 3584, MOST_BANDS = 16384 };
-// The assembler gives each member's local arrays their own place, and the driver takes that much
-// memory for every thread that the device can hold. So much it has taken in any case.
-enum { PLAIN_LOCAL_BYTES = 1024 };
 
 typedef struct {
   hd_merger *merger;
@@ -26,6 +23,7 @@ hd_merger *hd_merger_create(const hd_plan *plan, const hd_executable *lowered, h
   hd_merger made = {.lowered = lowered,
                     .rewrites = rewrites,
                     .temp_users = hd_find_temp_users(plan, arena),
+                    .distances = HD_NEW(arena, hd_distance_cache),
                     .arena = arena};
   return HD_COPY_ARRAY(arena, hd_merger, &made, 1);
 }
@@ -48,7 +46,7 @@ static bool may_merge(const hd_unit_member *member) {
 
 static bool has_room(const hd_unit *unit, const hd_unit_member *added) {
   uint64_t statements = 0, argument_bytes = 0, shared_bytes = 0, dynamic_bytes = 0;
-  uint64_t local_bytes = 0, most_local_bytes = PLAIN_LOCAL_BYTES;
+  uint64_t local_bytes = 0, most_local_bytes = HD_PLAIN_LOCAL_BYTES;
   for (uint32_t m = 0; m <= unit->members.count; m++) {
     const hd_unit_member *own = m < unit->members.count ? &unit->members.items[m] : added;
     statements += own->legality->statement_count;
@@ -64,7 +62,7 @@ static bool has_room(const hd_unit *unit, const hd_unit_member *added) {
 }
 
 // Members may have variables in shared memory in common.
-static bool extend(hd_unit *unit, hd_unit_member member, hd_arena *arena) {
+static bool extend(const contractor *c, hd_unit *unit, hd_unit_member member) {
   const hd_vertex *last = HD_LAST(unit->members).vertex, *v = member.vertex;
   const hd_launch *a = hd_unit_launch(unit), *b = member.step->launch;
   if (!hd_is_planned_before(last, v) || !may_merge(unit->members.items) || !may_merge(&member) ||
@@ -75,13 +73,14 @@ static bool extend(hd_unit *unit, hd_unit_member member, hd_arena *arena) {
   bool is_apart = false;  // A barrier lies between them already.
   member.follows_barrier = !member.legality->is_solitary;
   for (uint32_t m = unit->members.count; m-- > 0;) {
-    hd_distances distances = hd_find_distances(&unit->members.items[m].accesses, &member.accesses);
+    hd_distances distances =
+        hd_find_distances(&unit->members.items[m].accesses, &member.accesses, c->merger->distances);
     hd_dependence_scope scope = hd_scope_of(&distances);
     if (scope == HD_IN_GRID) return false;
     member.follows_barrier |= scope == HD_IN_BLOCK && !is_apart;
     is_apart |= unit->members.items[m].follows_barrier;
   }
-  HD_PUSH(arena, unit->members, member);
+  HD_PUSH(c->arena, unit->members, member);
   return true;
 }
 
@@ -127,7 +126,7 @@ static void find_units(contractor *c) {
     if (member.footprint && (member.legality->to_rewriting || member.legality->to_batching))
       member.footprint = NULL;
     if (member.footprint && unit.members.count && c->merger->rewrites & HD_REWRITE_MERGE &&
-        extend(&unit, member, c->arena)) {
+        extend(c, &unit, member)) {
       unit.end = id + 1;
       continue;
     }
@@ -211,7 +210,7 @@ static uint32_t contract_units(contractor *c, const hd_unit *units, uint32_t cou
   hd_merger *merger = c->merger;
   hd_banding banding = {.unit_count = 1};
   if (merger->rewrites & HD_REWRITE_BANDS && merger->band_count < MOST_BANDS)
-    banding = hd_find_bands(units, count, c->graph, merger->rewrites, c->arena);
+    banding = hd_find_bands(merger, units, count, c->graph, c->arena);
   const hd_merged_launch *run =
       banding.bands.count ? make_run(merger, units, &banding, c->arena) : NULL;
   if (run) {

@@ -32,6 +32,7 @@ struct hd_merger {
   const hd_executable *lowered;
   hd_rewrites rewrites;
   const hd_ids *temp_users;
+  hd_distance_cache *distances;
   hd_table kernel_ids;
   HD_VEC(const hd_merged_kernel *) kernels;
   uint32_t statement_count;  // In those, beyond one copy of each.
@@ -101,7 +102,7 @@ typedef struct {
 } hd_banding;
 
 // For as many as it can of the units, from the first on.
-hd_banding hd_find_bands(const hd_unit *units, uint32_t count, const hd_step_graph *graph,
-                         hd_rewrites rewrites, hd_arena *arena);
+hd_banding hd_find_bands(const hd_merger *merger, const hd_unit *units, uint32_t count,
+                         const hd_step_graph *graph, hd_arena *arena);
 
 #endif

@@ -238,7 +238,7 @@ static uint32_t choose_coarsening(const hd_unit *unit, const hd_device *device) 
   while (
       factor < MOST_COARSENING && (factor < 4 || factor * unit->live_words < ENOUGH_LIVE_WORDS) &&
       2 * factor * unit->live_words <= most_words && 2 * factor * statements <= MOST_STATEMENTS &&
-      2 * factor * shared_bytes <= HD_MIN(size * SHARED_BYTES_PER_THREAD, HD_PLAIN_SHARED_BYTES) &&
+      2 * shared_bytes * factor <= HD_MIN(size * SHARED_BYTES_PER_THREAD, HD_PLAIN_SHARED_BYTES) &&
       threads >= UINT64_C(2) * factor * device->sm_count * FILLING_THREADS_PER_SM &&
       divides_well(unit, 2 * factor * unit->kernel.packing))
     factor *= 2;

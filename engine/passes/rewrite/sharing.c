@@ -14,6 +14,9 @@ bool hd_kernel_set_add(hd_kernel_set *kernels, const hd_vertex *vertex) {
   while (i < with.count && with.functions[i] != vertex->launch->kernel) i++;
   if (i == with.count) {
     with.statement_count += vertex->legality->statement_count;
+    with.local_bytes += vertex->legality->local_bytes;
+    with.most_local_bytes = HD_MAX(with.most_local_bytes, vertex->legality->local_bytes);
+    if (with.local_bytes > HD_MAX(with.most_local_bytes, HD_PLAIN_LOCAL_BYTES)) return false;
     if (i == HD_MOST_BODIES || (i && with.statement_count > MOST_MIXED_STATEMENTS)) return false;
     with.functions[with.count++] = vertex->launch->kernel;
     with.static_shared_bytes += vertex->legality->shared_bytes;

@@ -3,6 +3,9 @@
 #include "engine/passes/split/splitter.h"
 #include "engine/ptx/analyses.h"
 
+// Later axes of a grid are mostly the outer ones of its arrays, whose halos are contiguous.
+static const double CLEAR_GAIN = 1.1;
+
 // ---- Code
 
 static const char *judge_kernel(const hd_splitter *s, uint32_t id) {
@@ -231,7 +234,8 @@ uint32_t hd_choose_grid_axis(hd_splitter *s, const hd_task *task, uint32_t parts
     hd_planned_accesses accesses = hd_first_part_accesses(s, task, &split);
     double bytes = count_held_bytes(s->program, &accesses);
     if (best == HD_NONE) best = axis;
-    if (bytes < least && !check_split(s, task, false, &split)) best = axis, least = bytes;
+    if (bytes * CLEAR_GAIN < least && !check_split(s, task, false, &split))
+      best = axis, least = bytes;
   }
   return best;
 }
