@@ -1,11 +1,7 @@
-// One step of heat diffusion for `rows` rows. `src` has one more row on each side.
-// The first and last columns keep their temperature.
-__global__ void diffuse(const float *src, float *dst, int rows, int cols, float rate) {
-  long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
-  if (i >= (long long)rows * cols) return;
-  const float *here = src + cols + i;
-  int col = i % cols;
-  bool is_edge = col == 0 || col == cols - 1;
-  dst[i] =
-      is_edge ? *here : *here + rate * (here[-cols] + here[cols] + here[-1] + here[1] - 4 * *here);
+// One step of heat diffusion on a plate of n by n. Its edges keep their temperature.
+__global__ void diffuse(const float *src, float *dst, int n, float rate) {
+  int col = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;
+  if (row < 1 || row >= n - 1 || col < 1 || col >= n - 1) return;
+  long long at = (long long)row * n + col;
+  dst[at] = src[at] + rate * (src[at - n] + src[at + n] + src[at - 1] + src[at + 1] - 4 * src[at]);
 }

@@ -2,15 +2,19 @@
 #include "engine/driver/stages.h"
 #include "engine/verify/verify.h"
 
+static hd_status start_over(hd_driver *d, const char *pass) {
+  d->is_aim_final = false;
+  d->aim = HD_AIM_FASTEST;
+  d->go_back_to = pass;
+  return HEDDLE_OK;
+}
+
 // A fused task needs all its members' operands at once, which may not fit where theirs do. And an
 // error should name the user's own nodes.
 static hd_status retry_unfused(hd_driver *d, hd_status status) {
   if (status == HEDDLE_OK || d->program == d->checked) return status;
   d->avoids_fusion = true;
-  d->is_aim_final = false;
-  d->aim = HD_AIM_FASTEST;
-  d->go_back_to = "fuse";
-  return HEDDLE_OK;
+  return start_over(d, "fuse");
 }
 
 hd_status hd_pass_dependences(hd_driver *d) {
@@ -22,6 +26,8 @@ hd_status hd_pass_dependences(hd_driver *d) {
 hd_status hd_pass_place(hd_driver *d) {
   hd_arena_clear(d->attempt);
   d->placement = hd_place(d->program, &d->paths, &d->dependences, &d->costs, d->aim, d->attempt);
+  if (d->packs_in_order)
+    d->placement = hd_in_file_order(d->program, &d->dependences, d->placement, d->attempt);
   return HEDDLE_OK;
 }
 
@@ -37,7 +43,11 @@ hd_status hd_pass_segment(hd_driver *d) {
                        .assignments = d->placement.assignments,
                        .makespan_ns = d->placement.makespan_ns};
   hd_arena *brief = hd_arena_child(d->attempt);
-  hd_linking linking = hd_link_steps(d->program, &d->routing, brief);
+  if (d->packs_in_order) {
+    hd_allocate(&d->routing, d->attempt, d->plan);
+    hd_pack_in_order(&d->dependences.outline, &d->routing, d->attempt, d->plan);
+  }
+  hd_linking linking = hd_link_steps(d->plan, &d->routing, brief);
   d->crossings =
       hd_cut_segments(&d->dependences.outline, &d->routing, &linking, d->attempt, d->plan);
   hd_arena_clear(brief);
@@ -45,7 +55,8 @@ hd_status hd_pass_segment(hd_driver *d) {
 }
 
 hd_status hd_pass_pack(hd_driver *d) {
-  hd_allocate(d->attempt, d->plan);
+  if (d->packs_in_order) return HEDDLE_OK;
+  hd_allocate(&d->routing, d->attempt, d->plan);
   hd_pack(&d->crossings, d->attempt, d->plan);
   return HEDDLE_OK;
 }
@@ -72,24 +83,26 @@ static void choose_next_aim(hd_driver *d, double share) {
 }
 
 // How much memory a placement takes is known only once it is routed and packed. So where the
-// fastest does not fit, a plan is made for each other aim, and then the best again.
+// fastest does not fit, a plan is made for each other aim, and then the best again. If none fits,
+// that is repeated with more order, then with no fusion, and then with more splits.
 hd_status hd_pass_fit(hd_driver *d) {
   double share = hd_memory_share(d->plan);
-  if (!d->is_aim_final && d->c->machine.device_count > 1 &&
-      (share > 1 || d->aim != HD_AIM_FASTEST)) {
+  bool has_choice = d->c->machine.device_count > 1;
+  if (!d->is_aim_final && has_choice && (share > 1 || d->aim != HD_AIM_FASTEST)) {
     choose_next_aim(d, share);
     return HEDDLE_OK;
   }
+  if (share > 1 && !d->packs_in_order) {
+    d->packs_in_order = true;
+    return start_over(d, "place");
+  }
   hd_arena_clear(d->scratch);
   if (share <= 1) return HEDDLE_OK;
-  if (d->program != d->checked || !d->unsplit.program || d->must_split ||
-      d->c->machine.device_count == 1)
+  if (d->program != d->checked || !d->unsplit.program || d->must_split || !has_choice)
     return retry_unfused(d, hd_refuse_size(d->plan, d->scratch, d->err));
   d->must_split = true;
-  d->avoids_fusion = d->is_aim_final = false;
-  d->aim = HD_AIM_FASTEST;
-  d->go_back_to = "split";
-  return HEDDLE_OK;
+  d->avoids_fusion = d->packs_in_order = false;
+  return start_over(d, "split");
 }
 
 hd_status hd_pass_verify_plan(hd_driver *d) { return hd_verify_plan(d->plan, d->arena, d->err); }

@@ -28,7 +28,7 @@ typedef struct {
 
   // The search for a plan that fits.
   hd_compilation unsplit;  // As the split pass found it.
-  bool must_split, avoids_fusion, is_aim_final;
+  bool must_split, packs_in_order, avoids_fusion, is_aim_final;
   hd_aim aim, best_aim;
   double best_share, best_ns;
   // After the toolchain has failed.

@@ -90,6 +90,9 @@ typedef struct {
 
   hd_allocations allocations;
   hd_memory_ranges ranges;
+  // NULL, unless edges have been added so that temps can share memory. By allocation: the use with
+  // which it takes over its memory range, or NULL if it has that to itself.
+  const hd_use **first_uses;
   uint64_t pool_bytes[HD_PLACE_COUNT];
 } hd_plan;
 

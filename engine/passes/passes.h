@@ -134,6 +134,10 @@ hd_placement hd_place(const hd_program *program, const hd_paths *paths,
                       const hd_dependences *dependences, const hd_costs *costs, hd_aim aim,
                       hd_arena *arena);
 
+// The same placement, with the tasks of each basic block in file order where their edges allow.
+hd_placement hd_in_file_order(const hd_program *program, const hd_dependences *dependences,
+                              hd_placement placement, hd_arena *arena);
+
 // ---- split/. Each takes a program with its footprints, in which no launch has been split.
 
 // For the launches that have a `split`. Refuses one that cannot be cut, or whose parts would meet.
@@ -175,7 +179,7 @@ typedef struct {
   hd_dag dag;
 } hd_linking;
 
-hd_linking hd_link_steps(const hd_program *program, const hd_routing *routing, hd_arena *arena);
+hd_linking hd_link_steps(const hd_plan *plan, const hd_routing *routing, hd_arena *arena);
 
 // The edges between steps on different devices, which are still to be made events, and where their
 // ends are. Each block has an empty segment on each device just before it, to take the waits of
@@ -195,10 +199,13 @@ hd_crossings hd_cut_segments(const hd_outline *outline, const hd_routing *routin
 // ---- pack/
 
 // Gives it its allocations, and each use an address.
-void hd_allocate(hd_arena *arena, hd_plan *plan);
+void hd_allocate(const hd_routing *routing, hd_arena *arena, hd_plan *plan);
 // Gives each allocation a memory range, shared where that is safe, and each place the size of its
 // pool.
 void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan);
+// In the place of that, before the steps are linked: shares as much as their order allows.
+void hd_pack_in_order(const hd_outline *outline, const hd_routing *routing, hd_arena *arena,
+                      hd_plan *plan);
 
 // The largest share of a device's memory that the plan takes; 0 where no limit is known.
 double hd_memory_share(const hd_plan *plan);

@@ -121,7 +121,8 @@ static gatherers merge_instances(const hd_summary *summary, gatherers all, hd_ar
 }
 
 static const char *how_to_split(const hd_task *task) {
-  return task->launch ? "Launch it on each part, in a 'for'" : "Give it 'split: devices'";
+  return task->launch && task->footprint->trust ? "Launch it on each part, in a 'for'"
+                                                : "Give it 'split: devices'";
 }
 
 static void advise_on_gathering(hd_summary *summary, hd_arena *arena) {

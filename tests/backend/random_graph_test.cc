@@ -62,6 +62,31 @@ TEST_P(RandomGraphs, EqualTheInterpreterOnCpuDevicesWithTheirOwnKernels) {
   }
 }
 
+// Memory shrinks until the graph is refused.
+TEST(RandomGraphsInLittleMemory, EqualTheInterpreter) {
+  uint32_t ordered_count = 0, count = Scaled(100);
+  for (uint32_t seed = 0; seed < count && !HasFailure(); seed++) {
+    int device_count = 1 + static_cast<int>(seed % 4);
+    Config config = RandomGraph::On("cpu:" + std::to_string(device_count));
+    config.stress_seed = seed + 1;
+    for (int turn = 0; turn < 6; turn++) {
+      RandomGraph graph(seed, device_count);
+      try {
+        Session session(graph.yaml, config);
+        const hd_plan &plan = session.plan();
+        config.memory_bytes = *std::max_element(plan.pool_bytes, plan.pool_bytes + HD_HOST) - 1;
+        if (!plan.first_uses) continue;
+        ordered_count++;
+        ExpectSameResults(graph, session, seed);
+      } catch (const Failure &failure) {
+        ASSERT_THAT(failure.what(), testing::HasSubstr("does not fit")) << graph.yaml;
+        break;
+      }
+    }
+  }
+  EXPECT_TRUE(ordered_count || count < 100);
+}
+
 TEST_P(RandomGraphs, EqualTheInterpreterOnTheGpu) {
   Config config;
   config.devices = GetParam() == 1 ? "0" : "split:" + std::to_string(GetParam());

@@ -57,8 +57,8 @@ def test_heat_map_equals_numpy(heddle, spec):
 @pytest.mark.parametrize("name", ["heat_kernel.yaml", "heat_map.yaml"])
 @pytest.mark.parametrize("spec", ["cpu:2", "cpu:4", "split:2", "split:4"])
 def test_only_halo_rows_cross(heddle, name, spec):
-    plan = heddle.plan(ROOT / "graphs" / name, "--devices", heddle.require(spec))
-    count, row_bytes = len(plan["devices"]), 2048 * 4
+    plan = heddle.plan(ROOT / "graphs" / name, "--set=n=8192", "--devices", heddle.require(spec))
+    count, row_bytes = len(plan["devices"]), 8192 * 4
     pairs = [(d, d + 1) for d in range(count - 1)] + [(d + 1, d) for d in range(count - 1)]
     for buffer in "uv":
         moved = {pair: 0 for pair in pairs}
@@ -66,7 +66,7 @@ def test_only_halo_rows_cross(heddle, name, spec):
             if transfer["buffer"] == buffer and transfer["rounds"] > 1:
                 moved[transfer["from"], transfer["to"]] += transfer["bytes"]
         assert all(row_bytes - 8 <= size <= row_bytes for size in moved.values())
-    assert all(d["peak_bytes"] <= 3 * (2048 // count + 3) * row_bytes for d in plan["devices"])
+    assert all(d["peak_bytes"] <= 3 * (8192 // count + 3) * row_bytes for d in plan["devices"])
 
 
 def test_vector_add(heddle, devices):

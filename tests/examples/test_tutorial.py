@@ -50,7 +50,6 @@ def test_the_commands_work_and_print_what_is_shown(heddle, nvcc, spec):
     for line in "".join(shown("text")).splitlines():
         assert line in printed
     np.testing.assert_array_equal(np.load(folder / "u.npy"), smoothed(12))
-    for name in ["whole", "bands"]:
-        np.testing.assert_array_equal(np.fromfile(folder / f"{name}.raw", "f4"), smoothed(100))
+    np.testing.assert_array_equal(np.fromfile(folder / "whole.raw", "f4"), smoothed(100))
     if on_gpu:
         np.testing.assert_array_equal(np.fromfile(folder / "by_hand.raw", "f4"), smoothed(100))

@@ -212,6 +212,33 @@ def test_a_fast_device_that_is_short_of_memory_takes_what_fits(heddle, state, de
     assert sorted(node["device"] for node in plan["nodes"]) == devices
 
 
+def test_branches_take_turns_where_they_do_not_fit_side_by_side(heddle):
+    temps = {f"t{i}": f"u8[{MIB // 4}]" for i in range(12)}
+    nodes = []
+    for i in range(12):
+        nodes += [{"map": f"t{i} = index() % {i + 2}"}, {"reduce": f"y[{i}] = max(t{i})"}]
+    graph = heddle.graph(f"outputs: {{y: 'u8[12]'}}\ntemps: {temps}\nnodes: {nodes}")
+    (heddle.folder / "m.yaml").write_text("heddle_machine: 1\ndevices: [memory: 300KiB]")
+    (y,) = heddle.compute(graph, {}, ["y"], "--devices=cpu", "--topology=m.yaml", "-O0")
+    assert list(y) == list(range(1, 13))
+
+
+def test_temps_that_receive_halos_share_memory_where_they_must(heddle):
+    temps = {f"t{i}": "i32[64, 1024]" for i in range(12)}
+    lines = ["t0 = index(0) * index(0)"]
+    for i in range(1, 12):
+        lines += [f"t{i} = t{i - 1}", f"t{i}[1:-1] = t{i - 1}[:-2] + t{i - 1}[2:]"]
+    nodes = [{"map": [*lines, "y = t11[:, 0]"], "split": 2}]
+    graph = heddle.graph(f"outputs: {{y: 'i32[64]'}}\ntemps: {temps}\nnodes: {nodes}")
+    machine = "heddle_machine: 1\ndevices: [memory: 300KiB, memory: 300KiB]\n"
+    (heddle.folder / "m.yaml").write_text(machine + "links: [{between: [0, 1], kind: NV18}]")
+    (y,) = heddle.compute(graph, {}, ["y"], "--devices=cpu", "--topology=m.yaml", "--replays=3")
+    right = np.arange(64) ** 2
+    for _ in range(11):
+        right[1:-1] = right[:-2] + right[2:]
+    np.testing.assert_array_equal(y, right)
+
+
 def test_a_graph_that_cannot_fit_is_refused_with_its_sizes(heddle):
     graph = heddle.graph("""
         outputs: {big: "f32[1 << 28]", small: "u8[1 << 28]"}

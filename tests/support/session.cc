@@ -127,6 +127,8 @@ Session::Session(const std::string &yaml, const Config &config) : trace_(config.
   }
   for (uint32_t d = 0; config.sm_count && d < machine->machine.device_count; d++)
     machine->machine.devices[d].sm_count = config.sm_count;
+  for (uint32_t d = 0; config.memory_bytes && d < machine->machine.device_count; d++)
+    machine->machine.devices[d].memory_bytes = config.memory_bytes;
 
   std::vector<heddle_setting> settings;
   settings.reserve(config.settings.size());

@@ -62,8 +62,9 @@ struct Config {
   heddle_capture capture = HEDDLE_CAPTURE_DEVICE;
   bool as_written = false;
   uint64_t stress_seed = 0;
-  uint32_t sm_count = 0;  // If not 0, the devices are planned for as if they had this many.
-  int selected = -1;      // One of the devices, to be used alone.
+  uint32_t sm_count = 0;      // If not 0, the devices are planned for as if they had this many.
+  uint64_t memory_bytes = 0;  // Likewise.
+  int selected = -1;          // One of the devices, to be used alone.
   uint32_t slot_count = 0;
   std::map<std::string, uint32_t> buffer_flags;
   std::optional<heddle_trace_options> trace;

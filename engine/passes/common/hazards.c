@@ -74,15 +74,29 @@ hd_hazards *hd_hazards_of_tasks(const hd_program *program, hd_arena *arena) {
   return index_touches(h, program->buffers.count);
 }
 
-hd_hazards *hd_hazards_of_steps(const hd_program *program, const hd_steps *steps, hd_arena *arena) {
+// A memory range is one more element, which a tenant's first use writes and its other uses read.
+static void add_tenancy(hd_hazards *h, const hd_plan *plan, const hd_use *use) {
+  uint32_t id = use->address.allocation;
+  if (!plan->first_uses || id == HD_NONE || !plan->first_uses[id]) return;
+  static const hd_box ELEMENT = {0};
+  HD_PUSH(h->arena, h->boxes,
+          (hd_space_box){hd_replica_count(plan->program) + plan->allocations.items[id].range,
+                         &ELEMENT});
+  HD_PUSH(h->arena, h->touches, (touch){.mode = use == plan->first_uses[id] ? HD_WRITE : HD_READ});
+}
+
+hd_hazards *hd_hazards_of_steps(const hd_plan *plan, const hd_steps *steps, hd_arena *arena) {
+  const hd_program *program = plan->program;
   hd_hazards *h = create(arena);
   for (uint32_t s = 0; s < steps->count; s++) {
     const hd_step *step = &steps->items[s];
-    for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++)
+    for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++) {
       add_touch(h, program, hd_use_replica(program, use), &use->view, use->mode);
+      add_tenancy(h, plan, use);
+    }
     HD_PUSH(arena, h->item_starts, h->boxes.count);
   }
-  return index_touches(h, hd_replica_count(program));
+  return index_touches(h, hd_replica_count(program) + (plan->first_uses ? plan->ranges.count : 0));
 }
 
 static void overwrite(cell_state *cell, uint32_t writer) {

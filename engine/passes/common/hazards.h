@@ -10,7 +10,8 @@
 typedef struct hd_hazards hd_hazards;
 
 hd_hazards *hd_hazards_of_tasks(const hd_program *program, hd_arena *arena);
-hd_hazards *hd_hazards_of_steps(const hd_program *program, const hd_steps *steps, hd_arena *arena);
+// The steps are the plan's, or are to be.
+hd_hazards *hd_hazards_of_steps(const hd_plan *plan, const hd_steps *steps, hd_arena *arena);
 
 // A vertex with no work, through which many items wait for many others.
 typedef struct {

@@ -156,7 +156,7 @@ void hd_add_events(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan
       .scratch = scratch};
   follow(&p, &plan->blocks[0], 1, brief);
 
-  hd_hazards *hazards = hd_hazards_of_steps(plan->program, &plan->steps, scratch);
+  hd_hazards *hazards = hd_hazards_of_steps(plan, &plan->steps, scratch);
   for (uint32_t b = plan->program->blocks.count; b-- > 0;) {
     const hd_plan_block *block = &plan->blocks[b];
     if (block->first == block->end || (b && plan->program->blocks.items[b].rounds == 1)) continue;

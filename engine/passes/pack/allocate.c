@@ -34,20 +34,20 @@ static void add_spans(hd_use *uses, const hd_arg *args, uint32_t count, hd_arena
   }
 }
 
-static use_list every_use(const hd_plan *plan, hd_arena *arena) {
+static use_list every_use(const hd_program *program, const hd_routing *routing, hd_arena *arena) {
   use_list list = {0};
-  const hd_steps *step_lists[] = {&plan->steps, &plan->setup};
+  const hd_steps *step_lists[] = {&routing->steps, &routing->setup};
   for (size_t i = 0; i < HD_COUNT(step_lists); i++)
     for (const hd_step *s = step_lists[i]->items; s < step_lists[i]->items + step_lists[i]->count;
          s++) {
       add_uses(s->uses, s->use_count, arena, &list);
       if (s->launch) add_spans(s->uses, s->launch->args, s->launch->arg_count, arena, &list);
     }
-  for (uint32_t b = 0; b < plan->program->blocks.count; b++) {
-    add_uses(plan->blocks[b].assumed.items, plan->blocks[b].assumed.count, arena, &list);
-    add_uses(plan->blocks[b].promised.items, plan->blocks[b].promised.count, arena, &list);
+  for (uint32_t b = 0; b < program->blocks.count; b++) {
+    add_uses(routing->assumed[b].items, routing->assumed[b].count, arena, &list);
+    add_uses(routing->promised[b].items, routing->promised[b].count, arena, &list);
   }
-  add_uses(plan->results.items, plan->results.count, arena, &list);
+  add_uses(routing->results.items, routing->results.count, arena, &list);
   return list;
 }
 
@@ -92,14 +92,14 @@ static void allocate(hd_plan *plan, const entry *e, hd_arena *arena) {
                               hd_buffer_offset_bytes(buffer, &use->view.box) - last->first_byte};
 }
 
-void hd_allocate(hd_arena *arena, hd_plan *plan) {
+void hd_allocate(const hd_routing *routing, hd_arena *arena, hd_plan *plan) {
   hd_arena *scratch = hd_arena_child(arena);
-  use_list uses = every_use(plan, scratch);
+  use_list uses = every_use(plan->program, routing, scratch);
   sort_uses(plan->program, &uses, scratch);
   for (uint32_t i = 0; i < uses.count; i++) allocate(plan, &uses.items[i], arena);
   hd_arena_clear(scratch);
-  for (const hd_step *step = plan->steps.items; step < plan->steps.items + plan->steps.count;
-       step++)
+  for (const hd_step *step = routing->steps.items;
+       step < routing->steps.items + routing->steps.count; step++)
     for (const hd_use *use = step->uses; use < step->uses + step->use_count; use++)
       if (use->address.allocation != HD_NONE)
         plan->allocations.items[use->address.allocation].users |= UINT32_C(1) << step->device;

@@ -5,6 +5,7 @@
 // device touches are shared. The device's stream then orders all uses in different segments, across
 // rounds and replays too, and within a segment a bounded search looks for the edges. Sharing never
 // adds one.
+#include "engine/passes/pack/ranges.h"
 #include "engine/passes/passes.h"
 
 enum { SEARCH_STEPS = 128, FREE_RANGES_TRIED = 64 };
@@ -143,13 +144,6 @@ static bool is_over(packer *p, const lifetime *life, uint32_t owner, uint32_t se
   return true;
 }
 
-// The smallest that is large enough, else the largest.
-static bool fits_better(const hd_plan *plan, uint32_t range, uint32_t best, uint64_t bytes) {
-  if (best == HD_NONE) return true;
-  uint64_t own = plan->ranges.items[range].bytes, other = plan->ranges.items[best].bytes;
-  return other < bytes ? own > other : own >= bytes && own < other;
-}
-
 // The best memory range whose last user precedes, within the segment, every first user of the
 // allocation.
 static uint32_t range_freed_in_segment(packer *p, uint32_t id) {
@@ -161,7 +155,8 @@ static uint32_t range_freed_in_segment(packer *p, uint32_t id) {
     const hd_ids *leaving = &p->leaving[p->queue.items[i]];
     for (uint32_t l = 0; l < leaving->count; l++) {
       uint32_t old = leaving->items[l], range = allocations[old].range;
-      if (p->tenants[range] == old && fits_better(p->plan, range, best, allocations[id].bytes) &&
+      if (p->tenants[range] == old &&
+          hd_range_fits_better(p->plan, range, best, allocations[id].bytes) &&
           is_over(p, &p->lives[old], id, firsts.count))
         best = range;
     }
@@ -182,22 +177,16 @@ static uint32_t find_range(packer *p, uint32_t id) {
   hd_ids *free_ranges = &p->free_ranges[allocations[id].place];
   uint32_t best = range_freed_in_segment(p, id), *taken = NULL;
   for (uint32_t i = free_ranges->count; i-- > 0 && free_ranges->count - i <= FREE_RANGES_TRIED;)
-    if (fits_better(p->plan, free_ranges->items[i], best, allocations[id].bytes))
+    if (hd_range_fits_better(p->plan, free_ranges->items[i], best, allocations[id].bytes))
       best = *(taken = &free_ranges->items[i]);
   if (taken) *taken = free_ranges->items[--free_ranges->count];
   return best;
 }
 
 static void give_range(packer *p, uint32_t id) {
-  hd_plan *plan = p->plan;
-  hd_allocation *allocation = &plan->allocations.items[id];
-  allocation->range = p->lives[id].is_private ? find_range(p, id) : HD_NONE;
-  if (allocation->range == HD_NONE) {
-    allocation->range = plan->ranges.count;
-    HD_PUSH(p->arena, plan->ranges, (hd_memory_range){.place = allocation->place});
-  }
-  hd_memory_range *range = &plan->ranges.items[allocation->range];
-  range->bytes = HD_MAX(range->bytes, allocation->bytes);
+  hd_allocation *allocation = &p->plan->allocations.items[id];
+  hd_give_range(p->lives[id].is_private ? find_range(p, id) : HD_NONE, p->arena, p->plan,
+                allocation);
   p->tenants[allocation->range] = id;
 }
 
@@ -209,14 +198,6 @@ static int compare_arrivals(const void *left, const void *right) {
   const arrival *a = left, *b = right;
   if (a->segment != b->segment) return HD_ORDER(a->segment, b->segment);
   return a->step != b->step ? HD_ORDER(a->step, b->step) : HD_ORDER(a->allocation, b->allocation);
-}
-
-static void lay_out_pools(hd_plan *plan) {
-  for (uint32_t b = 0; b < plan->ranges.count; b++) {
-    hd_memory_range *range = &plan->ranges.items[b];
-    range->pool_offset = plan->pool_bytes[range->place];
-    plan->pool_bytes[range->place] += hd_round_up(range->bytes, HD_ALIGNMENT);
-  }
 }
 
 void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan) {
@@ -241,5 +222,5 @@ void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan) {
   hd_sort(arrivals, count, sizeof *arrivals, compare_arrivals);
   for (uint32_t i = 0; i < count; i++) give_range(&p, arrivals[i].allocation);
   hd_arena_clear(scratch);
-  lay_out_pools(plan);
+  hd_lay_out_pools(plan);
 }

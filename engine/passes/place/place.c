@@ -240,3 +240,16 @@ hd_placement hd_place(const hd_program *program, const hd_paths *paths,
   hd_arena_clear(scratch);
   return placement;
 }
+
+hd_placement hd_in_file_order(const hd_program *program, const hd_dependences *dependences,
+                              hd_placement placement, hd_arena *arena) {
+  const hd_outline *outline = &dependences->outline;
+  hd_ids *orders = HD_NEW_ARRAY(arena, hd_ids, outline->basic_blocks.count);
+  for (uint32_t b = 0; b < outline->basic_blocks.count; b++) {
+    const hd_ids *vertices = &outline->basic_blocks.items[b].vertices;
+    for (uint32_t i = 0; i < vertices->count; i++)
+      if (vertices->items[i] < program->tasks.count) HD_PUSH(arena, orders[b], vertices->items[i]);
+  }
+  placement.orders = orders;
+  return placement;
+}

@@ -73,11 +73,12 @@ static void visit(linker *l, uint32_t vertex, uint32_t origin) {
   add_needed_edges(l, vertex);
 }
 
-hd_linking hd_link_steps(const hd_program *program, const hd_routing *routing, hd_arena *arena) {
+hd_linking hd_link_steps(const hd_plan *plan, const hd_routing *routing, hd_arena *arena) {
+  const hd_program *program = plan->program;
   hd_arena *scratch = hd_arena_child(arena);
   const hd_steps *steps = &routing->steps;
   hd_hazard_graph found =
-      hd_hazards_scan(hd_hazards_of_steps(program, steps, scratch), 0, steps->count, 1, scratch);
+      hd_hazards_scan(hd_hazards_of_steps(plan, steps, scratch), 0, steps->count, 1, scratch);
   add_orders(program, steps, scratch, &found.edges);
   uint32_t total = steps->count + found.joins.count;
   linker l = {.steps = HD_NEW_ARRAY(scratch, const hd_step *, total),
