@@ -57,6 +57,12 @@ static void add_term(equation *e, int64_t factor, hd_bounds values, hd_bounds *d
   }
   term made = factor < 0 ? (term){-factor, negate(values), distance, true}
                          : (term){factor, values, distance, false};
+  // Such as the counters of two loops with one stride, of which only the difference matters.
+  for (term *t = e->terms; !distance && t < e->terms + e->count; t++) {
+    if (t->distance || t->factor != made.factor) continue;
+    t->values = subtract(t->values, negate(made.values));
+    return;
+  }
   uint32_t at = e->count++;
   for (; at && e->terms[at - 1].factor < made.factor; at--) e->terms[at] = e->terms[at - 1];
   e->terms[at] = made;

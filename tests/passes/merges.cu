@@ -76,6 +76,13 @@ KERNEL(own_loop) {
   out[at] = x;
 }
 
+// A grid-stride loop over the rows of each column.
+KERNEL(strided) {
+  PLACE;
+  if (i >= 3 || j >= cols) return;
+  for (int row = i; row < rows; row += 3) out[row * cols + j] = mix(in[row * cols + j], k);
+}
+
 KERNEL(own_atomic) {
   PLACE;
   if (is_inside) atomicXor(out + at, in[at] >> 1);

@@ -19,7 +19,7 @@ using testing::Not;
 const std::vector<std::string> kOwn = {"own_pair",   "own_corner", "own_sides",   "own_twice",
                                        "own_choice", "own_byte",   "own_vector",  "own_long",
                                        "own_loop",   "own_atomic", "own_divided", "own_constant",
-                                       "own_sine",   "own_double", "own_tile"};
+                                       "own_sine",   "own_double", "own_tile",    "strided"};
 const std::vector<std::string> kFar = {"within_block", "shifted",  "stencil",
                                        "clamped",      "from_row", "gathered"};
 

@@ -82,6 +82,24 @@ class TestPlansOnCpu:
 
         assert (count(64), count(1024)) == (1, 2)
 
+    @pytest.mark.parametrize("n", [100000, 1 << 20])
+    def test_grid_stride_loops_merge(self, heddle, n):
+        graph = heddle.graph(f"""
+            state: {{x: {{type: "i32[{n}]", init: index()}}, y: "i32[{n}]"}}
+            kernels:
+              k:
+                code: |
+                  __global__ void k(int *to, const int *from, int n) {{
+                    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
+                      to[i] = 3 * from[i] + 1;
+                  }}
+            nodes:
+              - {{kernel: k, args: [y, x, {n}], grid: 264, block: 256}}
+              - {{kernel: k, args: [x, y, {n}], grid: 264, block: 256}}
+        """)
+        assert launches(heddle, graph) == 1
+        np.testing.assert_array_equal(heddle.compute(graph, {}, "x")[0], 9 * np.arange(n) + 4)
+
     def test_capture_none_runs_nodes_as_written(self, heddle):
         assert launches(heddle, lanes(heddle, {"grid": 1}), "--capture=none") == 32
 

@@ -43,7 +43,8 @@ static hd_status find_best(candidate *c, hd_replay_choice *best, hd_error *err) 
   HD_TRY(hd_arena_run(run_candidate, c, NULL, err));
   *best = (hd_replay_choice){.rewrites = HD_USUAL_REWRITES, .ns = c->ns};
   // The others save launches, which cost only where there is machine code to launch.
-  hd_rewrites last = c->machine->backend.runs_machine_code ? HD_REWRITE_LARGE : HD_REWRITE_FUSE;
+  hd_rewrites last =
+      c->machine->backend.runs_machine_code ? 1U << (HD_REWRITE_COUNT - 1) : HD_REWRITE_FUSE;
   for (hd_rewrites bit = 1; bit <= last; bit *= 2) {
     c->plan.compilation.rewrites = best->rewrites ^ bit;
     hd_status status = hd_arena_run(run_candidate, c, NULL, err);

@@ -126,8 +126,10 @@ hd_banding hd_find_bands(const hd_merger *merger, const hd_unit *units, uint32_t
   hd_banding none = {.unit_count = HD_MAX(t.count, 1)};
   double cache_bytes = (double)hd_cache_bytes(graph->device), whole_ns = 0, given_ns = 0;
   if (t.count < 2 || t.bytes <= cache_bytes) return none;
+  double share = CACHE_SHARE * (merger->rewrites & HD_REWRITE_THICKER ? 1.5 : 1) /
+                 (merger->rewrites & HD_REWRITE_THINNER ? 1.5 : 1);
   int64_t extent = t.end - t.first,
-          height = (int64_t)(CACHE_SHARE * cache_bytes / t.bytes * (double)extent);
+          height = (int64_t)(share * cache_bytes / t.bytes * (double)extent);
   if (!height || (extent + t.skews[t.count - 1]) / height * t.count > MOST_BANDS) return none;
   hd_banding made = cut(&t, height);
   for (const hd_unit *unit = units; unit < units + t.count; unit++) {

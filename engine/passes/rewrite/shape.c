@@ -223,26 +223,37 @@ static uint32_t choose_packing(const hd_unit *unit, const hd_device *device) {
   return packing;
 }
 
+static bool may_coarsen(const hd_unit *unit, uint32_t factor) {
+  uint64_t size = hd_launch_thread_count(hd_unit_launch(unit)),
+           shared_bytes = hd_unit_launch(unit)->shared_bytes, statements = 0;
+  for (uint32_t m = 0; m < unit->members.count; m++) {
+    if (unit->kernel.bodies[m].keeps_branches) return false;
+    shared_bytes += unit->members.items[m].legality->shared_bytes;
+    statements += unit->members.items[m].legality->statement_count;
+  }
+  return statements * factor <= MOST_STATEMENTS &&
+         shared_bytes * factor <= HD_MIN(size * SHARED_BYTES_PER_THREAD, HD_PLAIN_SHARED_BYTES) &&
+         divides_well(unit, factor * unit->kernel.packing);
+}
+
 // Until a thread has enough loads under way, while the blocks still fill the device.
 static uint32_t choose_coarsening(const hd_unit *unit, const hd_device *device) {
   uint64_t size = hd_launch_thread_count(hd_unit_launch(unit)),
            threads = hd_block_box_volume(&unit->blocks) * size;
-  uint64_t shared_bytes = hd_unit_launch(unit)->shared_bytes;
-  uint32_t statements = 0, factor = 1,
-           most_words = size > 512 ? MOST_LIVE_WORDS / 2 : MOST_LIVE_WORDS;
-  for (uint32_t m = 0; m < unit->members.count; m++) {
-    if (unit->kernel.bodies[m].keeps_branches) return 1;
-    shared_bytes += unit->members.items[m].legality->shared_bytes;
-    statements += unit->members.items[m].legality->statement_count;
-  }
-  while (
-      factor < MOST_COARSENING && (factor < 4 || factor * unit->live_words < ENOUGH_LIVE_WORDS) &&
-      2 * factor * unit->live_words <= most_words && 2 * factor * statements <= MOST_STATEMENTS &&
-      2 * shared_bytes * factor <= HD_MIN(size * SHARED_BYTES_PER_THREAD, HD_PLAIN_SHARED_BYTES) &&
-      threads >= UINT64_C(2) * factor * device->sm_count * FILLING_THREADS_PER_SM &&
-      divides_well(unit, 2 * factor * unit->kernel.packing))
+  uint32_t factor = 1, most_words = size > 512 ? MOST_LIVE_WORDS / 2 : MOST_LIVE_WORDS;
+  while (factor < MOST_COARSENING &&
+         (factor < 4 || factor * unit->live_words < ENOUGH_LIVE_WORDS) &&
+         2 * factor * unit->live_words <= most_words &&
+         threads >= UINT64_C(2) * factor * device->sm_count * FILLING_THREADS_PER_SM &&
+         may_coarsen(unit, 2 * factor))
     factor *= 2;
   return factor;
+}
+
+static void adjust_coarsening(hd_rewrites rewrites, hd_unit *unit) {
+  uint32_t *factor = &unit->kernel.coarsening;
+  if (rewrites & HD_REWRITE_FINER) *factor = HD_MAX(*factor / 2, 1);
+  if (rewrites & HD_REWRITE_COARSER && may_coarsen(unit, 2 * *factor)) *factor *= 2;
 }
 
 // Keeps the factor if it pays with the data in the cache. Where memory sets the pace it does no
@@ -270,8 +281,10 @@ void hd_shape_unit(const hd_merger *merger, const hd_step_graph *graph, hd_arena
   kernel->axis = choose_axis(unit);
   if (merger->rewrites & HD_REWRITE_PACK)
     try_factor(merger, device, choose_packing(unit, device), unit, &kernel->packing);
-  if (merger->rewrites & HD_REWRITE_COARSEN)
+  if (merger->rewrites & HD_REWRITE_COARSEN) {
     try_factor(merger, device, choose_coarsening(unit, device), unit, &kernel->coarsening);
+    adjust_coarsening(merger->rewrites, unit);
+  }
   if (kernel->coarsening * kernel->packing == 1) kernel->axis = 0;
   baseline before = estimate_members(merger, graph, unit, arena);
   double gain = before.estimated_ns / (estimate(unit, device) + before.unexplained_ns);
@@ -281,7 +294,7 @@ void hd_shape_unit(const hd_merger *merger, const hd_step_graph *graph, hd_arena
   // Alone, a map has a better kernel of its own.
   differs &= unit->members.count > 1 || !hd_is_reshaped(unit->members.items);
   unit->gains = differs && (gain >= (kernel->coarsening > 1 ? 1 : LEAST_GAIN) ||
-                            merger->rewrites & HD_REWRITE_LARGE);
+                            merger->rewrites & (HD_REWRITE_LARGE | HD_REWRITE_COARSER));
   unit->duration_ns = fmax(before.given_ns / gain, HD_LATENCY_NS);
   unit->work_ns = (unit->duration_ns - HD_LATENCY_NS) * fmin((double)count / device->sm_count, 1);
 }
