@@ -269,6 +269,14 @@ class TestChosen:
         plan = heddle.plan(graph, f"--topology={heddle.root}/graphs/machines/no_peer_2.yaml")
         assert reasons(plan, "not split") == {"grow": "its parts would be no faster"}
 
+    def test_elimination_is_not_cut_into_a_quadratic_number_of_regions(self, heddle):
+        graph = heddle.graph("""
+            state: {a: "f32[16384, 16384]"}
+            nodes: [{for: k in range(300), nodes: [{map: "a[k+1:, k+1:] = a[k+1:, k+1:] - a[k, k+1:]"}]}]
+        """)
+        left = reasons(heddle.plan(graph, on_eight(heddle)), "not split")
+        assert set(left.values()) == {"the graph has too many such nodes"}
+
     def test_shares_follow_speed(self, heddle):
         (heddle.folder / "m.yaml").write_text("heddle_machine: 1\ndevices: [speed: 3, speed: 1]")
         plan = heddle.plan(program(heddle, "smoothing", 16384), "--topology=m.yaml")

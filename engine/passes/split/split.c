@@ -1,16 +1,20 @@
 // Decides which nodes to cut, and along which axes. Those that take long are cut first. The buffers
 // that they cut are then *distributed*, and a short node that spans one is cut along the same axis,
 // so that it does not gather the buffer on one device.
+#include "engine/base/table.h"
 #include "engine/passes/split/splitter.h"
 
 // A crossing costs about as much as a task of this length would save.
 static const double LEAST_NS = 8000;
-enum { MOST_ADDED_TASKS = 1 << 15, LEAST_ROWS_IN_A_PART = 8 };
+// Parts whose borders differ from node to node cut a buffer into a quadratic number of regions.
+enum { MOST_PARTS = 1 << 15, MOST_DIFFERENT_VIEWS = 256 };
+enum { LEAST_ROWS_IN_A_PART = 8 };
+static const char TOO_MANY[] = "the graph has too many such nodes";
 
 typedef struct {
   hd_splitter s;
-  const hd_costs *costs;
   hd_split like;          // Its parts and their ends.
+  const char *obstacle;   // To splitting any node, or NULL.
   uint32_t *buffer_axes;  // By buffer: along which it is distributed, or HD_NONE.
 } chooser;
 
@@ -168,16 +172,28 @@ static void choose(chooser *c, uint32_t id, const char *reason) {
   const hd_task *task = task_of(&c->s, id);
   hd_split split = c->like;
   hd_arena_clear(c->s.brief);
-  const char *why = (uint64_t)(made->split_count + 1) * split.parts > MOST_ADDED_TASKS
-                        ? "the graph has too many nodes"
-                    : c->s.program->splittables.items[id].obstacle
-                        ? c->s.program->splittables.items[id].obstacle
-                    : task->launch ? choose_for_launch(c, task, &split)
-                                   : choose_for_built_in(c, task, &split);
+  const char *why = c->obstacle ? c->obstacle : c->s.program->splittables.items[id].obstacle;
+  if (!why && (uint64_t)(made->split_count + 1) * split.parts > MOST_PARTS) why = TOO_MANY;
+  if (!why) why = (task->launch ? choose_for_launch : choose_for_built_in)(c, task, &split);
   HD_PUSH(c->s.arena, made->notes, (hd_split_note){task->name, why ? why : reason, !why});
   if (why) return;
   made->splits[id] = split;
   made->split_count++;
+}
+
+static bool are_too_many(const hd_splitter *s, const bool *is_chosen, uint32_t parts) {
+  hd_table boxes = {0};
+  uint64_t count = 0;
+  for (uint32_t id = 0; id < s->program->splittables.count; id++) {
+    const hd_task *task = task_of(s, id);
+    count += is_chosen[id];
+    for (const hd_access *a = task->accesses;
+         is_chosen[id] && a < task->accesses + task->access_count; a++)
+      if (a->mode & HD_WRITE)
+        hd_table_name_slot(&boxes, hd_box_format(&a->view.box, s->brief), s->brief);
+    if (count * parts > MOST_PARTS || boxes.count > MOST_DIFFERENT_VIEWS) return true;
+  }
+  return false;
 }
 
 // Each device has a part, unless there are fewer.
@@ -194,22 +210,22 @@ hd_splitting hd_choose_splits(const hd_program *program, const hd_code_info *inf
                               const hd_splitting *asked, uint32_t parts, bool by_memory,
                               hd_arena *arena) {
   uint32_t count = program->splittables.count;
-  chooser c = {start(program, info, machine, arena),
-               costs,
-               {.parts = parts, .ends = find_ends(machine, parts, by_memory, arena)},
-               hd_new_ids(arena, program->buffers.count)};
+  chooser c = {.s = start(program, info, machine, arena),
+               .like = {.parts = parts, .ends = find_ends(machine, parts, by_memory, arena)},
+               .buffer_axes = hd_new_ids(arena, program->buffers.count)};
   c.s.made = *asked;
   c.s.made.splits = HD_COPY_ARRAY(arena, hd_split, asked->splits, count);
   c.s.made.kernels.capacity = c.s.made.kernels.count;  // So that adding to them moves them.
   bool *is_chosen = HD_NEW_ARRAY(arena, bool, count);
+  for (uint32_t id = 0; id < count; id++)
+    is_chosen[id] = by_memory ? is_large(program, machine, id) : is_long(program, costs, id);
+  if (are_too_many(&c.s, is_chosen, parts)) c.obstacle = TOO_MANY;
+  const char *reason =
+      by_memory ? "the data does not fit otherwise" : "it is faster on several devices";
   // Kernels have the least choice of axes.
   for (int for_launches = 1; for_launches >= 0; for_launches--)
     for (uint32_t id = 0; id < count; id++)
-      if (!task_of(&c.s, id)->launch == !for_launches &&
-          (is_chosen[id] =
-               by_memory ? is_large(program, machine, id) : is_long(program, costs, id)))
-        choose(&c, id,
-               by_memory ? "the data does not fit otherwise" : "it is faster on several devices");
+      if (is_chosen[id] && !task_of(&c.s, id)->launch == !for_launches) choose(&c, id, reason);
   for (uint32_t id = 0; id < count; id++)
     if (!is_chosen[id] && !program->splittables.items[id].parts &&
         find_spanning_view(&c, task_of(&c.s, id)))
