@@ -8,7 +8,7 @@
 #include <time.h>
 
 #include "engine/base/text_file.h"
-#include "engine/codegen/wrapper.h"
+#include "engine/codegen/merged_kernel.h"
 #include "engine/driver/pipeline.h"
 #include "engine/footprint/footprint.h"
 #include "engine/interpreter/interpreter.h"
@@ -16,6 +16,7 @@
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
 #include "engine/ptx/analyses.h"
+#include "engine/ptx/parts.h"
 #include "engine/toolchain/inspect.h"
 
 enum { DEVICE_COUNT = 3, MOST_PLANNED_TASKS = 24 };
@@ -150,7 +151,7 @@ static hd_status fuzz_npy(hd_bytes input, hd_arena *arena, hd_error *err) {
   return HEDDLE_OK;
 }
 
-// An entry that the rules allow is copied into a wrapper.
+// An entry that the rules allow is copied into a wrapper, a part kernel and a merged kernel.
 static void wrap(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
   enum { ARCH = 90 };
   hd_legality legality = hd_ptx_judge(ptx, entry, ARCH, &(hd_ptx_origin){0}, arena);
@@ -162,6 +163,19 @@ static void wrap(const hd_ptx *ptx, const hd_ptx_item *entry, hd_arena *arena) {
   HD_PUSH(arena, wrapper.bodies, (hd_body){ptx, entry, .may_chain = !legality.to_chaining});
   hd_wrapper_module module = {.text = hd_text_new(arena)};
   hd_add_wrapper(&module, &wrapper, "wrapper", arena);
+  hd_ptx_write_part(entry, "part", 0, true, &module.text);
+  uint32_t param_count = hd_ptx_params(entry, arena).count,
+           *params = hd_new_ids(arena, param_count);
+  for (uint32_t i = 0; i < param_count; i++) params[i] = i;
+  hd_merged_body body = {
+      .keeps_branches = !legality.is_straight, .arg_count = param_count, .params = params};
+  hd_merged_kernel merged = {.bodies = &body,
+                             .body_count = 1,
+                             .param_count = param_count,
+                             .block = {32, 1, 1},
+                             .coarsening = 1 + legality.is_straight,
+                             .packing = 1};
+  hd_add_merged_kernel(&module, &merged, wrapper.bodies.items, HD_NO_OVERLAP, "merged", arena);
 }
 
 static bool is_cancelled;

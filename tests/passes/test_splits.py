@@ -1,5 +1,6 @@
 """Nodes in parts: `split` on a kernel, its `axis`, and the splits that Heddle chooses."""
 
+import json
 import random
 import shutil
 from collections import Counter
@@ -342,3 +343,20 @@ def test_random_programs_keep_the_bits_of_one_device(heddle, kind, first_seed):
         shared = heddle.compute(graph, {}, "abc", devices, "--replays=2")
         np.testing.assert_array_equal(shared, alone, err_msg=f"seed {seed}")
     assert len(seen) == 2
+
+
+@pytest.fixture
+def gpu_count(heddle):
+    heddle.require("auto")
+    count = len(json.loads(heddle("topo", "--format=json").stdout)["devices"])
+    return count if count > 1 else pytest.skip("only one GPU")
+
+
+@pytest.mark.parametrize("capture", ["device", "whole"])
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_several_physical_gpus_give_the_bits_of_one(heddle, gpu_count, name, capture):
+    graph = program(heddle, name, 128 if name == "lattice" else 2048, 20, ", cost: 1ms")
+    assert len({node["device"] for node in heddle.plan(graph)["nodes"]}) == gpu_count
+    alone = heddle.compute(graph, {}, "u", "--devices=0", "--replays=3")
+    shared = heddle.compute(graph, {}, "u", "--replays=3", f"--capture={capture}")
+    assert shared[0].tobytes() == alone[0].tobytes()

@@ -28,6 +28,17 @@ TEST(Gallery, RunsCleanlyOn4Gpus) {
   }
 }
 
+TEST(Tutorial, IsSplitOverAllGpusAndRunsCleanly) {
+  Config config = OnGpus();
+  config.path = "graphs/tutorial/whole.yaml";
+  config.settings = {{"n", "16777216"}, {"steps", "4"}};
+  {
+    CudaDouble cuda{Hardware(4)};
+    EXPECT_EQ(Session(ReadFile(config.path), config).executable().devices, 15U);
+  }
+  ExpectCleanRun(Hardware(4), ReadFile(config.path), config);
+}
+
 std::vector<std::string> ExampleNames() {
   std::vector<std::string> names;
   for (const auto &file : std::filesystem::directory_iterator("graphs"))
