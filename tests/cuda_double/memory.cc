@@ -10,15 +10,22 @@ namespace {
 // An address just past an allocation is an overrun of it, not pageable memory.
 constexpr size_t kGuardBytes = 4096;
 
+// A kernel gets the address of a whole array of which its GPU may hold only later rows. That must
+// not be taken for a pointer into other memory.
+size_t LeadBytes(size_t bytes) {
+  return std::min<size_t>(bytes / kGuardBytes * 32, 1 << 20) * kGuardBytes;
+}
+
 uint64_t FreeBytes(int gpu) {
   return FindGpu(gpu).memory_bytes - FindGpu(gpu).taken_bytes - state().used_bytes[gpu];
 }
 
 void *Allocate(Allocation::Kind kind, int gpu, size_t bytes) {
   if (!bytes) return nullptr;
-  void *base = mmap(nullptr, bytes + kGuardBytes, PROT_READ | PROT_WRITE,
+  void *base = mmap(nullptr, LeadBytes(bytes) + bytes + kGuardBytes, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (base == MAP_FAILED) throw Refusal{cudaErrorMemoryAllocation};
+  base = static_cast<char *>(base) + LeadBytes(bytes);
   Allocation &allocation = MakeOwned<Allocation>();
   allocation.kind = kind;
   allocation.gpu = gpu;
@@ -47,7 +54,9 @@ void Release(void *base, bool is_pinned) {
 
 }  // namespace
 
-Allocation::~Allocation() { munmap(base, bytes + kGuardBytes); }
+Allocation::~Allocation() {
+  munmap(base - LeadBytes(bytes), LeadBytes(bytes) + bytes + kGuardBytes);
+}
 
 const Allocation *AllocationAt(uintptr_t address) {
   auto after = state().allocations.upper_bound(address);

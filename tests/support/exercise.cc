@@ -41,8 +41,7 @@ class Matcher {
     for (const hd_argument_block &table : exe.tables)
       for (uint32_t i = 0; i < table.relocations.count; i++) {
         const hd_relocation &r = table.relocations.items[i];
-        if (!r.formula)
-          offsets_[{&table - exe.tables, r.address.allocation, r.address.offset}] = r.offset;
+        if (!r.formula) in_tables_[{&table - exe.tables, r.address.allocation}] = &r;
       }
   }
 
@@ -87,35 +86,54 @@ class Matcher {
     if (ops.empty() || history_[ops.front()].symbol != symbol)
       throw std::logic_error(symbol + " did not run in its turn on its GPU");
     Op &op = history_[ops.front()];
-    for (uint32_t i = 0; i < launch->arg_count; i++) {
-      if (launch->args[i].kind != HD_ARG_ADDRESS) continue;
-      const hd_use &use = command.uses[launch->args[i].access];
-      AddTouches(exe_.program->buffers.items[use.view.buffer], use, op.arguments.at(i), op);
-    }
-    if (command.kind == HD_COMMAND_BATCH)
-      AddRows(command, op.arguments.at(0) - launch->args[0].value.u64, op);
+    Bases bases = command.kind == HD_COMMAND_BATCH ? BasesInTable(command, op)
+                                                   : BasesInArguments(command, op);
+    if (!hd_command_is_wrapped(&command)) AddUses(command, bases, op);
+    for (uint32_t m = 0; hd_command_is_wrapped(&command) && m < command.members.count; m++)
+      AddUses(exe_.steps.items[command.members.items[m].step], bases, op);
     if (command.kind == HD_COMMAND_CONDITION) predicates_[&command] = op.holds;
     runs_.push_back({ops.front(), &command});
     ops.pop_front();
   }
 
-  // A batch has its addresses in a table in the GPU's memory.
-  void AddRows(const hd_command &batch, uintptr_t table, Op &op) {
-    for (uint32_t m = 0; m < batch.members.count; m++) {
-      const hd_command &member = exe_.steps.items[batch.members.items[m].step];
-      for (const hd_use *use = member.uses; use < member.uses + member.use_count; use++) {
-        auto found = offsets_.find({batch.device, use->address.allocation, use->address.offset});
-        if (found != offsets_.end())
-          AddTouches(exe_.program->buffers.items[use->view.buffer], *use,
-                     WordAt(table + found->second), op);
-      }
+  // By allocation: where it starts, by the addresses that a launch was given.
+  using Bases = std::map<uint32_t, uintptr_t>;
+
+  static Bases BasesInArguments(const hd_command &command, const Op &op) {
+    Bases bases;
+    for (uint32_t i = 0; i < command.launch->arg_count; i++) {
+      const hd_arg &arg = command.launch->args[i];
+      if (arg.kind != HD_ARG_ADDRESS) continue;
+      hd_address address = command.uses[arg.access].address;
+      uintptr_t base = op.arguments.at(i) - arg.shift_bytes - address.offset;
+      if (bases.emplace(address.allocation, base).first->second != base &&
+          address.allocation != HD_NONE)
+        throw std::logic_error("two arguments of " + op.symbol + " disagree on where a buffer is");
     }
+    return bases;
+  }
+
+  // A batch has its addresses in a table in the GPU's memory.
+  Bases BasesInTable(const hd_command &batch, const Op &op) const {
+    uintptr_t table = op.arguments.at(0) - batch.launch->args[0].value.u64;
+    Bases bases;
+    for (const auto &[key, relocation] : in_tables_)
+      if (key.first == batch.device)
+        bases[key.second] = WordAt(table + relocation->offset) - relocation->address.offset;
+    return bases;
+  }
+
+  void AddUses(const hd_command &step, const Bases &bases, Op &op) const {
+    for (const hd_use *use = step.uses; use < step.uses + step.use_count; use++)
+      if (auto found = bases.find(use->address.allocation); found != bases.end())
+        AddTouches(exe_.program->buffers.items[use->view.buffer], *use,
+                   found->second + use->address.offset, op);
   }
 
   History &history_;
   const hd_executable &exe_;
-  // By device and address: a place in that device's table that holds it.
-  std::map<std::tuple<size_t, uint32_t, uint64_t>, uint64_t> offsets_;
+  // By device and allocation: a place in that device's table that points into it.
+  std::map<std::pair<size_t, uint32_t>, const hd_relocation *> in_tables_;
   std::map<int, std::deque<OpId>> unmatched_;  // By GPU.
   std::vector<KernelRun> runs_;
   std::map<const hd_command *, bool> predicates_;  // The latest of each condition.
