@@ -10,6 +10,7 @@ static void add_copies(hd_layout *layout, const hd_uses *uses, bool are_uploads,
     if (use->address.allocation == HD_NONE) continue;
     hd_port *port = &layout->ports.items[layout->port_ids[use->view.buffer]];
     hd_use both_sides[] = {*use, *use};
+    both_sides[are_uploads].stored = NULL;
     hd_host_copies *copies = are_uploads ? &port->uploads : &port->downloads;
     HD_PUSH(arena, *copies,
             (hd_host_copy){use, hd_nest_make(layout->exe->program, both_sides, 2, NULL, arena),

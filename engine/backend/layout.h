@@ -9,7 +9,7 @@
 // A copy between a use and the same elements of a whole buffer in the caller's memory.
 typedef struct {
   const hd_use *use;
-  hd_loop_nest nest;  // Both sides have the same strides.
+  hd_loop_nest nest;  // Its target comes first.
   size_t element_bytes;
   uint64_t host_offset;
   uint32_t users;  // A bit for each device whose commands touch the use's allocation.

@@ -81,6 +81,20 @@ static void generate_setters(generator *g, const hd_plan *plan, uint32_t id, boo
       generate_setters(g, plan, block->items.items[i].id, is_inside);
 }
 
+// A copy engine takes about 3.5 ns for each row, however narrow.
+static bool has_narrow_rows(const hd_program *program, const hd_use *use) {
+  enum { NARROW_BYTES = 64 };
+  const hd_box *box = &use->view.box,
+               *stored =
+                   use->stored ? use->stored : &program->buffers.items[use->view.buffer].whole;
+  uint64_t row_bytes = hd_type_size(hd_view_type(program, &use->view));
+  for (uint32_t axis = box->rank; axis-- > 0;) {
+    row_bytes *= (uint64_t)(box->hi[axis] - box->lo[axis]);
+    if (box->hi[axis] - box->lo[axis] < stored->hi[axis] - stored->lo[axis]) break;
+  }
+  return row_bytes <= NARROW_BYTES;
+}
+
 static bool is_copy_for_kernel(const hd_program *program, const hd_step *step) {
   if (!hd_step_is_copy(step)) return false;
   uint32_t to = step->uses[0].place, from = step->uses[1].place;
@@ -92,8 +106,9 @@ static bool is_copy_for_kernel(const hd_program *program, const hd_step *step) {
   if (is_local && (buffers[step->uses[0].view.buffer].is_callers ||
                    buffers[step->uses[1].view.buffer].is_callers))
     return true;
-  return hd_view_bytes(program, &step->uses[0].view) <=
-         (is_local ? MOST_LOCAL_COPY_BYTES : MOST_REMOTE_COPY_BYTES);
+  return has_narrow_rows(program, &step->uses[0]) || has_narrow_rows(program, &step->uses[1]) ||
+         hd_view_bytes(program, &step->uses[0].view) <=
+             (is_local ? MOST_LOCAL_COPY_BYTES : MOST_REMOTE_COPY_BYTES);
 }
 
 static const hd_map *map_for_copy(const generator *g, const hd_step *step) {

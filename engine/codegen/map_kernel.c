@@ -78,11 +78,10 @@ static uint32_t elements_per_thread(const hd_writer *w) {
   return HD_MAX(spread, hd_power_within(volume / HD_FILLING_THREADS, MOST_BATCH_ELEMENTS));
 }
 
-// Of the first target in its buffer, in elements.
+// Of the first target in its allocation, in elements.
 static uint64_t target_offset(const map_writer *m) {
-  const hd_view *view = &m->w.step->uses[m->results.items[0].use].view;
-  const hd_buffer *buffer = &m->w.program->buffers.items[view->buffer];
-  return hd_buffer_offset_bytes(buffer, &view->box) / hd_type_size(buffer->type);
+  uint32_t use = m->results.items[0].use;
+  return m->w.step->uses[use].address.offset / hd_type_size(hd_access_type(&m->w, use));
 }
 
 static bool can_pack_results(const map_writer *m, const hd_runs *runs) {

@@ -28,8 +28,7 @@ static void add_use(key *k, const hd_program *program, const hd_use *use) {
   const hd_buffer *buffer = &program->buffers.items[use->view.buffer];
   add(k, (uint64_t)buffer->type << 32 | use->mode);
   add(k, hd_box_volume(&use->view.box));
-  add(k, hd_buffer_offset_bytes(buffer, &use->view.box) / hd_type_size(buffer->type) %
-             HD_WARP_THREADS);
+  add(k, use->address.offset / hd_type_size(buffer->type) % HD_WARP_THREADS);
 }
 
 static void add_axes(key *k, const hd_program *program, const hd_step *step, uint32_t first_axis,

@@ -34,16 +34,14 @@ static bool has_aligned_strides(const hd_loop_nest *nest, uint32_t axis_count, u
   return true;
 }
 
-// An element's address equals its offset in the buffer modulo HD_ALIGNMENT, so the offset tells
-// whether a pack is aligned.
+// An allocation starts at a multiple of HD_ALIGNMENT, so the offset in it tells whether a pack is
+// aligned.
 bool hd_runs_can_pack(const hd_writer *w, const hd_runs *runs, uint32_t use) {
   if (use >= w->step->use_count || runs->length == 1 || runs->is_ragged) return false;
   const hd_loop_nest *along = &runs->along->nest;
-  const hd_view *view = &w->step->uses[use].view;
-  const hd_buffer *buffer = &w->program->buffers.items[view->buffer];
-  uint32_t size = hd_type_size(buffer->type), last = along->rank - 1;
+  uint32_t size = hd_type_size(hd_access_type(w, use)), last = along->rank - 1;
   uint32_t alignment = HD_MIN(runs->length, HD_PACK_BYTES / size);
-  if ((hd_buffer_offset_bytes(buffer, &view->box) / size + runs->head) % alignment) return false;
+  if ((w->step->uses[use].address.offset / size + runs->head) % alignment) return false;
   for (size_t i = 0; i < HD_COUNT(runs->across) && runs->across[i]; i++) {
     const hd_loop_nest *across = &runs->across[i]->nest;
     if (!has_aligned_strides(across, across->rank, use, alignment)) return false;

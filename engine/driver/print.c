@@ -217,11 +217,12 @@ static void print_memory(hd_text *text, const hd_program *program,
                          const hd_allocations *allocations, const hd_memory_ranges *ranges) {
   for (uint32_t id = 0; id < allocations->count; id++) {
     const hd_allocation *a = &allocations->items[id];
-    LINE(text, 0,
-         "a%u: rows %" PRId64 ":%" PRId64 " of %s on %s, %" PRIu64 " bytes at %" PRIu64 "%s", id,
-         a->first_row, a->end_row, program->buffers.items[a->buffer].name,
+    LINE(text, 0, "a%u: %s on %s, %" PRIu64 " bytes at %" PRIu64 "%s", id,
+         hd_buffer_format_part(&program->buffers.items[a->buffer], &a->box, text->arena),
          hd_place_label(a->place, text->arena), a->bytes, ranges->items[a->range].pool_offset,
-         a->is_callers ? ", the caller's" : "");
+         a->is_callers   ? ", the caller's"
+         : a->is_compact ? ", compact"
+                         : "");
   }
 }
 

@@ -81,6 +81,20 @@ static hd_affine_access use_access(const hd_program *program, const hd_use *uses
   return id && map->source_axes ? transposed(access, map->source_axes, rank) : access;
 }
 
+// The same steps along the buffer's axes, in the memory that the use has.
+static hd_affine_access as_stored(hd_affine_access access, const hd_box *whole,
+                                  const hd_box *stored) {
+  for (uint32_t k = 0; stored && k < HEDDLE_MAX_RANK; k++) {
+    int64_t rest = access.strides[k], step = 1;
+    access.strides[k] = 0;
+    for (uint32_t axis = whole->rank; axis-- > 0; step *= stored->hi[axis] - stored->lo[axis]) {
+      access.strides[k] += (axis ? rest % whole->hi[axis] : rest) * step;
+      rest /= whole->hi[axis];
+    }
+  }
+  return access;
+}
+
 hd_loop_nest hd_nest_axes(const hd_program *program, const hd_use *uses, uint32_t use_count,
                           const hd_map *map, uint32_t first_axis, uint32_t end_axis,
                           hd_arena *arena) {
@@ -89,7 +103,9 @@ hd_loop_nest hd_nest_axes(const hd_program *program, const hd_use *uses, uint32_
   heddle_shape shape = hd_view_shape(&domain);
   HD_VEC(hd_affine_access) accesses = {0};
   for (uint32_t id = 0; id < use_count; id++)
-    HD_PUSH(arena, accesses, use_access(program, uses, id, map, shape.rank));
+    HD_PUSH(arena, accesses,
+            as_stored(use_access(program, uses, id, map, shape.rank),
+                      &program->buffers.items[uses[id].view.buffer].whole, uses[id].stored));
   for (uint32_t i = 0; map && i < map->formula.count; i++)
     if (map->formula.terms[i].kind == HD_TERM_INDEX)
       HD_PUSH(arena, accesses,

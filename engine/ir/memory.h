@@ -4,11 +4,12 @@
 
 #include "engine/ir/program.h"
 
-// The rows of a buffer that one place holds: the memory of a replica. Byte `first_byte` of the
-// buffer, a multiple of HD_ALIGNMENT, is at the start of its memory range.
+// A box of a buffer that one place holds: the memory of a replica. Mostly that is whole rows, and
+// byte `first_byte` of the buffer, a multiple of HD_ALIGNMENT, is at the start of its memory range.
 typedef struct {
   uint32_t buffer, place;
-  int64_t first_row, end_row;
+  hd_box box;
+  bool is_compact;  // It is stored as an array of the box's own shape instead.
   uint64_t first_byte, bytes;
   uint32_t range;
   uint32_t users;   // A bit for each device whose steps touch it.
@@ -39,7 +40,8 @@ typedef struct {
   hd_view view;
   hd_mode mode;
   uint32_t place;
-  hd_address address;  // Of its first element.
+  hd_address address;    // Of its first element.
+  const hd_box *stored;  // The box of its allocation, if that is compact; else NULL.
 } hd_use;
 
 typedef HD_VEC(hd_use) hd_uses;

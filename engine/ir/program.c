@@ -29,10 +29,7 @@ bool hd_view_is_contiguous(const hd_program *program, const hd_view *view) {
 }
 
 uint64_t hd_buffer_offset_bytes(const hd_buffer *buffer, const hd_box *box) {
-  uint64_t offset = 0;
-  for (uint32_t axis = 0; axis < box->rank; axis++)
-    offset = offset * (uint64_t)buffer->shape.extents[axis] + (uint64_t)box->lo[axis];
-  return offset * hd_type_size(buffer->type);
+  return hd_box_offset(&buffer->whole, box) * hd_type_size(buffer->type);
 }
 
 uint64_t hd_buffer_row_bytes(const hd_buffer *buffer) {

@@ -164,3 +164,11 @@ const char *hd_shape_format(const heddle_shape *shape, hd_arena *arena) {
   hd_text_printf(&text, "]");
   return text.chars;
 }
+
+uint64_t hd_box_offset(const hd_box *outer, const hd_box *inner) {
+  uint64_t offset = 0;
+  for (uint32_t axis = 0; axis < outer->rank; axis++)
+    offset = offset * (uint64_t)(outer->hi[axis] - outer->lo[axis]) +
+             (uint64_t)(inner->lo[axis] - outer->lo[axis]);
+  return offset;
+}

@@ -22,6 +22,9 @@ bool hd_box_contains(const hd_box *outer, const hd_box *inner);
 hd_box hd_box_meet(const hd_box *a, const hd_box *b);
 hd_box hd_box_hull(const hd_box *a, const hd_box *b);
 
+// How many of the elements of `outer` come before the first of `inner`.
+uint64_t hd_box_offset(const hd_box *outer, const hd_box *inner);
+
 // Its rows: the range on the first axis, or 0 to 1 at rank 0.
 static inline int64_t hd_box_first_row(const hd_box *box) { return box->rank ? box->lo[0] : 0; }
 static inline int64_t hd_box_end_row(const hd_box *box) { return box->rank ? box->hi[0] : 1; }

@@ -89,14 +89,9 @@ static void add_allocations(const hd_summary *summary, hd_json list) {
     const hd_allocation *allocation = &plan->allocations.items[a];
     const hd_buffer *buffer = &plan->program->buffers.items[allocation->buffer];
     if (summary->lifetimes[a].block == HD_NONE) continue;
-    hd_box rows = buffer->whole;
-    if (rows.rank) {
-      rows.lo[0] = allocation->first_row;
-      rows.hi[0] = allocation->end_row;
-    }
     hd_json item = hd_json_object(list, NULL);
     hd_json_string(item, "buffer", hd_family_name(buffer->name, list.arena));
-    hd_json_string(item, "name", hd_buffer_format_part(buffer, &rows, list.arena));
+    hd_json_string(item, "name", hd_buffer_format_part(buffer, &allocation->box, list.arena));
     hd_json_integer(item, "offset", plan->ranges.items[allocation->range].pool_offset);
     hd_json_integer(item, "bytes", allocation->bytes);
     hd_json_integer(item, "block", summary->lifetimes[a].block);

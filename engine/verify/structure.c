@@ -23,10 +23,14 @@ static bool has_right_address(const hd_plan *plan, const hd_use *use) {
   if (use->address.allocation >= plan->allocations.count) return false;
   const hd_allocation *allocation = &plan->allocations.items[use->address.allocation];
   const hd_buffer *buffer = &plan->program->buffers.items[use->view.buffer];
-  return allocation->buffer == use->view.buffer && allocation->place == use->place &&
-         hd_box_contains(&buffer->whole, box) && allocation->first_row <= hd_box_first_row(box) &&
-         hd_box_end_row(box) <= allocation->end_row &&
-         allocation->first_byte + use->address.offset == hd_buffer_offset_bytes(buffer, box);
+  if (allocation->buffer != use->view.buffer || allocation->place != use->place ||
+      !hd_box_contains(&allocation->box, box))
+    return false;
+  if (!allocation->is_compact)
+    return !use->stored &&
+           allocation->first_byte + use->address.offset == hd_buffer_offset_bytes(buffer, box);
+  return use->stored && hd_box_equal(use->stored, &allocation->box) &&
+         use->address.offset == hd_box_offset(use->stored, box) * hd_type_size(buffer->type);
 }
 
 static hd_status check_addresses(const checker *c, const hd_use *uses, uint32_t count) {
@@ -53,26 +57,49 @@ static hd_status check_ranges(const checker *c) {
   return HEDDLE_OK;
 }
 
-// A replica's allocations rise in its buffer. Only temps may share a memory range.
+static bool holds_its_box(const hd_allocation *a, const hd_buffer *buffer) {
+  uint64_t row_bytes = hd_buffer_row_bytes(buffer);
+  if (!hd_box_contains(&buffer->whole, &a->box)) return false;
+  if (a->is_compact)
+    return !a->is_callers && a->bytes >= hd_box_volume(&a->box) * hd_type_size(buffer->type);
+  return a->first_byte % HD_ALIGNMENT == 0 &&
+         a->first_byte <= (uint64_t)hd_box_first_row(&a->box) * row_bytes &&
+         a->first_byte + a->bytes >= (uint64_t)hd_box_end_row(&a->box) * row_bytes;
+}
+
+// Whether it comes after the box before it: in later rows, or in the same ones and past *hull,
+// which holds all the boxes that are in those.
+static bool is_next(const hd_box *box, hd_box *hull) {
+  if (hd_box_first_row(box) >= hd_box_end_row(hull)) {
+    *hull = *box;
+    return true;
+  }
+  bool is_apart =
+      box->lo[0] == hull->lo[0] && box->hi[0] == hull->hi[0] && !hd_box_overlaps(box, hull);
+  *hull = hd_box_hull(hull, box);
+  return is_apart;
+}
+
+// No element is in two allocations of a replica. Only temps may share a memory range.
 static hd_status check_allocations(const checker *c) {
   const hd_plan *plan = c->plan;
-  int64_t *row_ends = HD_NEW_ARRAY(c->arena, int64_t, hd_replica_count(c->program));
+  bool *is_seen = HD_NEW_ARRAY(c->arena, bool, hd_replica_count(c->program));
   uint32_t *tenants = HD_NEW_ARRAY(c->arena, uint32_t, plan->ranges.count);
   for (uint32_t i = 0; i < plan->allocations.count; i++)
     tenants[plan->allocations.items[i].range]++;
-  for (uint32_t i = 0; i < plan->allocations.count; i++) {
+  hd_box hull = {0};
+  for (uint32_t i = 0, last = HD_NONE; i < plan->allocations.count; i++) {
     const hd_allocation *a = &plan->allocations.items[i];
     const hd_memory_range *range = &plan->ranges.items[a->range];
     const hd_buffer *buffer = &c->program->buffers.items[a->buffer];
-    uint64_t row_bytes = hd_buffer_row_bytes(buffer);
-    int64_t *row_end = &row_ends[hd_replica(c->program, a->buffer, a->place)];
-    if (a->first_byte % HD_ALIGNMENT || a->first_row < *row_end ||
-        a->first_byte > (uint64_t)a->first_row * row_bytes ||
-        a->first_byte + a->bytes < (uint64_t)a->end_row * row_bytes || range->place != a->place ||
-        range->bytes < a->bytes || (tenants[a->range] > 1 && buffer->role != HEDDLE_TEMP))
+    uint32_t replica = hd_replica(c->program, a->buffer, a->place);
+    if (replica != last) hull = a->box;
+    if ((replica == last ? !is_next(&a->box, &hull) : is_seen[replica]) ||
+        !holds_its_box(a, buffer) || range->place != a->place || range->bytes < a->bytes ||
+        (tenants[a->range] > 1 && buffer->role != HEDDLE_TEMP))
       return HD_OBJECT(c->err, buffer->pos, "'%s' is badly allocated on %s", buffer->name,
                        hd_place_name(a->place, c->arena));
-    *row_end = a->end_row;
+    is_seen[last = replica] = true;
   }
   return check_ranges(c);
 }
@@ -126,7 +153,8 @@ static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *t
   for (uint32_t i = 0; i < step->use_count; i++) {
     const hd_use *use = &step->uses[i];
     if (!same_view(&use->view, &task->accesses[i].view) || use->mode != task->accesses[i].mode ||
-        !is_reachable(plan, task, use, step->device))
+        !is_reachable(plan, task, use, step->device) ||
+        (use->stored && (!step->map || step->map->sweeps)))
       return false;
   }
   return !step->launch || are_in_one_piece(step->uses, step->launch->args, step->launch->arg_count);

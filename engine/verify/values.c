@@ -27,7 +27,7 @@ typedef struct {
   hd_history history;
   hd_contents *replicas;     // By replica, as the plan goes.
   uint32_t *tenants;         // By memory range: the allocation that was last written there.
-  const hd_view *allocated;  // By allocation: its rows.
+  const hd_view *allocated;  // By allocation: its elements.
   records overwritten;       // In the branches that are being run.
   uint32_t open_branches;
   uint32_t *listed_for;  // By replica: the latest branch among whose outcomes it is.
@@ -40,14 +40,11 @@ static void add_boxes(const hd_use *uses, uint32_t count, hd_arena *arena, hd_sp
     HD_PUSH(arena, *boxes, (hd_space_box){uses[i].view.buffer, &uses[i].view.box});
 }
 
-static hd_view *allocated_rows(const hd_plan *plan, hd_arena *arena) {
+static hd_view *allocated_views(const hd_plan *plan, hd_arena *arena) {
   hd_view *views = HD_NEW_ARRAY(arena, hd_view, plan->allocations.count);
-  for (uint32_t i = 0; i < plan->allocations.count; i++) {
-    const hd_allocation *a = &plan->allocations.items[i];
-    views[i] = (hd_view){.buffer = a->buffer, .box = plan->program->buffers.items[a->buffer].whole};
-    views[i].box.lo[0] = a->first_row;
-    views[i].box.hi[0] = a->end_row;
-  }
+  for (uint32_t i = 0; i < plan->allocations.count; i++)
+    views[i] = (hd_view){.buffer = plan->allocations.items[i].buffer,
+                         .box = plan->allocations.items[i].box};
   return views;
 }
 
@@ -259,7 +256,7 @@ static hd_status check_results(prover *p) {
 
 hd_status hd_prove_values(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   const hd_program *program = plan->program;
-  const hd_view *allocated = allocated_rows(plan, arena);
+  const hd_view *allocated = allocated_views(plan, arena);
   prover p = {.plan = plan,
               .allocated = allocated,
               .tenants = hd_new_ids(arena, plan->ranges.count),

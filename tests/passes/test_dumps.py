@@ -126,7 +126,7 @@ def test_pack_gives_a_temp_the_memory_of_one_that_is_dead(heddle):
     nodes: [map: a = 1, map: b = a, map: c = b, map: y = c]
     """
     found = dump(heddle, graph, "pack", "--devices=cpu", "-O0", only=r"a\d")
-    offsets = {line.split()[4]: line.split()[-1] for line in found}
+    offsets = {line.split()[1]: line.split()[-1] for line in found}
     assert offsets["a"] == offsets["c"] and len(set(offsets.values())) == 3
 
 

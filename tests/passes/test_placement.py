@@ -212,6 +212,56 @@ def test_a_fast_device_that_is_short_of_memory_takes_what_fits(heddle, state, de
     assert sorted(node["device"] for node in plan["nodes"]) == devices
 
 
+@pytest.mark.parametrize("options", [[], ["-O0"]])
+@pytest.mark.parametrize("kind", ["cpu", "split"])
+@pytest.mark.parametrize(("axis", "shape"), [(1, (3, 42, 5)), (2, (2, 3, 1202)), (1, (7, 22))])
+def test_a_device_holds_only_its_box_along_a_later_axis(heddle, kind, options, axis, shape):
+    before, n = ":, " * axis, shape[axis] - 2
+    graph = heddle.graph(f"""
+        inputs: {{f: &like "i32{list(shape)}"}}
+        temps: {{t: *like}}
+        outputs: {{g: *like, h: *like, sums: "i64[4]"}}
+        x-bands: &bands
+          for: p in range(4)
+          device: p
+          let: {{lo: 1 + p * {n} / 4, hi: 1 + (p + 1) * {n} / 4}}
+        nodes:
+          - <<: *bands
+            nodes:
+              - map: t[{before}lo:hi] = f[{before}lo-1:hi-1] - 2 * f[{before}lo+1:hi+1]
+              - map: g[{before}lo:hi] = t[{before}lo:hi] + index(0)
+          - <<: *bands
+            nodes:
+              - copy: {{from: "g[{before}lo-1:hi-1]", to: "h[{before}lo:hi]"}}
+              - reduce: sums[p] = sum(h[{before}lo:hi])
+    """)
+    devices = "--devices=" + heddle.require(f"{kind}:4")
+    f = np.random.default_rng(3).integers(-999, 999, shape, dtype=np.int32)
+    g, h, sums = heddle.compute(graph, {"f": f}, ["g", "h", "sums"], devices, *options)
+    f, g, h = (np.moveaxis(x, axis, -1) for x in (f, g, h))
+    right = np.zeros_like(f)
+    right[..., 1:-1] = f[..., :-2] - 2 * f[..., 2:] + np.indices(f.shape)[0][..., 1:-1]
+    np.testing.assert_array_equal(g, right)
+    np.testing.assert_array_equal(h[..., 1:-1], right[..., :-2])
+    assert list(sums) == [right[..., p * n // 4 : (p + 1) * n // 4].sum() for p in range(4)]
+    assert heddle("plan", graph, devices, "--dump-after=pack").stdout.count(", compact") >= 12
+
+
+def test_a_narrow_column_is_packed_before_it_crosses(heddle):
+    graph = heddle.graph("""
+        temps: {t: "f32[32768, 64]"}
+        outputs: {y: "f32[32768]"}
+        nodes: [{map: t = index(), device: 0}, {map: "y = t[:, 5]", device: 1}]
+    """)
+    options = ["--devices=cpu", machine("no_peer_2")]
+    np.testing.assert_array_equal(
+        heddle.compute(graph, {}, "y", *options)[0], 64 * np.arange(32768) + 5
+    )
+    dump = heddle("plan", graph, *options, "--dump-after=rewrite").stdout
+    assert "t[0:32768, 5:6] on host, 131072 bytes" in dump
+    assert "map: copy t[0:32768, 5:6] 0 -> host" in dump
+
+
 def test_branches_take_turns_where_they_do_not_fit_side_by_side(heddle):
     temps = {f"t{i}": f"u8[{MIB // 4}]" for i in range(12)}
     nodes = []

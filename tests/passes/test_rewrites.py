@@ -67,7 +67,8 @@ class TestPlansOnCpu:
 
     def test_kernels_with_large_local_arrays_share_no_launch(self, heddle):
         def count(words):
-            body = f"unsigned t[{words}]; for (int i = 0; i < {words}; i++) t[i] = i * k; y[0] = t[y[0] % {words}];"
+            body = f"unsigned t[{words}]; for (int i = 0; i < {words}; i++) t[i] = i * k;"
+            body += f"y[0] = t[y[0] % {words}];"
             (heddle.folder / "k.cu").write_text(
                 "".join(f"__global__ void {k}(unsigned *y, int k) {{ {body} }}\n" for k in "ab")
             )

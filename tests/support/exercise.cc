@@ -13,7 +13,8 @@ void AddTouches(const hd_buffer &buffer, const hd_use &use, uintptr_t address, O
   if (hd_box_is_empty(&box)) return;
   std::vector<uintptr_t> starts = {address};
   uint64_t stride = hd_type_size(buffer.type), run = stride;
-  for (uint32_t axis = box.rank; axis-- > 0; stride *= buffer.whole.hi[axis]) {
+  const hd_box &stored = use.stored ? *use.stored : buffer.whole;
+  for (uint32_t axis = box.rank; axis-- > 0; stride *= stored.hi[axis] - stored.lo[axis]) {
     uint64_t extent = box.hi[axis] - box.lo[axis];
     if (run == stride) {
       run *= extent;

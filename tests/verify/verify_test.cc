@@ -344,6 +344,24 @@ void ExpectObjections(const char *yaml, std::initializer_list<Damage> damages) {
   }
 }
 
+TEST(Verifier, CompactBoxesThatAreWronglyAddressedOrOverlapAreRejected) {
+  const char *yaml = R"(
+heddle: 1
+temps: {t: "i32[4, 64]"}
+outputs: {y: "i32[4, 2]"}
+nodes:
+  - {map: ["t[:, 2:4] = 1", "t[:, 8:10] = 2"], device: 0}
+  - {map: "y = t[:, 2:4] + t[:, 8:10]", device: 1}
+)";
+  ExpectObjections(yaml,
+                   {{"wrong address",
+                     [](hd_plan &plan) { First(plan, HD_STEP_TRANSFER).uses[0].stored = nullptr; }},
+                    {"badly allocated", [](hd_plan &plan) { plan.allocations.items[0].bytes--; }},
+                    {"badly allocated", [](hd_plan &plan) {
+                       plan.allocations.items[1].box = plan.allocations.items[0].box;
+                     }}});
+}
+
 TEST(Verifier, NamesEachKindOfDamage) {
   const char *yaml = R"(
 heddle: 1

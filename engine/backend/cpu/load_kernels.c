@@ -57,12 +57,13 @@ static void map_allocations(loader *l) {
     const hd_buffer *buffer = &exe->program->buffers.items[a->buffer];
     HD_PUSH(
         l->arena, l->all->mappings,
-        (hd_mapping){.name = buffer->name,
-                     .first = (uint64_t)a->first_row * hd_buffer_row_bytes(buffer) - a->first_byte,
-                     .end = a->bytes,
-                     .origin = a->first_byte,
-                     .shape = buffer->shape,
-                     .element_bytes = hd_type_size(buffer->type)});
+        (hd_mapping){
+            .name = buffer->name,
+            .first = a->is_compact ? 0 : hd_buffer_offset_bytes(buffer, &a->box) - a->first_byte,
+            .end = a->bytes,
+            .origin = a->first_byte,
+            .shape = buffer->shape,
+            .element_bytes = hd_type_size(buffer->type)});
     l->addresses[id] = (char *)hd_mapping_address(id);  // NOLINT(performance-no-int-to-ptr)
   }
   for (uint32_t d = 0; d < exe->machine.device_count; d++)

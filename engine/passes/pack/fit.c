@@ -59,7 +59,7 @@ hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   return HD_INVALID(
       err, pos,
       "the graph does not fit: %s needs %s and has %s%s; its largest buffers there are %s\n"
-      "A device holds whole rows along a buffer's first axis.",
+      "A device holds whole rows of a buffer that a kernel or a library uses.",
       plan->machine.is_split ? "the GPU" : hd_place_name(device, arena),
       hd_format_bytes(needed_bytes(plan, device), arena),
       hd_format_bytes(hd_device_room(&plan->machine.devices[device]), arena),

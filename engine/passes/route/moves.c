@@ -162,8 +162,8 @@ void hd_route_copy(hd_router *r, uint32_t task) {
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++) {
     for (uint32_t i = 0; i < r->sorted[holder].count; i++) {
       const hd_box *fragment = &r->sorted[holder].items[i];
-      hd_use to = {hd_view_matching(target, source, fragment), HD_WRITE, place, {HD_NONE, 0}};
-      hd_use from = {*source, HD_READ, holder == HD_INITIAL ? filled : holder, {HD_NONE, 0}};
+      hd_use to = {hd_view_matching(target, source, fragment), HD_WRITE, place, {HD_NONE, 0}, NULL};
+      hd_use from = {*source, HD_READ, holder == HD_INITIAL ? filled : holder, {HD_NONE, 0}, NULL};
       from.view.box = *fragment;
       if (holder == HD_INITIAL) deliver_box(r, from, HD_INITIAL, task);
       send(r, HD_STEP_COPY, to, from, task);

@@ -70,7 +70,7 @@ static void add_task_step(hd_router *r, uint32_t t) {
   for (uint32_t i = 0; i < task->access_count; i++) {
     const hd_access *access = &task->accesses[i];
     uint32_t place = hd_access_place(r, t, access);
-    step.uses[i] = (hd_use){access->view, access->mode, place, {HD_NONE, 0}};
+    step.uses[i] = (hd_use){access->view, access->mode, place, {HD_NONE, 0}, NULL};
     if (access->mode & HD_READ) hd_deliver(r, access->view.buffer, &access->view.box, place, t);
   }
   HD_PUSH(r->arena, r->routing.steps, step);

@@ -48,7 +48,7 @@ void hd_start_replay(hd_router *r);
 void hd_finish_replay(hd_router *r);
 
 static inline hd_use hd_use_of(uint32_t buffer, const hd_box *box, uint32_t device, hd_mode mode) {
-  hd_use use = {{buffer, 0, *box}, mode, device, {HD_NONE, 0}};
+  hd_use use = {{buffer, 0, *box}, mode, device, {HD_NONE, 0}, NULL};
   return use;
 }
 
