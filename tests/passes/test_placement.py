@@ -247,6 +247,28 @@ def test_a_device_holds_only_its_box_along_a_later_axis(heddle, kind, options, a
     assert heddle("plan", graph, devices, "--dump-after=pack").stdout.count(", compact") >= 12
 
 
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_a_large_sum_is_scattered_over_the_links_in_the_order_of_its_tree(heddle, count):
+    graph = heddle.graph(f"""
+        inputs: {{x: "f32[{count}, 7, 200000]"}}
+        outputs: {{s: "f32[7, 200000]"}}
+        temps: {{t: "f32[{count}, 7, 200000]"}}
+        nodes:
+          - {{for: p in range({count}), device: p, nodes: [{{map: "t[p] = x[p]", cost: 1ms}}]}}
+          - {{reduce: "s = sum(t, axis=0)", split: {count}}}
+    """)
+
+    def tree(parts):
+        half = len(parts) // 2
+        return tree(parts[:half]) + tree(parts[half:]) if half else parts[0]
+
+    x = np.random.default_rng(count).standard_normal((count, 7, 200000), dtype=np.float32)
+    (s,) = heddle.compute(graph, {"x": x}, "s", f"--devices=cpu:{count}")
+    assert s.tobytes() == tree(x).tobytes()
+    plan = heddle.plan(graph, f"--devices=cpu:{count}")
+    assert max(link["bytes"] for link in plan["links"]) < 0.75 * s.nbytes
+
+
 def test_a_narrow_column_is_packed_before_it_crosses(heddle):
     graph = heddle.graph("""
         temps: {t: "f32[32768, 64]"}
