@@ -82,12 +82,25 @@ static void choose_next_aim(hd_driver *d, double share) {
   d->go_back_to = "place";
 }
 
+// Splits for speed are chosen with no regard to memory. Where that is short, the graph is also
+// planned without them, and the faster plan is kept. `ns` is infinite for one that does not fit.
+static hd_split_goal choose_next_goal(hd_driver *d, double ns) {
+  if (!d->is_short || !d->unsplit.program || d->c->machine.device_count == 1) return d->split_goal;
+  if (d->split_goal == HD_SPLIT_FOR_SPEED && d->has_chosen_splits) {
+    d->split_ns = ns;
+    return HD_SPLIT_NO_MORE;
+  }
+  if (d->split_goal == HD_SPLIT_NO_MORE && d->split_ns < ns) return HD_SPLIT_FOR_SPEED_AFTER_ALL;
+  return ns == INFINITY ? HD_SPLIT_TO_FIT : d->split_goal;
+}
+
 // How much memory a placement takes is known only once it is routed and packed. So where the
 // fastest does not fit, a plan is made for each other aim, and then the best again. If none fits,
-// that is repeated with more order, then with no fusion, and then with more splits.
+// that is repeated with more order, then with no fusion, and then with other splits.
 hd_status hd_pass_fit(hd_driver *d) {
   double share = hd_memory_share(d->plan);
   bool has_choice = d->c->machine.device_count > 1;
+  d->is_short |= share > 1;
   if (!d->is_aim_final && has_choice && (share > 1 || d->aim != HD_AIM_FASTEST)) {
     choose_next_aim(d, share);
     return HEDDLE_OK;
@@ -97,10 +110,11 @@ hd_status hd_pass_fit(hd_driver *d) {
     return start_over(d, "place");
   }
   hd_arena_clear(d->scratch);
-  if (share <= 1) return HEDDLE_OK;
-  if (d->program != d->checked || !d->unsplit.program || d->must_split || !has_choice)
-    return retry_unfused(d, hd_refuse_size(d->plan, d->scratch, d->err));
-  d->must_split = true;
+  hd_status status = share > 1 ? hd_refuse_size(d->plan, d->scratch, d->err) : HEDDLE_OK;
+  if (share > 1 && d->program != d->checked) return retry_unfused(d, status);
+  hd_split_goal goal = choose_next_goal(d, share > 1 ? INFINITY : d->plan->makespan_ns);
+  if (goal == d->split_goal) return status;
+  d->split_goal = goal;
   d->avoids_fusion = d->packs_in_order = false;
   return start_over(d, "split");
 }

@@ -142,14 +142,15 @@ static void choose(const hd_driver *d, const hd_splitting *asked, candidate *bes
   const hd_compilation *whole = &d->unsplit;
   hd_paths paths = hd_find_paths(&whole->machine, d->scratch);
   hd_costs costs = hd_estimate_costs(whole->program, &whole->info, &paths, d->scratch);
-  if (!d->must_split && (!hd_has_long_splittables(whole->program, &costs) || !estimate(d, best) ||
-                         best->makespan_ns <= best->even_ns * LEAST_GAIN))
+  bool must_split = d->split_goal == HD_SPLIT_TO_FIT;
+  if (!must_split && (!hd_has_long_splittables(whole->program, &costs) || !estimate(d, best) ||
+                      best->makespan_ns <= best->even_ns * LEAST_GAIN))
     return;
-  double bar_ns = d->must_split ? INFINITY : best->makespan_ns / LEAST_GAIN, last_ns = INFINITY;
+  double bar_ns = must_split ? INFINITY : best->makespan_ns / LEAST_GAIN, last_ns = INFINITY;
   for (uint32_t count = whole->machine.device_count, parts = count; parts > 1; parts /= 2) {
     candidate other = {.arena = hd_arena_child(d->arena), .makespan_ns = INFINITY};
     hd_splitting splitting = hd_choose_splits(whole->program, &whole->info, &whole->machine, &costs,
-                                              asked, parts, d->must_split, other.arena);
+                                              asked, parts, must_split, other.arena);
     bool has_failed =
         splitting.split_count > asked->split_count &&
         (expand_candidate(d, &splitting, &other) != HEDDLE_OK || !estimate(d, &other));
@@ -164,7 +165,7 @@ static void choose(const hd_driver *d, const hd_splitting *asked, candidate *bes
                        d->arena, &best->c);
       hd_arena_clear(other.arena);
     }
-    if (d->must_split || other.makespan_ns >= last_ns || other.makespan_ns == INFINITY) return;
+    if (must_split || other.makespan_ns >= last_ns || other.makespan_ns == INFINITY) return;
     last_ns = other.makespan_ns;
   }
 }
@@ -172,15 +173,19 @@ static void choose(const hd_driver *d, const hd_splitting *asked, candidate *bes
 hd_status hd_pass_split(hd_driver *d) {
   hd_compilation *c = d->c;
   if (!c->overrides || !c->program->splittables.count) return HEDDLE_OK;
-  if (!d->must_split) d->unsplit = *c;
+  if (!d->unsplit.program) d->unsplit = *c;
   const hd_compilation *whole = &d->unsplit;
   hd_splitting asked;
   candidate best = {.arena = d->arena};
   HD_TRY(hd_refuse_with_lines(d, hd_split_as_asked(whole->program, &whole->info, &whole->machine,
                                                    d->arena, &asked, d->err)));
   HD_TRY(expand_candidate(d, &asked, &best));
-  if (whole->machine.device_count > 1 && (whole->rewrites || d->must_split))
+  if (d->split_goal == HD_SPLIT_NO_MORE)
+    note_all_whole(c->program->split_notes, "memory is too short for its parts to be faster",
+                   d->arena, &best.c);
+  else if (whole->machine.device_count > 1 && (whole->rewrites || d->split_goal == HD_SPLIT_TO_FIT))
     choose(d, &asked, &best);
+  d->has_chosen_splits = best.arena != d->arena;
   hd_arena_clear(d->scratch);
   *c = best.c;
   return assemble_parts(d);

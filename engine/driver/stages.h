@@ -7,6 +7,14 @@
 #include "engine/driver/pipeline.h"
 #include "engine/passes/passes.h"
 
+// What the split pass is to cut, beside what the file asks for.
+typedef enum {
+  HD_SPLIT_FOR_SPEED,
+  HD_SPLIT_NO_MORE,
+  HD_SPLIT_FOR_SPEED_AFTER_ALL,
+  HD_SPLIT_TO_FIT,
+} hd_split_goal;
+
 typedef struct {
   hd_compilation *c;
   hd_arena *arena;
@@ -28,9 +36,11 @@ typedef struct {
 
   // The search for a plan that fits.
   hd_compilation unsplit;  // As the split pass found it.
-  bool must_split, packs_in_order, avoids_fusion, is_aim_final;
+  hd_split_goal split_goal;
+  bool has_chosen_splits, is_short, packs_in_order, avoids_fusion, is_aim_final;
   hd_aim aim, best_aim;
   double best_share, best_ns;
+  double split_ns;  // Of the plan that is split for speed; infinite if it does not fit.
   // After the toolchain has failed.
   bool lacks_compiler;
   const char *wrapping_fault;

@@ -50,6 +50,8 @@ __global__ void tally(const int *x, int n, unsigned *counts, int *least, unsigne
   atomicAdd(total, (unsigned long long)X << 24);
 }
 
+__global__ void histogram(const int *x, unsigned *counts) { atomicAdd(counts + x[X], 1); }
+
 __global__ void shift(int *u, int n) {
   if (X + 64 < n) u[X] = u[X + 64];
 }

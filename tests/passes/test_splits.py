@@ -82,6 +82,13 @@ def on_eight(heddle):
     return f"--topology={heddle.root}/graphs/machines/nvswitch_8.yaml"
 
 
+def linked(heddle, devices):
+    links = [{"between": list(range(devices.count(",") + 1)), "kind": "NV18"}]
+    text = f"heddle_machine: 1\ndevices: [{devices}]\nlinks: {links}"
+    (heddle.folder / "m.yaml").write_text(text)
+    return "--topology=m.yaml"
+
+
 class TestAsked:
     @pytest.mark.parametrize(
         "split", ["3", "9", "{parts: 2, axis: 0}", "{parts: 3, axis: 1}", "{parts: 2, axis: -1}"]
@@ -291,6 +298,30 @@ class TestChosen:
         )
         plan = heddle.plan(program(heddle, "smoothing", 32768), "--topology=m.yaml", *options)
         assert set(reasons(plan, "split").values()) == {"the data does not fit otherwise"}
+
+    def test_what_fits_only_whole_is_not_split(self, heddle):
+        graph = heddle.graph("""
+            state: {x: {type: "i32[1024]", init: index() % 4}, counts: "u32[1 << 18]"}
+            kernels: {histogram: {file: splits.cu}}
+            nodes: [{name: k, kernel: histogram, args: [x, counts], threads: 1024, cost: 10ms}]
+        """)
+        machine = linked(heddle, "memory: 1.5MiB, memory: 1.5MiB")
+        assert reasons(heddle.plan(graph, machine), "not split") == {
+            "k": "memory is too short for its parts to be faster"
+        }
+        (counts,) = heddle.compute(graph, {}, ["counts"], machine, "--devices=cpu")
+        assert list(counts[:5]) == [256, 256, 256, 256, 0]
+
+    @pytest.mark.parametrize(
+        ("devices", "why"),
+        [
+            ("memory: 2GiB, memory: 1MiB", []),
+            ("memory: 1MiB, memory: 700MiB, speed: 0.1", ["it is faster on several devices"]),
+        ],
+    )
+    def test_in_little_memory_the_faster_of_the_plans_that_fit_is_kept(self, heddle, devices, why):
+        plan = heddle.plan(program(heddle, "smoothing", 11000), linked(heddle, devices))
+        assert list(reasons(plan, "split").values()) == 2 * why
 
     def test_a_profile_of_the_parts_is_used(self, heddle):
         graph = heddle.graph("""
