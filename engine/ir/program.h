@@ -146,6 +146,9 @@ typedef struct {
   // By access: its mode comes from the code, so some of what it counts as read may never be.
   const bool *is_derived;
   const struct hd_program_slice *slice;  // NULL where the code tells nothing.
+  // Of the code for other kinds of GPU, which may differ.
+  const struct hd_program_slice *const *other_slices;
+  uint32_t other_slice_count;
   hd_kernel_work work;
   // NULL unless they are known for all that it does, and none leaves its buffer.
   const hd_access_function *functions;

@@ -65,6 +65,14 @@ __global__ void mixed_atomics(int *y) {
   atomicMax(y, X);
 }
 
+__global__ void atomics_by_arch(int *y) {
+#if __CUDA_ARCH__ >= 800
+  atomicAdd(y, 1);
+#else
+  y[1 + X] = atomicAdd(y, 1);
+#endif
+}
+
 __global__ void pick(int *y, const int *x, int bad) { y[X] = x[X == bad ? x[0] + 9999 : X]; }
 
 __device__ __noinline__ int own_block() { return blockIdx.x; }

@@ -155,6 +155,16 @@ class TestAsked:
             expected.replace("LINE", str(line))
         )
 
+    @pytest.mark.parametrize(("arch", "status"), [(80, 0), (75, 2)])
+    def test_atomics_are_combined_only_if_the_code_for_each_gpu_allows(self, heddle, arch, status):
+        graph = heddle.graph("""
+            state: {y: "i32[257]"}
+            kernels: {atomics_by_arch: {file: splits.cu}}
+            nodes: [{kernel: atomics_by_arch, args: [y], grid: 4, block: 64, split: 2}]
+        """)
+        done = heddle("plan", graph, linked(heddle, f"arch: 90, arch: {arch}"), status=status)
+        assert ("cannot be split along x" in done.stderr) == bool(status)
+
     def test_a_fault_names_the_block_in_the_whole_grid(self, heddle):
         graph = heddle.graph("""
             state: {y: "i32[256]", x: "i32[256]"}

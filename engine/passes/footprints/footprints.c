@@ -260,7 +260,11 @@ static hd_status derive_task(deriver *d, const hd_task *declared, hd_task *task)
   hd_task_footprint *note = HD_NEW(d->arena, hd_task_footprint);
   *note = (hd_task_footprint){.declared = declared, .trusted_buffer = HD_NONE};
   task->footprint = note;
-  if (footprint && !footprint->failure) return derive(d, &launch, footprint, note, task);
+  if (footprint && !footprint->failure) {
+    note->other_slices = kernel->slices.items + 1;
+    note->other_slice_count = kernel->slices.count - 1;
+    return derive(d, &launch, footprint, note, task);
+  }
   note->trust = footprint       ? footprint->failure
                 : kernel->trust ? kernel->trust
                                 : "it has too many pointers";

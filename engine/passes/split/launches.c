@@ -54,10 +54,9 @@ typedef struct {
   hd_planned_accesses *accesses;  // By pointer.
 } range;
 
-static range open_range(const hd_splitter *s, const hd_task *task, uint32_t axis, int64_t first,
-                        int64_t end) {
-  range r = {.launch = hd_open_launch(s->program, task->footprint->declared, task->footprint->slice,
-                                      s->brief)};
+static range open_slice(const hd_splitter *s, const hd_task *task, const hd_program_slice *slice,
+                        uint32_t axis, int64_t first, int64_t end) {
+  range r = {.launch = hd_open_launch(s->program, task->footprint->declared, slice, s->brief)};
   r.launch.query.first[3 + axis] = (uint32_t)first;
   r.launch.query.end[3 + axis] = (uint32_t)end;
   r.footprint = hd_find_footprint(&r.launch.query, s->brief, hd_arena_child(s->brief));
@@ -66,6 +65,11 @@ static range open_range(const hd_splitter *s, const hd_task *task, uint32_t axis
   for (uint32_t p = 0; p < r.launch.pointers.count; p++)
     r.accesses[p] = hd_plan_pointer(&r.launch, &r.footprint, p, s->brief).accesses;
   return r;
+}
+
+static range open_range(const hd_splitter *s, const hd_task *task, uint32_t axis, int64_t first,
+                        int64_t end) {
+  return open_slice(s, task, task->footprint->slice, axis, first, end);
 }
 
 static hd_planned_accesses list_accesses(const range *r, hd_arena *arena) {
@@ -164,6 +168,20 @@ typedef struct {
   uint64_t private_pointers;  // A bit for each.
 } checker;
 
+// A part may run on any kind of GPU, so the code for each must allow the same copy.
+static bool find_common_copy(const checker *c, uint32_t p, hd_private_copy *out) {
+  const hd_task_footprint *note = c->task->footprint;
+  if (!find_private_copy(&c->whole, p, out)) return false;
+  for (uint32_t i = 0; i < note->other_slice_count; i++) {
+    range other = open_slice(c->s, c->task, note->other_slices[i], 0, 0, c->task->launch->grid[0]);
+    hd_private_copy own;
+    if (!find_private_copy(&other, p, &own) || own.op != out->op ||
+        !hd_box_equal(&own.box, &out->box))
+      return false;
+  }
+  return true;
+}
+
 static const char *say_meeting(const checker *c, const range *a, const range *b,
                                const hd_view *view) {
   hd_splitter *s = c->s;
@@ -189,7 +207,7 @@ static const char *check_parts(checker *c, uint32_t first, uint32_t end) {
       hd_view view;
       hd_private_copy copy;
       if (c->private_pointers >> p & 1 || !find_meeting(&a, p, &b, c->s->brief, &view)) continue;
-      if (!find_private_copy(&c->whole, p, &copy)) return say_meeting(c, &a, &b, &view);
+      if (!find_common_copy(c, p, &copy)) return say_meeting(c, &a, &b, &view);
       HD_PUSH(c->s->arena, c->split->copies, copy);
       c->private_pointers |= UINT64_C(1) << p;
     }
