@@ -93,7 +93,8 @@ typedef struct {
 static hd_status check_parts(const hd_driver *d, const hd_program *program) {
   for (const hd_task *t = program->tasks.items; t < program->tasks.items + program->tasks.count;
        t++)
-    if (t->launch && t->launch->kernel >= d->unsplit.program->kernels.count && !t->footprint->slice)
+    if (t->launch && t->launch->kernel >= d->unsplit.program->kernels.count &&
+        hd_is_wholly_trusted(t->footprint))
       return HD_INVALID(d->err, t->pos, "node '%s' cannot be split: %s", t->name,
                         t->footprint->trust);
   return HEDDLE_OK;

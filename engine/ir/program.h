@@ -328,6 +328,10 @@ static inline bool hd_access_is_derived(const hd_task *task, const hd_access *ac
          task->footprint->is_derived[access - task->accesses];
 }
 
+static inline bool hd_is_wholly_trusted(const hd_task_footprint *footprint) {
+  return footprint->trust && footprint->trusted_buffer == HD_NONE;
+}
+
 static inline bool hd_launch_has_size(const hd_launch *launch) { return launch->grid[0] != 0; }
 
 static inline uint64_t hd_launch_block_count(const hd_launch *launch) {

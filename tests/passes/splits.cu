@@ -78,4 +78,6 @@ __global__ void pick(int *y, const int *x, int bad) { y[X] = x[X == bad ? x[0] +
 __device__ __noinline__ int own_block() { return blockIdx.x; }
 __global__ void calls(int *y) { y[X] = own_block(); }
 
+__global__ void indirect(const void *table) { (*(int *const *)table)[X] = 1; }
+
 __global__ void nothing() {}

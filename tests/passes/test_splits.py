@@ -137,6 +137,7 @@ class TestAsked:
             ("kernel: scatter, args: [y, x]", " along x: blocks in different parts may touch y"),
             ("kernel: mixed_atomics, args: [y]", " along x: block 0 updates element 0 of 'y'"),
             ("kernel: calls, args: [y]", ": a function that is not inlined"),
+            ("kernel: indirect, args: [x]", ": it follows a pointer that is none of its arguments"),
             ("kernel: nothing, cooperative: true", ": it is a cooperative launch"),
         ],
     )

@@ -31,7 +31,7 @@ const char *hd_obstacle_to_splitting(hd_splitter *s, const hd_task *task) {
   if (launch->cluster[0] ||
       (task->footprint->slice && s->info->kernels[launch->kernel]->cluster[0]))
     return "it is launched in clusters";
-  if (!task->footprint->slice) return task->footprint->trust;
+  if (hd_is_wholly_trusted(task->footprint)) return task->footprint->trust;
   if (!s->obstacles[launch->kernel]) s->obstacles[launch->kernel] = judge_kernel(s, launch->kernel);
   return *s->obstacles[launch->kernel] ? s->obstacles[launch->kernel] : NULL;
 }
