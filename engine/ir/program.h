@@ -228,6 +228,7 @@ typedef struct hd_task {
   const char *shared_global;  // The variable that it is pinned for, if not by the user.
   const double *cost_ns;      // By device, where the user gives it.
   bool cost_is_for_speed_1;   // The user gave one time, which each device's speed scales.
+  float part_share;           // Of its node's work, in a part that Heddle has chosen; else 0.
   // How far through its split or its innermost `for` it is, from 0 to 1; else -1. Placement cuts
   // that range into a band for each device.
   double band_position;

@@ -221,7 +221,7 @@ class TestAsked:
 class TestChosen:
     @pytest.mark.parametrize("name", PROGRAMS)
     def test_a_program_for_one_gpu_has_the_same_bits_on_several(self, heddle, kind, name):
-        graph = program(heddle, name, 24 if name == "lattice" else 150, cost=", cost: 1ms")
+        graph = program(heddle, name, 24 if name == "lattice" else 125, cost=", cost: 1ms")
         outputs = ["u", "norm"] if name == "jacobi" else ["u"]
         alone = heddle.compute(graph, {}, outputs, f"--devices={kind}:1")
         for count in [3, 8] if kind == "cpu" else [4]:
@@ -301,6 +301,12 @@ class TestChosen:
         plan = heddle.plan(program(heddle, "smoothing", 16384), "--topology=m.yaml")
         large, small = (device["peak_bytes"] for device in plan["devices"])
         assert large / small == pytest.approx(3, rel=0.01)
+
+    def test_unequal_parts_share_a_cost_by_their_sizes(self, heddle):
+        graph = program(heddle, "smoothing", 1024, rounds=1, cost=", cost: 8ms")
+        plan = heddle.plan(graph, linked(heddle, "speed: 3, speed: 1"))
+        assert [node["device"] for node in plan["nodes"]] == [0, 1, 0, 1]
+        assert plan["makespan_us"] == pytest.approx(2 * 8000 / 4, rel=0.01)
 
     @pytest.mark.parametrize("options", [[], ["-O0"]])
     def test_what_fits_only_in_parts_is_split(self, heddle, options):

@@ -106,7 +106,7 @@ static hd_status expand_kind(hd_expander *x, const hd_node *node) {
 }
 
 // Shares a node's `cost` equally among its tasks that have none yet, counting one in an inner loop
-// once for each round.
+// once for each round. The parts that Heddle has chosen divide what their whole would have had.
 static hd_status apply_cost(hd_expander *x, const hd_node *node, hd_task_range range) {
   hd_program *program = x->program;
   if (node->cost_is_list && node->cost_ns.count != program->device_count) {
@@ -124,11 +124,18 @@ static hd_status apply_cost(hd_expander *x, const hd_node *node, hd_task_range r
       continue;
     task->cost_ns = share_ns;
     task->cost_is_for_speed_1 = !node->cost_is_list;
-    launches += hd_block_total_rounds(program, task->block);
+    launches +=
+        hd_block_total_rounds(program, task->block) * (task->part_share ? task->part_share : 1);
   }
   launches /= hd_block_total_rounds(program, x->block);
   for (uint32_t d = 0; d < program->device_count && launches > 0; d++)
     share_ns[d] = node->cost_ns.items[node->cost_is_list ? d : 0] / launches;
+  for (hd_task *task = first; task < end; task++) {
+    if (task->cost_ns != share_ns || !task->part_share) continue;
+    double *own_ns = HD_NEW_ARRAY(x->arena, double, program->device_count);
+    for (uint32_t d = 0; d < program->device_count; d++) own_ns[d] = share_ns[d] * task->part_share;
+    task->cost_ns = own_ns;
+  }
   return HEDDLE_OK;
 }
 

@@ -44,9 +44,12 @@ hd_status hd_add_parts(hd_expander *x, const hd_node *node, const hd_split *spli
       x->band_position = split->ends ? (split->ends[p] + (p ? split->ends[p - 1] : 0)) / 2
                                      : ((double)p + 0.5) / split->parts;
     uint32_t first = x->program->tasks.count;
+    int64_t start = hd_part_start(split, p, extent), end = hd_part_start(split, p + 1, extent);
     HD_PUSH(x->scratch, x->indices, p);
-    HD_TRY(add(x, context, hd_part_start(split, p, extent), hd_part_start(split, p + 1, extent)));
+    HD_TRY(add(x, context, start, end));
     x->indices.count--;
+    for (uint32_t t = first; !node->split && t < x->program->tasks.count; t++)
+      x->program->tasks.items[t].part_share = (float)(end - start) / (float)extent;
     if (node->split) HD_TRY(hd_name_part(x, node, p, first));
   }
   x->band_position = outer_position;
