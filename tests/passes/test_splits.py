@@ -288,13 +288,26 @@ class TestChosen:
         plan = heddle.plan(graph, f"--topology={heddle.root}/graphs/machines/no_peer_2.yaml")
         assert reasons(plan, "not split") == {"grow": "its parts would be no faster"}
 
-    def test_elimination_is_not_cut_into_a_quadratic_number_of_regions(self, heddle):
-        graph = heddle.graph("""
-            state: {a: "f32[16384, 16384]"}
-            nodes: [{for: k in range(300), nodes: [{map: "a[k+1:, k+1:] = a[k+1:, k+1:] - a[k, k+1:]"}]}]
+    @pytest.mark.parametrize(("turns", "steps"), [(1, 257), (16, 100)])
+    def test_elimination_is_not_cut_into_a_quadratic_number_of_regions(self, heddle, turns, steps):
+        graph = heddle.graph(f"""
+            state: {{a: "f32[16384, 16384]"}}
+            x-step: &step {{map: "a[k+1:, k+1:] = a[k+1:, k+1:] - a[k, k+1:]"}}
+            nodes: [{{for: i in range({turns}), nodes: [{{for: k in range({steps}), nodes: [*step]}}]}}]
         """)
         left = reasons(heddle.plan(graph, on_eight(heddle)), "not split")
         assert set(left.values()) == {"the graph has too many such nodes"}
+
+    def test_short_nodes_that_follow_a_long_one_have_the_same_limit(self, heddle):
+        graph = heddle.graph("""
+            state: {u: "f32[1 << 16]", v: "f32[1 << 16]"}
+            kernels: {smooth: {file: smooth.cu}}
+            nodes:
+              - {kernel: smooth, args: [u, "v[1:-1]", 65534], threads: 65534, cost: 1s}
+              - {for: k in range(300), nodes: [{name: add, map: "v[k:] = v[k:] + 1"}]}
+        """)
+        plan = heddle.plan(graph, on_eight(heddle))
+        assert list(reasons(plan, "split").values()) == ["it is faster on several devices"]
 
     def test_shares_follow_speed(self, heddle):
         (heddle.folder / "m.yaml").write_text("heddle_machine: 1\ndevices: [speed: 3, speed: 1]")

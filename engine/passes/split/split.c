@@ -6,8 +6,8 @@
 
 // A crossing costs about as much as a task of this length would save.
 static const double LEAST_NS = 8000;
-// Parts whose borders differ from node to node cut a buffer into a quadratic number of regions.
-enum { MOST_PARTS = 1 << 15, MOST_DIFFERENT_VIEWS = 256 };
+// Where borders differ from node to node, each part covers regions for each different view.
+enum { MOST_PARTS = 1 << 15, MOST_PARTS_TIMES_VIEWS = 1 << 19 };
 enum { LEAST_ROWS_IN_A_PART = 8 };
 static const char TOO_MANY[] = "the graph has too many such nodes";
 
@@ -16,6 +16,8 @@ typedef struct {
   hd_split like;          // Its parts and their ends.
   const char *obstacle;   // To splitting any node, or NULL.
   uint32_t *buffer_axes;  // By buffer: along which it is distributed, or HD_NONE.
+  uint64_t part_count;    // Of the nodes that have been counted.
+  hd_table views;         // The different ones that those write.
 } chooser;
 
 static hd_splitter start(const hd_program *program, const hd_code_info *info,
@@ -173,7 +175,6 @@ static void choose(chooser *c, uint32_t id, const char *reason) {
   hd_split split = c->like;
   hd_arena_clear(c->s.brief);
   const char *why = c->obstacle ? c->obstacle : c->s.program->splittables.items[id].obstacle;
-  if (!why && (uint64_t)(made->split_count + 1) * split.parts > MOST_PARTS) why = TOO_MANY;
   if (!why) why = (task->launch ? choose_for_launch : choose_for_built_in)(c, task, &split);
   HD_PUSH(c->s.arena, made->notes, (hd_split_note){task->name, why ? why : reason, !why});
   if (why) return;
@@ -181,19 +182,30 @@ static void choose(chooser *c, uint32_t id, const char *reason) {
   made->split_count++;
 }
 
-static bool are_too_many(const hd_splitter *s, const bool *is_chosen, uint32_t parts) {
-  hd_table boxes = {0};
-  uint64_t count = 0;
-  for (uint32_t id = 0; id < s->program->splittables.count; id++) {
-    const hd_task *task = task_of(s, id);
-    count += is_chosen[id];
-    for (const hd_access *a = task->accesses;
-         is_chosen[id] && a < task->accesses + task->access_count; a++)
-      if (a->mode & HD_WRITE)
-        hd_table_name_slot(&boxes, hd_box_format(&a->view.box, s->brief), s->brief);
-    if (count * parts > MOST_PARTS || boxes.count > MOST_DIFFERENT_VIEWS) return true;
+// Past the limits, no further node is split.
+static void count_node(chooser *c, const hd_task *task) {
+  if (c->obstacle) return;
+  c->part_count += c->like.parts;
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+    if (a->mode & HD_WRITE)
+      hd_table_name_slot(&c->views, hd_box_format(&a->view.box, c->s.brief), c->s.arena);
+  if (c->part_count > MOST_PARTS || c->part_count * c->views.count > MOST_PARTS_TIMES_VIEWS)
+    c->obstacle = TOO_MANY;
+}
+
+// If the short nodes are too many, none is split, as the rest would pay for their borders too.
+static void follow_data(chooser *c, const bool *is_chosen) {
+  const hd_program *program = c->s.program;
+  hd_splitting before = c->s.made;
+  c->s.made.splits = HD_COPY_ARRAY(c->s.arena, hd_split, before.splits, program->splittables.count);
+  for (uint32_t id = 0; !c->obstacle && id < program->splittables.count; id++) {
+    if (is_chosen[id] || program->splittables.items[id].parts ||
+        !find_spanning_view(c, task_of(&c->s, id)))
+      continue;
+    count_node(c, task_of(&c->s, id));
+    choose(c, id, "its data is on several devices");
   }
-  return false;
+  if (c->obstacle) c->s.made = before;
 }
 
 // Each device has a part, unless there are fewer.
@@ -217,19 +229,17 @@ hd_splitting hd_choose_splits(const hd_program *program, const hd_code_info *inf
   c.s.made.splits = HD_COPY_ARRAY(arena, hd_split, asked->splits, count);
   c.s.made.kernels.capacity = c.s.made.kernels.count;  // So that adding to them moves them.
   bool *is_chosen = HD_NEW_ARRAY(arena, bool, count);
-  for (uint32_t id = 0; id < count; id++)
+  for (uint32_t id = 0; id < count; id++) {
     is_chosen[id] = by_memory ? is_large(program, machine, id) : is_long(program, costs, id);
-  if (are_too_many(&c.s, is_chosen, parts)) c.obstacle = TOO_MANY;
+    if (is_chosen[id]) count_node(&c, task_of(&c.s, id));
+  }
   const char *reason =
       by_memory ? "the data does not fit otherwise" : "it is faster on several devices";
   // Kernels have the least choice of axes.
   for (int for_launches = 1; for_launches >= 0; for_launches--)
     for (uint32_t id = 0; id < count; id++)
       if (is_chosen[id] && !task_of(&c.s, id)->launch == !for_launches) choose(&c, id, reason);
-  for (uint32_t id = 0; id < count; id++)
-    if (!is_chosen[id] && !program->splittables.items[id].parts &&
-        find_spanning_view(&c, task_of(&c.s, id)))
-      choose(&c, id, "its data is on several devices");
+  follow_data(&c, is_chosen);
   hd_arena_clear(c.s.brief);
   return c.s.made;
 }
