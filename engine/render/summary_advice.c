@@ -120,9 +120,17 @@ static gatherers merge_instances(const hd_summary *summary, gatherers all, hd_ar
   return merged;
 }
 
-static const char *how_to_split(const hd_task *task) {
-  return task->launch && task->footprint->trust ? "Launch it on each part, in a 'for'"
-                                                : "Give it 'split: devices'";
+static bool was_left_whole(const hd_program *program, const hd_task *task) {
+  const hd_split_notes *notes = &program->split_notes;
+  for (const hd_split_note *note = notes->items; note < notes->items + notes->count; note++)
+    if (hd_equal(note->name, task->name)) return !note->is_split;
+  return false;
+}
+
+static const char *how_to_split(const hd_program *program, const hd_task *task) {
+  return task->launch && (task->footprint->trust || was_left_whole(program, task))
+             ? "Launch it on each part, in a 'for'"
+             : "Give it 'split: devices'";
 }
 
 static void advise_on_gathering(hd_summary *summary, hd_arena *arena) {
@@ -133,10 +141,10 @@ static void advise_on_gathering(hd_summary *summary, hd_arena *arena) {
     const hd_task *task = task_of(plan, g->step);
     const char *buffer = plan->program->buffers.items[g->use->view.buffer].name;
     const char *bytes = hd_say_bytes(g->bytes, arena);
-    const char *remedy =
-        task->band_position >= 0
-            ? "Narrow its view, if it needs less than that."
-            : hd_format(arena, "%s, if it can work part by part.", how_to_split(task));
+    const char *remedy = task->band_position >= 0
+                             ? "Narrow its view, if it needs less than that."
+                             : hd_format(arena, "%s, if it can work part by part.",
+                                         how_to_split(plan->program, task));
     const char *finding =
         g->count > 1
             ? hd_format(arena, "'%s' and its like gather the split buffer '%s' on %u devices",
@@ -237,7 +245,7 @@ static void advise_on_idle_devices(hd_summary *summary, hd_arena *arena) {
           arena, "'%s' takes %s of a replay while %s %s no work. %s, if it can work part by part.",
           task_of(plan, s)->name, hd_say_share(path->shares_ns[longest], plan->makespan_ns, arena),
           hd_say_count(idle_count, "device", arena), idle_count == 1 ? "has" : "have",
-          how_to_split(task_of(plan, s))),
+          how_to_split(plan->program, task_of(plan, s))),
       arena);
 }
 

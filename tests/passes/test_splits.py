@@ -280,6 +280,15 @@ class TestChosen:
         assert left["spread"].startswith("blocks in different parts may touch y")
         assert "could change its last bits" in left["total"]
 
+    def test_the_plan_does_not_advise_a_split_that_is_refused(self, heddle):
+        graph = heddle.graph("""
+            state: {y: "i32[256]"}
+            kernels: {shift: {file: splits.cu}}
+            nodes: [{kernel: shift, args: [y, 256], grid: 4, block: 64, cost: 1ms}]
+        """)
+        (advice,) = heddle.plan(graph, "--devices=cpu:2")["advice"]
+        assert "Launch it on each part, in a 'for'" in advice["text"]
+
     def test_nodes_stay_whole_where_their_data_would_cost_more_to_move(self, heddle):
         graph = heddle.graph("""
             state: {a: {type: "f32[1 << 26]", device: 0}}
