@@ -188,6 +188,14 @@ class TestAsked:
         nodes = {node["name"]: node for node in heddle.plan(graph, "--devices=cpu:2")["nodes"]}
         assert nodes["k[0]"]["end_us"] <= nodes["next"]["start_us"] < nodes["k[1]"]["end_us"]
 
+    def test_after_may_name_a_part_of_an_empty_launch(self, heddle):
+        graph = heddle.graph("""
+            outputs: {y: i32}
+            kernels: {nothing: {file: splits.cu}}
+            nodes: [{name: k, kernel: nothing, threads: 0, split: 2}, {map: y = 7, after: "k[1]"}]
+        """)
+        assert heddle.compute(graph, {}, "y", "--devices=cpu:2") == [7]
+
     @pytest.mark.parametrize("axis", [0, 1, 2, -2])
     def test_built_in_nodes_are_cut_along_any_axis(self, heddle, devices, axis):
         graph = heddle.graph(f"""

@@ -119,6 +119,8 @@ hd_status hd_name_part(hd_expander *x, const hd_node *node, uint32_t part, uint3
 
 // Adds a kernel's task, which has no name yet, or else its parts.
 hd_status hd_add_launch(hd_expander *x, const hd_node *node, hd_task whole);
+// A launch of no blocks has no task, but `after` may name its parts.
+hd_status hd_add_empty_launch(hd_expander *x, const hd_node *node);
 
 // ---- The names of tasks: task_names.c
 

@@ -69,7 +69,7 @@ hd_status hd_expand_kernel(hd_expander *x, const hd_node *node) {
     launch = (hd_launch){.kernel = node->kernel, .grid = {1, 1, 1}, .block = {DEFAULT_BLOCK, 1, 1}};
   HD_TRY(evaluate_size(x, node, &launch));
   for (uint32_t axis = 0; has_size && axis < 3; axis++)
-    if (!launch.grid[axis] || !launch.block[axis]) return HEDDLE_OK;
+    if (!launch.grid[axis] || !launch.block[axis]) return hd_add_empty_launch(x, node);
 
   hd_operands operands = {0};
   HD_TRY(hd_evaluate_flag(&x->env, node->cooperative, "'cooperative'", &launch.is_cooperative,

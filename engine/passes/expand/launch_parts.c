@@ -77,6 +77,14 @@ static hd_status add_whole(hd_expander *x, const hd_node *node, hd_task whole, u
   return HEDDLE_OK;
 }
 
+hd_status hd_add_empty_launch(hd_expander *x, const hd_node *node) {
+  hd_split split;
+  HD_TRY(hd_evaluate_split(x, node, node->grid.count, &split));
+  for (uint32_t p = 0; p < split.parts; p++)
+    HD_TRY(hd_name_part(x, node, p, x->program->tasks.count));
+  return HEDDLE_OK;
+}
+
 hd_status hd_add_launch(hd_expander *x, const hd_node *node, hd_task whole) {
   const uint32_t *grid = whole.launch->grid;
   hd_split split;
