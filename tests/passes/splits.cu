@@ -80,4 +80,9 @@ __global__ void calls(int *y) { y[X] = own_block(); }
 
 __global__ void indirect(const void *table) { (*(int *const *)table)[X] = 1; }
 
+struct Table {
+  int values[8189];
+};
+__global__ void look_up(int *y, Table table) { y[X] = table.values[3]; }
+
 __global__ void nothing() {}

@@ -297,6 +297,17 @@ class TestChosen:
         (advice,) = heddle.plan(graph, "--devices=cpu:2")["advice"]
         assert "Launch it on each part, in a 'for'" in advice["text"]
 
+    def test_a_kernel_whose_arguments_are_at_the_limit_stays_whole(self, heddle):
+        graph = heddle.graph(f"""
+            state: {{y: "i32[256]"}}
+            structs: {{Table: ["i32 values[8189]"]}}
+            kernels: {{look_up: {{file: splits.cu, args: [out i32 y, Table table]}}}}
+            nodes: [{{name: k, kernel: look_up, args: [y, values: {[0] * 8189}], grid: 4, block: 64, cost: 1ms}}]
+        """)
+        assert reasons(heddle.plan(graph, "--devices=cpu:2"), "not split") == {
+            "k": "its arguments leave no room for those of a part"
+        }
+
     def test_nodes_stay_whole_where_their_data_would_cost_more_to_move(self, heddle):
         graph = heddle.graph("""
             state: {a: {type: "f32[1 << 26]", device: 0}}

@@ -5,6 +5,8 @@
 
 // Later axes of a grid are mostly the outer ones of its arrays, whose halos are contiguous.
 static const double CLEAR_GAIN = 1.1;
+// CUDA's limit, less what a part adds.
+enum { MOST_PARAM_BYTES = 32764 - HD_PART_ARG_COUNT * sizeof(uint32_t) };
 
 // ---- Code
 
@@ -32,6 +34,8 @@ const char *hd_obstacle_to_splitting(hd_splitter *s, const hd_task *task) {
       (task->footprint->slice && s->info->kernels[launch->kernel]->cluster[0]))
     return "it is launched in clusters";
   if (hd_is_wholly_trusted(task->footprint)) return task->footprint->trust;
+  if (hd_sliced_kernel(task->footprint->slice)->param_bytes > MOST_PARAM_BYTES)
+    return "its arguments leave no room for those of a part";
   if (!s->obstacles[launch->kernel]) s->obstacles[launch->kernel] = judge_kernel(s, launch->kernel);
   return *s->obstacles[launch->kernel] ? s->obstacles[launch->kernel] : NULL;
 }
