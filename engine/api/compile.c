@@ -45,13 +45,31 @@ static hd_status convert_files(compiler *c) {
   return HEDDLE_OK;
 }
 
+static hd_status check_slots(const compiler *c) {
+  uint32_t count = c->options.slot_count;
+  return count > 1 ? hd_check_slots_fit(c->now.executable, count, 1, c->scratch, c->err)
+                   : HEDDLE_OK;
+}
+
+// The passes fit one slot. Parts may leave a small device no room for the others.
+static hd_status run_passes(compiler *c) {
+  hd_compilation expanded = c->now;
+  HD_TRY(hd_run_passes(&c->now, "compile", NULL, c->arena, c->err));
+  hd_status status = check_slots(c);
+  if (status == HEDDLE_OK || !c->now.program->split_notes.count) return status;
+  c->now = expanded;
+  c->now.avoids_splits = true;
+  HD_TRY(hd_run_passes(&c->now, "compile", NULL, c->arena, c->err));
+  return check_slots(c);
+}
+
 // For a program that has been expanded.
 static hd_status make_plan(compiler *c) {
   heddle_plan *plan = c->made;
   HD_TRY(hd_apply_buffer_options(&c->options, c->arena, &c->now.program, c->err));
   HD_TRY(convert_files(c));
   uint32_t buffer_count = c->now.program->buffers.count;
-  hd_status status = hd_run_passes(&c->now, "compile", NULL, c->arena, c->err);
+  hd_status status = run_passes(c);
   for (uint32_t i = 0; i < c->now.notices.count; i++)
     hd_notify(&c->options, c->now.notices.items[i]);
   HD_TRY(status);
@@ -68,9 +86,7 @@ static hd_status make_plan(compiler *c) {
   plan->is_checked = c->options.checked;
   plan->slot_count = c->options.slot_count;
   hd_list_read_files(c->now.graph, plan, c->arena);
-  return plan->slot_count > 1
-             ? hd_check_slots_fit(c->now.executable, plan->slot_count, 1, c->scratch, c->err)
-             : HEDDLE_OK;
+  return HEDDLE_OK;
 }
 
 static hd_status begin(compiler *c, hd_call *call) {

@@ -16,6 +16,7 @@ typedef struct {
   hd_machine machine;
   heddle_capture capture;
   hd_rewrites rewrites;
+  bool avoids_splits;          // For speed.
   const hd_refusal *refusals;  // By block, or NULL.
   const char *dump_after;      // A pass, or NULL.
 

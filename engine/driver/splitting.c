@@ -184,7 +184,8 @@ hd_status hd_pass_split(hd_driver *d) {
   if (d->split_goal == HD_SPLIT_NO_MORE)
     note_all_whole(c->program->split_notes, "memory is too short for its parts to be faster",
                    d->arena, &best.c);
-  else if (whole->machine.device_count > 1 && (whole->rewrites || d->split_goal == HD_SPLIT_TO_FIT))
+  else if (whole->machine.device_count > 1 &&
+           ((whole->rewrites && !whole->avoids_splits) || d->split_goal == HD_SPLIT_TO_FIT))
     choose(d, &asked, &best);
   d->has_chosen_splits = best.arena != d->arena;
   hd_arena_clear(d->scratch);

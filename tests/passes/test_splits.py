@@ -381,6 +381,21 @@ class TestChosen:
         plan = heddle.plan(program(heddle, "smoothing", 11000), linked(heddle, devices))
         assert list(reasons(plan, "split").values()) == 2 * why
 
+    def test_parts_are_given_up_where_they_leave_no_room_for_all_slots(self, heddle):
+        graph = heddle.graph("""
+            inputs: {x: "i32[16384]"}
+            outputs: {y: "i32[16384]"}
+            kernels: {pick: {file: splits.cu}}
+            nodes: [{kernel: pick, args: [y, x, -1], threads: 16384, cost: 1ms}]
+        """)
+        options = ["--devices=cpu", linked(heddle, "memory: 1GiB, memory: 128KiB")]
+        assert reasons(heddle.plan(graph, *options), "split")
+        x = np.arange(6 * 16384, dtype=np.int32).reshape(6, -1)
+        np.save(heddle.folder / "x.npy", x)
+        files = ["--in=x=x.npy", "--out=y=y.npy"]
+        heddle("stream", graph, *options, *files, "--mode=spread", "--depth=4")
+        np.testing.assert_array_equal(np.load(heddle.folder / "y.npy"), x)
+
     def test_a_profile_of_the_parts_is_used(self, heddle):
         graph = heddle.graph("""
             state: {u: "f32[1 << 23]", v: "f32[1 << 23]"}

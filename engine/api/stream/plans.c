@@ -219,7 +219,7 @@ hd_status hd_plan_stream(const heddle_graph *graph, const heddle_machine *machin
                          const heddle_stream_options *stream_options, hd_arena *arena,
                          hd_stream_plans *out, hd_error *err) {
   planner p = {graph, machine, stream_options, *options, profile, arena, err};
-  p.options.slot_count = 0;
+  p.options.slot_count = stream_options->depth;  // Where it is 0, the depth follows the plan.
   *out = (hd_stream_plans){.depth = stream_options->depth ? stream_options->depth : USUAL_DEPTH,
                            .is_carried = HD_NEW_ARRAY(arena, bool, graph->graph->buffers.count)};
   HD_TRY(sort_buffers(&p, out->is_carried));
