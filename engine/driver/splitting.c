@@ -100,6 +100,15 @@ static hd_status check_parts(const hd_driver *d, const hd_program *program) {
   return HEDDLE_OK;
 }
 
+// A part may cover nothing but a gap in a temp, which is no error if it is none for the whole.
+static hd_status inherit_gaps(const hd_driver *d, hd_arena *arena, hd_program *program) {
+  const hd_program *whole;
+  HD_TRY(hd_refuse_with_lines(d, hd_check_defined(d->unsplit.program, arena, &whole, d->err)));
+  for (uint32_t b = 0; b < whole->listed_buffer_count; b++)
+    program->buffers.items[b].has_gaps = whole->buffers.items[b].has_gaps;
+  return HEDDLE_OK;
+}
+
 static hd_status expand_candidate(const hd_driver *d, const hd_splitting *splitting,
                                   candidate *made) {
   hd_compilation *c = &made->c;
@@ -107,6 +116,7 @@ static hd_status expand_candidate(const hd_driver *d, const hd_splitting *splitt
   *c = d->unsplit;
   if (!splitting->split_count) return HEDDLE_OK;
   HD_TRY(hd_expand_again(c, splitting->splits, made->arena, &program, d->err));
+  HD_TRY(inherit_gaps(d, made->arena, program));
   c->declared = c->program = program;
   program->split_notes = splitting->notes;
   add_part_kernels(splitting, made->arena, program, c);

@@ -73,6 +73,10 @@ __global__ void atomics_by_arch(int *y) {
 #endif
 }
 
+__global__ void up_to(int *y, const int *x, const int *count) {
+  if (X < *count) y[X] = x[X];
+}
+
 __global__ void pick(int *y, const int *x, int bad) { y[X] = x[X == bad ? x[0] + 9999 : X]; }
 
 __device__ __noinline__ int own_block() { return blockIdx.x; }

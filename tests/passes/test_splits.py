@@ -166,6 +166,22 @@ class TestAsked:
         done = heddle("plan", graph, linked(heddle, f"arch: 90, arch: {arch}"), status=status)
         assert ("cannot be split along x" in done.stderr) == bool(status)
 
+    @pytest.mark.parametrize("how", ["split: 4", "cost: 1ms"])
+    def test_a_part_may_lie_in_what_its_data_keeps_it_from_reading(self, heddle, kind, how):
+        graph = heddle.graph(f"""
+            state: {{y: "i32[256]", count: {{type: i32, init: 9}}}}
+            temps: {{t: "i32[256]"}}
+            kernels: {{up_to: {{file: splits.cu}}}}
+            nodes:
+              - map: t[:20] = 5
+              - {{kernel: up_to, args: [y, t, count], grid: 4, block: 64, {how}}}
+        """)
+        assert len(heddle.plan(graph, f"--devices={kind}:4")["nodes"]) == 5
+        (y,) = heddle.compute(graph, {}, "y", f"--devices={kind}:4")
+        assert list(y) == [5] * 9 + [0] * 247
+        unwritten = heddle.graph((heddle.folder / graph).read_text()[10:].replace(":20", ":0"))
+        assert "which nothing has written" in heddle("check", unwritten, status=2).stderr
+
     def test_a_fault_names_the_block_in_the_whole_grid(self, heddle):
         graph = heddle.graph("""
             state: {y: "i32[256]", x: "i32[256]"}

@@ -44,14 +44,16 @@ static bool is_temp(const hd_program *program, const hd_access *access) {
 }
 
 // A footprint is no proof of a read. It takes a thread that is certain to, or else a read of which
-// nothing at all has been written. Returns the gap, or NULL.
+// nothing at all has been written, unless the temp is known to have gaps. Returns the gap, or NULL.
 static const hd_box *find_read_gap(checker *c, const hd_task *task, const hd_access *access,
                                    const hd_region *gaps, const char **where) {
+  bool may_have_gaps = c->program->buffers.items[access->view.buffer].has_gaps;
   for (const hd_box *gap = gaps->items;
        gap < gaps->items + HD_MIN(gaps->count, MOST_GAPS_LOOKED_INTO); gap++) {
     hd_verdict verdict = hd_find_reader(c->program, task, &(hd_view){access->view.buffer, 0, *gap},
                                         &c->effort, c->brief, where);
-    if (verdict == HD_DOES || (verdict == HD_MIGHT && hd_box_equal(gap, &access->view.box)))
+    if (verdict == HD_DOES ||
+        (verdict == HD_MIGHT && !may_have_gaps && hd_box_equal(gap, &access->view.box)))
       return gap;
   }
   c->has_gaps[access->view.buffer] = true;
