@@ -324,6 +324,19 @@ class TestChosen:
             "k": "its arguments leave no room for those of a part"
         }
 
+    def test_a_kernel_that_is_kept_on_one_device_stays_whole(self, heddle):
+        (heddle.folder / "k.cu").write_text(
+            "__device__ int count; __global__ void step() { count++; } __global__ void k() {}"
+        )
+        graph = heddle.graph("""
+            state: {a: "f32[1 << 28]"}
+            kernels: {step: {file: k.cu}, k: {file: k.cu}}
+            nodes: [{name: k, kernel: k, grid: 4, block: 1, cost: 20us}, {map: a = a + 1}]
+        """)
+        assert reasons(heddle.plan(graph, "--devices=cpu:4"), "not split") == {
+            "k": "a global variable keeps its module on one device"
+        }
+
     def test_nodes_stay_whole_where_their_data_would_cost_more_to_move(self, heddle):
         graph = heddle.graph("""
             state: {a: {type: "f32[1 << 26]", device: 0}}

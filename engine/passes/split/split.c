@@ -124,6 +124,8 @@ static void distribute(chooser *c, const hd_view *whole, const hd_box *part) {
 static const char *choose_for_launch(chooser *c, const hd_task *task, hd_split *split) {
   const char *why = hd_obstacle_to_splitting(&c->s, task);
   if (why) return why;
+  if (c->s.info->modules[c->s.program->kernels.items[task->launch->kernel].module].mutable_global)
+    return "a global variable keeps its module on one device";
   if (hd_launch_block_count(task->launch) == 1) return "it has one block";
   split->axis = hd_choose_grid_axis(&c->s, task, split->parts);
   if ((why = hd_split_launch(&c->s, task, false, split))) return why;
