@@ -250,9 +250,9 @@ def test_a_device_holds_only_its_box_along_a_later_axis(heddle, kind, options, a
 @pytest.mark.parametrize("count", [2, 3, 4, 5])
 def test_a_large_sum_is_scattered_over_the_links_in_the_order_of_its_tree(heddle, count):
     graph = heddle.graph(f"""
-        inputs: {{x: "f32[{count}, 7, 200000]"}}
-        outputs: {{s: "f32[7, 200000]"}}
-        temps: {{t: "f32[{count}, 7, 200000]"}}
+        inputs: {{x: "f32[{count}, 60, 25000]"}}
+        outputs: {{s: "f32[60, 25000]"}}
+        temps: {{t: "f32[{count}, 60, 25000]"}}
         nodes:
           - {{for: p in range({count}), device: p, nodes: [{{map: "t[p] = x[p]", cost: 1ms}}]}}
           - {{reduce: "s = sum(t, axis=0)", split: {count}}}
@@ -262,7 +262,7 @@ def test_a_large_sum_is_scattered_over_the_links_in_the_order_of_its_tree(heddle
         half = len(parts) // 2
         return tree(parts[:half]) + tree(parts[half:]) if half else parts[0]
 
-    x = np.random.default_rng(count).standard_normal((count, 7, 200000), dtype=np.float32)
+    x = np.random.default_rng(count).standard_normal((count, 60, 25000), dtype=np.float32)
     (s,) = heddle.compute(graph, {"x": x}, "s", f"--devices=cpu:{count}")
     assert s.tobytes() == tree(x).tobytes()
     plan = heddle.plan(graph, f"--devices=cpu:{count}")

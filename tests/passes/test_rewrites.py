@@ -91,8 +91,8 @@ class TestPlansOnCpu:
               k:
                 code: |
                   __global__ void k(int *to, const int *from, int n) {{
-                    for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < n; i += gridDim.x * blockDim.x)
-                      to[i] = 3 * from[i] + 1;
+                    int i = blockIdx.x * blockDim.x + threadIdx.x;
+                    for (; i < n; i += gridDim.x * blockDim.x) to[i] = 3 * from[i] + 1;
                   }}
             nodes:
               - {{kernel: k, args: [y, x, {n}], grid: 264, block: 256}}
