@@ -145,8 +145,9 @@ static bool may_reshape(const hd_command *command) {
 }
 
 static void try_reshaping(generator *g, const hd_plan *plan, uint32_t map, uint32_t kernel) {
-  hd_command *commands = g->exe->steps.items, made = commands[map];
-  if (!commands[kernel].footprint || !may_reshape(&made)) return;
+  hd_command *commands = g->exe->steps.items;
+  if (!commands[kernel].footprint || !may_reshape(&commands[map])) return;
+  hd_command made = commands[map];
   hd_arena_clear(g->brief);
   hd_step step = plan->steps.items[map];
   if (!step.map) step.map = map_for_copy(g, &step);

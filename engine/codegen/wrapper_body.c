@@ -112,7 +112,7 @@ void hd_copy_statement(const hd_copier *c, const hd_ptx_statement *s, const char
     put_instruction(c, s, guard);
   else
     hd_copy_tokens(c, s->tokens);
-  put(c, s->kind == HD_PTX_LABEL ? ":\n" : s->kind <= HD_PTX_CLOSE ? "\n" : ";\n");
+  put(c, hd_ptx_ending(s));
 }
 
 // A pragma is about the statement after it, so nothing may come between them.

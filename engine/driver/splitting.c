@@ -2,85 +2,9 @@
 // placement is estimated to be fastest. It uses no profile, so that a profile's nodes stay the
 // same.
 #include "engine/driver/stages.h"
-#include "engine/ptx/parts.h"
-#include "engine/toolchain/toolchain.h"
 
 // Parts bring copies and launches, whose cost the estimates do not show in full.
 static const double LEAST_GAIN = 1.2;
-
-// ---- Part kernels
-
-static void add_part_kernel(hd_part_kernel part, hd_arena *arena, hd_program *program,
-                            hd_code_info *info) {
-  hd_kernel kernel = program->kernels.items[part.kernel];
-  hd_kernel_info entry = *info->kernels[part.kernel];
-  HD_VEC(hd_arg_decl) args = {0};
-  for (uint32_t i = 0; i < kernel.arg_count; i++) HD_PUSH(arena, args, kernel.args[i]);
-  entry.params.capacity = entry.params.count;  // So that adding to them moves them.
-  for (int i = 0; i < HD_PART_ARG_COUNT; i++) {
-    HD_PUSH(arena, entry.params,
-            (hd_param_info){.bytes = sizeof(uint32_t), .kind = HD_PARAM_INTEGER});
-    if (!kernel.infers_args)
-      HD_PUSH(
-          arena, args,
-          (hd_arg_decl){
-              .name = "part", .type = HEDDLE_U32, .type_name = "u32", .bytes = sizeof(uint32_t)});
-  }
-  kernel.args = args.items;
-  kernel.arg_count = args.count;
-  entry.symbol = hd_format(arena, "heddle_part_%u_%s", program->kernels.count,
-                           entry.symbol + (*entry.symbol == '%'));
-  info->kernels[program->kernels.count] = HD_COPY_ARRAY(arena, hd_kernel_info, &entry, 1);
-  HD_PUSH(arena, program->kernels, kernel);
-}
-
-// The image keeps its old code until it is assembled.
-static void add_entries(const hd_compilation *c, const hd_splitting *splitting, uint32_t module,
-                        hd_arena *arena, hd_image *image) {
-  uint32_t first = c->program->kernels.count - splitting->kernels.count;
-  hd_text text = hd_text_new(arena);
-  for (uint32_t i = 0; i < splitting->kernels.count; i++) {
-    hd_part_kernel part = splitting->kernels.items[i];
-    if (c->program->kernels.items[part.kernel].module != module) continue;
-    if (!text.length) hd_text_printf(&text, "%s", image->ptx.data);
-    hd_ptx_write_part(hd_ptx_find(image->parsed, c->info.kernels[part.kernel]->symbol),
-                      c->info.kernels[first + i]->symbol, part.axis,
-                      !c->machine.backend.runs_machine_code, &text);
-  }
-  if (text.length) hd_set_image_ptx(text.chars, arena, image);
-}
-
-static void add_part_kernels(const hd_splitting *splitting, hd_arena *arena, hd_program *program,
-                             hd_compilation *c) {
-  const hd_kernel_info **entries = HD_NEW_ARRAY(arena, const hd_kernel_info *,
-                                                program->kernels.count + splitting->kernels.count);
-  for (uint32_t k = 0; k < program->kernels.count; k++) entries[k] = c->info.kernels[k];
-  c->info = (hd_code_info){
-      .modules = HD_COPY_ARRAY(arena, hd_module_info, c->info.modules, program->modules.count),
-      .kernels = entries};
-  for (uint32_t i = 0; i < splitting->kernels.count; i++)
-    add_part_kernel(splitting->kernels.items[i], arena, program, &c->info);
-  for (uint32_t m = 0; m < program->modules.count; m++) {
-    hd_module_info *module = &c->info.modules[m];
-    module->images.items =
-        HD_COPY_ARRAY(arena, hd_image, module->images.items, module->images.count);
-    for (uint32_t i = 0; i < module->images.count; i++)
-      add_entries(c, splitting, m, arena, &module->images.items[i]);
-  }
-}
-
-static hd_status assemble_parts(const hd_driver *d) {
-  const hd_compilation *c = d->c;
-  for (uint32_t m = 0; c->machine.backend.runs_machine_code && m < c->program->modules.count; m++)
-    for (uint32_t i = 0; i < c->info.modules[m].images.count; i++) {
-      hd_image *image = &c->info.modules[m].images.items[i];
-      if (image->parsed != d->unsplit.info.modules[m].images.items[i].parsed)
-        HD_TRY(hd_assemble_image(&c->program->modules.items[m], d->arena, image, d->err));
-    }
-  return HEDDLE_OK;
-}
-
-// ---- Candidates
 
 typedef struct {
   hd_compilation c;
@@ -119,7 +43,7 @@ static hd_status expand_candidate(const hd_driver *d, const hd_splitting *splitt
   HD_TRY(inherit_gaps(d, made->arena, program));
   c->declared = c->program = program;
   program->split_notes = splitting->notes;
-  add_part_kernels(splitting, made->arena, program, c);
+  hd_add_part_kernels(splitting, made->arena, program, c);
   HD_TRY(hd_derive_footprints(program, &c->info, &c->machine, made->arena, &c->program, d->err));
   return check_parts(d, c->program);
 }
@@ -200,5 +124,5 @@ hd_status hd_pass_split(hd_driver *d) {
   d->has_chosen_splits = best.arena != d->arena;
   hd_arena_clear(d->scratch);
   *c = best.c;
-  return assemble_parts(d);
+  return hd_assemble_part_kernels(d);
 }

@@ -69,6 +69,12 @@ hd_status hd_pass_footprints(hd_driver *d);
 hd_status hd_pass_check(hd_driver *d);
 hd_status hd_pass_fuse(hd_driver *d);
 
+// part_kernels.c
+// Gives `program`, which is c's, the kernels, and c's images their PTX.
+void hd_add_part_kernels(const hd_splitting *splitting, hd_arena *arena, hd_program *program,
+                         hd_compilation *c);
+hd_status hd_assemble_part_kernels(const hd_driver *d);
+
 // splitting.c
 hd_status hd_pass_split(hd_driver *d);
 

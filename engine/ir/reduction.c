@@ -65,7 +65,8 @@ hd_type hd_accumulator_type(hd_op op, hd_type type) {
 }
 
 hd_value hd_reduction_identity(hd_op op, hd_type type) {
-  if (op == HD_OP_ADD) return hd_value_of_integer(type, 0);
+  if (op != HD_OP_MIN && op != HD_OP_MAX)
+    return hd_value_of_integer(type, op == HD_OP_BIT_AND ? -1 : 0);
   if (hd_type_is_float(type)) return hd_value_of_real(type, op == HD_OP_MIN ? INFINITY : -INFINITY);
   return hd_value_of_integer(
       type, op == HD_OP_MIN ? (int64_t)hd_type_highest(type) : hd_type_lowest(type));

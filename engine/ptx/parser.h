@@ -72,6 +72,11 @@ static inline const char *hd_ptx_text(hd_ptx_tokens tokens, uint32_t i) {
   return i < tokens.count ? tokens.items[i].text : "";
 }
 
+// What follows its tokens when it is written out.
+static inline const char *hd_ptx_ending(const hd_ptx_statement *s) {
+  return s->kind == HD_PTX_LABEL ? ":\n" : s->kind <= HD_PTX_CLOSE ? "\n" : ";\n";
+}
+
 static inline const char *hd_ptx_opcode(const hd_ptx_statement *instruction) {
   return hd_ptx_text(instruction->tokens, instruction->opcode);
 }

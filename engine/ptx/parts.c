@@ -31,7 +31,7 @@ static void write_statement(const hd_ptx_statement *s, const char *axis, hd_text
       write_token(&s->tokens.items[i], text);
     }
   }
-  hd_text_printf(text, s->kind == HD_PTX_LABEL ? ":\n" : s->kind <= HD_PTX_CLOSE ? "\n" : ";\n");
+  hd_text_printf(text, "%s", hd_ptx_ending(s));
 }
 
 void hd_ptx_write_part(const hd_ptx_item *entry, const char *symbol, uint32_t axis, bool has_lines,

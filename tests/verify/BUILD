@@ -10,7 +10,12 @@ gtest(
 
 gtest(
     name = "fusion_test",
-    srcs = ["fusion_test.cc"],
+    srcs = [
+        "fusion_mutant.h",
+        "fusion_test.cc",
+        "hashed_run.h",
+        "random_fusion_test.cc",
+    ],
     deps = [
         "//engine/passes",
         "//engine/verify",

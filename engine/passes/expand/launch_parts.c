@@ -8,12 +8,9 @@ typedef struct {
   hd_partials *partials;  // By private copy.
 } cutter;
 
+// Adding 0 would turn a buffer's -0 into 0.
 static hd_value identity_of(hd_op op, hd_type type) {
-  if (hd_type_is_float(type)) return hd_value_of_real(type, -0.0);
-  return hd_value_of_integer(type, op == HD_OP_MIN       ? (int64_t)hd_type_highest(type)
-                                   : op == HD_OP_MAX     ? hd_type_lowest(type)
-                                   : op == HD_OP_BIT_AND ? -1
-                                                         : 0);
+  return hd_type_is_float(type) ? hd_value_of_real(type, -0.0) : hd_reduction_identity(op, type);
 }
 
 // It has the shape of its buffer, so that the kernel's addresses hold.
@@ -69,20 +66,15 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
 }
 
 // Its parts can be named before it is known how it is cut.
-static hd_status add_whole(hd_expander *x, const hd_node *node, hd_task whole, uint32_t parts) {
-  whole.name = hd_task_name(x, node->name);
-  hd_add_task(x, whole);
-  for (uint32_t p = 0; p < parts; p++)
-    HD_TRY(hd_name_part(x, node, p, x->program->tasks.count - 1));
+static hd_status name_parts(hd_expander *x, const hd_node *node, uint32_t parts, uint32_t first) {
+  for (uint32_t p = 0; p < parts; p++) HD_TRY(hd_name_part(x, node, p, first));
   return HEDDLE_OK;
 }
 
 hd_status hd_add_empty_launch(hd_expander *x, const hd_node *node) {
   hd_split split;
   HD_TRY(hd_evaluate_split(x, node, node->grid.count, &split));
-  for (uint32_t p = 0; p < split.parts; p++)
-    HD_TRY(hd_name_part(x, node, p, x->program->tasks.count));
-  return HEDDLE_OK;
+  return name_parts(x, node, split.parts, x->program->tasks.count);
 }
 
 hd_status hd_add_launch(hd_expander *x, const hd_node *node, hd_task whole) {
@@ -91,8 +83,11 @@ hd_status hd_add_launch(hd_expander *x, const hd_node *node, hd_task whole) {
   HD_TRY(hd_evaluate_split(x, node, node->grid.count, &split));
   uint32_t asked_parts = split.parts;
   hd_consult_split_pass(x, node, NULL, &split);
-  if (!split.parts || !hd_launch_has_size(whole.launch))
-    return add_whole(x, node, whole, asked_parts);
+  if (!split.parts || !hd_launch_has_size(whole.launch)) {
+    whole.name = hd_task_name(x, node->name);
+    hd_add_task(x, whole);
+    return name_parts(x, node, asked_parts, x->program->tasks.count - 1);
+  }
   cutter c = {node, &whole, &split, HD_NEW_ARRAY(x->brief, hd_partials, split.copies.count)};
   for (uint32_t i = 0; i < split.copies.count; i++) {
     const hd_private_copy *copy = &split.copies.items[i];

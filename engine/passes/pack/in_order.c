@@ -5,8 +5,6 @@
 #include "engine/passes/pack/ranges.h"
 #include "engine/passes/passes.h"
 
-enum { FREE_RANGES_TRIED = 64 };
-
 // In steps. A temp that crosses the border of a block lives through all of that block.
 typedef struct {
   uint32_t first, end, allocation;
@@ -84,15 +82,6 @@ static int compare_starts(const void *left, const void *right) {
                               : HD_ORDER(a->allocation, b->allocation);
 }
 
-static uint32_t take_free_range(const hd_plan *plan, uint64_t bytes, hd_ids *free_ranges) {
-  uint32_t best = HD_NONE, *taken = NULL;
-  for (uint32_t i = free_ranges->count; i-- > 0 && free_ranges->count - i <= FREE_RANGES_TRIED;)
-    if (hd_range_fits_better(plan, free_ranges->items[i], best, bytes))
-      best = *(taken = &free_ranges->items[i]);
-  if (taken) *taken = free_ranges->items[--free_ranges->count];
-  return best;
-}
-
 void hd_pack_in_order(const hd_outline *outline, const hd_routing *routing, hd_arena *arena,
                       hd_plan *plan) {
   hd_arena *scratch = hd_arena_child(arena);
@@ -107,9 +96,10 @@ void hd_pack_in_order(const hd_outline *outline, const hd_routing *routing, hd_a
       uint32_t range = hd_heap_pop(&in_use);
       HD_PUSH(scratch, free_ranges[plan->ranges.items[range].place], range);
     }
-    hd_give_range(
-        life->first_use ? take_free_range(plan, own->bytes, &free_ranges[own->place]) : HD_NONE,
-        arena, plan, own);
+    uint32_t range = life->first_use
+                         ? hd_take_free_range(plan, HD_NONE, own->bytes, &free_ranges[own->place])
+                         : HD_NONE;
+    hd_give_range(range, arena, plan, own);
     plan->first_uses[life->allocation] = life->first_use;
     if (life->first_use) hd_heap_push(&in_use, life->end, own->range, scratch);
   }

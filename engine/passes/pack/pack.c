@@ -8,7 +8,7 @@
 #include "engine/passes/pack/ranges.h"
 #include "engine/passes/passes.h"
 
-enum { SEARCH_STEPS = 128, FREE_RANGES_TRIED = 64 };
+enum { SEARCH_STEPS = 128 };
 
 typedef struct {
   hd_ids users;     // Steps, rising.
@@ -174,13 +174,8 @@ static uint32_t find_range(packer *p, uint32_t id) {
         HD_PUSH(p->scratch, p->free_ranges[old->place], old->range);
     }
   }
-  hd_ids *free_ranges = &p->free_ranges[allocations[id].place];
-  uint32_t best = range_freed_in_segment(p, id), *taken = NULL;
-  for (uint32_t i = free_ranges->count; i-- > 0 && free_ranges->count - i <= FREE_RANGES_TRIED;)
-    if (hd_range_fits_better(p->plan, free_ranges->items[i], best, allocations[id].bytes))
-      best = *(taken = &free_ranges->items[i]);
-  if (taken) *taken = free_ranges->items[--free_ranges->count];
-  return best;
+  return hd_take_free_range(p->plan, range_freed_in_segment(p, id), allocations[id].bytes,
+                            &p->free_ranges[allocations[id].place]);
 }
 
 static void give_range(packer *p, uint32_t id) {
