@@ -89,6 +89,27 @@ def test_a_file_that_no_stream_made_is_left_alone(heddle, name, flag):
     assert contents(heddle.folder / name) == b"mine"
 
 
+@pytest.mark.parametrize("flag", ["--resume", "--restart", "--json"])
+def test_an_empty_record_vouches_for_no_part(heddle, flag):
+    heddle.graph(TWO)
+    (heddle.folder / "b.npy.part").write_text("mine")
+    (heddle.folder / "b.npy.resume").touch()
+    assert "'b.npy.part' is in the way" in stream(heddle, *A, flag, data=X.tobytes(), status=2)[1]
+    assert contents(heddle.folder / "b.npy.part") == b"mine"
+
+
+@pytest.mark.parametrize("sync", [1, 2, 3, 4])
+def test_a_kill_while_records_are_emptied_leaves_no_part_in_the_way(heddle, strace, sync):
+    heddle.graph(TWO)
+    stop_after_five(heddle, *A)
+    np.save(heddle.folder / "x.npy", X)
+    args = ["--in=x=x.npy", *A[1:], "--restart"]
+    inject = [*strace, "-o", os.devnull, "-e", f"inject=fdatasync:signal=KILL:when={sync}"]
+    heddle("stream", "g.yaml", "--devices=cpu:1", *args, prefix=inject, status=-signal.SIGKILL)
+    stream(heddle, *args)
+    np.testing.assert_array_equal(load(heddle, "b.npy"), 2 * X)
+
+
 def test_what_another_release_has_kept_is_not_discarded_unasked(heddle):
     heddle.graph(TWO)
     (heddle.folder / "a.npy.resume").write_bytes(b"heddle resume 1\n" + bytes(2000))

@@ -118,8 +118,11 @@ static int lay_out(const journal *j) {
             .range_capacity = j->range_capacity};
   memcpy(h.magic, MAGIC, sizeof MAGIC);
   (void)fchmod(j->fd, 0600);
-  // The old records must be gone before the new identity can vouch for them.
-  int cause = ftruncate(j->fd, 0) ? errno : sync_data(j->fd);
+  // The old records must be gone before the new identity can vouch for them. The old head stays,
+  // since it says that the part is a stream's.
+  off_t end = lseek(j->fd, 0, SEEK_END);
+  int cause =
+      ftruncate(j->fd, end < (off_t)sizeof h ? end : (off_t)sizeof h) ? errno : sync_data(j->fd);
   if (!cause) cause = write_fully(j->fd, &h, sizeof h, 0);
   if (!cause) cause = write_fully(j->fd, j->identity, h.identity_bytes, sizeof h);
   if (!cause && j->identity) cause = posix_fallocate(j->fd, 0, (off_t)slot_offset(j, 2));

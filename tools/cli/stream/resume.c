@@ -45,7 +45,7 @@ static void find_journals(job *j) {
     if (!s->part) continue;
     s->journal.path = join(heddle_output_target(s->output), ".resume");
     find_journal(&s->journal);
-    if (s->journal.fd < 0 && lstat(s->part, &found) == 0)
+    if (!s->journal.run_id && lstat(s->part, &found) == 0)
       refuse("'%s' is in the way: no stream has a record of it", s->part);
     if (first && strcmp(s->info.name, first->info.name) >= 0) continue;
     first = s;
