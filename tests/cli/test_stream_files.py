@@ -58,6 +58,41 @@ def test_a_run_whose_part_another_has_taken_is_not_resumed(heddle):
     assert "missing" in stream(heddle, *A, "--resume", data=X.tobytes(), status=2)[1]
 
 
+@pytest.mark.parametrize("change", ["one byte", "other data", "items swapped", "files swapped"])
+def test_a_part_that_has_changed_is_not_resumed(heddle, change):
+    heddle.graph(TWO)
+    stop_after_five(heddle, *A)
+    parts = [heddle.folder / name for name in ["a.npy.part", "b.npy.part"]]
+    a, b = map(contents, parts)
+    changed = {
+        "one byte": [a, b[:-1] + b"x"],
+        "other data": [bytes(range(256)) * 4, b],
+        "items swapped": [a[:-32] + a[-16:] + a[-32:-16], b],
+        "files swapped": [b, a],
+    }
+    for part, data in zip(parts, changed[change], strict=True):
+        part.write_bytes(data)
+    assert "has changed" in stream(heddle, *A, "--resume", data=X.tobytes(), status=2)[1]
+    for part, data in zip(parts, [a, b], strict=True):
+        part.write_bytes(data)
+    assert stream(heddle, *A, "--resume", data=X.tobytes())[0]["resumed"] == 5
+    np.testing.assert_array_equal(load(heddle, "b.npy"), 2 * X)
+
+
+@pytest.mark.parametrize("change", ["header", "value", "size"])
+def test_a_complete_part_of_state_that_has_changed_is_not_resumed(heddle, strace, change):
+    heddle.graph(SUM)
+    save_items(heddle, 10, dtype=np.float32)
+    args = ["--in=x=x.npy", "--out=y=y.npy", "--out=total=t.npy"]
+    inject = [*strace, "-o", os.devnull, "-e", "inject=/rename:when=1:signal=KILL"]
+    heddle("stream", "g.yaml", "--devices=cpu:1", *args, prefix=inject, status=-signal.SIGKILL)
+    part = heddle.folder / "t.npy.part"
+    old = contents(part)
+    changed = {"header": old.replace(b"f4", b"i4"), "value": old[:-1] + b"x", "size": old + b"x"}
+    part.write_bytes(changed[change])
+    assert "has changed" in stream(heddle, *args, "--resume", status=2)[1]
+
+
 def test_each_output_has_its_own_lock(heddle):
     heddle.graph(TWO)
     first = begin(heddle, *A)

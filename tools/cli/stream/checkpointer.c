@@ -22,24 +22,21 @@ void take_snapshot(pump *p) {
   p->snapshot_state = status == HEDDLE_OK ? SNAPSHOT_TAKEN : NO_SNAPSHOT;
   p->snapshot_count = p->fed_count;
   p->snapshot_ms = now_ms() - start_ms;
+  offer_written(p);
 }
 
-// The written items that can be recorded now. They leave p->written.
-static range_set take_written(pump *p) {
-  range_set taken = {0};
-  if (!p->job->needs_snapshots) {
-    taken = p->written;
-    p->written = (range_set){0};
-  } else if (p->snapshot_state == SNAPSHOT_TAKEN && p->written_count >= p->snapshot_count) {
-    uint64_t count = count_items(&p->written) - (p->written_count - p->snapshot_count);
-    add_range(&taken, take_range(&p->written, count));
-  }
-  return taken;
+void offer_written(pump *p) {
+  if (p->job->needs_snapshots &&
+      (p->snapshot_state != SNAPSHOT_TAKEN || p->written_count != p->snapshot_count))
+    return;
+  add_ranges(&p->to_sync, &p->written);
+  p->written.count = 0;
 }
 
 static void sync_written(pump *p) {
   job *j = p->job;
-  range_set taken = take_written(p);
+  range_set taken = p->to_sync;
+  p->to_sync = (range_set){0};
   if (taken.count && !p->has_lost_data) {
     pthread_mutex_unlock(&p->lock);
     bool is_synced = are_sources_unchanged(j) && sync_sinks(j);

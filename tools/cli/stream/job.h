@@ -53,6 +53,7 @@ typedef struct {
 typedef struct {
   uint64_t pipe_hash;
   uint64_t is_sealed;  // All items are done, and only the outputs are left to rename.
+  uint64_t checksum;   // Then, of what the outputs hold besides items: headers, state and sizes.
 } snapshot_head;
 
 typedef struct {
@@ -113,13 +114,14 @@ void check_sinks(job *j);
 void open_pipes(job *j);
 // For the leader: makes the parts afresh, or checks that they hold job->done.
 void create_parts(const job *j);
-void recover_parts(job *j);
+void recover_parts(job *j, uint64_t sealed_checksum);
 void open_parts(job *j);
-// These complain where they fail.
-bool write_item(const job *j, uint64_t index, void *const *data);
+// These complain where they fail. *checksum is the item's, as in a range.
+bool write_item(const job *j, uint64_t index, void *const *data, uint64_t *checksum);
 bool sync_sinks(const job *j);
-// For the leader, once all items are on disk. The first leaves only renames for the second.
-void complete_parts(const job *j);
+// For the leader, once all items are on disk. The first leaves only renames for the second, and
+// returns the checksum of the seal.
+uint64_t complete_parts(const job *j);
 void commit_parts(const job *j);
 void remove_parts(const job *j);
 void close_sinks(job *j);
@@ -140,7 +142,7 @@ void prepare_outputs(job *j);
 // Fills `snapshot` as it is after the items submitted so far, which it waits for.
 heddle_status fill_snapshot(const job *j, char *snapshot, heddle_error **err);
 // Records that all items are on disk, before the first output is renamed.
-void seal(job *j);
+void seal(job *j, uint64_t checksum);
 // Leaves nothing beside the outputs, unless there are items to keep.
 void release_outputs(job *j, bool is_complete);
 

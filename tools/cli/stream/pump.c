@@ -96,11 +96,12 @@ static bool write_result(pump *p) {
   pthread_mutex_lock(&p->lock);
   range next = take_range(&p->to_write, 1);
   pthread_mutex_unlock(&p->lock);
-  if (!write_item(p->job, next.first, item.data)) return false;
+  if (!write_item(p->job, next.first, item.data, &next.checksum)) return false;
   add_latency(&p->latencies, item.latency_ns);
   pthread_mutex_lock(&p->lock);
   add_range(&p->written, next);
   p->written_count++;
+  offer_written(p);
   pthread_mutex_unlock(&p->lock);
   return true;
 }
@@ -153,6 +154,7 @@ void stop_pump(pump *p) {
   clear_ranges(&p->to_feed);
   clear_ranges(&p->to_write);
   clear_ranges(&p->written);
+  clear_ranges(&p->to_sync);
   clear_ranges(&p->to_report);
   free(p->next_snapshot);
 }

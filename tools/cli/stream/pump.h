@@ -17,8 +17,9 @@ typedef struct {
   pthread_mutex_t lock;  // Over what follows, and job->done.
   pthread_cond_t changed;
   // A claimed item is in `to_feed` until it is read, and in `to_write` until it moves to `written`.
-  // Once it is synced it moves to job->done on the leader, and to `to_report` on any other rank.
-  range_set to_feed, to_write, written, to_report;
+  // It moves on to `to_sync` once it can be recorded. When it is synced it moves to job->done on
+  // the leader, and to `to_report` on any other rank.
+  range_set to_feed, to_write, written, to_sync, to_report;
   uint64_t claimed_count, fed_count, written_count;
   bool has_all_claims;  // The leader has no more items to give.
   bool is_stopping;     // Submits no more.
@@ -46,6 +47,8 @@ void give_items(pump *p, range items);
 void *run_checkpointer(void *object);
 // These are called with the lock held.
 void stop_feeding(pump *p, bool has_failed);
+// Moves the written items to `to_sync`, if a record may end after them.
+void offer_written(pump *p);
 void wait_for_change(pump *p, double most_ms);
 // Fills next_snapshot, between two items. Called with the lock held, which it releases meanwhile.
 void take_snapshot(pump *p);

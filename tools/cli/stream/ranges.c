@@ -22,6 +22,7 @@ void add_range(range_set *set, range added) {
   for (to = from; to < set->count && set->items[to].first <= added.end; to++) {
     if (set->items[to].first < added.first) added.first = set->items[to].first;
     if (set->items[to].end > added.end) added.end = set->items[to].end;
+    added.checksum += set->items[to].checksum;
   }
   memmove(set->items + from + 1, set->items + to, (set->count - to) * sizeof added);
   set->items[from] = added;
@@ -33,12 +34,11 @@ void add_ranges(range_set *set, const range_set *added) {
 }
 
 range take_range(range_set *set, uint64_t most) {
-  if (!set->count) return (range){0, 0};
+  if (!set->count) return (range){0};
   range taken = set->items[0];
   if (taken.end - taken.first > most)
-    set->items[0].first = taken.end = taken.first + most;
-  else
-    memmove(set->items, set->items + 1, --set->count * sizeof taken);
+    return (range){taken.first, .end = set->items[0].first += most};
+  memmove(set->items, set->items + 1, --set->count * sizeof taken);
   return taken;
 }
 
@@ -51,7 +51,7 @@ uint64_t count_items(const range_set *set) {
 range_set complement(const range_set *set, range whole) {
   range_set rest = {0};
   for (size_t i = 0; i < set->count; i++) {
-    add_range(&rest, (range){whole.first, set->items[i].first});
+    add_range(&rest, (range){whole.first, .end = set->items[i].first});
     whole.first = set->items[i].end;
   }
   add_range(&rest, whole);

@@ -7,6 +7,9 @@
 
 typedef struct {
   uint64_t first, end;
+  // Of written items: the sum of their bytes' hashes. Ranges that join add theirs up, and a part
+  // that is taken from one has none.
+  uint64_t checksum;
 } range;
 
 // In order, and none touches the next. All zeros is an empty set.

@@ -105,7 +105,7 @@ static void resume(job *j, const char *snapshot) {
   if (j->pipe_hash != head.pipe_hash)
     refuse("cannot resume: the pipe does not start with the items that it had before");
   if (j->is_sealed) j->items.end = j->done.items[0].end;
-  recover_parts(j);
+  recover_parts(j, head.checksum);
   require(move_state(j, WRITE_STATE, j->snapshot, &bytes, &err), &err);
   note("resuming, with %" PRIu64 " items done", count_items(&j->done));
 }
@@ -177,9 +177,11 @@ void prepare_outputs(job *j) {
 
 // ---- The end
 
-void seal(job *j) {
-  if (!j->journal) return;
-  ((snapshot_head *)j->snapshot)->is_sealed = true;
+void seal(job *j, uint64_t checksum) {
+  if (!j->journal || j->is_sealed) return;
+  snapshot_head *head = (snapshot_head *)j->snapshot;
+  head->is_sealed = true;
+  head->checksum = checksum;
   int cause = write_journal(j->journal, &j->done, j->snapshot);
   if (cause) fail("cannot write '%s': %s", j->journal->path, strerror(cause));
 }

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <xxhash.h>
 
 #include "tools/cli/outputs.h"
 #include "tools/cli/paths.h"
@@ -32,6 +33,12 @@ static size_t format_header(const sink *s, uint64_t count, char header[HEDDLE_MA
 
 static uint64_t offset_of(const job *j, const sink *s, uint64_t index) {
   return s->header_bytes + (index - j->items.first) * s->item_bytes;
+}
+
+// It differs for each output and each place in it, so no sum of these hides a swap.
+static uint64_t hash_bytes(const sink *s, const void *data, size_t bytes, uint64_t offset) {
+  uint64_t seed = XXH3_64bits_withSeed(s->info.name, strlen(s->info.name), offset);
+  return XXH3_64bits_withSeed(data, bytes, seed);
 }
 
 // ---- Checking
@@ -145,19 +152,52 @@ void create_parts(const job *j) {
   }
 }
 
+static uint64_t hash_stored(const sink *s, FILE *file, void *room, size_t bytes, uint64_t offset) {
+  if ((ftello(file) != (off_t)offset && fseeko(file, (off_t)offset, SEEK_SET) != 0) ||
+      fread(room, 1, bytes, file) != bytes)
+    refuse("cannot resume: '%s' is cut short; with --restart, the run starts afresh",
+           s->is_committed ? s->path : s->part);
+  return hash_bytes(s, room, bytes, offset);
+}
+
 // A run may have stopped between the renaming of one output and of the next.
-void recover_parts(job *j) {
-  uint64_t end = j->done.items[j->done.count - 1].end;
-  for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
-    struct stat found;
-    if (!s->part) continue;
-    uint64_t least = has_items(s) && s->item_bytes ? offset_of(j, s, end) : 0;
-    if (s->is_committed ? stat(s->path, &found) != 0
-                        : s->journal.run_id != j->journal->run_id || stat(s->part, &found) != 0 ||
-                              (uint64_t)found.st_size < least)
-      refuse("cannot resume: '%s' is missing or cut short; with --restart, the run starts afresh",
-             s->part);
+static uint64_t hash_kept(const job *j, const sink *s) {
+  const char *path = s->is_committed ? s->path : s->part;
+  bool is_own = s->is_committed || s->journal.run_id == j->journal->run_id;
+  FILE *file = is_own ? fopen(path, "rbe") : NULL;
+  if (!file)
+    refuse("cannot resume: '%s' %s; with --restart, the run starts afresh", path,
+           !is_own || errno == ENOENT ? "is missing" : "cannot be read");
+  char *room = allocate(s->header_bytes + s->item_bytes, 1);
+  uint64_t sum = 0;
+  for (const range *r = j->done.items; has_items(s) && r < j->done.items + j->done.count; r++)
+    for (uint64_t index = r->first; index < r->end; index++)
+      sum += hash_stored(s, file, room, s->item_bytes, offset_of(j, s, index));
+  if (j->is_sealed) {
+    sum += hash_stored(s, file, room, s->header_bytes, 0);
+    if (!has_items(s)) sum += hash_stored(s, file, room, s->item_bytes, s->header_bytes);
+    if (fseeko(file, 0, SEEK_END) == 0) sum += (uint64_t)ftello(file);
   }
+  free(room);
+  fclose(file);
+  return sum;
+}
+
+void recover_parts(job *j, uint64_t sealed_checksum) {
+  uint64_t difference = sealed_checksum;
+  const sink *named = NULL;
+  size_t count = 0;
+  for (size_t r = 0; r < j->done.count; r++) difference += j->done.items[r].checksum;
+  for (const sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
+    if (!s->part) continue;
+    difference -= hash_kept(j, s);
+    if (!count++) named = s;
+  }
+  if (named && difference)
+    refuse(
+        "cannot resume: '%s'%s has changed since the run stopped; with --restart, the run starts "
+        "afresh",
+        named->is_committed ? named->path : named->part, count > 1 ? ", or another output," : "");
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
     if (s->part && !j->is_sealed) size_for_ranks(j, s);
 }
@@ -180,18 +220,21 @@ static bool succeeds_in_writing(const sink *s, int cause) {
   return !cause;
 }
 
-static int write_value(const sink *s, const void *value, uint64_t offset) {
+static int write_value(const sink *s, const void *value, uint64_t offset, uint64_t *checksum) {
   // A bf16 is the upper half of an f32, and the lower halves stay zero.
   for (size_t e = 0; s->wide && e < s->info.bytes / sizeof *s->wide; e++)
     s->wide[2 * e + 1] = ((const uint16_t *)value)[e];
   if (!s->part) return write_to_pipe(s->fd, value, s->item_bytes);
-  return write_fully(s->fd, s->wide ? s->wide : value, s->item_bytes, offset);
+  if (s->wide) value = s->wide;
+  *checksum += hash_bytes(s, value, s->item_bytes, offset);
+  return write_fully(s->fd, value, s->item_bytes, offset);
 }
 
-bool write_item(const job *j, uint64_t index, void *const *data) {
+bool write_item(const job *j, uint64_t index, void *const *data, uint64_t *checksum) {
+  *checksum = 0;
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++)
     if (has_items(s) && s->fd >= 0 &&
-        !succeeds_in_writing(s, write_value(s, data[s->id], offset_of(j, s, index))))
+        !succeeds_in_writing(s, write_value(s, data[s->id], offset_of(j, s, index), checksum)))
       return false;
   return true;
 }
@@ -205,34 +248,37 @@ bool sync_sinks(const job *j) {
 
 // ---- Finishing
 
-static void write_state(const job *j, sink *s) {
+static void write_state(const job *j, sink *s, uint64_t *checksum) {
   heddle_error *err;
   void *value = allocate(s->info.bytes, 1);
   require(heddle_stream_read(j->stream, s->id, value, s->info.bytes, &err), &err);
   note_blocking_write(!s->part);
   if (!s->part) open_pipe(s);
-  int cause = write_value(s, value, s->header_bytes);
+  int cause = write_value(s, value, s->header_bytes, checksum);
   note_blocking_write(false);
   if (cause) cannot_write(s->path, cause);
   free(value);
 }
 
-static void complete_part(const job *j, const sink *s) {
+static void complete_part(const job *j, const sink *s, uint64_t *checksum) {
   char header[HEDDLE_MAX_HEADER_BYTES];
   uint64_t end = has_items(s) ? j->items.end : j->items.first + 1;
   format_header(s, end - j->items.first, header);
+  *checksum += hash_bytes(s, header, s->header_bytes, 0) + offset_of(j, s, end);
   int cause = ftruncate(s->fd, (off_t)offset_of(j, s, end)) ? errno : 0;
   if (!cause) cause = write_fully(s->fd, header, s->header_bytes, 0);
   if (!cause) cause = sync_data(s->fd);
   if (cause) cannot_write(s->path, cause);
 }
 
-void complete_parts(const job *j) {
+uint64_t complete_parts(const job *j) {
+  uint64_t checksum = 0;
   for (sink *s = j->sinks; s < j->sinks + j->sink_count; s++) {
     if (s->part && j->is_sealed) continue;
-    if (!has_items(s)) write_state(j, s);
-    if (s->part) complete_part(j, s);
+    if (!has_items(s)) write_state(j, s, &checksum);
+    if (s->part) complete_part(j, s, &checksum);
   }
+  return checksum;
 }
 
 // Updates in place come last, so that the inputs are as they were for as long as can be.

@@ -85,7 +85,7 @@ static uint64_t count_in_files(job *j) {
 
 static void choose_items(job *j, uint64_t count) {
   const arguments *args = j->args;
-  j->items = (range){args->first_item, args->end_item == OPEN_END ? count : args->end_item};
+  j->items = (range){args->first_item, .end = args->end_item == OPEN_END ? count : args->end_item};
   if (j->items.end == OPEN_END && !j->has_pipe_in)
     refuse(
         "no input holds items: give one a file with one more axis in front, or say how many "

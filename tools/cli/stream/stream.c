@@ -138,8 +138,7 @@ static int conclude(job *j, const pump *p, ending end, run_result *result) {
     return end.signal && !has_failed ? EXIT_BY_SIGNAL + end.signal : EXIT_FAILURE;
   }
   j->items.end = j->items.first + count;
-  complete_parts(j);
-  seal(j);
+  seal(j, complete_parts(j));
   commit_parts(j);
   return EXIT_SUCCESS;
 }
