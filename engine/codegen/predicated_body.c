@@ -71,7 +71,8 @@ void hd_flush_cells(hd_merged_writer *w, uint64_t cells) {
     hd_copy_line(&w->cells[id].copier, w->cells[id].store);
     for (uint32_t c = 0; c < w->kernel->coarsening; c++) {
       note_place(w, w->cells[id].member, c);
-      WRITE(w, " @$hd%u_set%u st.global%s.b%u [$hd%u_at%u], %s", c, id,
+      WRITE(w, " setp.ne.u32 $hd_p, $hd%u_set%u, 0;\n @$hd_p st.global%s.b%u [$hd%u_at%u], %s", c,
+            id,
             count == 4   ? ".v4"
             : count == 2 ? ".v2"
                          : "",
@@ -99,12 +100,15 @@ static const char *type_of(const hd_ptx_statement *s) {
   return s->tokens.items[i].text;
 }
 
+// Whether it is set is a number, which loads compare with a zero that the assembler cannot see. As
+// a predicate, it would meet the same guard twice in one expression, and ptxas 13.0 has been seen
+// to reduce `(a || b) && b` to false there.
 static void open_cell(hd_merged_writer *w, uint32_t id, const hd_ptx_statement *store) {
   w->cells[id].bits = hd_ends_with(type_of(store), "64") ? 64 : 32;
   while (lane_of(hd_ptx_operand(store, 1), w->cells[id].lane_count).count)
     w->cells[id].lane_count++;
   for (uint32_t c = 0; c < w->kernel->coarsening; c++)
-    WRITE(w, " .reg .pred $hd%u_set%u;\n .reg .b64 $hd%u_at%u;\n .reg .b%u $hd%u_cell%u_<%u>;\n", c,
+    WRITE(w, " .reg .b32 $hd%u_set%u;\n .reg .b64 $hd%u_at%u;\n .reg .b%u $hd%u_cell%u_<%u>;\n", c,
           id, c, id, w->cells[id].bits, c, id, w->cells[id].lane_count);
 }
 
@@ -125,9 +129,9 @@ static void store_in_cell(const body_writer *b, const copy *c, const hd_ptx_stat
     hd_copy_tokens(&c->copier, lane_of(hd_ptx_operand(s, 1), lane));
   }
   if (!is_certain)
-    WRITE(w, ";\n or.pred $hd%u_set%u, $hd%u_set%u, %s;\n", c->number, id, c->number, id, guard);
+    WRITE(w, ";\n%s add.u32 $hd%u_set%u, $hd_zero32, 1;\n", start, c->number, id);
   else
-    WRITE(w, ";\n mov.pred $hd%u_set%u, %s;\n", c->number, id, guard);
+    WRITE(w, ";\n selp.u32 $hd%u_set%u, 1, 0, %s;\n", c->number, id, guard);
 }
 
 // The assembler must not see where the value is from. It could work out an approximate function of
@@ -143,9 +147,9 @@ static void load_from_cell(const body_writer *b, const copy *c, const hd_ptx_sta
   if (is_certain) {
     WRITE(w, " mov.pred $hd_p, %s;\n", guard);
   } else {
-    WRITE(w, " not.pred $hd_p, $hd%u_set%u;\n and.pred $hd_p, $hd_p, %s;\n", c->number, id, guard);
+    WRITE(w, " setp.eq.and.u32 $hd_p, $hd%u_set%u, $hd_zero32, %s;\n", c->number, id, guard);
     hd_copy_statement(&c->copier, s, "$hd_p");
-    WRITE(w, " and.pred $hd_p, $hd%u_set%u, %s;\n", c->number, id, guard);
+    WRITE(w, " setp.ne.and.u32 $hd_p, $hd%u_set%u, $hd_zero32, %s;\n", c->number, id, guard);
   }
   for (uint32_t lane = 0; lane < w->cells[id].lane_count; lane++) {
     WRITE(w, "%s xor.b%u ", start, w->cells[id].bits);
