@@ -63,6 +63,20 @@ static void follow_edge(const body_writer *b, const hd_ptx_block *from, bool is_
   }
 }
 
+// A load under a predicate must not be the first to set its registers. ptxas 13.0 then takes them
+// to be set in all threads, and uses them for a later load that has the same address but another
+// guard.
+static void clear_results(const body_writer *b, const copy *c, const hd_ptx_statement *load) {
+  const hd_ptx_item *entry = c->copier.body->entry;
+  hd_ptx_tokens results = hd_ptx_operand(load, 0);
+  for (uint32_t i = 0; !b->code.overwrites[load - entry->body.items] && i < results.count; i++) {
+    if (*results.items[i].text != '%') continue;
+    WRITE(b->w, " mov.b%u ", hd_ptx_register_bits(entry, results.items[i].text));
+    hd_copy_tokens(&c->copier, (hd_ptx_tokens){results.items + i, 1});
+    WRITE(b->w, ", 0;\n");
+  }
+}
+
 // ---- Cells
 
 void hd_flush_cells(hd_merged_writer *w, uint64_t cells) {
@@ -179,6 +193,7 @@ static void write_access(body_writer *b, const hd_ptx_block *block, const hd_ptx
   for (const copy *c = b->copies; c < b->end; c++) {
     const char *guard = combine(b, c, c->block_guards[block->leader], s, false);
     note_place(w, b->member, c->number);
+    if (hd_ptx_is(s, "ld") && !is_certain) clear_results(b, c, s);
     if (cell == HD_NONE)
       hd_copy_statement(&c->copier, s, guard);
     else

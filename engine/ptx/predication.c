@@ -1,6 +1,9 @@
 // O(statements + blocks^3), and both are few.
 #include "engine/ptx/predication.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "engine/ptx/analyses.h"
 
 enum { MOST_STATEMENTS = 512, MOST_BLOCKS = 48 };
@@ -48,6 +51,41 @@ static bool may_declare(const hd_ptx_statement *s, uint32_t depth) {
   for (uint32_t i = 0; !depth && i < s->tokens.count; i++)
     if (hd_ptx_is_name(s->tokens.items[i].text) && *s->tokens.items[i].text != '%') return false;
   return hd_equal(s->tokens.items[0].text, ".reg");
+}
+
+// `%r<4>` declares `%r0` to `%r3`.
+static bool declares(const hd_ptx_statement *s, uint32_t i, const char *name) {
+  const char *own = s->tokens.items[i].text;
+  if (!hd_equal(hd_ptx_text(s->tokens, i + 1), "<")) return hd_equal(own, name);
+  if (!hd_starts_with(name, own)) return false;
+  char *end;
+  return strtoul(name + strlen(own), &end, 10) < strtoul(hd_ptx_text(s->tokens, i + 2), NULL, 0) &&
+         !*end && end > name + strlen(own);
+}
+
+uint32_t hd_ptx_register_bits(const hd_ptx_item *entry, const char *name) {
+  uint32_t depth = 0;
+  for (const hd_ptx_statement *s = entry->body.items; s < entry->body.items + entry->body.count;
+       s++) {
+    depth += (s->kind == HD_PTX_OPEN) - (s->kind == HD_PTX_CLOSE);
+    for (uint32_t i = 2; !depth && s->kind == HD_PTX_DECLARATION && i < s->tokens.count; i++) {
+      if (!declares(s, i, name)) continue;
+      const char *type = s->tokens.items[1].text;
+      return hd_ends_with(type, "16")   ? 16
+             : hd_ends_with(type, "32") ? 32
+             : hd_ends_with(type, "64") ? 64
+                                        : 0;
+    }
+  }
+  return 0;
+}
+
+static bool has_plain_results(const hd_ptx_item *entry, const hd_ptx_statement *load) {
+  hd_ptx_tokens results = hd_ptx_operand(load, 0);
+  for (uint32_t i = 0; i < results.count; i++)
+    if (*results.items[i].text == '%' && !hd_ptx_register_bits(entry, results.items[i].text))
+      return false;
+  return true;
 }
 
 static bool split_blocks(converter *c, uint32_t count) {
@@ -146,6 +184,7 @@ bool hd_ptx_predicate(const hd_ptx_item *entry, hd_arena *arena, hd_ptx_predicat
       const hd_ptx_statement *s = &c.body[i];
       if (s->kind != HD_PTX_INSTRUCTION) continue;
       if (hd_ptx_is_plain_barrier(s) && block->leader) return false;
+      if (is_memory(s) && hd_ptx_is(s, "ld") && !has_plain_results(entry, s)) return false;
       out->overwrites[i] = !hd_ptx_is(s, "st") && overwrites(s, &defined, arena);
       if (hd_ptx_is_site(s)) HD_PUSH(arena, out->sites, s->tokens.items[s->opcode].offset);
     }

@@ -26,6 +26,10 @@ typedef struct {
 // stores, and plain barriers that all threads reach.
 bool hd_ptx_predicate(const hd_ptx_item *entry, hd_arena *arena, hd_ptx_predicated *out);
 
+// Of a register that is declared outside all inner braces of such an entry: 16, 32 or 64, or else
+// 0.
+uint32_t hd_ptx_register_bits(const hd_ptx_item *entry, const char *name);
+
 // As __syncthreads() is.
 bool hd_ptx_is_plain_barrier(const hd_ptx_statement *s);
 // Whether it is a load or a store that may be of global memory.

@@ -7,7 +7,7 @@
 #include "engine/passes/rewrite/merging.h"
 
 static const double CACHE_SHARE = 0.72;  // That a band's data may take.
-static const double LEAST_GAIN = 1.15;
+static const double LEAST_GAIN = 1.08;
 static const double EARLY_SAVING_NS = 300;  // For each band.
 enum { MOST_UNITS = 48, MOST_BANDS = 4096, MOST_LEAN = 4 };
 

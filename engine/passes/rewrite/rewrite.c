@@ -10,7 +10,7 @@ enum { EARLY_LAUNCH_ARCH = 90, MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
 // Blocks that overlap another launch start at half the rate, which so much work has to hide.
 static const double EARLY_BLOCK_NS = 1.2, EARLY_SLACK_NS = 700, LONGEST_EARLY_NS = 40000;
 // Short launches side by side take 1.34 us a level, and their batches in a line 0.81.
-static const double BRANCHING_HANDICAP = 1.65;
+static const double BRANCHING_NS = 530, BRANCHING_SHARE = 0.65;
 
 // What a command is made from.
 typedef struct {
@@ -255,8 +255,12 @@ static void group_steps(batcher *b, const hd_command_buffer *buffer) {
   b->grouping = hd_group_steps(&b->graph, b->rewrites, b->scratch);
   if (!hd_merge_steps(b->merger, &b->graph, b->scratch, &merged)) return;
   hd_grouping other = hd_group_steps(&merged, b->rewrites, b->scratch);
-  double handicap = other.groups.count > b->grouping.groups.count ? BRANCHING_HANDICAP : 1;
-  if (other.makespan_ns * handicap > b->grouping.makespan_ns && !(b->rewrites & HD_REWRITE_LARGE))
+  double handicap_ns =
+      other.groups.count > b->grouping.groups.count
+          ? HD_MIN(other.groups.count * BRANCHING_NS, other.makespan_ns * BRANCHING_SHARE)
+          : 0;
+  if (other.makespan_ns + handicap_ns > b->grouping.makespan_ns &&
+      !(b->rewrites & HD_REWRITE_LARGE))
     return;
   b->graph = merged;
   b->grouping = other;

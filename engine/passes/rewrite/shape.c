@@ -17,6 +17,8 @@ static const double FIRST_WAVE_NS = 800;     // So much of it is in HD_LATENCY_N
 static const double INSTRUCTION_CYCLES = 2;  // For one warp, of code that waits for no load.
 static const double IDLE_INSTRUCTIONS = 8;   // Of a thread that a guard turns away.
 static const double UNSHARED_PART = 0.5;  // Of a later member's code, as it has the same indices.
+// Launches side by side keep memory busier than one kernel whose members load in turn.
+static const double SIDE_BY_SIDE_GAIN = 1.2;
 static const double LEAST_GAIN = 1.04;
 
 enum { WARP = 32, WARPS_PER_SM = 64, BLOCKS_PER_SM = 32, FILLING_THREADS_PER_SM = 1024 };
@@ -160,7 +162,7 @@ static baseline estimate_members(const hd_merger *merger, const hd_step_graph *g
     path.unexplained_ns += excess_ns;
     path.estimated_ns = fmax(path.estimated_ns, own->estimated_ns += alone_ns + excess_ns);
     path.given_ns = fmax(path.given_ns, own->given_ns += graph->vertices[v].duration_ns);
-    work.estimated_ns += (alone_ns + excess_ns - HD_LATENCY_NS) * share;
+    work.estimated_ns += (alone_ns + excess_ns - HD_LATENCY_NS) * share / SIDE_BY_SIDE_GAIN;
     work.given_ns += graph->vertices[v].work_ns;
   }
   return (baseline){fmax(path.estimated_ns, work.estimated_ns), fmax(path.given_ns, work.given_ns),
