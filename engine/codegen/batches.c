@@ -90,30 +90,10 @@ static void write_wrapper(generator *g, uint32_t device, hd_wrapper_info info) {
   HD_PUSH(g->scratch, g->wrappers, info);
 }
 
-// If each launch lets the next start at once, several queue up on the SMs. That hides the start of
-// a launch that has a few blocks for each SM, or several bodies' code to fetch. Any other launch is
-// only slowed down by the blocks that wait beside it.
-static hd_overlap choose_overlap(const generator *g, const hd_command *command, uint64_t blocks,
-                                 uint64_t threads, uint32_t body_count) {
-  enum { CROWDED_THREADS_PER_SM = 1536 };
-  uint64_t sm_count = g->exe->machine.devices[command->device].sm_count;
-  if (!command->overlaps) return HD_NO_OVERLAP;
-  return body_count == 1 && (blocks <= sm_count || threads > sm_count * CROWDED_THREADS_PER_SM)
-             ? HD_HANDS_OVER_LATE
-             : HD_HANDS_OVER_AT_ONCE;
-}
-
 static const hd_wrapper_info *wrapper_for(generator *g, const hd_command *batch) {
   hd_wrapper_info info = {.form = hd_batch_form(g->exe, batch),
                           .functions = functions_of(g, batch)};
-  uint64_t blocks = 0, threads = 0;
-  for (uint32_t m = 0; m < batch->members.count; m++) {
-    if (batch->members.items[m].continues_lane) continue;
-    const hd_launch *launch = g->exe->steps.items[batch->members.items[m].step].launch;
-    blocks += hd_launch_block_count(launch);
-    threads += hd_launch_block_count(launch) * hd_launch_thread_count(launch);
-  }
-  info.form.overlap = choose_overlap(g, batch, blocks, threads, info.functions.count);
+  info.form.overlap = batch->overlap;
   const hd_wrapper_form *form = &info.form;
   hd_text key = hd_text_new(g->brief);
   hd_text_printf(&key, "%u %d %u %d%d%d%d", g->exe->machine.devices[batch->device].arch,
@@ -132,7 +112,7 @@ static const hd_wrapper_info *wrapper_for(generator *g, const hd_command *batch)
 static uint32_t first_alike(generator *g, uint32_t s) {
   const hd_command *batch = &g->exe->commands.items[s];
   hd_ids key = {0};
-  HD_PUSH(g->brief, key, batch->overlaps);
+  HD_PUSH(g->brief, key, batch->overlap);
   for (uint32_t i = 0; i < batch->members.count; i++)
     HD_PUSH(g->brief, key,
             2 * batch->members.items[i].step + batch->members.items[i].continues_lane);
@@ -158,14 +138,8 @@ static void generate_batch(generator *g, uint32_t id) {
 
 static void generate_merged(generator *g, hd_command *command) {
   const hd_merged_kernel *kernel = command->merged->kernel;
-  uint32_t grid[3];
-  hd_merged_grid(command->merged, grid);
-  uint64_t blocks = (uint64_t)grid[0] * grid[1] * grid[2];
-  hd_overlap overlap = choose_overlap(
-      g, command, blocks,
-      blocks * kernel->block[0] * kernel->block[1] * kernel->block[2] * kernel->packing, 1);
   target *t = target_for(g, command->device);
-  const uintptr_t key[] = {(uintptr_t)kernel, t->arch, overlap};
+  const uintptr_t key[] = {(uintptr_t)kernel, t->arch, command->overlap};
   uint32_t *function = hd_table_slot(&g->merged_ids, key, sizeof key, g->scratch);
   if (*function == HD_NONE) {
     hd_arena_clear(g->brief);
@@ -174,7 +148,7 @@ static void generate_merged(generator *g, hd_command *command) {
     hd_body *bodies = HD_NEW_ARRAY(g->brief, hd_body, kernel->body_count);
     for (uint32_t m = 0; m < kernel->body_count; m++)
       bodies[m] = body_of(g, kernel->bodies[m].function, command->device);
-    hd_add_merged_kernel(&t->source, kernel, bodies, overlap, symbol, g->brief);
+    hd_add_merged_kernel(&t->source, kernel, bodies, command->overlap, symbol, g->brief);
     *function = add_function(g, t, symbol);
   }
   hd_set_merged_launch(g->exe, *function, g->arena, command);

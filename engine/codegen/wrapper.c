@@ -33,14 +33,17 @@ void hd_write_bounds(const hd_ptx_item *lone, uint32_t threads, hd_text *text) {
   if (blocks && !registers) hd_text_printf(text, ".minnctapersm %u\n", blocks);
 }
 
+// The assembler moves instructions freely across `griddepcontrol`, but not across `pmevent`, which
+// only ticks a profiler's counter. Without it, fetching arguments would sink below the wait.
 const char *hd_overlap_start(hd_overlap overlap) {
-  return overlap == HD_HANDS_OVER_AT_ONCE ? " griddepcontrol.launch_dependents;\n" : "";
+  return overlap == HD_HANDS_OVER_AT_ONCE ? " griddepcontrol.launch_dependents;\n pmevent 0;\n"
+                                          : "";
 }
 
 const char *hd_overlap_wait(hd_overlap overlap) {
   if (overlap == HD_HANDS_OVER_LATE)
-    return " griddepcontrol.wait;\n griddepcontrol.launch_dependents;\n";
-  return overlap ? " griddepcontrol.wait;\n" : "";
+    return " pmevent 0;\n griddepcontrol.wait;\n griddepcontrol.launch_dependents;\n";
+  return overlap ? " pmevent 0;\n griddepcontrol.wait;\n" : "";
 }
 
 static void write_head(const hd_wrapper *wrapper, const char *symbol, hd_text *text) {

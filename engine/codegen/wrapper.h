@@ -7,6 +7,7 @@
 #ifndef HD_CODEGEN_WRAPPER_H
 #define HD_CODEGEN_WRAPPER_H
 
+#include "engine/ir/executable.h"
 #include "engine/ptx/parser.h"
 
 // An entry that hd_ptx_judge allows.
@@ -25,10 +26,6 @@ typedef enum {
   HD_GRID_WOVEN,
   HD_GRID_JOINED,  // The lanes' blocks follow each other along x.
 } hd_grid_layout;
-
-// A launch that overlaps may start before the previous one has ended. It lets the next start early
-// too: at once, or when the previous one has ended.
-typedef enum { HD_NO_OVERLAP, HD_HANDS_OVER_AT_ONCE, HD_HANDS_OVER_LATE } hd_overlap;
 
 // The code for a kernel's start, and for before its first access to memory. Fetching arguments and
 // working out addresses can come between the two.

@@ -60,6 +60,15 @@ typedef struct {
 
 typedef HD_VEC(hd_member) hd_members;
 
+// A launch that overlaps may start before the previous one has ended. It lets the next start early
+// too: at once, when the previous one has ended, or as its own last block ends.
+typedef enum {
+  HD_NO_OVERLAP,
+  HD_HANDS_OVER_AT_ONCE,
+  HD_HANDS_OVER_LATE,
+  HD_HANDS_OVER_AT_EXIT
+} hd_overlap;
+
 typedef struct hd_command {
   hd_command_kind kind;
   uint32_t device;
@@ -90,7 +99,8 @@ typedef struct hd_command {
   uint32_t record;  // An event, or HD_NONE.
   // Programmatic dependent launch: it starts before its one pred has ended, and waits by itself.
   bool is_early;
-  bool overlaps;       // It has the code for that, or for letting its successor start early.
+  hd_overlap
+      overlap;  // Whether it has the code for that, or for letting its successor start early.
   const char *reason;  // What kept its kernel from a rewrite, or NULL.
 } hd_command;
 

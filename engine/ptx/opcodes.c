@@ -107,6 +107,7 @@ static const form FORMS[] = {
   {"prefetch", HD_PTX_NOTHING, "=_", "", ".L1 .L2" SPACES CACHING},
   {"prefetchu", HD_PTX_NOTHING, "=_", "", ".L1"},
   {"griddepcontrol", HD_PTX_NOTHING, "=", "", ".wait .launch_dependents"},
+  {"pmevent", HD_PTX_NOTHING, "=_", "", ".mask"},
   {"mapa", HD_PTX_MAPA, "T=Tu", "i", SPACES},
   {"getctarank", HD_PTX_GETCTARANK, "u=T", "i", SPACES},
   {"activemask", HD_PTX_ACTIVEMASK, "u=", "b", ""},

@@ -159,9 +159,9 @@ static const char *say_launch(const hd_summary *summary, uint32_t step, hd_arena
   }
   if (launch->reason)
     hd_text_printf(&text, "%s%s, since %s", text.length ? "; " : "",
-                   count > 1          ? "not chained"
-                   : launch->overlaps ? "alone"
-                                      : "as written",
+                   count > 1         ? "not chained"
+                   : launch->overlap ? "alone"
+                                     : "as written",
                    launch->reason);
   return text.chars;
 }

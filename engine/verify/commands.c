@@ -169,7 +169,7 @@ static bool open_command(prover *p, uint32_t id, uint32_t first) {
   p->settled[id] = settled;
   // An early launch waits by itself, and for one kernel only.
   return !command->is_early ||
-         (hd_command_is_wrapped(command) && command->overlaps && !command->waits.count &&
+         (hd_command_is_wrapped(command) && command->overlap && !command->waits.count &&
           command->preds.count == 1 && hd_command_is_wrapped(&commands[command->preds.items[0]]));
 }
 

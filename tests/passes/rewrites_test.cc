@@ -332,7 +332,7 @@ TEST_F(Damaged, ByAMemberThatRunsTwiceIsRejected) {
 
 TEST_F(Damaged, ByAnEarlyLaunchThatDoesNotWaitIsRejected) {
   ASSERT_TRUE(commands[1].is_early);
-  commands[1].overlaps = false;
+  commands[1].overlap = HD_NO_OVERLAP;
   EXPECT_THAT(Objection(), HasSubstr("badly linked"));
 }
 

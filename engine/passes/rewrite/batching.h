@@ -29,8 +29,9 @@ typedef struct {
   const hd_merged_launch *merged;
   const hd_legality *legality;  // NULL unless it is a kernel.
   const char *reason;
-  double duration_ns;  // Alone.
-  double work_ns;      // How long it would keep all of the device busy.
+  double duration_ns;    // Alone.
+  double work_ns;        // How long it would keep all of the device busy.
+  double thread_cycles;  // That its longest thread takes; 0 where that is not known.
   // A hash of the waits that it comes after. Steps share a launch only where these are equal, so
   // that none is held up by the wait of another.
   uint64_t waits_before;
@@ -85,9 +86,9 @@ hd_merger *hd_merger_create(const hd_plan *plan, const hd_executable *lowered, h
 bool hd_merge_steps(hd_merger *merger, const hd_step_graph *graph, hd_arena *arena,
                     hd_step_graph *out);
 
-// A run for a vertex that may be rewritten, with its code as it is.
+// A run for a vertex that may be rewritten, with its code as it is or with predicates for branches.
 const hd_merged_launch *hd_merge_alone(hd_merger *merger, const hd_vertex *vertex,
-                                       hd_arena *scratch);
+                                       bool is_predicated, hd_arena *scratch);
 
 // ---- What fits in one launch
 
@@ -112,6 +113,22 @@ uint32_t *hd_find_chains(const hd_step_graph *graph, hd_rewrites rewrites, hd_ar
 
 // Whether two copies together copy one stretch of memory to another, `a` its first part.
 bool hd_copy_continues(const hd_step_graph *graph, const hd_vertex *a, const hd_vertex *b);
+
+// ---- Early launches
+
+typedef struct {
+  double blocks, threads;
+  double duration_ns, work_ns, thread_cycles;  // As in hd_vertex. A batch has no cycles.
+  bool is_mixed;                               // It has several kernels side by side.
+} hd_launch_size;
+
+// For a launch that may be rewritten, and that could follow another early or be followed so.
+hd_overlap hd_choose_overlap(const hd_launch_size *launch, const hd_device *device,
+                             hd_rewrites rewrites);
+
+// Whether a lone launch that starts early gains from having no branches, which lets it work out its
+// addresses while it waits.
+bool hd_gains_from_predicates(const hd_vertex *vertex, const hd_device *device);
 
 // ---- What stays in the cache
 

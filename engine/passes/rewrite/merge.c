@@ -92,10 +92,10 @@ static hd_unit open_unit(const contractor *c, hd_unit_member member) {
   return unit;
 }
 
-// With one member and no coarsening, the code stays as it is.
-static void keep_branches(hd_unit *unit, hd_arena *arena) {
+// For one member and no coarsening, which needs no cells.
+static void set_branches(hd_unit *unit, bool are_kept, hd_arena *arena) {
   hd_merged_body *body = HD_COPY_ARRAY(arena, hd_merged_body, unit->kernel.bodies, 1);
-  body->keeps_branches = true;
+  body->keeps_branches = are_kept;
   body->accesses = NULL;
   unit->kernel.bodies = body;
   unit->kernel.dead_cells = 0;
@@ -105,7 +105,7 @@ static void close_unit(contractor *c, hd_unit unit) {
   if (!unit.members.count) return;
   hd_draft_kernel(c->merger, c->arena, &unit);
   hd_shape_unit(c->merger, c->graph, c->arena, &unit);
-  if (unit.members.count == 1 && unit.kernel.coarsening == 1) keep_branches(&unit, c->arena);
+  if (unit.members.count == 1 && unit.kernel.coarsening == 1) set_branches(&unit, true, c->arena);
   unit.gains = unit.gains && hd_keep_kernel(c->merger, &unit.kernel, c->arena);
   if (unit.gains || unit.members.count == 1) {
     HD_PUSH(c->arena, c->units, unit);
@@ -171,11 +171,12 @@ static const hd_merged_launch *run_whole(hd_merger *merger, const hd_unit *unit,
 }
 
 const hd_merged_launch *hd_merge_alone(hd_merger *merger, const hd_vertex *vertex,
-                                       hd_arena *scratch) {
+                                       bool is_predicated, hd_arena *scratch) {
   hd_unit unit = {0};
   HD_PUSH(scratch, unit.members, make_member(merger, vertex, vertex->step, scratch));
   unit.members.items[0].footprint = NULL;
   hd_draft_kernel(merger, scratch, &unit);
+  if (is_predicated) set_branches(&unit, false, scratch);
   unit.blocks = hd_choose_blocks(&unit, merger->rewrites);
   return run_whole(merger, &unit, scratch);
 }
@@ -216,6 +217,7 @@ static uint32_t contract_units(contractor *c, const hd_unit *units, uint32_t cou
   if (run) {
     hd_vertex *made = contract(c, units->first, units[banding.unit_count - 1].end, run);
     made->duration_ns = banding.duration_ns;
+    made->thread_cycles = 0;
     made->work_ns = HD_MAX(banding.duration_ns - HD_LATENCY_NS * banding.bands.count, 0);
     merger->band_count += banding.bands.count;
   }
@@ -224,6 +226,7 @@ static uint32_t contract_units(contractor *c, const hd_unit *units, uint32_t cou
     hd_vertex *made = contract(c, unit->first, unit->end, run_whole(merger, unit, c->arena));
     made->duration_ns = unit->duration_ns;
     made->work_ns = unit->work_ns;
+    made->thread_cycles = unit->thread_cycles;
   }
   return banding.unit_count;
 }

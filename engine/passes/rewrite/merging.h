@@ -24,8 +24,8 @@ typedef struct {
   hd_block_box blocks;
   uint32_t live_words;  // That a thread loads or keeps in cells, for each block that it runs.
   double moved_bytes;   // Between the SMs and memory.
-  double duration_ns, work_ns;  // As in hd_vertex.
-  bool gains;                   // Over its members as they are.
+  double duration_ns, work_ns, thread_cycles;  // As in hd_vertex.
+  bool gains;                                  // Over its members as they are.
 } hd_unit;
 
 struct hd_merger {

@@ -7,15 +7,13 @@
 #include "engine/passes/rewrite/batching.h"
 
 enum { EARLY_LAUNCH_ARCH = 90, MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
-// Blocks that overlap another launch start at half the rate, which so much work has to hide.
-static const double EARLY_BLOCK_NS = 1.2, EARLY_SLACK_NS = 700, LONGEST_EARLY_NS = 40000;
 // Short launches side by side take 1.34 us a level, and their batches in a line 0.81.
 static const double BRANCHING_NS = 530, BRANCHING_SHARE = 0.65;
 
 // What a command is made from.
 typedef struct {
   const hd_vertex *vertex;  // Its first.
-  double blocks, work_ns;
+  hd_launch_size size;
 } origin;
 
 typedef struct {
@@ -140,13 +138,21 @@ static bool is_needless_join(const batcher *b, const hd_command *command, uint32
           (uint64_t)source_count * count_followers(b, vertex) <= MOST_DIRECT_EDGES);
 }
 
-static origin find_origin(const batcher *b, const hd_group *group) {
-  origin made = {&b->graph.vertices[group->lanes.items[0]], 0, 0};
+static origin find_origin(const batcher *b, const hd_group *group, const hd_command *command) {
+  const hd_vertex *first = &b->graph.vertices[group->lanes.items[0]];
+  origin made = {first, {.duration_ns = first->duration_ns}};
+  if (!first->may_rewrite) return made;
   for (uint32_t lane = 0; lane < group->lanes.count; lane++) {
     const hd_vertex *head = &b->graph.vertices[group->lanes.items[lane]];
-    if (head->may_rewrite) made.blocks += (double)hd_launch_block_count(head->step->launch);
-    made.work_ns += head->work_ns;
+    double blocks = (double)hd_launch_block_count(head->step->launch);
+    made.size.blocks += blocks;
+    made.size.threads += blocks * hd_launch_thread_count(head->step->launch);
+    made.size.work_ns += head->work_ns;
   }
+  for (uint32_t m = 0; command->kind == HD_COMMAND_BATCH && m < command->members.count; m++)
+    made.size.is_mixed |= hd_member_step(b->lowered, command->members.items[m])->launch->kernel !=
+                          first->step->launch->kernel;
+  if (command->kind != HD_COMMAND_BATCH) made.size.thread_cycles = first->thread_cycles;
   return made;
 }
 
@@ -158,9 +164,14 @@ static void finish_run(batcher *b, const hd_merged_launch *launches) {
   for (uint32_t i = 0; i < count; i++) volume += (double)hd_block_box_volume(&launches[i].blocks);
   for (uint32_t i = 0, id = first, grid[3]; i < count; i++, id++) {
     hd_merged_grid(&launches[i], grid);
-    b->origins[id] =
-        (origin){whole.vertex, (double)grid[0] * grid[1] * grid[2],
-                 whole.work_ns * (double)hd_block_box_volume(&launches[i].blocks) / volume};
+    const hd_merged_kernel *kernel = launches[i].kernel;
+    hd_launch_size *size = &b->origins[id].size;
+    b->origins[id] = whole;
+    size->blocks = (double)grid[0] * grid[1] * grid[2];
+    size->threads =
+        size->blocks * kernel->block[0] * kernel->block[1] * kernel->block[2] * kernel->packing;
+    size->work_ns *= (double)hd_block_box_volume(&launches[i].blocks) / volume;
+    if (count > 1) size->duration_ns = size->work_ns;
     if (!i) continue;
     b->ancestries[id] = hd_prune(b->ancestries, id, &(hd_ids){(uint32_t[]){id - 1}, 1, 1});
     HD_PUSH(b->arena, b->exe->commands, merged_command(b, &launches[i]));
@@ -181,31 +192,30 @@ static void add_command(batcher *b, uint32_t group_id, uint32_t device) {
   command.preds = (hd_ids){0};
   for (uint32_t i = sources.count; i-- > 0;)
     HD_PUSH(b->arena, command.preds, b->first + sources.items[i]);
-  b->origins[id] = find_origin(b, group);
+  b->origins[id] = find_origin(b, group, &command);
   HD_PUSH(b->arena, b->exe->commands, command);
   if (command.kind == HD_COMMAND_MERGED) finish_run(b, command.merged);
   HD_PUSH(b->scratch, b->ends[group_id], b->exe->commands.count - 1 - b->first);
 }
 
-static bool may_overlap(const batcher *b, uint32_t id) {
+static hd_overlap overlap_of(const batcher *b, uint32_t id) {
   const origin *own = &b->origins[id];
-  const hd_vertex *v = own->vertex;
-  return v->may_rewrite &&
-         (b->rewrites & HD_REWRITE_LARGE ||
-          (own->blocks * EARLY_BLOCK_NS <= own->work_ns + EARLY_SLACK_NS &&
-           (v->merged && v->merged->run->command_count > 1 ? own->work_ns : v->duration_ns) <=
-               LONGEST_EARLY_NS));
+  return own->vertex->may_rewrite ? hd_choose_overlap(&own->size, b->graph.device, b->rewrites)
+                                  : HD_NO_OVERLAP;
 }
 
 // Parameters are quicker to read than a table, but slower to change.
 static void let_overlap(batcher *b, uint32_t id) {
   hd_command *command = &b->exe->commands.items[b->first + id];
-  command->overlaps = true;
+  command->overlap = overlap_of(b, id);
   if (hd_command_is_wrapped(command)) return;
+  const hd_vertex *v = b->origins[id].vertex;
   if (command->arguments.varies)
     make_batch(command);
   else
-    make_merged(hd_merge_alone(b->merger, b->origins[id].vertex, b->scratch), command);
+    make_merged(
+        hd_merge_alone(b->merger, v, hd_gains_from_predicates(v, b->graph.device), b->scratch),
+        command);
 }
 
 static void launch_early(batcher *b) {
@@ -216,9 +226,9 @@ static void launch_early(batcher *b) {
     for (uint32_t i = 0; i < commands[s].preds.count; i++)
       successor_counts[commands[s].preds.items[i] - b->first]++;
   for (uint32_t s = 0; s < count; s++) {
-    if (!may_overlap(b, s) || commands[s].preds.count != 1 || commands[s].waits.count) continue;
+    if (!overlap_of(b, s) || commands[s].preds.count != 1 || commands[s].waits.count) continue;
     uint32_t before = commands[s].preds.items[0] - b->first;
-    if (!may_overlap(b, before) || successor_counts[before] != 1 ||
+    if (!overlap_of(b, before) || successor_counts[before] != 1 ||
         commands[before].record != HD_NONE)
       continue;
     let_overlap(b, before);

@@ -21,7 +21,7 @@ static const double UNSHARED_PART = 0.5;  // Of a later member's code, as it has
 static const double SIDE_BY_SIDE_GAIN = 1.2;
 static const double LEAST_GAIN = 1.04;
 
-enum { WARP = 32, WARPS_PER_SM = 64, BLOCKS_PER_SM = 32, FILLING_THREADS_PER_SM = 1024 };
+enum { WARP = 32, WARPS_PER_SM = 64, BLOCKS_PER_SM = 32, FILLING_THREADS_PER_SM = 896 };
 enum { SHARED_BYTES_PER_THREAD = 96 };  // With more, an SM holds fewer threads.
 enum { TINY_THREADS = 64, PACKED_THREADS = 256, MOST_PACKING = 64 };
 enum { MOST_COARSENING = 8, MOST_LIVE_WORDS = 64, ENOUGH_LIVE_WORDS = 24, MOST_STATEMENTS = 4096 };
@@ -258,14 +258,14 @@ static void adjust_coarsening(hd_rewrites rewrites, hd_unit *unit) {
   if (rewrites & HD_REWRITE_COARSER && may_coarsen(unit, 2 * *factor)) *factor *= 2;
 }
 
-// Keeps the factor if it pays with the data in the cache. Where memory sets the pace it does no
-// harm, and bands or a faster memory may change that.
+// Keeps the factor if it gains so much with the data in the cache. Where memory sets the pace it
+// does no harm, and bands or a faster memory may change that.
 static void try_factor(const hd_merger *merger, const hd_device *device, uint32_t factor,
-                       hd_unit *unit, uint32_t *field) {
+                       double least_gain, hd_unit *unit, uint32_t *field) {
   if (factor == 1) return;
   double before_ns = hd_estimate_unit(unit, &unit->blocks, 0, device);
   *field = factor;
-  if (hd_estimate_unit(unit, &unit->blocks, 0, device) * LEAST_GAIN > before_ns &&
+  if (hd_estimate_unit(unit, &unit->blocks, 0, device) * least_gain > before_ns &&
       !(merger->rewrites & HD_REWRITE_LARGE))
     *field = 1;
 }
@@ -282,9 +282,9 @@ void hd_shape_unit(const hd_merger *merger, const hd_step_graph *graph, hd_arena
       fmin(count_moved_bytes(merger, unit, kernel->dead_cells != 0, arena), touched_bytes);
   kernel->axis = choose_axis(unit);
   if (merger->rewrites & HD_REWRITE_PACK)
-    try_factor(merger, device, choose_packing(unit, device), unit, &kernel->packing);
+    try_factor(merger, device, choose_packing(unit, device), LEAST_GAIN, unit, &kernel->packing);
   if (merger->rewrites & HD_REWRITE_COARSEN) {
-    try_factor(merger, device, choose_coarsening(unit, device), unit, &kernel->coarsening);
+    try_factor(merger, device, choose_coarsening(unit, device), 1, unit, &kernel->coarsening);
     adjust_coarsening(merger->rewrites, unit);
   }
   if (kernel->coarsening * kernel->packing == 1) kernel->axis = 0;
@@ -295,8 +295,11 @@ void hd_shape_unit(const hd_merger *merger, const hd_step_graph *graph, hd_arena
                  count < hd_launch_block_count(hd_unit_launch(unit));
   // Alone, a map has a better kernel of its own.
   differs &= unit->members.count > 1 || !hd_is_reshaped(unit->members.items);
-  unit->gains = differs && (gain >= (kernel->coarsening > 1 ? 1 : LEAST_GAIN) ||
+  // Coarsening gains more than is estimated, and so does one block that stays with its SM's cache.
+  bool is_underrated = kernel->coarsening > 1 || (count == 1 && unit->members.count > 1);
+  unit->gains = differs && (gain >= (is_underrated ? 1 : LEAST_GAIN) ||
                             merger->rewrites & (HD_REWRITE_LARGE | HD_REWRITE_COARSER));
   unit->duration_ns = fmax(before.given_ns / gain, HD_LATENCY_NS);
+  unit->thread_cycles = count_cycles(unit);
   unit->work_ns = (unit->duration_ns - HD_LATENCY_NS) * fmin((double)count / device->sm_count, 1);
 }

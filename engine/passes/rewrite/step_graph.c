@@ -55,6 +55,7 @@ static hd_vertex describe(const builder *b, uint32_t segment, uint32_t id) {
   if (!step->tasks.count || !b->plan->program->tasks.items[step->tasks.items[0]].cost_ns)
     v.work_ns *= HD_MIN(
         (double)hd_launch_block_count(launch) / b->plan->machine.devices[step->device].sm_count, 1);
+  if (v.step->footprint) v.thread_cycles = v.step->footprint->work.cycles;
   v.legality = &b->lowered->legality[launch->kernel];
   v.reason = reason_not_to_rewrite(&v, launch);
   v.may_rewrite = !v.reason;
