@@ -34,3 +34,18 @@ embed_text(
     symbol = "hd_threads_text",
     visibility = ["//engine/codegen:__pkg__"],
 )
+
+# The kernel that raises and waits for flags, and its argument.
+embed_text(
+    name = "exchange_argument_text",
+    src = "exchange.h",
+    symbol = "hd_exchange_argument_text",
+    visibility = ["//engine/codegen:__pkg__"],
+)
+
+embed_text(
+    name = "exchange_text",
+    src = "exchange.cuh",
+    symbol = "hd_exchange_text",
+    visibility = ["//engine/codegen:__pkg__"],
+)

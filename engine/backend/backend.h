@@ -132,12 +132,4 @@ const hd_backend *hd_backend_for(const hd_machine *machine);
 hd_status hd_find_devices(const char *text, const hd_devices_spec *spec, uint32_t count,
                           hd_arena *arena, hd_machine *out, const char **notice, hd_error *err);
 
-// A loop in which `bit` is the index of each bit of `set` that is 1, lowest first.
-// NOLINTBEGIN(bugprone-macro-parentheses): `bit` is declared.
-#define HD_FOR_BITS(bit, set)                                             \
-  for (uint64_t bit##_left = (set), bit;                                  \
-       bit##_left && (bit = (uint64_t)__builtin_ctzll(bit##_left), true); \
-       bit##_left &= bit##_left - 1)
-// NOLINTEND(bugprone-macro-parentheses)
-
 #endif

@@ -7,6 +7,8 @@ c_library(
         "//engine/ir",
         "//engine/ptx",
         "//kernels:element_text",
+        "//kernels:exchange_argument_text",
+        "//kernels:exchange_text",
         "//kernels:threads_text",
     ],
 )

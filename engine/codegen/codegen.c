@@ -4,9 +4,11 @@
 #include "engine/base/table.h"
 #include "engine/codegen/kernel_sources.h"
 #include "engine/codegen/writer.h"
+#include "engine/ir/lines.h"
 
-extern const char hd_element_text[];  // kernels/element.h
-extern const char hd_threads_text[];  // kernels/threads.cuh
+extern const char hd_element_text[];                                // kernels/element.h
+extern const char hd_threads_text[];                                // kernels/threads.cuh
+extern const char hd_exchange_argument_text[], hd_exchange_text[];  // kernels/exchange.*
 
 // A copy node costs 1 us within a device, 2 us between two and 8 us to or from the host, and can
 // join no batch. Past these sizes the copy engines win, or at least leave the SMs free.
@@ -14,7 +16,7 @@ enum { MOST_LOCAL_COPY_BYTES = 1 << 20, MOST_REMOTE_COPY_BYTES = 64 << 10 };
 
 typedef struct {
   const hd_program *program;
-  bool has_copy_kernels, has_reshaped;
+  bool has_copy_kernels, has_reshaped, may_have_lines;
   hd_executable *exe;
   hd_text source;
   hd_table function_ids;  // By a kernel's text.
@@ -63,19 +65,32 @@ static const hd_launch *generate_condition(generator *g, const hd_step *step, bo
                     hd_write_condition_kernel(g->program, step, sets_handle, g->arena, g->brief));
 }
 
-// Conditional nodes can hold a conditional only if it is all on one device.
+// One that runs no step.
+static void generate_helper(generator *g, const char *kind,
+                            hd_kernel_source (*write)(hd_arena *, hd_arena *), hd_command *out) {
+  if (out->launch) return;
+  *out = (hd_command){HD_COMMAND_CONDITION, .name = kind, .task = HD_NONE, .record = HD_NONE};
+  hd_set_launch(g->exe, add_kernel(g, kind, write(g->arena, g->brief)), g->arena, out);
+}
+
+static void generate_for_lines(generator *g) {
+  hd_executable *exe = g->exe;
+  if (exe->exchanger.launch) return;
+  hd_text_printf(&g->source, "%s%s", hd_exchange_argument_text, hd_exchange_text);
+  generate_helper(g, "exchange", hd_write_exchange_kernel, &exe->exchanger);
+  generate_helper(g, "follower", hd_write_following_kernel, &exe->follower);
+  generate_helper(g, "count", hd_write_counting_kernel, &exe->round_counter);
+}
+
+// A conditional can be one graph only if it is all on one device.
 static void generate_setters(generator *g, const hd_plan *plan, uint32_t id, bool is_inside) {
   hd_control_node *block = &g->exe->blocks[id];
-  hd_command *counter = &g->exe->round_counter;
+  if (g->may_have_lines && hd_is_spanning_loop(g->exe, id)) generate_for_lines(g);
   is_inside |= block->kind == HD_BLOCK_CONDITIONAL && __builtin_popcount(block->devices) == 1;
   if (is_inside && block->condition != HD_NONE)
     block->setter = generate_condition(g, &plan->steps.items[block->condition], true);
-  if (is_inside && block->kind == HD_BLOCK_REPEAT && !counter->launch) {
-    *counter =
-        (hd_command){HD_COMMAND_CONDITION, .name = "repeat", .task = HD_NONE, .record = HD_NONE};
-    hd_set_launch(g->exe, add_kernel(g, "count", hd_write_counting_kernel(g->arena, g->brief)),
-                  g->arena, counter);
-  }
+  if (is_inside && block->kind == HD_BLOCK_REPEAT)
+    generate_helper(g, "count", hd_write_counting_kernel, &g->exe->round_counter);
   for (uint32_t i = 0; i < block->items.count; i++)
     if (block->items.items[i].is_block)
       generate_setters(g, plan, block->items.items[i].id, is_inside);
@@ -170,12 +185,14 @@ static void reshape_maps(generator *g, const hd_plan *plan) {
 
 hd_generated hd_generate(const hd_plan *plan, hd_rewrites rewrites, bool has_graphs,
                          hd_arena *arena, hd_executable *exe) {
-  generator g = {.program = plan->program,
-                 .has_copy_kernels = rewrites & HD_REWRITE_COPIES,
-                 .exe = exe,
-                 .source = hd_text_new(arena),
-                 .arena = arena,
-                 .scratch = hd_arena_child(arena)};
+  generator g = {
+      .program = plan->program,
+      .has_copy_kernels = rewrites & HD_REWRITE_COPIES,
+      .may_have_lines = rewrites & HD_REWRITE_FLAGS && exe->machine.backend.runs_machine_code,
+      .exe = exe,
+      .source = hd_text_new(arena),
+      .arena = arena,
+      .scratch = hd_arena_child(arena)};
   g.brief = hd_arena_child(g.scratch);
   hd_text_printf(&g.source, "%s%s%s", hd_element_text, hd_threads_text, HD_SETTER_PRELUDE);
   generate_steps(&g, &plan->steps, exe->steps.items);

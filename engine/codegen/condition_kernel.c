@@ -65,14 +65,34 @@ hd_kernel_source hd_write_condition_kernel(const hd_program *program, const hd_s
   return finish(&w);
 }
 
+static hd_writer start_blank(hd_arena *arena, hd_arena *scratch) {
+  return (hd_writer){.params = hd_text_new(scratch),
+                     .body = hd_text_new(scratch),
+                     .depth = 1,
+                     .arena = arena,
+                     .scratch = scratch};
+}
+
 hd_kernel_source hd_write_counting_kernel(hd_arena *arena, hd_arena *scratch) {
-  hd_writer w = {.params = hd_text_new(scratch),
-                 .body = hd_text_new(scratch),
-                 .depth = 1,
-                 .arena = arena,
-                 .scratch = scratch};
+  hd_writer w = start_blank(arena, scratch);
   start_setter(&w);
   hd_write(&w, "bool holds = true;");
   finish_setter(&w);
+  return finish(&w);
+}
+
+hd_kernel_source hd_write_following_kernel(hd_arena *arena, hd_arena *scratch) {
+  hd_writer w = start_blank(arena, scratch);
+  add_blank_param(&w, "const hd_u32 *predicate");
+  start_setter(&w);
+  hd_write(&w, "bool holds = *predicate == %d;", HD_DECIDED_YES);
+  finish_setter(&w);
+  return finish(&w);
+}
+
+hd_kernel_source hd_write_exchange_kernel(hd_arena *arena, hd_arena *scratch) {
+  hd_writer w = start_blank(arena, scratch);
+  add_blank_param(&w, "const __grid_constant__ hd_exchange e");
+  hd_write(&w, "hd_run_exchange(e);");
   return finish(&w);
 }

@@ -49,5 +49,9 @@ hd_kernel_source hd_write_condition_kernel(const hd_program *program, const hd_s
                                            bool sets_handle, hd_arena *arena, hd_arena *scratch);
 // A setter with a condition that always holds, and so only counts the rounds of a `repeat`.
 hd_kernel_source hd_write_counting_kernel(hd_arena *arena, hd_arena *scratch);
+// A setter whose first argument points to what a condition of the other form has stored.
+hd_kernel_source hd_write_following_kernel(hd_arena *arena, hd_arena *scratch);
+// The kernel of kernels/exchange.cuh. A backend gives it its argument and its threads.
+hd_kernel_source hd_write_exchange_kernel(hd_arena *arena, hd_arena *scratch);
 
 #endif

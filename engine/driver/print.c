@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "engine/base/units.h"
+#include "engine/ir/lines.h"
 #include "engine/ir/merged.h"
 #include "engine/ir/slices.h"
 
@@ -326,11 +327,23 @@ static void print_command(hd_text *text, uint32_t depth, const hd_executable *ex
   }
 }
 
+static void print_line(hd_text *text, const hd_device_line *line, uint32_t device, uint32_t depth) {
+  static const char *const KINDS[] = {"c", "copies c", "wait f", "raise f", "block "};
+  if (!line->items.count) return;
+  LINE(text, depth, "line on %u", device);
+  if (line->together > 1) hd_text_printf(text, ", %" PRIu64 " rounds together", line->together);
+  for (uint32_t i = 0; i < line->items.count; i++)
+    hd_text_printf(text, "%s %s%u", i ? "," : ":", KINDS[line->items.items[i].kind],
+                   line->items.items[i].id);
+}
+
 static void print_control(hd_text *text, const hd_executable *exe, uint32_t id, uint32_t depth) {
   const hd_control_node *block = &exe->blocks[id];
   print_block(text, depth, id, block->kind, block->rounds);
   if (block->condition != HD_NONE) hd_text_printf(text, "; condition c%u", block->condition);
   if (block->graph != HD_NONE) hd_text_printf(text, "; in g%u", block->graph);
+  for (uint32_t d = 0; block->lines && d < exe->machine.device_count; d++)
+    print_line(text, &block->lines[d], d, depth + 1);
   for (const hd_item *item = block->items.items; item < block->items.items + block->items.count;
        item++) {
     if (item->is_block) {
@@ -354,6 +367,14 @@ void hd_print_executable(const hd_driver *d, hd_text *text) {
   for (uint32_t g = 0; g < exe->graphs.count; g++) {
     const hd_device_graph *graph = &exe->graphs.items[g];
     LINE(text, 0, "g%u on %u: command buffers %u:%u", g, graph->device, graph->first, graph->end);
+    print_events(text, &graph->waits, HD_NONE);
+    for (uint32_t i = 0; i < graph->records.count; i++)
+      print_events(text, &(hd_waits){0}, graph->records.items[i]);
+  }
+  for (uint32_t f = 0; f < exe->flags.count; f++) {
+    const hd_flag *flag = &exe->flags.items[f];
+    LINE(text, 0, "f%u: %u -> %u, stride %" PRIu64 "%s", f, flag->from, flag->to, flag->stride,
+         flag->is_carried ? " (carried)" : "");
   }
   for (uint32_t device = 0; device < exe->machine.device_count; device++) {
     if (exe->tables[device].size)

@@ -99,9 +99,11 @@ typedef struct hd_command {
   uint32_t record;  // An event, or HD_NONE.
   // Programmatic dependent launch: it starts before its one pred has ended, and waits by itself.
   bool is_early;
-  hd_overlap
-      overlap;  // Whether it has the code for that, or for letting its successor start early.
+  // Whether it has the code for that, or for letting its successor start early.
+  hd_overlap overlap;
   const char *reason;  // What kept its kernel from a rewrite, or NULL.
+  // Estimates, once it is rewritten: alone, and of how long it would keep all of its device busy.
+  float duration_ns, work_ns;
 } hd_command;
 
 typedef HD_VEC(hd_command) hd_commands;
@@ -136,6 +138,8 @@ typedef struct {
   // The form of that command's kernel that sets a conditional node's handle, or NULL.
   const hd_launch *setter;
   uint32_t graph;  // That holds it, as conditional nodes. With HD_NONE, the host runs it.
+  // NULL, or by device: see lines.h. Each then has a graph, and `graph` is the first of those.
+  const struct hd_device_line *lines;
 } hd_control_node;
 
 // One CUDA graph, of the command buffers from `first` to `end`. A single one has its waits and its
@@ -143,12 +147,15 @@ typedef struct {
 typedef struct {
   uint32_t device;  // On whose stream it is launched.
   uint32_t first, end;
-  uint32_t block;  // The conditional that it is, or HD_NONE.
+  uint32_t block;  // The conditional that it is, or the loop that it is a line of; or HD_NONE.
+  // For a line: the events that cross the loop's border, which are on the stream around the graph.
+  hd_waits waits;
+  hd_ids records;
 } hd_device_graph;
 
-// What a driver has refused for one conditional, so that it must be lowered without that.
+// What a driver has refused for one block, so that it must be lowered without that.
 typedef struct {
-  bool early_launches, conditional_nodes;
+  bool early_launches, conditional_nodes, lines;
   const char *notice;
 } hd_refusal;
 
@@ -186,7 +193,12 @@ typedef struct {
   hd_commands commands;  // What a replay runs.
   // The condition of a `repeat` inside conditional nodes: it always holds, and counts the rounds.
   hd_command round_counter;
-  hd_command_buffers buffers;  // In the order of their launches.
+  // For lines: the kernel of an hd_exchange, and a setter that follows a stored predicate.
+  hd_command exchanger, follower;
+  HD_VEC(struct hd_flag) flags;
+  uint32_t flag_peers[HD_MAX_DEVICES];  // A bit for each device that a device's lines store to.
+  uint64_t patience_ns;                 // After which a wait for a flag is a fault.
+  hd_command_buffers buffers;           // In the order of their launches.
   hd_control_node *blocks;
   uint32_t block_count;
   HD_VEC(hd_device_graph) graphs;

@@ -6,6 +6,14 @@
 
 enum { HD_MAX_DEVICES = 32 };
 
+// A loop in which `bit` is the index of each bit of `set` that is 1, lowest first.
+// NOLINTBEGIN(bugprone-macro-parentheses): `bit` is declared.
+#define HD_FOR_BITS(bit, set)                                             \
+  for (uint64_t bit##_left = (set), bit;                                  \
+       bit##_left && (bit = (uint64_t)__builtin_ctzll(bit##_left), true); \
+       bit##_left &= bit##_left - 1)
+// NOLINTEND(bugprone-macro-parentheses)
+
 // What the passes need to know of the backend that a machine's devices belong to.
 typedef struct {
   const char *name;

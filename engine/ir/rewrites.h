@@ -18,24 +18,26 @@ enum {
   HD_REWRITE_PACK = 1 << 10,     // Tiny blocks side by side in one.
   HD_REWRITE_COARSEN = 1 << 11,  // A thread does the work of several blocks, interleaved.
   HD_REWRITE_BANDS = 1 << 12,    // Large launches in a row go through the cache a band at a time.
-  HD_REWRITE_LARGE = 1 << 13,    // Rewrite even where the estimates say that it will not pay.
+  HD_REWRITE_FLAGS = 1 << 13,    // A loop that spans devices is one graph on each.
+  HD_REWRITE_LARGE = 1 << 14,    // Rewrite even where the estimates say that it will not pay.
   // Other values than the estimates choose, for `heddle tune` to try.
-  HD_REWRITE_COARSER = 1 << 14,
-  HD_REWRITE_FINER = 1 << 15,
-  HD_REWRITE_THICKER = 1 << 16,  // Bands.
-  HD_REWRITE_THINNER = 1 << 17,
+  HD_REWRITE_COARSER = 1 << 15,
+  HD_REWRITE_FINER = 1 << 16,
+  HD_REWRITE_THICKER = 1 << 17,  // Bands.
+  HD_REWRITE_THINNER = 1 << 18,
 };
 
 // A set of those.
 typedef uint32_t hd_rewrites;
 
-enum { HD_REWRITE_COUNT = 18, HD_USUAL_REWRITES = HD_REWRITE_LARGE - 1 };
+enum { HD_REWRITE_COUNT = 19, HD_USUAL_REWRITES = HD_REWRITE_LARGE - 1 };
 
 // The word for rewrite `1 << bit` in profiles.
 static inline const char *hd_rewrite_name(uint32_t bit) {
   static const char *const NAMES[HD_REWRITE_COUNT] = {
-      "fuse", "unroll", "copies",  "batch", "mix",   "chain",   "early", "cache",   "merge",
-      "drop", "pack",   "coarsen", "bands", "large", "coarser", "finer", "thicker", "thinner"};
+      "fuse",  "unroll",  "copies", "batch",   "mix",     "chain", "early",
+      "cache", "merge",   "drop",   "pack",    "coarsen", "bands", "flags",
+      "large", "coarser", "finer",  "thicker", "thinner"};
   return NAMES[bit];
 }
 

@@ -112,6 +112,7 @@ static void add_block(const hd_summary *summary, uint32_t id, hd_json item) {
                    summary->exe->blocks[id].graph == HD_NONE ? "host" : "device");
   else
     hd_json_integer(item, "rounds", hd_as_written(plan->program)->blocks.items[id].rounds);
+  hd_json_bool(item, "flags", summary->exe->blocks[id].lines);
   if (!is_while) return;
   hd_json_integer(item, "max", plan->program->blocks.items[id + 1].rounds);
   hd_json_string(item, "on_max",

@@ -58,13 +58,16 @@ const char *hd_block_title(const hd_summary *summary, uint32_t block, hd_arena *
   if (given->kind == HD_BLOCK_WHILE)
     return hd_format(arena, "%s, at most %s%s", name, hd_say_count(given->rounds, "round", arena),
                      given->continues_at_max ? ", then goes on" : "");
+  bool has_flags =
+      summary->exe->blocks[block].lines && hd_block_only_device(summary->plan, block) == HD_NONE;
   if (given->kind == HD_BLOCK_REPEAT)
     return hd_format(arena, "%s, %s%s", name, hd_say_count(given->rounds, "round", arena),
-                     unrolling(summary, block, arena));
+                     has_flags ? ", one graph on each device" : unrolling(summary, block, arena));
   if (hd_is_branch(given->kind))
     return hd_format(arena, "%s, %s", name, given->kind == HD_BLOCK_THEN ? "then" : "else");
   if (summary->exe->blocks[block].graph == HD_NONE)
     return hd_format(arena, "%s, decided by the host", name);
+  if (has_flags) return hd_format(arena, "%s, decided on its devices", name);
   return hd_format(arena, "%s, decided on device %u", name,
                    hd_block_only_device(summary->plan, block));
 }

@@ -1,5 +1,6 @@
 // A graph runs what it holds once for each launch, with the arguments that it was captured with
 // unless it can be given others. One over all devices has no events, and relies on its stream.
+#include "engine/ir/lines.h"
 #include "engine/verify/proofs.h"
 
 static bool can_be_captured(const hd_executable *exe, const hd_command *command) {
@@ -19,8 +20,9 @@ static bool involves_host(const hd_command *command) {
   return command->kind == HD_COMMAND_HOST_CALL;
 }
 
-// `outer` is the graph of the conditional that it is in, or HD_NONE.
-static const char *check_buffer(const hd_executable *exe, uint32_t id, uint32_t outer) {
+// `outer` is the graph of the conditional or the line that it is in, or HD_NONE.
+static const char *check_buffer(const hd_executable *exe, uint32_t id, uint32_t outer,
+                                bool is_in_line) {
   const hd_command_buffer *buffer = &exe->buffers.items[id];
   bool is_whole = exe->capture == HEDDLE_CAPTURE_WHOLE && outer == HD_NONE;
   bool has_events = buffer->waits.count || buffer->record != HD_NONE;
@@ -40,7 +42,8 @@ static const char *check_buffer(const hd_executable *exe, uint32_t id, uint32_t 
       return "needs the host inside a conditional node";
     has_events |= command->waits.count || command->record != HD_NONE;
   }
-  return has_events && outer != HD_NONE ? "has an event inside a conditional node" : NULL;
+  return has_events && outer != HD_NONE && !is_in_line ? "has an event inside a conditional node"
+                                                       : NULL;
 }
 
 // A graph of command buffers must hold no others, and no block.
@@ -58,7 +61,7 @@ static bool has_its_condition(const hd_executable *exe, const hd_control_node *b
   const hd_command *condition =
       block->condition == HD_NONE ? NULL : &exe->commands.items[block->condition];
   return condition && condition->kind == HD_COMMAND_CONDITION &&
-         (condition->launch == block->setter) == (block->graph != HD_NONE);
+         (condition->launch == block->setter) == (block->graph != HD_NONE && !block->lines);
 }
 
 static hd_status prove_block(const hd_executable *exe, uint32_t id, uint32_t outer, hd_error *err) {
@@ -70,9 +73,11 @@ static hd_status prove_block(const hd_executable *exe, uint32_t id, uint32_t out
   for (uint32_t i = 0; i < block->items.count; i++) {
     hd_item item = block->items.items[i];
     if (item.is_block) HD_TRY(prove_block(exe, item.id, block->graph, err));
-    const char *fault = item.is_block ? NULL : check_buffer(exe, item.id, block->graph);
-    if (!item.is_block && !fault && !is_alone_in_graph(exe, block, i))
-      fault = "is in the wrong graph";
+    if (item.is_block) continue;
+    uint32_t graph =
+        block->lines ? hd_line_graph(exe, block, exe->buffers.items[item.id].device) : block->graph;
+    const char *fault = check_buffer(exe, item.id, graph, block->lines);
+    if (!fault && !is_alone_in_graph(exe, block, i)) fault = "is in the wrong graph";
     if (fault) return HD_OBJECT(err, HD_NOWHERE, "command buffer %u %s", item.id, fault);
   }
   return HEDDLE_OK;

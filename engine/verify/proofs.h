@@ -25,6 +25,8 @@ hd_status hd_prove_commands(const hd_plan *plan, const hd_executable *exe, hd_ar
 // ...also inside its merged kernels...
 hd_status hd_prove_merges(const hd_plan *plan, const hd_executable *exe, hd_arena *arena,
                           hd_error *err);
+// ...and where flags stand for its events, with no deadlock...
+hd_status hd_prove_lines(const hd_executable *exe, hd_arena *arena, hd_error *err);
 // ...and keeps that order, and takes new arguments, in its CUDA graphs.
 hd_status hd_prove_graphs(const hd_executable *exe, hd_error *err);
 

@@ -19,6 +19,7 @@ hd_status hd_verify_executable(const hd_plan *plan, const hd_executable *exe, hd
   HD_TRY(hd_prove_control(plan, exe, err));
   HD_TRY(hd_prove_merges(plan, exe, scratch, err));
   HD_TRY(hd_prove_commands(plan, exe, scratch, err));
+  HD_TRY(hd_prove_lines(exe, scratch, err));
   hd_arena_clear(scratch);
   return hd_prove_graphs(exe, err);
 }

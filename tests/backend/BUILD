@@ -27,6 +27,21 @@ gtest(
 )
 
 gtest(
+    name = "flags_test",
+    srcs = ["flags_test.cc"],
+    data = ["flags.cu"],
+    tags = [
+        "gpu",
+        "threads",
+    ],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = [
+        "//tests/support:exercise",
+        "//tests/support:random_graph",
+    ],
+)
+
+gtest(
     name = "cuda_test",
     srcs = ["cuda_test.cc"],
     tags = ["gpu"],

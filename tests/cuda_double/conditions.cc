@@ -12,7 +12,8 @@ namespace {
 bool IsNamed(const Op &op, const char *prefix) { return op.symbol.rfind(prefix, 0) == 0; }
 
 bool SetsHandle(const Op &op) {
-  return IsNamed(op, "heddle_setter_") || IsNamed(op, "heddle_count_");
+  return IsNamed(op, "heddle_setter_") || IsNamed(op, "heddle_count_") ||
+         IsNamed(op, "heddle_follower_");
 }
 
 const uint64_t *SetterArguments(const Op &op) {
@@ -41,6 +42,7 @@ bool Decide(uint64_t test) {
 
 // A yes comes at once, which orders nothing; a no only when the host asks after the stream.
 void Report(Op &op) {
+  if (state().hardware.has_flags && AllocationAt(op.arguments.back())->gpu == op.gpu) return;
   auto *word = At<uint32_t>(op.arguments.back(), Allocation::kPinned);
   if (*word != HD_UNDECIDED) Complain("the predicate before this one was not taken");
   op.holds = Decide(op.arguments.back());

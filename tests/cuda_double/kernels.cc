@@ -9,6 +9,7 @@
 extern "C" {
 #include "engine/base/clock.h"
 #include "engine/toolchain/inspect.h"
+#include "kernels/exchange.h"
 }
 
 namespace test::fake {
@@ -114,6 +115,15 @@ void MoveWords(Op &op, uint64_t threads) {
   };
 }
 
+// A stand-in for the kernel that waits for flags, where none ever comes.
+void GiveUp(Op &op, const void *argument) {
+  if (op.symbol.rfind("heddle_exchange_", 0) != 0) return;
+  op.kind = Op::kMarker;
+  const auto &exchange = *static_cast<const hd_exchange *>(argument);
+  if (exchange.wait_count && !state().hardware.has_flags)
+    op.effect = [report = exchange.report] { *report = HD_REPORT_LATE; };
+}
+
 // The real launch succeeds, and the kernel then faults.
 void CheckPointer(uint64_t value, Work &work) {
   const Allocation *memory = AllocationAt(value);
@@ -164,6 +174,7 @@ Work KernelWork(const cudaKernelNodeParams &launch, const Context &context) {
     if (bytes == sizeof value) CheckPointer(value, work);
   }
   ReadClock(work.op);
+  if (!work.op.arguments.empty()) GiveUp(work.op, *launch.kernelParams);
   MoveWords(work.op, Volume(launch.gridDim) * Volume(launch.blockDim));
   return work;
 }

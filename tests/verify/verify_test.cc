@@ -291,7 +291,7 @@ TEST_F(RewrittenLoop, KeepsItsRoundsAndItsTestButHasItsBodyUnrolledAndBatched) {
   EXPECT_EQ(exe_.blocks[kWhile].rounds, 20U);
   EXPECT_EQ(exe_.blocks[kRepeat].items.count, 0U);
   EXPECT_EQ(TestOf(kWhile).members.count, 1U);
-  EXPECT_FALSE(TestOf(kWhile).overlaps);
+  EXPECT_FALSE(TestOf(kWhile).overlap);
   const hd_command_buffer &body = exe_.buffers.items[exe_.blocks[kWhile].first];
   EXPECT_EQ(exe_.commands.items[body.first].kind, HD_COMMAND_BATCH);
 }

@@ -93,6 +93,7 @@ static hd_status start_workers(executor *p, uint64_t stress_seed, hd_arena *aren
         .environment = {HD_COPY_ARRAY(arena, char *, p->shared.bases[0], exe->allocations.count),
                         NULL, hd_registers_create(exe->most_terms, arena)},
         .record_counts = HD_NEW_ARRAY(arena, uint32_t, exe->event_devices.count),
+        .flag_counts = HD_NEW_ARRAY(arena, uint32_t, exe->flags.count),
         .predicate_counts = HD_NEW_ARRAY(arena, uint32_t, exe->block_count),
         .random = stress_seed ? (stress_seed * HD_MAX_DEVICES + d) * 2 + 1 : 0};
     HD_TRY(hd_cpu_start_thread(&worker->thread, hd_worker_main, worker, err));
@@ -124,6 +125,7 @@ static hd_status create(const hd_executable *exe, const hd_executor_options *opt
   shared->range_names = options->range_names;
   shared->jobs = HD_NEW_ARRAY(arena, hd_job, exe->steps.count);
   shared->events = HD_NEW_ARRAY(arena, hd_counter, exe->event_devices.count);
+  shared->flags = HD_NEW_ARRAY(arena, hd_counter, exe->flags.count);
   p->scalars = HD_NEW_ARRAY(arena, hd_value, (size_t)HD_QUEUE_LENGTH * program->scalars.count);
   p->bindings = HD_NEW_ARRAY(arena, hd_binding, (size_t)HD_QUEUE_LENGTH * layout->ports.count);
   HD_TRY(hd_cpu_load_kernels(exe, options->is_checked, arena, &shared->kernels, err));

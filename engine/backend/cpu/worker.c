@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "engine/backend/ranges.h"
+#include "engine/ir/lines.h"
 #include "engine/ir/merged.h"
 
 static uint32_t random_below(hd_worker *w, uint32_t bound) {
@@ -73,7 +74,6 @@ static void run_work(hd_worker *w, uint32_t id) {
 static void run_command(hd_worker *w, uint32_t id) {
   hd_cpu_shared *shared = w->shared;
   const hd_command *command = &shared->exe->commands.items[id];
-  wait_for(w, &command->waits);
   if (w->random) dawdle(w);
   bool has_failed = hd_has_failed(&shared->failure);
   __atomic_store_n(&w->progress_word, hd_progress_word(w->submission->replay, id, false),
@@ -83,6 +83,12 @@ static void run_command(hd_worker *w, uint32_t id) {
                    __ATOMIC_RELAXED);
   if (command->kind == HD_COMMAND_CONDITION)
     shared->outcomes[id] = !has_failed && *shared->jobs[command->members.items[0].step].operands[0];
+}
+
+static void run_with_events(hd_worker *w, uint32_t id) {
+  const hd_command *command = &w->shared->exe->commands.items[id];
+  wait_for(w, &command->waits);
+  run_command(w, id);
   record(w, command->record);
 }
 
@@ -97,7 +103,7 @@ static void run_shuffled(hd_worker *w, const hd_command_buffer *buffer) {
   while (count) {
     uint32_t *chosen = &ready[random_below(w, count)], id = *chosen;
     *chosen = ready[--count];
-    run_command(w, id);
+    run_with_events(w, id);
     const hd_ids *successors = &shared->successors[id];
     for (uint32_t i = 0; i < successors->count; i++)
       if (--shared->waiting[successors->items[i]] == 0) ready[count++] = successors->items[i];
@@ -111,7 +117,7 @@ static void run_buffer(hd_worker *w, uint32_t id) {
     if (w->random)
       run_shuffled(w, buffer);
     else
-      for (uint32_t s = buffer->first; s < buffer->end; s++) run_command(w, s);
+      for (uint32_t s = buffer->first; s < buffer->end; s++) run_with_events(w, s);
     record(w, buffer->record);
   }
   const hd_ids *records = &w->shared->records[id];
@@ -131,19 +137,61 @@ static bool decide(hd_worker *w, uint32_t block) {
 
 static void run_block(hd_worker *w, uint32_t id, bool holds);
 
+// *holds is about the latest block inside the outer one.
+static void run_inner(hd_worker *w, uint32_t outer, uint32_t inner, bool *holds) {
+  const hd_control_node *blocks = w->shared->exe->blocks;
+  if (blocks[outer].kind == HD_BLOCK_CONDITIONAL)
+    *holds = blocks[inner].kind == HD_BLOCK_ELSE ? !*holds : decide(w, outer);
+  run_block(w, inner, *holds);
+}
+
+static void await_flag(hd_worker *w, uint32_t id) {
+  const hd_flag *flag = &w->shared->exe->flags.items[id];
+  uint32_t stride = (uint32_t)flag->stride, count = w->flag_counts[id] += stride;
+  hd_counter_wait_unless(&w->shared->flags[id], flag->is_carried ? count - stride : count,
+                         &w->shared->failure);
+}
+
+static void run_line(hd_worker *w, uint32_t id) {
+  const hd_device_line *line = &w->shared->exe->blocks[id].lines[w->device];
+  bool holds = true;
+  for (const hd_line_item *item = line->items.items; item < line->items.items + line->items.count;
+       item++)
+    switch (item->kind) {
+      case HD_LINE_WAIT: await_flag(w, item->id); break;
+      case HD_LINE_RAISE: hd_counter_raise(&w->shared->flags[item->id]); break;
+      case HD_LINE_BLOCK: run_inner(w, id, item->id, &holds); break;
+      default: run_command(w, item->id);
+    }
+}
+
+// Only the events that cross its border are recorded, and each once.
+static void run_lines(hd_worker *w, uint32_t id) {
+  const hd_executable *exe = w->shared->exe;
+  const hd_device_graph *graph = &exe->graphs.items[exe->blocks[id].graph];
+  for (; graph < exe->graphs.items + exe->graphs.count && graph->block == id; graph++) {
+    if (graph->device == w->device) {
+      wait_for(w, &graph->waits);
+      run_block(w, id, true);
+    }
+    for (uint32_t i = 0; i < graph->records.count; i++) {
+      if (graph->device == w->device) record(w, graph->records.items[i]);
+      w->record_counts[graph->records.items[i]]++;
+    }
+  }
+}
+
 static void run_round(hd_worker *w, uint32_t id) {
   const hd_control_node *blocks = w->shared->exe->blocks;
   const hd_item *items = blocks[id].items.items;
   bool holds = true;
-  for (const hd_item *item = items; item < items + blocks[id].items.count; item++) {
-    if (!item->is_block) {
+  for (const hd_item *item = items; item < items + blocks[id].items.count; item++)
+    if (!item->is_block)
       run_buffer(w, item->id);
-      continue;
-    }
-    if (blocks[id].kind == HD_BLOCK_CONDITIONAL)
-      holds = blocks[item->id].kind == HD_BLOCK_ELSE ? !holds : decide(w, id);
-    run_block(w, item->id, holds);
-  }
+    else if (blocks[item->id].lines)
+      run_lines(w, item->id);
+    else
+      run_inner(w, id, item->id, &holds);
 }
 
 // `holds` says whether it starts. No event leaves a conditional or a branch, so a device that has
@@ -155,7 +203,7 @@ static void run_block(hd_worker *w, uint32_t id, bool holds) {
   bool is_while = block->kind == HD_BLOCK_WHILE;
   for (uint64_t round = 0; holds && round < block->rounds; round++) {
     if (hd_has_failed(&w->shared->failure)) return;
-    run_round(w, id);
+    (block->lines ? run_line : run_round)(w, id);
     if (is_while) holds = decide(w, id);
   }
   if (is_while && holds && !block->continues_at_max)

@@ -27,11 +27,12 @@ typedef struct {
   const hd_layout *layout;
   const hd_stamps *stamps;
   const char *const *range_names;
-  char ***bases;             // By slot.
-  hd_job *jobs;              // By step, but for those that `kernels` has.
-  hd_cpu_kernels *kernels;   // Or NULL.
-  hd_ids *records;           // By command buffer: the events that it records.
-  hd_counter *events;        // How often each has been recorded.
+  char ***bases;            // By slot.
+  hd_job *jobs;             // By step, but for those that `kernels` has.
+  hd_cpu_kernels *kernels;  // Or NULL.
+  hd_ids *records;          // By command buffer: the events that it records.
+  hd_counter *events;       // How often each has been recorded.
+  hd_counter *flags;
   hd_predicate *predicates;  // By block.
   bool *outcomes;            // By command: the latest value of a condition, for its own device.
   hd_counter launched;
@@ -55,6 +56,7 @@ typedef struct {
   pthread_t thread;
   uint64_t progress_word;      // Atomic.
   uint32_t *record_counts;     // By event: those that every device has launched.
+  uint32_t *flag_counts;       // By flag: how far this one has waited.
   uint32_t *predicate_counts;  // By block.
   const hd_submission *submission;
   hd_environment environment;  // For that replay.

@@ -269,6 +269,19 @@ hd_status hd_cuda_capture_command_at(capturer *c, hd_cuda_command *ready, hd_cud
   return close_part(c, status, site);
 }
 
+hd_status hd_cuda_capture_line_at(capturer *c, hd_cuda_command *const *line, uint32_t count,
+                                  hd_cuda_site *site) {
+  if (!count) return HEDDLE_OK;
+  HD_TRY(open_part(c, line[0]->command->device, site));
+  hd_status status = follow(c, &site->tail, site->tail != NULL);
+  for (uint32_t i = 0; status == HEDDLE_OK && i < count; i++) {
+    c->command = line[i]->command;
+    status = capture_work(c, line[i]);
+    site->tail = line[i]->node;
+  }
+  return close_part(c, status, site);
+}
+
 capturer *hd_cuda_make_capturer(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   uint32_t event_count = p->exe->event_devices.count, command_count = p->exe->commands.count;
   capturer c = {

@@ -28,10 +28,17 @@ hd_status hd_cuda_capture_buffer_at(hd_cuda_capturer *c, uint32_t buffer, bool i
                                     hd_cuda_site *site);
 hd_status hd_cuda_capture_command_at(hd_cuda_capturer *c, hd_cuda_command *ready,
                                      hd_cuda_site *site);
+// Each follows the one before, whatever its own edges and events are. None is a join.
+hd_status hd_cuda_capture_line_at(hd_cuda_capturer *c, hd_cuda_command *const *line, uint32_t count,
+                                  hd_cuda_site *site);
 
 // Makes the block's graph. If CUDA refuses it, this adds to *refusal and sets *is_refused instead.
 hd_status hd_cuda_build_conditional(hd_cuda_executor *p, hd_cuda_capturer *capturer, uint32_t block,
                                     hd_refusal *refusal, bool *is_refused, hd_arena *arena,
                                     hd_error *err);
+// The same for the graphs of a loop that is in lines.
+hd_status hd_cuda_build_lines(hd_cuda_executor *p, hd_cuda_capturer *capturer, uint32_t block,
+                              hd_refusal *refusal, bool *is_refused, hd_arena *arena,
+                              hd_error *err);
 
 #endif

@@ -4,25 +4,19 @@
 //
 // Command buffers are captured one at a time into the graph or the body that they belong to, and
 // the conditional nodes are added between captures, so nesting needs no further streams.
-#include "engine/backend/cuda/capture.h"
+#include "engine/backend/cuda/conditionals.h"
+
 #include "engine/backend/cuda/commands.h"
 #include "engine/backend/cuda/external.h"
 #include "engine/backend/cuda/predicates.h"
 #include "engine/backend/cuda/tracing.h"
 
-typedef struct {
-  hd_cuda_executor *p;
-  uint32_t device;
-  hd_cuda_capturer *capturer;
-  hd_arena *arena;
-  hd_error *err;
-} builder;
+typedef hd_cuda_builder builder;
 
 static hd_status add_items(builder *s, uint32_t id, hd_cuda_site *site, bool is_followed);
 
-// Fills in the arguments that ir/abi.h leaves to the backend. `loop` is HD_NONE for an `if`.
-static void set_handle(const builder *s, const hd_cuda_command *condition,
-                       cudaGraphConditionalHandle handle, uint32_t loop, bool is_next) {
+void hd_cuda_set_handle(const builder *s, const hd_cuda_command *condition,
+                        cudaGraphConditionalHandle handle, uint32_t loop, bool is_next) {
   const hd_cuda_conditionals *conditionals = s->p->conditionals;
   hd_value *args =
       condition->arguments.pointers[condition->command->launch->arg_count - HD_SETTER_ARG_COUNT];
@@ -37,27 +31,27 @@ static void set_handle(const builder *s, const hd_cuda_command *condition,
   args[HD_SETTER_REPORT].u64 = (uintptr_t)conditionals->predicates;
 }
 
-// The kernel that starts a `repeat`, or ends one of its rounds.
-static hd_status add_count(builder *s, cudaGraphConditionalHandle handle, uint32_t loop,
-                           bool is_next, hd_cuda_site *site) {
+hd_status hd_cuda_add_count(builder *s, cudaGraphConditionalHandle handle, uint32_t loop,
+                            bool is_next, uint64_t rounds, hd_cuda_site *site) {
   hd_command *counter = HD_COPY_ARRAY(s->arena, hd_command, &s->p->exe->round_counter, 1);
   counter->device = s->device;
   hd_cuda_command ready = {counter, HD_NONE, .graph = site->owner};
   HD_TRY(hd_cuda_prepare(s->p, &ready, s->arena, s->err));
-  set_handle(s, &ready, handle, loop, is_next);
+  hd_cuda_set_handle(s, &ready, handle, loop, is_next);
+  ((hd_value *)ready.arguments.bytes)[HD_SETTER_ROUNDS].u64 = rounds;
   return hd_cuda_capture_command_at(s->capturer, &ready, site);
 }
 
-// Gives the places at which its bodies start.
-static hd_status add_conditional(builder *s, cudaGraphConditionalHandle handle,
-                                 enum cudaGraphConditionalNodeType type, uint32_t body_count,
-                                 hd_cuda_site *site, hd_cuda_site *bodies) {
+hd_status hd_cuda_add_conditional(builder *s, cudaGraphConditionalHandle handle,
+                                  enum cudaGraphConditionalNodeType type, uint32_t body_count,
+                                  hd_cuda_site *site, hd_cuda_site *bodies) {
   struct cudaGraphNodeParams params = {.type = cudaGraphNodeTypeConditional};
   params.conditional.handle = handle;
   params.conditional.type = type;
   params.conditional.size = body_count;
   cudaGraphNode_t node;
-  HD_CUDA(s->p->cuda, s->err, cudaGraphAddNode, &node, site->graph, &site->tail, NULL, 1, &params);
+  HD_CUDA(s->p->cuda, s->err, cudaGraphAddNode, &node, site->graph, site->tail ? &site->tail : NULL,
+          NULL, site->tail != NULL, &params);
   site->tail = node;
   for (uint32_t i = 0; i < body_count; i++)
     bodies[i] = (hd_cuda_site){.graph = params.conditional.phGraph_out[i], .owner = site->owner};
@@ -65,14 +59,15 @@ static hd_status add_conditional(builder *s, cudaGraphConditionalHandle handle,
 }
 
 static hd_status add_repeat(builder *s, uint32_t id, hd_cuda_site *site, bool is_followed) {
-  if (s->p->exe->blocks[id].rounds == 1) return add_items(s, id, site, is_followed);
+  uint64_t rounds = s->p->exe->blocks[id].rounds;
+  if (rounds == 1) return add_items(s, id, site, is_followed);
   cudaGraphConditionalHandle handle;
   hd_cuda_site body = {0};
   HD_CUDA(s->p->cuda, s->err, cudaGraphConditionalHandleCreate, &handle, site->graph, 0, 0);
-  HD_TRY(add_count(s, handle, id, false, site));
-  HD_TRY(add_conditional(s, handle, cudaGraphCondTypeWhile, 1, site, &body));
+  HD_TRY(hd_cuda_add_count(s, handle, id, false, rounds, site));
+  HD_TRY(hd_cuda_add_conditional(s, handle, cudaGraphCondTypeWhile, 1, site, &body));
   HD_TRY(add_items(s, id, &body, true));
-  return add_count(s, handle, id, true, &body);
+  return hd_cuda_add_count(s, handle, id, true, rounds, &body);
 }
 
 static hd_status add_branches(builder *s, uint32_t conditional, cudaGraphConditionalHandle handle,
@@ -81,9 +76,9 @@ static hd_status add_branches(builder *s, uint32_t conditional, cudaGraphConditi
   uint32_t first = conditional + 1, otherwise = hd_conditional_else(exe->program, conditional);
   bool has_else = otherwise != HD_NONE && exe->blocks[otherwise].items.count;
   hd_cuda_site bodies[2] = {0};
-  HD_TRY(add_conditional(s, handle,
-                         otherwise == HD_NONE ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf,
-                         1 + has_else, site, bodies));
+  HD_TRY(hd_cuda_add_conditional(
+      s, handle, otherwise == HD_NONE ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf, 1 + has_else,
+      site, bodies));
   if (!exe->blocks[first].items.count)
     HD_CUDA(s->p->cuda, s->err, cudaGraphAddEmptyNode, &bodies[0].tail, bodies[0].graph, NULL, 0);
   HD_TRY(add_items(s, first, &bodies[0], false));
@@ -95,9 +90,9 @@ static hd_status open_conditional(builder *s, uint32_t id, const hd_cuda_site *s
   uint32_t loop = s->p->exe->blocks[id + 1].kind == HD_BLOCK_WHILE ? id + 1 : HD_NONE;
   HD_CUDA(s->p->cuda, s->err, cudaGraphConditionalHandleCreate, handle, site->graph, 0, 0);
   const hd_cuda_command *commands = s->p->slot->commands;
-  set_handle(s, &commands[s->p->exe->blocks[id].condition], *handle, loop, false);
+  hd_cuda_set_handle(s, &commands[s->p->exe->blocks[id].condition], *handle, loop, false);
   if (loop != HD_NONE)
-    set_handle(s, &commands[s->p->exe->blocks[loop].condition], *handle, loop, true);
+    hd_cuda_set_handle(s, &commands[s->p->exe->blocks[loop].condition], *handle, loop, true);
   return HEDDLE_OK;
 }
 
@@ -130,7 +125,7 @@ static hd_status build(builder *s, uint32_t block) {
   return hd_cuda_upload_graph(s->p, graph, s->err);
 }
 
-static hd_status alloc_counts(hd_cuda_executor *p, uint32_t device, hd_error *err) {
+hd_status hd_cuda_alloc_counts(hd_cuda_executor *p, uint32_t device, hd_error *err) {
   static const uint64_t NO_OVERRUN = 0;
   uint64_t **counts = &p->conditionals->counts[device];
   if (*counts) return HEDDLE_OK;
@@ -174,7 +169,7 @@ hd_status hd_cuda_build_conditional(hd_cuda_executor *p, hd_cuda_capturer *captu
   const hd_control_node *own = &p->exe->blocks[block];
   builder s = {p, p->exe->graphs.items[own->graph].device, capturer, arena, err};
   if (!refuse_callbacks(p, own, refusal, arena)) {
-    HD_TRY(alloc_counts(p, s.device, err));
+    HD_TRY(hd_cuda_alloc_counts(p, s.device, err));
     hd_status status = build(&s, block);
     if (status != HEDDLE_DEVICE) return status;
     refuse(p->exe, own, hd_error_message(err), refusal, arena);

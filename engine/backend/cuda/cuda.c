@@ -7,6 +7,7 @@
 #include "engine/backend/cuda/completion.h"
 #include "engine/backend/cuda/diagnosis.h"
 #include "engine/backend/cuda/entry_points.h"
+#include "engine/backend/cuda/flags.h"
 #include "engine/backend/cuda/memory.h"
 #include "engine/backend/cuda/tracing.h"
 #include "engine/backend/cuda/waits.h"
@@ -85,6 +86,8 @@ static hd_status fetch_stamps(void *p, hd_error *err) {
   RETURN_ENTERED(p, err, hd_cuda_fetch_stamps(p, err));
 }
 
+static void cancel(void *p) { hd_cuda_cancel_waits(p); }
+
 static const char *notice(const void *p) { return ((const hd_cuda_executor *)p)->notice; }
 
 // A thread that sleeps wakes some 60 us late.
@@ -103,6 +106,7 @@ const hd_backend hd_cuda_backend = {.name = "cuda",
                                     .watch = watch,
                                     .await = hd_cuda_await_watch,
                                     .inspect = inspect,
+                                    .cancel = cancel,
                                     .alloc = hd_cuda_alloc,
                                     .free = hd_cuda_free,
                                     .open_links = hd_cuda_open_links,

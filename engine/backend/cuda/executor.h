@@ -2,10 +2,12 @@
 // contexts.
 //
 // - Finding the machine: probe, interconnect, nvml, split, measure
-// - Making an executor: lifetime, links, trial, devices, commands, arg_tables, capture
+// - Making an executor: lifetime, links, trial, devices, commands, arg_tables, capture,
+//   lines
 // - Commands: kernels, admit, variables, copies, calls, gemm, fft, libraries, external, callback,
 //   host_functions
-// - A replay: replay, callers_stream, conditionals, predicates, bound_copies, completion, waits
+// - A replay: replay, callers_stream, conditionals, predicates, flags, bound_copies, completion,
+// waits
 // - Reporting: diagnosis, tracing
 //
 // cuda.c has the entry points, memory.c looks at the caller's memory, and table.h lists the calls.
@@ -37,6 +39,7 @@ typedef struct {
   const hd_command *command;
   uint32_t id;     // HD_NONE for a fill of the setup, and for a counter of rounds.
   uint32_t graph;  // That it is captured in, or HD_NONE.
+  bool is_early;
   hd_arguments arguments;
   struct hd_cuda_variables *variables;  // Of a kernel that has `symbols`; else NULL.
   const struct hd_cuda_call *call;      // Of a library call.
@@ -58,7 +61,7 @@ typedef struct {
   hd_cuda_graph *graphs;
   char *tables[HD_MAX_DEVICES];  // Of batches' arguments; see arg_tables.h.
   struct hd_cuda_patches *patches[HD_MAX_DEVICES];
-  hd_ids varying_commands;  // Those whose arguments vary.
+  HD_VEC(const hd_cuda_command *) varying_commands;  // Those whose arguments vary.
 } hd_cuda_slot;
 
 typedef struct {
@@ -92,6 +95,7 @@ typedef struct {
   struct hd_cuda_conditionals *conditionals;
   struct hd_cuda_copier *copier;
   struct hd_cuda_externals *externals;
+  struct hd_cuda_flags *flags;
   struct hd_cuda_stamper *stamper;
   uint64_t *progress_words;  // Pinned, by device; see diagnosis.h.
 } hd_cuda_executor;

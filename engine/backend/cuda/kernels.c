@@ -69,7 +69,7 @@ hd_status hd_cuda_enqueue_kernel(hd_cuda_executor *p, const hd_cuda_command *rea
   uint32_t device = ready->command->device;
   hd_cuda_config how;
   hd_cuda_configure(p, device, launch, &how);
-  if (ready->command->is_early)
+  if (ready->is_early)
     add_attribute(&how, cudaLaunchAttributeProgrammaticStreamSerialization)
         ->programmaticStreamSerializationAllowed = 1;
   HD_CUDA(p->cuda, err, cudaLaunchKernelExC, &how.config,

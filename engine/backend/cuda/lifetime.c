@@ -8,6 +8,7 @@
 #include "engine/backend/cuda/diagnosis.h"
 #include "engine/backend/cuda/entry_points.h"
 #include "engine/backend/cuda/external.h"
+#include "engine/backend/cuda/flags.h"
 #include "engine/backend/cuda/predicates.h"
 #include "engine/backend/cuda/tracing.h"
 
@@ -33,6 +34,11 @@ static hd_status make(hd_cuda_executor *p, hd_stamps *stamps, hd_arena *arena, h
   return HEDDLE_OK;
 }
 
+static bool is_line(const hd_executable *exe, uint32_t graph) {
+  uint32_t block = exe->graphs.items[graph].block;
+  return block != HD_NONE && exe->blocks[block].lines;
+}
+
 static hd_status prepare_commands(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   const hd_executable *exe = p->exe;
   hd_cuda_slot *slot = p->slot;
@@ -40,10 +46,14 @@ static hd_status prepare_commands(hd_cuda_executor *p, hd_arena *arena, hd_error
   slot->varying_commands.count = 0;
   for (const hd_command_buffer *b = exe->buffers.items; b < exe->buffers.items + exe->buffers.count;
        b++) {
+    // A line makes its own copies, one for each node.
+    bool is_in_line = b->graph != HD_NONE && is_line(exe, b->graph);
     for (uint32_t id = b->first; id < b->end; id++) {
-      slot->commands[id] = (hd_cuda_command){&exe->commands.items[id], id, .graph = b->graph};
+      const hd_command *command = &exe->commands.items[id];
+      slot->commands[id] = (hd_cuda_command){command, id, b->graph, .is_early = command->is_early};
       HD_TRY(hd_cuda_prepare(p, &slot->commands[id], arena, err));
-      if (exe->commands.items[id].arguments.varies) HD_PUSH(arena, slot->varying_commands, id);
+      if (command->arguments.varies && !is_in_line)
+        HD_PUSH(arena, slot->varying_commands, &slot->commands[id]);
     }
   }
   hd_cuda_direct_predicates(p);
@@ -56,9 +66,11 @@ static hd_status make_graphs(hd_cuda_executor *p, hd_refusal *refusals, bool *is
   hd_cuda_capturer *capturer = hd_cuda_make_capturer(p, arena, err);
   for (uint32_t id = 0; id < p->exe->graphs.count; id++) {
     uint32_t block = p->exe->graphs.items[id].block;
-    HD_TRY(block == HD_NONE ? hd_cuda_capture(capturer, id)
-                            : hd_cuda_build_conditional(p, capturer, block, &refusals[block],
-                                                        is_refused, arena, err));
+    if (block == HD_NONE)
+      HD_TRY(hd_cuda_capture(capturer, id));
+    else if (p->exe->blocks[block].graph == id)
+      HD_TRY((is_line(p->exe, id) ? hd_cuda_build_lines : hd_cuda_build_conditional)(
+          p, capturer, block, &refusals[block], is_refused, arena, err));
   }
   return HEDDLE_OK;
 }
@@ -88,6 +100,7 @@ static void release_graphs(const hd_cuda_executor *p) {
 // The setup goes last, since preparing a library call runs it.
 static hd_status instantiate(hd_cuda_executor *p, hd_refusal *refusals, bool *is_refused,
                              hd_arena *arena, hd_error *err) {
+  HD_TRY(hd_cuda_open_flags(p, arena, err));
   for (p->slot = p->slots; !*is_refused && p->slot < p->slots + p->layout->slot_count; p->slot++) {
     HD_TRY(prepare_commands(p, arena, err));
     HD_TRY(make_graphs(p, refusals, is_refused, arena, err));
@@ -119,6 +132,7 @@ static void release(void *executor) {
   release_graphs(p);
   if (p->watcher) p->cuda->cudaStreamDestroy(p->watcher);
   if (p->progress_words) p->cuda->cudaFreeHost(p->progress_words);
+  hd_cuda_release_flags(p);
   hd_cuda_release_conditionals(p);
   hd_cuda_release_stamper(p);
   hd_cuda_release_externals(p);

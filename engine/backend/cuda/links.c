@@ -4,6 +4,7 @@
 #include "engine/backend/cuda/entry_points.h"
 
 #include <pthread.h>
+#include <string.h>
 
 #include "engine/backend/backend.h"
 
@@ -68,17 +69,18 @@ hd_status hd_cuda_open_link(const hd_cuda_table *cuda, int first, int second, co
 static hd_status open_links(const hd_cuda_table *cuda, const hd_executable *exe,
                             const char **faults, hd_error *err) {
   const hd_machine *machine = &exe->machine;
-  uint32_t opened[HD_MAX_DEVICES] = {0};
+  uint32_t peers[HD_MAX_DEVICES];
+  memcpy(peers, exe->flag_peers, sizeof peers);
   for (const hd_allocation *a = exe->allocations.items;
-       a < exe->allocations.items + exe->allocations.count; a++) {
-    HD_FOR_BITS (user, a->users) {
-      uint32_t low = HD_MIN(user, a->place), high = HD_MAX(user, a->place);
-      if (low == high || high >= HD_HOST || opened[low] >> high & 1) continue;
-      opened[low] |= UINT32_C(1) << high;
-      HD_TRY(hd_cuda_open_link(cuda, machine->devices[low].ordinal, machine->devices[high].ordinal,
-                               &faults[low * machine->device_count + high], err));
-    }
-  }
+       a < exe->allocations.items + exe->allocations.count; a++)
+    HD_FOR_BITS (user, a->place < HD_HOST ? a->users : 0)
+      peers[HD_MIN(user, a->place)] |= UINT32_C(1) << HD_MAX(user, a->place);
+  for (uint32_t low = 0; low < machine->device_count; low++)
+    for (uint32_t high = low + 1; high < machine->device_count; high++)
+      if (peers[low] >> high & 1)
+        HD_TRY(hd_cuda_open_link(cuda, machine->devices[low].ordinal,
+                                 machine->devices[high].ordinal,
+                                 &faults[low * machine->device_count + high], err));
   return HEDDLE_OK;
 }
 

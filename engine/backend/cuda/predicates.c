@@ -9,12 +9,15 @@
 #include "engine/backend/cuda/external.h"
 #include "engine/backend/cuda/waits.h"
 #include "engine/backend/failure.h"
+#include "kernels/exchange.h"
 
 enum { POLLS_PER_QUERY = 1 << 14 };
 
 hd_status hd_cuda_open_conditionals(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
   uint32_t count = p->exe->block_count, first = 0;
-  while (first < count && p->exe->blocks[first].kind != HD_BLOCK_CONDITIONAL) first++;
+  while (first < count && p->exe->blocks[first].kind != HD_BLOCK_CONDITIONAL &&
+         !p->exe->blocks[first].lines)
+    first++;
   if (first == count) return HEDDLE_OK;
   p->conditionals = HD_NEW(arena, hd_cuda_conditionals);
   HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&p->conditionals->predicates,
@@ -43,6 +46,13 @@ hd_status hd_cuda_check_reports(const hd_cuda_executor *p, hd_error *err) {
   uint32_t block =
       p->conditionals ? __atomic_load_n(p->conditionals->predicates, __ATOMIC_RELAXED) : 0;
   HD_TRY(hd_cuda_check_host_functions(p, err));
+  if (block == HD_REPORT_CANCELLED)
+    return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE, "the replay was given up");
+  if (block == HD_REPORT_LATE)
+    return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE,
+                   "in a loop, a device waited for another for %.3g s, and gave up; if nodes can "
+                   "take so long, give them a 'cost'",
+                   (double)p->exe->patience_ns / 1e9);
   return block ? hd_fail_at_max(&p->exe->blocks[block], err) : HEDDLE_OK;
 }
 

@@ -6,13 +6,14 @@
 #include "engine/backend/cuda/executor.h"
 
 // The arrays are by block. Block 0 has no condition and no rounds to count, so its predicate and
-// its counts hold the id of a conditional node's loop that has passed its `max`, or 0.
+// its counts hold the id of a conditional node's loop that has passed its `max`, or 0. See
+// also HD_REPORT_LATE.
 typedef struct hd_cuda_conditionals {
   uint32_t *predicates;              // Pinned.
   uint64_t *counts[HD_MAX_DEVICES];  // Of rounds, on each device that has conditional nodes.
 } hd_cuda_conditionals;
 
-// Leaves p->conditionals NULL for an executable that has none.
+// Leaves p->conditionals NULL for an executable that has none, and no lines.
 hd_status hd_cuda_open_conditionals(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
 void hd_cuda_release_conditionals(hd_cuda_executor *p);
 

@@ -11,6 +11,7 @@
 #include "engine/backend/cuda/completion.h"
 #include "engine/backend/cuda/diagnosis.h"
 #include "engine/backend/cuda/external.h"
+#include "engine/backend/cuda/flags.h"
 #include "engine/backend/cuda/kernels.h"
 #include "engine/backend/cuda/predicates.h"
 #include "engine/backend/cuda/tracing.h"
@@ -42,7 +43,7 @@ static hd_status update_arguments(hd_cuda_executor *p, const hd_submission *subm
   bool has_new_scalars = take_scalars(p, submission), has_moved = take_addresses(p, submission);
   if (!has_new_scalars && !has_moved) return HEDDLE_OK;
   for (uint32_t i = 0; i < slot->varying_commands.count; i++) {
-    const hd_cuda_command *ready = &slot->commands[slot->varying_commands.items[i]];
+    const hd_cuda_command *ready = slot->varying_commands.items[i];
     if (!hd_resolve(&ready->command->arguments, &slot->environment, true, ready->arguments.bytes))
       continue;
     if (ready->command->kind == HD_COMMAND_HOST_CALL) HD_TRY(hd_cuda_update_frame(p, ready, err));
@@ -111,6 +112,31 @@ static hd_status launch_conditional(hd_cuda_executor *p, uint32_t graph, hd_erro
   return hd_cuda_tie(p, device, hd_cuda_launcher(p, device), err);
 }
 
+static hd_status launch_line(hd_cuda_executor *p, uint32_t id, hd_error *err) {
+  const hd_device_graph *graph = &p->exe->graphs.items[id];
+  cudaStream_t stream = p->devices[graph->device].stream;
+  HD_TRY(hd_cuda_use(p, graph->device, err));
+  HD_TRY(wait_for(p, stream, &graph->waits, err));
+  HD_TRY(launch_graph(p, id, err));
+  for (uint32_t i = 0; i < graph->records.count; i++)
+    HD_TRY(record(p, stream, graph->records.items[i], err));
+  return HEDDLE_OK;
+}
+
+// Streams may share a hardware queue, so all execs must put their lines on all devices in one
+// order.
+static hd_status launch_lines(hd_cuda_executor *p, uint32_t block, hd_error *err) {
+  const hd_executable *exe = p->exe;
+  hd_status status = HEDDLE_OK;
+  pthread_mutex_lock(&hd_cuda_line_order);
+  for (uint32_t id = exe->blocks[block].graph;
+       status == HEDDLE_OK && id < exe->graphs.count && exe->graphs.items[id].block == block; id++)
+    status = launch_line(p, id, err);
+  pthread_mutex_unlock(&hd_cuda_line_order);
+  if (status != HEDDLE_OK) hd_cuda_cancel_waits(p);
+  return status;
+}
+
 static hd_status launch_block(hd_cuda_executor *p, uint32_t id, bool holds, hd_error *err);
 
 static hd_status launch_round(hd_cuda_executor *p, uint32_t id, hd_error *err) {
@@ -134,6 +160,7 @@ static hd_status launch_round(hd_cuda_executor *p, uint32_t id, hd_error *err) {
 // `holds` says whether it starts.
 static hd_status launch_block(hd_cuda_executor *p, uint32_t id, bool holds, hd_error *err) {
   const hd_control_node *block = &p->exe->blocks[id];
+  if (block->lines) return launch_lines(p, id, err);
   if (block->graph != HD_NONE) return launch_conditional(p, block->graph, err);
   bool is_while = block->kind == HD_BLOCK_WHILE;
   for (uint64_t round = 0; holds && round < block->rounds; round++) {

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <time.h>
 
+#include "engine/backend/cuda/flags.h"
 #include "engine/base/clock.h"
 
 // How often the other devices are looked at, how long a sleeper's naps are, and for how long work
@@ -16,8 +17,9 @@ static bool has_several_gpus(const hd_cuda_executor *p) {
 hd_status hd_cuda_check_devices(const hd_cuda_executor *p, hd_error *err) {
   HD_FOR_BITS (d, p->exe->devices) {
     cudaError_t result = p->cuda->cudaStreamQuery(p->devices[d].stream);
-    if (result && result != cudaErrorNotReady)
-      return hd_cuda_fail(p->cuda, result, "waiting for a replay", err);
+    if (!result || result == cudaErrorNotReady) continue;
+    hd_cuda_cancel_waits(p);
+    return hd_cuda_fail(p->cuda, result, "waiting for a replay", err);
   }
   return HEDDLE_OK;
 }

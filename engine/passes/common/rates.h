@@ -8,7 +8,7 @@ static const double HD_LATENCY_NS = 900;     // Of a node in a chain.
 static const double HD_ISSUE_NS = 200;       // Of a node among many side by side.
 static const double HD_BYTES_PER_NS = 3000;  // Read plus written.
 static const double HD_OPERATIONS_PER_NS = 15000;
-enum { HD_MAP_BLOCK_THREADS = 256 };
+enum { HD_MAP_BLOCK_THREADS = 256, HD_EARLY_LAUNCH_ARCH = 90 };
 
 // What an HD_TERM_OP costs for each element, where an addition is 1.
 static inline double hd_term_operations(const hd_term *term) {

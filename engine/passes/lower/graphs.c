@@ -1,11 +1,13 @@
 // Decides which commands go in which CUDA graph, and who decides each conditional. O(commands) for
 // each level of conditionals.
+#include "engine/passes/lower/lines.h"
 #include "engine/passes/passes.h"
 
 typedef struct {
   const hd_executable *given;
   const hd_refusal *refusals;
   hd_executable *exe;
+  hd_device_graph **line_graphs;  // By outermost block that is in lines, and by device.
   hd_arena *arena;
 } builder;
 
@@ -91,10 +93,54 @@ static bool fits_conditional_nodes(const builder *b, uint32_t id) {
   return !b->refusals[id].conditional_nodes;
 }
 
+// ---- Lines
+
+static bool fits_lines(const builder *b, uint32_t id) {
+  if (!hd_is_spanning_loop(b->given, id) || b->refusals[id].lines) return false;
+  HD_FOR_COMMANDS_IN(c, b->given, &b->given->blocks[id]) {
+    const hd_command *command = &b->given->commands.items[c];
+    if (needs_host(b->given, command) || is_eager(b->given, command) ||
+        command->kind == HD_COMMAND_CALLBACK)
+      return false;
+  }
+  return true;
+}
+
+static void choose_lines(const builder *b, uint32_t id, hd_arena *scratch) {
+  const hd_control_node *block = &b->given->blocks[id];
+  const hd_refusal *refusal = &b->refusals[id];
+  if (hd_is_spanning_loop(b->given, id)) add_notice(b, refusal->notice);
+  if (fits_lines(b, id) && hd_lines_pay(b->given, id, scratch)) {
+    b->line_graphs[id] = HD_NEW_ARRAY(b->arena, hd_device_graph, b->exe->machine.device_count);
+    bool allows_early = b->exe->rewrites & HD_REWRITE_EARLY && !refusal->early_launches;
+    if (hd_make_lines(b->exe, id, allows_early, b->line_graphs[id], b->arena)) return;
+    b->line_graphs[id] = NULL;
+  }
+  hd_arena_clear(scratch);
+  for (uint32_t i = 0; i < block->items.count; i++)
+    if (block->items.items[i].is_block) choose_lines(b, block->items.items[i].id, scratch);
+}
+
+// Returns the first.
+static uint32_t add_line_graphs(const builder *b, uint32_t id) {
+  const hd_control_node *block = &b->given->blocks[id];
+  uint32_t first = b->exe->graphs.count;
+  HD_FOR_BITS (d, block->devices) {
+    hd_device_graph graph = b->line_graphs[id][d];
+    graph.device = (uint32_t)d;
+    graph.first = b->exe->buffers.count;
+    graph.end = graph.first + block->end - block->first;
+    graph.block = id;
+    HD_PUSH(b->arena, b->exe->graphs, graph);
+  }
+  return first;
+}
+
 // ---- Command buffers
 
 static uint32_t add_graph(const builder *b, uint32_t device, uint32_t first, uint32_t block) {
-  HD_PUSH(b->arena, b->exe->graphs, (hd_device_graph){device, first, b->exe->buffers.count, block});
+  HD_PUSH(b->arena, b->exe->graphs,
+          (hd_device_graph){device, first, b->exe->buffers.count, .block = block});
   return b->exe->graphs.count - 1;
 }
 
@@ -154,7 +200,7 @@ static void add_items(const builder *b, uint32_t id, uint32_t graph) {
       continue;
     }
     hd_command_buffer buffer = b->given->buffers.items[items->items[i].id];
-    buffer.graph = graph;
+    buffer.graph = block->lines ? hd_line_graph(b->exe, block, buffer.device) : graph;
     (capture == HEDDLE_CAPTURE_DEVICE && buffer.first < buffer.end ? add_in_parts : add_buffer)(
         b, block, buffer);
     if (capture == HEDDLE_CAPTURE_WHOLE && (i + 1 == items->count || items->items[i + 1].is_block))
@@ -162,14 +208,15 @@ static void add_items(const builder *b, uint32_t id, uint32_t graph) {
   }
 }
 
-// `graph` is that of the conditional around it, or HD_NONE.
+// `graph` is that of the conditional or the lines around it, or HD_NONE.
 static void add_block(const builder *b, uint32_t id, uint32_t graph) {
   hd_executable *exe = b->exe;
   hd_control_node *block = &exe->blocks[id];
+  if (b->line_graphs[id]) graph = add_line_graphs(b, id);
   bool is_outermost = graph == HD_NONE && fits_conditional_nodes(b, id);
   if (is_outermost)
     graph = add_graph(b, (uint32_t)__builtin_ctz(block->devices), exe->buffers.count, id);
-  if (graph != HD_NONE && block->condition != HD_NONE)
+  if (graph != HD_NONE && !block->lines && block->condition != HD_NONE)
     hd_set_launch(exe, block->setter, b->arena, edit_command(b, block->condition));
   block->graph = graph;
   block->items = (hd_items){0};
@@ -185,10 +232,15 @@ const hd_executable *hd_form_graphs(const hd_executable *given, heddle_capture c
                                     const hd_refusal *refusals, hd_arena *arena) {
   hd_executable *exe = HD_COPY_ARRAY(arena, hd_executable, given, 1);
   builder b = {given, refusals ? refusals : HD_NEW_ARRAY(arena, hd_refusal, given->block_count),
-               exe, arena};
+               exe, HD_NEW_ARRAY(arena, hd_device_graph *, given->block_count), arena};
   exe->capture = choose_capture(&b, capture);
-  exe->buffers = (hd_command_buffers){0};
   exe->blocks = HD_COPY_ARRAY(arena, hd_control_node, given->blocks, given->block_count);
+  if (exe->capture == HEDDLE_CAPTURE_DEVICE && exe->rewrites & HD_REWRITE_FLAGS) {
+    hd_arena *scratch = hd_arena_child(arena);
+    choose_lines(&b, 0, scratch);
+    hd_arena_clear(scratch);
+  }
+  exe->buffers = (hd_command_buffers){0};
   add_block(&b, 0, HD_NONE);
   return exe;
 }

@@ -11,9 +11,7 @@ enum { CROWDED_THREADS_PER_SM = 1536, RESIDENT_THREADS_PER_SM = 2048, FEW_INSTRU
 hd_overlap hd_choose_overlap(const hd_launch_size *launch, const hd_device *device,
                              hd_rewrites rewrites) {
   if (launch->duration_ns > LONGEST_NS && !(rewrites & HD_REWRITE_LARGE)) return HD_NO_OVERLAP;
-  if (X("mode", 0)) return (hd_overlap)X("mode", 0); /*X*/
-  if (!X("slack", 0))                                /*X*/
-    if (launch->blocks * BLOCK_NS > launch->work_ns + SLACK_NS) return HD_HANDS_OVER_AT_EXIT;
+  if (launch->blocks * BLOCK_NS > launch->work_ns + SLACK_NS) return HD_HANDS_OVER_AT_EXIT;
   if (launch->is_mixed) return HD_HANDS_OVER_AT_ONCE;  // It has much code to fetch.
   bool is_even = launch->thread_cycles
                      ? launch->thread_cycles <= SHORT_THREAD_CYCLES

@@ -2,11 +2,12 @@
 // commands with the edges that they still need. Where a launch then has one successor, which waits
 // for nothing else, that one is launched early. Branches are never lined up for this: side by side
 // they are faster.
+#include "engine/ir/lines.h"
 #include "engine/passes/common/rates.h"
 #include "engine/passes/passes.h"
 #include "engine/passes/rewrite/batching.h"
 
-enum { EARLY_LAUNCH_ARCH = 90, MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
+enum { MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
 // Short launches side by side take 1.34 us a level, and their batches in a line 0.81.
 static const double BRANCHING_NS = 530, BRANCHING_SHARE = 0.65;
 
@@ -24,6 +25,7 @@ typedef struct {
   hd_executable *exe;
   uint32_t *commands;         // By step: the latest that runs it.
   uint32_t *event_stand_ins;  // By event: the one that is recorded in its place, or HD_NONE.
+  bool *may_be_in_line;       // By command buffer.
   hd_arena *arena, *scratch;
 
   // Of the current command buffer. Its commands are counted from its first.
@@ -140,8 +142,9 @@ static bool is_needless_join(const batcher *b, const hd_command *command, uint32
 
 static origin find_origin(const batcher *b, const hd_group *group, const hd_command *command) {
   const hd_vertex *first = &b->graph.vertices[group->lanes.items[0]];
+  if (!first->may_rewrite)
+    return (origin){first, {.duration_ns = first->duration_ns, .work_ns = first->work_ns}};
   origin made = {first, {.duration_ns = first->duration_ns}};
-  if (!first->may_rewrite) return made;
   for (uint32_t lane = 0; lane < group->lanes.count; lane++) {
     const hd_vertex *head = &b->graph.vertices[group->lanes.items[lane]];
     double blocks = (double)hd_launch_block_count(head->step->launch);
@@ -179,6 +182,13 @@ static void finish_run(batcher *b, const hd_merged_launch *launches) {
   }
 }
 
+static void note_times(const batcher *b, uint32_t id) {
+  const hd_launch_size *size = &b->origins[id].size;
+  hd_command *command = &b->exe->commands.items[b->first + id];
+  command->work_ns = command->kind == HD_COMMAND_COPY ? 0 : (float)size->work_ns;
+  command->duration_ns = (float)HD_MAX(size->duration_ns, size->work_ns);
+}
+
 static void add_command(batcher *b, uint32_t group_id, uint32_t device) {
   const hd_group *group = &b->grouping.groups.items[group_id];
   uint32_t id = b->exe->commands.count - b->first, head = group->lanes.items[0];
@@ -195,6 +205,7 @@ static void add_command(batcher *b, uint32_t group_id, uint32_t device) {
   b->origins[id] = find_origin(b, group, &command);
   HD_PUSH(b->arena, b->exe->commands, command);
   if (command.kind == HD_COMMAND_MERGED) finish_run(b, command.merged);
+  for (uint32_t i = id; i < b->exe->commands.count - b->first; i++) note_times(b, i);
   HD_PUSH(b->scratch, b->ends[group_id], b->exe->commands.count - 1 - b->first);
 }
 
@@ -235,6 +246,23 @@ static void launch_early(batcher *b) {
     let_overlap(b, s);
     commands[s].is_early = true;
   }
+}
+
+// In a line, any launch follows one other.
+static void prepare_for_lines(batcher *b) {
+  for (uint32_t s = 0; s < b->exe->commands.count - b->first; s++)
+    if (overlap_of(b, s) &&
+        !hd_is_small_crossing(b->exe, &b->exe->commands.items[b->first + s], b->scratch))
+      let_overlap(b, s);
+}
+
+static void mark_lines(const batcher *b, uint32_t id) {
+  const hd_control_node *block = &b->exe->blocks[id];
+  if (hd_is_spanning_loop(b->exe, id))
+    for (uint32_t i = block->first; i < block->end; i++) b->may_be_in_line[i] = true;
+  else
+    for (uint32_t i = 0; i < block->items.count; i++)
+      if (block->items.items[i].is_block) mark_lines(b, block->items.items[i].id);
 }
 
 // A batch has its arguments in a table, of which one launch patches any number. That is cheaper
@@ -288,7 +316,10 @@ static void fill_buffer(batcher *b, hd_command_buffer *buffer) {
   b->ancestries = HD_NEW_ARRAY(b->scratch, hd_ancestry, command_count);
   b->origins = HD_NEW_ARRAY(b->scratch, origin, command_count);
   for (uint32_t g = 0; g < count; g++) add_command(b, g, buffer->device);
-  if (b->rewrites & HD_REWRITE_EARLY && b->graph.device->arch >= EARLY_LAUNCH_ARCH) launch_early(b);
+  if (b->rewrites & HD_REWRITE_EARLY && b->graph.device->arch >= HD_EARLY_LAUNCH_ARCH) {
+    launch_early(b);
+    if (b->may_be_in_line[buffer - b->exe->buffers.items]) prepare_for_lines(b);
+  }
   if (b->rewrites & HD_REWRITE_BATCH) batch_varying(b);
   buffer->end = b->exe->commands.count;
   hd_arena_clear(b->scratch);
@@ -328,8 +359,10 @@ hd_executable *hd_rewrite(const hd_plan *plan, const hd_executable *lowered, hd_
                .exe = exe,
                .commands = hd_new_ids(arena, plan->steps.count),
                .event_stand_ins = hd_new_ids(arena, exe->event_devices.count),
+               .may_be_in_line = HD_NEW_ARRAY(arena, bool, exe->buffers.count),
                .arena = arena,
                .scratch = hd_arena_child(arena)};
+  if (rewrites & HD_REWRITE_FLAGS) mark_lines(&b, 0);
   for (uint32_t id = 0; id < exe->buffers.count; id++) fill_buffer(&b, &exe->buffers.items[id]);
   for (hd_control_node *block = exe->blocks; block < exe->blocks + exe->block_count; block++)
     if (block->condition != HD_NONE) block->condition = b.commands[block->condition];
