@@ -61,7 +61,8 @@ hd_status hd_check_slots_fit(const hd_executable *exe, uint32_t slot_count, uint
   uint64_t needed = 0;
   for (uint32_t d = 0; d < machine->device_count; d++) {
     uint64_t limit = hd_device_room(&machine->devices[d]);
-    needed = (machine->is_split ? needed : 0) + layout.pool_bytes[d] * exec_count;
+    needed = (machine->is_split ? needed : 0) +
+             hd_mapped_bytes(&layout.mappings[d], layout.pool_bytes[d]) * exec_count;
     if (limit && needed > limit)
       return HD_INVALID(err, HD_NOWHERE,
                         "the graph does not fit: with %u %s in flight a device needs %s and has %s",

@@ -57,7 +57,27 @@ static uint32_t *count_ranges(hd_layout *layout, hd_arena *arena) {
 }
 
 static uint64_t range_bytes(const hd_memory_range *range) {
-  return hd_round_up(range->bytes, HD_ALIGNMENT);
+  return hd_round_up(range->bytes, range->mappings.count ? HD_PAGE_BYTES : HD_ALIGNMENT);
+}
+
+// It follows all that is not sparse, which is one mapping.
+static uint64_t add_sparse_range(const hd_memory_range *range, uint32_t repeats, hd_arena *arena,
+                                 hd_layout *layout) {
+  const hd_executable *exe = layout->exe;
+  hd_page_ranges *all = &layout->mappings[range->place];
+  uint64_t *end = &layout->pool_bytes[range->place], start = hd_round_up(*end, HD_PAGE_BYTES);
+  if (!all->count && start) {
+    HD_PUSH(arena, *all, (hd_page_range){.end = start});
+    for (const hd_allocation *a = exe->allocations.items;
+         a < exe->allocations.items + exe->allocations.count; a++)
+      if (a->place == range->place && !exe->ranges.items[a->range].mappings.count)
+        all->items->users |= a->users;
+  }
+  for (*end = start; repeats--; *end += range_bytes(range))
+    for (const hd_page_range *m = range->mappings.items;
+         m < range->mappings.items + range->mappings.count; m++)
+      HD_PUSH(arena, *all, (hd_page_range){*end + m->first, *end + m->end, m->users});
+  return start;
 }
 
 // By memory range. Pinned memory is near the first device that uses it.
@@ -89,8 +109,11 @@ hd_layout hd_lay_out(const hd_executable *exe, uint32_t slot_count, hd_arena *ar
   for (uint32_t b = 0; b < exe->ranges.count; b++) {
     const hd_memory_range *range = &exe->ranges.items[b];
     starts[b] = layout.pool_bytes[pools[b]];
-    layout.pool_bytes[pools[b]] += repeats[b] * range_bytes(range);
+    if (!range->mappings.count) layout.pool_bytes[pools[b]] += repeats[b] * range_bytes(range);
   }
+  for (uint32_t b = 0; b < exe->ranges.count; b++)
+    if (exe->ranges.items[b].mappings.count)
+      starts[b] = add_sparse_range(&exe->ranges.items[b], repeats[b], arena, &layout);
   for (uint32_t a = 0; a < count; a++) {
     uint32_t b = exe->allocations.items[a].range;
     layout.pools[a] = pools[b];

@@ -43,8 +43,9 @@ typedef struct {
   const hd_executable *exe;
   uint32_t slot_count;
   HD_VEC(hd_port) ports;
-  uint32_t *port_ids;  // By buffer; HD_NONE for a temp.
-  uint64_t pool_bytes[HD_POOL_COUNT];
+  uint32_t *port_ids;                      // By buffer; HD_NONE for a temp.
+  uint64_t pool_bytes[HD_POOL_COUNT];      // Of addresses.
+  hd_page_ranges mappings[HD_POOL_COUNT];  // Of a pool that has a sparse memory range.
   // By allocation.
   uint32_t *pools;
   uint64_t *offsets;       // In its pool, for slot 0...

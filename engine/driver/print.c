@@ -224,6 +224,9 @@ static void print_memory(hd_text *text, const hd_program *program,
          a->is_callers   ? ", the caller's"
          : a->is_compact ? ", compact"
                          : "");
+    if (a->mappings.count)
+      hd_text_printf(text, ", sparse: %" PRIu64 " bytes in %u mappings",
+                     hd_mapped_bytes(&a->mappings, a->bytes), a->mappings.count);
   }
 }
 

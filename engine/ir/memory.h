@@ -4,6 +4,24 @@
 
 #include "engine/ir/program.h"
 
+// Memory that is mostly untouched is *sparse*: it has all its addresses, but only some *mappings*
+// have memory behind them. Those rise, do not meet, and are of whole pages. With none, it is not
+// sparse.
+typedef struct {
+  uint64_t first, end;  // In bytes.
+  uint32_t users;       // As in hd_allocation.
+} hd_page_range;
+
+typedef HD_VEC(hd_page_range) hd_page_ranges;
+
+enum { HD_PAGE_BYTES = 2 << 20 };
+
+// The memory that `bytes` of addresses take.
+uint64_t hd_mapped_bytes(const hd_page_ranges *mappings, uint64_t bytes);
+
+// The last one that starts at or before `offset`, or NULL.
+const hd_page_range *hd_mapping_at(const hd_page_ranges *mappings, uint64_t offset);
+
 // A box of a buffer that one place holds: the memory of a replica. Mostly that is whole rows, and
 // byte `first_byte` of the buffer, a multiple of HD_ALIGNMENT, is at the start of its memory range.
 typedef struct {
@@ -11,6 +29,7 @@ typedef struct {
   hd_box box;
   bool is_compact;  // It is stored as an array of the box's own shape instead.
   uint64_t first_byte, bytes;
+  hd_page_ranges mappings;
   uint32_t range;
   uint32_t users;   // A bit for each device whose steps touch it.
   bool is_callers;  // It is memory that the caller binds in place.
@@ -23,6 +42,7 @@ typedef HD_VEC(hd_allocation) hd_allocations;
 typedef struct {
   uint32_t place;
   uint64_t pool_offset, bytes;
+  hd_page_ranges mappings;  // Those of all its allocations. The pool counts only these.
 } hd_memory_range;
 
 typedef HD_VEC(hd_memory_range) hd_memory_ranges;

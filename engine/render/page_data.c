@@ -93,7 +93,7 @@ static void add_allocations(const hd_summary *summary, hd_json list) {
     hd_json_string(item, "buffer", hd_family_name(buffer->name, list.arena));
     hd_json_string(item, "name", hd_buffer_format_part(buffer, &allocation->box, list.arena));
     hd_json_integer(item, "offset", plan->ranges.items[allocation->range].pool_offset);
-    hd_json_integer(item, "bytes", allocation->bytes);
+    hd_json_integer(item, "bytes", hd_mapped_bytes(&allocation->mappings, allocation->bytes));
     hd_json_integer(item, "block", summary->lifetimes[a].block);
     hd_json_place(item, "place", allocation->place);
     add_time(item, summary->lifetimes[a].time);

@@ -17,6 +17,23 @@ static hd_status object(const checker *c, const hd_step *step, const char *fault
                    hd_step_name(c->program, step, c->arena), fault);
 }
 
+// A box that reaches over missing pages is cut in two, and so on until each part is in one mapping.
+static bool is_mapped(const hd_page_ranges *mappings, const hd_buffer *buffer, uint64_t first_byte,
+                      hd_box box) {
+  hd_box last = box, rest = box;
+  for (uint32_t axis = 0; axis < box.rank; axis++) last.lo[axis] = box.hi[axis] - 1;
+  const hd_page_range *mapping =
+      hd_mapping_at(mappings, hd_buffer_offset_bytes(buffer, &box) - first_byte);
+  if (mapping && hd_buffer_offset_bytes(buffer, &last) - first_byte < mapping->end) return true;
+  for (uint32_t axis = 0; axis < box.rank; axis++) {
+    if (box.hi[axis] - box.lo[axis] == 1) continue;
+    rest.lo[axis] = box.hi[axis] = (box.lo[axis] + box.hi[axis]) / 2;
+    return is_mapped(mappings, buffer, first_byte, box) &&
+           is_mapped(mappings, buffer, first_byte, rest);
+  }
+  return false;
+}
+
 static bool has_right_address(const hd_plan *plan, const hd_use *use) {
   const hd_box *box = &use->view.box;
   if (hd_box_is_empty(box)) return true;
@@ -25,6 +42,13 @@ static bool has_right_address(const hd_plan *plan, const hd_use *use) {
   const hd_buffer *buffer = &plan->program->buffers.items[use->view.buffer];
   if (allocation->buffer != use->view.buffer || allocation->place != use->place ||
       !hd_box_contains(&allocation->box, box))
+    return false;
+  const hd_page_ranges *mappings = &plan->ranges.items[allocation->range].mappings;
+  if (allocation->mappings.count && mappings->count &&
+      !is_mapped(mappings, buffer, allocation->first_byte, *box))
+    return false;
+  if (!allocation->mappings.count && mappings->count &&
+      (mappings->items->first || mappings->items->end < allocation->bytes))
     return false;
   if (!allocation->is_compact)
     return !use->stored &&
@@ -50,9 +74,10 @@ static hd_status check_ranges(const checker *c) {
   for (uint32_t i = 0; i < c->plan->ranges.count; i++) {
     const hd_memory_range *range = &c->plan->ranges.items[i];
     if (range->pool_offset % HD_ALIGNMENT || range->pool_offset < pool_ends[range->place] ||
-        range->pool_offset + range->bytes > c->plan->pool_bytes[range->place])
+        range->pool_offset + hd_mapped_bytes(&range->mappings, range->bytes) >
+            c->plan->pool_bytes[range->place])
       return HD_OBJECT(c->err, HD_NOWHERE, "memory range %u is badly allocated", i);
-    pool_ends[range->place] = range->pool_offset + range->bytes;
+    pool_ends[range->place] = range->pool_offset + hd_mapped_bytes(&range->mappings, range->bytes);
   }
   return HEDDLE_OK;
 }

@@ -160,8 +160,6 @@ TEST_P(Flags, GiveRandomLoopsTheResultOfFileOrder) {
   std::set<std::string> seen;
   uint32_t count = Scaled(60);
   for (uint32_t seed = 0; seed < count && !HasFailure(); seed++) {
-    if (getenv("SEED") && !seed) count += seed = atoi(getenv("SEED")); /*X*/
-    if (getenv("SEED")) fprintf(stderr, "%u ", seed);                  /*X*/
     std::string yaml = RandomLoops(seed).yaml();
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + yaml);
     Config config = On(Devices(2 + seed % 3));

@@ -35,6 +35,8 @@ const Allocation *AddSide(const Side &side, const cudaExtent &extent, bool write
   Require(allocation->is_live, cudaErrorInvalidValue, "the memory was freed");
   Require(side.base - allocation->base + reach <= allocation->bytes, cudaErrorInvalidValue,
           "the copy runs past its allocation");
+  Require(IsMapped(*allocation, side.address(), reach, CurrentContext().gpu), cudaErrorInvalidValue,
+          "the copy steps over pages that its GPU may not use");
   work.needs.push_back(allocation);
   for (size_t row = 0; row < CountRows(extent); row++) {
     uintptr_t first = side.address() + side.Offset(extent, row);

@@ -19,7 +19,7 @@ State *installed;
 
 bool AlwaysTakesEffect(const char *name) {
   return strstr(name, "Destroy") || strstr(name, "Free") || strstr(name, "Unload") ||
-         strstr(name, "EndCapture");
+         strstr(name, "Release") || strstr(name, "Unmap") || strstr(name, "EndCapture");
 }
 
 // These use no context, so a fault does not affect them.

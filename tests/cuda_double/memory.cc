@@ -36,11 +36,40 @@ void *Allocate(Allocation::Kind kind, int gpu, size_t bytes) {
   return base;
 }
 
+struct Physical : Object {
+  int gpu = 0;
+  size_t bytes = 0;
+};
+
+constexpr size_t kPageBytes = 2 << 20;
+
+Allocation &FindReserved(CUdeviceptr address, size_t bytes, size_t *offset) {
+  auto *memory = const_cast<Allocation *>(AllocationAt(address));
+  Require(memory && memory->is_reserved && memory->is_live, cudaErrorInvalidValue,
+          "the addresses are not reserved");
+  *offset = address - reinterpret_cast<uintptr_t>(memory->base);
+  Require(*offset % kPageBytes == 0 && bytes % kPageBytes == 0 && *offset + bytes <= memory->bytes,
+          cudaErrorInvalidValue, "these are not whole pages of the addresses");
+  return *memory;
+}
+
+std::set<int> &FindMapping(Allocation &memory, size_t offset, size_t bytes) {
+  auto found = memory.mappings.find(offset);
+  Require(found != memory.mappings.end() && found->second.first == offset + bytes,
+          cudaErrorInvalidValue, "this is not one mapping");
+  return found->second.second;
+}
+
+Physical &FindPhysical(CUmemGenericAllocationHandle handle) {
+  return Find<Physical>(reinterpret_cast<void *>(handle));  // NOLINT(performance-no-int-to-ptr)
+}
+
 void Release(void *base, bool is_pinned) {
   RefuseDuringCapture();
   if (!base) return;
   auto found = state().allocations.find(reinterpret_cast<uintptr_t>(base));
   Require(found != state().allocations.end() && found->second->is_live &&
+              !found->second->is_reserved &&
               (found->second->kind == Allocation::kPinned) == is_pinned,
           cudaErrorInvalidValue, "this is not a live allocation of that kind");
   // Freeing waits for the work that could use the memory.
@@ -71,6 +100,86 @@ cudaError_t cudaMalloc(void **out, size_t bytes) {
   if (bytes > FreeBytes(gpu)) throw Refusal{cudaErrorMemoryAllocation};
   *out = Allocate(Allocation::kDevice, gpu, bytes);
   return cudaSuccess;
+}
+
+bool IsMapped(const Allocation &memory, uintptr_t address, size_t bytes, int gpu) {
+  size_t offset = address - reinterpret_cast<uintptr_t>(memory.base);
+  auto after = memory.mappings.upper_bound(offset);
+  if (after == memory.mappings.begin()) return !memory.is_reserved;
+  const auto &[end, users] = std::prev(after)->second;
+  return offset + bytes <= end && users.count(gpu);
+}
+
+CUresult cuMemAddressReserve(CUdeviceptr *out, size_t bytes, size_t, CUdeviceptr,
+                             unsigned long long) {
+  RefuseDuringCapture();
+  Require(bytes && bytes % kPageBytes == 0, cudaErrorInvalidValue, "the size is not whole pages");
+  int gpu = CurrentContext().gpu;
+  *out = reinterpret_cast<uintptr_t>(Allocate(Allocation::kDevice, gpu, bytes));
+  state().allocations.at(*out)->is_reserved = true;
+  state().used_bytes[gpu] -= bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAddressFree(CUdeviceptr address, size_t bytes) {
+  size_t offset;
+  Allocation &memory = FindReserved(address, bytes, &offset);
+  Require(bytes == memory.bytes && memory.mappings.empty(), cudaErrorInvalidValue,
+          "some are still mapped");
+  memory.is_live = false;
+  madvise(memory.base, bytes, MADV_DONTNEED);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemCreate(CUmemGenericAllocationHandle *out, size_t bytes,
+                     const CUmemAllocationProp *kind, unsigned long long) {
+  if (bytes > FreeBytes(kind->location.id)) throw Refusal{cudaErrorMemoryAllocation};
+  Physical &made = MakeOwned<Physical>();
+  made.gpu = kind->location.id;
+  made.bytes = bytes;
+  *out = reinterpret_cast<uintptr_t>(&made);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
+  FindPhysical(handle).is_live = false;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemMap(CUdeviceptr address, size_t bytes, size_t, CUmemGenericAllocationHandle handle,
+                  unsigned long long) {
+  size_t offset;
+  Allocation &memory = FindReserved(address, bytes, &offset);
+  auto after = memory.mappings.lower_bound(offset + bytes);
+  Require(FindPhysical(handle).bytes == bytes && FindPhysical(handle).gpu == memory.gpu &&
+              (after == memory.mappings.begin() || std::prev(after)->second.first <= offset),
+          cudaErrorInvalidValue, "the memory does not fit there");
+  memory.mappings[offset].first = offset + bytes;
+  state().used_bytes[memory.gpu] += bytes;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc *users,
+                        size_t count) {
+  size_t offset;
+  Allocation &memory = FindReserved(address, bytes, &offset);
+  for (const CUmemAccessDesc *user = users; user < users + count; user++) {
+    int gpu = user->location.id;
+    Require(gpu == memory.gpu || state().hardware.pair(gpu, memory.gpu).are_peers,
+            cudaErrorInvalidDevice, "the GPUs are not peers");
+    FindMapping(memory, offset, bytes).insert(gpu);
+  }
+  return CUDA_SUCCESS;
+}
+
+// Unlike cudaFree, it waits for nothing.
+CUresult cuMemUnmap(CUdeviceptr address, size_t bytes) {
+  size_t offset;
+  Allocation &memory = FindReserved(address, bytes, &offset);
+  FindMapping(memory, offset, bytes);
+  memory.mappings.erase(offset);
+  state().used_bytes[memory.gpu] -= bytes;
+  return CUDA_SUCCESS;
 }
 
 cudaError_t cudaMemGetInfo(size_t *free_bytes, size_t *total_bytes) {

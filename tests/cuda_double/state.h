@@ -64,6 +64,9 @@ struct Allocation : Object {
   int gpu = kHost;
   char *base = nullptr;
   size_t bytes = 0;
+  // For reserved addresses: by its offset, the end of each mapping and the GPUs that may use it.
+  bool is_reserved = false;
+  std::map<size_t, std::pair<size_t, std::set<int>>> mappings;
 };
 
 struct Node;
@@ -232,6 +235,8 @@ void ComplainUnlessCurrent(const Stream &stream);
 
 // memory.cc. NULL for pageable memory.
 const Allocation *AllocationAt(uintptr_t address);
+// Whether those bytes are in one mapping that the GPU may use, or in memory that has none.
+bool IsMapped(const Allocation &memory, uintptr_t address, size_t bytes, int gpu);
 
 // streams.cc
 // Complains of a wait that a fault on another GPU would keep from ending.

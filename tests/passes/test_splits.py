@@ -265,8 +265,7 @@ class TestChosen:
         assert alone["makespan_us"] > 7 * shared["makespan_us"]
         whole = alone["devices"][0]["peak_bytes"]
         assert max(transfer["bytes"] for transfer in shared["transfers"]) < whole / n
-        if name != "lattice":
-            assert max(device["peak_bytes"] for device in shared["devices"]) < 1.2 * whole / 8
+        assert max(device["peak_bytes"] for device in shared["devices"]) < 1.2 * whole / 8
 
     def test_small_work_stays_whole(self, heddle):
         plan = heddle.plan(program(heddle, "fdtd", 256), on_eight(heddle))

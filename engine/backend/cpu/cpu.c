@@ -33,7 +33,11 @@ static hd_status allocate(executor *p, bool poisons, hd_arena *arena, hd_error *
                      hd_format_bytes(layout->pool_bytes[d], arena),
                      hd_place_name(d < HD_PLACE_COUNT ? d : HD_HOST, arena));
     hd_arena_defer(arena, free, pools[d]);
-    if (poisons) memset(pools[d], POISON, layout->pool_bytes[d]);
+    const hd_page_ranges *mappings = &layout->mappings[d];
+    if (poisons && !mappings->count) memset(pools[d], POISON, layout->pool_bytes[d]);
+    for (const hd_page_range *m = mappings->items; poisons && m < mappings->items + mappings->count;
+         m++)
+      memset(pools[d] + m->first, POISON, m->end - m->first);
   }
   p->shared.bases = HD_NEW_ARRAY(arena, char **, layout->slot_count);
   for (uint32_t slot = 0; slot < layout->slot_count; slot++)

@@ -3,7 +3,7 @@
 #include "engine/backend/cuda/calls.h"
 #include "engine/backend/cuda/entry_points.h"
 #include "engine/backend/cuda/memory.h"
-#include "engine/base/units.h"
+#include "engine/backend/cuda/pools.h"
 
 static hd_status use_primary(hd_cuda_executor *p, int ordinal, CUcontext *out, hd_error *err) {
   HD_CUDA(p->cuda, err, cudaSetDevice, ordinal);
@@ -37,12 +37,7 @@ static hd_status equip(hd_cuda_executor *p, uint32_t d, hd_arena *arena, hd_erro
   for (uint32_t i = 0; i < HD_MARK_COUNT; i++)
     HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &device->marks[i], cudaEventDisableTiming);
   HD_CUDA(p->cuda, err, cudaEventCreateWithFlags, &device->tie, cudaEventDisableTiming);
-  uint64_t bytes = p->layout->pool_bytes[d];
-  cudaError_t result = bytes ? p->cuda->cudaMalloc((void **)&device->pool, bytes) : cudaSuccess;
-  if (result == cudaSuccess) return HEDDLE_OK;
-  return hd_cuda_fail(p->cuda, result,
-                      hd_format(arena, "taking %s on device %u", hd_format_bytes(bytes, arena), d),
-                      err);
+  return hd_cuda_take_pool(p, d, arena, err);
 }
 
 static hd_status create_events(hd_cuda_executor *p, hd_arena *arena, hd_error *err) {
@@ -114,7 +109,7 @@ static void release_device(hd_cuda_executor *p, uint32_t d) {
   for (uint32_t m = 0; device->libraries && m < p->exe->modules.count; m++)
     if (device->libraries[m]) cuda->cudaLibraryUnload(device->libraries[m]);
   if (device->tie) cuda->cudaEventDestroy(device->tie);
-  if (device->pool) cuda->cudaFree(device->pool);
+  hd_cuda_release_pool(p, d);
   for (uint32_t slot = 0; slot < p->layout->slot_count; slot++)
     if (p->slots[slot].tables[d]) cuda->cudaFree(p->slots[slot].tables[d]);
   if (device->stream) cuda->cudaStreamDestroy(device->stream);

@@ -2,7 +2,7 @@
 // contexts.
 //
 // - Finding the machine: probe, interconnect, nvml, split, measure
-// - Making an executor: lifetime, links, trial, devices, commands, arg_tables, capture,
+// - Making an executor: lifetime, links, trial, devices, pools, commands, arg_tables, capture,
 //   lines
 // - Commands: kernels, admit, variables, copies, calls, gemm, fft, libraries, external, callback,
 //   host_functions
@@ -28,6 +28,7 @@ typedef struct {
   CUgreenCtx green;   // Of a part of a split GPU.
   cudaStream_t stream;
   char *pool;
+  uint32_t mapping_count;            // Of the pool's, that have been made.
   cudaEvent_t marks[HD_MARK_COUNT];  // The end of replay r, at r % HD_MARK_COUNT.
   cudaEvent_t tie;  // Recorded whenever another stream is to wait for this one as it is now.
   cudaLibrary_t *libraries;  // By module.

@@ -30,12 +30,14 @@
   X(cudaStreamUpdateCaptureDependencies) X(cudaStreamWaitEvent)                                    \
   X(cudaThreadExchangeStreamCaptureMode)
 
-// The runtime has no green contexts, and no way to put back a context that is not a primary one.
+// The runtime has no green contexts or virtual memory, and no way to put back a context that is not
+// a primary one.
 #define HD_DRIVER_CALLS(X)                                                                         \
   X(cuCtxFromGreenCtx) X(cuCtxGetCurrent) X(cuCtxSetCurrent) X(cuDevResourceGenerateDesc)          \
   X(cuDevSmResourceSplitByCount) X(cuDeviceGetDevResource) X(cuGreenCtxCreate)                     \
   X(cuGreenCtxDestroy) X(cuGreenCtxStreamCreate) X(cuKernelGetParamInfo) X(cuPointerGetAttributes) \
-  X(cuMemsetD32Async)
+  X(cuMemAddressFree) X(cuMemAddressReserve) X(cuMemCreate) X(cuMemMap) X(cuMemRelease)            \
+  X(cuMemSetAccess) X(cuMemUnmap) X(cuMemsetD32Async)
 
 // NULL where the driver lacks them.
 #define HD_OPTIONAL_CALLS(X) X(cuStreamWriteValue64)

@@ -1,6 +1,7 @@
 // A device gets only the rows of a buffer that it touches, so a problem may be larger than any one
 // device. Each stretch of rows is an allocation. Where only built-in nodes use it, and only a small
-// part of each row, it is stored as compact boxes instead.
+// part of each row, it is stored as compact boxes instead. Any other may be sparse.
+#include "engine/passes/pack/sparse.h"
 #include "engine/passes/passes.h"
 
 // A wide box starts and ends at multiples of this many elements, so that its rows stay aligned.
@@ -12,6 +13,7 @@ typedef struct {
   int64_t first, end;  // What its allocation must have of the axis in hand: at first, the rows.
   hd_use *use;
   bool needs_whole_rows;
+  bool is_solid;  // See is_opaque.
 } entry;
 
 typedef HD_VEC(entry) use_list;
@@ -22,7 +24,7 @@ static void add_uses(hd_use *uses, uint32_t count, bool needs_whole_rows, hd_are
     if (!hd_box_is_empty(&use->view.box))
       HD_PUSH(arena, *list,
               (entry){0, use->place, hd_box_first_row(&use->view.box),
-                      hd_box_end_row(&use->view.box), use, needs_whole_rows});
+                      hd_box_end_row(&use->view.box), use, .needs_whole_rows = needs_whole_rows});
 }
 
 // All that a kernel reaches through one pointer is in one piece.
@@ -31,7 +33,8 @@ static void add_spans(hd_use *uses, const hd_arg *args, uint32_t count, hd_arena
   for (const hd_arg *arg = args; arg < args + count; arg++) {
     add_spans(uses, arg->fields, arg->field_count, arena, list);
     if (!arg->further_count) continue;
-    entry span = {0, uses[arg->access].place, INT64_MAX, 0, &uses[arg->access], true};
+    entry span = {0, uses[arg->access].place, INT64_MAX,
+                  0, &uses[arg->access],      .needs_whole_rows = true};
     for (const hd_use *use = span.use; use <= span.use + arg->further_count; use++) {
       span.first = HD_MIN(span.first, hd_box_first_row(&use->view.box));
       span.end = HD_MAX(span.end, hd_box_end_row(&use->view.box));
@@ -40,14 +43,22 @@ static void add_spans(hd_use *uses, const hd_arg *args, uint32_t count, hd_arena
   }
 }
 
+// Such a step may hand its views to CUDA's strided copies, which refuse to step over missing pages.
+static bool is_opaque(const hd_program *program, const hd_step *step) {
+  return (step->call && step->call->kind == HD_CALL_GEMM) ||
+         (step->launch && hd_launch_form(program, step->launch) != HD_FORM_COMPILED);
+}
+
 static use_list every_use(const hd_program *program, const hd_routing *routing, hd_arena *arena) {
   use_list list = {0};
   const hd_steps *step_lists[] = {&routing->steps, &routing->setup};
   for (size_t i = 0; i < HD_COUNT(step_lists); i++)
     for (const hd_step *s = step_lists[i]->items; s < step_lists[i]->items + step_lists[i]->count;
          s++) {
+      uint32_t first = list.count;
       add_uses(s->uses, s->use_count, s->launch || s->call || (s->map && s->map->sweeps), arena,
                &list);
+      for (; first < list.count; first++) list.items[first].is_solid = is_opaque(program, s);
       if (s->launch) add_spans(s->uses, s->launch->args, s->launch->arg_count, arena, &list);
     }
   for (uint32_t b = 0; b < program->blocks.count; b++) {
@@ -118,6 +129,15 @@ static void allocate_rows(const stretch *s, hd_arena *arena, hd_plan *plan) {
           .first_byte = first_byte,
           .bytes = (uint64_t)hd_box_end_row(&s->rows) * hd_buffer_row_bytes(s->buffer) - first_byte,
           .is_callers = s->buffer->is_callers && use->place == s->buffer->home});
+}
+
+static void map_pages(const stretch *s, hd_arena *arena, hd_arena *scratch,
+                      hd_allocation *allocation) {
+  hd_page_counter counter;
+  if (!hd_count_pages(s->buffer, allocation, scratch, &counter)) return;
+  for (const entry *e = s->first; e < s->end; e++)
+    hd_touch_pages(&counter, &e->use->view.box, e->is_solid);
+  allocation->mappings = hd_find_mappings(&counter, arena);
 }
 
 // ---- Compact boxes
@@ -201,10 +221,12 @@ void hd_allocate(const hd_routing *routing, hd_arena *arena, hd_plan *plan) {
   for (uint32_t i = 0; i < uses.count;) {
     stretch s = take_stretch(plan->program, &uses.items[i], uses.items + uses.count);
     uint32_t axis = choose_axis(&s);
-    if (axis == HD_NONE)
+    if (axis == HD_NONE) {
       allocate_rows(&s, arena, plan);
-    else
+      map_pages(&s, arena, scratch, &HD_LAST(plan->allocations));
+    } else {
       allocate_boxes(&s, axis, arena, plan);
+    }
     i = (uint32_t)(s.end - uses.items);
   }
   hd_arena_clear(scratch);

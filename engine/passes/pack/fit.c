@@ -42,7 +42,7 @@ hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   for (uint32_t i = 0; i < plan->allocations.count; i++) {
     const hd_allocation *allocation = &plan->allocations.items[i];
     if (shares_memory(&plan->machine, device, allocation->place))
-      sizes[allocation->buffer] += allocation->bytes;
+      sizes[allocation->buffer] += hd_mapped_bytes(&allocation->mappings, allocation->bytes);
   }
   hd_text list = hd_text_new(arena);
   hd_pos pos = HD_NOWHERE;
@@ -58,8 +58,7 @@ hd_status hd_refuse_size(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   }
   return HD_INVALID(
       err, pos,
-      "the graph does not fit: %s needs %s and has %s%s; its largest buffers there are %s\n"
-      "A device holds whole rows of a buffer that a kernel or a library uses.",
+      "the graph does not fit: %s needs %s and has %s%s; its largest buffers there are %s",
       plan->machine.is_split ? "the GPU" : hd_place_name(device, arena),
       hd_format_bytes(needed_bytes(plan, device), arena),
       hd_format_bytes(hd_device_room(&plan->machine.devices[device]), arena),

@@ -104,5 +104,5 @@ void hd_pack_in_order(const hd_outline *outline, const hd_routing *routing, hd_a
     if (life->first_use) hd_heap_push(&in_use, life->end, own->range, scratch);
   }
   hd_arena_clear(scratch);
-  hd_lay_out_pools(plan);
+  hd_lay_out_pools(arena, plan);
 }

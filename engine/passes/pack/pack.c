@@ -217,5 +217,5 @@ void hd_pack(const hd_crossings *crossings, hd_arena *arena, hd_plan *plan) {
   hd_sort(arrivals, count, sizeof *arrivals, compare_arrivals);
   for (uint32_t i = 0; i < count; i++) give_range(&p, arrivals[i].allocation);
   hd_arena_clear(scratch);
-  hd_lay_out_pools(plan);
+  hd_lay_out_pools(arena, plan);
 }

@@ -11,6 +11,6 @@ uint32_t hd_take_free_range(const hd_plan *plan, uint32_t best, uint64_t bytes,
                             hd_ids *free_ranges);
 // With HD_NONE, the allocation gets a new one.
 void hd_give_range(uint32_t range, hd_arena *arena, hd_plan *plan, hd_allocation *allocation);
-void hd_lay_out_pools(hd_plan *plan);
+void hd_lay_out_pools(hd_arena *arena, hd_plan *plan);
 
 #endif
