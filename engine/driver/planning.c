@@ -32,7 +32,9 @@ hd_status hd_pass_place(hd_driver *d) {
 }
 
 hd_status hd_pass_route(hd_driver *d) {
-  d->routing = hd_route(d->program, &d->paths, &d->dependences.outline, &d->placement, d->attempt);
+  bool has_flags = d->c->rewrites & HD_REWRITE_FLAGS && d->c->capture == HEDDLE_CAPTURE_DEVICE;
+  d->routing = hd_route(d->program, &d->paths, &d->dependences.outline, &d->placement, has_flags,
+                        d->attempt);
   return HEDDLE_OK;
 }
 

@@ -167,8 +167,9 @@ typedef struct {
   hd_uses results;
 } hd_routing;
 
+// `has_flags` says that loops are expected to get those, which make many small transfers cheap.
 hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
-                    const hd_placement *placement, hd_arena *arena);
+                    const hd_placement *placement, bool has_flags, hd_arena *arena);
 
 // ---- segment/
 

@@ -7,6 +7,7 @@ typedef struct {
   const hd_program *program;
   uint32_t next_segment, next_step;
   uint64_t *done;           // By task: how many elements of its target have a step.
+  uint32_t *runners;        // By task: a bit for each device that runs it on its own replicas.
   uint32_t *record_counts;  // By event.
   hd_arena *arena;
   hd_error *err;
@@ -235,6 +236,8 @@ static hd_status check_step(checker *c, uint32_t id, uint32_t segment_id, uint32
   for (uint32_t i = 0; i < step->tasks.count; i++)
     c->done[step->tasks.items[i]] += work_size(&c->program->tasks.items[step->tasks.items[i]],
                                                step->use_count ? &step->uses[0].view.box : NULL);
+  if (step->tasks.count && step->use_count && step->uses[0].place == step->device)
+    c->runners[step->tasks.items[0]] |= UINT32_C(1) << step->device;
   count_record(c, step->record, segment_id);
   HD_TRY(check_addresses(c, step->uses, step->use_count));
   return check_waits(c, &step->waits, segment_id);
@@ -268,7 +271,12 @@ static hd_status check_completeness(const checker *c) {
   for (uint32_t t = 0; t < c->program->tasks.count; t++) {
     const hd_task *task = &c->program->tasks.items[t];
     const hd_box *target = task->access_count ? &task->accesses[0].view.box : NULL;
-    if (hd_task_has_work(task) && c->done[t] != work_size(task, target))
+    // Several devices may each run a map on their own replicas.
+    uint64_t done =
+        task->kind == HD_TASK_MAP && c->done[t] == (uint64_t)__builtin_popcount(c->runners[t])
+            ? c->done[t] > 0
+            : c->done[t];
+    if (hd_task_has_work(task) && done != work_size(task, target))
       return HD_OBJECT(c->err, task->pos, "node '%s' is not run exactly once", task->name);
   }
   for (uint32_t e = 0; e < c->plan->event_segments.count; e++)
@@ -280,6 +288,7 @@ static hd_status check_completeness(const checker *c) {
 hd_status hd_prove_structure(const hd_plan *plan, hd_arena *arena, hd_error *err) {
   checker c = {.plan = plan,
                .program = plan->program,
+               .runners = HD_NEW_ARRAY(arena, uint32_t, plan->program->tasks.count),
                .done = HD_NEW_ARRAY(arena, uint64_t, plan->program->tasks.count),
                .record_counts = HD_NEW_ARRAY(arena, uint32_t, plan->event_segments.count),
                .arena = arena,

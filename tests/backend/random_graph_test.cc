@@ -161,8 +161,8 @@ TEST(TheGenerator, GivesLoopsAndBranchesOnOneDeviceAndAcrossSeveral) {
     const hd_plan &plan = session.plan();
     for (uint32_t b = 0; b < plan.block_count; b++)
       if (plan.program->blocks.items[b].kind == HD_BLOCK_CONDITIONAL)
-        seen.insert({plan.program->blocks.items[b + 1].kind,
-                     session.executable().blocks[b].graph != HD_NONE});
+        seen.insert(
+            {plan.program->blocks.items[b + 1].kind, hd_block_only_device(&plan, b) != HD_NONE});
   }
   EXPECT_EQ(seen.size(), 4U);
 }

@@ -221,8 +221,8 @@ def test_the_plan_shows_each_block_and_its_body_once(heddle):
     assert text.count("at most 200 rounds") == text.count("else\n") == 3
 
 
-def test_a_loop_spans_devices_only_where_that_pays_for_the_host(heddle):
-    def decided_by(cost):
+def test_a_loop_spans_devices_only_where_that_pays(heddle):
+    def count_devices(cost):
         graph = heddle.graph(f"""
             outputs: {{big: "f32[4096]", u: "f32[4096]"}}
             nodes:
@@ -233,10 +233,11 @@ def test_a_loop_spans_devices_only_where_that_pays_for_the_host(heddle):
             """)
         plan = heddle.plan(graph, "--devices", "cpu:4")
         assert len({node["device"] for node in plan["nodes"][:4]}) == 4
-        return plan["blocks"][0]["decided_by"]
+        assert plan["blocks"][0]["decided_by"] == "device"
+        return len(plan["blocks"][0]["devices"])
 
-    assert decided_by("16us") == "device"
-    assert decided_by("1ms") == "host"
+    assert count_devices("16us") == 1
+    assert count_devices("1ms") == 4
 
 
 def test_tests_join_a_body_that_is_pinned(heddle):

@@ -40,6 +40,14 @@ gtest(
     ],
 )
 
+gtest(
+    name = "sparse_test",
+    srcs = ["sparse_test.cc"],
+    data = ["splits.cu"],
+    target_compatible_with = REQUIRES_CUDA,
+    deps = ["//tests/support:exercise"],
+)
+
 pytests(
     data = {
         "rewrites": [":awkward"],

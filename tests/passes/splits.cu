@@ -40,6 +40,12 @@ __global__ void lattice(float *to, const float *from, int n) {
     to[q * field + at] = 0.5f * (mean + from[q * field + at + (q - 1) * plane]);
 }
 
+__global__ void planes(float *to, const float *from, int plane) {
+  int at = (blockIdx.x + 1) * plane + threadIdx.x, field = plane * (gridDim.x + 2);
+  for (int q = 0; q < 3; q++)
+    to[q * field + at] = from[(2 - q) * field + at - plane] + from[q * field + at + plane];
+}
+
 __global__ void tally(const int *x, int n, unsigned *counts, int *least, unsigned *most, int *bits,
                       unsigned long long *total) {
   if (X >= n) return;

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from collections import Counter
 
@@ -211,6 +212,43 @@ class TestAsked:
             nodes: [{name: k, kernel: nothing, threads: 0, split: 2}, {map: y = 7, after: "k[1]"}]
         """)
         assert heddle.compute(graph, {}, "y", "--devices=cpu:2") == [7]
+
+    def test_a_device_has_memory_only_under_its_planes_of_each_field(self, heddle, kind):
+        graph = heddle.graph("""
+            inputs: {x: &field "f32[3, 98, 208, 208]"}
+            outputs: {y: *field}
+            kernels: {planes: {file: splits.cu}}
+            nodes: [{kernel: planes, args: [y, x, 208 * 208], grid: 96, block: 64, split: 4, cost: 9ms}]
+        """)
+        x = np.random.default_rng(1).random((2, 3, 98, 208, 208), dtype=np.float32)
+        right = np.zeros_like(x)
+        right[:, :, 1:-1, 0, :64] = x[:, ::-1, :-2, 0, :64] + x[:, :, 2:, 0, :64]
+        devices = f"--devices={kind}:4"
+        assert (
+            min(own["peak_bytes"] for own in heddle.plan(graph, devices)["devices"]) < x.nbytes / 2
+        )
+        assert np.array_equal(heddle.compute(graph, {"x": x[0]}, "y", devices)[0], right[0])
+        np.save(heddle.folder / "x.npy", x)
+        heddle("stream", graph, devices, "--in=x=x.npy", "--out=y=y.npy", "--mode=spread")
+        assert np.array_equal(np.load(heddle.folder / "y.npy"), right)
+
+    def test_borders_stay_while_a_view_shrinks(self, heddle):
+        graph = heddle.graph("""
+            inputs: {x: "i32[200, 200]"}
+            outputs: {a: "i32[200, 200]"}
+            nodes:
+              - {copy: {from: x, to: a}, split: 4}
+              - for: k in range(199)
+                nodes: [{map: "a[k+1:, k:] = 3 * a[k+1:, k:] - a[k, k:]", split: 4, cost: 1ms}]
+        """)
+        right = np.random.default_rng(1).integers(-9, 9, (200, 200), dtype=np.int32)
+        (a,) = heddle.compute(graph, {"x": right}, "a", "--devices=cpu:4")
+        for k in range(199):
+            right[k + 1 :, k:] = 3 * right[k + 1 :, k:] - right[k, k:]
+        np.testing.assert_array_equal(a, right)
+        dump = heddle("plan", graph, "--devices=cpu:4", "--dump-after=expand").stdout
+        ends = [int(end) for end in re.findall(r"write a\[\d+:(\d+)", dump)][4:204]
+        assert len(set(ends)) < 20  # Even parts would have 75.
 
     @pytest.mark.parametrize("axis", [0, 1, 2, -2])
     def test_built_in_nodes_are_cut_along_any_axis(self, heddle, devices, axis):

@@ -19,6 +19,8 @@ typedef struct {
   double band_position;     // For new tasks.
   uint32_t devices_wanted;  // As in hd_expansion.
   const hd_node *node;      // The innermost that is being expanded, or NULL.
+  hd_table border_ids;      // By line of a `map` or a `copy`, and by how it is split.
+  HD_VEC(int64_t *) borders;  // Where its parts ended last time, in its buffer.
   struct hd_names *names;
   struct hd_task_names *task_names;
   hd_arena *arena;    // The program's.

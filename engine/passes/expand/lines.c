@@ -1,4 +1,6 @@
 // One instance of a `map` or `copy` node: a task for each line, and for each part of its split.
+#include <stdlib.h>
+
 #include "engine/passes/expand/expander.h"
 
 // A line before it is split.
@@ -54,6 +56,36 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
   return HEDDLE_OK;
 }
 
+// Where a line's view shrinks from one instance to the next, as in elimination, borders that moved
+// each time would move rows between devices each time, and cut the buffer into ever more cells. So
+// a border stays until it is off by a share of a part.
+static void steady_borders(hd_expander *x, const hd_statement *given, const hd_view *target,
+                           hd_split *split) {
+  enum { SLACK_DIVISOR = 8, MOST_PARTS = 1024 };
+  if (split->parts < 2 || split->parts > MOST_PARTS || !hd_view_shape(target).rank) return;
+  uint32_t axis = hd_view_axis(target, split->axis);
+  int64_t first = target->box.lo[axis], extent = target->box.hi[axis] - first,
+          slack = extent / split->parts / SLACK_DIVISOR;
+  const uintptr_t key[] = {(uintptr_t)given, axis, split->parts};
+  uint32_t *id = hd_table_slot(&x->border_ids, key, sizeof key, x->scratch);
+  bool is_new = *id == HD_NONE;
+  if (is_new) {
+    *id = x->borders.count;
+    HD_PUSH(x->scratch, x->borders, HD_NEW_ARRAY(x->scratch, int64_t, split->parts));
+  }
+  int64_t *borders = x->borders.items[*id], before = 0;
+  double *ends = HD_NEW_ARRAY(x->brief, double, split->parts);
+  bool has_kept = false;
+  for (uint32_t p = 0; p < split->parts; p++) {
+    int64_t even = first + hd_part_start(split, p + 1, extent);
+    if (is_new || p + 1 == split->parts || llabs(borders[p] - even) > slack) borders[p] = even;
+    has_kept |= borders[p] != even;
+    before = HD_MIN(HD_MAX(before, borders[p] - first), extent);
+    ends[p] = (double)before / (double)HD_MAX(extent, 1);
+  }
+  if (has_kept) split->ends = ends;
+}
+
 hd_status hd_expand_lines(hd_expander *x, const hd_node *node) {
   bool is_map = node->kind == HD_NODE_MAP;
   for (uint32_t i = 0; i < node->lines.count; i++) {
@@ -67,6 +99,7 @@ hd_status hd_expand_lines(hd_expander *x, const hd_node *node) {
     heddle_shape shape = hd_view_shape(&target);
     HD_TRY(hd_evaluate_split(x, node, shape.rank, &line.split));
     if (!hd_box_is_empty(&target.box)) hd_consult_split_pass(x, node, NULL, &line.split);
+    steady_borders(x, given, &target, &line.split);
     HD_TRY(hd_add_parts(x, node, &line.split, shape, add_part, &line));
   }
   return HEDDLE_OK;

@@ -236,7 +236,7 @@ static void find_exports(liner *l) {
 
 // One kernel can wait, copy, raise and wait again. To come near that order, a wait may go before a
 // copy and a raise after one: neither makes any other device wait for more than this one's own
-// work.
+// work. A carried wait may also go before a raise, since it is for an earlier round.
 typedef struct {
   HD_VEC(hd_line_item) parts[4];
 } exchange;
@@ -269,7 +269,11 @@ static hd_device_line finish_line(liner *l, const draft *given) {
     const hd_ids *flags = e->item.kind == HD_LINE_RAISE ? &l->sites[e->item.id].flags : NULL;
     for (uint32_t i = 0; flags && i < flags->count; i++)
       add_item(l, (hd_line_item){HD_LINE_RAISE, flags->items[i]}, &x, &line);
-    if (!flags && e->item.id != HD_NONE) add_item(l, e->item, &x, &line);
+    if (flags || e->item.id == HD_NONE) continue;
+    if (e->is_carried)
+      HD_PUSH(l->scratch, x.parts[FIRST_WAITS], e->item);
+    else
+      add_item(l, e->item, &x, &line);
   }
   flush(l, &x, &line);
   return line;

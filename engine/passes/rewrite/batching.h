@@ -47,6 +47,7 @@ static inline bool hd_is_idle(const hd_vertex *v) {
 // A command buffer's steps. Each edge goes forward.
 typedef struct {
   const hd_program *program;
+  const hd_machine *machine;
   const hd_device *device;
   const hd_vertex *vertices;
   hd_dag dag;
@@ -67,7 +68,7 @@ typedef struct {
 typedef struct {
   HD_VEC(hd_group) groups;  // Each after those that it needs.
   const uint32_t *next;     // By vertex: the next of its lane, or HD_NONE.
-  uint32_t *paces;          // By vertex: one that it waits for only to spare the cache, or HD_NONE.
+  uint32_t *paces;  // By vertex: one that it waits for only to spare a cache or a link, or HD_NONE.
   double makespan_ns;
 } hd_grouping;
 

@@ -14,9 +14,11 @@ static const double WINDOW_NS = 1500;          // A lane may be held back this l
 static const double HANDOVER_SAVING_NS = 800;  // Of a barrier in place of a launch.
 static const double SHORTEST_CLASS_NS = 3000;  // Each further class of lengths doubles this.
 enum { MOST_LANES = 4096, SPARE_THREADS_PER_SM = 1024, WARP = 32 };
+enum { LEAST_EXCHANGED_BYTES = 1 << 20, FEWEST_TURNS = 3 };
 
 // Only lanes with equal keys may share a launch.
 typedef struct {
+  uint8_t turn, unused[7];  // Of a copy in a pairwise exchange, from 1.
   uint64_t waits_before;
   uint64_t allocations;  // Of a copy.
   uint32_t loner;        // Its own vertex, plus 1, if it shares with none.
@@ -63,6 +65,19 @@ static void key_kernel(const grouper *g, const hd_vertex *head, bool is_tiny, la
   l->rank = (uint64_t)hd_launch_thread_count(launch) << 32 | launch->kernel;
 }
 
+// Where each device sends much to many others through one port, all would send to the same one
+// first. So in turn k each sends to the k-th after itself, and no port has more than one copy each
+// way.
+static uint8_t find_turn(const hd_step_graph *graph, const hd_command *copy) {
+  const hd_machine *machine = graph->machine;
+  uint32_t to = copy->uses[0].place, from = copy->uses[1].place;
+  if (machine->is_split || to >= HD_HOST || from >= HD_HOST || to == from ||
+      hd_machine_link(machine, from, to)->medium == HD_LINK_OWN ||
+      hd_view_bytes(graph->program, &copy->uses[0].view) < LEAST_EXCHANGED_BYTES)
+    return 0;
+  return (uint8_t)((to + machine->device_count - from) % machine->device_count);
+}
+
 static lane describe_lane(const grouper *g, uint32_t head) {
   const hd_vertex *vertices = g->graph->vertices, *first = &vertices[head];
   lane l = {.key.waits_before = first->waits_before, .head = head};
@@ -80,6 +95,7 @@ static lane describe_lane(const grouper *g, uint32_t head) {
     const hd_use *uses = first->step->uses;
     l.key.allocations =
         ((uint64_t)uses[0].address.allocation << 32 | uses[1].address.allocation) + 1;
+    l.key.turn = find_turn(g->graph, first->step);
     l.rank = uses[0].address.offset;
   } else {
     l.key.loner = head + 1;
@@ -206,8 +222,18 @@ static void gather_wave(grouper *g) {
   hd_sort(g->wave.items, g->wave.count, sizeof(lane), compare_lanes);
 }
 
+static void pace_turns(grouper *g) {
+  const lane *lanes = g->wave.items;
+  uint32_t turns = 0;
+  for (uint32_t i = 0; i < g->wave.count; i++) turns |= UINT32_C(1) << lanes[i].key.turn;
+  for (uint32_t i = 1; __builtin_popcount(turns >> 1) >= FEWEST_TURNS && i < g->wave.count; i++)
+    if (lanes[i - 1].key.turn && lanes[i - 1].key.turn < lanes[i].key.turn)
+      g->grouping.paces[lanes[i].head] = lanes[i - 1].head;
+}
+
 static void launch_wave(grouper *g) {
   gather_wave(g);
+  pace_turns(g);
   for (const lane *first = g->wave.items, *end = first + g->wave.count, *l = first; l < end;) {
     load filled = {0};
     while (l < end && add_lane(g, first, l, &filled)) l++;

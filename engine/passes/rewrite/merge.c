@@ -252,7 +252,7 @@ bool hd_merge_steps(hd_merger *merger, const hd_step_graph *given, hd_arena *are
       c.vertices.items[to].waits_before |= c.vertices.items[from].waits_before;
       HD_PUSH(arena, edges, (hd_edge){from, to, 0});
     }
-  *out = (hd_step_graph){graph->program, graph->device, c.vertices.items,
+  *out = (hd_step_graph){graph->program, graph->machine, graph->device, c.vertices.items,
                          hd_dag_build(c.vertices.count, &edges, arena)};
   return true;
 }

@@ -296,7 +296,8 @@ void hd_shape_unit(const hd_merger *merger, const hd_step_graph *graph, hd_arena
   // Alone, a map has a better kernel of its own.
   differs &= unit->members.count > 1 || !hd_is_reshaped(unit->members.items);
   // Coarsening gains more than is estimated, and so does one block that stays with its SM's cache.
-  bool is_underrated = kernel->coarsening > 1 || (count == 1 && unit->members.count > 1);
+  bool is_underrated =
+      kernel->coarsening > 1 || (count == 1 && unit->members.count > 1 && !before.unexplained_ns);
   unit->gains = differs && (gain >= (is_underrated ? 1 : LEAST_GAIN) ||
                             merger->rewrites & (HD_REWRITE_LARGE | HD_REWRITE_COARSER));
   unit->duration_ns = fmax(before.given_ns / gain, HD_LATENCY_NS);

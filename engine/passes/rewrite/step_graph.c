@@ -111,8 +111,8 @@ hd_step_graph hd_make_step_graph(const hd_plan *plan, const hd_executable *lower
     if (p + 1 < buffer->segments.count && segment->first < segment->end)
       before = close_segment(&b, first, first_edge);
   }
-  return (hd_step_graph){plan->program, &plan->machine.devices[buffer->device], b.vertices.items,
-                         hd_dag_build(b.vertices.count, &b.edges, arena)};
+  return (hd_step_graph){plan->program, &plan->machine, &plan->machine.devices[buffer->device],
+                         b.vertices.items, hd_dag_build(b.vertices.count, &b.edges, arena)};
 }
 
 hd_step_graph hd_gather_lines(const hd_step_graph *graph, hd_arena *arena) {
@@ -128,6 +128,6 @@ hd_step_graph hd_gather_lines(const hd_step_graph *graph, hd_arena *arena) {
       uint32_t next = dag->out[dag->out_starts[v]].to;
       if (hd_dag_in_count(dag, next) == 1) v = next;
     }
-  return (hd_step_graph){graph->program, graph->device, vertices,
+  return (hd_step_graph){graph->program, graph->machine, graph->device, vertices,
                          hd_dag_build(count, &edges, arena)};
 }

@@ -134,7 +134,7 @@ static void send(hd_router *r, hd_step_kind kind, hd_use to, hd_use from, uint32
     *sending_ns(r, buffer, from.place) += path.busy_ns;
 }
 
-static void deliver_box(hd_router *r, hd_use to, uint32_t holder, uint32_t serves) {
+void hd_transfer(hd_router *r, hd_use to, uint32_t holder, uint32_t serves) {
   if (holder == HD_INITIAL)
     HD_PUSH(r->arena, r->routing.steps, hd_fill_step(r, &to, serves));
   else
@@ -148,7 +148,7 @@ void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t place
   sort_by_holder(r, buffer, missing, place, place);
   for (uint32_t holder = 0; holder <= HD_INITIAL; holder++)
     for (uint32_t i = 0; i < r->sorted[holder].count; i++)
-      deliver_box(r, hd_use_of(buffer, &r->sorted[holder].items[i], place, HD_WRITE), holder,
+      hd_transfer(r, hd_use_of(buffer, &r->sorted[holder].items[i], place, HD_WRITE), holder,
                   serves);
 }
 
@@ -165,7 +165,7 @@ void hd_route_copy(hd_router *r, uint32_t task) {
       hd_use to = {hd_view_matching(target, source, fragment), HD_WRITE, place, {HD_NONE, 0}, NULL};
       hd_use from = {*source, HD_READ, holder == HD_INITIAL ? filled : holder, {HD_NONE, 0}, NULL};
       from.view.box = *fragment;
-      if (holder == HD_INITIAL) deliver_box(r, from, HD_INITIAL, task);
+      if (holder == HD_INITIAL) hd_transfer(r, from, HD_INITIAL, task);
       send(r, HD_STEP_COPY, to, from, task);
     }
   }

@@ -13,9 +13,22 @@ static const hd_task *task_of(const hd_router *r, uint32_t task) {
   return &r->program->tasks.items[task];
 }
 
+// The uses of a buffer follow each other.
+static void gather_scattered(hd_router *r, const hd_use *use, const hd_use *end, uint32_t serves) {
+  uint32_t readers = 0;
+  for (const hd_use *other = use;
+       other < end && other < use + HD_MAX_DEVICES && other->view.buffer == use->view.buffer;
+       other++)
+    if (other->place < HD_HOST && hd_box_equal(&other->view.box, &use->view.box))
+      readers |= UINT32_C(1) << other->place;
+  hd_gather_all(r, &use->view, readers, serves);
+}
+
 static void deliver_all(hd_router *r, const hd_uses *uses, uint32_t serves) {
-  for (const hd_use *use = uses->items; use < uses->items + uses->count; use++)
+  for (const hd_use *use = uses->items, *end = use + uses->count; use < end; use++) {
+    gather_scattered(r, use, end, serves);
     hd_deliver(r, use->view.buffer, &use->view.box, use->place, serves);
+  }
 }
 
 // Of what the block writes, nothing is up to date but `uses`.
@@ -55,10 +68,25 @@ static hd_step_kind step_kind(const hd_task *task) {
   }
 }
 
-static void add_task_step(hd_router *r, uint32_t t) {
+static uint32_t place_on(const hd_router *r, const hd_task *task, const hd_access *access,
+                         uint32_t device) {
+  return hd_task_place(r->program, task, access->view.buffer, r->paths->machine, device);
+}
+
+static void deliver_reads(hd_router *r, const uint32_t *tasks, uint32_t count, uint32_t device) {
+  const hd_task *task = task_of(r, *tasks);
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+    if (!(a->mode & HD_READ)) continue;
+    if (hd_is_scattered(r, &a->view))
+      hd_gather_all(r, &a->view, hd_find_readers(r, tasks, count, &a->view, true), *tasks);
+    hd_deliver(r, a->view.buffer, &a->view.box, place_on(r, task, a, device), *tasks);
+  }
+}
+
+static void add_task_step(hd_router *r, uint32_t t, uint32_t device) {
   const hd_task *task = task_of(r, t);
   hd_step step = {.kind = step_kind(task),
-                  .device = r->placement->assignments[t].device,
+                  .device = device,
                   .serves = HD_NONE,
                   .uses = HD_NEW_ARRAY(r->arena, hd_use, task->access_count),
                   .use_count = task->access_count,
@@ -69,22 +97,33 @@ static void add_task_step(hd_router *r, uint32_t t) {
   HD_PUSH(r->arena, step.tasks, t);
   for (uint32_t i = 0; i < task->access_count; i++) {
     const hd_access *access = &task->accesses[i];
-    uint32_t place = hd_access_place(r, t, access);
-    step.uses[i] = (hd_use){access->view, access->mode, place, {HD_NONE, 0}, NULL};
-    if (access->mode & HD_READ) hd_deliver(r, access->view.buffer, &access->view.box, place, t);
+    step.uses[i] =
+        (hd_use){access->view, access->mode, place_on(r, task, access, device), {HD_NONE, 0}, NULL};
   }
   HD_PUSH(r->arena, r->routing.steps, step);
 }
 
-static void route_task(hd_router *r, uint32_t t) {
+// The partial results of an all-reduce go straight to each device, and none passes them on.
+static void deliver_partials(hd_router *r, uint32_t t, uint32_t devices) {
   const hd_task *task = task_of(r, t);
-  if (task->kind == HD_TASK_COPY)
-    hd_route_copy(r, t);
-  else
-    add_task_step(r, t);
+  for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
+    if (a->mode & HD_READ) hd_send_to_all(r, &a->view, devices, t);
+}
+
+// The first of `tasks`, which are all that are left of its basic block.
+static void route_task(hd_router *r, const uint32_t *tasks, uint32_t count) {
+  uint32_t t = *tasks;
+  const hd_task *task = task_of(r, t);
+  uint32_t devices = task->kind == HD_TASK_COPY ? 0 : hd_choose_reducers(r, tasks, count);
+  bool is_replicated = __builtin_popcount(devices) > 1;
+  if (task->kind == HD_TASK_COPY) hd_route_copy(r, t);
+  if (is_replicated) deliver_partials(r, t, devices);
+  HD_FOR_BITS (d, devices) deliver_reads(r, tasks, count, d);
+  HD_FOR_BITS (d, devices) add_task_step(r, t, d);
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
     if (!(a->mode & HD_WRITE)) continue;
-    hd_validity_assign(r->valid, a->view.buffer, &a->view.box, hd_holder(hd_access_place(r, t, a)));
+    hd_validity_assign(r->valid, a->view.buffer, &a->view.box,
+                       is_replicated ? devices : hd_holder(hd_access_place(r, t, a)));
     // No replica of the buffer is still sending the new value.
     for (uint32_t id = a->view.buffer; id < hd_replica_count(r->program);
          id += r->program->buffers.count)
@@ -95,7 +134,7 @@ static void route_task(hd_router *r, uint32_t t) {
 static void route_basic_block(hd_router *r, uint32_t basic) {
   const hd_ids *order = &r->placement->orders[basic];
   uint32_t block = r->outline->basic_blocks.items[basic].block;
-  for (uint32_t i = 0; i < order->count; i++) route_task(r, order->items[i]);
+  for (uint32_t i = 0; i < order->count; i++) route_task(r, order->items + i, order->count - i);
   if (basic != r->outline->last_basic_block[block]) {
     enter_block(r, r->outline->basic_blocks.items[basic + 1].block);
   } else {
@@ -106,7 +145,7 @@ static void route_basic_block(hd_router *r, uint32_t basic) {
 }
 
 hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
-                    const hd_placement *placement, hd_arena *arena) {
+                    const hd_placement *placement, bool has_flags, hd_arena *arena) {
   hd_arena *scratch = hd_arena_child(arena);
   const hd_partition *partition = hd_partition_buffers(program, scratch);
   hd_router r = {
@@ -115,6 +154,7 @@ hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_o
       .sending_ns = HD_NEW_ARRAY(scratch, double, hd_replica_count(program)),
       .outline = outline,
       .placement = placement,
+      .has_flags = has_flags,
       .valid = hd_validity_create(partition, scratch),
       .spare = hd_validity_create(partition, scratch),
       .routing = {.basic_block_ends = HD_NEW_ARRAY(arena, uint32_t, outline->basic_blocks.count),

@@ -14,6 +14,7 @@ typedef struct {
   const hd_paths *paths;
   const hd_outline *outline;
   const hd_placement *placement;
+  bool has_flags;                    // As hd_route takes it.
   hd_validity_map *valid;            // Where each element is up to date.
   hd_validity_map *spare;            // For needs.c to work in. All zeros in between.
   uint32_t *marks;                   // By branch: of `valid`, from when it was entered.
@@ -29,10 +30,30 @@ uint32_t hd_access_place(const hd_router *r, uint32_t task, const hd_access *acc
 
 // Adds the steps that bring `box` up to date in `place`, if any are needed.
 void hd_deliver(hd_router *r, uint32_t buffer, const hd_box *box, uint32_t place, uint32_t serves);
+// The same from one place, which has it all.
+void hd_transfer(hd_router *r, hd_use to, uint32_t holder, uint32_t serves);
 // Adds the steps of a `copy` task. Each fragment goes straight from a holder to the target.
 void hd_route_copy(hd_router *r, uint32_t task);
 // One that gives `target` its buffer's initial value.
 hd_step hd_fill_step(hd_router *r, const hd_use *target, uint32_t serves);
+
+// For the next two, `tasks` are those of a basic block that are still to be routed.
+//
+// The devices on which those read the view, or with `reads_all` all of it, before it is next
+// written.
+uint32_t hd_find_readers(const hd_router *r, const uint32_t *tasks, uint32_t count,
+                         const hd_view *view, bool reads_all);
+// The devices that are to run the first task: its own, and where it is the small end of a
+// reduction, all that need its result. The partial results then cross once, and the result not at
+// all.
+uint32_t hd_choose_reducers(hd_router *r, const uint32_t *tasks, uint32_t count);
+// Whether several devices each hold a part of it that no other does.
+bool hd_is_scattered(hd_router *r, const hd_view *view);
+// Brings those parts to all the readers.
+void hd_gather_all(hd_router *r, const hd_view *view, uint32_t readers, uint32_t serves);
+
+// The same in one step, however few devices hold it.
+void hd_send_to_all(hd_router *r, const hd_view *view, uint32_t readers, uint32_t serves);
 
 // Finds what each conditional promises, and what it and its branches assume.
 void hd_prepare_conditionals(hd_router *r, const hd_partition *partition);

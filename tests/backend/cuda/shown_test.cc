@@ -11,7 +11,9 @@ class Shown : public testing::TestWithParam<heddle_capture> {
  protected:
   void Compare(const std::string &yaml, Config config, const char *in_place = nullptr) {
     SCOPED_TRACE(yaml);
-    CudaDouble cuda(Hardware::Switched(3));
+    Hardware hardware = Hardware::Switched(3);
+    hardware.has_flags = true;
+    CudaDouble cuda(hardware);
     config.devices = "auto";
     config.capture = GetParam();
     if (in_place) config.buffer_flags = {{in_place, HEDDLE_BUFFER_IN_PLACE}};
@@ -28,6 +30,11 @@ class Shown : public testing::TestWithParam<heddle_capture> {
     json_array_foreach(json_object_get(plan.get(), "devices"), i, item)
         graphs.push_back(static_cast<int>(json_integer_value(json_object_get(item, "graphs"))));
     EXPECT_EQ(graphs, cuda.CountGraphs());
+    // The double does not keep the devices of a line in step.
+    const hd_executable &exe = session.executable();
+    if (std::any_of(exe.blocks, exe.blocks + exe.block_count,
+                    [](auto &block) { return block.lines; }))
+      return;
 
     std::map<std::string, std::string> deciders;
     json_array_foreach(
