@@ -20,8 +20,8 @@ ALL_REDUCE = """
     nodes:
       - repeat: 5
         nodes:
-          - {reduce: s = sum(x * x), split: devices}
-          - {for: p in range(devices), device: p, nodes: [{map: "x[p] = x[p] / s + 0.125"}]}
+          - {reduce: s = sum(x * x), split: devices, cost: 1ms}
+          - {map: x = x / s + 0.125, split: devices, cost: 1ms}
 """
 
 

@@ -274,8 +274,8 @@ typedef uint64_t heddle_ticket;
 #define HEDDLE_NO_STREAM ((void *)-1)  // NOLINT(performance-no-int-to-ptr)
 
 // Queues one replay, after those launched before it. It allocates nothing, and blocks only while
-// the devices' queues are full, or until the last condition that the host has to decide, as for a
-// `while` that spans GPUs. *ticket, where not NULL, is that of the latest replay that was queued.
+// the devices' queues are full, or until the last condition that the host has to decide, as for an
+// `if` that spans GPUs. *ticket, where not NULL, is that of the latest replay that was queued.
 //
 // The replay runs after the earlier work of `stream`, a cudaStream_t of the first device, and
 // before its later work. NULL is CUDA's default stream, on each GPU that the exec uses; it costs
