@@ -167,9 +167,13 @@ typedef struct {
   hd_uses results;
 } hd_routing;
 
-// `has_flags` says that loops are expected to get those, which make many small transfers cheap.
+typedef struct {
+  bool has_flags;     // Loops are expected to get those, which make many small transfers cheap.
+  bool saves_memory;  // Nothing is sent to a reader before its turn.
+} hd_route_options;
+
 hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
-                    const hd_placement *placement, bool has_flags, hd_arena *arena);
+                    const hd_placement *placement, hd_route_options options, hd_arena *arena);
 
 // ---- segment/
 

@@ -66,6 +66,7 @@ class Hardware {
   std::vector<Gpu> gpus;
   int driver_version = 13000;
   bool has_flags = false;  // They pass their trial. The double does not order work by them.
+  bool has_virtual_memory = true;
   bool has_nvml = true, has_sysfs = true;
   enum { kWorks, kNotSupported, kMissing } stream_writes = kWorks;  // cuStreamWriteValue64
   size_t peer_limit = 8;  // For a GPU that is not on a switch.

@@ -113,6 +113,7 @@ bool IsMapped(const Allocation &memory, uintptr_t address, size_t bytes, int gpu
 CUresult cuMemAddressReserve(CUdeviceptr *out, size_t bytes, size_t, CUdeviceptr,
                              unsigned long long) {
   RefuseDuringCapture();
+  if (!state().hardware.has_virtual_memory) throw Refusal{cudaErrorNotSupported};
   Require(bytes && bytes % kPageBytes == 0, cudaErrorInvalidValue, "the size is not whole pages");
   int gpu = CurrentContext().gpu;
   *out = reinterpret_cast<uintptr_t>(Allocate(Allocation::kDevice, gpu, bytes));

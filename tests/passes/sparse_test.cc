@@ -29,6 +29,12 @@ TEST(Sparse, PagesAreMappedForTheirPeersAndGivenBack) {
   }
 }
 
+TEST(Sparse, AGpuWithoutTheCallsTakesAllOfIt) {
+  Hardware hardware = Hardware::Switched(3);
+  hardware.has_virtual_memory = false;
+  ExpectCleanRun(hardware, Lattice(176), Beside(OnGpus()));
+}
+
 TEST(Sparse, DevicesHoldTogetherWhatNoneCouldAlone) {
   Hardware hardware = Hardware::Switched(8);
   for (Gpu &gpu : hardware.gpus) gpu.memory_bytes = uint64_t{4} << 30;

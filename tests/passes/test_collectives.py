@@ -74,3 +74,33 @@ def test_a_small_all_reduce_in_a_loop_is_one_step_with_the_same_bits(heddle, nvc
     as_written = heddle.compute(graph, {}, "xs", devices, "-O0")
     assert (x.tobytes(), s) == (as_written[0].tobytes(), as_written[1])
     np.testing.assert_allclose(np.sum(((x - 0.125) * s) ** 2), s, rtol=1e-4)
+
+
+def test_a_late_reader_gets_its_shares_late_where_memory_is_short(heddle):
+    graph = heddle.graph("""
+        outputs: {y: "i32[4]", z: i32}
+        temps: {t: "i32[3, 1 << 20]", w: "i32[3 << 20]"}
+        nodes:
+          - {for: p in range(3), device: p, nodes: [{map: "t[p] = i32(99 * rand(1))"}]}
+          - {for: p in range(3), device: p, nodes: [{reduce: "y[p] = sum(t)"}]}
+          - {map: w = i32(99 * rand(2)), device: 3}
+          - {reduce: "z = sum(w[1:] * w[:-1])", device: 3}
+          - {reduce: "y[3] = sum(t * z)", device: 3}
+    """)
+    devices = ", ".join(4 * ["memory: 20MiB"])
+    links = "links: [{between: [0, 1, 2, 3], kind: NV18}]"
+    (heddle.folder / "m.yaml").write_text(f"heddle_machine: 1\ndevices: [{devices}]\n{links}")
+    assert heddle.plan(graph, "--topology=m.yaml", "-O0")["devices"][3]["peak_bytes"] < 13 << 20
+
+
+def test_a_broadcast_with_small_patches_is_still_a_tree(heddle):
+    graph = heddle.graph("""
+        outputs: {y: "i32[8]"}
+        temps: {t: "i32[1 << 26]"}
+        nodes:
+          - {map: t = i32(99 * rand(1)), device: 0}
+          - {for: "p in range(1, 3)", device: p, nodes: [{map: "t[p] = 0"}]}
+          - {for: p in range(8), device: p, nodes: [{reduce: "y[p] = sum(t)"}]}
+    """)
+    moved = heddle.plan(graph, machine(heddle, "nvswitch_8"))["transfers"]
+    assert sum(each["bytes"] for each in moved if each["from"] == 0) <= 4 << 28

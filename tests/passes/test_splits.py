@@ -232,6 +232,36 @@ class TestAsked:
         heddle("stream", graph, devices, "--in=x=x.npy", "--out=y=y.npy", "--mode=spread")
         assert np.array_equal(np.load(heddle.folder / "y.npy"), right)
 
+    def test_a_column_of_many_rows_is_sparse_too(self, heddle, kind):
+        (heddle.folder / "k.cu").write_text(
+            "__global__ void k(int *a, long n) { a[blockIdx.x * n + threadIdx.x] = blockIdx.x; }"
+        )
+        graph = heddle.graph("""
+            params: {rows: 40}
+            temps: {a: "i32[rows, 1 << 28]"}
+            outputs: {y: i32}
+            kernels: {k: {file: k.cu}}
+            nodes:
+              - {kernel: k, args: [a, 1 << 28], grid: rows, block: 32}
+              - reduce: y = sum(a[:, 31])
+        """)
+        assert heddle.compute(graph, {}, "y", f"--devices={kind}:1") == [780]
+        plan = heddle.plan(graph, "--set=rows=10000", on_eight(heddle))
+        assert sum(own["peak_bytes"] for own in plan["devices"]) < 21 << 30
+
+    def test_borders_follow_those_of_other_kinds_of_node(self, heddle):
+        graph = heddle.graph("""
+            state: {a: "f32[4096, 4096]", s: "f32[4096]"}
+            nodes:
+              - for: k in range(60)
+                nodes:
+                  - {map: "a[k:] = 2 * a[k:]", split: 8}
+                  - {reduce: "s[k:] = max(a[k:], axis=1)", split: 8}
+        """)
+        dump = heddle("plan", graph, on_eight(heddle), "--dump-after=expand").stdout
+        even = {str(k + p * (4096 - k) // 8) for k in range(60) for p in range(8)}
+        assert set(re.findall(r"write a\[(\d+)", dump)) == even
+
     def test_borders_stay_while_a_view_shrinks(self, heddle):
         graph = heddle.graph("""
             inputs: {x: "i32[200, 200]"}

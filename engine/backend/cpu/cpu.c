@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "engine/backend/cpu/bound_copies.h"
 #include "engine/backend/failure.h"
@@ -22,18 +23,40 @@ typedef struct {
   uint64_t launched;
 } executor;
 
+typedef struct {
+  char *first;
+  size_t bytes;
+} addresses;
+
+static void unmap(void *context) {
+  const addresses *taken = context;
+  munmap(taken->first, taken->bytes);
+}
+
+// As on a GPU, an access outside the mappings is a fault.
+static char *take_sparse(uint64_t bytes, const hd_page_ranges *mappings, hd_arena *arena) {
+  addresses *taken = HD_NEW(arena, addresses);
+  *taken = (addresses){mmap(NULL, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), bytes};
+  if (taken->first == MAP_FAILED) return NULL;
+  hd_arena_defer(arena, unmap, taken);
+  for (const hd_page_range *m = mappings->items; m < mappings->items + mappings->count; m++)
+    if (mprotect(taken->first + m->first, m->end - m->first, PROT_READ | PROT_WRITE)) return NULL;
+  return taken->first;
+}
+
 static hd_status allocate(executor *p, bool poisons, hd_arena *arena, hd_error *err) {
   const hd_layout *layout = p->shared.layout;
   char *pools[HD_POOL_COUNT] = {0};
   for (uint32_t d = 0; d < HD_POOL_COUNT; d++) {
     if (!layout->pool_bytes[d]) continue;
-    pools[d] = aligned_alloc(HD_ALIGNMENT, layout->pool_bytes[d]);
+    const hd_page_ranges *mappings = &layout->mappings[d];
+    pools[d] = mappings->count ? take_sparse(layout->pool_bytes[d], mappings, arena)
+                               : aligned_alloc(HD_ALIGNMENT, layout->pool_bytes[d]);
     if (!pools[d])
       return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "cannot get %s of host memory for %s",
-                     hd_format_bytes(layout->pool_bytes[d], arena),
+                     hd_format_bytes(hd_mapped_bytes(mappings, layout->pool_bytes[d]), arena),
                      hd_place_name(d < HD_PLACE_COUNT ? d : HD_HOST, arena));
-    hd_arena_defer(arena, free, pools[d]);
-    const hd_page_ranges *mappings = &layout->mappings[d];
+    if (!mappings->count) hd_arena_defer(arena, free, pools[d]);
     if (poisons && !mappings->count) memset(pools[d], POISON, layout->pool_bytes[d]);
     for (const hd_page_range *m = mappings->items; poisons && m < mappings->items + mappings->count;
          m++)

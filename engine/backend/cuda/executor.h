@@ -28,6 +28,7 @@ typedef struct {
   CUgreenCtx green;   // Of a part of a split GPU.
   cudaStream_t stream;
   char *pool;
+  bool is_sparse;
   uint32_t mapping_count;            // Of the pool's, that have been made.
   cudaEvent_t marks[HD_MARK_COUNT];  // The end of replay r, at r % HD_MARK_COUNT.
   cudaEvent_t tie;  // Recorded whenever another stream is to wait for this one as it is now.

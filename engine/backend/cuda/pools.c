@@ -42,10 +42,15 @@ static int take_sparse(hd_cuda_executor *p, uint32_t device) {
 
 hd_status hd_cuda_take_pool(hd_cuda_executor *p, uint32_t device, hd_arena *arena, hd_error *err) {
   const hd_page_ranges *mappings = &p->layout->mappings[device];
-  uint64_t bytes = hd_mapped_bytes(mappings, p->layout->pool_bytes[device]);
+  uint64_t bytes = p->layout->pool_bytes[device];
   if (!bytes) return HEDDLE_OK;
-  int result = mappings->count ? take_sparse(p, device)
-                               : (int)p->cuda->cudaMalloc((void **)&p->devices[device].pool, bytes);
+  int result = mappings->count ? take_sparse(p, device) : CUDA_ERROR_NOT_SUPPORTED;
+  // Some virtual GPUs lack these calls.
+  p->devices[device].is_sparse = p->devices[device].pool;
+  if (p->devices[device].is_sparse)
+    bytes = hd_mapped_bytes(mappings, bytes);
+  else if (result == CUDA_ERROR_NOT_SUPPORTED)
+    result = (int)p->cuda->cudaMalloc((void **)&p->devices[device].pool, bytes);
   if (!result) return HEDDLE_OK;
   return hd_cuda_fail(
       p->cuda, result,
@@ -58,7 +63,7 @@ void hd_cuda_release_pool(const hd_cuda_executor *p, uint32_t device) {
   if (!own->pool) return;
   for (const hd_page_range *m = mappings->items; m < mappings->items + own->mapping_count; m++)
     p->cuda->cuMemUnmap((uintptr_t)own->pool + m->first, m->end - m->first);
-  if (mappings->count)
+  if (own->is_sparse)
     p->cuda->cuMemAddressFree((uintptr_t)own->pool, p->layout->pool_bytes[device]);
   else
     p->cuda->cudaFree(own->pool);

@@ -22,6 +22,7 @@ static hd_status expand_for(hd_expander *x, const hd_node *node) {
   hd_range range;
   HD_TRY(hd_evaluate_range(&x->env, node, &range, x->err));
   double outer_position = x->band_position;
+  if (!x->indices.count) x->has_even_parts = false;
   for (int64_t turn = 0; turn < range.length; turn++) {
     int64_t i = range.start + turn * range.step;
     if (range.length > 1) x->band_position = ((double)turn + 0.5) / (double)range.length;

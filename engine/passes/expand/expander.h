@@ -21,6 +21,7 @@ typedef struct {
   const hd_node *node;      // The innermost that is being expanded, or NULL.
   hd_table border_ids;      // By line of a `map` or a `copy`, and by how it is split.
   HD_VEC(int64_t *) borders;  // Where its parts ended last time, in its buffer.
+  bool has_even_parts;  // The outermost `for` has split another kind of node, whose borders move.
   struct hd_names *names;
   struct hd_task_names *task_names;
   hd_arena *arena;    // The program's.

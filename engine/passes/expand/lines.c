@@ -62,7 +62,9 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
 static void steady_borders(hd_expander *x, const hd_statement *given, const hd_view *target,
                            hd_split *split) {
   enum { SLACK_DIVISOR = 8, MOST_PARTS = 1024 };
-  if (split->parts < 2 || split->parts > MOST_PARTS || !hd_view_shape(target).rank) return;
+  if (x->has_even_parts || split->parts < 2 || split->parts > MOST_PARTS ||
+      !hd_view_shape(target).rank)
+    return;
   uint32_t axis = hd_view_axis(target, split->axis);
   int64_t first = target->box.lo[axis], extent = target->box.hi[axis] - first,
           slack = extent / split->parts / SLACK_DIVISOR;

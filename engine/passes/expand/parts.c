@@ -39,6 +39,7 @@ hd_status hd_add_parts(hd_expander *x, const hd_node *node, const hd_split *spli
   int64_t extent = shape.extents[split->axis];
   if (!split->parts) return add(x, context, 0, extent);
   double outer_position = x->band_position;
+  x->has_even_parts |= split->parts > 1 && node->kind != HD_NODE_MAP && node->kind != HD_NODE_COPY;
   for (uint32_t p = 0; p < split->parts; p++) {
     if (split->parts > 1)
       x->band_position = split->ends ? (split->ends[p] + (p ? split->ends[p - 1] : 0)) / 2

@@ -1,8 +1,7 @@
-// O(pieces) for each use, and O(pages) for each allocation.
+// O(pieces) for each use, which are a page or more apart; and O(pages) for each allocation.
 #include "engine/passes/pack/sparse.h"
 
-// The driver takes about 50 us to make a mapping.
-enum { FEWEST_PAGES = 8, MOST_PAGES = 1 << 22, MOST_PIECES = 8192 };
+enum { FEWEST_PAGES = 8, MOST_PAGES = 1 << 23 };
 
 bool hd_count_pages(const hd_buffer *buffer, const hd_allocation *allocation, hd_arena *arena,
                     hd_page_counter *out) {
@@ -36,12 +35,8 @@ void hd_touch_pages(hd_page_counter *counter, const hd_box *box, bool is_solid) 
     spans[axis] = spans[axis + 1] + (uint64_t)(box->hi[axis] - box->lo[axis] - 1) * stride;
   }
   uint32_t depth = 0;
-  uint64_t pieces = 1;
-  for (uint32_t axis = 0; !is_solid && axis < box->rank; axis++) {
-    pieces *= (uint64_t)(box->hi[axis] - box->lo[axis]);
-    if (pieces > MOST_PIECES) break;
+  for (uint32_t axis = 0; !is_solid && axis < box->rank; axis++)
     if (strides[axis] - spans[axis + 1] >= HD_PAGE_BYTES) depth = axis + 1;
-  }
   touch(counter, box, strides, spans, 0, depth,
         hd_buffer_offset_bytes(counter->buffer, box) - counter->allocation->first_byte);
 }

@@ -5,6 +5,7 @@
 enum {
   LOOKAHEAD_TASKS = 256,
   FEWEST_DEVICES = 3,
+  MOST_IMBALANCE = 2,
   SMALL_BYTES = 32 << 10,
   LEAST_RING_BYTES = 1 << 20
 };
@@ -12,7 +13,7 @@ enum {
 uint32_t hd_find_readers(const hd_router *r, const uint32_t *tasks, uint32_t count,
                          const hd_view *view, bool reads_all) {
   uint32_t devices = 0;
-  for (uint32_t i = 0; i < HD_MIN(count, LOOKAHEAD_TASKS); i++) {
+  for (uint32_t i = 0; i < HD_MIN(count, r->options.saves_memory ? 1 : LOOKAHEAD_TASKS); i++) {
     const hd_task *task = &r->program->tasks.items[tasks[i]];
     bool writes = false;
     for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
@@ -89,6 +90,16 @@ bool hd_is_scattered(hd_router *r, const hd_view *view) {
          __builtin_popcount(find_shares(r, view, NULL)) >= FEWEST_DEVICES;
 }
 
+// Where one holder has most of it, a tree spreads that faster.
+static bool are_even(const hd_region *shares, uint32_t holders, uint64_t even_volume) {
+  HD_FOR_BITS (d, holders) {
+    uint64_t volume = 0;
+    for (uint32_t i = 0; i < shares[d].count; i++) volume += hd_box_volume(&shares[d].items[i]);
+    if (volume > MOST_IMBALANCE * even_volume) return false;
+  }
+  return true;
+}
+
 // In turn k, each share reaches the k-th device after its holder in a ring. Over full links it
 // comes straight from the holder, so all turns can be one step. Otherwise the device before passes
 // it on, and no link carries more than one share at a time.
@@ -97,7 +108,9 @@ void hd_gather_all(hd_router *r, const hd_view *view, uint32_t readers, uint32_t
   if (__builtin_popcount(readers) < FEWEST_DEVICES) return;
   uint32_t holders = find_shares(r, view, shares) & readers;
   uint64_t bytes = hd_view_bytes(r->program, view) / (uint32_t)__builtin_popcount(readers);
-  if (__builtin_popcount(holders) < FEWEST_DEVICES) return;
+  uint32_t count = (uint32_t)__builtin_popcount(holders);
+  if (count < FEWEST_DEVICES || !are_even(shares, holders, hd_box_volume(&view->box) / count + 1))
+    return;
   bool is_direct = bytes < LEAST_RING_BYTES || are_fully_linked(r, readers);
   ring order = find_ring(r, readers, bytes);
   HD_FOR_BITS (d, holders) hd_region_merge(&shares[d]);
@@ -143,7 +156,8 @@ uint32_t hd_choose_reducers(hd_router *r, const uint32_t *tasks, uint32_t count)
   const hd_task *task = &r->program->tasks.items[*tasks];
   uint32_t own = UINT32_C(1) << r->placement->assignments[*tasks].device, readers = own,
            holders = 0;
-  if (!r->has_flags || !task->block || r->program->device_count == 1 || !is_small_map(r, task))
+  if (!r->options.has_flags || !task->block || r->program->device_count == 1 ||
+      !is_small_map(r, task))
     return own;
   for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
     if (a->mode & HD_READ) holders |= find_shares(r, &a->view, NULL);

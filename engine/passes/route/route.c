@@ -145,7 +145,7 @@ static void route_basic_block(hd_router *r, uint32_t basic) {
 }
 
 hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_outline *outline,
-                    const hd_placement *placement, bool has_flags, hd_arena *arena) {
+                    const hd_placement *placement, hd_route_options options, hd_arena *arena) {
   hd_arena *scratch = hd_arena_child(arena);
   const hd_partition *partition = hd_partition_buffers(program, scratch);
   hd_router r = {
@@ -154,7 +154,7 @@ hd_routing hd_route(const hd_program *program, const hd_paths *paths, const hd_o
       .sending_ns = HD_NEW_ARRAY(scratch, double, hd_replica_count(program)),
       .outline = outline,
       .placement = placement,
-      .has_flags = has_flags,
+      .options = options,
       .valid = hd_validity_create(partition, scratch),
       .spare = hd_validity_create(partition, scratch),
       .routing = {.basic_block_ends = HD_NEW_ARRAY(arena, uint32_t, outline->basic_blocks.count),

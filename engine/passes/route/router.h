@@ -14,7 +14,7 @@ typedef struct {
   const hd_paths *paths;
   const hd_outline *outline;
   const hd_placement *placement;
-  bool has_flags;                    // As hd_route takes it.
+  hd_route_options options;
   hd_validity_map *valid;            // Where each element is up to date.
   hd_validity_map *spare;            // For needs.c to work in. All zeros in between.
   uint32_t *marks;                   // By branch: of `valid`, from when it was entered.

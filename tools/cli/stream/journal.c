@@ -14,7 +14,7 @@
 #include "tools/cli/paths.h"
 #include "tools/cli/stream/disk.h"
 
-static const char MAGIC[16] = "heddle resume 2\n";
+static const char MAGIC[16] = "heddle resume 3\n";
 // Slots start on a sector of their own.
 enum { VERSION_AT = 14, SECTOR_BYTES = 512, MOST_RANGES = 1 << 24, MOST_IDENTITY_BYTES = 1 << 24 };
 
