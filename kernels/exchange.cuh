@@ -11,9 +11,11 @@ __device__ inline void hd_await(const hd_exchange &e, const unsigned long long *
     if (polls % 1024) continue;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now_ns));
     if (!start_ns) start_ns = now_ns;
-    volatile unsigned *report = e.report;
-    if (!*report && now_ns <= start_ns + e.patience_ns) continue;
+    volatile unsigned *report = e.report, *grace_ms = e.grace_ms;
+    const unsigned long long grace_ns = *grace_ms * 1000000ULL;
+    if (now_ns <= start_ns + (grace_ns ? grace_ns : e.patience_ns)) continue;
     if (!*report) *report = HD_REPORT_LATE;
+    *grace_ms = 1;
     *e.overrun = 1;
     return;
   }

@@ -5,7 +5,7 @@
 
 enum { HD_EXCHANGE_FLAGS = 16, HD_EXCHANGE_COPIES = 8, HD_EXCHANGE_THREADS = 512 };
 // What a report holds where no loop has passed its `max`, but a wait has ended without its flag.
-enum { HD_REPORT_LATE = 0x7fffffff, HD_REPORT_CANCELLED = 0x7ffffffe };
+enum { HD_REPORT_LATE = 0x7fffffff };
 
 // `count` is in the kernel's own memory, and says how far this end of the flag has got.
 typedef struct {
@@ -28,6 +28,7 @@ typedef struct {
   unsigned long long patience_ns;
   unsigned long long *overrun;  // As for a setter. While it is not 0, nothing waits.
   unsigned *report;             // Likewise.
+  unsigned *grace_ms;           // On the host. Unless it is 0, it takes the place of the patience.
   hd_exchange_flag waits[HD_EXCHANGE_FLAGS], raises[HD_EXCHANGE_FLAGS];
   hd_exchange_copy copies[HD_EXCHANGE_COPIES];
 } hd_exchange;

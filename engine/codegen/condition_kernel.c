@@ -23,14 +23,15 @@ static void start_setter(hd_writer *w) {
   hd_write(w, "const hd_u64 done = is_next ? *count + 1 : 0, stop = count ? *overrun : 0;");
 }
 
-static void finish_setter(hd_writer *w) {
+static void finish_setter(hd_writer *w, bool stops_others) {
   hd_write(w,
            "if (count) {\n"
            "*count = done;\n"
-           "if (holds && !stop && done == rounds && block) *overrun = *report = block;\n"
+           "if (holds && !stop && done == rounds && block) %s*report = block;\n"
            "holds = holds && !stop && done < rounds;\n"
            "}\n"
-           "cudaGraphSetConditional(handle, holds);");
+           "cudaGraphSetConditional(handle, holds);",
+           stops_others ? "*overrun = " : "");
 }
 
 static void write_condition(hd_writer *w) {
@@ -56,7 +57,7 @@ hd_kernel_source hd_write_condition_kernel(const hd_program *program, const hd_s
   if (sets_handle) {
     start_setter(&w);
     write_condition(&w);
-    finish_setter(&w);
+    finish_setter(&w, true);
   } else {
     add_blank_param(&w, "volatile hd_u32 *predicate");
     write_condition(&w);
@@ -77,7 +78,7 @@ hd_kernel_source hd_write_counting_kernel(hd_arena *arena, hd_arena *scratch) {
   hd_writer w = start_blank(arena, scratch);
   start_setter(&w);
   hd_write(&w, "bool holds = true;");
-  finish_setter(&w);
+  finish_setter(&w, false);
   return finish(&w);
 }
 
@@ -86,7 +87,7 @@ hd_kernel_source hd_write_following_kernel(hd_arena *arena, hd_arena *scratch) {
   add_blank_param(&w, "const hd_u32 *predicate");
   start_setter(&w);
   hd_write(&w, "bool holds = *predicate == %d;", HD_DECIDED_YES);
-  finish_setter(&w);
+  finish_setter(&w, false);
   return finish(&w);
 }
 

@@ -184,6 +184,29 @@ TEST_P(Flags, LetAWhileFailAtItsMax) {
   EXPECT_TRUE(session.executable().blocks[1].lines);
 }
 
+TEST_P(Flags, HoldBackAnElseToo) {
+  std::string yaml = R"(
+heddle: 1
+scalars: {k: u32}
+state:
+  a: {type: u32, init: 1, device: 0}
+  b: {type: "u32[1 << 22]", init: index(), device: 1 % devices, memory: peer}
+  c: {type: "u32[1 << 22]", device: 1 % devices}
+nodes:
+  - repeat: 4
+    nodes:
+      - {map: c = c * 3 + b, device: 1 % devices}
+      - if: a == 0
+        device: 0
+        nodes: [{map: "b[-4:] = 1", device: 1 % devices}]
+        else: [{map: "b[-4:] = a", device: 0}]
+      - {map: a = a + k, device: 0}
+)";
+  Session session(yaml, On(Devices(2)));
+  ExpectFileOrder(yaml, session);
+  EXPECT_TRUE(session.executable().blocks[1].lines);
+}
+
 TEST_P(Flags, OfSeveralExecsDoNotHoldEachOtherUp) {
   std::string yaml = Stencil("4");
   std::vector<Session> sessions;
@@ -232,7 +255,9 @@ TEST(FlagsOnGpu, ThatNeverComeAreAFault) {
 TEST(FlagsOnGpu, ThatNeverComeDoNotOutlastATimeOut) {
   REQUIRE_DEVICES("split:3");
   Session session(Stencil("1000"), On("split:3"));
-  const_cast<hd_executable &>(session.executable()).flags.items[0].stride = 2;
+  auto &exe = const_cast<hd_executable &>(session.executable());
+  exe.patience_ns = 60'000'000'000;
+  exe.flags.items[0].stride = 2;
   heddle_ticket ticket = session.Launch();
   EXPECT_EQ(heddle_wait(session.exec(), ticket, 50'000'000, nullptr), HEDDLE_TIMEOUT);
   session.DestroyExec();
@@ -341,6 +366,22 @@ TEST(Lines, GiveWayToEventsWhereTheTrialFails) {
   EXPECT_LT(CountCallsOfAReplay(Hardware::Switched(4), Stencil("3"), &notice),
             CountCallsOfAReplay(Hardware::Switched(4), Stencil("6"), &notice));
   EXPECT_THAT(notice, HasSubstr("did not reach another in time, so loops use events"));
+}
+
+TEST(Lines, GiveWayToEventsBesideADisplay) {
+  Hardware hardware = WithFlags(2);
+  hardware.gpus[1].has_display = true;
+  std::string notice;
+  CountCallsOfAReplay(hardware, Stencil("3"), &notice);
+  EXPECT_THAT(notice, HasSubstr("drives a display"));
+}
+
+TEST(Lines, WaitNoLongerForAGreaterMax) {
+  auto patience_ns = [](const char *max) {
+    return Session(Stencil(max, "while: k == 0"), On("cpu:2")).executable().patience_ns;
+  };
+  EXPECT_EQ(patience_ns("1000000000"), patience_ns("9"));
+  EXPECT_GT(patience_ns("9"), 0U);
 }
 
 TEST(Lines, NeedPeerAccess) {

@@ -88,6 +88,7 @@ cudaError_t cudaDeviceGetAttribute(int *value, cudaDeviceAttr attribute, int ord
     case cudaDevAttrMemoryClockRate: *value = kMemoryClockKhz; break;
     case cudaDevAttrMaxSharedMemoryPerBlockOptin: *value = (gpu.arch >= 90 ? 227 : 99) << 10; break;
     case cudaDevAttrConcurrentManagedAccess: *value = gpu.shares_managed_memory; break;
+    case cudaDevAttrKernelExecTimeout: *value = gpu.has_display; break;
     case cudaDevAttrMpsEnabled: *value = 0; break;
     default: Require(false, cudaErrorInvalidValue, "the double lacks this attribute");
   }

@@ -18,7 +18,8 @@ struct Gpu {
   unsigned bus = 0;
   int numa = 0;
   uint64_t taken_bytes = 0;  // By other programs.
-  bool is_mig = false;       // NVML knows only the whole GPU, which is seven times as large.
+  bool has_display = false;
+  bool is_mig = false;  // NVML knows only the whole GPU, which is seven times as large.
   unsigned pcie_generation = 4, pcie_lanes = 16;  // Of its slot. It has 16 lanes of PCIe 5 itself.
   unsigned c2c_links = 0;                         // To its host, of 44,712 MB/s each.
   bool shares_managed_memory = true;              // With the host, while kernels run.

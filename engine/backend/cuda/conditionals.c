@@ -27,7 +27,8 @@ void hd_cuda_set_handle(const builder *s, const hd_cuda_command *condition,
   args[HD_SETTER_IS_NEXT].u64 = is_next;
   args[HD_SETTER_ROUNDS].u64 = block->rounds;
   args[HD_SETTER_BLOCK].u64 = block->kind == HD_BLOCK_WHILE && !block->continues_at_max ? loop : 0;
-  args[HD_SETTER_OVERRUN].u64 = (uintptr_t)conditionals->counts[s->device];
+  args[HD_SETTER_OVERRUN].u64 =
+      (uintptr_t)&conditionals->counts[s->device][block->lines ? s->p->exe->block_count : 0];
   args[HD_SETTER_REPORT].u64 = (uintptr_t)conditionals->predicates;
 }
 
@@ -126,12 +127,12 @@ static hd_status build(builder *s, uint32_t block) {
 }
 
 hd_status hd_cuda_alloc_counts(hd_cuda_executor *p, uint32_t device, hd_error *err) {
-  static const uint64_t NO_OVERRUN = 0;
+  size_t bytes = (p->exe->block_count + 1) * sizeof(uint64_t);
   uint64_t **counts = &p->conditionals->counts[device];
   if (*counts) return HEDDLE_OK;
   HD_TRY(hd_cuda_use(p, device, err));
-  HD_CUDA(p->cuda, err, cudaMalloc, (void **)counts, p->exe->block_count * sizeof **counts);
-  HD_CUDA(p->cuda, err, cudaMemcpyAsync, *counts, &NO_OVERRUN, sizeof NO_OVERRUN, cudaMemcpyDefault,
+  HD_CUDA(p->cuda, err, cudaMalloc, (void **)counts, bytes);
+  HD_CUDA(p->cuda, err, cuMemsetD32Async, (uintptr_t)*counts, 0, bytes / 4,
           p->devices[device].stream);
   return HEDDLE_OK;
 }

@@ -86,7 +86,12 @@ static hd_status fetch_stamps(void *p, hd_error *err) {
   RETURN_ENTERED(p, err, hd_cuda_fetch_stamps(p, err));
 }
 
-static void cancel(void *p) { hd_cuda_cancel_waits(p); }
+// A replay that is merely slow still ends in order.
+static void cancel(void *executor) {
+  enum { GRACE_DIVISOR = 60 };
+  const hd_cuda_executor *p = executor;
+  hd_cuda_cancel_waits(p, p->exe->patience_ns / GRACE_DIVISOR);
+}
 
 static const char *notice(const void *p) { return ((const hd_cuda_executor *)p)->notice; }
 

@@ -6,11 +6,13 @@
 enum { WIDEST_UNIT = 16, FEWEST_THREADS = 64, MOST_BYTES = 128 << 10 };
 
 hd_exchange hd_cuda_empty_exchange(const hd_cuda_executor *p, uint32_t device) {
-  return (hd_exchange){.unit_bytes = WIDEST_UNIT,
-                       .hands_over = p->flags->hands_over,
-                       .patience_ns = p->exe->patience_ns,
-                       .overrun = (unsigned long long *)p->conditionals->counts[device],
-                       .report = p->conditionals->predicates};
+  return (hd_exchange){
+      .unit_bytes = WIDEST_UNIT,
+      .hands_over = p->flags->hands_over,
+      .patience_ns = p->exe->patience_ns,
+      .overrun = (unsigned long long *)&p->conditionals->counts[device][p->exe->block_count],
+      .report = p->conditionals->predicates,
+      .grace_ms = &p->conditionals->predicates[p->exe->block_count]};
 }
 
 static bool has_room(const hd_exchange_flag *flags, uint32_t count, const unsigned long long *own) {

@@ -15,6 +15,17 @@ pthread_mutex_t hd_cuda_line_order = PTHREAD_MUTEX_INITIALIZER;
 // keep the other from the work that it is waiting for, so only one may. Atomic.
 static bool is_handover_taken;
 
+static hd_status check_watchdogs(hd_cuda_executor *p, uint32_t devices, hd_error *err) {
+  HD_FOR_BITS (d, devices) {
+    int is_limited = 0;
+    HD_CUDA(p->cuda, err, cudaDeviceGetAttribute, &is_limited, cudaDevAttrKernelExecTimeout,
+            p->exe->machine.devices[d].ordinal);
+    if (is_limited)
+      p->flags->fault = "a GPU that drives a display limits how long a kernel may wait";
+  }
+  return HEDDLE_OK;
+}
+
 // Under MPS, another process has the same SMs.
 static hd_status take_handover(hd_cuda_executor *p, uint32_t devices, hd_error *err) {
   HD_FOR_BITS (d, devices) {
@@ -27,11 +38,11 @@ static hd_status take_handover(hd_cuda_executor *p, uint32_t devices, hd_error *
   return HEDDLE_OK;
 }
 
-void hd_cuda_cancel_waits(const hd_cuda_executor *p) {
-  uint32_t none = 0;
+void hd_cuda_cancel_waits(const hd_cuda_executor *p, uint64_t grace_ns) {
+  uint32_t none = 0, grace_ms = (uint32_t)HD_MIN(grace_ns / 1000000 + 1, UINT32_MAX);
   if (p->flags)
-    __atomic_compare_exchange_n(p->conditionals->predicates, &none, HD_REPORT_CANCELLED, false,
-                                __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    __atomic_compare_exchange_n(&p->conditionals->predicates[p->exe->block_count], &none, grace_ms,
+                                false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
 }
 
 void hd_cuda_release_flags(hd_cuda_executor *p) {
@@ -101,10 +112,11 @@ static hd_status launch_trial(hd_cuda_executor *p, const launches *all, hd_error
 }
 
 static hd_status forget_trial(hd_cuda_executor *p, uint32_t devices, hd_error *err) {
-  p->conditionals->predicates[0] = 0;
+  p->conditionals->predicates[0] = p->conditionals->predicates[p->exe->block_count] = 0;
   HD_FOR_BITS (d, devices) {
     HD_TRY(hd_cuda_use(p, d, err));
-    HD_CUDA(p->cuda, err, cuMemsetD32Async, (uintptr_t)p->conditionals->counts[d], 0, 2,
+    HD_CUDA(p->cuda, err, cuMemsetD32Async,
+            (uintptr_t)&p->conditionals->counts[d][p->exe->block_count], 0, 2,
             p->devices[d].stream);
   }
   return finish(p, devices, err);
@@ -137,7 +149,8 @@ hd_status hd_cuda_open_flags(hd_cuda_executor *p, hd_arena *arena, hd_error *err
   if (!devices) return HEDDLE_OK;
   p->flags = HD_NEW(arena, hd_cuda_flags);
   p->flags->fault = fault;
-  if (fault || p->stamper) return HEDDLE_OK;
+  HD_TRY(check_watchdogs(p, devices, err));
+  if (p->flags->fault || p->stamper) return HEDDLE_OK;
   HD_FOR_BITS (d, devices) HD_TRY(equip(p, d, err));
   HD_TRY(take_handover(p, devices, err));
   return try_flags(p, devices, arena, err);

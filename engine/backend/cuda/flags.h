@@ -28,7 +28,8 @@ static inline uint32_t hd_cuda_told_flag(const hd_executable *exe, uint32_t bloc
   return exe->flags.count + 2 * (block * exe->machine.device_count + device);
 }
 
-// Held while the lines of one loop are launched.
+// Held while the lines of one loop are launched, and by calls that wait for a whole GPU: that may
+// be waiting for a line which is still to be launched.
 extern pthread_mutex_t hd_cuda_line_order;
 
 // For the current executable, in place of any earlier one's. Leaves p->flags NULL where it has no
@@ -36,8 +37,10 @@ extern pthread_mutex_t hd_cuda_line_order;
 hd_status hd_cuda_open_flags(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
 void hd_cuda_release_flags(hd_cuda_executor *p);
 
-// Ends every wait for a flag, now and later, and the loops with them. Any thread may call it.
-void hd_cuda_cancel_waits(const hd_cuda_executor *p);
+// From now on, a wait for a flag is given up after so long, and then all others and the loops are.
+// What follows such a wait runs without its data, so this is only for what seems to have failed.
+// Any thread may call it.
+void hd_cuda_cancel_waits(const hd_cuda_executor *p, uint64_t grace_ns);
 
 // An exchange on that device that does nothing yet.
 hd_exchange hd_cuda_empty_exchange(const hd_cuda_executor *p, uint32_t device);

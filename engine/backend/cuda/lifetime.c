@@ -130,13 +130,16 @@ static void release(void *executor) {
   hd_cuda_release_copier(p);
   (void)hd_cuda_use_context(p, p->primary, NULL);
   release_graphs(p);
+  hd_cuda_release_externals(p);
+  pthread_mutex_lock(&hd_cuda_line_order);
+  (void)hd_cuda_use_context(p, p->primary, NULL);
   if (p->watcher) p->cuda->cudaStreamDestroy(p->watcher);
   if (p->progress_words) p->cuda->cudaFreeHost(p->progress_words);
   hd_cuda_release_flags(p);
   hd_cuda_release_conditionals(p);
   hd_cuda_release_stamper(p);
-  hd_cuda_release_externals(p);
   hd_cuda_close_devices(p, callers);
+  pthread_mutex_unlock(&hd_cuda_line_order);
 }
 
 static hd_status finish_making(hd_cuda_executor *p, hd_status status) {

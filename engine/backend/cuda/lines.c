@@ -162,6 +162,23 @@ static hd_status add_repeat(builder *b, uint32_t id, hd_cuda_site *site) {
   return add_rounds(b, id, block->rounds % together, site);
 }
 
+static hd_status add_item(builder *b, uint32_t block, hd_line_item item, hd_cuda_site *site);
+
+static uint32_t find_block(const hd_device_line *line, uint32_t block) {
+  uint32_t i = 0;
+  while (line->items.items[i].kind != HD_LINE_BLOCK || line->items.items[i].id != block) i++;
+  return i;
+}
+
+// One node has both branches of an `if`, so what the line has between them goes into each.
+static hd_status add_between(builder *b, uint32_t conditional, uint32_t otherwise,
+                             hd_cuda_site *body) {
+  const hd_device_line *line = &b->s.p->exe->blocks[conditional].lines[b->s.device];
+  for (uint32_t i = find_block(line, conditional + 1) + 1; i < find_block(line, otherwise); i++)
+    HD_TRY(add_item(b, conditional, line->items.items[i], body));
+  return HEDDLE_OK;
+}
+
 static hd_status add_branches(builder *b, uint32_t conditional, hd_cuda_site *site) {
   const hd_cuda_table *cuda = b->s.p->cuda;
   const uint32_t branches[] = {conditional + 1,
@@ -176,7 +193,9 @@ static hd_status add_branches(builder *b, uint32_t conditional, hd_cuda_site *si
                                  is_while ? cudaGraphCondTypeWhile : cudaGraphCondTypeIf,
                                  2 - is_while, site, bodies));
   for (int i = 0; i < 2 - is_while; i++) {
+    if (i) HD_TRY(add_between(b, conditional, branches[1], &bodies[i]));
     HD_TRY(add_rounds(b, branches[i], 1, &bodies[i]));
+    if (!i && !is_while) HD_TRY(add_between(b, conditional, branches[1], &bodies[i]));
     HD_TRY(is_while ? decide(b, conditional, branches[i], handle, &bodies[i])
                     : capture(b, &bodies[i]));
     if (!bodies[i].tail)
@@ -185,12 +204,10 @@ static hd_status add_branches(builder *b, uint32_t conditional, hd_cuda_site *si
   return HEDDLE_OK;
 }
 
-// An ELSE goes with its THEN.
 static hd_status add_block(builder *b, uint32_t id, hd_cuda_site *site) {
   switch (b->s.p->exe->blocks[id].kind) {
     case HD_BLOCK_REPEAT: return add_repeat(b, id, site);
     case HD_BLOCK_CONDITIONAL: return add_rounds(b, id, 1, site);
-    case HD_BLOCK_ELSE: return HEDDLE_OK;
     default: return add_branches(b, id - 1, site);
   }
 }
@@ -208,8 +225,12 @@ static hd_status add_item(builder *b, uint32_t block, hd_line_item item, hd_cuda
 static hd_status add_rounds(builder *b, uint32_t id, uint64_t count, hd_cuda_site *site) {
   const hd_device_line *line = &b->s.p->exe->blocks[id].lines[b->s.device];
   for (uint64_t round = 0; round < count; round++)
-    for (uint32_t i = 0; i < line->items.count; i++)
-      HD_TRY(add_item(b, id, line->items.items[i], site));
+    for (uint32_t i = 0; i < line->items.count; i++) {
+      hd_line_item item = line->items.items[i];
+      HD_TRY(add_item(b, id, item, site));
+      if (item.kind == HD_LINE_BLOCK && b->s.p->exe->blocks[item.id].kind == HD_BLOCK_THEN)
+        i = find_block(line, hd_conditional_else(b->s.p->exe->program, id));
+    }
   return HEDDLE_OK;
 }
 

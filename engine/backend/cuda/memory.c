@@ -4,6 +4,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "engine/backend/cuda/flags.h"
+
 // What the driver knows about an address. All zeros for pageable memory.
 typedef struct {
   unsigned type, is_managed;
@@ -142,7 +144,9 @@ void hd_cuda_free(const hd_device *device, bool is_pinned, void *memory) {
   (void)hd_cuda_open(&cuda, NULL);
   bool switches = !cuda->cuCtxGetCurrent(&callers);
   if (switches) cuda->cudaSetDevice(device->ordinal);
+  pthread_mutex_lock(&hd_cuda_line_order);
   (is_pinned ? cuda->cudaFreeHost : cuda->cudaFree)(memory);
+  pthread_mutex_unlock(&hd_cuda_line_order);
   (void)cuda->cudaGetLastError();
   if (switches) cuda->cuCtxSetCurrent(callers);
 }

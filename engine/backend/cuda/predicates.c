@@ -21,8 +21,8 @@ hd_status hd_cuda_open_conditionals(hd_cuda_executor *p, hd_arena *arena, hd_err
   if (first == count) return HEDDLE_OK;
   p->conditionals = HD_NEW(arena, hd_cuda_conditionals);
   HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&p->conditionals->predicates,
-          count * sizeof(uint32_t), cudaHostAllocPortable | cudaHostAllocMapped);
-  memset(p->conditionals->predicates, 0, count * sizeof(uint32_t));
+          (count + 1) * sizeof(uint32_t), cudaHostAllocPortable | cudaHostAllocMapped);
+  memset(p->conditionals->predicates, 0, (count + 1) * sizeof(uint32_t));
   return HEDDLE_OK;
 }
 
@@ -46,8 +46,6 @@ hd_status hd_cuda_check_reports(const hd_cuda_executor *p, hd_error *err) {
   uint32_t block =
       p->conditionals ? __atomic_load_n(p->conditionals->predicates, __ATOMIC_RELAXED) : 0;
   HD_TRY(hd_cuda_check_host_functions(p, err));
-  if (block == HD_REPORT_CANCELLED)
-    return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE, "the replay was given up");
   if (block == HD_REPORT_LATE)
     return HD_FAIL(err, HEDDLE_FAULT, HD_NOWHERE,
                    "in a loop, a device waited for another for %.3g s, and gave up; if nodes can "

@@ -8,6 +8,9 @@
 // The arrays are by block. Block 0 has no condition and no rounds to count, so its predicate and
 // its counts hold the id of a conditional node's loop that has passed its `max`, or 0. See
 // also HD_REPORT_LATE.
+//
+// Lines have one more of each: an hd_exchange's `grace_ms` and its `overrun`. Their loops go on
+// past a `max` that fails, since a device that left one alone would leave its peers without data.
 typedef struct hd_cuda_conditionals {
   uint32_t *predicates;              // Pinned.
   uint64_t *counts[HD_MAX_DEVICES];  // Of rounds, on each device that has conditional nodes.

@@ -133,7 +133,7 @@ static hd_status launch_lines(hd_cuda_executor *p, uint32_t block, hd_error *err
        status == HEDDLE_OK && id < exe->graphs.count && exe->graphs.items[id].block == block; id++)
     status = launch_line(p, id, err);
   pthread_mutex_unlock(&hd_cuda_line_order);
-  if (status != HEDDLE_OK) hd_cuda_cancel_waits(p);
+  if (status != HEDDLE_OK) hd_cuda_cancel_waits(p, 0);
   return status;
 }
 

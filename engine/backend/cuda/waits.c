@@ -18,7 +18,7 @@ hd_status hd_cuda_check_devices(const hd_cuda_executor *p, hd_error *err) {
   HD_FOR_BITS (d, p->exe->devices) {
     cudaError_t result = p->cuda->cudaStreamQuery(p->devices[d].stream);
     if (!result || result == cudaErrorNotReady) continue;
-    hd_cuda_cancel_waits(p);
+    hd_cuda_cancel_waits(p, 0);
     return hd_cuda_fail(p->cuda, result, "waiting for a replay", err);
   }
   return HEDDLE_OK;

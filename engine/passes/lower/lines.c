@@ -11,6 +11,8 @@
 // What a flag saves on each graph launch and on each wait for an event.
 static const double SAVING_NS = 1500;
 static const double TOLERANCE = 0.03;  // The estimates cannot tell so small a loss.
+// Estimates can be far too low.
+static const double LEAST_PATIENCE_NS = 600e9, PATIENCE_FACTOR = 10;
 // As in unroll.c, but a round of a conditional node costs more than a graph launch.
 enum { MOST_UNROLLED_ITEMS = 2048 };
 static const double LONGEST_UNROLLED_NS = 2e6;
@@ -292,8 +294,28 @@ static uint64_t rounds_together(const hd_executable *exe, const hd_device_line *
   return HD_MAX(HD_MIN(most, rounds), 1);
 }
 
+// A device may wait for all that the others do in a replay, but for one round of this loop.
+static double longest_wait_ns(const liner *l, uint32_t id) {
+  const hd_control_node *block = &l->exe->blocks[id];
+  double round_ns = 0;
+  for (const hd_item *item = block->items.items; item < block->items.items + block->items.count;
+       item++) {
+    if (item->is_block) {
+      round_ns += longest_wait_ns(l, item->id);
+      continue;
+    }
+    const hd_command_buffer *buffer = &l->exe->buffers.items[item->id];
+    for (uint32_t c = buffer->first; c < buffer->end; c++)
+      round_ns += l->exe->commands.items[c].duration_ns;
+  }
+  uint32_t loop = l->root + (l->exe->blocks[l->root].kind == HD_BLOCK_CONDITIONAL);
+  return round_ns * (id == loop ? 1 : (double)block->rounds);
+}
+
 static void commit(liner *l, bool allows_early_launches) {
   hd_executable *exe = l->exe;
+  double patience_ns = HD_MIN(LEAST_PATIENCE_NS + PATIENCE_FACTOR * longest_wait_ns(l, 0), 1e18);
+  exe->patience_ns = HD_MAX(exe->patience_ns, (uint64_t)patience_ns);
   for (uint32_t id = l->root; id < l->end_block; id++) {
     if (!l->drafts[id - l->root]) continue;
     hd_device_line *lines = HD_NEW_ARRAY(l->arena, hd_device_line, exe->machine.device_count);

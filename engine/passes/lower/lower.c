@@ -1,9 +1,6 @@
 // One command for each step, and one command buffer for each segment, with the same ids. O(steps).
 #include "engine/passes/passes.h"
 
-// A device may wait for all that another has to do before, and estimates can be far too low.
-static const double LEAST_PATIENCE_NS = 600e9;
-
 static hd_command_kind kind_of(const hd_program *program, const hd_step *step) {
   hd_kernel_form form = hd_launch_form(program, step->launch);
   if (form == HD_FORM_HOST) return HD_COMMAND_HOST_CALL;
@@ -78,18 +75,16 @@ static void lower_control(const hd_plan *plan, hd_arena *arena, hd_executable *e
 hd_executable *hd_lower_plan(const hd_plan *plan, const hd_code_info *info, hd_arena *arena) {
   const hd_program *program = plan->program;
   hd_executable *exe = HD_NEW(arena, hd_executable);
-  *exe = (hd_executable){
-      .program = program,
-      .machine = plan->machine,
-      .capture = HEDDLE_CAPTURE_NONE,
-      .most_terms = 1,
-      .patience_ns = (uint64_t)HD_MIN(LEAST_PATIENCE_NS + 10 * plan->makespan_ns, 1e18),
-      .allocations = plan->allocations,
-      .ranges = plan->ranges,
-      .assumed = plan->blocks[0].assumed,
-      .results = plan->results,
-      .block_count = plan->block_count,
-      .devices = hd_block_devices(plan, 0)};
+  *exe = (hd_executable){.program = program,
+                         .machine = plan->machine,
+                         .capture = HEDDLE_CAPTURE_NONE,
+                         .most_terms = 1,
+                         .allocations = plan->allocations,
+                         .ranges = plan->ranges,
+                         .assumed = plan->blocks[0].assumed,
+                         .results = plan->results,
+                         .block_count = plan->block_count,
+                         .devices = hd_block_devices(plan, 0)};
   for (uint32_t m = 0; m < program->modules.count; m++)
     HD_PUSH(arena, exe->modules, info->modules[m]);
   for (uint32_t k = 0; k < program->kernels.count; k++)
