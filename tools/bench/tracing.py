@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 GRAPHS = Path(__file__).resolve().parents[2] / "graphs"
+# Launches with unlike blocks are not merged.
 LANES = """
 heddle: 1
 params: {width: 1, n: 1024}
@@ -23,7 +24,7 @@ nodes:
   - for: step in range(1024 / width)
     nodes:
       - for: lane in range(width)
-        nodes: [{kernel: bump, args: ["u[lane]"], threads: n}]
+        nodes: [{kernel: bump, args: ["u[lane]"], threads: n, block: 128 << step % 2}]
 """
 CASES = {
     "A chain of 1,024 launches, 4 KiB each": ["lanes.yaml", "--devices=0"],

@@ -291,7 +291,11 @@ static uint64_t rounds_together(const hd_executable *exe, const hd_device_line *
   }
   uint64_t most = HD_MIN(MOST_UNROLLED_ITEMS / (line->items.count + 1),
                          (uint64_t)(LONGEST_UNROLLED_NS / round_ns));
-  return HD_MAX(HD_MIN(most, rounds), 1);
+  // Beside a conditional node, each round that is left over costs the host time at every launch.
+  uint64_t best = most = HD_MAX(HD_MIN(most, rounds), 1);
+  for (uint64_t other = most; other > most / 2; other--)
+    if (rounds % other < rounds % best) best = other;
+  return best;
 }
 
 // A device may wait for all that the others do in a replay, but for one round of this loop.

@@ -10,6 +10,7 @@
 enum { MOST_DIRECT_EDGES = 64, MOST_VARYING_NODES = 8 };
 // Short launches side by side take 1.34 us a level, and their batches in a line 0.81.
 static const double BRANCHING_NS = 530, BRANCHING_SHARE = 0.65;
+static const double UPDATE_NS = 3000;  // To set the arguments of a node.
 
 // What a command is made from.
 typedef struct {
@@ -286,6 +287,14 @@ static void number_groups(batcher *b) {
   }
 }
 
+// A merged kernel has no table, so each is a node whose arguments the host must set.
+static double updates_ns(const hd_step_graph *merged) {
+  uint32_t count = 0;
+  for (const hd_vertex *v = merged->vertices; v < merged->vertices + merged->dag.vertex_count; v++)
+    count += v->merged && v->step->arguments.varies ? v->merged->run->command_count : 0;
+  return count > MOST_VARYING_NODES ? count * UPDATE_NS : 0;
+}
+
 // Merged kernels share no launches, so the steps are also tried without them.
 static void group_steps(batcher *b, const hd_command_buffer *buffer) {
   hd_step_graph merged;
@@ -297,7 +306,7 @@ static void group_steps(batcher *b, const hd_command_buffer *buffer) {
       other.groups.count > b->grouping.groups.count
           ? HD_MIN(other.groups.count * BRANCHING_NS, other.makespan_ns * BRANCHING_SHARE)
           : 0;
-  if (other.makespan_ns + handicap_ns > b->grouping.makespan_ns &&
+  if (other.makespan_ns + handicap_ns + updates_ns(&merged) > b->grouping.makespan_ns &&
       !(b->rewrites & HD_REWRITE_LARGE))
     return;
   b->graph = merged;
