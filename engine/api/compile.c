@@ -3,43 +3,45 @@
 #include "engine/api/expansion.h"
 #include "engine/api/open_file.h"
 #include "engine/api/options.h"
-#include "engine/load/array.h"
 #include "engine/load/load.h"
 
 typedef struct {
   hd_compilation now;
   heddle_options options;
   hd_overrides overrides;
-  hd_array *files;  // By the graph's buffer. The path is NULL where none is read.
+  hd_graph_files files;
   heddle_plan *made;
   hd_arena *arena, *scratch;
   hd_error *err;
 } compiler;
 
-static hd_status convert_file(compiler *c, const hd_array *file, uint32_t buffer) {
+// A container's data is left for each exec to read.
+static hd_status take_file(compiler *c, const hd_array_source *file, uint32_t buffer) {
   heddle_buffer_info info = hd_describe_buffer(&c->now.program->buffers.items[buffer]);
-  HD_TRY(hd_array_check(file, &info, c->scratch, c->err));
+  HD_TRY(hd_array_source_check(file, &info, c->scratch, c->err));
+  hd_array_source *kept = HD_COPY_ARRAY(c->arena, hd_array_source, file, 1);
+  c->made->file_values[buffer] = kept;
+  if (file->container) return HEDDLE_OK;
   char *data = HD_NEW_ARRAY(c->arena, char, info.bytes);
   size_t changed;
-  HD_TRY(hd_array_convert(file, &info, data, &changed, c->err));
+  HD_TRY(hd_array_convert(&file->array, &info, data, &changed, c->err));
   if (changed)
-    hd_notify(&c->options, hd_format(c->scratch, "%zu of the values in '%s' were rounded to %s",
-                                     changed, file->path, hd_type_name(info.type)));
-  c->made->file_values[buffer] = data;
+    hd_notify(&c->options, hd_rounding_notice(changed, file->array.path, info.type, c->scratch));
+  kept->array = (hd_array){.data = {data, info.bytes}, .is_raw = true};
   return HEDDLE_OK;
 }
 
 // The inputs that stand for outputs' files follow the listed buffers, each in its turn. The output
 // has the values too, for a read before the first replay.
-static hd_status convert_files(compiler *c) {
-  const char **values = c->made->file_values =
-      HD_NEW_ARRAY(c->arena, const char *, c->now.program->buffers.count);
+static hd_status take_files(compiler *c) {
+  const hd_array_source **values = c->made->file_values =
+      HD_NEW_ARRAY(c->arena, const hd_array_source *, c->now.program->buffers.count);
   uint32_t count = c->now.graph->buffers.count;
   for (uint32_t turn = 0, unlisted = count; turn < count; turn++) {
     uint32_t b = hd_buffer_in_turn(c->now.program, turn);
-    if (!c->files[b].path) continue;
+    if (!c->files.sources[b].array.path) continue;
     uint32_t holder = c->now.graph->buffers.items[b].role == HEDDLE_OUTPUT ? unlisted++ : b;
-    HD_TRY(convert_file(c, &c->files[b], holder));
+    HD_TRY(take_file(c, &c->files.sources[b], holder));
     values[b] = values[holder];
   }
   return HEDDLE_OK;
@@ -67,14 +69,15 @@ static hd_status run_passes(compiler *c) {
 static hd_status make_plan(compiler *c) {
   heddle_plan *plan = c->made;
   HD_TRY(hd_apply_buffer_options(&c->options, c->arena, &c->now.program, c->err));
-  HD_TRY(convert_files(c));
+  HD_TRY(take_files(c));
   uint32_t buffer_count = c->now.program->buffers.count;
   hd_status status = run_passes(c);
   for (uint32_t i = 0; i < c->now.notices.count; i++)
     hd_notify(&c->options, c->now.notices.items[i]);
   HD_TRY(status);
   // Splitting may have added temps.
-  const char **values = HD_NEW_ARRAY(c->arena, const char *, c->now.program->buffers.count);
+  const hd_array_source **values =
+      HD_NEW_ARRAY(c->arena, const hd_array_source *, c->now.program->buffers.count);
   for (uint32_t b = 0; b < HD_MIN(buffer_count, c->now.program->buffers.count); b++)
     values[b] = plan->file_values[b];
   plan->file_values = values;
@@ -85,7 +88,7 @@ static hd_status make_plan(compiler *c) {
   plan->stress_seed = c->options.stress_seed;
   plan->is_checked = c->options.checked;
   plan->slot_count = c->options.slot_count;
-  hd_list_read_files(c->now.graph, plan, c->arena);
+  hd_list_read_files(c->now.graph, c->files.paths, plan, c->arena);
   return HEDDLE_OK;
 }
 
@@ -95,6 +98,7 @@ static hd_status begin(compiler *c, hd_call *call) {
   c->scratch = call->scratch;
   c->err = &call->cause;
   c->made = HD_NEW(c->arena, heddle_plan);
+  c->files.containers.arena = c->arena;
   c->now.overrides = &c->overrides;
   c->now.capture = c->options.capture;
   // Plain streams are how a faulting node is found, so they too run nodes as written.

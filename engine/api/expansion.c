@@ -1,6 +1,7 @@
 #include "engine/api/expansion.h"
 
 #include "engine/api/boundary.h"
+#include "engine/api/buffer_files.h"
 #include "engine/api/options.h"
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
@@ -41,7 +42,7 @@ static const char **identify_kernel_files(const hd_graph *graph, hd_arena *arena
 }
 
 hd_status hd_gather_overrides(const hd_graph *graph, const heddle_options *options, hd_arena *arena,
-                              hd_overrides *out, hd_array **out_files, hd_error *err) {
+                              hd_overrides *out, hd_graph_files *files, hd_error *err) {
   HD_TRY(hd_load_settings(graph, options->settings, options->setting_count, arena, out, err));
   out->file_ids = identify_kernel_files(graph, arena);
   for (size_t i = 0; i < options->input_shape_count; i++) {
@@ -49,18 +50,18 @@ hd_status hd_gather_overrides(const hd_graph *graph, const heddle_options *optio
     HD_TRY(HD_FIND_NAMED(graph->buffers.items, graph->buffers.count, "buffer",
                          options->input_shapes[i].name, &id, err));
   }
-  hd_array *files = *out_files = HD_NEW_ARRAY(arena, hd_array, graph->buffers.count);
   for (uint32_t b = 0; b < graph->buffers.count; b++) {
     const heddle_shape *shape = given_shape(options, &graph->buffers.items[b]);
     if (shape) hd_load_shape(&graph->buffers.items[b], shape, arena, out);
   }
-  const char *folder = hd_path_folder(graph->source.path, arena);
+  HD_TRY(hd_resolve_buffer_files(graph, options, arena, &files->paths, err));
+  files->sources = HD_NEW_ARRAY(arena, hd_array_source, graph->buffers.count);
   for (uint32_t b = 0; b < graph->buffers.count; b++) {
     const hd_buffer_decl *buffer = &graph->buffers.items[b];
     if (!buffer->file || given_shape(options, buffer)) continue;
-    HD_TRY(hd_array_load(hd_path_join(folder, buffer->file, arena), buffer->file_pos, arena,
-                         &files[b], err));
-    if (!files[b].is_raw) hd_load_shape(buffer, &files[b].shape, arena, out);
+    hd_array_source *source = &files->sources[b];
+    HD_TRY(hd_open_buffer_file(buffer, files->paths[b], &files->containers, arena, source, err));
+    if (!source->array.is_raw) hd_load_shape(buffer, &source->array.shape, arena, out);
   }
   return HEDDLE_OK;
 }
@@ -69,7 +70,7 @@ hd_status hd_expand_for(const hd_graph *graph, const heddle_options *options, ui
                         hd_arena *arena, const hd_program **out, hd_error *err) {
   hd_arena *scratch = hd_arena_child(arena);
   hd_overrides overrides = {0};
-  hd_array *files;
+  hd_graph_files files = {.containers.arena = scratch};
   hd_expansion expansion = {0};
   hd_status status = hd_gather_overrides(graph, options, scratch, &overrides, &files, err);
   if (status == HEDDLE_OK)

@@ -5,20 +5,27 @@
 
 struct heddle_array {
   hd_arena *arena;
-  hd_array array;
+  hd_array_source source;
 };
+
+const char *heddle_array_name(const char *path) {
+  hd_array_name named = hd_array_name_of(path ? path : "");
+  return named.kind ? named.name : NULL;
+}
 
 heddle_status heddle_array_load(const char *path, heddle_array **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(path && out, err);
   HD_BEGIN(call, err);
   heddle_array *made = HD_NEW(call.arena, heddle_array);
-  HD_CALL_TRY(&call, hd_array_load(path, HD_NOWHERE, call.arena, &made->array, &call.cause));
+  hd_containers containers = {.arena = call.arena};
+  HD_CALL_TRY(&call, hd_array_source_open(path, HD_NOWHERE, &containers, call.arena, &made->source,
+                                          &call.cause));
   return HD_GIVE_HANDLE(&call, made, out);
 }
 
 const heddle_shape *heddle_array_shape(const heddle_array *array) {
-  return !array || array->array.is_raw ? NULL : &array->array.shape;
+  return !array || array->source.array.is_raw ? NULL : &array->source.array.shape;
 }
 
 heddle_status heddle_array_convert(const heddle_array *array, const heddle_buffer_info *buffer,
@@ -27,9 +34,11 @@ heddle_status heddle_array_convert(const heddle_array *array, const heddle_buffe
   HD_READ_BUFFER_INFO(ours, buffer, err);
   if (changed) *changed = 0;
   HD_BEGIN(call, err);
-  HD_CALL_TRY(&call, hd_array_check(&array->array, &ours, call.arena, &call.cause));
-  return hd_call_report(&call, hd_array_convert(&array->array, &ours, data,
-                                                changed ? changed : &(size_t){0}, &call.cause));
+  hd_span whole = {0, ours.bytes / hd_type_size(ours.type)};
+  HD_CALL_TRY(&call, hd_array_source_check(&array->source, &ours, call.arena, &call.cause));
+  return hd_call_report(
+      &call, hd_array_source_read(&array->source, &ours, &whole, 1, data,
+                                  changed ? changed : &(size_t){0}, call.arena, &call.cause));
 }
 
 void heddle_array_destroy(heddle_array *array) {

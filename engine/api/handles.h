@@ -7,6 +7,7 @@
 #include "engine/backend/backend.h"
 #include "engine/driver/pipeline.h"
 #include "engine/ir/profile.h"
+#include "engine/load/array_source.h"
 #include "heddle/heddle.h"
 
 struct heddle_graph {
@@ -30,7 +31,8 @@ struct heddle_plan {
   uint32_t slot_count;  // 0 stands for 1.
   uint64_t stress_seed;
   bool is_checked;
-  const char **file_values;  // By buffer: what its `file` held, or NULL.
+  // By buffer: its `file`, or NULL. One that is in no container has been converted already.
+  const hd_array_source **file_values;
   HD_VEC(heddle_file_info) files;
 };
 

@@ -13,6 +13,9 @@ const char *hd_read_options(const heddle_options *given, heddle_options *options
   for (size_t i = 0; i < options->setting_count; i++)
     if (!options->settings || !options->settings[i].name || !options->settings[i].value)
       return "a setting lacks its name or its value";
+  for (size_t i = 0; i < options->file_count; i++)
+    if (!options->files || !options->files[i].name || !options->files[i].value)
+      return "a file's replacement lacks its name or its value";
   for (size_t i = 0; i < options->input_shape_count; i++)
     if (!options->input_shapes || !options->input_shapes[i].name ||
         options->input_shapes[i].shape.rank > HEDDLE_MAX_RANK)

@@ -6,28 +6,31 @@
 #include "engine/base/table.h"
 #include "engine/toolchain/sources.h"
 
-static void add(heddle_plan *plan, const char *path, heddle_file_kind kind, const char *buffer,
-                hd_arena *arena) {
+static void add(heddle_plan *plan, const char *path, heddle_file_kind kind, hd_arena *arena) {
+  HD_PUSH(arena, plan->files, (heddle_file_info){.path = hd_strdup(arena, path), .kind = kind});
+}
+
+static void add_array(heddle_plan *plan, const char *path, const char *buffer, hd_arena *arena) {
+  hd_array_name named = hd_array_name_of(path);
   HD_PUSH(arena, plan->files,
-          (heddle_file_info){
-              .path = hd_strdup(arena, path), .kind = kind, .buffer = hd_strdup(arena, buffer)});
+          (heddle_file_info){.path = hd_strndup(arena, path, named.file_length),
+                             .kind = HEDDLE_FILE_ARRAY,
+                             .buffer = hd_strdup(arena, buffer),
+                             .array = named.kind ? hd_strdup(arena, named.name) : NULL});
 }
 
 static void add_code(heddle_plan *plan, const char *path, hd_table *seen, hd_arena *arena) {
   uint32_t *id = hd_table_slot(seen, path, strlen(path), arena);
   if (*id != HD_NONE) return;
   *id = plan->files.count;
-  add(plan, path, HEDDLE_FILE_CODE, NULL, arena);
+  add(plan, path, HEDDLE_FILE_CODE, arena);
 }
 
-void hd_list_read_files(const hd_graph *graph, heddle_plan *plan, hd_arena *arena) {
-  const char *folder = hd_path_folder(graph->source.path, arena);
-  add(plan, graph->source.path, HEDDLE_FILE_GRAPH, NULL, arena);
-  for (uint32_t b = 0; b < graph->buffers.count; b++) {
-    const hd_buffer_decl *buffer = &graph->buffers.items[b];
-    if (buffer->file)
-      add(plan, hd_path_join(folder, buffer->file, arena), HEDDLE_FILE_ARRAY, buffer->name, arena);
-  }
+void hd_list_read_files(const hd_graph *graph, const char *const *array_paths, heddle_plan *plan,
+                        hd_arena *arena) {
+  add(plan, graph->source.path, HEDDLE_FILE_GRAPH, arena);
+  for (uint32_t b = 0; b < graph->buffers.count; b++)
+    if (array_paths[b]) add_array(plan, array_paths[b], graph->buffers.items[b].name, arena);
   hd_table seen = {0};
   *hd_table_slot(&seen, plan->files.items[0].path, strlen(graph->source.path), arena) = 0;
   hd_arena *scratch = hd_arena_child(arena);

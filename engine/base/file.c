@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include "engine/base/text.h"
 
@@ -49,6 +49,25 @@ hd_status hd_file_read(const char *path, hd_pos pos, hd_arena *arena, hd_bytes *
   HD_TRY(hd_file_read_within(path, PTRDIFF_MAX, pos, arena, out, &fits, err));
   if (!fits) hd_arena_exhausted(arena);
   return HEDDLE_OK;
+}
+
+int hd_file_read_at(int fd, uint64_t offset, void *into, size_t bytes) {
+  for (size_t done = 0; done < bytes;) {
+    ssize_t got = pread(fd, (char *)into + done, bytes - done, (off_t)(offset + done));
+    if (got > 0)
+      done += (size_t)got;
+    else if (!got || errno != EINTR)
+      return got ? errno : EOF;
+  }
+  return 0;
+}
+
+const char *hd_read_failure(int cause) { return cause == EOF ? "it has shrunk" : strerror(cause); }
+
+bool hd_file_is_unchanged(const struct stat *then, const struct stat *now) {
+  return then->st_ino == now->st_ino && then->st_size == now->st_size &&
+         then->st_mtim.tv_sec == now->st_mtim.tv_sec &&
+         then->st_mtim.tv_nsec == now->st_mtim.tv_nsec;
 }
 
 const char *hd_file_identity(const char *path, hd_arena *arena) {

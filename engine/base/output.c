@@ -138,6 +138,7 @@ static int sync_folder(const hd_output *output) {
 
 hd_status hd_output_write(hd_output *output, const hd_bytes *chunks, size_t count, hd_error *err) {
   drop_part(output);
+  output->is_amendment = false;
   int cause = output->has_target ? create_part(output) : open_directly(&output->end, &output->fd);
   for (size_t i = 0; !cause && i < count; i++) cause = write_all(output->fd, chunks[i]);
   if (!cause && output->has_target) cause = sync_file(output, output->fd);
@@ -210,9 +211,19 @@ static hd_status commit_part(const hd_output *output, const char *part, int fd, 
                  output->path, strerror(cause), part);
 }
 
+static hd_status check_amended(const hd_output *output, hd_error *err) {
+  struct stat now;
+  if (stat(output->end.path, &now) != 0 || hd_file_is_unchanged(&output->amended, &now))
+    return HEDDLE_OK;
+  return HD_FAIL(err, HEDDLE_IO, HD_NOWHERE,
+                 "cannot write '%s': something else has just written it, and that would be lost",
+                 output->path);
+}
+
 static hd_status commit_written(hd_output *output, hd_error *err) {
   bool is_torn = false;
   hd_status status = cannot_write(output->path, *output->part ? 0 : name_part(output), err);
+  if (status == HEDDLE_OK && output->is_amendment) status = check_amended(output, err);
   if (status == HEDDLE_OK) status = commit_part(output, output->part, output->fd, &is_torn, err);
   if (status == HEDDLE_OK || is_torn) *output->part = '\0';
   drop_part(output);

@@ -20,6 +20,10 @@ typedef struct {
   hd_durability durability;
   int fd;               // Of the part that hd_output_write made, or -1...
   char part[PATH_MAX];  // ...and its name, or "" while it has none.
+  // Set after a write whose contents build on the target's. The commit then fails unless the target
+  // is still `amended`, which is zeros where there was none.
+  bool is_amendment;
+  struct stat amended;
 } hd_output;
 
 // Touches nothing, and fails with HEDDLE_INVALID if `path` cannot be written. A part that was not

@@ -7,5 +7,6 @@ c_library(
         "//engine/ir",
         "//tools/build:jansson",
         "//tools/build:yaml",
+        "//tools/build:z",
     ],
 )

@@ -6,10 +6,24 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "engine/base/text.h"
 #include "engine/ir/region.h"
 #include "engine/load/array_format.h"
+#include "kernels/element.h"
 
 _Static_assert(LDBL_MANT_DIG >= 64, "long double must hold a u64");
+
+hd_status hd_array_check_size(const hd_array *array, hd_error *err) {
+  uint64_t bytes = array->item_bytes;
+  bool overflows = false;
+  for (uint32_t axis = 0; axis < array->shape.rank; axis++)
+    overflows |= __builtin_mul_overflow(bytes, (uint64_t)array->shape.extents[axis], &bytes);
+  if (!overflows && bytes == array->data.size) return HEDDLE_OK;
+  return HD_INVALID(err, array->pos,
+                    "'%s' is %s: its header does not describe its %zu bytes of data", array->path,
+                    overflows || bytes > array->data.size ? "cut short" : "too long",
+                    array->data.size);
+}
 
 hd_status hd_array_check_raw(const hd_array *array, hd_type type, hd_error *err) {
   hd_array_format format;
@@ -24,7 +38,7 @@ hd_status hd_array_check(const hd_array *array, const heddle_buffer_info *buffer
   if (array->is_raw && array->data.size != buffer->bytes)
     return HD_INVALID(err, array->pos, "'%s' has %zu bytes, but '%s' is %s%s, which takes %zu",
                       array->path, array->data.size, buffer->name, type, shape, buffer->bytes);
-  if (array->kind == 'V' && buffer->type != HEDDLE_BF16)
+  if (array->kind == 'V' && !array->is_bf16 && buffer->type != HEDDLE_BF16)
     return HD_INVALID(
         err, array->pos,
         "'%s' holds untyped pairs of bytes, which only bf16 can be read from, but '%s' is %s",
@@ -136,10 +150,57 @@ static hd_status cannot_hold(const hd_array *array, const heddle_buffer_info *bu
                              long double real, long double imag, hd_error *err) {
   char imag_text[40] = "";
   if (imag != 0) snprintf(imag_text, sizeof imag_text, "%+.*Lgj", digits_to_show(imag), imag);
-  return HD_INVALID(
-      err, array->pos, "element %zu of '%s' is %.*Lg%s, which '%s', of type %s, cannot hold", index,
-      array->path, digits_to_show(real), real, imag_text, buffer->name, hd_type_name(buffer->type));
+  return HD_INVALID(err, array->pos,
+                    "element %zu of '%s' is %.*Lg%s, which '%s', of type %s, cannot hold",
+                    (size_t)array->first_index + index, array->path, digits_to_show(real), real,
+                    imag_text, buffer->name, hd_type_name(buffer->type));
 }
+
+// ---- A faster way between f32, f16 and bf16, in which weights come. f32 holds all their values.
+
+static bool is_narrow_float(hd_type type) { return type == HEDDLE_F32 || hd_type_is_half(type); }
+
+static inline float load_narrow(const char *elements, size_t index, hd_type type) {
+  hd_value value;
+  if (type == HEDDLE_F32) {
+    memcpy(&value.f32, elements + index * sizeof value.f32, sizeof value.f32);
+    return value.f32;
+  }
+  memcpy(&value.u16, elements + index * sizeof value.u16, sizeof value.u16);
+  return type == HEDDLE_F16 ? hd_to_f32_f16((hd_f16){value.u16})
+                            : hd_to_f32_bf16((hd_bf16){value.u16});
+}
+
+static inline void store_narrow(float number, char *elements, size_t index, hd_type type) {
+  if (type == HEDDLE_F32) {
+    memcpy(elements + index * sizeof number, &number, sizeof number);
+    return;
+  }
+  uint16_t bits = type == HEDDLE_F16 ? hd_to_f16_f32(number).bits : hd_to_bf16_f32(number).bits;
+  memcpy(elements + index * sizeof bits, &bits, sizeof bits);
+}
+
+// Returns how many elements it has done: none for other types, and none from an overflow on.
+static size_t convert_narrow(const hd_array *array, hd_type to, size_t count, char *data,
+                             size_t *changed) {
+  hd_type from = array->kind == 'V'       ? HEDDLE_BF16
+                 : array->item_bytes == 2 ? HEDDLE_F16
+                                          : HEDDLE_F32;
+  if (!is_narrow_float(to) || !hd_array_is_verbatim(array, from)) return 0;
+  const char *elements = array->data.data;
+  size_t done = 0, rounded_count = 0;
+  for (; done < count; done++) {
+    float number = load_narrow(elements, done, from);
+    store_narrow(number, data, done, to);
+    float stored = load_narrow(data, done, to);
+    if (isinf(stored) && !isinf(number)) break;
+    rounded_count += islessgreater(stored, number);
+  }
+  *changed = rounded_count;
+  return done;
+}
+
+// ---- Whole arrays
 
 hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buffer, void *data,
                            size_t *changed, hd_error *err) {
@@ -148,8 +209,8 @@ hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buff
     if (buffer->bytes) memcpy(data, array->data.data, buffer->bytes);
     return HEDDLE_OK;
   }
-  size_t size = hd_type_size(buffer->type);
-  for (size_t i = 0; i < buffer->bytes / size; i++) {
+  size_t size = hd_type_size(buffer->type), count = buffer->bytes / size;
+  for (size_t i = convert_narrow(array, buffer->type, count, data, changed); i < count; i++) {
     size_t place = file_index(array, i);
     long double real = load_part(array, place, 0), imag = load_part(array, place, 1);
     hd_value value = {0};
@@ -158,4 +219,9 @@ hd_status hd_array_convert(const hd_array *array, const heddle_buffer_info *buff
     memcpy((char *)data + i * size, &value, size);
   }
   return HEDDLE_OK;
+}
+
+const char *hd_rounding_notice(size_t changed, const char *path, hd_type type, hd_arena *arena) {
+  return hd_format(arena, "%zu of the values in '%s' were rounded to %s", changed, path,
+                   hd_type_name(type));
 }

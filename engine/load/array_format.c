@@ -3,9 +3,11 @@
 #include "engine/load/array_format.h"
 
 #include <string.h>
+#include <strings.h>
 
 #include "engine/base/path.h"
 #include "engine/base/text.h"
+#include "engine/load/array_name.h"
 
 typedef struct {
   hd_bytes pattern;  // In which _ stands for any byte.
@@ -62,6 +64,16 @@ static bool is_netpbm(hd_bytes first) {
   return true;
 }
 
+static bool is_html(hd_bytes first) {
+  static const char *const OPENINGS[] = {"<!doctype html", "<html"};
+  while (first.size && hd_is_space(*first.data)) first = (hd_bytes){first.data + 1, first.size - 1};
+  for (size_t i = 0; i < HD_COUNT(OPENINGS); i++)
+    if (first.size >= strlen(OPENINGS[i]) &&
+        !strncasecmp(first.data, OPENINGS[i], strlen(OPENINGS[i])))
+      return true;
+  return false;
+}
+
 static const char UNPACK[] = "unpack it first";
 static const char EXPORT[] = "load it with a library that reads it, and save each array as .npy";
 static const char DECODE[] = "decode it, and save the values as .npy";
@@ -72,9 +84,9 @@ static const format NUMPY = {"a NumPy file", "it must end in .npy", " npy ",
 
 // The first that matches is named, so a format comes before the one that it is built on.
 static const format OTHERS[] = {
-    {"an .npz archive", "save each array with numpy.save", .endings = " npz "},
-    {"a zip, PyTorch or .npz archive", "save each of its arrays with numpy.save", " zip ",
-     .signatures = {STARTS("PK\3\4"), STARTS("PK\5\6")}},
+    {"a zip, PyTorch or .npz archive",
+     "an .npz archive must end in .npz; save the arrays of any other as .safetensors or .npy",
+     " zip ", .signatures = {STARTS("PK\3\4"), STARTS("PK\5\6")}},
     {"a gzip file", UNPACK, " gz gzip tgz ", .matches = is_gzip},
     {"a bzip2 file", UNPACK, " bz2 bzip2 tbz2 ", .signatures = {STARTS("BZh_1AY&SY")}},
     {"an xz file", UNPACK, " xz txz lzma ",
@@ -85,7 +97,7 @@ static const format OTHERS[] = {
     {"a 7z archive", UNPACK, " 7z ", .signatures = {STARTS("7z\xbc\xaf\x27\x1c")}},
     {"a RAR archive", UNPACK, " rar ", .signatures = {STARTS("Rar!\x1a\x07")}},
     {"a tar archive", UNPACK, " tar ", .signatures = {AT(257, "ustar")}},
-    {"a safetensors file", EXPORT, " safetensors ", .matches = is_safetensors},
+    {"a safetensors file", "it must end in .safetensors", "", .matches = is_safetensors},
     {"a MATLAB file", EXPORT, " mat ", .signatures = {STARTS("MATLAB _._ MAT")}},
     {"an HDF file", EXPORT, " h5 hdf5 hdf he5 h4 hdf4 ",
      .signatures = {STARTS("\x89HDF\r\n\x1a\n"), AT(512, "\x89HDF\r\n\x1a\n"),
@@ -135,10 +147,12 @@ static const format OTHERS[] = {
     {"a PDF file", EXPORT, " pdf ", .signatures = {STARTS("%PDF-")}},
     {"a Git LFS pointer", "fetch the data with git lfs pull", "",
      .signatures = {STARTS("version https://git-lfs")}},
+    {"an HTML page", "download the file itself, and not the page that shows it or asks to log in",
+     " html ", .matches = is_html},
     {"a CSV file", PARSE, .endings = " csv "},
     {"a TSV file", PARSE, .endings = " tsv "},
     {"a JSON file", EXPORT, .endings = " json jsonl ndjson "},
-    {"a text file", PARSE, " txt text log md yaml yml toml xml html mtx ",
+    {"a text file", PARSE, " txt text log md yaml yml toml xml mtx ",
      .matches = hd_looks_like_text},
 };
 
@@ -181,12 +195,49 @@ static hd_status check_name(const char *path, hd_array_use use, hd_pos pos, hd_e
   return HEDDLE_OK;
 }
 
+hd_status hd_array_refuse_container(const char *path, hd_error *err) {
+  hd_container_kind kind = hd_array_name_of(path).kind;
+  if (!kind) return HEDDLE_OK;
+  return HD_INVALID(err, HD_NOWHERE,
+                    "'%s' is %s by its name, but a stream's inputs and outputs are .npy or raw "
+                    "files; save each array as .npy, or give a fixed input a 'file' in the graph",
+                    path, kind == HD_NPZ ? "an .npz archive" : "a safetensors file");
+}
+
+// The length of the first line, if all of it can be shown.
+static size_t printable_line_length(hd_bytes first) {
+  size_t length = 0;
+  while (length < first.size && first.data[length] >= ' ' && first.data[length] < 0x7f) length++;
+  return length == first.size || hd_is_space(first.data[length]) ? length : 0;
+}
+
+hd_status hd_array_refuse_contents(const char *path, const char *expected, hd_bytes first,
+                                   hd_error *err) {
+  enum { SHORTEST_QUOTE = 4, LONGEST_QUOTE = 100 };
+  const format *found = starts_as(first, &NUMPY) ? &NUMPY : NULL;
+  for (const format *f = OTHERS; !found && f < OTHERS + HD_COUNT(OTHERS); f++)
+    if (f->matches != hd_looks_like_text && starts_as(first, f)) found = f;
+  if (found)
+    return HD_INVALID(err, HD_NOWHERE, "'%s' is not %s but %s; %s", path, expected, found->name,
+                      found->advice);
+  size_t length = printable_line_length(first);
+  if (length >= SHORTEST_QUOTE)
+    return HD_INVALID(err, HD_NOWHERE,
+                      "'%s' is not %s but text, such as a failed download leaves: \"%.*s\"", path,
+                      expected, (int)HD_MIN(length, LONGEST_QUOTE), first.data);
+  return HD_INVALID(err, HD_NOWHERE, "'%s' does not start as %s does", path, expected);
+}
+
 hd_status hd_array_format_of(const char *path, hd_bytes first, hd_array_use use, hd_pos pos,
                              hd_array_format *out, hd_error *err) {
   first.size = HD_MIN(first.size, HD_ARRAY_FORMAT_BYTES);
+  HD_TRY(hd_array_refuse_container(path, err));
   bool is_npy = has_ending(path, NUMPY.endings);
   hd_path_end end;
   if (use == HD_ARRAY_WRITE && !hd_path_follow(path, &end) && !end.is_descriptor) {
+    if (hd_container_kind_of(end.path, strlen(end.path)))
+      return HD_INVALID(err, pos, "cannot write '%s': it leads to '%s'; name that file instead",
+                        path, end.path);
     HD_TRY(check_name(end.path, use, pos, err));
     is_npy |= has_ending(end.path, NUMPY.endings);
   }

@@ -27,7 +27,14 @@ enum { HD_ARRAY_FORMAT_BYTES = HEDDLE_FORMAT_BYTES };
 hd_status hd_array_format_of(const char *path, hd_bytes first, hd_array_use use, hd_pos pos,
                              hd_array_format *out, hd_error *err);
 
-// The same for what must be raw elements of that type.
+// Fails for a .safetensors or .npz file, with or without a #NAME, as hd_array_format_of does.
+hd_status hd_array_refuse_container(const char *path, hd_error *err);
+
+// Fails for a file that does not start as the `expected` format does, and says what it is instead.
+hd_status hd_array_refuse_contents(const char *path, const char *expected, hd_bytes first,
+                                   hd_error *err);
+
+// As hd_array_format_of, for what must be raw elements of that type.
 hd_status hd_array_require_raw(const char *path, hd_bytes first, heddle_type type, hd_error *err);
 
 // Tells text from raw elements.

@@ -12,6 +12,7 @@ enum { HEADER_ALIGNMENT = 64, COUNT_DIGITS = 20 };
 static hd_bytes npy_header(hd_type type, const heddle_shape *shape, const uint64_t *count,
                            hd_arena *arena) {
   hd_text text = hd_text_new(arena);
+  if (type == HEDDLE_BF16) type = HEDDLE_F32;
   hd_text_append(&text, "\x93NUMPY\1\0\0\0", 10);
   hd_text_printf(&text, "{'descr': '%c%c%u', 'fortran_order': False, 'shape': (",
                  hd_type_size(type) == 1 ? '|' : '<', hd_array_kind(type), hd_type_size(type));
@@ -30,9 +31,8 @@ hd_status hd_array_header(const char *path, const heddle_buffer_info *buffer, co
                           hd_arena *arena, hd_bytes *out, hd_error *err) {
   hd_array_format format;
   HD_TRY(hd_array_format_of(path, (hd_bytes){0}, HD_ARRAY_WRITE, HD_NOWHERE, &format, err));
-  hd_type type = buffer->type == HEDDLE_BF16 ? HEDDLE_F32 : buffer->type;
-  *out =
-      format == HD_ARRAY_NPY ? npy_header(type, &buffer->shape, count, arena) : (hd_bytes){"", 0};
+  *out = format == HD_ARRAY_NPY ? npy_header(buffer->type, &buffer->shape, count, arena)
+                                : (hd_bytes){"", 0};
   return HEDDLE_OK;
 }
 
@@ -44,10 +44,17 @@ static hd_bytes widen_bf16(hd_bytes narrow, hd_arena *arena) {
   return (hd_bytes){(const char *)halves, 2 * narrow.size};
 }
 
+void hd_npy_contents(const heddle_buffer_info *buffer, const void *data, hd_arena *arena,
+                     hd_bytes out[HD_ARRAY_PARTS]) {
+  out[0] = npy_header(buffer->type, &buffer->shape, NULL, arena);
+  out[1] = (hd_bytes){data, buffer->bytes};
+  if (buffer->type == HEDDLE_BF16) out[1] = widen_bf16(out[1], arena);
+}
+
 hd_status hd_array_contents(const char *path, const heddle_buffer_info *buffer, const void *data,
                             hd_arena *arena, hd_bytes out[HD_ARRAY_PARTS], hd_error *err) {
   HD_TRY(hd_array_header(path, buffer, NULL, arena, &out[0], err));
   out[1] = (hd_bytes){data, buffer->bytes};
-  if (out[0].size && buffer->type == HEDDLE_BF16) out[1] = widen_bf16(out[1], arena);
+  if (out[0].size) hd_npy_contents(buffer, data, arena, out);
   return HEDDLE_OK;
 }

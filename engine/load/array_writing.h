@@ -15,5 +15,8 @@ hd_status hd_array_header(const char *path, const heddle_buffer_info *buffer, co
 enum { HD_ARRAY_PARTS = 2 };
 hd_status hd_array_contents(const char *path, const heddle_buffer_info *buffer, const void *data,
                             hd_arena *arena, hd_bytes out[HD_ARRAY_PARTS], hd_error *err);
+// The same for a .npy file, whatever its name.
+void hd_npy_contents(const heddle_buffer_info *buffer, const void *data, hd_arena *arena,
+                     hd_bytes out[HD_ARRAY_PARTS]);
 
 #endif

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "engine/ir/region.h"
+#include "engine/load/array_format.h"
 
 // NumPy itself refuses a header of more than 10,000 bytes.
 enum { HEADER_BYTES = 1 << 17, BLOCK_BYTES = 16 << 20 };
@@ -26,25 +27,14 @@ static hd_status cannot_read(hd_status status, const char *path, const char *cau
 
 static hd_status read_at(const hd_item_file *r, uint64_t offset, char *into, size_t bytes,
                          hd_error *err) {
-  for (size_t done = 0; done < bytes;) {
-    ssize_t got = pread(r->fd, into + done, bytes - done, (off_t)(r->data_offset + offset + done));
-    if (got > 0)
-      done += (size_t)got;
-    else if (!got || errno != EINTR)
-      return cannot_read(HEDDLE_IO, r->array.path, got ? strerror(errno) : "it has shrunk", err);
-  }
-  return HEDDLE_OK;
-}
-
-// Whether the header is of 64 KiB or more, which only versions from 2 on allow.
-static bool has_long_header(const char *start) {
-  const unsigned char *bytes = (const unsigned char *)start;
-  return !memcmp(start, "\x93NUMPY", 6) && bytes[6] > 1 && (bytes[10] || bytes[11]);
+  int cause = hd_file_read_at(r->fd, r->data_offset + offset, into, bytes);
+  return cause ? cannot_read(HEDDLE_IO, r->array.path, hd_read_failure(cause), err) : HEDDLE_OK;
 }
 
 hd_status hd_item_file_open(const char *path, hd_arena *arena, hd_item_file *r, hd_error *err) {
   struct stat found;
   *r = (hd_item_file){.array.path = path};
+  HD_TRY(hd_array_refuse_container(path, err));
   r->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (r->fd < 0) return cannot_read(HEDDLE_INVALID, path, strerror(errno), err);
   hd_arena_defer(arena, release, r);
@@ -53,7 +43,7 @@ hd_status hd_item_file_open(const char *path, hd_arena *arena, hd_item_file *r, 
   char *start = HD_NEW_ARRAY(arena, char, HEADER_BYTES + 1);
   size_t size = (size_t)found.st_size;
   HD_TRY(read_at(r, 0, start, HD_MIN(size, HEADER_BYTES), err));
-  if (has_long_header(start))
+  if (hd_npy_header_bytes(start) > HEADER_BYTES)
     return cannot_read(HEDDLE_INVALID, path, "its header is too long", err);
   HD_TRY(hd_array_parse(path, (hd_bytes){start, size}, HD_NOWHERE, arena, &r->array, err));
   r->data_offset = size - r->array.data.size;

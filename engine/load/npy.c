@@ -29,18 +29,6 @@ static bool read_shape(const char *text, heddle_shape *shape) {
   }
 }
 
-static hd_status check_size(const hd_array *array, hd_error *err) {
-  uint64_t bytes = array->item_bytes;
-  bool overflows = false;
-  for (uint32_t axis = 0; axis < array->shape.rank; axis++)
-    overflows |= __builtin_mul_overflow(bytes, (uint64_t)array->shape.extents[axis], &bytes);
-  if (!overflows && bytes == array->data.size) return HEDDLE_OK;
-  return HD_INVALID(err, array->pos,
-                    "'%s' is %s: its header does not describe its %zu bytes of data", array->path,
-                    overflows || bytes > array->data.size ? "cut short" : "too long",
-                    array->data.size);
-}
-
 static hd_status read_header(hd_array *array, const char *header, hd_error *err) {
   const char *descr = value_of(header, "descr"), *order = value_of(header, "fortran_order");
   if (!*descr || !(hd_starts_with(order, "True") || hd_starts_with(order, "False")))
@@ -50,23 +38,30 @@ static hd_status read_header(hd_array *array, const char *header, hd_error *err)
   if (!read_shape(value_of(header, "shape"), &array->shape))
     return HD_INVALID(err, array->pos, "'%s' has a damaged shape, or more than %d axes",
                       array->path, HEDDLE_MAX_RANK);
-  return check_size(array, err);
+  return hd_array_check_size(array, err);
 }
 
-static hd_status read_npy(hd_array *array, hd_arena *arena, hd_error *err) {
+static size_t dictionary_offset(const char *start) { return start[MAGIC_BYTES] == 1 ? 10 : 12; }
+
+uint64_t hd_npy_header_bytes(const char start[HD_NPY_START_BYTES]) {
+  if (memcmp(start, MAGIC, MAGIC_BYTES) != 0) return 0;
+  return dictionary_offset(start) + hd_little_endian(start + 8, dictionary_offset(start) - 8);
+}
+
+hd_status hd_npy_parse(hd_array *array, hd_arena *arena, hd_error *err) {
   const unsigned char *bytes = (const unsigned char *)array->data.data;
   size_t size = array->data.size;
   if (memcmp(bytes, MAGIC, HD_MIN(size, MAGIC_BYTES)) != 0)
     return HD_INVALID(err, array->pos,
                       "'%s' is not a .npy file; raw elements need a name with another ending",
                       array->path);
-  if (size < MAGIC_BYTES + 6)
+  if (size < HD_NPY_START_BYTES)
     return HD_INVALID(err, array->pos, "'%s' is %s", array->path, size ? "cut short" : "empty");
   if (bytes[6] < 1 || bytes[6] > 3)
     return HD_INVALID(err, array->pos, "'%s' is a .npy file of version %u; 1 to 3 can be read",
                       array->path, bytes[6]);
-  size_t start = bytes[6] == 1 ? 10 : 12, length = 0;
-  for (size_t i = start; i-- > 8;) length = length << 8 | bytes[i];
+  size_t start = dictionary_offset(array->data.data);
+  size_t length = hd_npy_header_bytes(array->data.data) - start;
   if (length > size - start) return HD_INVALID(err, array->pos, "'%s' is cut short", array->path);
   const char *header = hd_strndup(arena, array->data.data + start, length);
   array->data = (hd_bytes){array->data.data + start + length, size - start - length};
@@ -84,7 +79,7 @@ hd_status hd_array_parse(const char *path, hd_bytes contents, hd_pos pos, hd_are
                     .is_raw = format == HD_ARRAY_RAW};
   out->is_for_bytes =
       hd_array_format_of(path, contents, HD_ARRAY_READ, pos, &format, NULL) != HEDDLE_OK;
-  return out->is_raw ? HEDDLE_OK : read_npy(out, arena, err);
+  return out->is_raw ? HEDDLE_OK : hd_npy_parse(out, arena, err);
 }
 
 hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array *out,

@@ -48,7 +48,7 @@ nodes: [map: "y = gain * index() + offsets[-1] + x"]
         ("run g.yaml --out x=x.npy", "--out takes outputs and state"),
         ("run g.yaml --out yy=y.npy", "did you mean 'y'?"),
         ("run g.yaml --out y=a --out y=./a", "twice"),
-        ("run g.yaml --out y=y.npz", "save each array as .npy"),
+        ("run g.yaml --out y=y.h5", "save each array as .npy"),
         ("run g.yaml --out y=.", "it is a folder"),
         ("run g.yaml --out y=a --out y=link", "twice"),
         ("run g.yaml --out y=-", "write /dev/stdout"),

@@ -79,9 +79,7 @@ def test_a_format_is_known_by_its_first_bytes(heddle, name):
     assert not list(heddle.folder.glob("y*"))
 
 
-@pytest.mark.parametrize(
-    "ending", ["csv", "TXT", "npy.gz", "safetensors", "npz", "pt", "h5", "png"]
-)
+@pytest.mark.parametrize("ending", ["csv", "TXT", "npy.gz", "pt", "h5", "png"])
 @pytest.mark.parametrize("command", ["run", "stream"])
 def test_a_format_is_known_by_its_name(heddle, command, ending):
     graph = copying(heddle, "f32", 4)

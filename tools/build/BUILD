@@ -29,15 +29,14 @@ constraint_value(
     "supc++",  # For its demangler.
     "xxhash",
     "yaml",
+    "z",
     "zstd",
 ]]
 
 cc_library(
     name = "elf",
-    linkopts = [
-        "-l:libelf.a",
-        "-l:libz.a",
-    ],
+    linkopts = ["-l:libelf.a"],
+    deps = [":z"],
 )
 
 cc_library(

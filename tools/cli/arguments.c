@@ -100,6 +100,7 @@ static void apply(arguments *args, const flag *f, char *value) {
     case IN: add_pair(&args->inputs, f, value); break;
     case OUT: add_pair(&args->outputs, f, value); break;
     case SET: add_pair(&args->settings, f, value); break;
+    case FILE_PATH: add_pair(&args->files, f, value); break;
     case REPLAYS: args->replays = parse_count(f, value); break;
     case CHECKED: args->checked = true; break;
     case TIMEOUT: args->timeout_ns = parse_seconds(f, value); break;
@@ -214,6 +215,7 @@ arguments parse_arguments(int argc, char **argv) {
   args.settings.items = allocate((size_t)argc, sizeof(heddle_setting));
   args.inputs.items = allocate((size_t)argc, sizeof(heddle_setting));
   args.outputs.items = allocate((size_t)argc, sizeof(heddle_setting));
+  args.files.items = allocate((size_t)argc, sizeof(heddle_setting));
   args.plugins = allocate((size_t)argc, sizeof(const char *));
   scan(&args, argc - 1, argv + 1);
   check_combination(&args, argv[1]);
@@ -227,5 +229,6 @@ void release_arguments(arguments *args) {
   free(args->settings.items);
   free(args->inputs.items);
   free(args->outputs.items);
+  free(args->files.items);
   free(args->plugins);
 }

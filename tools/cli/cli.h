@@ -33,7 +33,7 @@ typedef struct {
   command command;
   const char *graph;
   const char *devices, *topology, *profile;
-  pair_list settings, inputs, outputs;
+  pair_list settings, inputs, outputs, files;
   const char **plugins;
   size_t plugin_count;
   heddle_capture capture;

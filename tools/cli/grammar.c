@@ -13,8 +13,10 @@ const verb VERBS[] = {
 
 const flag FLAGS[] = {
     {"--in", "NAME=FILE", IN, COMMAND_RUN, REPEATED,
-     "the value of an input or of state, from a .npy or raw file"},
-    {"--out", "NAME=FILE", OUT, COMMAND_RUN, REPEATED, "where to save an output or state"},
+     "the value of an input or of state: a .npy or raw file, or FILE#ARRAY of a .safetensors or "
+     ".npz file"},
+    {"--out", "NAME=FILE", OUT, COMMAND_RUN, REPEATED,
+     "where to save an output or state; several may share a .safetensors or .npz file"},
     {"--replays", "N", REPLAYS, COMMAND_RUN, OPTIONAL, "how many times to run the graph (1)"},
     {"--checked", NULL, CHECKED, COMMAND_RUN, OPTIONAL,
      "on cpu devices, look for races, reads of unwritten memory and wrong declarations in the "
@@ -57,6 +59,8 @@ const flag FLAGS[] = {
      "where to write, instead of to stdout"},
     {"-o", "PROFILE", OUTPUT, COMMAND_TUNE, REQUIRED, "where to save the times"},
     {"--set", "NAME=VALUE", SET, WITH_GRAPH, REPEATED, "the value of a param or a scalar"},
+    {"--file", "NAME=FILE", FILE_PATH, WITH_GRAPH, REPEATED,
+     "another path, or a folder, for an array file that the graph names"},
     {"--devices", "SPEC", DEVICES, ANY_COMMAND, OPTIONAL,
      "auto (every GPU, else cpu:1), 0,2 (those GPUs), split:4 or split:56,8,16,40 (GPU 0 in equal "
      "parts, or in parts of that many SMs) or cpu:4 (host threads)"},

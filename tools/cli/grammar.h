@@ -32,6 +32,7 @@ typedef enum {
   TRACE_LIMIT,
   OUTPUT,
   SET,
+  FILE_PATH,
   DEVICES,
   TOPOLOGY,
   PROFILE,

@@ -1,5 +1,6 @@
 #include "tools/cli/outputs.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -11,6 +12,7 @@ typedef struct {
   const char *what;    // For messages.
   const char *buffer;  // Whose values it holds, or NULL.
   bool is_input;       // An --in.
+  const char *array;   // Its name in a container, "" where none is given, or NULL.
 } use;
 
 typedef struct {
@@ -38,20 +40,27 @@ static use_list list_reads(const arguments *args, const heddle_plan *plan) {
     add(&list, (use){plugin_path(args->plugins[i]), .what = "a plugin"});
   for (const heddle_setting *in = args->inputs.items; in < args->inputs.items + args->inputs.count;
        in++)
-    add(&list, (use){input_path(in->value), "an input", in->name, true});
+    add(&list,
+        (use){input_path(in->value), "an input", in->name, true, heddle_array_name(in->value)});
   for (uint32_t id = 0; id < heddle_plan_file_count(plan); id++) {
     heddle_error *err;
     heddle_file_info file = {.size = sizeof file};
     require(heddle_plan_file(plan, id, &file, &err), &err);
-    add(&list, (use){file.path, KINDS[file.kind], file.buffer, false});
+    add(&list, (use){file.path, KINDS[file.kind], file.buffer, false, file.array});
   }
   return list;
+}
+
+static use use_of_output(const heddle_setting *output) {
+  const char *array = heddle_array_name(output->value);
+  return (use){output->value, .buffer = output->name,
+               .array = array && !*array ? output->name : array};
 }
 
 static use_list list_writes(const arguments *args) {
   use_list list = {allocate(args->outputs.count + 2, sizeof(use)), 0};
   for (size_t i = 0; i < args->outputs.count; i++)
-    add(&list, (use){args->outputs.items[i].value, .buffer = args->outputs.items[i].name});
+    add(&list, use_of_output(&args->outputs.items[i]));
   if (args->command == COMMAND_RUN) add(&list, (use){.path = args->trace});
   add(&list, (use){.path = args->output_path});
   return list;
@@ -64,25 +73,47 @@ heddle_output *create_output(const char *path) {
   return output;
 }
 
+// The last letter of a container's path, which tells its format.
+static int format_letter(const char *path) {
+  const char *name = heddle_array_name(path);
+  return name ? tolower(name[name[-1] == '#' ? -2 : -1]) : 0;
+}
+
+bool share_container(const char *a, const char *b) {
+  return format_letter(a) && format_letter(a) == format_letter(b) &&
+         heddle_path_overlap(a, b) == HEDDLE_SAME_NAME;
+}
+
+// A read with no name takes the only array, and one with {0} may take any that starts alike.
+static bool are_other_arrays(const use *written, const use *read) {
+  if (!written->array || !read->array || !*read->array) return false;
+  const char *index = strstr(read->array, "{0}");
+  return index ? strncmp(written->array, read->array, (size_t)(index - read->array)) != 0
+               : !equal(written->array, read->array);
+}
+
 // A hard link is another name for the input, whose owner does not expect it to change. A file with
 // only one name can have been reached only through a descriptor.
 static bool updates(const use *written, const use *read) {
   heddle_overlap overlap = heddle_path_overlap(output_path(written->path), read->path);
   if (!overlap || !written->buffer || !read->buffer) return false;
-  if (!read->is_input && !equal(written->buffer, read->buffer)) return false;
+  if (!read->is_input && !equal(written->buffer, read->buffer) && !are_other_arrays(written, read))
+    return false;
   struct stat found;
   heddle_output *output = create_output(written->path);
-  bool has_target = heddle_output_target(output);
+  const char *target = heddle_output_target(output);
+  bool is_own =
+      target && (overlap == HEDDLE_SAME_NAME || (stat(target, &found) == 0 && found.st_nlink == 1));
   heddle_output_destroy(output);
-  return has_target &&
-         (overlap == HEDDLE_SAME_NAME || (stat(written->path, &found) == 0 && found.st_nlink == 1));
+  // A file that is written whole would lose the arrays that were not read.
+  return is_own && (written->array || !read->array);
 }
 
 bool is_update(const arguments *args, const heddle_plan *plan, const heddle_setting *output) {
   use_list reads = list_reads(args, plan);
+  use written = use_of_output(output);
   bool is_found = false;
-  for (size_t i = 0; i < reads.count; i++)
-    is_found |= updates(&(use){output->value, .buffer = output->name}, &reads.items[i]);
+  for (size_t i = 0; i < reads.count; i++) is_found |= updates(&written, &reads.items[i]);
   free(reads.items);
   return is_found;
 }
@@ -92,12 +123,27 @@ static void refuse_dash(const arguments *args, const char *path, const char *ins
     refuse("'heddle run' does not take - as a file; write %s", instead);
 }
 
-// Any buffer will do to find out whether a name is one of an array file.
-static void require_array_name(const char *path) {
+// Any type and shape will do to find out whether a name is one of an array file.
+static void require_array_name(const arguments *args, const heddle_setting *output) {
   heddle_error *err;
   char header[HEDDLE_MAX_HEADER_BYTES];
-  heddle_buffer_info byte = {.size = sizeof byte, .type = HEDDLE_U8, .bytes = 1};
-  require(heddle_array_header(path, &byte, NULL, header, &(size_t){0}, &err), &err);
+  heddle_buffer_info byte = {
+      .size = sizeof byte, .name = output->name, .type = HEDDLE_U8, .bytes = 1};
+  require(args->command == COMMAND_RUN
+              ? heddle_array_check_save(output->value, &byte, &err)
+              : heddle_array_header(output->value, &byte, NULL, header, &(size_t){0}, &err),
+          &err);
+}
+
+static bool collide(const use *a, const use *b) {
+  if (a->array && b->array && share_container(a->path, b->path)) return equal(a->array, b->array);
+  return heddle_path_overlap(output_path(a->path), output_path(b->path));
+}
+
+static void refuse_array_name(const use *written) {
+  const char *name = heddle_array_name(written->path);
+  if (name && *name && !written->buffer)
+    refuse("cannot write '%s': only an array is saved under a #NAME", written->path);
 }
 
 void check_outputs(const arguments *args, const heddle_plan *plan) {
@@ -106,15 +152,16 @@ void check_outputs(const arguments *args, const heddle_plan *plan) {
   use_list reads = list_reads(args, plan), writes = list_writes(args);
   for (const use *w = writes.items; w < writes.items + writes.count; w++) {
     refuse_dash(args, w->path, "/dev/stdout");
+    refuse_array_name(w);
     heddle_output_destroy(create_output(w->path));
     for (const use *earlier = writes.items; earlier < w; earlier++)
-      if (heddle_path_overlap(output_path(earlier->path), output_path(w->path)))
-        refuse("'%s' would be written twice", w->path);
+      if (collide(earlier, w)) refuse("'%s' would be written twice", w->path);
     for (const use *r = reads.items; r < reads.items + reads.count; r++)
       if (heddle_path_overlap(output_path(w->path), r->path) && !updates(w, r))
         refuse("cannot write '%s': it is %s that is being read", w->path, r->what);
   }
-  for (size_t i = 0; i < args->outputs.count; i++) require_array_name(args->outputs.items[i].value);
+  for (size_t i = 0; i < args->outputs.count; i++)
+    require_array_name(args, &args->outputs.items[i]);
   free(reads.items);
   free(writes.items);
 }

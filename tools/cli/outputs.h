@@ -14,7 +14,11 @@ void check_outputs(const arguments *args, const heddle_plan *plan);
 void check_side_file(const arguments *args, const heddle_plan *plan, const char *path,
                      const char *owner);
 
-// Whether an --out replaces the whole file of an --in, or of its own buffer's `file`.
+// Whether two paths are arrays of one .safetensors or .npz file, which is written once for both.
+bool share_container(const char *a, const char *b);
+
+// Whether an --out replaces the array of an --in or of its own buffer's `file`, or goes beside
+// arrays that are read.
 bool is_update(const arguments *args, const heddle_plan *plan, const heddle_setting *output);
 
 // NULL for "-". Exits where it fails.

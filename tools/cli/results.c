@@ -1,5 +1,5 @@
-// What `heddle run` gives back. Each buffer is downloaded once for each file that it goes to, and
-// one at a time.
+// What `heddle run` gives back. Each buffer is downloaded once for each place that it goes to, and
+// one file's at a time.
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -9,9 +9,11 @@
 enum { PREVIEW_BYTES = 256 };
 
 typedef struct {
+  const pair_list *outputs;
   const heddle_plan *plan;
   heddle_exec *exec;
-  const char **paths, **names;  // By file. The trace has no name.
+  const char **paths;             // By file...
+  const heddle_setting **firsts;  // ...and the first --out that goes there. The trace has none.
   char *trace;
   char (*previews)[PREVIEW_BYTES];  // By buffer: its first values...
   bool *is_read;                    // ...once this is set.
@@ -27,19 +29,39 @@ static heddle_status download(results *r, uint32_t id, void **data, heddle_error
   return status;
 }
 
+// The caller frees array->data, also after a failure.
+static heddle_status fetch_array(results *r, const heddle_setting *out, heddle_buffer_info *info,
+                                 heddle_named_array *array, heddle_error **err) {
+  uint32_t id;
+  void *data;
+  heddle_status status = heddle_plan_find_buffer(r->plan, out->name, &id, err);
+  if (status != HEDDLE_OK) return status;
+  *info = describe_buffer(r->plan, id);
+  status = download(r, id, &data, err);
+  *array = (heddle_named_array){heddle_array_name(out->value), info, data};
+  return status;
+}
+
 static heddle_status write_result(void *context, size_t index, heddle_output *output,
                                   heddle_error **err) {
   results *r = context;
-  if (!r->names[index]) return heddle_output_write(output, r->trace, strlen(r->trace), err);
-  uint32_t id;
-  void *data = NULL;
-  heddle_status status = heddle_plan_find_buffer(r->plan, r->names[index], &id, err);
-  if (status == HEDDLE_OK) status = download(r, id, &data, err);
-  if (status == HEDDLE_OK) {
-    heddle_buffer_info info = describe_buffer(r->plan, id);
-    status = heddle_output_write_array(output, &info, data, err);
+  const heddle_setting *first = r->firsts[index], *end = r->outputs->items + r->outputs->count;
+  if (!first) return heddle_output_write(output, r->trace, strlen(r->trace), err);
+  heddle_named_array *arrays = allocate(r->outputs->count, sizeof *arrays);
+  heddle_buffer_info *infos = allocate(r->outputs->count, sizeof *infos);
+  heddle_status status = HEDDLE_OK;
+  size_t count = 0;
+  for (const heddle_setting *out = first; out < end && status == HEDDLE_OK; out++) {
+    if (out != first && !share_container(first->value, out->value)) continue;
+    status = fetch_array(r, out, &infos[count], &arrays[count], err);
+    count++;
   }
-  free(data);
+  if (status == HEDDLE_OK)
+    status = count > 1 ? heddle_output_write_arrays(output, arrays, count, err)
+                       : heddle_output_write_array(output, infos, arrays->data, err);
+  while (count) free((void *)arrays[--count].data);
+  free(arrays);
+  free(infos);
   return status;
 }
 
@@ -53,15 +75,22 @@ static void fetch_trace(results *r) {
          left_out);
 }
 
+static bool starts_file(const pair_list *outputs, const heddle_setting *out) {
+  for (const heddle_setting *earlier = outputs->items; earlier < out; earlier++)
+    if (share_container(earlier->value, out->value)) return false;
+  return true;
+}
+
 // Updates in place come last, so that a run which fails before them can be repeated.
 static size_t list_files(const arguments *args, results *r) {
   size_t count = 0;
   if (args->trace) r->paths[count++] = args->trace;
   for (int updates = 0; updates < 2; updates++) {
     for (size_t i = 0; i < args->outputs.count; i++) {
-      if (is_update(args, r->plan, &args->outputs.items[i]) != updates) continue;
-      r->names[count] = args->outputs.items[i].name;
-      r->paths[count++] = args->outputs.items[i].value;
+      const heddle_setting *out = &args->outputs.items[i];
+      if (is_update(args, r->plan, out) != updates || !starts_file(&args->outputs, out)) continue;
+      r->firsts[count] = out;
+      r->paths[count++] = out->value;
     }
   }
   return count;
@@ -81,10 +110,11 @@ static void show_previews(results *r, FILE *to) {
 
 void deliver_results(const arguments *args, const heddle_plan *plan, heddle_exec *exec,
                      FILE *report) {
-  results r = {plan,
+  results r = {&args->outputs,
+               plan,
                exec,
                .paths = allocate(args->outputs.count + 1, sizeof(char *)),
-               .names = allocate(args->outputs.count + 1, sizeof(char *)),
+               .firsts = allocate(args->outputs.count + 1, sizeof(heddle_setting *)),
                .previews = allocate(heddle_plan_buffer_count(plan), PREVIEW_BYTES),
                .is_read = allocate(heddle_plan_buffer_count(plan), sizeof(bool))};
   if (args->trace) fetch_trace(&r);
@@ -92,7 +122,7 @@ void deliver_results(const arguments *args, const heddle_plan *plan, heddle_exec
   if (!args->json) show_previews(&r, report);
   heddle_text_destroy(r.trace);
   free(r.paths);
-  free(r.names);
+  free(r.firsts);
   free(r.previews);
   free(r.is_read);
 }

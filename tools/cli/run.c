@@ -50,6 +50,15 @@ static void **convert_inputs(const arguments *args, const heddle_plan *plan, hed
   return values;
 }
 
+static void check_results(const arguments *args, const heddle_plan *plan) {
+  for (size_t i = 0; i < args->outputs.count; i++) {
+    heddle_error *err;
+    const heddle_setting *out = &args->outputs.items[i];
+    heddle_buffer_info info = describe_buffer(plan, find_buffer(plan, out->name, HEDDLE_OUTPUT));
+    require(heddle_array_check_save(out->value, &info, &err), &err);
+  }
+}
+
 // Frees `values`.
 static void upload(const heddle_plan *plan, heddle_exec *exec, void **values) {
   heddle_error *err;
@@ -84,8 +93,7 @@ void run_command(const arguments *args) {
   void **values = convert_inputs(args, plan, files);
   free(files);
   require_values(args, plan);
-  for (size_t i = 0; i < args->outputs.count; i++)
-    find_buffer(plan, args->outputs.items[i].name, HEDDLE_OUTPUT);
+  check_results(args, plan);
 
   heddle_exec *exec = create_exec(args, plan);
   if (heddle_exec_notice(exec)) note("%s", heddle_exec_notice(exec));

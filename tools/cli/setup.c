@@ -14,7 +14,9 @@ heddle_options options_of(const arguments *args) {
                           .as_written = args->as_written,
                           .notice = print_notice,
                           .profile = args->profile,
-                          .checked = args->checked};
+                          .checked = args->checked,
+                          .files = args->files.items,
+                          .file_count = args->files.count};
 }
 
 heddle_graph *load_graph(const arguments *args) {

@@ -50,18 +50,6 @@ static hd_status instantiate(heddle_exec *exec, hd_arena *arena, hd_error *err) 
   return HEDDLE_OK;
 }
 
-static hd_status give_first_values(heddle_exec *exec, uint32_t buffer, hd_error *err) {
-  uint32_t id = exec->layout.port_ids[buffer];
-  if (id == HD_NONE || exec->layout.ports.items[id].allocation != HD_NONE) return HEDDLE_OK;
-  char *values = (char *)exec->plan->file_values[buffer];
-  uint32_t count = exec->layout.ports.items[id].is_per_slot ? exec->layout.slot_count : 1;
-  for (uint32_t slot = 0; slot < count; slot++) {
-    if (values) HD_TRY(hd_exec_copy(exec, slot, id, values, true, err));
-    hd_bindings_set_lacking(&exec->bindings, slot, id, hd_plan_needs_value(exec->plan, buffer));
-  }
-  return HEDDLE_OK;
-}
-
 static void clear_error(void *error) { hd_error_clear(error); }
 
 static hd_status create(const heddle_plan *plan, const heddle_trace_options *trace, hd_arena *arena,
@@ -92,8 +80,7 @@ static hd_status create(const heddle_plan *plan, const heddle_trace_options *tra
   HD_TRY(instantiate(exec, arena, err));
   if (exec->backend->notice)
     exec->notice = hd_add_remark(exec->notice, exec->backend->notice(exec->executor), arena);
-  for (uint32_t b = 0; b < program->buffers.count; b++) HD_TRY(give_first_values(exec, b, err));
-  return HEDDLE_OK;
+  return hd_exec_give_first_values(exec, arena, err);
 }
 
 static void close_range(void *unused) {

@@ -50,6 +50,9 @@ hd_status hd_exec_wait(heddle_exec *exec, uint64_t replay, uint64_t timeout_ns, 
 hd_status hd_exec_copy(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, bool to_device,
                        hd_error *err);
 
+// Uploads what the buffers' files hold, and adds to the exec's notice.
+hd_status hd_exec_give_first_values(heddle_exec *exec, hd_arena *arena, hd_error *err);
+
 // Waits until all have been made. Accepts NULL.
 void hd_callbacks_destroy(struct hd_callbacks *callbacks);
 

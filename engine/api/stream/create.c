@@ -128,7 +128,9 @@ static hd_status open_copy(const maker *m, uint32_t id) {
   HD_TRY(hd_adopt_error(heddle_exec_create(m->made->plans.plans[id], &copy->exec, &made), &made,
                         m->err));
   hd_arena_defer(m->arena, destroy_exec, copy->exec);
-  if (heddle_exec_notice(copy->exec)) hd_notify(&m->options, heddle_exec_notice(copy->exec));
+  const char *notice = heddle_exec_notice(copy->exec);
+  const char *told = id ? heddle_exec_notice(m->made->copies[0].exec) : NULL;
+  if (notice && !(told && hd_equal(notice, told))) hd_notify(&m->options, notice);
   for (uint32_t slot = 0; slot < m->made->plans.depth; slot++) HD_TRY(bind_slot(m, copy, slot));
   return HEDDLE_OK;
 }
@@ -161,7 +163,7 @@ static hd_status create(maker *m, hd_arena *arena, hd_error *err) {
   s->program = s->plans.plans[0]->compilation.program;
   s->device_count = m->machine->machine.device_count;
   s->spin_ns = hd_backend_for(&m->machine->machine)->spin_ns;
-  s->fingerprint = hd_fingerprint(s->plans.plans[0], arena);
+  HD_TRY(hd_fingerprint(s->plans.plans[0], arena, &s->fingerprint, err));
   s->limit = UINT64_MAX;
   s->reserved = HD_NONE;
   s->dispatcher.count = s->plans.count;

@@ -118,7 +118,7 @@ static heddle_plan *build(const trial *t, hd_arena *arena) {
                             .device_count = whole->device_count,
                             .scalars = whole->scalars};
   b.plan->compilation.program = b.program;
-  b.plan->file_values = HD_NEW_ARRAY(arena, const char *, t->task->access_count);
+  b.plan->file_values = HD_NEW_ARRAY(arena, const hd_array_source *, t->task->access_count);
   b.plan->compilation.capture = t->whole->compilation.capture;
   b.plan->compilation.machine = *t->machine;
   hd_task task = adopt_task(&b);

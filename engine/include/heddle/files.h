@@ -1,6 +1,7 @@
 // Array files, and the writing of any file. An array whose name ends in ".npy", in either case, is
-// NumPy's. Any other holds raw elements, unless its name or its first bytes show another format,
-// which is an error.
+// NumPy's. FILE#NAME is one array of a *container*, whose name ends in ".safetensors" or ".npz".
+// Any other file holds raw elements, unless its name or its first bytes show another format, which
+// is an error.
 #ifndef HEDDLE_FILES_H
 #define HEDDLE_FILES_H
 
@@ -12,15 +13,22 @@ extern "C" {
 
 typedef struct heddle_array heddle_array;
 
-// Reads a whole file.
+// The NAME in `path`: "" for a container with none, and NULL for any other file. A `#` in the name
+// of a file or a folder that exists starts no NAME.
+HEDDLE_API const char *heddle_array_name(const char *path);
+
+// Reads a whole file. Of a container it reads the headers, and keeps the file open. With no NAME,
+// that must have one array. A NAME with {0} stacks the arrays that have 0, 1 and so on in its
+// place.
 HEDDLE_CALL heddle_array_load(const char *path, heddle_array **out, heddle_error **err);
 
-// The shape of a .npy file; NULL for a raw file.
+// NULL for a raw file.
 HEDDLE_API const heddle_shape *heddle_array_shape(const heddle_array *array);
 
 // Fills `data`, of buffer->bytes, with the array as `buffer` holds it. Shapes must agree. Another
 // type is converted: *changed, where not NULL, counts the values that were rounded, and a value
-// that an integer type cannot hold, or that overflows a float, is an error.
+// that an integer type cannot hold, or that overflows a float, is an error. A stack may be longer
+// than the buffer, which takes its first arrays.
 HEDDLE_CALL heddle_array_convert(const heddle_array *array, const heddle_buffer_info *buffer,
                                  void *data, size_t *changed, heddle_error **err);
 
@@ -34,7 +42,7 @@ HEDDLE_CALL heddle_array_check_raw(const char *path, heddle_type type, const voi
 
 // What comes before the elements in the file `path`: no bytes if it is raw. `count`, unless NULL,
 // is one more axis in front, and its value does not change *bytes. NumPy has no bf16, so the header
-// for that says f32.
+// for that says f32. A container is an error.
 #define HEDDLE_MAX_HEADER_BYTES 320
 HEDDLE_CALL heddle_array_header(const char *path, const heddle_buffer_info *buffer,
                                 const uint64_t *count, void *header, size_t *bytes,
@@ -47,13 +55,20 @@ HEDDLE_CALL heddle_array_header(const char *path, const heddle_buffer_info *buff
 // contents in a *part* beside it, which is synced and then renamed. It keeps its owner, group,
 // mode, ACL and other attributes. Where a rename would lose one of those or a hard link, the
 // complete part is copied into the target instead, once there is room for it.
+//
+// An array that is saved in a container replaces the one of its NAME, or with no NAME that of its
+// buffer's name. The others stay. The commit fails if the file has changed since they were read.
 
 // Each creates an output, writes it and commits it.
 HEDDLE_CALL heddle_array_save(const char *path, const heddle_buffer_info *buffer, const void *data,
                               heddle_error **err);
 HEDDLE_CALL heddle_file_save(const char *path, const void *data, size_t bytes, heddle_error **err);
 
-// The same in steps, so that several files can be complete before any is replaced.
+// Touches nothing. HEDDLE_INVALID if heddle_array_save would refuse the path or the buffer.
+HEDDLE_CALL heddle_array_check_save(const char *path, const heddle_buffer_info *buffer,
+                                    heddle_error **err);
+
+// Saving in steps, so that several files can be complete before any is replaced.
 typedef struct heddle_output heddle_output;
 
 // Touches nothing. HEDDLE_INVALID if `path` cannot be written.
@@ -67,6 +82,15 @@ HEDDLE_CALL heddle_output_write(heddle_output *output, const void *data, size_t 
                                 heddle_error **err);
 HEDDLE_CALL heddle_output_write_array(heddle_output *output, const heddle_buffer_info *buffer,
                                       const void *data, heddle_error **err);
+
+// The same for several arrays of one container. A NAME in the output's path is not used.
+typedef struct heddle_named_array {
+  const char *name;  // NULL or "" for the buffer's.
+  const heddle_buffer_info *buffer;
+  const void *data;
+} heddle_named_array;
+HEDDLE_CALL heddle_output_write_arrays(heddle_output *output, const heddle_named_array *arrays,
+                                       size_t count, heddle_error **err);
 
 // For a caller that writes the contents itself, and closes *fd. With a target, this creates the
 // file `part`, which must be new and beside it, and which outlasts the output.
@@ -85,7 +109,7 @@ typedef enum heddle_overlap {
   HEDDLE_SAME_FILE = 2   // To one file, by a hard link or a descriptor.
 } heddle_overlap;
 
-// Whether writing one path would change the other.
+// Whether writing one path would change the other. FILE#NAME stands for its FILE.
 HEDDLE_API heddle_overlap heddle_path_overlap(const char *a, const char *b);
 
 // ---- Files of items: a .npy file whose first axis counts them, or raw items one after another.
@@ -93,7 +117,7 @@ HEDDLE_API heddle_overlap heddle_path_overlap(const char *a, const char *b);
 
 typedef struct heddle_reader heddle_reader;
 
-// Reads the header of a regular file.
+// Reads the header of a regular file, which is no container.
 HEDDLE_CALL heddle_reader_open(const char *path, heddle_reader **out, heddle_error **err);
 
 // The whole shape of a .npy file; NULL for a raw file.
@@ -123,6 +147,7 @@ typedef struct heddle_file_info {
   const char *path;
   heddle_file_kind kind;
   const char *buffer;  // The name of an array's buffer, or NULL.
+  const char *array;   // What heddle_array_name gives for the buffer's `file`. `path` has no #NAME.
 } heddle_file_info;
 
 // Files have ids from 0 to their count. One file may have several.

@@ -154,11 +154,17 @@ typedef struct heddle_options {
   // Not 0: a kernel also faults on a race, on a read of memory that nothing has written, and on an
   // access that contradicts its declaration. It needs cpu devices, and is much slower.
   uint64_t checked;
+  // Other paths for the files that buffers name. `name` is a `file` as the graph spells it, without
+  // its #NAME. `value` is a path from the working folder: of a file, or of a folder that has one of
+  // that name. Where a name repeats, the last one counts.
+  const heddle_setting *files;
+  size_t file_count;
 } heddle_options;
 
 // Decides where and in what order `graph` runs on `machine`, compiles its kernels, reads the
 // files that it names, and proves the result right. Touches no GPU; equal inputs give an equal
-// plan. `options` may be NULL. The plan needs neither the graph nor the machine afterwards.
+// plan. `options` may be NULL. The plan needs neither the graph nor the machine afterwards. Of a
+// .safetensors or .npz file it reads only the headers, and keeps the file open for its execs.
 HEDDLE_CALL heddle_compile(const heddle_graph *graph, const heddle_machine *machine,
                            const heddle_options *options, heddle_plan **out, heddle_error **err);
 
@@ -229,7 +235,8 @@ HEDDLE_API void heddle_plan_destroy(heddle_plan *plan);
 // that of one replay after another, in the order of their launches.
 
 // Takes device memory, loads the kernels, captures the CUDA graphs and gives the buffers their
-// initial values. The exec borrows `plan` until it is destroyed.
+// initial values. Those in a .safetensors or .npz file are read now, so a bad one is HEDDLE_INVALID
+// here. The exec borrows `plan` until it is destroyed.
 HEDDLE_CALL heddle_exec_create(const heddle_plan *plan, heddle_exec **out, heddle_error **err);
 
 // What a user should be told, such as that a pair of GPUs failed its test and is not used; or NULL.
