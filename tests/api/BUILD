@@ -23,6 +23,12 @@ gtest(
 )
 
 gtest(
+    name = "containers_test",
+    srcs = ["containers_test.cc"],
+    deps = ["//tests/support:session"],
+)
+
+gtest(
     name = "process_test",
     srcs = ["process_test.cc"],
     deps = ["//tests/support:session"],

@@ -143,3 +143,11 @@ def test_too_little_memory_is_a_failure_and_no_crash(heddle):
         pytest.skip("a sanitizer cannot run under a cap")
     done = heddle("run", heddle.graph(work(MAP)), "--devices=cpu:1", status=1, prefix=cap)
     assert "memory" in done.stderr
+
+
+@pytest.mark.parametrize(("extra", "cause"), [(0, "holds no arrays"), (1, "more than 8 MiB")])
+def test_the_costliest_safetensors_header(heddle, extra, cause):
+    header = (b'{"__metadata__":[' + b"{}," * (8 * MIB // 3 - 10) + b"1]}").ljust(8 * MIB + extra)
+    (heddle.folder / "w.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
+    graph = heddle.graph("state: {w: {type: u8, file: w.safetensors}}\nnodes: []")
+    assert cause in check(heddle, graph)
