@@ -6,14 +6,18 @@ goes on from the corpus that earlier ones left in .fuzz/, where an input that fa
 """
 
 import argparse
+import io
+import json
 import os
 import re
 import shutil
 import struct
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = ROOT / ".fuzz"
@@ -33,7 +37,8 @@ FOLDERS = [
 ]
 SOURCES = [*(f"engine/{folder}/**/*.c" for folder in FOLDERS), "tests/fuzz/targets.c"]
 # The build embeds these as text. Nothing is compiled from them here, so they may be empty.
-TEXTS = ["element", "threads", *(path.stem for path in ROOT.glob("engine/toolchain/system/*.cuh"))]
+TEXTS = ["element", "threads", "exchange", "exchange_argument"]
+TEXTS += [path.stem for path in ROOT.glob("engine/toolchain/system/*.cuh")]
 SANITIZERS = [
     "-fsanitize=fuzzer,address,undefined",
     "-fno-sanitize-recover=all",
@@ -61,6 +66,8 @@ TARGETS = {
     "profile": (1000, ["load/profile.c", "base/units.c"]),
     "trace": (1000, ["load/trace.c"]),
     "npy": (10000, ["load/npy.c"]),
+    "safetensors": (5000, ["load/safetensors.[ch]"]),
+    "npz": (5000, ["load/npy.c"]),
     "ptx": (2000, ["ptx/*.c"]),
     "cubin": (10000, ["toolchain/cubin.c"]),
 }
@@ -83,7 +90,7 @@ def build(level: str) -> Path:
 
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         objects = list(pool.map(compile_one, [p for glob in SOURCES for p in ROOT.glob(glob)]))
-    libraries = ["-lyaml", "-ljansson", "-lxxhash", "-lelf", "-llz4", "-lzstd"]
+    libraries = ["-lyaml", "-ljansson", "-lxxhash", "-lelf", "-llz4", "-lzstd", "-lz"]
     texts = folder / "texts.c"
     texts.write_text("".join(f"char hd_{name}_text[1];\n" for name in TEXTS))
     objects.append(compile_one(texts))
@@ -104,9 +111,39 @@ def npy_seeds() -> list[bytes]:
     return seeds
 
 
+def safetensors_seeds() -> list[bytes]:
+    seeds = []
+    for i, (dtype, size) in enumerate({"F32": 4, "BF16": 2, "BOOL": 1, "I64": 8, "C64": 8}.items()):
+        shape, count = [([], 1), ([3], 3), ([2, 1, 2], 4)][i % 3]
+        header: dict[str, object] = {"__metadata__": {"format": "pt"}} if i % 2 else {}
+        for w in range(i % 2 + 1):
+            offsets = [w * count * size, (w + 1) * count * size]
+            header[f"w{w}"] = {"dtype": dtype, "shape": shape, "data_offsets": offsets}
+        text = json.dumps(header, separators=(",", ":")).encode()
+        seeds.append(struct.pack("<Q", len(text)) + text + bytes(range(offsets[1])))
+    return seeds
+
+
+def npz_seeds() -> list[bytes]:
+    seeds = []
+    for i, array in enumerate(npy_seeds()):
+        file = io.BytesIO()
+        method = zipfile.ZIP_DEFLATED if i % 2 else zipfile.ZIP_STORED
+        zip64_from_bytes = 1 << 30 if i % 3 else 0
+        with (
+            mock.patch("zipfile.ZIP64_LIMIT", zip64_from_bytes),
+            zipfile.ZipFile(file, "w") as made,
+        ):
+            for w in range(i // 5 + 1):
+                made.writestr(zipfile.ZipInfo(f"w{w}.npy"), array, method)
+        seeds.append(file.getvalue())
+    return seeds
+
+
 def seeds_of(target: str) -> list[bytes]:
-    if target == "npy":
-        return npy_seeds()
+    made = {"npy": npy_seeds, "safetensors": safetensors_seeds, "npz": npz_seeds}
+    if target in made:
+        return made[target]()
     if target == "cubin":
         return [(SEEDS / "cubin.cubin").read_bytes()]
     if target == "expression":

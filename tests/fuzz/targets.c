@@ -5,14 +5,16 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "engine/base/text_file.h"
 #include "engine/codegen/merged_kernel.h"
 #include "engine/driver/pipeline.h"
 #include "engine/footprint/footprint.h"
 #include "engine/interpreter/interpreter.h"
-#include "engine/load/array.h"
+#include "engine/load/array_source.h"
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
 #include "engine/ptx/analyses.h"
@@ -149,6 +151,55 @@ static hd_status fuzz_npy(hd_bytes input, hd_arena *arena, hd_error *err) {
                              err);
   }
   return HEDDLE_OK;
+}
+
+// A refusal of one array, or of one type for it, does not end the input.
+static void read_array(const char *path, hd_containers *open, hd_arena *arena, hd_error *err) {
+  enum { MOST_BYTES = 1 << 16 };
+  hd_array_source source;
+  if (hd_array_source_open(path, HD_NOWHERE, open, arena, &source, err) != HEDDLE_OK) return;
+  for (int type = 0; type < HD_TYPE_COUNT; type++) {
+    heddle_buffer_info buffer = {.name = "x", .type = (hd_type)type, .shape = source.array.shape};
+    size_t size = buffer.bytes = hd_type_size(buffer.type), changed;
+    for (uint32_t axis = 0; axis < buffer.shape.rank; axis++)
+      if (__builtin_mul_overflow(buffer.bytes, buffer.shape.extents[axis], &buffer.bytes)) return;
+    if (buffer.bytes > MOST_BYTES || hd_array_source_check(&source, &buffer, arena, err)) continue;
+    hd_span wanted = {type % 2 ? buffer.bytes / size / 2 : 0, buffer.bytes / size};
+    hd_status status =
+        hd_array_source_read(&source, &buffer, &wanted, 1, HD_NEW_ARRAY(arena, char, buffer.bytes),
+                             &changed, arena, err);
+    require(status == HEDDLE_OK || status == HEDDLE_INVALID, hd_error_message(err));
+  }
+}
+
+static void close_descriptor(void *fd) { close(*(int *)fd); }
+
+// The input is a file in memory, which counts as open already under the name `file`.
+static hd_status fuzz_container(const char *file, hd_bytes input, hd_arena *arena, hd_error *err) {
+  int *fd = HD_NEW(arena, int);
+  *fd = memfd_create(file, 0);
+  require(write(*fd, input.data, input.size) == (ssize_t)input.size, "cannot make a file");
+  hd_arena_defer(arena, close_descriptor, fd);
+  const hd_container *container;
+  HD_TRY(hd_container_open(hd_format(arena, "/proc/self/fd/%d", *fd),
+                           hd_container_kind_of(file, strlen(file)), arena, &container, err));
+  hd_containers open = {.arena = arena};
+  *hd_table_name_slot(&open.ids, file, arena) = 0;
+  HD_PUSH(arena, open.all, container);
+  read_array(file, &open, arena, err);
+  read_array(hd_format(arena, "%s#w{0}", file), &open, arena, err);
+  for (uint32_t id = 0; id < container->members.count; id++)
+    read_array(hd_format(arena, "%s#%s", file, container->members.items[id].name), &open, arena,
+               err);
+  return HEDDLE_OK;
+}
+
+static hd_status fuzz_safetensors(hd_bytes input, hd_arena *arena, hd_error *err) {
+  return fuzz_container("fuzz.safetensors", input, arena, err);
+}
+
+static hd_status fuzz_npz(hd_bytes input, hd_arena *arena, hd_error *err) {
+  return fuzz_container("fuzz.npz", input, arena, err);
 }
 
 // An entry that the rules allow is copied into a wrapper, a part kernel and a merged kernel.
@@ -308,10 +359,16 @@ static target chosen_target(void) {
   static const struct {
     const char *name;
     target run;
-  } TARGETS[] = {{"graph", fuzz_graph},       {"expression", fuzz_expression},
-                 {"topology", fuzz_topology}, {"profile", fuzz_profile},
-                 {"trace", fuzz_trace},       {"npy", fuzz_npy},
-                 {"ptx", fuzz_ptx},           {"cubin", fuzz_cubin}};
+  } TARGETS[] = {{"graph", fuzz_graph},
+                 {"expression", fuzz_expression},
+                 {"topology", fuzz_topology},
+                 {"profile", fuzz_profile},
+                 {"trace", fuzz_trace},
+                 {"npy", fuzz_npy},
+                 {"safetensors", fuzz_safetensors},
+                 {"npz", fuzz_npz},
+                 {"ptx", fuzz_ptx},
+                 {"cubin", fuzz_cubin}};
   const char *name = getenv("HEDDLE_FUZZ_TARGET");
   for (size_t i = 0; name && i < HD_COUNT(TARGETS); i++)
     if (hd_equal(name, TARGETS[i].name)) return TARGETS[i].run;
