@@ -220,6 +220,7 @@ typedef struct {
   bool is_scalar;
   uint32_t id;
   hd_exprs items;
+  hd_expr *extent;  // The one item, where an array's shape gave it. Else NULL.
 } hd_override;
 
 // What a graph is expanded with, beside its own text.

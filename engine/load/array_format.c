@@ -4,6 +4,7 @@
 
 #include <string.h>
 #include <strings.h>
+#include <unistd.h>
 
 #include "engine/base/path.h"
 #include "engine/base/text.h"
@@ -180,7 +181,18 @@ static bool starts_as(hd_bytes first, const format *f) {
   return f->matches && f->matches(first);
 }
 
+// As in out.pt#y, which would else be a new raw file.
+static bool looks_like_a_member(const char *path) {
+  const char *slash = strrchr(path, '/'), *dot = strchr(slash ? slash : path, '.');
+  return dot && strchr(dot, '#') && !has_ending(path, " raw npy ") && access(path, F_OK) != 0;
+}
+
 static hd_status check_name(const char *path, hd_array_use use, hd_pos pos, hd_error *err) {
+  if (use == HD_ARRAY_WRITE && looks_like_a_member(path))
+    return HD_INVALID(err, pos,
+                      "cannot write '%s': #NAME follows only a name that ends in .safetensors or "
+                      ".npz. For raw elements, end the name in .raw",
+                      path);
   for (const format *f = OTHERS; f < OTHERS + HD_COUNT(OTHERS); f++) {
     if (!has_ending(path, f->endings)) continue;
     if (use == HD_ARRAY_WRITE)

@@ -56,23 +56,28 @@ hd_status hd_load_settings(const hd_graph *graph, const heddle_setting *settings
   return HEDDLE_OK;
 }
 
-static bool is_overridden(const hd_overrides *overrides, uint32_t param) {
+static hd_override *find_param(const hd_overrides *overrides, uint32_t param) {
   for (uint32_t i = 0; i < overrides->count; i++)
-    if (!overrides->items[i].is_scalar && overrides->items[i].id == param) return true;
-  return false;
+    if (!overrides->items[i].is_scalar && overrides->items[i].id == param)
+      return &overrides->items[i];
+  return NULL;
 }
 
 // A shape that disagrees with the param's value is found, and reported, when its data is read.
+// The largest extent counts, since a stack that is too long would be cut without a word.
 void hd_load_shape(const hd_buffer_decl *input, const heddle_shape *shape, hd_arena *arena,
                    hd_overrides *overrides) {
   if (input->role != HEDDLE_INPUT || shape->rank != input->shape.count) return;
   for (uint32_t axis = 0; axis < shape->rank; axis++) {
     const hd_expr *extent = input->shape.items[axis];
     if (extent->kind != HD_EXPR_VARIABLE || extent->arg_count) continue;
-    if (is_overridden(overrides, extent->id)) continue;
+    hd_override *known = find_param(overrides, extent->id);
+    if (known && known->extent && known->extent->number.integer < shape->extents[axis])
+      known->extent->number = hd_integer(shape->extents[axis]);
+    if (known) continue;
     hd_expr *value = HD_NEW(arena, hd_expr);
     *value = (hd_expr){.pos = extent->pos, .number = hd_integer(shape->extents[axis])};
-    hd_override given = {.id = extent->id};
+    hd_override given = {.id = extent->id, .extent = value};
     HD_PUSH(arena, given.items, value);
     HD_PUSH(arena, *overrides, given);
   }

@@ -181,6 +181,30 @@ def test_a_stack_gives_its_length_or_its_first_arrays(heddle, file):
     assert "has no array 'h.12.w', but 'x' takes 14" in refusal(heddle, graph, "--set=n=14")
 
 
+@pytest.mark.parametrize("order", ["ab", "ba"])
+def test_stacks_that_share_a_param_must_be_as_long(heddle, order):
+    write(heddle, "w.npz", dict.fromkeys(["a0", "a1", "b0", "b1", "b2"], X))
+    inputs = ", ".join(f'{n}: {{type: "f32[n, 2, 3]", file: "w.npz#{n}{{0}}"}}' for n in order)
+    graph = heddle.graph(f"""
+        params: {{n: 1}}
+        inputs: {{{inputs}}}
+        outputs: {{y: "f32[n, 2, 3]"}}
+        nodes: [map: y = a + b]
+    """)
+    assert "has no array 'a2'" in refusal(heddle, graph)
+    np.testing.assert_array_equal(result(heddle, graph, "--set=n=2"), [2 * X] * 2)
+
+
+def test_inputs_may_outnumber_the_descriptors(heddle):
+    names = [f"a{i}" for i in range(100)]
+    write(heddle, "w.npz", dict.fromkeys(names, X))
+    state = ", ".join(f'{name}: "f32[2, 3]"' for name in names)
+    given = [f"--in={name}=w.npz#{name}" for name in names]
+    graph, limit = heddle.graph(f"state: {{{state}}}\nnodes: []"), ["prlimit", "--nofile=64"]
+    heddle("run", graph, "--devices=cpu:1", *given, "--out=a99=y.npy", prefix=limit)
+    np.testing.assert_array_equal(np.load(heddle.folder / "y.npy"), X)
+
+
 @each_writer
 @pytest.mark.parametrize("seed", range(6))
 def test_any_parts_of_a_stack_on_any_devices(heddle, file, seed):

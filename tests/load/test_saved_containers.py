@@ -112,6 +112,39 @@ def test_state_is_updated_in_place_beside_the_weights(heddle, file):
     assert lists(path) == {name: array.tolist() for name, array in wanted.items()}
 
 
+@each_format
+@pytest.mark.parametrize(
+    ("name", "read", "shape"), [("l0", "#l{0}", "1, 2, 3"), ("l0", "", "2, 3"), ("t", "#t", "2, 3")]
+)
+def test_an_update_does_not_go_beside_the_array_that_was_read(heddle, file, name, read, shape):
+    before = WRITERS[file]({name: X})
+    (heddle.folder / file).write_bytes(before)
+    graph = f'state: {{s: {{type: "f32[{shape}]", file: "{file}{read}"}}}}\nnodes: []'
+    assert "give a #NAME" in run(heddle, f"s={file}", graph=graph, status=2).stderr
+    assert (heddle.folder / file).read_bytes() == before
+
+
+@each_format
+def test_the_only_array_is_updated_if_it_has_the_buffers_name(heddle, file):
+    (heddle.folder / file).write_bytes(WRITERS[file]({"s": X}))
+    graph = 'state: {s: "f32[2, 3]"}\nnodes: [map: s = s + 1]'
+    for _ in range(2):
+        run(heddle, f"--in=s={file}", f"s={file}", graph=graph)
+    assert lists(heddle.folder / file) == {"s": (X + 2).tolist()}
+
+
+@pytest.mark.parametrize(("name", "status"), [("y", 0), ("0.b", 0), (".w", 0), ("10.w", 2)])
+def test_an_array_may_go_beside_a_stack_but_not_into_it(heddle, name, status):
+    (heddle.folder / "w.npz").write_bytes(WRITERS["w.npz"]({"0.w": X}))
+    graph = """
+        inputs: {w: {type: "f32[1, 2, 3]", file: "w.npz#{0}.w"}}
+        outputs: {y: "f32[2, 3]"}
+        nodes: [map: "y = w[0]"]
+    """
+    run(heddle, f"y=w.npz#{name}", graph=graph, status=status)
+    assert set(lists(heddle.folder / "w.npz")) == ({"0.w"} if status else {"0.w", name})
+
+
 def test_raw_elements_do_not_replace_a_container_that_is_read(heddle):
     (heddle.folder / "blob").write_bytes(safetensors({"s": X, "t": X}))
     (heddle.folder / "w.safetensors").symlink_to("blob")
@@ -153,6 +186,8 @@ def test_a_file_whose_arrays_cannot_be_kept_is_left_alone_unless_it_is_empty(hed
         (["a=link.safetensors"], "the name of another format"),
         (["a=link"], "it leads to 'w.npz'"),
         (["--trace=w.npz#t"], "only an array is saved under a #NAME"),
+        (["a=w.npy#a"], "#NAME follows only"),
+        (["a=w.safetensor#h.0.w"], "#NAME follows only"),
         (["a=w.npz#h.{0}"], "{0} only reads arrays"),
         (["a=w.npz#" + "n" * 5000], "1 to 4096 bytes of UTF-8"),
         (["a=w.npz#\udcff"], "bytes of UTF-8"),

@@ -84,12 +84,18 @@ bool share_container(const char *a, const char *b) {
          heddle_path_overlap(a, b) == HEDDLE_SAME_NAME;
 }
 
-// A read with no name takes the only array, and one with {0} may take any that starts alike.
+static bool matches(const char *name, const char *pattern) {
+  static const char INDEX[] = "{0}";
+  for (; strncmp(pattern, INDEX, strlen(INDEX)) != 0; name++, pattern++)
+    if (!*name || *name != *pattern) return *name == *pattern;
+  while (isdigit((unsigned char)*name))
+    if (matches(++name, pattern + strlen(INDEX))) return true;
+  return false;
+}
+
+// A read with no name takes the only array.
 static bool are_other_arrays(const use *written, const use *read) {
-  if (!written->array || !read->array || !*read->array) return false;
-  const char *index = strstr(read->array, "{0}");
-  return index ? strncmp(written->array, read->array, (size_t)(index - read->array)) != 0
-               : !equal(written->array, read->array);
+  return written->array && read->array && *read->array && !matches(written->array, read->array);
 }
 
 // A hard link is another name for the input, whose owner does not expect it to change. A file with
@@ -146,6 +152,28 @@ static void refuse_array_name(const use *written) {
     refuse("cannot write '%s': only an array is saved under a #NAME", written->path);
 }
 
+static bool has_array(const char *container, const char *name) {
+  size_t size = strlen(container) + strlen(name) + sizeof "#";
+  char *path = allocate(size, 1);
+  snprintf(path, size, "%s#%s", container, name);
+  heddle_array *array;
+  bool is_found = heddle_array_load(path, &array, NULL) == HEDDLE_OK;
+  heddle_array_destroy(array);
+  free(path);
+  return is_found;
+}
+
+// With no NAME, what is meant as an update must not add an array beside the one that was read.
+static void refuse_missed_update(const use *written, const use *read) {
+  if (!written->array || !read->array || *heddle_array_name(written->path) ||
+      !equal(written->buffer, read->buffer))
+    return;
+  if (*read->array ? !equal(read->array, written->array)
+                   : !has_array(written->path, written->array))
+    refuse("cannot update '%s': '%s' is not read from an array of that name; give a #NAME",
+           written->path, written->buffer);
+}
+
 void check_outputs(const arguments *args, const heddle_plan *plan) {
   for (size_t i = 0; i < args->inputs.count; i++)
     refuse_dash(args, args->inputs.items[i].value, "/dev/stdin");
@@ -156,9 +184,12 @@ void check_outputs(const arguments *args, const heddle_plan *plan) {
     heddle_output_destroy(create_output(w->path));
     for (const use *earlier = writes.items; earlier < w; earlier++)
       if (collide(earlier, w)) refuse("'%s' would be written twice", w->path);
-    for (const use *r = reads.items; r < reads.items + reads.count; r++)
-      if (heddle_path_overlap(output_path(w->path), r->path) && !updates(w, r))
+    for (const use *r = reads.items; r < reads.items + reads.count; r++) {
+      if (!heddle_path_overlap(output_path(w->path), r->path)) continue;
+      if (!updates(w, r))
         refuse("cannot write '%s': it is %s that is being read", w->path, r->what);
+      refuse_missed_update(w, r);
+    }
   }
   for (size_t i = 0; i < args->outputs.count; i++)
     require_array_name(args, &args->outputs.items[i]);

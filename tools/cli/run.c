@@ -15,6 +15,10 @@ static heddle_plan *compile_for_files(const arguments *args, heddle_array **file
     const heddle_shape *shape = heddle_array_shape(files[i]);
     shapes[i] =
         (heddle_input_shape){args->inputs.items[i].name, shape ? *shape : (heddle_shape){0}};
+    // Each array of a container holds a descriptor, and is cheap to open again.
+    if (!heddle_array_name(args->inputs.items[i].value)) continue;
+    heddle_array_destroy(files[i]);
+    files[i] = NULL;
   }
   options.input_shapes = shapes;
   options.input_shape_count = args->inputs.count;
@@ -41,6 +45,7 @@ static void **convert_inputs(const arguments *args, const heddle_plan *plan, hed
     uint32_t id = find_buffer(plan, args->inputs.items[i].name, HEDDLE_INPUT);
     heddle_buffer_info info = describe_buffer(plan, id);
     values[id] = allocate(info.bytes, 1);
+    if (!files[i]) require(heddle_array_load(args->inputs.items[i].value, &files[i], &err), &err);
     require(heddle_array_convert(files[i], &info, values[id], &rounded, &err), &err);
     if (rounded)
       note("%zu of the values in '%s' were rounded to %s", rounded, args->inputs.items[i].value,
