@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "engine/ir/abi.h"
 #include "kernels/elementwise.h"
 
 enum { BLOCK = HD_BLOCK_ELEMENTS };
@@ -15,6 +16,7 @@ typedef struct {
   uint32_t index_access;  // For the next HD_TERM_INDEX.
   uint64_t first;
   size_t count;
+  uint32_t *report;
 } block;
 
 hd_registers hd_registers_create(uint32_t most_terms, hd_arena *arena) {
@@ -85,6 +87,21 @@ static void count_up(const block *b, uint32_t access, long long *into) {
   }
 }
 
+static void gather(const block *b, const char *from, const void *const args[3], size_t size, char *into) {
+  const int64_t *offsets = args[0];
+  const uint8_t *guards = args[1];
+  memset(into, 0, b->count * size);
+  for (size_t i = 0; i < b->count; i++)
+    if (guards[i]) move(into + i * size, 0, from + offsets[i] * (int64_t)size, 0, 1, size);
+}
+
+static void scatter(const block *b, const void *const args[3], size_t size) {
+  const int64_t *offsets = args[0];
+  const uint8_t *guards = args[1];
+  for (size_t i = 0; i < b->count; i++)
+    if (guards[i]) move(b->operands[0] + offsets[i] * (int64_t)size, 0, (const char *)args[2] + i * size, 0, 1, size);
+}
+
 static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
                             const hd_registers *registers) {
   const hd_term *term = &formula->terms[id];
@@ -95,6 +112,11 @@ static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
   switch (term->kind) {
     case HD_TERM_LOAD: return load(b, term->id, size, into);
     case HD_TERM_INDEX: count_up(b, b->index_access++, into); break;
+    case HD_TERM_GATHER: gather(b, b->operands[term->id], args, size, into); break;
+    case HD_TERM_SCATTER: scatter(b, args, size); break;
+    case HD_TERM_CHECK:
+      if (memchr(args[0], 0, b->count)) *b->report = HD_REPORT_CHECK + *(const uint32_t *)args[1];
+      return args[0];
     case HD_TERM_CONVERT:
       hd_elementwise_convert(formula->terms[term->args[0]].type, args[0], term->type, into,
                              b->count);
@@ -113,7 +135,7 @@ static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
 
 static block block_at(const hd_evaluation *e, uint64_t first, size_t most) {
   return (block){e->nest,          e->operands, e->scalars,
-                 e->operand_count, first,       HD_MIN(e->nest->volume - first, most)};
+                 e->operand_count, first,       HD_MIN(e->nest->volume - first, most), e->report};
 }
 
 // Returns the values of the last.
@@ -154,6 +176,7 @@ static void run_targets(const hd_map *map, const hd_evaluation *e) {
   for (uint64_t first = 0; first < e->nest->volume; first += BLOCK) {
     block b = block_at(e, first, BLOCK);
     run_terms(e, 0, formula->count, &b);
+    if (formula->terms[formula->count - 1].kind == HD_TERM_SCATTER) continue;
     for (uint32_t i = 0; i < map->stored_count; i++) copy_to_register(e, map->stored[i], b.count);
     for (uint32_t target = map->reduction != NULL; target <= map->stored_count; target++) {
       uint32_t term = target ? map->stored[target - 1] : formula->count - 1;

@@ -27,6 +27,7 @@ typedef struct {
   uint32_t operand_count;
   const hd_value *scalars;
   const hd_registers *registers;
+  uint32_t *report;  // As HD_ARG_REPORT.
 } hd_evaluation;
 
 // The formula's values for up to HD_BLOCK_ELEMENTS elements of the loop nest, good until the next

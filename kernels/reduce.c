@@ -19,15 +19,17 @@ typedef void (*combiner)(void *out, const void *a, const void *b, size_t count);
     for (size_t i = 0; i < count; i++)                                             \
       ((hd_##T *)out)[i] = hd_##name##_##T(((const hd_##T *)a)[i], ((const hd_##T *)b)[i]); \
   }
-#define COMBINERS(T) COMBINER(add, T) COMBINER(min, T) COMBINER(max, T)
-#define ROW(T) {add_##T, min_##T, max_##T}
+#define COMBINERS(T) COMBINER(add, T) COMBINER(min, T) COMBINER(max, T) COMBINER(mul, T)
+#define ROW(T) {add_##T, min_##T, max_##T, mul_##T}
 // NOLINTEND(bugprone-macro-parentheses)
 
 COMBINERS(i32) COMBINERS(u32) COMBINERS(i64) COMBINERS(u64) COMBINERS(f32) COMBINERS(f64)
+COMBINER(add, c64) COMBINER(mul, c64) COMBINER(add, c128) COMBINER(mul, c128)
 
-static const combiner COMBINERS_BY_TYPE[HD_TYPE_COUNT][3] = {
+static const combiner COMBINERS_BY_TYPE[HD_TYPE_COUNT][4] = {
     [HEDDLE_I32] = ROW(i32), [HEDDLE_U32] = ROW(u32), [HEDDLE_I64] = ROW(i64),
-    [HEDDLE_U64] = ROW(u64), [HEDDLE_F32] = ROW(f32), [HEDDLE_F64] = ROW(f64)};
+    [HEDDLE_U64] = ROW(u64), [HEDDLE_F32] = ROW(f32), [HEDDLE_F64] = ROW(f64),
+    [HEDDLE_C64] = {add_c64, [3] = mul_c64}, [HEDDLE_C128] = {add_c128, [3] = mul_c128}};
 // clang-format on
 
 typedef struct {
@@ -36,7 +38,6 @@ typedef struct {
   hd_type type, target_type;
   size_t size;
   combiner combine;
-  size_t parts;  // Two for a complex number, whose parts are summed apart.
   hd_value identity;
   // The formula's values for the elements from `first` to `end`.
   const char *values;
@@ -63,7 +64,7 @@ static void take(reducer *r, char *totals, int64_t first, int64_t count, int64_t
     length = HD_MIN(end, r->end) - at;
     char *into = totals + (size_t)(at - first) * r->size;
     r->combine(into, into, r->values + (size_t)(at - r->first) * r->size,
-               (size_t)length * r->parts);
+               (size_t)length);
   }
 }
 
@@ -93,7 +94,7 @@ static void pair_lanes(reducer *r, size_t width) {
   for (size_t count = r->reduction->lanes / 2; count; count /= 2)
     for (size_t lane = 0; lane < count; lane++)
       r->combine(r->totals + lane * bytes, r->totals + 2 * lane * bytes,
-                 r->totals + (2 * lane + 1) * bytes, width * r->parts);
+                 r->totals + (2 * lane + 1) * bytes, width);
 }
 
 static void store_totals(const reducer *r, const strip *s) {
@@ -125,14 +126,13 @@ void hd_reduce_run(const hd_map *map, hd_type type, const hd_evaluation *evaluat
   hd_value totals[MOST_TOTALS];
   hd_op op = map->reduction->op;
   hd_type accumulator = map->formula.terms[map->formula.count - 1].type;
-  size_t choice = op == HD_OP_ADD ? 0 : op == HD_OP_MIN ? 1 : 2;
+  size_t choice = op == HD_OP_ADD ? 0 : op == HD_OP_MIN ? 1 : op == HD_OP_MAX ? 2 : 3;
   reducer r = {.reduction = map->reduction,
                .evaluation = *evaluation,
                .type = accumulator,
                .target_type = type,
                .size = hd_type_size(accumulator),
-               .combine = COMBINERS_BY_TYPE[hd_type_part(accumulator)][choice],
-               .parts = hd_type_is_complex(accumulator) ? 2 : 1,
+               .combine = COMBINERS_BY_TYPE[accumulator][choice],
                .identity = hd_reduction_identity(op, accumulator),
                .totals = (char *)totals};
   evaluate(&r, 0, (int64_t)evaluation->nest->volume);

@@ -66,7 +66,7 @@ void heddle_text_destroy(char *text) { free(text); }
 
 hd_status hd_adopt_error(hd_status status, heddle_error **made, hd_error *err) {
   if (!*made) return status;
-  hd_pos pos = {heddle_error_line(*made), heddle_error_column(*made)};
+  hd_pos pos = hd_error_pos(*made);
   hd_error_set(err, pos, __FILE__, __LINE__, "%s", heddle_error_message(*made));
   heddle_error_destroy(*made);
   return status;

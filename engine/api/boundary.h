@@ -76,6 +76,8 @@ heddle_status hd_give_sized(void *given, const void *ours, size_t our_size, cons
 // Ends a call with a copy of the text, for the caller to free with heddle_text_destroy.
 heddle_status hd_give_text(hd_call *call, const char *text, char **out);
 
+hd_pos hd_error_pos(const heddle_error *error);
+
 // For a public call that the library makes itself: moves its error from *made to *err, and returns
 // `status`.
 hd_status hd_adopt_error(hd_status status, heddle_error **made, hd_error *err);

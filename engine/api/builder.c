@@ -74,9 +74,10 @@ heddle_status heddle_builder_finish(const heddle_builder *builder, heddle_graph 
   HD_TRY(report_memory(builder, err));
   HD_BEGIN(call, err);
   hd_listing listing = hd_list_recipe(builder->recipe, call.scratch);
-  call.source = listing.source;
   heddle_graph *made = HD_NEW(call.arena, heddle_graph);
-  HD_CALL_TRY(&call, hd_load_listing(&listing, call.arena, &made->graph, &call.cause));
+  hd_status status = hd_load_listing(&listing, call.arena, &made->graph, &call.cause);
+  call.source = listing.source;
+  HD_CALL_TRY(&call, status);
   return HD_GIVE_HANDLE(&call, made, out);
 }
 
@@ -123,6 +124,18 @@ heddle_item heddle_build_kernel(heddle_builder *builder, const char *name, const
   static const hd_verb VERB = {__func__, HD_ADDS_DECLARATION, 2,
                                "kernel", "kernels",           {NULL, "args[]"}};
   return note(builder, (hd_instruction){&VERB, 0, {name, args}});
+}
+
+heddle_item heddle_build_graph(heddle_builder *builder, const char *name, const char *args) {
+  static const hd_verb VERB = {__func__, HD_ADDS_DECLARATION, 2, "graph",
+                               "graphs", {NULL, "args[]"}};
+  return note(builder, (hd_instruction){&VERB, 0, {name, args}});
+}
+
+heddle_item heddle_build_call(heddle_builder *builder, heddle_item block, const char *graph,
+                              const char *args) {
+  static const hd_verb VERB = {__func__, HD_ADDS_NODE, 2, "call", NULL, {"call", "args[]"}};
+  return note(builder, (hd_instruction){&VERB, block, {graph, args}});
 }
 
 heddle_item heddle_build_launch(heddle_builder *builder, heddle_item block, const char *kernel,

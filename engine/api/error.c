@@ -11,7 +11,7 @@ struct heddle_error {
 };
 
 static const heddle_error NO_MEMORY_ERROR = {
-    NULL, HEDDLE_NO_MEMORY, {0, 0}, "", "out of host memory", "error: out of host memory\n"};
+    NULL, HEDDLE_NO_MEMORY, {0, 0, 0}, "", "out of host memory", "error: out of host memory\n"};
 
 // The bytes of the character at `c`; 0 for a control character, and for what is not UTF-8.
 static size_t printable_length(const char *c) {
@@ -66,15 +66,16 @@ static heddle_error *make_error(hd_status status, const hd_error *cause, const h
     return (heddle_error *)&NO_MEMORY_ERROR;
   }
   arena = hd_arena_create(&escape);
-  bool has_place = source && source->text.data && cause->pos.line;
+  const hd_source *own = source ? hd_source_at(source, cause->pos) : NULL;
+  bool has_place = own && own->text.data && cause->pos.line;
   heddle_error *made = HD_NEW(arena, heddle_error);
   *made = (heddle_error){arena,
                          status,
                          has_place ? cause->pos : HD_NOWHERE,
-                         has_place ? hd_strdup(arena, source->path) : "",
+                         has_place ? hd_strdup(arena, own->path) : "",
                          hd_strdup(arena, hd_error_message(cause)),
                          NULL};
-  made->text = compose(made, cause, source, arena);
+  made->text = compose(made, cause, own, arena);
   return made;
 }
 
@@ -95,6 +96,8 @@ const char *heddle_error_file(const heddle_error *error) { return error ? error-
 uint32_t heddle_error_line(const heddle_error *error) { return error ? error->pos.line : 0; }
 uint32_t heddle_error_column(const heddle_error *error) { return error ? error->pos.column : 0; }
 const char *heddle_error_text(const heddle_error *error) { return error ? error->text : ""; }
+
+hd_pos hd_error_pos(const heddle_error *error) { return error->pos; }
 
 void heddle_error_destroy(heddle_error *error) {
   if (error) hd_arena_destroy(error->arena);

@@ -15,9 +15,8 @@ size_t heddle_type_size(heddle_type type) {
 static heddle_status open_graph(hd_source source, heddle_graph **out, heddle_error **err) {
   HD_BEGIN(call, err);
   HD_TRY(hd_open_source(&call, source));
-  hd_bytes text = call.source.text;
-  hd_source own = {hd_strdup(call.arena, source.path),
-                   {hd_strndup(call.arena, text.data, text.size), text.size}};
+  hd_source own = hd_copy_source(&call.source, call.arena);
+  call.source.included = own.included;
   heddle_graph *made = HD_NEW(call.arena, heddle_graph);
   HD_CALL_TRY(&call, hd_load_graph(own, call.arena, &made->graph, &call.cause));
   return HD_GIVE_HANDLE(&call, made, out);
@@ -33,7 +32,7 @@ heddle_status heddle_graph_parse(const char *text, size_t length, const char *pa
                                  heddle_graph **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(text && out, err);
-  return open_graph((hd_source){path ? path : "<graph>", {text, length}}, out, err);
+  return open_graph((hd_source){path ? path : "<graph>", .text = {text, length}}, out, err);
 }
 
 void heddle_graph_destroy(heddle_graph *graph) {

@@ -33,6 +33,11 @@ void hd_list_read_files(const hd_graph *graph, const char *const *array_paths, h
     if (array_paths[b]) add_array(plan, array_paths[b], graph->buffers.items[b].name, arena);
   hd_table seen = {0};
   *hd_table_slot(&seen, plan->files.items[0].path, strlen(graph->source.path), arena) = 0;
+  for (uint32_t i = 0; i < graph->source.included->count; i++) {
+    const char *path = graph->source.included->items[i].path;
+    add(plan, path, HEDDLE_FILE_GRAPH, arena);
+    *hd_table_slot(&seen, path, strlen(path), arena) = 0;
+  }
   hd_arena *scratch = hd_arena_child(arena);
   for (uint32_t m = 0; m < plan->compilation.program->modules.count; m++) {
     const hd_module *module = &plan->compilation.program->modules.items[m];

@@ -13,6 +13,8 @@ bool hd_relocate(const hd_relocation *relocation, const hd_environment *environm
   hd_value value = {0};
   if (relocation->formula)
     value = hd_formula_value(relocation->formula, environment->scalars, &environment->registers);
+  else if (relocation->is_report)
+    value.u64 = (uintptr_t)environment->report;
   else
     value.u64 = (uintptr_t)hd_pointer(relocation->address, environment->bases);
   bool has_changed = memcmp(place, &value, hd_relocation_bytes(relocation)) != 0;

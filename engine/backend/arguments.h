@@ -11,6 +11,7 @@ typedef struct {
   char **bases;  // By allocation.
   const hd_value *scalars;
   hd_registers registers;
+  uint32_t *report;  // See HD_ARG_REPORT.
 } hd_environment;
 
 // As cudaLaunchKernel and host functions take them.

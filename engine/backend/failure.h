@@ -19,8 +19,8 @@ static inline bool hd_has_failed(const hd_first_failure *failure) {
 // Once it has failed, gives the id and sets *result.
 uint32_t hd_failure_read(const hd_first_failure *failure, int *result);
 
-// The failure of a WHILE whose condition still holds after its last round.
-hd_status hd_fail_at_max(const hd_control_node *loop, hd_error *err);
+// `report` is a loop that has passed its `max`, or an index check as in ir/abi.h.
+hd_status hd_fail_as_reported(const hd_executable *exe, uint32_t report, hd_error *err);
 
 // The failure of a command whose `what`, such as "callback", has returned `result`.
 hd_status hd_fail_in_function(const hd_command *command, const char *what, int result,

@@ -2,6 +2,8 @@
 #ifndef HD_BASE_ERROR_H
 #define HD_BASE_ERROR_H
 
+#include <stdbool.h>
+
 #include "heddle/types.h"
 
 typedef heddle_status hd_status;
@@ -9,9 +11,12 @@ typedef heddle_status hd_status;
 // A position in the user's file. Both count from 1, columns in characters; zeros mean nowhere.
 typedef struct {
   uint32_t line, column;
+  uint32_t file;  // 0, or from 1 among those that it includes.
 } hd_pos;
 
-static const hd_pos HD_NOWHERE = {0, 0};
+static const hd_pos HD_NOWHERE = {0, 0, 0}, HD_FILE_START = {1, 1, 0};
+
+static inline bool hd_same_pos(hd_pos a, hd_pos b) { return a.line == b.line && a.column == b.column && a.file == b.file; }
 
 typedef struct {
   hd_pos pos;

@@ -99,8 +99,8 @@ uint32_t hd_find_word(const char *const *words, const char *string) {
 
 hd_pos hd_pos_after(hd_pos pos, const char *start, const char *end) {
   for (const char *c = start; c < end; c++)
-    pos = *c == '\n' ? (hd_pos){pos.line + 1, 1}
-                     : (hd_pos){pos.line, pos.column + hd_is_char_start(*c)};
+    pos = *c == '\n' ? (hd_pos){pos.line + 1, 1, pos.file}
+                     : (hd_pos){pos.line, pos.column + hd_is_char_start(*c), pos.file};
   return pos;
 }
 

@@ -48,8 +48,38 @@ static void open_batch(hd_writer *w, const layout *l) {
   if (l->across) hd_write_position(w, l->runs.across[0], l->across);
 }
 
+// Gathers are among the terms, so those of the whole batch come before any store. A run is one
+// element.
+static void write_irregular_batch(hd_writer *w, const layout *l) {
+  uint32_t last = w->formula->count - 1;
+  const hd_term *top = &w->formula->terms[last];
+  bool scatters = top->kind == HD_TERM_SCATTER;
+  hd_declare_loads(w, &l->runs, l->batch);
+  hd_write(w, "hd_%s results[%u][1];", hd_spell_type(top->type), l->batch);
+  if (scatters) hd_write(w, "hd_i64 offsets[%u];\nbool guards[%u];", l->batch, l->batch);
+  open_batch(w, l);
+  hd_write_loads(w, &l->runs);
+  hd_write(w, "const int j = 0;");
+  hd_write_terms(w);
+  hd_write(w, "results[b][0] = t%u;", scatters ? top->args[2] : last);
+  if (scatters) hd_write(w, "offsets[b] = t%u;\nguards[b] = t%u;", top->args[0], top->args[1]);
+  hd_write(w, "}");
+  open_batch(w, l);
+  hd_write(w, "if (is_inside) {");
+  if (scatters)
+    hd_write(w, "if (guards[b]) p0[offsets[b]] = results[b][0];");
+  else
+    hd_write_store(w, &l->runs, 0, "p0", "results[b]");
+  hd_write(w, "}\n}");
+}
+
+static bool computes_offsets(const hd_writer *w) {
+  return hd_formula_has(w->formula, HD_TERM_GATHER) || hd_formula_has(w->formula, HD_TERM_SCATTER);
+}
+
 static void write_batch(map_writer *m, const layout *l) {
   hd_writer *w = &m->w;
+  if (computes_offsets(w)) return write_irregular_batch(w, l);
   const result *first = m->results.items, *end = first + m->results.count;
   hd_declare_loads(w, &l->runs, l->batch);
   open_batch(w, l);
@@ -93,7 +123,7 @@ static bool can_pack_results(const map_writer *m, const hd_runs *runs) {
 static hd_runs choose_runs(const map_writer *m, const hd_axes *along) {
   const hd_writer *w = &m->w;
   uint32_t natural = hd_natural_run_length(w, &w->nest), most = elements_per_thread(w);
-  for (uint32_t length = HD_MIN(natural, most); length > 1; length /= 2) {
+  for (uint32_t length = HD_MIN(natural, most); length > 1 && !computes_offsets(w); length /= 2) {
     hd_runs runs = {
         .along = along, .length = length, .head = (uint32_t)(-target_offset(m) % length)};
     if (!can_pack_results(m, &runs)) continue;

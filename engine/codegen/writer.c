@@ -3,16 +3,18 @@
 #include "engine/codegen/writer.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "engine/codegen/terms.h"
+#include "engine/ir/abi.h"
 
 // Threads past the end of the work count on for a little before they are clamped.
 static const int64_t MOST_NARROW_INDEX = INT32_MAX - (1 << 20);
 
 static void add_param(hd_writer *w, hd_type type, const char *name, hd_arg arg) {
   hd_text_printf(&w->params, "%shd_%s %s", w->args.count ? ", " : "", hd_spell_type(type), name);
-  arg.bytes = arg.kind == HD_ARG_ADDRESS ? sizeof(uint64_t) : hd_type_size(type);
+  arg.bytes = *name == '*' ? sizeof(uint64_t) : hd_type_size(type);
   HD_PUSH(w->scratch, w->args, arg);
 }
 
@@ -75,7 +77,9 @@ hd_type hd_access_type(const hd_writer *w, uint32_t access) {
 static hd_type choose_index_type(const hd_loop_nest *nest) {
   int64_t most = (int64_t)nest->volume;
   for (uint32_t t = 0; t < nest->access_count; t++) {
-    int64_t span = hd_nest_offset(nest, t, nest->volume - 1) - nest->accesses[t].start;
+    int64_t span = 0;
+    for (uint32_t axis = 0; axis < nest->rank; axis++)
+      span += llabs(nest->accesses[t].strides[axis]) * (nest->extents[axis] - 1);
     most = HD_MAX(most, span);
   }
   return most <= MOST_NARROW_INDEX ? HEDDLE_I32 : HEDDLE_I64;
@@ -114,6 +118,7 @@ hd_writer hd_writer_start(const hd_program *program, const hd_step *step, hd_are
                 w.nest.accesses[access].start);
   for (uint32_t id = 0; id < w.formula->count; id++)
     if (is_param(&w.formula->terms[id])) add_term_param(&w, id);
+  if (hd_formula_has(w.formula, HD_TERM_CHECK)) add_param(&w, HEDDLE_U32, "*report", (hd_arg){.kind = HD_ARG_REPORT});
   hd_write(&w, "typedef hd_%s ix;", hd_spell_type(w.index_type));
   return w;
 }
@@ -157,7 +162,11 @@ void hd_write_some_terms(hd_writer *w, uint32_t first, uint32_t end) {
     if (term->kind == HD_TERM_LOAD || term->kind == HD_TERM_INDEX)
       hd_write(w, "hd_%s t%u = v%u[b][j];", type, id,
                term->kind == HD_TERM_LOAD ? term->id : index_access++);
-    else if (!is_param(term))
+    else if (term->kind == HD_TERM_GATHER)
+      hd_write(w, "hd_%s t%u = t%u ? p%u[t%u] : hd_%s{};", type, id, term->args[1], term->id, term->args[0], type);
+    else if (term->kind == HD_TERM_CHECK)
+      hd_write(w, "hd_b8 t%u = t%u;\nif (!t%u) *report = %d + t%u;", id, term->args[0], id, HD_REPORT_CHECK, term->args[1]);
+    else if (!is_param(term) && term->kind != HD_TERM_SCATTER)
       hd_write(w, "hd_%s t%u = %s;", type, id, hd_spell_term(w->formula, term, w->scratch));
   }
 }
@@ -180,7 +189,7 @@ static uint32_t first_with_stride(const hd_loop_nest *nest, uint32_t access, uin
 
 const char *hd_spell_stride(hd_writer *w, const hd_axes *axes, uint32_t access, uint32_t axis) {
   int64_t stride = axes->nest.accesses[access].strides[axis];
-  if (stride <= 1) return stride ? "1" : "0";
+  if (stride == 0 || stride == 1) return stride ? "1" : "0";
   return hd_format(w->scratch, "%s_stride%u_%u", axes->name, axis,
                    first_with_stride(&axes->nest, access, axis));
 }
@@ -193,7 +202,7 @@ hd_axes hd_add_axes(hd_writer *w, const char *name, hd_loop_nest nest) {
       hd_add_divisor(w, hd_format(w->scratch, "%s_extent%u", name, axis), nest.extents[axis]);
     for (uint32_t access = 0; access < nest.access_count; access++) {
       int64_t stride = nest.accesses[access].strides[axis];
-      if (stride > 1 && first_with_stride(&nest, access, axis) == access)
+      if (stride != 0 && stride != 1 && first_with_stride(&nest, access, axis) == access)
         hd_add_index(w, hd_spell_stride(w, &axes, access, axis), stride);
     }
   }

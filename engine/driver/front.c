@@ -43,6 +43,7 @@ hd_status hd_expand_again(const hd_compilation *c, const hd_split *splits, hd_ar
   *out = hd_program_with_own_buffers(again.program, arena);
   for (uint32_t b = 0; b < given->listed_buffer_count; b++)
     (*out)->buffers.items[b] = given->buffers.items[b];
+  hd_declare_indirect_kernels(*out, arena);
   return HEDDLE_OK;
 }
 
@@ -50,7 +51,8 @@ static hd_status expand_with_entries(const hd_driver *d) {
   hd_program *program;
   HD_TRY(hd_expand_again(d->c, NULL, d->arena, &program, d->err));
   d->c->program = program;
-  return HEDDLE_OK;
+  d->c->info.kernels = hd_list_module_entries(program, d->c->info.kernels, d->arena);
+  return hd_compile_indirect_kernels(d);
 }
 
 // Devices that run no machine code can be planned for without a compiler.
@@ -61,12 +63,14 @@ hd_status hd_pass_compile(hd_driver *d) {
   c->info = (hd_code_info){
       .modules = HD_NEW_ARRAY(d->arena, hd_module_info, program->modules.count),
       .kernels = HD_NEW_ARRAY(d->arena, const hd_kernel_info *, program->kernels.count)};
+  hd_program own = *program;
+  while (own.kernels.count && HD_LAST(own.kernels).indirection) own.kernels.count--;
   for (uint32_t m = 0; m < program->modules.count; m++) {
     if (program->modules.items[m].kind == HD_CODE_EXTERNAL ||
         (only_checks && runs_on_host(program, m)))
       continue;
-    hd_status status = hd_build_module(&program->modules.items[m], program, m, &c->machine,
-                                       d->arena, &c->info.modules[m], c->info.kernels, d->err);
+    hd_status status = hd_build_module(&program->modules.items[m], &own, m, &c->machine, d->arena,
+                                       &c->info.modules[m], c->info.kernels, d->err);
     if (only_checks && status == HEDDLE_UNAVAILABLE)
       is_unchecked = true;
     else
@@ -77,7 +81,8 @@ hd_status hd_pass_compile(hd_driver *d) {
     HD_PUSH(d->arena, c->notices,
             hd_format(d->arena, "the kernels were not checked: %s", hd_error_message(d->err)));
   for (uint32_t k = 0; k < program->kernels.count; k++)
-    if (program->kernels.items[k].infers_args) return expand_with_entries(d);
+    if (program->kernels.items[k].infers_args || program->kernels.items[k].indirection)
+      return expand_with_entries(d);
   return HEDDLE_OK;
 }
 

@@ -1,6 +1,6 @@
 // Adds the kernels that the parts of split launches run to their modules. See ir/split.h.
 #include "engine/driver/stages.h"
-#include "engine/ptx/parts.h"
+#include "engine/ptx/entry_copies.h"
 #include "engine/toolchain/toolchain.h"
 
 static void add_part_kernel(hd_part_kernel part, hd_arena *arena, hd_program *program,

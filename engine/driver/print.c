@@ -93,6 +93,9 @@ static void print_formula(hd_text *text, uint32_t depth, const hd_program *progr
       case HD_TERM_INDEX:
         hd_text_printf(text, t->id == HD_NONE ? "index" : "index %u", t->id);
         break;
+      case HD_TERM_GATHER: hd_text_printf(text, "gather %u", t->id); break;
+      case HD_TERM_SCATTER: hd_text_printf(text, "scatter"); break;
+      case HD_TERM_CHECK: hd_text_printf(text, "check"); break;
       case HD_TERM_CONVERT: hd_text_printf(text, "convert"); break;
       case HD_TERM_OP: hd_text_printf(text, "%s", hd_op_describe(t->op)->name); break;
     }
@@ -274,7 +277,7 @@ static void print_relocations(hd_text *text, uint32_t depth, const hd_executable
     if (r->formula)
       print_formula(text, depth + 1, exe->program, r->formula);
     else if (r->address.allocation == HD_NONE)
-      hd_text_printf(text, " null");
+      hd_text_printf(text, r->is_report ? " report" : " null");
     else
       hd_text_printf(text, " a%u+%" PRIu64 "%s", r->address.allocation, r->address.offset,
                      r->varies ? ", bound" : "");

@@ -69,6 +69,14 @@ hd_status hd_pass_footprints(hd_driver *d);
 hd_status hd_pass_check(hd_driver *d);
 hd_status hd_pass_fuse(hd_driver *d);
 
+// indirect_kernels.c
+// For a program that has just been expanded: gives those kernels their further arguments.
+void hd_declare_indirect_kernels(hd_program *program, hd_arena *arena);
+// By kernel, from those of the user's own.
+const hd_kernel_info **hd_list_module_entries(const hd_program *program,
+                                              const hd_kernel_info **compiled, hd_arena *arena);
+hd_status hd_compile_indirect_kernels(const hd_driver *d);
+
 // part_kernels.c
 // Gives `program`, which is c's, the kernels, and c's images their PTX.
 void hd_add_part_kernels(const hd_splitting *splitting, hd_arena *arena, hd_program *program,

@@ -22,6 +22,9 @@ enum {
   HD_SETTER_ARG_COUNT
 };
 
+// What the host's report holds once an index check has failed: this, plus the check's number.
+enum { HD_REPORT_CHECK = 1 << 30 };
+
 // The first HD_TABLE_ARG_COUNT arguments of a batch are offsets in its device's table, to which the
 // backend adds the table's address.
 //

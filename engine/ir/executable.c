@@ -12,12 +12,14 @@ void hd_put_argument(const hd_executable *exe, const hd_use *uses, const hd_arg 
     hd_put_argument(exe, uses, field, offset + field->offset, field->bytes, arena, block);
   if (arg->kind == HD_ARG_VALUE)
     memcpy(block->bytes + offset, &arg->value, HD_MIN(bytes, sizeof arg->value));
+  if (arg->kind == HD_ARG_REPORT)
+    HD_PUSH(arena, block->relocations, (hd_relocation){offset, .address = {HD_NONE, 0}, .is_report = true});
   if (arg->kind != HD_ARG_ADDRESS && arg->kind != HD_ARG_FORMULA) return;
-  hd_relocation relocation = {offset, &arg->formula, {HD_NONE, 0}, true};
+  hd_relocation relocation = {offset, &arg->formula, {HD_NONE, 0}, .varies = true};
   if (arg->kind == HD_ARG_ADDRESS) {
     hd_address address = uses[arg->access].address;
     address.offset += (uint64_t)arg->shift_bytes;
-    relocation = (hd_relocation){offset, NULL, address, is_callers(exe, address)};
+    relocation = (hd_relocation){offset, NULL, address, .varies = is_callers(exe, address)};
   }
   HD_PUSH(arena, block->relocations, relocation);
   block->varies |= relocation.varies;

@@ -12,12 +12,13 @@
 // ---- Arguments
 
 // A place among arguments whose value is known only at run time: that of `formula`, over scalars,
-// or if that is NULL, an address.
+// or if that is NULL, an address, or that of the report.
 typedef struct {
   uint64_t offset;
   const hd_formula *formula;
   hd_address address;
   bool varies;  // Between replays: it uses scalars, or memory that the caller binds in place.
+  bool is_report;
 } hd_relocation;
 
 // The arguments of one launch, or the table that holds those of a device's batches.

@@ -2,6 +2,7 @@
 #ifndef HD_IR_EXPR_H
 #define HD_IR_EXPR_H
 
+#include "engine/base/arena.h"
 #include "engine/ir/op.h"
 #include "engine/ir/type.h"
 
@@ -51,13 +52,44 @@ typedef enum {
   HD_EXPR_DEVICES,
   HD_EXPR_VARIABLE,  // Variable `id`; with one argument, an item of that list.
   HD_EXPR_SCALAR,    // Scalar `id`.
-  HD_EXPR_VIEW,      // Buffer `id`; the arguments are its subscripts.
-  HD_EXPR_SLICE,     // A subscript lo:hi. Either argument may be NULL.
   HD_EXPR_INDEX,     // index() or index(axis).
   HD_EXPR_CAST,      // To `type`.
   HD_EXPR_OP,
+  HD_EXPR_POSITION,  // Its argument as a subscript is worked out: an integer, all in i64.
   HD_EXPR_STRIDE,  // Of the view that is argument 0, along the axis that is argument 1.
+  HD_EXPR_SIZE,    // Likewise; of all its axes where that is NULL.
+
+  // Subscripts
+  HD_EXPR_SLICE,  // lo:hi:step. Any argument may be NULL.
+  HD_EXPR_NEW_AXIS,
+  HD_EXPR_ELLIPSIS,
+
+  // Views
+  HD_EXPR_VIEW,  // All of the graph's buffer `id`. Its locals are counted after its buffers.
+  // The result of hd_reducer `id` over argument 0. Then come `keepdims` or NULL, and the axes.
+  HD_EXPR_REDUCE,
+  HD_EXPR_TENSOR,  // `tensor`, in an expression that the expand pass has made.
+  // These are of the view that is argument 0.
+  HD_EXPR_SUBSCRIPT,
+  HD_EXPR_RESHAPE,
+  HD_EXPR_TRANSPOSE,
+  HD_EXPR_ROLL,  // By argument 1, along argument 2, which may be NULL.
 } hd_expr_kind;
+
+typedef enum {
+  HD_REDUCER_SUM,
+  HD_REDUCER_PROD,
+  HD_REDUCER_MIN,
+  HD_REDUCER_MAX,
+  HD_REDUCER_MEAN,
+  HD_REDUCER_ANY,
+  HD_REDUCER_ALL,
+  HD_REDUCER_ARGMIN,
+  HD_REDUCER_ARGMAX,
+} hd_reducer;
+
+// By hd_reducer, and then NULL.
+extern const char *const HD_REDUCER_NAMES[];
 
 // What an expression holds, at any depth.
 enum {
@@ -75,7 +107,11 @@ typedef struct hd_expr {
   hd_pos pos;
   uint32_t uses;   // HD_USES_* bits.
   uint32_t depth;  // 0 for a leaf.
+  uint32_t size;   // How many expressions it is made of, counting a shared one each time.
+  uint32_t reduction_count;  // Of those.
+  bool is_read_only;  // A view that a sub-graph has as `in`.
   hd_number number;
+  const struct hd_tensor *tensor;
   uint32_t id;
   hd_type type;
   hd_op op;
@@ -84,6 +120,17 @@ typedef struct hd_expr {
 } hd_expr;
 
 typedef HD_VEC(const hd_expr *) hd_exprs;
+
+static inline bool hd_expr_is_view(const hd_expr *expr) { return expr->kind >= HD_EXPR_VIEW; }
+
+// A copy of `shape` with these arguments, of which any may be NULL, and with what follows from them.
+hd_expr *hd_make_expr(hd_expr shape, const hd_expr *const *args, uint32_t count, hd_arena *arena);
+// It takes as many arguments as the operation does, and has the position of the first.
+const hd_expr *hd_make_op(hd_op op, const hd_expr *a, const hd_expr *b, const hd_expr *c, hd_arena *arena);
+const hd_expr *hd_make_cast(hd_type type, const hd_expr *operand, hd_arena *arena);
+const hd_expr *hd_make_position(const hd_expr *operand, hd_arena *arena);
+// Instances of a node that differ in it can still share a kernel.
+const hd_expr *hd_make_integer(int64_t value, hd_pos pos, hd_arena *arena);
 
 // Whether it is a minus sign and a number. Only those count from the end of an axis or a list.
 static inline bool hd_expr_is_negative_literal(const hd_expr *expr) {

@@ -14,6 +14,11 @@ typedef enum {
   HD_TERM_INDEX,     // The position along axis `id` of the target, or the flat one for HD_NONE.
   HD_TERM_CONVERT,   // args[0] as `type`.
   HD_TERM_OP,        // `op` over `args`, typed as hd_op_class says; a shift's count is i64.
+  // These are only in a map that has a `domain`. An offset is an i64 that counts elements from the
+  // first of an access, and a guard is a bool.
+  HD_TERM_GATHER,   // The element of access `id` at offset args[0]; 0 unless guard args[1] holds.
+  HD_TERM_SCATTER,  // The last term: stores args[2] in the same way, in access 0.
+  HD_TERM_CHECK,    // The bool args[0]. Unless that holds, the index check args[1], a u32, fails.
 } hd_term_kind;
 
 typedef struct {
@@ -32,7 +37,19 @@ typedef struct {
 
 // How many of its `args` it has.
 static inline uint32_t hd_term_arity(const hd_term *term) {
-  return term->kind == HD_TERM_OP ? hd_op_describe(term->op)->arity : term->kind == HD_TERM_CONVERT;
+  switch (term->kind) {
+    case HD_TERM_OP: return hd_op_describe(term->op)->arity;
+    case HD_TERM_GATHER:
+    case HD_TERM_CHECK: return 2;
+    case HD_TERM_SCATTER: return 3;
+    default: return term->kind == HD_TERM_CONVERT;
+  }
+}
+
+static inline bool hd_formula_has(const hd_formula *formula, hd_term_kind kind) {
+  for (uint32_t i = 0; i < formula->count; i++)
+    if (formula->terms[i].kind == kind) return true;
+  return false;
 }
 
 // The type that an HD_TERM_OP works in.

@@ -9,10 +9,20 @@
 #include "engine/ir/external.h"
 
 // A file that positions refer to.
-typedef struct {
+typedef struct hd_source {
   const char *path;
   hd_bytes text;
+  struct hd_sources *included;  // NULL, or by hd_pos.file, less one.
 } hd_source;
+
+typedef struct hd_sources {
+  hd_source *items;
+  uint32_t count, capacity;
+} hd_sources;
+
+// The one that a position is in.
+const hd_source *hd_source_at(const hd_source *source, hd_pos pos);
+hd_source hd_copy_source(const hd_source *source, hd_arena *arena);
 
 // A param, a loop variable or a `let` value. A loop variable has no items.
 typedef struct {
@@ -21,6 +31,7 @@ typedef struct {
   bool is_param;
   bool is_list;
   hd_exprs items;
+  const hd_expr *like;  // NULL, or the default of a sub-graph's param, whose kind it keeps.
   bool is_size;  // A size or a subscript is made of it.
 } hd_variable;
 
@@ -29,6 +40,7 @@ typedef struct {
   hd_pos pos;
   hd_type type;
   const hd_expr *init;
+  hd_exprs range;  // None, or its first value and its end.
 } hd_scalar_decl;
 
 typedef enum {
@@ -51,6 +63,8 @@ typedef struct {
   hd_pos file_pos;
   const hd_expr *device;
 } hd_buffer_decl;
+
+typedef HD_VEC(hd_buffer_decl) hd_buffer_decls;
 
 // How a view is used. An argument passed by value has neither bit. Scratch is a write that leaves
 // the view undefined.
@@ -129,8 +143,6 @@ typedef struct {
 typedef struct {
   const hd_expr *target;  // A view.
   const hd_expr *value;   // For a copy, a view.
-  hd_op op;               // These two are for a reduction.
-  const hd_expr *axis;
 } hd_statement;
 
 typedef struct {
@@ -162,6 +174,7 @@ typedef enum {
   HD_NODE_REPEAT,
   HD_NODE_IF,
   HD_NODE_WHILE,
+  HD_NODE_CALL,
 } hd_node_kind;
 
 typedef HD_VEC(struct hd_node *) hd_nodes;
@@ -171,7 +184,9 @@ typedef struct hd_node {
   hd_pos pos;
   const char *name;  // The user's, or one made from its kind and line.
   bool is_named;     // By the user.
+  const char *alias;  // The YAML anchor of the node or of a list that it is in, or NULL.
   HD_VEC(hd_node_ref) after;
+  uint32_t first_let, let_count;  // Its variables: its `let` values, and those of its sub-graph.
   const hd_expr *device;
   const hd_expr *split, *split_axis;
   HD_VEC(double) cost_ns;  // None, one, or one for each device.
@@ -180,7 +195,7 @@ typedef struct hd_node {
 
   // HD_NODE_KERNEL
   uint32_t kernel;
-  HD_VEC(hd_given) given;  // In the kernel's order.
+  HD_VEC(hd_given) given;  // In the kernel's order; or a sub-graph's.
   hd_exprs grid, block, cluster;
   const hd_expr *cooperative;
   const hd_expr *threads, *shared;
@@ -191,13 +206,18 @@ typedef struct hd_node {
   const hd_gemm_node *gemm;  // HD_NODE_GEMM
   const hd_fft_node *fft;    // HD_NODE_FFT
 
-  // HD_NODE_FOR: its variable has id `variable`, and its `let` values the next `let_count`.
-  uint32_t variable, let_count;
+  // HD_NODE_CALL. Its `body` is the sub-graph's nodes, read anew for this node.
+  const char *callee;
+  uint32_t first_local, local_count;
+
+  // HD_NODE_FOR
+  uint32_t variable;
   hd_exprs range;
 
   // Blocks
   const hd_expr *control;    // The rounds of a `repeat`, or the condition of an `if` or a `while`.
   hd_nodes body, otherwise;  // `nodes` and `else`.
+  HD_VEC(hd_exprs) swaps;    // Of a loop: cycles of whole buffers.
 
   // HD_NODE_WHILE
   const hd_expr *max;
@@ -210,10 +230,14 @@ typedef struct {
   const char *description;
   HD_VEC(hd_variable) variables;  // The params come first.
   HD_VEC(hd_scalar_decl) scalars;
-  HD_VEC(hd_buffer_decl) buffers;
+  hd_buffer_decls buffers;
+  hd_buffer_decls locals;  // The temps of its calls.
   HD_VEC(hd_kernel_decl) kernels;
   hd_nodes nodes;
 } hd_graph;
+
+// Adds the call to the message of a failure inside it. Returns `status`.
+hd_status hd_name_call(hd_status status, const hd_graph *graph, const hd_node *call, hd_error *err);
 
 // A value from outside the file, for a param or for a scalar's `init`.
 typedef struct {

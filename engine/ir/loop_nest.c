@@ -62,11 +62,10 @@ static hd_affine_access result_access(const hd_buffer *buffer, const hd_view *ta
   return access;
 }
 
-static hd_affine_access transposed(hd_affine_access own, const uint32_t *source_axes,
-                                   uint32_t rank) {
-  hd_affine_access access = {0};
+static hd_affine_access transposed(const hd_buffer *buffer, const hd_view *view, const uint32_t *source_axes, uint32_t rank) {
+  hd_affine_access own = view_access(buffer, view, hd_view_shape(view).rank), access = {0};
   for (uint32_t axis = 0; axis < rank; axis++)
-    access.strides[axis] = own.strides[source_axes[axis]];
+    if (source_axes[axis] != HD_NONE) access.strides[axis] = own.strides[source_axes[axis]];
   return access;
 }
 
@@ -77,8 +76,8 @@ static hd_affine_access use_access(const hd_program *program, const hd_use *uses
   if (!map) return view_access(buffer, view, rank);
   if (!id && map->reduction) return result_access(buffer, view, map->reduction);
   if (map->affines) return map->affines[id];
-  hd_affine_access access = view_access(buffer, view, rank);
-  return id && map->source_axes ? transposed(access, map->source_axes, rank) : access;
+  if (!id || !map->source_axes) return view_access(buffer, view, rank);
+  return transposed(buffer, view, hd_source_axes(map, id), rank);
 }
 
 // The same steps along the buffer's axes, in the memory that the use has.
@@ -98,8 +97,7 @@ static hd_affine_access as_stored(hd_affine_access access, const hd_box *whole,
 hd_loop_nest hd_nest_axes(const hd_program *program, const hd_use *uses, uint32_t use_count,
                           const hd_map *map, uint32_t first_axis, uint32_t end_axis,
                           hd_arena *arena) {
-  const hd_reduction *reduction = map ? map->reduction : NULL;
-  hd_view domain = reduction ? (hd_view){.box = reduction->domain} : uses[0].view;
+  hd_view domain = hd_domain_of(map, &uses[0].view);
   heddle_shape shape = hd_view_shape(&domain);
   HD_VEC(hd_affine_access) accesses = {0};
   for (uint32_t id = 0; id < use_count; id++)

@@ -1,5 +1,6 @@
 #include "engine/ir/program.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include <string.h>
@@ -107,4 +108,14 @@ hd_program *hd_program_with_own_buffers(const hd_program *program, hd_arena *are
   copy->buffers.items = HD_COPY_ARRAY(arena, hd_buffer, copy->buffers.items, copy->buffers.count);
   copy->buffers.capacity = copy->buffers.count;
   return copy;
+}
+
+hd_status hd_check_scalar(const hd_scalar *scalar, hd_value value, hd_pos pos, hd_error *err) {
+  if (scalar->first == scalar->end) return HEDDLE_OK;
+  int64_t given = hd_value_integer(scalar->type, value);
+  bool is_huge = given < 0 && !hd_type_is_signed(scalar->type);
+  if (!is_huge && given >= scalar->first && given < scalar->end) return HEDDLE_OK;
+  return HD_INVALID(err, pos, "scalar '%s' must be from %" PRId64 " to %" PRId64 ", not %s%" PRIu64,
+                    scalar->name, scalar->first, scalar->end - 1, given < 0 && !is_huge ? "-" : "",
+                    given < 0 && !is_huge ? -(uint64_t)given : (uint64_t)given);
 }

@@ -31,7 +31,7 @@ typedef struct {
   // A temp that is only ever scratch. No data passes through it, so its users need an order only
   // where they share a device.
   bool is_scratch;
-  bool has_gaps;    // A temp of which a derived access takes in a part that nothing has written.
+  bool has_gaps;    // A temp of which a derived or loose access takes in a part that nothing has written.
   bool may_change;  // An input that a kernel writes for some data.
   bool is_callers;  // Its replica at home is memory that the caller binds, and may change.
   bool is_shared;   // An input that all slots have in common.
@@ -41,7 +41,16 @@ typedef struct {
   const char *name;
   hd_type type;
   hd_value init;
+  int64_t first, end;  // Its `range`; equal where it has none.
 } hd_scalar;
+
+// A subscript that only the run can show to be in range. Its failure is a fault.
+typedef struct {
+  const char *message;
+  hd_pos pos;
+} hd_index_check;
+
+typedef HD_VEC(hd_index_check) hd_index_checks;
 
 // Code that is compiled and loaded as one.
 typedef struct {
@@ -56,6 +65,16 @@ typedef struct {
 
 // Text that is equal for modules that are one. `file_ids`, unless NULL, stands for their paths.
 const char *hd_module_key(const hd_module *module, const char *file_ids, hd_arena *arena);
+
+// An *indirect* kernel is a copy of one of the user's, with more arguments: a pointer to the value of
+// each of `args`, which it loads from there; and then, with `has_grid`, three u32 for the grid that it
+// is to see. Its launch has the largest such grid, and the blocks outside end at once.
+typedef struct {
+  uint32_t origin;
+  uint64_t args;  // A bit for each.
+  bool has_grid;
+  hd_pos pos;  // Of its first launch.
+} hd_indirection;
 
 typedef struct {
   const char *name;
@@ -74,6 +93,7 @@ typedef struct {
   void *host_user;
   hd_gpu_functions gpu;
   hd_kernel_form form;
+  const hd_indirection *indirection;  // Or NULL.
 } hd_kernel;
 
 // What a task reads or writes.
@@ -87,6 +107,7 @@ typedef enum {
                    // view.
   HD_ARG_VALUE,
   HD_ARG_FORMULA,    // Over scalars, worked out at each launch.
+  HD_ARG_REPORT,     // Points to the u32 that gets HD_REPORT_CHECK plus a failed index check.
   HD_ARG_AGGREGATE,  // `bytes` long: its `fields`, with zeros between them.
 } hd_arg_kind;
 
@@ -187,13 +208,18 @@ typedef struct {
   // NULL unless it reduces. The formula then runs over the reduction's domain, a part of `unsplit`,
   // and gives a value of the accumulators' type. The results are converted to the target's.
   const hd_reduction *reduction;
-  // NULL unless it transposes. Then axis i of the target runs along axis source_axes[i] of what
-  // it reads.
+  // NULL unless it transposes. Then it has HEDDLE_MAX_RANK items for each access after the first:
+  // by axis of the domain, the axis of that view's shape which goes along it, or HD_NONE.
   const uint32_t *source_axes;
 
-  // Only in a fused map, where they take the place of broadcasting, `unsplit` and `source_axes`:
-  // one for each access, and then one for each HD_TERM_INDEX. A reduction's target has no use for
-  // its own.
+  // NULL unless it is *irregular*: some view is no box, or depends on values of the run. Its accesses
+  // then hold all that it may touch, and it goes over this box by its `affines`.
+  const hd_box *domain;
+  const bool *is_loose;  // With `domain`, by access: it may leave some of that untouched.
+
+  // Only in a fused or an irregular map, where they take the place of broadcasting, `unsplit` and
+  // `source_axes`: one for each access, and then one for each HD_TERM_INDEX. A reduction's target
+  // has no use for its own.
   const hd_affine_access *affines;
   // Further targets, with an element for each of the domain: access i + 1 gets term stored[i].
   const uint32_t *stored;
@@ -243,6 +269,7 @@ typedef struct hd_task {
   // An HD_TASK_NOTHING between a group of tasks and those that come `after` all of them, so that
   // n tasks wait for m with n + m edges.
   bool is_meeting;
+  bool may_read_gaps;  // It is one that `swap` has added, so what it reads need not be written.
 
   // In a fused program.
   hd_ids members;  // The written tasks whose work it does, in file order. It has their names.
@@ -308,6 +335,7 @@ typedef struct hd_program {
   uint32_t listed_buffer_count;    // The user's buffers come first.
   const uint32_t *listed_by_name;  // Their ids by name; NULL in a program made from no file.
   HD_VEC(hd_scalar) scalars;
+  hd_index_checks index_checks;
   HD_VEC(hd_module) modules;
   HD_VEC(hd_kernel) kernels;
   HD_VEC(hd_task) tasks;
@@ -322,6 +350,18 @@ typedef struct hd_program {
 
 static inline bool hd_task_has_work(const hd_task *task) {
   return task->kind != HD_TASK_NOTHING && task->kind != HD_TASK_BLOCK;
+}
+
+// The row of `source_axes` for an access, or NULL.
+static inline const uint32_t *hd_source_axes(const hd_map *map, uint32_t access) {
+  return map && map->source_axes && access ? map->source_axes + (size_t)(access - 1) * HEDDLE_MAX_RANK : NULL;
+}
+
+// What a map, a condition or a copy goes over.
+static inline hd_view hd_domain_of(const hd_map *map, const hd_view *target) {
+  if (!map || (!map->reduction && !map->domain)) return *target;
+  hd_view domain = {HD_NONE, 0, map->reduction ? map->reduction->domain : *map->domain};
+  return domain;
 }
 
 static inline bool hd_access_is_derived(const hd_task *task, const hd_access *access) {
@@ -351,6 +391,9 @@ static inline hd_kernel_form hd_launch_form(const hd_program *program, const hd_
 
 // A copy whose buffers may be changed.
 hd_program *hd_program_with_own_buffers(const hd_program *program, hd_arena *arena);
+
+// Refuses a value outside the scalar's range.
+hd_status hd_check_scalar(const hd_scalar *scalar, hd_value value, hd_pos pos, hd_error *err);
 
 // The error for running a kernel of HD_FORM_MISSING.
 hd_status hd_fail_unregistered(const hd_kernel *kernel, hd_error *err);

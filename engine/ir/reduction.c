@@ -60,13 +60,13 @@ heddle_shape hd_reduction_shape(const hd_reduction *reduction) {
 }
 
 hd_type hd_accumulator_type(hd_op op, hd_type type) {
-  if (op != HD_OP_ADD || !hd_type_is_integer(type)) return hd_type_widened(type);
+  if ((op != HD_OP_ADD && op != HD_OP_MUL) || !hd_type_is_integer(type)) return hd_type_widened(type);
   return type == HEDDLE_BOOL || hd_type_is_signed(type) ? HEDDLE_I64 : HEDDLE_U64;
 }
 
 hd_value hd_reduction_identity(hd_op op, hd_type type) {
   if (op != HD_OP_MIN && op != HD_OP_MAX)
-    return hd_value_of_integer(type, op == HD_OP_BIT_AND ? -1 : 0);
+    return hd_value_of_integer(type, op == HD_OP_BIT_AND ? -1 : op == HD_OP_MUL);
   if (hd_type_is_float(type)) return hd_value_of_real(type, op == HD_OP_MIN ? INFINITY : -INFINITY);
   return hd_value_of_integer(
       type, op == HD_OP_MIN ? (int64_t)hd_type_highest(type) : hd_type_lowest(type));

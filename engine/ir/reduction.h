@@ -16,7 +16,7 @@
 enum { HD_MOST_LANES = 1024, HD_MOST_DEPTH = 128 };
 
 typedef struct {
-  hd_op op;                       // HD_OP_ADD, HD_OP_MIN or HD_OP_MAX.
+  hd_op op;                       // HD_OP_ADD, HD_OP_MUL, HD_OP_MIN or HD_OP_MAX.
   hd_box domain;                  // Not empty. A split gives each part some rows of the whole.
   uint32_t first_axis, end_axis;  // Those that are reduced.
   int64_t outer, length, inner;

@@ -48,6 +48,7 @@ static void mix_formula(uint64_t *key, const hd_formula *formula) {
     if (term->kind == HD_TERM_OP) mix_text(key, hd_op_describe(term->op)->spelling);
     if (term->kind == HD_TERM_LITERAL) mix(key, digest(term->value));
     if (term->kind == HD_TERM_LOAD) mix_text(key, "load");
+    if (term->kind == HD_TERM_GATHER) mix_text(key, "gather");
     if (term->kind == HD_TERM_LOAD || term->kind == HD_TERM_INDEX) mix(key, term->id);
     for (uint32_t i = 0; i < hd_term_arity(term); i++) mix(key, term->args[i]);
   }
@@ -91,6 +92,7 @@ static values mix_launch(uint64_t *key, const hd_program *program, const hd_laun
 static void mix_map(uint64_t *key, const hd_map *map) {
   for (uint32_t i = 0; map->source_axes && i < hd_view_shape(&map->unsplit).rank; i++)
     mix(key, map->source_axes[i]);
+  if (map->domain) mix(key, hd_box_volume(map->domain));
   const hd_reduction *reduction = map->reduction;
   mix_formula(key, &map->formula);
   if (!reduction) return;

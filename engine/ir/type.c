@@ -107,3 +107,9 @@ double hd_value_real(hd_type type, hd_value value) {
 double hd_value_imag(hd_type type, hd_value value) {
   return type == HEDDLE_C64 ? value.c64[1] : type == HEDDLE_C128 ? value.c128[1] : 0;
 }
+
+int64_t hd_value_integer(hd_type type, hd_value value) {
+  uint32_t unused_bits = 64 - 8 * hd_type_size(type);
+  uint64_t high = value.u64 << unused_bits;
+  return hd_type_is_signed(type) ? (int64_t)high >> unused_bits : (int64_t)(high >> unused_bits);
+}

@@ -48,6 +48,8 @@ hd_type hd_type_complex(hd_type type);
 int64_t hd_type_lowest(hd_type type);
 uint64_t hd_type_highest(hd_type type);
 
+// Of a value of an integer type. A u64 wraps.
+int64_t hd_value_integer(hd_type type, hd_value value);
 // `number` as a value of `type`: integers wrap, floats round.
 hd_value hd_value_of_integer(hd_type type, int64_t number);
 // `type` must be a float or complex.

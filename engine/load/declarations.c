@@ -13,32 +13,33 @@ const char *hd_role_section(uint32_t role) {
 hd_status hd_declare_variable(hd_graph_reader *r, hd_variable variable) {
   variable.name = hd_strdup(r->arena, variable.name);
   hd_name name = {variable.name, variable.pos, variable.is_param ? HD_NAME_PARAM : HD_NAME_LOCAL,
-                  r->graph->variables.count, variable.is_list};
+                  r->graph->variables.count, .is_list = variable.is_list};
   HD_PUSH(r->arena, r->graph->variables, variable);
   return hd_scope_declare(&r->parser.scope, name, r->scratch, r->err);
 }
 
-hd_status hd_declare_variables(hd_graph_reader *r, const hd_yaml *mapping, bool are_params) {
+// Params may use each other, so all are declared before any is read.
+static hd_status declare_params(hd_graph_reader *r, const hd_yaml *mapping) {
   for (uint32_t i = 0; i < mapping->keys.count; i++) {
     const hd_yaml *key = mapping->keys.items[i];
     bool is_list = mapping->items.items[i]->kind == HD_YAML_LIST;
     HD_TRY(hd_declare_variable(
         r, (hd_variable){
-               .name = key->text, .pos = key->pos, .is_param = are_params, .is_list = is_list}));
+               .name = key->text, .pos = key->pos, .is_param = true, .is_list = is_list}));
   }
   return HEDDLE_OK;
 }
 
-hd_status hd_read_variables(hd_graph_reader *r, const hd_yaml *mapping, uint32_t first) {
+static hd_status read_params(hd_graph_reader *r, const hd_yaml *mapping) {
   for (uint32_t i = 0; i < mapping->items.count; i++) {
-    hd_variable *variable = &r->graph->variables.items[first + i];
+    hd_variable *variable = &r->graph->variables.items[i];
     HD_TRY(hd_parse_constants(&r->parser, mapping->items.items[i],
                               hd_format(r->scratch, "'%s'", variable->name), &variable->items));
   }
   return HEDDLE_OK;
 }
 
-static hd_status declare_all(hd_graph_reader *r, const hd_yaml *mapping, hd_name_kind kind,
+hd_status hd_declare_names(hd_graph_reader *r, const hd_yaml *mapping, hd_name_kind kind,
                              uint32_t *next_id) {
   for (uint32_t i = 0; i < mapping->keys.count; i++) {
     const hd_yaml *key = mapping->keys.items[i];
@@ -64,16 +65,20 @@ static hd_status read_type(hd_graph_reader *r, const hd_yaml *declaration, const
 }
 
 static hd_status read_scalar(hd_graph_reader *r, const hd_yaml *key, const hd_yaml *value) {
-  static const char *const KNOWN[] = {"type", "init", NULL};
+  static const char *const KNOWN[] = {"type", "init", "range", NULL};
   const char *what = hd_format(r->scratch, "scalar '%s'", key->text);
+  const hd_yaml *range = NULL;
   hd_scalar_decl scalar = {.name = hd_strdup(r->arena, key->text), .pos = key->pos};
   if (value->kind == HD_YAML_MAPPING) {
     HD_TRY(hd_fields_check(value, what, KNOWN, r->err));
     HD_TRY(hd_parse_field(&r->parser, value, "init", HD_CONSTANT, &scalar.init));
+    HD_TRY(hd_parse_constants(&r->parser, range = hd_field(value, "range"), "'range'", &scalar.range));
   }
   hd_exprs shape = {0};
   HD_TRY(read_type(r, value, what, &scalar.type, &shape));
   if (shape.count) return HD_INVALID(r->err, value->pos, "a scalar has no shape; use an input");
+  if (range && (scalar.range.count != 2 || !hd_type_is_integer(scalar.type)))
+    return HD_INVALID(r->err, range->pos, "'range' is for an integer, and is its first value and its end, as in [0, n]");
   HD_PUSH(r->arena, r->graph->scalars, scalar);
   return HEDDLE_OK;
 }
@@ -109,14 +114,14 @@ static hd_status read_buffer_keys(hd_graph_reader *r, const hd_yaml *mapping, co
   return read_memory(r, mapping, buffer);
 }
 
-static hd_status read_buffers(hd_graph_reader *r, const hd_yaml *section, heddle_role role) {
+hd_status hd_read_buffers(hd_graph_reader *r, const hd_yaml *section, heddle_role role, hd_buffer_decls *out) {
   for (uint32_t i = 0; i < section->keys.count; i++) {
     const hd_yaml *key = section->keys.items[i], *value = section->items.items[i];
     const char *what = hd_format(r->scratch, "buffer '%s'", key->text);
     hd_buffer_decl buffer = {.name = hd_strdup(r->arena, key->text), .pos = key->pos, .role = role};
     if (value->kind == HD_YAML_MAPPING) HD_TRY(read_buffer_keys(r, value, what, &buffer));
     HD_TRY(read_type(r, value, what, &buffer.type, &buffer.shape));
-    HD_PUSH(r->arena, r->graph->buffers, buffer);
+    HD_PUSH(r->arena, *out, buffer);
   }
   return HEDDLE_OK;
 }
@@ -125,17 +130,17 @@ hd_status hd_read_declarations(hd_graph_reader *r, const hd_yaml *top) {
   const hd_yaml *params, *scalars, *sections[HD_COUNT(SECTIONS)];
   uint32_t scalar_count = 0, buffer_count = 0;
   HD_TRY(hd_field_as(top, "params", HD_YAML_MAPPING, r->scratch, &params, r->err));
-  HD_TRY(hd_declare_variables(r, params, true));
+  HD_TRY(declare_params(r, params));
   HD_TRY(hd_field_as(top, "scalars", HD_YAML_MAPPING, r->scratch, &scalars, r->err));
-  HD_TRY(declare_all(r, scalars, HD_NAME_SCALAR, &scalar_count));
+  HD_TRY(hd_declare_names(r, scalars, HD_NAME_SCALAR, &scalar_count));
   for (size_t role = 0; role < HD_COUNT(SECTIONS); role++) {
     HD_TRY(hd_field_as(top, SECTIONS[role], HD_YAML_MAPPING, r->scratch, &sections[role], r->err));
-    HD_TRY(declare_all(r, sections[role], HD_NAME_BUFFER, &buffer_count));
+    HD_TRY(hd_declare_names(r, sections[role], HD_NAME_BUFFER, &buffer_count));
   }
-  HD_TRY(hd_read_variables(r, params, 0));
+  HD_TRY(read_params(r, params));
   for (uint32_t i = 0; i < scalar_count; i++)
     HD_TRY(read_scalar(r, scalars->keys.items[i], scalars->items.items[i]));
   for (size_t role = 0; role < HD_COUNT(SECTIONS); role++)
-    HD_TRY(read_buffers(r, sections[role], (heddle_role)role));
+    HD_TRY(hd_read_buffers(r, sections[role], (heddle_role)role, &r->graph->buffers));
   return HEDDLE_OK;
 }

@@ -9,6 +9,14 @@ typedef struct {
 
 static hd_status read_value(const giver *g, hd_arg_field field, const hd_yaml *value);
 
+// Where only the code says how it is used, it is written unless it cannot be.
+static hd_status read_view(const giver *g, const hd_yaml *text, const char *what, hd_given *given) {
+  hd_parser attempt = g->r->parser;
+  attempt.err = NULL;
+  if (!given->decl.type_name && hd_parse_target(&attempt, text, what, &given->expr) != HEDDLE_OK) given->decl.mode = HD_READ;
+  return (given->decl.mode == HD_READ ? hd_parse_view : hd_parse_target)(&g->r->parser, text, what, &given->expr);
+}
+
 static hd_status read_view_and_base(const giver *g, const hd_yaml *mapping, const char *what,
                                     hd_given *given) {
   static const char *const KNOWN[] = {"view", "base", NULL};
@@ -16,7 +24,7 @@ static hd_status read_view_and_base(const giver *g, const hd_yaml *mapping, cons
   HD_TRY(hd_fields_check(mapping, what, KNOWN, g->r->err));
   if (!view || !base)
     return HD_INVALID(g->r->err, mapping->pos, "%s needs both 'view' and 'base'", what);
-  HD_TRY(hd_parse_view(&g->r->parser, view, what, &given->expr));
+  HD_TRY(read_view(g, view, what, given));
   return hd_parse_view(&g->r->parser, base, what, &given->base);
 }
 
@@ -28,11 +36,11 @@ static hd_status read_leaf(const giver *g, const hd_arg_field *field, const hd_y
   if (given.decl.mode != HD_BY_VALUE && value->kind == HD_YAML_MAPPING) {
     HD_TRY(read_view_and_base(g, value, what, &given));
   } else if (given.decl.mode != HD_BY_VALUE) {
-    if (!is_null) HD_TRY(hd_parse_view(p, value, what, &given.expr));
+    if (!is_null) HD_TRY(read_view(g, value, what, &given));
   } else {
     if (is_null)
       return HD_INVALID(p->err, value->pos, "%s is no pointer, so it cannot be null", what);
-    HD_TRY(hd_parse_expr(p, value, what, HD_USES_SCALAR, &given.expr));
+    HD_TRY(hd_parse_expr(p, value, what, HD_USES_SCALAR | HD_USES_VIEW, &given.expr));
   }
   HD_PUSH(g->r->arena, g->node->given, given);
   return HEDDLE_OK;
@@ -138,8 +146,8 @@ static bool is_pointer(hd_graph_reader *r, const hd_yaml *value) {
   hd_parser attempt = r->parser;
   attempt.err = NULL;
   if (value->kind != HD_YAML_TEXT) return true;
-  return hd_equal(value->text, "null") ||
-         (hd_parser_start(&attempt, value, "") == HEDDLE_OK && hd_parser_is_at_buffer(&attempt));
+  const hd_expr *view;
+  return hd_equal(value->text, "null") || hd_parse_view(&attempt, value, "", &view) == HEDDLE_OK;
 }
 
 static hd_status read_undeclared(hd_graph_reader *r, hd_node *node, const hd_yaml *value) {

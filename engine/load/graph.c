@@ -12,17 +12,17 @@ static hd_status read_free_text(hd_graph_reader *r, const hd_yaml *top, const ch
 }
 
 static hd_status read_graph(hd_graph_reader *r, const hd_yaml *top) {
-  static const char *const KNOWN[] = {"heddle", "name",    "description", "params", "scalars",
-                                      "inputs", "outputs", "state",       "temps",  "kernels",
-                                      "nodes",  "structs", NULL};
-
-  HD_TRY(hd_check_version(top, "heddle", "a graph file", r->err));
-  HD_TRY(hd_fields_check(top, "the graph", KNOWN, r->err));
+  hd_shared_sections shared;
+  HD_TRY(hd_check_top(top, r->err));
   HD_TRY(read_free_text(r, top, "name", &r->graph->name));
   HD_TRY(read_free_text(r, top, "description", &r->graph->description));
+  HD_TRY(hd_read_includes(r, top, &shared));
   HD_TRY(hd_read_declarations(r, top));
-  HD_TRY(hd_read_structs(r, top));
-  HD_TRY(hd_read_kernels(r, top));
+  HD_TRY(hd_read_structs(r, &shared.structs));
+  HD_TRY(hd_read_kernels(r, &shared.kernels));
+  HD_TRY(hd_read_graphs(r, &shared.graphs));
+  HD_TRY(hd_read_lets(r, top, &(hd_node){0}));
+  r->global_count = r->parser.scope.names.count;
   HD_TRY(hd_read_nodes(r, top));
   hd_mark_sizes(r);
   return HEDDLE_OK;
@@ -35,6 +35,7 @@ hd_status hd_read_graph(const hd_yaml *top, hd_source source, hd_arena *arena, h
                             .arena = arena,
                             .scratch = scratch,
                             .err = err};
+  if (!source.included) source.included = HD_NEW(arena, hd_sources);
   reader.graph->source = source;
   *out = reader.graph;
   return read_graph(&reader, top);
@@ -46,5 +47,5 @@ hd_status hd_load_graph(hd_source source, hd_arena *arena, hd_graph **out, hd_er
   hd_status status = hd_yaml_parse(source.text, scratch, &top, err);
   if (status == HEDDLE_OK) status = hd_read_graph(top, source, arena, scratch, out, err);
   hd_arena_clear(scratch);
-  return hd_hint_note(status, source.text, err);
+  return status != HEDDLE_OK && err->pos.file ? status : hd_hint_note(status, source.text, err);
 }

@@ -73,7 +73,7 @@ static hd_status read_code(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel
     return HD_INVALID(r->err, given->pos,
                       "after '>' YAML joins lines, which breaks // comments and # lines; "
                       "write \"code: |\"");
-  if (given->style == HD_YAML_LITERAL) kernel->code_pos = (hd_pos){given->pos.line + 1, 1};
+  if (given->style == HD_YAML_LITERAL) kernel->code_pos = (hd_pos){given->pos.line + 1, 1, given->pos.file};
   return HEDDLE_OK;
 }
 
@@ -207,9 +207,7 @@ static hd_status read_kernel(hd_graph_reader *r, const hd_yaml *key, const hd_ya
   return HEDDLE_OK;
 }
 
-hd_status hd_read_kernels(hd_graph_reader *r, const hd_yaml *top) {
-  const hd_yaml *mapping;
-  HD_TRY(hd_field_as(top, "kernels", HD_YAML_MAPPING, r->scratch, &mapping, r->err));
+hd_status hd_read_kernels(hd_graph_reader *r, const hd_yaml *mapping) {
   for (uint32_t i = 0; i < mapping->keys.count; i++)
     HD_TRY(read_kernel(r, mapping->keys.items[i], mapping->items.items[i]));
   return HEDDLE_OK;

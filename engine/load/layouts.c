@@ -245,9 +245,7 @@ static bool is_taken(const hd_graph_reader *r, const char *name) {
          hd_table_get_name(&r->layouts->ids, name) != HD_NONE;
 }
 
-hd_status hd_read_structs(hd_graph_reader *r, const hd_yaml *top) {
-  const hd_yaml *structs;
-  HD_TRY(hd_field_as(top, "structs", HD_YAML_MAPPING, r->scratch, &structs, r->err));
+hd_status hd_read_structs(hd_graph_reader *r, const hd_yaml *structs) {
   r->layouts = HD_NEW(r->scratch, struct hd_layouts);
   add_vectors(r);
   uint32_t first = r->layouts->types.count;

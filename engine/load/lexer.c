@@ -19,7 +19,7 @@ typedef struct {
 
 static void step(tracker *t) {
   if (*t->spelling++ == '\n')
-    t->pos = (hd_pos){t->pos.line + 1, 1};
+    t->pos = (hd_pos){t->pos.line + 1, 1, t->pos.file};
   else if (hd_is_char_start(*t->spelling))
     t->pos.column++;
 }
@@ -91,6 +91,7 @@ static size_t number_length(const char *text) {
 
 static size_t sign_length(const char *text) {
   static const char *const PAIRS[] = {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "**", "//"};
+  if (hd_starts_with(text, "...")) return 3;
   for (size_t i = 0; i < HD_COUNT(PAIRS); i++)
     if (hd_starts_with(text, PAIRS[i])) return 2;
   size_t length = 1;

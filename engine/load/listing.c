@@ -79,12 +79,12 @@ static void point_at_spellings(const writer *w, uint32_t call_count) {
 
 hd_listing hd_list_recipe(hd_recipe recipe, hd_arena *arena) {
   writer w = {.text = hd_text_new(arena),
-              .pos = {1, 1},
+              .pos = HD_FILE_START,
               .calls = HD_NEW_ARRAY(arena, hd_listed_call, recipe.count),
               .offsets = HD_NEW_ARRAY(arena, size_t, (size_t)recipe.count * HD_MAX_WORDS)};
   for (uint32_t i = 0; i < recipe.count; i++) write_call(&w, &recipe.items[i], i);
   point_at_spellings(&w, recipe.count);
   const char *path = recipe.items[0].words[0];
-  hd_source source = {path ? path : "<builder>", {w.text.chars, w.text.length}};
+  hd_source source = {path ? path : "<builder>", .text = {w.text.chars, w.text.length}};
   return (hd_listing){source, w.calls, recipe.count};
 }

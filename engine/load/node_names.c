@@ -4,8 +4,13 @@
 
 #include "engine/load/graph_reader.h"
 
+// Inside a call, a name starts with that of the call.
+static const char *qualify(hd_graph_reader *r, const char *name) {
+  return r->call ? hd_format(r->arena, "%s/%s", r->call->node->name, name) : name;
+}
+
 static const char *make_name(hd_graph_reader *r, const char *kind, const hd_node *node) {
-  const char *name = hd_format(r->arena, "%s@%u", kind, node->pos.line);
+  const char *name = qualify(r, hd_format(r->arena, "%s@%u", kind, node->pos.line));
   uint32_t *on_this_line = hd_table_name_slot(&r->node_names.made, name, r->scratch);
   *on_this_line = *on_this_line == HD_NONE ? 1 : *on_this_line + 1;
   return *on_this_line == 1 ? name : hd_format(r->arena, "%s#%u", name, *on_this_line);
@@ -23,6 +28,7 @@ static hd_status read_name(hd_graph_reader *r, const hd_yaml *mapping, const cha
   if (!*node->name || strpbrk(node->name, "[]"))
     return HD_INVALID(r->err, pos,
                       "a node's name cannot be empty or hold [ ], which number its instances");
+  node->name = qualify(r, node->name);
   HD_PUSH(r->scratch, r->node_names.names, (hd_mention){node->name, pos, r->node_names.body});
   return HEDDLE_OK;
 }
@@ -31,7 +37,7 @@ static hd_status read_reference(hd_graph_reader *r, const hd_yaml *text, hd_node
   hd_parser *p = &r->parser;
   HD_TRY(hd_expect(text, HD_YAML_TEXT, "a name in 'after'", p->err));
   size_t length = strcspn(text->text, "[");
-  hd_node_ref ref = {.name = hd_strndup(p->arena, text->text, length), .pos = text->pos};
+  hd_node_ref ref = {.name = qualify(r, hd_strndup(p->arena, text->text, length)), .pos = text->pos};
   if (text->text[length]) {
     HD_TRY(hd_tokenize(text, length + 1, p->scratch, &p->token, p->err));
     if (hd_equal(p->token->text, "]")) return hd_parser_unexpected(p, "the number of an instance");

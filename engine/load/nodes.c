@@ -2,13 +2,11 @@
 #include "engine/load/graph_reader.h"
 #include "engine/load/quantities.h"
 
-typedef hd_status (*list_reader)(hd_graph_reader *r, const hd_yaml *list, hd_nodes *out);
-
 static hd_status read_list(hd_graph_reader *r, const hd_yaml *list, hd_nodes *out);
 
 // ---- Blocks
 
-static hd_status read_body(hd_graph_reader *r, const hd_yaml *mapping, list_reader read,
+static hd_status read_body(hd_graph_reader *r, const hd_yaml *mapping, hd_list_reader read,
                            hd_node *node) {
   const hd_yaml *list;
   HD_TRY(hd_field_require(mapping, "nodes", "this node", &list, r->err));
@@ -33,17 +31,10 @@ static hd_status read_range(hd_graph_reader *r, const hd_yaml *text, hd_node *no
 }
 
 static hd_status read_for(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
-  uint32_t outer_names = r->parser.scope.names.count;
-  const hd_yaml *let;
   HD_TRY(read_range(r, hd_field(mapping, "for"), node));
-  HD_TRY(hd_field_as(mapping, "let", HD_YAML_MAPPING, r->scratch, &let, r->err));
-  node->let_count = let->keys.count;
-  HD_TRY(hd_declare_variables(r, let, false));
-  HD_TRY(hd_read_variables(r, let, node->variable + 1));
+  HD_TRY(hd_read_lets(r, mapping, node));
   HD_TRY(hd_parse_field(&r->parser, mapping, "device", HD_CONSTANT, &node->device));
-  HD_TRY(read_body(r, mapping, read_list, node));
-  hd_scope_leave(&r->parser.scope, outer_names);
-  return HEDDLE_OK;
+  return read_body(r, mapping, read_list, node);
 }
 
 // `after` cannot reach into the nodes or out of them.
@@ -56,14 +47,41 @@ static hd_status read_enclosed(hd_graph_reader *r, const hd_yaml *list, hd_nodes
   return HEDDLE_OK;
 }
 
+static hd_status read_cycle(hd_graph_reader *r, const hd_yaml *list, hd_table *seen, hd_node *node) {
+  hd_exprs cycle = {0};
+  if (list->kind != HD_YAML_LIST || list->items.count < 2)
+    return HD_INVALID(r->err, list->pos, "'swap' takes two or more buffers, as in [u, v], or a list of such lists");
+  for (uint32_t i = 0; i < list->items.count; i++) {
+    const hd_expr *view;
+    HD_TRY(hd_parse_target(&r->parser, list->items.items[i], "a buffer in 'swap'", &view));
+    if (view->kind != HD_EXPR_VIEW) return HD_INVALID(r->err, view->pos, "only whole buffers can be swapped");
+    uint32_t *place = hd_table_slot(seen, &view->id, sizeof view->id, r->scratch);
+    if (*place != HD_NONE) return HD_INVALID(r->err, view->pos, "this buffer is in 'swap' twice");
+    *place = i;
+    HD_PUSH(r->arena, cycle, view);
+  }
+  HD_PUSH(r->arena, node->swaps, cycle);
+  return HEDDLE_OK;
+}
+
+static hd_status read_swaps(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
+  const hd_yaml *swap = hd_field(mapping, "swap");
+  hd_table seen = {0};
+  if (!swap) return HEDDLE_OK;
+  if (swap->kind != HD_YAML_LIST || !swap->items.count || swap->items.items[0]->kind != HD_YAML_LIST) return read_cycle(r, swap, &seen, node);
+  for (uint32_t i = 0; i < swap->items.count; i++) HD_TRY(read_cycle(r, swap->items.items[i], &seen, node));
+  return HEDDLE_OK;
+}
+
 static hd_status read_repeat(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
-  HD_TRY(hd_parse_field(&r->parser, mapping, "repeat", HD_CONSTANT, &node->control));
+  HD_TRY(hd_parse_field(&r->parser, mapping, "repeat", HD_USES_SCALAR, &node->control));
+  HD_TRY(read_swaps(r, mapping, node));
   return read_body(r, mapping, read_enclosed, node);
 }
 
 static hd_status read_if(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
   HD_TRY(hd_parse_field(&r->parser, mapping, "if", HD_USES_SCALAR | HD_USES_VIEW, &node->control));
-  list_reader read = node->control->uses & HD_USES_RUN_TIME ? read_enclosed : read_list;
+  hd_list_reader read = node->control->uses & HD_USES_RUN_TIME ? read_enclosed : read_list;
   const hd_yaml *otherwise;
   HD_TRY(read_body(r, mapping, read, node));
   HD_TRY(hd_field_as(mapping, "else", HD_YAML_LIST, r->scratch, &otherwise, r->err));
@@ -80,15 +98,18 @@ static hd_status read_while(hd_graph_reader *r, const hd_yaml *mapping, hd_node 
   HD_TRY(hd_parse_field(&r->parser, mapping, "max", HD_CONSTANT, &node->max));
   HD_TRY(hd_field_choice(mapping, "on_max", ON_MAX, r->scratch, &on_max, r->err));
   node->continues_at_max = on_max == 1;
+  HD_TRY(read_swaps(r, mapping, node));
   return read_body(r, mapping, read_enclosed, node);
 }
 
+static hd_status read_call(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) { return hd_read_call(r, mapping, read_list, node); }
+
 // ---- Any node
 
-#define COMMON_KEYS "name", "after", "device", "cost", NULL
+#define COMMON_KEYS "name", "after", "device", "cost", "let", NULL
 
 static const struct {
-  const char *keys[16];  // The first makes a node of this kind.
+  const char *keys[17];  // The first makes a node of this kind.
   hd_status (*read)(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node);
 } KINDS[] = {
     [HD_NODE_KERNEL] = {{"kernel", "args", "grid", "block", "threads", "shared", "cluster",
@@ -99,10 +120,11 @@ static const struct {
     [HD_NODE_REDUCE] = {{"reduce", "split", COMMON_KEYS}, hd_read_reduce},
     [HD_NODE_GEMM] = {{"gemm", "split", COMMON_KEYS}, hd_read_gemm},
     [HD_NODE_FFT] = {{"fft", "split", COMMON_KEYS}, hd_read_fft},
-    [HD_NODE_FOR] = {{"for", "let", "nodes", COMMON_KEYS}, read_for},
-    [HD_NODE_REPEAT] = {{"repeat", "nodes", COMMON_KEYS}, read_repeat},
+    [HD_NODE_FOR] = {{"for", "nodes", COMMON_KEYS}, read_for},
+    [HD_NODE_REPEAT] = {{"repeat", "swap", "nodes", COMMON_KEYS}, read_repeat},
     [HD_NODE_IF] = {{"if", "nodes", "else", COMMON_KEYS}, read_if},
-    [HD_NODE_WHILE] = {{"while", "max", "on_max", "nodes", COMMON_KEYS}, read_while},
+    [HD_NODE_WHILE] = {{"while", "max", "on_max", "swap", "nodes", COMMON_KEYS}, read_while},
+    [HD_NODE_CALL] = {{"call", "args", "params", COMMON_KEYS}, read_call},
 };
 
 static hd_status no_kind(hd_graph_reader *r, const hd_yaml *mapping) {
@@ -161,21 +183,31 @@ static hd_status read_split(hd_graph_reader *r, const hd_yaml *mapping, hd_node 
 
 static hd_status read_node(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
   HD_TRY(read_kind(r, mapping, node));
-  HD_TRY(hd_read_node_names(r, mapping, KINDS[node->kind].keys[0], node));
+  const hd_yaml *callee = hd_field(mapping, "call");
+  if (callee) HD_TRY(hd_expect(callee, HD_YAML_TEXT, "'call'", r->err));
+  // The `let` and the `device` of a `for` may use its variable, so read_for reads those.
+  if (node->kind != HD_NODE_FOR) HD_TRY(hd_read_lets(r, mapping, node));
+  HD_TRY(hd_read_node_names(r, mapping, callee ? callee->text : KINDS[node->kind].keys[0], node));
   if (hd_field(mapping, "cost")) HD_TRY(read_cost(r, hd_field(mapping, "cost"), node));
   HD_TRY(read_split(r, mapping, node));
-  // The `device` of a `for` may use its variable, so read_for reads that one.
   if (node->kind != HD_NODE_FOR)
     HD_TRY(hd_parse_field(&r->parser, mapping, "device", HD_CONSTANT, &node->device));
   return KINDS[node->kind].read(r, mapping, node);
 }
 
 static hd_status read_list(hd_graph_reader *r, const hd_yaml *list, hd_nodes *out) {
+  const char *outer_anchor = r->anchor;
   for (uint32_t i = 0; i < list->items.count; i++) {
+    const hd_yaml *mapping = list->items.items[i];
+    uint32_t outer_names = r->parser.scope.names.count;
     hd_node *node = HD_NEW(r->arena, hd_node);
-    HD_TRY(read_node(r, list->items.items[i], node));
+    r->anchor = mapping->anchor ? mapping->anchor : list->anchor ? list->anchor : outer_anchor;
+    node->alias = hd_strdup(r->arena, r->anchor);
+    HD_TRY(read_node(r, mapping, node));
+    hd_scope_leave(&r->parser.scope, outer_names);
     HD_PUSH(r->arena, *out, node);
   }
+  r->anchor = outer_anchor;
   return HEDDLE_OK;
 }
 

@@ -5,7 +5,8 @@ static hd_status read_view(hd_graph_reader *r, const hd_yaml *mapping, const cha
                            const char *key, const hd_expr **out) {
   const hd_yaml *text;
   HD_TRY(hd_field_require(mapping, key, owner, &text, r->err));
-  return hd_parse_view(&r->parser, text, hd_format(r->scratch, "'%s'", key), out);
+  bool is_written = hd_equal(key, "to") || hd_equal(key, "c");
+  return (is_written ? hd_parse_target : hd_parse_view)(&r->parser, text, hd_format(r->scratch, "'%s'", key), out);
 }
 
 hd_status hd_read_copy(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
@@ -21,73 +22,36 @@ hd_status hd_read_copy(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node
 
 // ---- Lines such as `y = 2 * x` and `y = max(x, axis=0)`
 
-typedef struct {
-  const char *key, *what, *example;
-  hd_status (*read_value)(hd_parser *p, hd_statement *line);  // All that follows the '='.
-} line_form;
+static hd_status read_line(hd_parser *p, const hd_yaml *text, const char *what, hd_statement *line) {
+  static const hd_op UPDATES[] = {HD_OP_ADD, HD_OP_SUB, HD_OP_MUL, HD_OP_DIV};
+  size_t update = 0;
+  HD_TRY(hd_parser_start(p, text, what));
+  HD_TRY(hd_parser_target(p, &line->target));
+  while (update < HD_COUNT(UPDATES) && !hd_parser_is_at(p, hd_op_describe(UPDATES[update])->spelling)) update++;
+  p->token += update < HD_COUNT(UPDATES) && hd_equal(p->token[1].text, "=");
+  HD_TRY(hd_parser_expect(p, "="));
+  HD_TRY(hd_parser_expr(p, HD_USES_RUN_TIME, &line->value));
+  if (update < HD_COUNT(UPDATES)) line->value = hd_make_op(UPDATES[update], line->target, line->value, NULL, p->arena);
+  return hd_parser_finish(p);
+}
 
-static hd_status read_lines(hd_graph_reader *r, const hd_yaml *mapping, const line_form *form,
-                            hd_node *node) {
-  hd_parser *p = &r->parser;
-  const hd_yaml *given = hd_field(mapping, form->key);
+static hd_status read_lines(hd_graph_reader *r, const hd_yaml *mapping, const char *key, const char *example, hd_node *node) {
+  const hd_yaml *given = hd_field(mapping, key);
   hd_yamls lines = hd_one_or_many(given, r->scratch);
-  if (!lines.count)
-    return HD_INVALID(r->err, given->pos, "'%s' needs a line such as %s", form->key, form->example);
+  if (!lines.count) return HD_INVALID(r->err, given->pos, "'%s' needs a line such as %s", key, example);
   for (uint32_t i = 0; i < lines.count; i++) {
     hd_statement line = {0};
-    HD_TRY(hd_parser_start(p, lines.items[i], form->what));
-    HD_TRY(hd_parser_view(p, &line.target));
-    HD_TRY(hd_parser_expect(p, "="));
-    HD_TRY(form->read_value(p, &line));
+    HD_TRY(read_line(&r->parser, lines.items[i], hd_format(r->scratch, "a line of '%s'", key), &line));
+    if (node->kind == HD_NODE_REDUCE && !line.value->reduction_count)
+      return HD_INVALID(r->err, line.value->pos, "a line of 'reduce' needs a reduction such as sum(x) or max(x, axis=0); without one, write 'map'");
     HD_PUSH(r->arena, node->lines, line);
   }
   return HEDDLE_OK;
 }
 
-static hd_status read_mapped(hd_parser *p, hd_statement *line) {
-  HD_TRY(hd_parser_expr(p, HD_USES_RUN_TIME, &line->value));
-  return hd_parser_finish(p);
-}
+hd_status hd_read_map(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) { return read_lines(r, mapping, "map", "y = 2 * x", node); }
 
-hd_status hd_read_map(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
-  static const line_form FORM = {"map", "a line of 'map'", "y = 2 * x", read_mapped};
-  return read_lines(r, mapping, &FORM, node);
-}
-
-static hd_status read_op(hd_parser *p, hd_op *out) {
-  if (hd_parser_accept(p, "sum"))
-    *out = HD_OP_ADD;
-  else if (hd_parser_accept(p, "min"))
-    *out = HD_OP_MIN;
-  else if (hd_parser_accept(p, "max"))
-    *out = HD_OP_MAX;
-  else
-    return hd_parser_unexpected(p, "sum(), min() or max()");
-  return HEDDLE_OK;
-}
-
-static hd_status read_axis(hd_parser *p, const hd_expr **out) {
-  if (!hd_parser_accept(p, ",")) return HEDDLE_OK;
-  if (!hd_parser_accept(p, "axis")) return hd_parser_unexpected(p, "an axis such as axis=0");
-  HD_TRY(hd_parser_expect(p, "="));
-  return hd_parser_expr(p, HD_CONSTANT, out);
-}
-
-static hd_status read_reduction(hd_parser *p, hd_statement *line) {
-  HD_TRY(read_op(p, &line->op));
-  HD_TRY(hd_parser_expect(p, "("));
-  HD_TRY(hd_parser_expr(p, HD_USES_RUN_TIME, &line->value));
-  HD_TRY(read_axis(p, &line->axis));
-  HD_TRY(hd_parser_expect(p, ")"));
-  if (p->token->kind == HD_TOKEN_END) return HEDDLE_OK;
-  return HD_INVALID(p->err, p->token->pos,
-                    "nothing may follow the reduction; work on its result in a 'map'");
-}
-
-hd_status hd_read_reduce(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
-  static const line_form FORM = {"reduce", "a line of 'reduce'", "y = sum(x)", read_reduction};
-  return read_lines(r, mapping, &FORM, node);
-}
+hd_status hd_read_reduce(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) { return read_lines(r, mapping, "reduce", "y = sum(x)", node); }
 
 // ---- Library calls
 

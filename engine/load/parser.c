@@ -7,79 +7,8 @@
 #include "engine/load/fields.h"
 #include "engine/load/syntax_hints.h"
 
-// Whoever walks an expression recurses, so its depth is bounded.
-enum { MAX_DEPTH = 500 };
-
-hd_status hd_parser_start(hd_parser *p, const hd_yaml *text, const char *what) {
-  HD_TRY(hd_expect(text, HD_YAML_TEXT, what, p->err));
-  p->depth = 0;
-  return hd_tokenize(text, 0, p->scratch, &p->token, p->err);
-}
-
-// For a token that is not the end, and belongs to another language.
-static const char *advice_for(const hd_token *token) {
-  const char *text = token->text;
-  if (hd_equal(text, "**")) return "; write pow(a, b)";
-  if (hd_equal(text, "//")) return "; '/' on integers truncates, and a comment starts with '#'";
-  if (hd_equal(text, "and") || hd_equal(text, "or")) return "; the operators are C's: && and ||";
-  return hd_equal(text, ".") ? hd_scope_float_hint(token[1].text) : "";
-}
-
-hd_status hd_parser_unexpected(hd_parser *p, const char *wanted) {
-  const hd_token *token = p->token;
-  if (token->kind == HD_TOKEN_END)
-    return HD_INVALID(p->err, token->pos, "expected %s, but the text ends", wanted);
-  return HD_INVALID(p->err, token->pos, "expected %s, not '%s'%s", wanted, token->text,
-                    advice_for(token));
-}
-
-hd_status hd_parser_finish(hd_parser *p) {
-  return p->token->kind == HD_TOKEN_END ? HEDDLE_OK : hd_parser_unexpected(p, "nothing more");
-}
-
-static bool is_next(const hd_parser *p, const char *text) { return hd_equal(p->token->text, text); }
-
-bool hd_parser_accept(hd_parser *p, const char *text) {
-  if (!is_next(p, text)) return false;
-  p->token++;
-  return true;
-}
-
-hd_status hd_parser_expect(hd_parser *p, const char *text) {
-  if (hd_parser_accept(p, text)) return HEDDLE_OK;
-  return hd_parser_unexpected(p, hd_format(p->scratch, "'%s'", text));
-}
-
-hd_status hd_parser_name(hd_parser *p, const char *wanted, const hd_token **out) {
-  *out = p->token;
-  if (p->token->kind != HD_TOKEN_NAME) return hd_parser_unexpected(p, wanted);
-  p->token++;
-  return HEDDLE_OK;
-}
-
-// Where the typo is C's or NumPy's name for a type, suggests ours.
-static void suggest_our_type(hd_nearest *nearest) {
-  static const char *const ALIASES[][2] = {
-      {"float", "f32"},     {"float32", "f32"},    {"double", "f64"},    {"float64", "f64"},
-      {"int", "i32"},       {"int32", "i32"},      {"int64", "i64"},     {"unsigned", "u32"},
-      {"uint8", "u8"},      {"uint32", "u32"},     {"size_t", "u64"},    {"char", "i8"},
-      {"half", "f16"},      {"float16", "f16"},    {"bfloat16", "bf16"}, {"complex", "c64"},
-      {"complex64", "c64"}, {"complex128", "c128"}};
-  for (size_t i = 0; i < HD_COUNT(ALIASES); i++)
-    if (hd_equal(nearest->typo, ALIASES[i][0])) nearest->best = ALIASES[i][1];
-}
-
-hd_status hd_parser_type(hd_parser *p, hd_type *out) {
-  const hd_token *name;
-  HD_TRY(hd_parser_name(p, "a type such as f32", &name));
-  if (hd_type_find(name->text, out)) return HEDDLE_OK;
-  hd_nearest nearest = {.typo = name->text};
-  for (int type = 0; type < HD_TYPE_COUNT; type++)
-    hd_nearest_offer(&nearest, hd_type_name((hd_type)type));
-  suggest_our_type(&nearest);
-  return HD_INVALID(p->err, name->pos, "unknown type '%s'%s", name->text,
-                    hd_nearest_hint(&nearest));
-}
+// Whoever walks an expression recurses, so its depth is bounded. Aliases can also double its size at each step.
+enum { MAX_DEPTH = 500, MAX_SIZE = 2000000 };
 
 static hd_status too_deep(hd_parser *p, hd_pos pos) {
   return HD_INVALID(p->err, pos, "this expression is more than %d operations deep", MAX_DEPTH);
@@ -87,15 +16,9 @@ static hd_status too_deep(hd_parser *p, hd_pos pos) {
 
 static hd_status make(hd_parser *p, hd_expr shape, const hd_expr *const *args, uint32_t count,
                       const hd_expr **out) {
-  hd_expr *expr = HD_COPY_ARRAY(p->arena, hd_expr, &shape, 1);
-  *out = expr;
-  expr->args = HD_COPY_ARRAY(p->arena, const hd_expr *, args, count);
-  expr->arg_count = count;
-  for (uint32_t i = 0; i < count; i++) {
-    if (!args[i]) continue;
-    expr->uses |= args[i]->uses;
-    expr->depth = HD_MAX(expr->depth, args[i]->depth + 1);
-  }
+  if (shape.kind > HD_EXPR_TENSOR) shape.is_read_only = args[0]->is_read_only;
+  const hd_expr *expr = *out = hd_make_expr(shape, args, count, p->arena);
+  if (expr->size > MAX_SIZE) return HD_INVALID(p->err, expr->pos, "with its names written out, this expression has more than %d parts", MAX_SIZE);
   return expr->depth > MAX_DEPTH ? too_deep(p, expr->pos) : HEDDLE_OK;
 }
 
@@ -126,56 +49,148 @@ hd_status hd_parser_list(hd_parser *p, uint32_t allowed, const char *close, hd_e
   return hd_parser_expect(p, close);
 }
 
-static hd_status read_position(hd_parser *p, const hd_expr **out) {
-  HD_TRY(hd_parser_expr(p, HD_CONSTANT, out));
+// ---- Views
+
+static hd_status read_position(hd_parser *p, uint32_t allowed, const hd_expr **out) {
+  HD_TRY(hd_parser_expr(p, allowed, out));
   HD_PUSH(p->scratch, p->sizes, *out);
   return HEDDLE_OK;
 }
 
-static hd_status read_subscript(hd_parser *p, const hd_expr **out) {
-  hd_pos pos = p->token->pos;
-  const hd_expr *bounds[2] = {NULL, NULL};
-  if (!is_next(p, ":")) HD_TRY(read_position(p, &bounds[0]));
-  *out = bounds[0];
-  if (!hd_parser_accept(p, ":")) return HEDDLE_OK;
-  if (!is_next(p, ",") && !is_next(p, "]") && !is_next(p, ":"))
-    HD_TRY(read_position(p, &bounds[1]));
-  if (is_next(p, ":")) return HD_INVALID(p->err, p->token->pos, "a view cannot have a step");
-  return make(p, (hd_expr){.kind = HD_EXPR_SLICE, .pos = pos}, bounds, 2, out);
+static bool is_at_bound(const hd_parser *p) {
+  return !hd_parser_is_at(p, ",") && !hd_parser_is_at(p, "]") && !hd_parser_is_at(p, ":");
 }
 
-static hd_status read_view(hd_parser *p, uint32_t buffer, hd_pos pos, const hd_expr **out) {
-  hd_exprs subscripts = {0};
-  if (hd_parser_accept(p, "[")) {
+static hd_status read_subscript(hd_parser *p, const hd_expr **out) {
+  enum { ALLOWED = HD_USES_SCALAR | HD_USES_VIEW };
+  hd_pos pos = p->token->pos;
+  const hd_expr *parts[3] = {NULL, NULL, NULL};
+  if (hd_parser_accept(p, "...")) return make(p, (hd_expr){.kind = HD_EXPR_ELLIPSIS, .pos = pos}, NULL, 0, out);
+  if (!hd_scope_find(&p->scope, "None") && hd_parser_accept(p, "None")) return make(p, (hd_expr){.kind = HD_EXPR_NEW_AXIS, .pos = pos}, NULL, 0, out);
+  if (!hd_parser_is_at(p, ":")) HD_TRY(read_position(p, ALLOWED, &parts[0]));
+  *out = parts[0];
+  if (!hd_parser_accept(p, ":")) return HEDDLE_OK;
+  if (is_at_bound(p)) HD_TRY(read_position(p, ALLOWED, &parts[1]));
+  if (hd_parser_accept(p, ":") && is_at_bound(p)) HD_TRY(read_position(p, HD_CONSTANT, &parts[2]));
+  return make(p, (hd_expr){.kind = HD_EXPR_SLICE, .pos = pos}, parts, 3, out);
+}
+
+// Any that follow the view in *out.
+static hd_status read_subscripts(hd_parser *p, const hd_expr **out) {
+  while (hd_parser_accept(p, "[")) {
+    hd_exprs args = {0};
+    uint32_t ellipses = 0;
+    HD_PUSH(p->scratch, args, *out);
     do {
       const hd_expr *subscript;
       HD_TRY(read_subscript(p, &subscript));
-      HD_PUSH(p->scratch, subscripts, subscript);
+      if ((ellipses += subscript->kind == HD_EXPR_ELLIPSIS) > 1) return HD_INVALID(p->err, subscript->pos, "only one subscript may be '...'");
+      HD_PUSH(p->scratch, args, subscript);
     } while (hd_parser_accept(p, ","));
     HD_TRY(hd_parser_expect(p, "]"));
+    HD_TRY(make(p, (hd_expr){.kind = HD_EXPR_SUBSCRIPT, .pos = (*out)->pos}, args.items, args.count, out));
   }
-  if (is_next(p, "["))
-    return HD_INVALID(p->err, p->token->pos, "put all subscripts in one pair of brackets: A[i, j]");
-  hd_expr shape = {.kind = HD_EXPR_VIEW, .pos = pos, .id = buffer, .uses = HD_USES_VIEW};
-  return make(p, shape, subscripts.items, subscripts.count, out);
+  return HEDDLE_OK;
 }
 
-bool hd_parser_is_at_buffer(const hd_parser *p) {
-  const hd_name *name = hd_scope_find(&p->scope, p->token->text);
-  return name && name->kind == HD_NAME_BUFFER;
+// Takes `name =`, if that comes next.
+static bool accept_keyword(hd_parser *p, const char *name) {
+  if (!hd_parser_is_at(p, name) || !hd_equal(p->token[1].text, "=")) return false;
+  p->token += 2;
+  return true;
 }
+
+// Whether the bracket that comes next holds a comma of its own.
+static bool is_at_tuple(const hd_parser *p) {
+  int depth = 0;
+  for (const hd_token *t = p->token; hd_parser_is_at(p, "(") && t->kind != HD_TOKEN_END; t++) {
+    depth += hd_equal(t->text, "(") + hd_equal(t->text, "[") - hd_equal(t->text, ")") - hd_equal(t->text, "]");
+    if (!depth || (depth == 1 && hd_equal(t->text, ","))) return depth;
+  }
+  return false;
+}
+
+// Adds one constant, or those in [ ] or ( ).
+static hd_status read_constants(hd_parser *p, hd_exprs *args) {
+  const char *close = hd_parser_is_at(p, "[") ? "]" : is_at_tuple(p) ? ")" : NULL;
+  p->token += close != NULL;
+  do {
+    const hd_expr *item;
+    HD_TRY(read_position(p, HD_CONSTANT, &item));
+    HD_PUSH(p->scratch, *args, item);
+  } while (close && hd_parser_accept(p, ",") && !hd_parser_is_at(p, close));
+  return close ? hd_parser_expect(p, close) : HEDDLE_OK;
+}
+
+static hd_status read_rearranged(hd_parser *p, hd_expr_kind kind, hd_pos pos, const hd_expr **out) {
+  hd_exprs args = {0};
+  if (++p->depth > MAX_DEPTH) return too_deep(p, pos);
+  HD_TRY(hd_parser_view(p, out));
+  p->depth--;
+  HD_PUSH(p->scratch, args, *out);
+  while (hd_parser_accept(p, ",")) {
+    if (kind == HD_EXPR_ROLL) accept_keyword(p, args.count == 1 ? "shift" : "axis");
+    HD_TRY(read_constants(p, &args));
+  }
+  HD_TRY(hd_parser_expect(p, ")"));
+  if (kind == HD_EXPR_ROLL && args.count == 2) HD_PUSH(p->scratch, args, NULL);
+  if (kind == HD_EXPR_ROLL && args.count != 3) return HD_INVALID(p->err, pos, "roll() takes a view, a shift and an axis; nest it for several axes");
+  if (args.count > HEDDLE_MAX_RANK + 1) return HD_INVALID(p->err, pos, "a view has at most %d axes", HEDDLE_MAX_RANK);
+  return make(p, (hd_expr){.kind = kind, .pos = pos}, args.items, args.count, out);
+}
+
+// `value` has been read.
+static hd_status read_reduction(hd_parser *p, uint32_t reducer, hd_pos pos, const hd_expr *value, const hd_expr **out) {
+  hd_exprs args = {0};
+  HD_PUSH(p->scratch, args, value);
+  HD_PUSH(p->scratch, args, NULL);
+  while (hd_parser_accept(p, ",")) {
+    if (args.count == 2 && accept_keyword(p, "axis"))
+      HD_TRY(read_constants(p, &args));
+    else if (!args.items[1] && accept_keyword(p, "keepdims"))
+      HD_TRY(hd_parser_expr(p, HD_CONSTANT, &args.items[1]));
+    else
+      return hd_parser_unexpected(p, "an axis such as axis=0");
+  }
+  HD_TRY(hd_parser_expect(p, ")"));
+  HD_TRY(make(p, (hd_expr){.kind = HD_EXPR_REDUCE, .pos = pos, .id = reducer}, args.items, args.count, out));
+  // Its index() counts over its own domain.
+  hd_expr *own = (hd_expr *)*out;
+  own->uses = (own->uses & ~HD_USES_INDEX) | HD_USES_VIEW;
+  return HEDDLE_OK;
+}
+
+static hd_expr_kind find_view_function(const char *name) {
+  static const char *const NAMES[] = {"reshape", "transpose", "roll", NULL};
+  uint32_t id = hd_find_word(NAMES, name);
+  return id == HD_NONE ? HD_EXPR_VIEW : (hd_expr_kind)(HD_EXPR_RESHAPE + id);
+}
+
+static hd_status read_primary(hd_parser *p, const hd_expr **out);
 
 hd_status hd_parser_view(hd_parser *p, const hd_expr **out) {
-  const hd_token *token;
-  HD_TRY(hd_parser_name(p, "a buffer", &token));
+  const hd_token *token = p->token;
+  if (token->kind != HD_TOKEN_NAME) return hd_parser_unexpected(p, "a buffer");
   if (hd_equal(token->text, "null"))
     return HD_INVALID(p->err, token->pos, "only a kernel's pointer can be null");
-  const hd_name *name = hd_scope_find(&p->scope, token->text);
-  if (!name) return hd_scope_unknown(&p->scope, token->text, token->pos, p->err);
-  if (name->kind != HD_NAME_BUFFER)
-    return HD_INVALID(p->err, token->pos, "expected a buffer, but '%s' is none", token->text);
-  return read_view(p, name->id, token->pos, out);
+  uint32_t outer = p->allowed;
+  p->allowed = HD_USES_RUN_TIME;
+  const hd_name *name = hd_equal(token[1].text, "(") ? NULL : hd_scope_find(&p->scope, token->text);
+  if (!name || name->kind >= HD_NAME_BUFFER) HD_TRY(read_primary(p, out));
+  p->allowed = outer;
+  if ((!name || name->kind >= HD_NAME_BUFFER) && hd_expr_is_view(*out)) return HEDDLE_OK;
+  return HD_INVALID(p->err, token->pos, "expected a buffer, but '%s' is none", token->text);
 }
+
+hd_status hd_parser_target(hd_parser *p, const hd_expr **out) {
+  HD_TRY(hd_parser_view(p, out));
+  const hd_expr *source = *out;
+  while (source->kind > HD_EXPR_TENSOR) source = source->args[0];
+  if (source->kind == HD_EXPR_REDUCE) return HD_INVALID(p->err, (*out)->pos, "the result of a reduction cannot be written");
+  return (*out)->is_read_only ? HD_INVALID(p->err, (*out)->pos, "this is an 'in' argument of the sub-graph, so nothing may write it") : HEDDLE_OK;
+}
+
+// ---- Names and calls
 
 static hd_status read_variable(hd_parser *p, const hd_name *name, hd_pos pos, const hd_expr **out) {
   hd_expr shape = {.kind = HD_EXPR_VARIABLE,
@@ -193,11 +208,24 @@ static hd_status read_variable(hd_parser *p, const hd_name *name, hd_pos pos, co
   return make(p, shape, &index, 1, out);
 }
 
+static hd_status read_alias(hd_parser *p, const hd_name *name, hd_pos pos, const hd_expr **out) {
+  uint32_t uses = name->expr->uses & HD_USES_RUN_TIME;
+  // What is in a view's subscripts is allowed wherever the view is.
+  if (uses & ~p->allowed & (p->allowed & HD_USES_VIEW ? HD_USES_INDEX : HD_USES_RUN_TIME))
+    return HD_INVALID(p->err, pos, "'%s' cannot stand here, since it depends on %s", name->name,
+                      uses & ~p->allowed & HD_USES_VIEW ? "a buffer" : uses & ~p->allowed & HD_USES_INDEX ? "index()" : "a scalar");
+  hd_expr *here = HD_COPY_ARRAY(p->arena, hd_expr, name->expr, 1);
+  here->pos = pos;
+  *out = here;
+  return HEDDLE_OK;
+}
+
 static hd_status read_declared(hd_parser *p, const hd_token *token, const hd_expr **out) {
   const hd_name *name = hd_scope_find(&p->scope, token->text);
   if (!name) return hd_scope_unknown(&p->scope, token->text, token->pos, p->err);
+  if (name->kind == HD_NAME_ALIAS) return read_alias(p, name, token->pos, out);
   if (name->kind == HD_NAME_BUFFER) {
-    if (p->allowed & HD_USES_VIEW) return read_view(p, name->id, token->pos, out);
+    if (p->allowed & HD_USES_VIEW) return make(p, (hd_expr){.kind = HD_EXPR_VIEW, .pos = token->pos, .id = name->id, .uses = HD_USES_VIEW}, NULL, 0, out);
     return HD_INVALID(p->err, token->pos, "a number is needed here, but '%s' is a buffer",
                       name->name);
   }
@@ -228,7 +256,7 @@ static hd_status read_index(hd_parser *p, hd_pos pos, const hd_expr **out) {
   if (!(p->allowed & HD_USES_INDEX))
     return HD_INVALID(p->err, pos,
                       "index() has a meaning only in the value of a 'map', a 'reduce' or an "
-                      "'init'; subscripts and sizes are fixed at plan time");
+                      "'init', and not in a subscript");
   hd_exprs axis;
   HD_TRY(hd_parser_list(p, HD_CONSTANT, ")", &axis));
   if (axis.count > 1) return HD_INVALID(p->err, pos, "index() takes one axis, or none");
@@ -251,43 +279,46 @@ static hd_status read_rand(hd_parser *p, hd_pos pos, const hd_expr **out) {
   return make_op(p, HD_OP_RAND, pos, args, out);
 }
 
-// stride() reads no element of its view, so it counts as a constant.
-static hd_status read_stride(hd_parser *p, hd_pos pos, const hd_expr **out) {
-  const hd_expr *args[2];
+// stride() and size() read no element of their view, so they count as constants.
+static hd_status read_measure(hd_parser *p, hd_expr_kind kind, hd_pos pos, const hd_expr **out) {
+  const hd_expr *args[2] = {NULL, NULL};
+  if (++p->depth > MAX_DEPTH) return too_deep(p, pos);
   HD_TRY(hd_parser_view(p, &args[0]));
-  HD_TRY(hd_parser_expect(p, ","));
-  HD_TRY(hd_parser_expr(p, HD_CONSTANT, &args[1]));
+  p->depth--;
+  if (kind == HD_EXPR_STRIDE || !hd_parser_is_at(p, ")")) {
+    HD_TRY(hd_parser_expect(p, ","));
+    accept_keyword(p, "axis");
+    HD_TRY(hd_parser_expr(p, HD_CONSTANT, &args[1]));
+  }
   HD_TRY(hd_parser_expect(p, ")"));
-  HD_TRY(make(p, (hd_expr){.kind = HD_EXPR_STRIDE, .pos = pos}, args, 2, out));
-  hd_expr *stride = HD_COPY_ARRAY(p->arena, hd_expr, *out, 1);
-  stride->uses = HD_USES_PARAM | (stride->uses & HD_USES_LOCAL);
-  *out = stride;
+  HD_TRY(make(p, (hd_expr){.kind = kind, .pos = pos}, args, 2, out));
+  hd_expr *own = (hd_expr *)*out;
+  own->uses = HD_USES_PARAM | (own->uses & HD_USES_LOCAL);
   return HEDDLE_OK;
 }
 
 static hd_status unknown_function(hd_parser *p, const hd_token *name) {
-  if (hd_equal(name->text, "sum"))
-    return HD_INVALID(p->err, name->pos, "sum() must be the whole value of a 'reduce'");
+  static const char *const OTHERS[] = {"index", "size", "stride", "rsqrt", "reshape", "transpose", "roll"};
   hd_nearest nearest = {.typo = name->text};
-  hd_nearest_offer(&nearest, "index");
+  for (size_t i = 0; i < HD_COUNT(OTHERS); i++) hd_nearest_offer(&nearest, OTHERS[i]);
+  for (const char *const *reducer = HD_REDUCER_NAMES; *reducer; reducer++) hd_nearest_offer(&nearest, *reducer);
   for (int op = 0; op < HD_OP_COUNT; op++)
     hd_nearest_offer(&nearest, hd_op_describe((hd_op)op)->spelling);
-  suggest_our_type(&nearest);
+  hd_suggest_our_type(&nearest);
   return HD_INVALID(p->err, name->pos, "unknown function '%s'%s", name->text,
                     hd_nearest_hint(&nearest));
 }
 
-static hd_status read_call(hd_parser *p, const hd_token *name, const hd_expr **out) {
-  if (hd_equal(name->text, "index")) return read_index(p, name->pos, out);
-  if (hd_equal(name->text, "stride")) return read_stride(p, name->pos, out);
-  if (hd_equal(name->text, "rand")) return read_rand(p, name->pos, out);
+// `args` has any that have been read.
+static hd_status read_function(hd_parser *p, const hd_token *name, hd_exprs args, const hd_expr **out) {
   hd_type type;
-  hd_op op = HD_OP_NEG;
-  bool is_cast = hd_type_find(name->text, &type);
-  if (!is_cast && !hd_op_find_function(name->text, &op)) return unknown_function(p, name);
-  hd_exprs args;
-  HD_TRY(hd_parser_list(p, p->allowed, ")", &args));
-  uint32_t arity = is_cast ? 1 : hd_op_describe(op)->arity;
+  hd_op op = HD_OP_sqrt;
+  bool is_cast = hd_type_find(name->text, &type), is_rsqrt = hd_equal(name->text, "rsqrt");
+  if (!is_cast && !is_rsqrt && !hd_op_find_function(name->text, &op)) return unknown_function(p, name);
+  hd_exprs rest;
+  HD_TRY(hd_parser_list(p, p->allowed, ")", &rest));
+  for (uint32_t i = 0; i < rest.count; i++) HD_PUSH(p->scratch, args, rest.items[i]);
+  uint32_t arity = hd_op_describe(op)->arity;
   bool takes_more = op == HD_OP_MIN || op == HD_OP_MAX;
   if (!args.count || args.count < arity || (args.count > arity && !takes_more))
     return HD_INVALID(p->err, name->pos, "%s() takes %u argument%s, not %u", name->text, arity,
@@ -296,8 +327,42 @@ static hd_status read_call(hd_parser *p, const hd_token *name, const hd_expr **o
   HD_TRY(make_op(p, op, name->pos, args.items, out));
   for (uint32_t i = arity; i < args.count; i++)
     HD_TRY(make_op(p, op, name->pos, (const hd_expr *[]){*out, args.items[i]}, out));
-  return HEDDLE_OK;
+  if (!is_rsqrt) return HEDDLE_OK;
+  const hd_expr *quotient[2] = {NULL, *out};
+  HD_TRY(make_number(p, hd_integer(1), name->pos, &quotient[0]));
+  return make_op(p, HD_OP_DIV, name->pos, quotient, out);
 }
+
+// With several arguments, min() and max() work element by element.
+static hd_status read_reducer(hd_parser *p, const hd_token *name, uint32_t reducer, const hd_expr **out) {
+  bool has_two_uses = reducer == HD_REDUCER_MIN || reducer == HD_REDUCER_MAX;
+  hd_exprs args = {0};
+  const hd_expr *value;
+  if (!(p->allowed & HD_USES_VIEW) && has_two_uses) return read_function(p, name, args, out);
+  if (!(p->allowed & HD_USES_VIEW)) return HD_INVALID(p->err, name->pos, "%s() reduces a view, which cannot be read here", name->text);
+  HD_TRY(hd_parser_expr(p, HD_USES_RUN_TIME, &value));
+  if (!has_two_uses || !hd_parser_is_at(p, ",") || (p->token[1].kind == HD_TOKEN_NAME && hd_equal(p->token[2].text, "=")))
+    return read_reduction(p, reducer, name->pos, value, out);
+  if (value->uses & HD_USES_INDEX & ~p->allowed) return HD_INVALID(p->err, value->pos, "index() and rand() have no meaning here");
+  p->token++;
+  HD_PUSH(p->scratch, args, value);
+  return read_function(p, name, args, out);
+}
+
+static hd_status read_call(hd_parser *p, const hd_token *name, const hd_expr **out) {
+  uint32_t reducer = hd_find_word(HD_REDUCER_NAMES, name->text);
+  hd_expr_kind view_kind = find_view_function(name->text);
+  if (hd_equal(name->text, "index")) return read_index(p, name->pos, out);
+  if (hd_equal(name->text, "stride")) return read_measure(p, HD_EXPR_STRIDE, name->pos, out);
+  if (hd_equal(name->text, "size")) return read_measure(p, HD_EXPR_SIZE, name->pos, out);
+  if (hd_equal(name->text, "rand")) return read_rand(p, name->pos, out);
+  if (reducer != HD_NONE) return read_reducer(p, name, reducer, out);
+  if (view_kind == HD_EXPR_VIEW) return read_function(p, name, (hd_exprs){0}, out);
+  if (p->allowed & HD_USES_VIEW) return read_rearranged(p, view_kind, name->pos, out);
+  return HD_INVALID(p->err, name->pos, "a number is needed here, but %s() gives a view", name->text);
+}
+
+// ---- Operators
 
 static hd_status read_primary(hd_parser *p, const hd_expr **out) {
   const hd_token *token = p->token;
@@ -308,8 +373,10 @@ static hd_status read_primary(hd_parser *p, const hd_expr **out) {
   if (token->kind != HD_TOKEN_NUMBER && token->kind != HD_TOKEN_NAME)
     return hd_parser_unexpected(p, "a value");
   p->token++;
-  if (token->kind == HD_TOKEN_NAME)
-    return hd_parser_accept(p, "(") ? read_call(p, token, out) : read_name(p, token, out);
+  if (token->kind == HD_TOKEN_NAME) {
+    HD_TRY(hd_parser_accept(p, "(") ? read_call(p, token, out) : read_name(p, token, out));
+    return hd_expr_is_view(*out) ? read_subscripts(p, out) : HEDDLE_OK;
+  }
   HD_TRY(make_number(p, token->number, token->pos, out));
   return token->is_typed ? make_cast(p, token->type, token->pos, *out, out) : HEDDLE_OK;
 }
@@ -341,7 +408,7 @@ static int next_precedence(const hd_parser *p, hd_op *op) {
                 {HD_OP_DIV, 10},    {HD_OP_MOD, 10}};
   for (size_t i = 0; p->token->kind == HD_TOKEN_SIGN && i < HD_COUNT(BINARY); i++) {
     *op = BINARY[i].op;
-    if (is_next(p, hd_op_describe(*op)->spelling)) return BINARY[i].precedence;
+    if (hd_parser_is_at(p, hd_op_describe(*op)->spelling)) return BINARY[i].precedence;
   }
   return 0;
 }
@@ -397,6 +464,12 @@ hd_status hd_parse_expr(hd_parser *p, const hd_yaml *text, const char *what, uin
 hd_status hd_parse_view(hd_parser *p, const hd_yaml *text, const char *what, const hd_expr **out) {
   HD_TRY(hd_parser_start(p, text, what));
   HD_TRY(hd_parser_view(p, out));
+  return hd_parser_finish(p);
+}
+
+hd_status hd_parse_target(hd_parser *p, const hd_yaml *text, const char *what, const hd_expr **out) {
+  HD_TRY(hd_parser_start(p, text, what));
+  HD_TRY(hd_parser_target(p, out));
   return hd_parser_finish(p);
 }
 

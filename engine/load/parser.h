@@ -2,6 +2,7 @@
 #ifndef HD_LOAD_PARSER_H
 #define HD_LOAD_PARSER_H
 
+#include "engine/base/text.h"
 #include "engine/ir/expr.h"
 #include "engine/load/lexer.h"
 #include "engine/load/scope.h"
@@ -25,6 +26,8 @@ enum { HD_CONSTANT = 0 };
 hd_status hd_parse_expr(hd_parser *p, const hd_yaml *text, const char *what, uint32_t allowed,
                         const hd_expr **out);
 hd_status hd_parse_view(hd_parser *p, const hd_yaml *text, const char *what, const hd_expr **out);
+// A view that is to be written.
+hd_status hd_parse_target(hd_parser *p, const hd_yaml *text, const char *what, const hd_expr **out);
 // The value of an optional key; NULL where it is missing.
 hd_status hd_parse_field(hd_parser *p, const hd_yaml *mapping, const char *key, uint32_t allowed,
                          const hd_expr **out);
@@ -36,7 +39,7 @@ hd_status hd_parse_constants(hd_parser *p, const hd_yaml *node, const char *what
 hd_status hd_parser_start(hd_parser *p, const hd_yaml *text, const char *what);
 hd_status hd_parser_finish(hd_parser *p);
 
-bool hd_parser_is_at_buffer(const hd_parser *p);
+static inline bool hd_parser_is_at(const hd_parser *p, const char *text) { return hd_equal(p->token->text, text); }
 // Takes the next token if it reads `text`.
 bool hd_parser_accept(hd_parser *p, const char *text);
 hd_status hd_parser_expect(hd_parser *p, const char *text);
@@ -47,7 +50,11 @@ hd_status hd_parser_name(hd_parser *p, const char *wanted, const hd_token **out)
 hd_status hd_parser_type(hd_parser *p, hd_type *out);
 hd_status hd_parser_expr(hd_parser *p, uint32_t allowed, const hd_expr **out);
 hd_status hd_parser_view(hd_parser *p, const hd_expr **out);
+hd_status hd_parser_target(hd_parser *p, const hd_expr **out);
 // Expressions with commas between, and then the token `close`.
 hd_status hd_parser_list(hd_parser *p, uint32_t allowed, const char *close, hd_exprs *out);
+
+// Where the typo is C's or NumPy's name for a type, suggests ours.
+void hd_suggest_our_type(hd_nearest *nearest);
 
 #endif

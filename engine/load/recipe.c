@@ -78,6 +78,12 @@ static hd_status fill(assembler *a, const hd_listed_call *call, hd_tree_cursor m
   return HEDDLE_OK;
 }
 
+static hd_status open_block(assembler *a, item *block, const char *body, hd_pos pos) {
+  hd_yaml key = implied(body, pos), empty = {.kind = HD_YAML_LIST, .pos = pos};
+  block->body = body;
+  return set(a, block->mapping, &key, &empty);
+}
+
 static hd_status declare(assembler *a, const hd_listed_call *call, item *made) {
   const char *section = call->verb->section ? call->verb->section : hd_role_section(call->subject);
   if (!section) return HD_INVALID(a->tree.err, call->pos, "%u is no heddle_role", call->subject);
@@ -88,13 +94,8 @@ static hd_status declare(assembler *a, const hd_listed_call *call, item *made) {
   if (call->verb->effect == HD_ADDS_PARAM) return hd_tree_put(&a->tree, at, name, &call->words[1]);
   HD_TRY(hd_tree_put(&a->tree, at, name, &empty));
   made->mapping = at;
-  return fill(a, call, at);
-}
-
-static hd_status open_block(assembler *a, item *block, const char *body, hd_pos pos) {
-  hd_yaml key = implied(body, pos), empty = {.kind = HD_YAML_LIST, .pos = pos};
-  block->body = body;
-  return set(a, block->mapping, &key, &empty);
+  HD_TRY(fill(a, call, at));
+  return hd_equal(section, "graphs") ? open_block(a, made, "nodes", call->pos) : HEDDLE_OK;
 }
 
 static hd_status add_node(assembler *a, const hd_listed_call *call, const item *block, item *made) {
@@ -141,7 +142,7 @@ static hd_status assemble(assembler *a, hd_yaml *top) {
   return HEDDLE_OK;
 }
 
-hd_status hd_load_listing(const hd_listing *listing, hd_arena *arena, hd_graph **out,
+hd_status hd_load_listing(hd_listing *listing, hd_arena *arena, hd_graph **out,
                           hd_error *err) {
   hd_arena *scratch = hd_arena_child(arena);
   assembler a = {.tree = {.arena = scratch, .err = err},
@@ -149,9 +150,8 @@ hd_status hd_load_listing(const hd_listing *listing, hd_arena *arena, hd_graph *
                  .items = HD_NEW_ARRAY(scratch, item, listing->call_count)};
   hd_yaml top = {.kind = HD_YAML_MAPPING, .pos = listing->calls[0].pos};
   HD_TRY(assemble(&a, &top));
-  const hd_bytes *text = &listing->source.text;
-  hd_source own = {hd_strdup(arena, listing->source.path),
-                   {hd_strndup(arena, text->data, text->size), text->size}};
+  hd_source own = hd_copy_source(&listing->source, arena);
+  listing->source.included = own.included;
   hd_status status = hd_read_graph(&top, own, arena, scratch, out, err);
   hd_arena_clear(scratch);
   return status;

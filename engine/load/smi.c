@@ -65,7 +65,9 @@ static bool find_table(cursor *c, bool is_first) {
   return false;
 }
 
-bool hd_smi_is_present(const char *text) { return find_table(&(cursor){text, {1, 1}}, true); }
+bool hd_smi_is_present(const char *text) {
+  return find_table(&(cursor){text, HD_FILE_START}, true);
+}
 
 // ---- The heading
 
@@ -304,7 +306,7 @@ static void apply_access(const reader *r) {
 }
 
 hd_status hd_smi_read(const char *text, hd_arena *arena, hd_topology *out, hd_error *err) {
-  reader r = {.cursor = {text, {1, 1}}, .commands = text, .arena = arena, .err = err};
+  reader r = {.cursor = {text, HD_FILE_START}, .commands = text, .arena = arena, .err = err};
   while (find_table(&r.cursor, !r.machine.device_count)) {
     HD_TRY(read_table(&r, out));
     if (!hd_smi_next_line(&r.cursor)) break;

@@ -36,7 +36,7 @@ void hd_smi_skip_gaps(hd_smi_cursor *c) {
 bool hd_smi_next_line(hd_smi_cursor *c) {
   hd_smi_cursor next = *c;
   for (const char *end; (end = strchr(next.at, '\n'));) {
-    next = (hd_smi_cursor){end + 1, {next.pos.line + 1, 1}};
+    next = (hd_smi_cursor){end + 1, {next.pos.line + 1, 1, 0}};
     hd_smi_skip_gaps(&next);
     if (!*next.at || *next.at == '\n') continue;
     *c = next;

@@ -80,11 +80,11 @@ static const char *hint_at(const char *start) {
 hd_status hd_hint_check_line(const char *line, uint32_t line_number, hd_error *err) {
   sighting seen = find_lookalike(line, 1);
   if (seen.kind)
-    return HD_INVALID(err, ((hd_pos){line_number, seen.column}), "this is %s (U+%04X); %s",
+    return HD_INVALID(err, ((hd_pos){line_number, seen.column, 0}), "this is %s (U+%04X); %s",
                       seen.kind->name, seen.code, seen.kind->cure);
   size_t indent = strspn(line, " ");
   const char *cause = hint_at(line + indent);
-  return cause ? HD_INVALID(err, ((hd_pos){line_number, (uint32_t)indent + 1}), "%s", cause)
+  return cause ? HD_INVALID(err, ((hd_pos){line_number, (uint32_t)indent + 1, 0}), "%s", cause)
                : HEDDLE_OK;
 }
 
@@ -102,7 +102,7 @@ hd_status hd_hint_check_json(const char *source, const char *end, hd_error *err)
     else if (!closer && *c == '#')
       closer = '\n';
     else if (!closer && starts_c_comment(c) && (c == start || strchr(" \t\n,{[", c[-1])))
-      return HD_INVALID(err, hd_pos_after((hd_pos){1, 1}, source, c), "%s", C_COMMENT);
+      return HD_INVALID(err, hd_pos_after(HD_FILE_START, source, c), "%s", C_COMMENT);
   }
   return HEDDLE_OK;
 }

@@ -122,7 +122,7 @@ hd_status hd_load_topology(hd_source source, hd_arena *arena, hd_topology *out, 
   bool has_version = strstr(text, "heddle_machine");
   if (!has_version && hd_smi_is_present(text)) return hd_smi_read(text, arena, out, err);
   if (!has_version && !strstr(text, "devices:"))
-    return HD_INVALID(err, ((hd_pos){1, 1}),
+    return HD_INVALID(err, HD_FILE_START,
                       "this is neither a machine file ('heddle_machine: 1') nor the table of "
                       "'nvidia-smi topo -m'");
   const hd_yaml *root;

@@ -26,7 +26,7 @@ static hd_status parse(reader *r, hd_bytes text, json_t **out) {
     return HEDDLE_OK;
   }
   if (json_error_code(&cause) == json_error_out_of_memory) hd_arena_exhausted(r->arena);
-  hd_pos pos = {(uint32_t)HD_MAX(cause.line, 1), (uint32_t)HD_MAX(cause.column, 1)};
+  hd_pos pos = {(uint32_t)HD_MAX(cause.line, 1), (uint32_t)HD_MAX(cause.column, 1), 0};
   return HD_INVALID(r->err, pos, "a trace is JSON, and this is not: %s", cause.text);
 }
 

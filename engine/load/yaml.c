@@ -226,7 +226,7 @@ static hd_status read_node(loader *l, const hd_yaml **out) {
   else
     HD_TRY(read_collection(l, node, HD_YAML_MAPPING,
                            event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE));
-  if (anchor) {
+  if ((node->anchor = anchor)) {
     *hd_table_name_slot(&l->anchor_ids, anchor, l->arena) = l->anchored.count;
     HD_PUSH(l->arena, l->anchored, node);
   }
@@ -251,7 +251,7 @@ static hd_status read_document(loader *l, const hd_yaml **out) {
   HD_TRY(advance(l));
   HD_TRY(advance(l));
   if (l->event->type == YAML_STREAM_END_EVENT)
-    return HD_INVALID(l->err, ((hd_pos){1, 1}), "the file is empty");
+    return HD_INVALID(l->err, HD_FILE_START, "the file is empty");
   HD_TRY(advance(l));
   HD_TRY(read_node(l, out));
   HD_TRY(advance(l));

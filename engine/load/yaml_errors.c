@@ -8,7 +8,7 @@
 
 static hd_status bad_bytes(const yaml_parser_t *parser, hd_bytes source, hd_error *err) {
   const char *end = source.data + HD_MIN(parser->problem_offset, source.size);
-  hd_pos pos = hd_pos_after((hd_pos){1, 1}, source.data, end);
+  hd_pos pos = hd_pos_after(HD_FILE_START, source.data, end);
   if (strstr(parser->problem, "control"))
     return HD_INVALID(err, pos, "YAML does not allow the control character U+%04X",
                       (unsigned)parser->problem_value);

@@ -11,7 +11,7 @@ hd_status hd_yaml_explain(const yaml_parser_t *parser, hd_bytes source, uint32_t
                           hd_arena *arena, hd_error *err);
 
 static inline hd_pos hd_mark_pos(yaml_mark_t mark) {
-  return (hd_pos){(uint32_t)mark.line + 1, (uint32_t)mark.column + 1};
+  return (hd_pos){(uint32_t)mark.line + 1, (uint32_t)mark.column + 1, 0};
 }
 
 #endif

@@ -87,7 +87,7 @@ hd_status hd_hint_check_quoting(const char *line, uint32_t line_number, bool sta
       const char *start = c, *cause = *c == '!' ? "YAML takes a leading '!' for a tag" : NULL;
       c = skip_plain(start, flow_depth > 0, &cause);
       if (!cause) continue;
-      hd_pos pos = hd_pos_after((hd_pos){line_number, 1}, line, start);
+      hd_pos pos = hd_pos_after((hd_pos){line_number, 1, 0}, line, start);
       return suggest_quotes(cause, start, pos, flow_depth > 0, arena, err);
     }
   }

@@ -38,7 +38,7 @@ static hd_pos first_error_pos(const hd_module *module, const char *log) {
   while (line > log && line[-1] != '\n') line--;
   const char *after = hd_starts_with(line, module->path) ? line + strlen(module->path) : "";
   uint32_t number = *after == '(' || *after == ':' ? (uint32_t)strtoul(after + 1, NULL, 10) : 0;
-  return number > module->pos.line ? (hd_pos){number, 1} : module->pos;
+  return number > module->pos.line ? (hd_pos){number, 1, module->pos.file} : module->pos;
 }
 
 static hd_status refuse_source(const builder *b, const char *log) {

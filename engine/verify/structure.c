@@ -180,7 +180,7 @@ static bool does_task(const hd_plan *plan, const hd_step *step, const hd_task *t
     const hd_use *use = &step->uses[i];
     if (!same_view(&use->view, &task->accesses[i].view) || use->mode != task->accesses[i].mode ||
         !is_reachable(plan, task, use, step->device) ||
-        (use->stored && (!step->map || step->map->sweeps)))
+        (use->stored && (!step->map || step->map->sweeps || step->map->domain)))
       return false;
   }
   return !step->launch || are_in_one_piece(step->uses, step->launch->args, step->launch->arg_count);

@@ -50,10 +50,7 @@ uint32_t hd_subscripts_sources(const hd_subscripts *subscripts, uint32_t axes) {
 
 // ---- Tasks
 
-static hd_view domain_view(const hd_task *task) {
-  const hd_reduction *reduction = task->map ? task->map->reduction : NULL;
-  return reduction ? (hd_view){.box = reduction->domain} : task->accesses[0].view;
-}
+static hd_view domain_view(const hd_task *task) { return hd_domain_of(task->map, &task->accesses[0].view); }
 
 heddle_shape hd_task_domain(const hd_task *task) {
   hd_view domain = domain_view(task);
@@ -77,13 +74,13 @@ static hd_subscripts corner_of(const hd_box *box) {
 // Axes line up from the last.
 hd_subscripts hd_broadcast_subscripts(const hd_task *task, uint32_t access, uint32_t domain_rank) {
   const hd_view *view = &task->accesses[access].view;
-  const uint32_t *source_axes = access && task->map ? task->map->source_axes : NULL;
+  const uint32_t *source_axes = hd_source_axes(task->map, access);
+  uint32_t rank = hd_view_shape(view).rank;
   hd_subscripts found = corner_of(&view->box);
-  for (uint32_t axis = view->box.rank, lined_up = domain_rank; axis-- > 0 && lined_up > 0;) {
-    if (view->dropped_axes >> axis & 1) continue;
-    uint32_t along = --lined_up;
-    for (uint32_t i = 0; source_axes && i < domain_rank; i++)
-      if (source_axes[i] == lined_up) along = i;
+  for (uint32_t along = 0; along < domain_rank; along++) {
+    uint32_t own = source_axes ? source_axes[along] : along + rank - domain_rank;
+    if (own >= rank) continue;
+    uint32_t axis = hd_view_axis(view, own);
     if (view->box.hi[axis] - view->box.lo[axis] > 1) found.along[axis] = (uint8_t)along;
   }
   return found;

@@ -18,7 +18,7 @@
 #include "engine/load/load.h"
 #include "engine/passes/passes.h"
 #include "engine/ptx/analyses.h"
-#include "engine/ptx/parts.h"
+#include "engine/ptx/entry_copies.h"
 #include "engine/toolchain/inspect.h"
 
 enum { DEVICE_COUNT = 3, MOST_PLANNED_TASKS = 24 };

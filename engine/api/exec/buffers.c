@@ -127,7 +127,10 @@ static hd_status set_scalar(heddle_exec *exec, uint32_t id, const void *value, s
   if (bytes != hd_type_size(scalar->type))
     return HD_INVALID(err, HD_NOWHERE, "scalar '%s' is %s, of %u bytes, not %zu", scalar->name,
                       hd_type_name(scalar->type), hd_type_size(scalar->type), bytes);
-  memcpy(&exec->scalars[id], value, bytes);
+  hd_value given = {0};
+  memcpy(&given, value, bytes);
+  HD_TRY(hd_check_scalar(scalar, given, HD_NOWHERE, err));
+  exec->scalars[id] = given;
   return HEDDLE_OK;
 }
 

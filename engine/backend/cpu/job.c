@@ -38,13 +38,15 @@ hd_job hd_job_make(const hd_executable *exe, const hd_command *command, char *co
 }
 
 // A reduction's further targets go last, since they may overwrite what it reads.
-static void run_map(hd_job *job, hd_type type, const hd_environment *environment) {
+static int run_map(hd_job *job, hd_type type, const hd_environment *environment) {
   const hd_map *map = job->command->map;
+  uint32_t report = 0;
   hd_evaluation evaluation = {&map->formula,        &job->nest,
                               job->operands,        job->command->use_count,
-                              environment->scalars, &environment->registers};
+                              environment->scalars, &environment->registers, &report};
   if (map->reduction) hd_reduce_run(map, type, &evaluation);
   if (!map->reduction || map->stored_count) hd_map_run(map, &evaluation);
+  return (int)report;
 }
 
 int hd_job_run(const hd_executable *exe, hd_job *job, const hd_environment *environment) {
@@ -60,6 +62,6 @@ int hd_job_run(const hd_executable *exe, hd_job *job, const hd_environment *envi
   else if (command->kind == HD_COMMAND_COPY || !command->map)
     hd_copy_run(&job->nest, job->operands[0], job->operands[1], hd_type_size(type));
   else
-    run_map(job, type, environment);
+    return run_map(job, type, environment);
   return 0;
 }

@@ -91,7 +91,7 @@ static hd_status open_device(const loader *l, uint32_t d) {
   device->runner = hd_runner_create(l->pool, l->arena);
   device->environment = (hd_environment){
       l->addresses, HD_NEW_ARRAY(l->arena, hd_value, l->exe->program->scalars.count),
-      hd_registers_create(l->exe->most_terms, l->arena)};
+      .registers = hd_registers_create(l->exe->most_terms, l->arena)};
   HD_TRY(give_memory(l, d, hd_table_mapping(l->exe, d), &bytes));
   if (table->size)
     hd_resolve(table, &device->environment, false, memcpy(bytes, table->bytes, table->size));

@@ -25,6 +25,7 @@ static hd_status make(hd_cuda_executor *p, hd_stamps *stamps, hd_arena *arena, h
   HD_TRY(hd_cuda_open_conditionals(p, arena, err));
   for (p->slot = p->slots; p->slot < p->slots + p->layout->slot_count; p->slot++) {
     p->slot->environment.registers = registers;
+    p->slot->environment.report = p->conditionals ? p->conditionals->predicates : NULL;
     p->slot->environment.scalars = p->slot->scalars =
         HD_NEW_ARRAY(arena, hd_value, program->scalars.count);
     for (uint32_t i = 0; i < program->scalars.count; i++)

@@ -18,7 +18,7 @@ hd_status hd_cuda_open_conditionals(hd_cuda_executor *p, hd_arena *arena, hd_err
   while (first < count && p->exe->blocks[first].kind != HD_BLOCK_CONDITIONAL &&
          !p->exe->blocks[first].lines)
     first++;
-  if (first == count) return HEDDLE_OK;
+  if (first == count && !p->exe->program->index_checks.count) return HEDDLE_OK;
   p->conditionals = HD_NEW(arena, hd_cuda_conditionals);
   HD_CUDA(p->cuda, err, cudaHostAlloc, (void **)&p->conditionals->predicates,
           (count + 1) * sizeof(uint32_t), cudaHostAllocPortable | cudaHostAllocMapped);
@@ -51,7 +51,7 @@ hd_status hd_cuda_check_reports(const hd_cuda_executor *p, hd_error *err) {
                    "in a loop, a device waited for another for %.3g s, and gave up; if nodes can "
                    "take so long, give them a 'cost'",
                    (double)p->exe->patience_ns / 1e9);
-  return block ? hd_fail_at_max(&p->exe->blocks[block], err) : HEDDLE_OK;
+  return block ? hd_fail_as_reported(p->exe, block, err) : HEDDLE_OK;
 }
 
 // After a fault no predicate comes, and only the streams say so.

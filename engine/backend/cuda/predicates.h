@@ -7,7 +7,7 @@
 
 // The arrays are by block. Block 0 has no condition and no rounds to count, so its predicate and
 // its counts hold the id of a conditional node's loop that has passed its `max`, or 0. See
-// also HD_REPORT_LATE.
+// also HD_REPORT_LATE and HD_REPORT_CHECK.
 //
 // Lines have one more of each: an hd_exchange's `grace_ms` and its `overrun`. Their loops go on
 // past a `max` that fails, since a device that left one alone would leave its peers without data.
@@ -16,7 +16,7 @@ typedef struct hd_cuda_conditionals {
   uint64_t *counts[HD_MAX_DEVICES];  // Of rounds, on each device that has conditional nodes.
 } hd_cuda_conditionals;
 
-// Leaves p->conditionals NULL for an executable that has none, and no lines.
+// Leaves p->conditionals NULL for an executable that has none, no lines and no index checks.
 hd_status hd_cuda_open_conditionals(hd_cuda_executor *p, hd_arena *arena, hd_error *err);
 void hd_cuda_release_conditionals(hd_cuda_executor *p);
 

@@ -168,7 +168,7 @@ static hd_status launch_block(hd_cuda_executor *p, uint32_t id, bool holds, hd_e
     if (is_while) HD_TRY(hd_cuda_read_predicate(p, id, &holds, err));
   }
   bool has_failed = is_while && holds && !block->continues_at_max;
-  return has_failed ? hd_fail_at_max(block, err) : HEDDLE_OK;
+  return has_failed ? hd_fail_as_reported(p->exe, id, err) : HEDDLE_OK;
 }
 
 static hd_status hold_devices(hd_cuda_executor *p, const hd_submission *submission, hd_error *err) {

@@ -61,12 +61,18 @@ HEDDLE_API heddle_item heddle_build_buffer(heddle_builder *builder, heddle_role 
 // `args` is a list, as for heddle_build_list: "in f32 src, out f32 dst, i32 count".
 HEDDLE_API heddle_item heddle_build_kernel(heddle_builder *builder, const char *name,
                                            const char *args);
+// A sub-graph, with `args` as for a kernel. The result is also the block for its nodes.
+HEDDLE_API heddle_item heddle_build_graph(heddle_builder *builder, const char *name,
+                                          const char *args);
 
 // ---- Nodes. Each goes at the end of `block`: HEDDLE_TOP, or one of the blocks below.
 
 // `args` is a list in the kernel's order: "u[lo:hi], v, hi - lo". It is "" to set them by name.
 HEDDLE_API heddle_item heddle_build_launch(heddle_builder *builder, heddle_item block,
                                            const char *kernel, const char *args);
+// Calls a sub-graph, with `args` as for a launch.
+HEDDLE_API heddle_item heddle_build_call(heddle_builder *builder, heddle_item block,
+                                         const char *graph, const char *args);
 // `from` and `to` are views: "u[1:]".
 HEDDLE_API heddle_item heddle_build_copy(heddle_builder *builder, heddle_item block,
                                          const char *from, const char *to);

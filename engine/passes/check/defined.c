@@ -60,6 +60,12 @@ static const hd_box *find_read_gap(checker *c, const hd_task *task, const hd_acc
   return NULL;
 }
 
+// An irregular map may leave out any of a loose access, but reads something.
+static bool may_skip(const hd_task *task, const hd_access *access, const hd_box *gap) {
+  return task->may_read_gaps || (task->map && task->map->domain && task->map->is_loose[access - task->accesses] &&
+         (access->mode & HD_WRITE || !hd_box_equal(gap, &access->view.box)));
+}
+
 static hd_status check_read(checker *c, const hd_task *task, const hd_access *access) {
   const hd_program *program = c->program;
   const hd_buffer *buffer = &program->buffers.items[access->view.buffer];
@@ -71,6 +77,10 @@ static hd_status check_read(checker *c, const hd_task *task, const hd_access *ac
   hd_arena_clear(c->brief);
   for (uint32_t i = 0; i < missing->count; i++) HD_PUSH(c->brief, gaps, missing->items[i].box);
   hd_region_merge(&gaps);
+  if (may_skip(task, access, gaps.items)) {
+    c->has_gaps[access->view.buffer] = true;
+    return HEDDLE_OK;
+  }
   const char *where = "";
   const hd_box *gap = hd_access_is_derived(task, access)
                           ? find_read_gap(c, task, access, &gaps, &where)

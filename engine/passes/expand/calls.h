@@ -25,6 +25,8 @@ void hd_instance_map(hd_instance *in, const hd_view *to, const hd_view *from, hd
 // A map that only moves elements.
 void hd_instance_copy(hd_instance *in, const hd_view *to, const hd_view *from,
                       const uint32_t *source_axes);
+// The same for any views. `from` may broadcast.
+hd_status hd_instance_move(hd_instance *in, const hd_tensor *to, const hd_tensor *from);
 // The workspace is added to the accesses.
 void hd_instance_call(hd_instance *in, const hd_library_call *call, const hd_access *accesses,
                       uint32_t access_count, uint64_t workspace_bytes);

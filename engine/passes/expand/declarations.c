@@ -3,9 +3,19 @@
 
 #include "engine/passes/expand/arithmetic.h"
 #include "engine/passes/expand/expander.h"
+#include "engine/passes/expand/ranges.h"
 
 // Far past any device, and low enough that sums of sizes cannot overflow.
 static const uint64_t MAX_BUFFER_BYTES = UINT64_C(1) << 44;
+
+static hd_status expand_range(hd_expander *x, const hd_scalar_decl *decl, hd_scalar *scalar) {
+  if (!decl->range.count) return HEDDLE_OK;
+  int64_t lowest = HD_MAX(hd_type_lowest(decl->type), 1 - HD_UNBOUNDED), highest = (int64_t)HD_MIN(hd_type_highest(decl->type), (uint64_t)HD_UNBOUNDED - 1);
+  HD_TRY(hd_evaluate_integer(&x->env, decl->range.items[0], "the start of a range", lowest, highest, &scalar->first, x->err));
+  HD_TRY(hd_evaluate_integer(&x->env, decl->range.items[1], "the end of a range, which it stays below,", scalar->first + 1, highest + 1, &scalar->end, x->err));
+  scalar->init = hd_value_of_integer(decl->type, scalar->first > 0 || scalar->end <= 0 ? scalar->first : 0);
+  return HEDDLE_OK;
+}
 
 static hd_status expand_scalar(hd_expander *x, uint32_t id, const hd_overrides *overrides) {
   const hd_scalar_decl *decl = &x->env.graph->scalars.items[id];
@@ -16,6 +26,7 @@ static hd_status expand_scalar(hd_expander *x, uint32_t id, const hd_overrides *
   hd_scalar scalar = {.name = hd_strdup(x->arena, decl->name), .type = decl->type};
   const char *what =
       hd_format(x->scratch, "scalar '%s' (%s)", decl->name, hd_type_name(decl->type));
+  HD_TRY(expand_range(x, decl, &scalar));
   hd_status status =
       init ? hd_evaluate_as(&x->env, init, what, decl->type, &scalar.init, x->err) : HEDDLE_OK;
   // A setting has no position to show.
@@ -23,11 +34,12 @@ static hd_status expand_scalar(hd_expander *x, uint32_t id, const hd_overrides *
     return HD_INVALID(x->err, decl->pos, "cannot set '%s': %s", decl->name,
                       hd_error_message(x->err));
   HD_TRY(status);
+  HD_TRY(hd_check_scalar(&scalar, scalar.init, init && init == decl->init ? init->pos : decl->pos, x->err));
   HD_PUSH(x->arena, x->program->scalars, scalar);
   return HEDDLE_OK;
 }
 
-static hd_status size_buffer(hd_expander *x, const hd_buffer_decl *decl, hd_buffer *buffer) {
+hd_status hd_size_buffer(hd_expander *x, const hd_buffer_decl *decl, hd_buffer *buffer) {
   uint64_t bytes_if_not_empty = hd_type_size(decl->type);
   buffer->shape.rank = decl->shape.count;
   for (uint32_t axis = 0; axis < decl->shape.count; axis++) {
@@ -71,14 +83,11 @@ static hd_status expand_buffer(hd_expander *x, const hd_buffer_decl *decl) {
                               : decl->memory == HD_MEMORY_MANAGED ? HD_MANAGED
                                                                   : HD_HOST,
                       .needs_value = decl->role == HEDDLE_INPUT && !decl->init && !decl->file,
-                      .file = decl->file ? hd_resolve_path(x, decl->file) : NULL,
+                      .file = decl->file ? hd_resolve_path(x, decl->file, decl->file_pos) : NULL,
                       .file_pos = decl->file_pos};
-  HD_TRY(size_buffer(x, decl, &buffer));
+  HD_TRY(hd_size_buffer(x, decl, &buffer));
   HD_TRY(hd_evaluate_device(x, decl->device, &buffer.home));
-  hd_operands target = {0};
-  hd_operands_add(&target, (hd_view){.box = buffer.whole}, HD_WRITE, decl->pos, x->scratch);
-  HD_TRY(hd_lower(&x->env, decl->init ? decl->init : &ZERO, decl->type, &target, x->arena,
-                  &buffer.init, x->err));
+  HD_TRY(hd_lower(&x->env, decl->init ? decl->init : &ZERO, decl->type, &buffer.shape, x->arena, &buffer.init, x->err));
   HD_TRY(check_init(x, decl));
   HD_PUSH(x->arena, x->program->buffers, buffer);
   return HEDDLE_OK;
@@ -127,4 +136,31 @@ hd_status hd_expand_declarations(hd_expander *x, const hd_overrides *overrides) 
     HD_TRY(expand_buffer(x, &graph->buffers.items[id]));
   close_listed_buffers(x);
   return hd_expand_kernels(x, overrides);
+}
+
+// ---- Calls
+
+static hd_status check_argument(hd_expander *x, const hd_given *given) {
+  const hd_arg_decl *decl = &given->decl;
+  const char *what = hd_format(x->brief, "argument '%s' (%s)", decl->name, decl->type_name);
+  if (decl->mode == HD_BY_VALUE)
+    return given->expr->uses & HD_USES_RUN_TIME ? HEDDLE_OK : hd_evaluate_as(&x->env, given->expr, what, decl->type, &(hd_value){0}, x->err);
+  hd_tensor t;
+  if (given->expr->reduction_count) return HEDDLE_OK;
+  HD_TRY(hd_evaluate_tensor(&x->env, given->expr, &t, x->err));
+  const hd_buffer *buffer = &x->program->buffers.items[t.view.buffer];
+  if (decl->is_void || buffer->type == decl->type) return HEDDLE_OK;
+  return HD_INVALID(x->err, given->expr->pos, "argument '%s' is a view of %s, but '%s' holds %s", decl->name, decl->type_name, buffer->name, hd_type_name(buffer->type));
+}
+
+hd_status hd_enter_call(hd_expander *x, const hd_node *node) {
+  const hd_graph *graph = x->env.graph;
+  for (uint32_t i = 0; i < node->given.count; i++) HD_TRY(check_argument(x, &node->given.items[i]));
+  for (uint32_t id = node->first_local; id < node->first_local + node->local_count; id++) {
+    hd_buffer_decl decl = graph->locals.items[id];
+    decl.name = hd_format(x->brief, "%s/%s", hd_task_name(x, node->name), decl.name);
+    x->env.buffers[graph->buffers.count + id] = x->program->buffers.count;
+    HD_TRY(expand_buffer(x, &decl));
+  }
+  return HEDDLE_OK;
 }

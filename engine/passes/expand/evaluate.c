@@ -8,7 +8,6 @@
 #include "engine/passes/expand/arithmetic.h"
 #include "engine/passes/expand/params.h"
 #include "engine/passes/expand/quotients.h"
-#include "engine/passes/expand/views.h"
 
 // Through variables, evaluation nests deeper than any one expression.
 enum { MAX_DEPTH = 2000 };
@@ -29,6 +28,9 @@ static hd_status evaluate_items(hd_env *env, const hd_variable *variable, bindin
     if (variable->is_size && hd_may_be_count(b->values[i].truncation))
       b->values[i].truncation = (hd_truncation){0};
   }
+  hd_number like;
+  if (variable->like && b->items->count == 1 && hd_evaluate_any(env, variable->like, &like, NULL) == HEDDLE_OK)
+    return hd_keep_kinds(env->graph, variable, &like, b->values, 1, err);
   if (!b->declared) return HEDDLE_OK;
   return hd_keep_kinds(env->graph, variable, b->declared, b->values, b->items->count, err);
 }
@@ -53,12 +55,10 @@ static void bind(hd_env *env, uint32_t id, const hd_exprs *items) {
       .items = items, .values = HD_NEW_ARRAY(env->arena, hd_number, HD_MAX(items->count, 1))};
 }
 
-static hd_env declared_env(const hd_graph *graph, const hd_program *program, hd_arena *arena) {
-  hd_env env = {.graph = graph, .program = program, .arena = arena};
-  env.bindings = HD_NEW_ARRAY(arena, binding, graph->variables.count);
-  for (uint32_t id = 0; id < graph->variables.count; id++)
-    bind(&env, id, &graph->variables.items[id].items);
-  return env;
+static void bind_all(hd_env *env) {
+  const hd_graph *graph = env->graph;
+  env->bindings = HD_NEW_ARRAY(env->arena, binding, graph->variables.count);
+  for (uint32_t id = 0; id < graph->variables.count; id++) bind(env, id, &graph->variables.items[id].items);
 }
 
 static hd_status force_params(hd_env *env, hd_error *err) {
@@ -67,20 +67,23 @@ static hd_status force_params(hd_env *env, hd_error *err) {
   return HEDDLE_OK;
 }
 
-hd_status hd_env_create(const hd_graph *graph, const hd_overrides *overrides,
-                        const hd_program *program, hd_arena *arena, hd_env *out, hd_error *err) {
+hd_status hd_env_start(hd_env *env, const hd_overrides *overrides, hd_error *err) {
+  uint32_t buffer_count = env->graph->buffers.count + env->graph->locals.count;
+  env->buffers = HD_NEW_ARRAY(env->arena, uint32_t, buffer_count);
+  for (uint32_t id = 0; id < buffer_count; id++) env->buffers[id] = id;
   // A declared value that is replaced need not be valid, as 1.0 / n is not with `n: 0`.
-  hd_env declared = declared_env(graph, program, arena);
+  hd_env declared = *env;
   declared.ignores_faults = true;
+  bind_all(&declared);
   if (overrides->count) HD_TRY(force_params(&declared, NULL));
-  *out = declared_env(graph, program, arena);
+  bind_all(env);
   for (uint32_t i = 0; i < overrides->count; i++) {
     const hd_override *given = &overrides->items[i];
     if (given->is_scalar) continue;
-    bind(out, given->id, &given->items);
-    out->bindings[given->id].declared = declared.bindings[given->id].values;
+    bind(env, given->id, &given->items);
+    env->bindings[given->id].declared = declared.bindings[given->id].values;
   }
-  return force_params(out, err);
+  return force_params(env, err);
 }
 
 hd_status hd_evaluate_range(hd_env *env, const hd_node *loop, hd_range *out, hd_error *err) {
@@ -98,11 +101,14 @@ hd_status hd_evaluate_range(hd_env *env, const hd_node *loop, hd_range *out, hd_
   return HEDDLE_OK;
 }
 
-void hd_env_enter(hd_env *env, const hd_node *loop, int64_t value) {
-  binding *variable = &env->bindings[loop->variable];
-  variable->state = KNOWN;
-  variable->values[0] = hd_integer(value);
-  for (uint32_t i = 1; i <= loop->let_count; i++) variable[i].state = UNKNOWN;
+void hd_env_enter(hd_env *env, const hd_node *node) {
+  for (uint32_t i = 0; i < node->let_count; i++) env->bindings[node->first_let + i].state = UNKNOWN;
+}
+
+void hd_env_iterate(hd_env *env, const hd_node *loop, int64_t value) {
+  env->bindings[loop->variable].state = KNOWN;
+  env->bindings[loop->variable].values[0] = hd_integer(value);
+  hd_env_enter(env, loop);
 }
 
 static hd_status any_integer(hd_env *env, const hd_expr *expr, const char *what, int64_t *out,
@@ -121,8 +127,7 @@ static hd_status any_integer(hd_env *env, const hd_expr *expr, const char *what,
   return HEDDLE_OK;
 }
 
-// An index into `owner`, which is `length` long, or the bound of a slice, which may equal `length`.
-static hd_status evaluate_position(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound,
+hd_status hd_evaluate_position(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound,
                                    const char *owner, int64_t *out, hd_error *err) {
   int64_t written;
   HD_TRY(any_integer(env, expr, is_bound ? "a bound" : "an index", &written, err));
@@ -141,7 +146,7 @@ static hd_status evaluate_variable(hd_env *env, const hd_expr *expr, hd_number *
   HD_TRY(force(env, expr->id, expr->pos, err));
   int64_t index = 0;
   if (expr->arg_count)
-    HD_TRY(evaluate_position(env, expr->args[0], b->items->count, false,
+    HD_TRY(hd_evaluate_position(env, expr->args[0], b->items->count, false,
                              env->graph->variables.items[expr->id].name, &index, err));
   *out = b->values[index];
   return HEDDLE_OK;
@@ -189,29 +194,14 @@ static hd_status cast(const hd_env *env, hd_type type, hd_pos pos, hd_number *nu
                                   : hd_check_float_use(env->graph, truncation, pos, err);
 }
 
-static hd_status evaluate_stride(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
-  if (!env->program->listed_buffer_count)
-    return HD_INVALID(err, expr->pos, "stride() has no value until the buffers are declared");
-  hd_view view;
-  HD_TRY(hd_evaluate_view(env, expr->args[0], &view, err));
-  int64_t rank = hd_view_shape(&view).rank, wanted;
-  HD_TRY(any_integer(env, expr->args[1], "an axis", &wanted, err));
-  int64_t axis = hd_expr_is_negative_literal(expr->args[1]) ? wanted + rank : wanted;
-  if (axis >= 0 && axis < rank) {
-    *out = hd_integer(hd_view_stride(env->program, &view, (uint32_t)axis));
-    return HEDDLE_OK;
-  }
-  return HD_INVALID(err, expr->args[1]->pos, "there is no axis %" PRId64 ": this view has %" PRId64,
-                    wanted, rank);
-}
-
 static hd_status evaluate_kind(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err) {
   switch (expr->kind) {
     case HD_EXPR_NUMBER: *out = expr->number; return HEDDLE_OK;
     case HD_EXPR_DEVICES: *out = hd_integer(env->program->device_count); return HEDDLE_OK;
     case HD_EXPR_VARIABLE: return evaluate_variable(env, expr, out, err);
     case HD_EXPR_OP: return evaluate_op(env, expr, out, err);
-    case HD_EXPR_STRIDE: return evaluate_stride(env, expr, out, err);
+    case HD_EXPR_SIZE:
+    case HD_EXPR_STRIDE: return env->measure(env, expr, out, err);
     case HD_EXPR_CAST:
       HD_TRY(hd_evaluate_any(env, expr->args[0], out, err));
       // The parser gives a literal of 2^63 or more as u64() of its bits.
@@ -284,34 +274,5 @@ hd_status hd_evaluate_as(hd_env *env, const hd_expr *expr, const char *what, hd_
     HD_TRY(hd_evaluate_integer(env, expr, what, hd_type_lowest(type),
                                (int64_t)HD_MIN(hd_type_highest(type), INT64_MAX), &integer, err));
   *out = hd_value_of_integer(type, integer);
-  return HEDDLE_OK;
-}
-
-static hd_status apply_subscript(hd_env *env, const hd_expr *subscript, const char *owner,
-                                 uint32_t axis, hd_view *view, hd_error *err) {
-  int64_t *lo = &view->box.lo[axis], *hi = &view->box.hi[axis], extent = *hi;
-  if (subscript->kind != HD_EXPR_SLICE) {
-    HD_TRY(evaluate_position(env, subscript, extent, false, owner, lo, err));
-    *hi = *lo + 1;
-    view->dropped_axes |= 1U << axis;
-    return HEDDLE_OK;
-  }
-  if (subscript->args[0])
-    HD_TRY(evaluate_position(env, subscript->args[0], extent, true, owner, lo, err));
-  if (subscript->args[1])
-    HD_TRY(evaluate_position(env, subscript->args[1], extent, true, owner, hi, err));
-  *hi = HD_MAX(*lo, *hi);
-  return HEDDLE_OK;
-}
-
-hd_status hd_evaluate_view(hd_env *env, const hd_expr *expr, hd_view *out, hd_error *err) {
-  const hd_buffer *buffer = &env->program->buffers.items[expr->id];
-  *out = (hd_view){.buffer = expr->id, .box = buffer->whole};
-  if (expr->arg_count > buffer->shape.rank)
-    return HD_INVALID(err, expr->args[buffer->shape.rank]->pos,
-                      "too many subscripts: '%s' has the shape %s", buffer->name,
-                      hd_shape_format(&buffer->shape, env->arena));
-  for (uint32_t axis = 0; axis < expr->arg_count; axis++)
-    HD_TRY(apply_subscript(env, expr->args[axis], buffer->name, axis, out, err));
   return HEDDLE_OK;
 }

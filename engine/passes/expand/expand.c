@@ -1,15 +1,15 @@
-// Graph to program: unrolls `for`, decides a constant `if`, and makes each `repeat` a block.
+// Graph to program: unrolls `for`, expands each `call` in place, decides a constant `if`, and makes each `repeat` a block.
 // O(tasks), whatever the number of rounds.
 #include <inttypes.h>
 
-#include "engine/passes/expand/expander.h"
+#include "engine/passes/expand/control.h"
 #include "engine/passes/passes.h"
 
 static hd_status expand_list(hd_expander *x, const hd_nodes *nodes);
 
 static hd_status expand_iteration(hd_expander *x, const hd_node *node, int64_t value) {
   uint32_t outer_device = x->device;
-  hd_env_enter(&x->env, node, value);
+  hd_env_iterate(&x->env, node, value);
   HD_PUSH(x->scratch, x->indices, value);
   HD_TRY(hd_evaluate_device(x, node->device, &x->device));
   HD_TRY(expand_list(x, &node->body));
@@ -36,54 +36,14 @@ static hd_status expand_for(hd_expander *x, const hd_node *node) {
   return HEDDLE_OK;
 }
 
-static hd_status add_loop(hd_expander *x, const hd_node *node, hd_task condition) {
-  int64_t max;
-  HD_TRY(hd_evaluate_integer(&x->env, node->max, "'max'", 0, INT64_MAX, &max, x->err));
-  hd_open_block(x, node,
-                (hd_control_block){.kind = HD_BLOCK_WHILE,
-                                   .rounds = (uint64_t)max,
-                                   .continues_at_max = node->continues_at_max});
-  HD_TRY(expand_list(x, &node->body));
-  hd_add_task(x, condition);
-  hd_close_block(x);
-  return HEDDLE_OK;
-}
-
-static hd_status add_branch(hd_expander *x, const hd_node *node, hd_block_kind kind) {
-  hd_open_block(x, node, (hd_control_block){.kind = kind, .rounds = 1});
-  HD_TRY(expand_list(x, kind == HD_BLOCK_THEN ? &node->body : &node->otherwise));
-  hd_close_block(x);
-  return HEDDLE_OK;
-}
-
-static hd_status expand_conditional(hd_expander *x, const hd_node *node) {
-  hd_task condition;
-  HD_TRY(hd_make_condition(x, node, &condition));
-  hd_open_block(x, node, (hd_control_block){.kind = HD_BLOCK_CONDITIONAL, .rounds = 1});
-  hd_add_task(x, condition);
-  if (node->kind == HD_NODE_WHILE) {
-    HD_TRY(add_loop(x, node, condition));
-  } else {
-    HD_TRY(add_branch(x, node, HD_BLOCK_THEN));
-    HD_TRY(add_branch(x, node, HD_BLOCK_ELSE));
-  }
-  hd_close_block(x);
-  return HEDDLE_OK;
-}
-
-static hd_status expand_repeat(hd_expander *x, const hd_node *node) {
-  int64_t rounds;
-  HD_TRY(hd_evaluate_integer(&x->env, node->control, "the number of rounds", 0, INT64_MAX, &rounds,
-                             x->err));
-  if (!rounds) return HEDDLE_OK;
-  hd_open_block(x, node, (hd_control_block){.kind = HD_BLOCK_REPEAT, .rounds = (uint64_t)rounds});
-  HD_TRY(expand_list(x, &node->body));
-  hd_close_block(x);
-  return HEDDLE_OK;
+static hd_status expand_call(hd_expander *x, const hd_node *node) {
+  hd_status status = hd_enter_call(x, node);
+  if (status == HEDDLE_OK) status = expand_list(x, &node->body);
+  return hd_name_call(status, x->env.graph, node, x->err);
 }
 
 static hd_status expand_if(hd_expander *x, const hd_node *node) {
-  if (node->control->uses & HD_USES_RUN_TIME) return expand_conditional(x, node);
+  if (node->control->uses & HD_USES_RUN_TIME) return hd_expand_branches(x, node, expand_list);
   hd_number condition;
   HD_TRY(hd_evaluate(&x->env, node->control, &condition, x->err));
   return expand_list(x, condition.real != 0 ? &node->body : &node->otherwise);
@@ -93,13 +53,14 @@ static hd_status expand_if(hd_expander *x, const hd_node *node) {
 static hd_status expand_kind(hd_expander *x, const hd_node *node) {
   switch (node->kind) {
     case HD_NODE_KERNEL: return hd_expand_kernel(x, node);
-    case HD_NODE_REDUCE: return hd_expand_reduce(x, node);
     case HD_NODE_GEMM: return hd_expand_gemm(x, node);
     case HD_NODE_FFT: return hd_expand_fft(x, node);
     case HD_NODE_FOR: return expand_for(x, node);
-    case HD_NODE_REPEAT: return expand_repeat(x, node);
+    case HD_NODE_REPEAT: return hd_expand_repeat(x, node, expand_list);
     case HD_NODE_IF: return expand_if(x, node);
-    case HD_NODE_WHILE: return expand_conditional(x, node);
+    case HD_NODE_WHILE: return hd_expand_while(x, node, expand_list);
+    case HD_NODE_CALL: return expand_call(x, node);
+    case HD_NODE_REDUCE:
     case HD_NODE_COPY:
     case HD_NODE_MAP: break;
   }
@@ -147,6 +108,8 @@ static hd_status expand_node(hd_expander *x, const hd_node *node) {
   const hd_node *outer_node = x->node;
   x->node = node;
   hd_arena_clear(x->brief);
+  hd_forget_results(x);
+  hd_env_enter(&x->env, node);
   if (node->kind != HD_NODE_FOR) HD_TRY(hd_evaluate_device(x, node->device, &x->device));
   HD_TRY(expand_kind(x, node));
   // What comes after a node with no work still comes after all that the node came after.
@@ -171,7 +134,8 @@ static hd_status expand_graph(hd_expander *x, const hd_graph *graph,
                               const hd_overrides *overrides) {
   HD_PUSH(x->arena, x->program->blocks,
           (hd_control_block){.rounds = 1, .parent = HD_NONE, .task = HD_NONE});
-  HD_TRY(hd_env_create(graph, overrides, x->program, x->scratch, &x->env, x->err));
+  x->env = (hd_env){graph, x->program, .measure = hd_measure_view, .arena = x->scratch, .brief = x->brief};
+  HD_TRY(hd_env_start(&x->env, overrides, x->err));
   HD_TRY(hd_expand_declarations(x, overrides));
   HD_TRY(hd_check_expansion(x, &graph->nodes));
   HD_TRY(expand_list(x, &graph->nodes));
@@ -182,10 +146,8 @@ static hd_status expand_graph(hd_expander *x, const hd_graph *graph,
 
 hd_status hd_expand(const hd_graph *graph, const hd_overrides *overrides, uint32_t device_count,
                     hd_arena *arena, hd_expansion *out, hd_error *err) {
-  const hd_bytes *text = &graph->source.text;
   hd_program *program = HD_NEW(arena, hd_program);
-  *program = (hd_program){.source = {hd_strdup(arena, graph->source.path),
-                                     {hd_strndup(arena, text->data, text->size), text->size}},
+  *program = (hd_program){.source = hd_copy_source(&graph->source, arena),
                           .name = hd_strdup(arena, graph->name),
                           .description = hd_strdup(arena, graph->description),
                           .device_count = device_count};

@@ -22,6 +22,10 @@ typedef struct {
   hd_table border_ids;      // By line of a `map` or a `copy`, and by how it is split.
   HD_VEC(int64_t *) borders;  // Where its parts ended last time, in its buffer.
   bool has_even_parts;  // The outermost `for` has split another kind of node, whose borders move.
+  hd_table extra_counts;  // Of the current line's extra lines, by their words.
+  hd_table indirect_ids;  // Of kernels, by hd_indirection.
+  // Copies of the same nodes, as in a loop with a `swap`, have their names in different scopes.
+  uint32_t name_scope, name_scope_count;
   struct hd_names *names;
   struct hd_task_names *task_names;
   hd_arena *arena;    // The program's.
@@ -34,8 +38,12 @@ typedef struct {
 
 hd_status hd_expand_declarations(hd_expander *x, const hd_overrides *overrides);
 hd_status hd_expand_kernels(hd_expander *x, const hd_overrides *overrides);
-// A path in the graph, as seen from the working folder.
-const char *hd_resolve_path(hd_expander *x, const char *path);
+// The shape and the size of a buffer, which has its type already.
+hd_status hd_size_buffer(hd_expander *x, const hd_buffer_decl *decl, hd_buffer *buffer);
+// Checks the arguments of an instance of a `call`, and gives it its temps.
+hd_status hd_enter_call(hd_expander *x, const hd_node *node);
+// A path at that position in the graph, as seen from the working folder.
+const char *hd_resolve_path(hd_expander *x, const char *path, hd_pos pos);
 // Refuses nodes that would expand past the limit on a program's size.
 hd_status hd_check_expansion(hd_expander *x, const hd_nodes *nodes);
 // Leaves *out alone for a NULL `expr`.
@@ -44,19 +52,10 @@ hd_status hd_evaluate_device(hd_expander *x, const hd_expr *expr, uint32_t *out)
 // ---- The kinds of node. Each adds the tasks of the node's current instance.
 
 hd_status hd_expand_kernel(hd_expander *x, const hd_node *node);
-// A `map` or a `copy`.
+// A `map`, a `copy` or a `reduce`.
 hd_status hd_expand_lines(hd_expander *x, const hd_node *node);
-hd_status hd_expand_reduce(hd_expander *x, const hd_node *node);
 hd_status hd_expand_gemm(hd_expander *x, const hd_node *node);
 hd_status hd_expand_fft(hd_expander *x, const hd_node *node);
-
-// The task that decides a `while` or a run-time `if`. It is not added.
-hd_status hd_make_condition(hd_expander *x, const hd_node *node, hd_task *out);
-
-// For a `kernel` node: gives `launch` its arguments and symbols, and adds their views to
-// `operands`.
-hd_status hd_expand_args(hd_expander *x, const hd_node *node, hd_operands *operands,
-                         hd_launch *launch);
 
 // ---- What they build with: tasks.c
 
@@ -84,6 +83,11 @@ static inline void hd_add_task(hd_expander *x, hd_task task) {
 // The same for a map. It copies the accesses, but neither the name nor the formula.
 void hd_add_map(hd_expander *x, hd_label label, hd_task_stage stage, hd_map map,
                 const hd_access *accesses, uint32_t access_count);
+
+// The map of a frame whose task is to be added, which is called `name`. See hd_frame_finish.
+hd_map hd_finish_map(hd_expander *x, hd_frame *frame, const hd_view *unsplit, const char *name);
+// Starts a line, which reuses no reduction of an earlier one.
+void hd_forget_results(hd_expander *x);
 
 // Of the operands from `first` on, refuses a write to an input, and a written view that overlaps
 // another. With `may_read_target`, the very same view may also be read.
@@ -128,6 +132,12 @@ hd_status hd_add_empty_launch(hd_expander *x, const hd_node *node);
 // ---- The names of tasks: task_names.c
 
 struct hd_task_names *hd_task_names_create(const hd_graph *graph, hd_arena *arena);
+// Starts a new one, and returns the one to go back to.
+static inline uint32_t hd_open_name_scope(hd_expander *x) {
+  uint32_t outer = x->name_scope;
+  x->name_scope = ++x->name_scope_count;
+  return outer;
+}
 // "name[2,0]" for the first `index_count` of `indices`.
 const char *hd_instance_name(const char *name, const int64_t *indices, uint32_t index_count,
                              hd_arena *arena);

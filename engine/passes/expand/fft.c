@@ -280,6 +280,8 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
 
 hd_status hd_expand_fft(hd_expander *x, const hd_node *node) {
   hd_transform t;
-  HD_TRY(hd_read_transform(x, node, &t));
-  return hd_add_row_parts(x, node, hd_transform_shape(x->program, &t), add_part, &t);
+  hd_stagings stagings = {0};
+  HD_TRY(hd_read_transform(x, node, &t, &stagings));
+  HD_TRY(hd_add_row_parts(x, node, hd_transform_shape(x->program, &t), add_part, &t));
+  return hd_unstage(x, node, &stagings);
 }

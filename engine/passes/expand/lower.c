@@ -2,174 +2,56 @@
 // since that decides its type. O(size of the expression * views in it).
 #include "engine/passes/expand/lower.h"
 
+#include <inttypes.h>
+
 #include "engine/passes/expand/arithmetic.h"
 #include "engine/passes/expand/quotients.h"
-
-// A term, or a number that has none yet because its neighbour may decide its type.
-typedef struct {
-  uint32_t term;  // HD_NONE for a number.
-  hd_type type;   // A number's is the one that C would give it as a literal.
-  hd_number number;
-  bool is_literal;
-  hd_truncation truncation;
-} operand;
+#include "engine/passes/expand/ranges.h"
 
 typedef struct {
   hd_env *env;
-  hd_operands *operands;
-  HD_VEC(hd_term) terms;
-  hd_arena *arena;
+  hd_frame *frame;
+  hd_terms *terms;          // The frame's.
+  const hd_tensor *target;  // Or NULL.
+  // In a subscript, integers are i64, and views line up with the axes before the last `trailing`.
+  bool is_in_subscript;
+  uint32_t trailing;
   hd_error *err;
 } lowering;
 
-void hd_operands_add(hd_operands *operands, hd_view view, hd_mode mode, hd_pos pos,
-                     hd_arena *arena) {
-  HD_PUSH(arena, operands->accesses, (hd_access){view, mode});
-  HD_PUSH(arena, operands->positions, pos);
-}
-
-static operand emit(lowering *l, hd_term term) {
-  HD_PUSH(l->arena, l->terms, term);
-  return (operand){.term = l->terms.count - 1, .type = term.type};
-}
-
-static operand of_number(hd_number number, bool is_literal) {
-  bool is_small = number.integer >= INT32_MIN && number.integer <= INT32_MAX;
-  hd_type type = number.is_float ? HEDDLE_F64 : is_small ? HEDDLE_I32 : HEDDLE_I64;
-  return (operand){HD_NONE, number.is_complex ? HEDDLE_C128 : type, number, is_literal,
-                   number.truncation};
-}
-
-static operand convert(lowering *l, operand x, hd_type type) {
-  if (x.term == HD_NONE) {
-    hd_term term = {.kind = x.is_literal ? HD_TERM_LITERAL : HD_TERM_CONSTANT};
-    term.type = x.number.is_float && hd_type_is_integer(type) ? x.type : type;
-    term.value = hd_number_value(x.number, term.type);
-    x = emit(l, term);
-  }
-  if (x.type == type) return x;
-  return emit(l, (hd_term){.kind = HD_TERM_CONVERT, .type = type, .args = {x.term}});
-}
-
-static hd_status check_use(const lowering *l, const operand *x, hd_type type, hd_pos pos) {
+static hd_status check_use(const lowering *l, const hd_term_ref *x, hd_type type, hd_pos pos) {
   if (hd_type_is_integer(type)) return HEDDLE_OK;
   return hd_check_float_use(l->env->graph, x->truncation, pos, l->err);
 }
 
 // For a conversion that the user wrote, or that a target calls for.
-static hd_status assign(lowering *l, hd_type type, hd_pos pos, operand *x) {
+static hd_status assign(lowering *l, hd_type type, hd_pos pos, hd_term_ref *x) {
   if (hd_type_is_complex(x->type)) HD_TRY(hd_check_holds_complex(type, pos, l->err));
   HD_TRY(check_use(l, x, type, pos));
-  *x = convert(l, *x, type);
+  *x = hd_converted(l->terms, *x, type);
   x->truncation = (hd_truncation){0};
   return HEDDLE_OK;
 }
 
-static int conversion_rank(hd_type type) {
-  static const int RANKS[HD_TYPE_COUNT] = {
-      [HEDDLE_U32] = 1, [HEDDLE_I64] = 2, [HEDDLE_U64] = 3, [HEDDLE_F32] = 4, [HEDDLE_F64] = 5};
-  return RANKS[type];
-}
-
-static bool any_complex(const operand *args, uint32_t count) {
-  for (uint32_t i = 0; i < count; i++)
-    if (hd_type_is_complex(args[i].type)) return true;
-  return false;
-}
-
-// C's usual conversions, except that a float number takes the precision of a float term beside it.
-static hd_type common_type(const operand *args, uint32_t count) {
-  hd_type of_terms = HEDDLE_I32, of_all = HEDDLE_I32;
-  for (uint32_t i = 0; i < count; i++) {
-    hd_type type = hd_type_part(hd_type_widened(args[i].type));
-    if (conversion_rank(type) > conversion_rank(of_all)) of_all = type;
-    if (args[i].term != HD_NONE && conversion_rank(type) > conversion_rank(of_terms))
-      of_terms = type;
-  }
-  hd_type part = hd_type_is_float(of_terms) ? of_terms : of_all;
-  return any_complex(args, count) ? hd_type_complex(part) : part;
-}
-
-static hd_status check_operands(lowering *l, const hd_expr *expr, operand *args) {
-  if (any_complex(args, expr->arg_count) && !hd_op_takes_complex(expr->op))
+static hd_status check_operands(lowering *l, const hd_expr *expr, hd_term_ref *args) {
+  if (hd_any_complex(args, expr->arg_count) && !hd_op_takes_complex(expr->op))
     return hd_needs_reals(expr->op, expr->pos, l->err);
   hd_op_class op_class = hd_op_describe(expr->op)->op_class;
   if (op_class != HD_CLASS_INTEGER && op_class != HD_CLASS_SHIFT && op_class != HD_CLASS_RAND)
     return HEDDLE_OK;
   for (uint32_t i = 0; i < expr->arg_count; i++) {
     if (args[i].term == HD_NONE && args[i].number.has_integer)
-      args[i] = of_number(hd_integer(args[i].number.integer), args[i].is_literal);
+      args[i] = hd_of_number(hd_integer(args[i].number.integer), args[i].is_literal);
     if (hd_type_is_float(args[i].type)) return hd_needs_integers(expr->op, expr->pos, l->err);
   }
   return HEDDLE_OK;
 }
 
-// The type that an operation works in.
-static hd_type operand_type(const hd_op_info *info, const operand *args) {
-  uint32_t first = info->op_class == HD_CLASS_SELECT;
-  hd_type type = common_type(args + first, info->arity - first);
-  hd_type inexact = hd_type_is_integer(type) ? HEDDLE_F64 : type;
-  switch (info->op_class) {
-    case HD_CLASS_MATH:
-    case HD_CLASS_COMPLEX: return inexact;
-    case HD_CLASS_PART: return hd_type_complex(inexact);
-    case HD_CLASS_SHIFT: return hd_type_widened(args[0].type);
-    case HD_CLASS_LOGIC: return HEDDLE_BOOL;
-    case HD_CLASS_RAND: return HEDDLE_U64;
-    default: return type;
-  }
-}
-
-static hd_type result_type(hd_op op, hd_type type) {
-  switch (hd_op_describe(op)->op_class) {
-    case HD_CLASS_COMPARE:
-    case HD_CLASS_LOGIC: return HEDDLE_I32;
-    case HD_CLASS_PART: return hd_type_part(type);
-    case HD_CLASS_COMPLEX: return hd_type_complex(type);
-    case HD_CLASS_RAND: return HEDDLE_F32;
-    default: return op == HD_OP_ABS ? hd_type_part(type) : type;
-  }
-}
-
-static operand apply(lowering *l, hd_op op, const operand *args) {
-  const hd_op_info *info = hd_op_describe(op);
-  hd_type type = operand_type(info, args), types[3] = {type, type, type};
-  if (info->op_class == HD_CLASS_SELECT) types[0] = HEDDLE_BOOL;
-  if (info->op_class == HD_CLASS_SHIFT) types[1] = HEDDLE_I64;
-  hd_term term = {.kind = HD_TERM_OP, .type = result_type(op, type), .op = op};
-  for (uint32_t i = 0; i < HD_MIN(info->arity, 3); i++)
-    term.args[i] = convert(l, args[i], types[i]).term;
-  return emit(l, term);
-}
-
-// As in C, a real factor or divisor applies to each part. Making it complex would cost more, and
-// turn an infinite part into two NaNs.
-static operand scale(lowering *l, hd_op op, operand z, operand factor) {
-  hd_type type = common_type((operand[]){z, factor}, 2);
-  z = convert(l, z, type);
-  factor = convert(l, factor, hd_type_part(type));
-  operand parts[3] = {{0}};
-  for (int i = 0; i < 2; i++) {
-    operand part = apply(l, i ? HD_OP_IMAG : HD_OP_REAL, (operand[3]){z});
-    parts[i] = apply(l, op, (operand[3]){part, factor});
-  }
-  return apply(l, HD_OP_COMPLEX, parts);
-}
-
-static operand combine(lowering *l, hd_op op, const operand *args) {
-  bool is_complex[2] = {hd_type_is_complex(args[0].type), hd_type_is_complex(args[1].type)};
-  if ((op == HD_OP_REAL || op == HD_OP_CONJ) && !is_complex[0]) return args[0];
-  if ((op == HD_OP_MUL || op == HD_OP_DIV) && is_complex[0] && !is_complex[1])
-    return scale(l, op, args[0], args[1]);
-  if (op == HD_OP_MUL && !is_complex[0] && is_complex[1]) return scale(l, op, args[1], args[0]);
-  return apply(l, op, args);
-}
-
-static hd_status lower(lowering *l, const hd_expr *expr, operand *out);
+static hd_status lower(lowering *l, const hd_expr *expr, hd_term_ref *out);
 
 // Numbers meet in an operation only after it has failed at plan time. Division and the math
 // functions go on to give their run-time value, but a result that had wrapped would only mislead.
-static bool must_fail(const hd_expr *expr, const operand *args) {
+static bool must_fail(const hd_expr *expr, const hd_term_ref *args) {
   bool divides = expr->op == HD_OP_DIV || expr->op == HD_OP_MOD || expr->op == HD_OP_CDIV;
   if (divides || hd_op_describe(expr->op)->op_class == HD_CLASS_MATH) return false;
   return expr->arg_count < 3 && !(expr->uses & (HD_USES_RUN_TIME | HD_USES_CAST)) &&
@@ -177,9 +59,9 @@ static bool must_fail(const hd_expr *expr, const operand *args) {
 }
 
 // Checks an operation's use of its operands' truncations, and finds that of its result.
-static hd_status follow_truncation(lowering *l, const hd_expr *expr, const operand *args,
+static hd_status follow_truncation(lowering *l, const hd_expr *expr, const hd_term_ref *args,
                                    hd_truncation *out) {
-  hd_type type = operand_type(hd_op_describe(expr->op), args);
+  hd_type type = hd_operand_type(hd_op_describe(expr->op), args);
   *out = (hd_truncation){0};
   for (uint32_t i = expr->op == HD_OP_WHERE; i < expr->arg_count; i++) {
     HD_TRY(check_use(l, &args[i], type, expr->pos));
@@ -194,113 +76,234 @@ static hd_status follow_truncation(lowering *l, const hd_expr *expr, const opera
   return HEDDLE_OK;
 }
 
-static hd_status lower_op(lowering *l, const hd_expr *expr, operand *out) {
-  operand args[3] = {{0}};
+static hd_status lower_op(lowering *l, const hd_expr *expr, hd_term_ref *out) {
+  hd_term_ref args[3] = {{0}};
   for (uint32_t i = 0; i < expr->arg_count; i++) HD_TRY(lower(l, expr->args[i], &args[i]));
   HD_TRY(check_operands(l, expr, args));
   hd_truncation truncation;
   HD_TRY(follow_truncation(l, expr, args, &truncation));
   if (must_fail(expr, args)) return hd_evaluate_any(l->env, expr, &out->number, l->err);
-  *out = combine(l, expr->op, args);
+  *out = hd_apply(l->terms, expr->op, args);
   out->truncation = truncation;
   return HEDDLE_OK;
 }
 
-static bool broadcasts(const heddle_shape *from, const heddle_shape *to) {
-  for (uint32_t back = 1; back <= from->rank; back++) {
-    int64_t extent = from->extents[from->rank - back];
-    if (extent != 1 && (back > to->rank || extent != to->extents[to->rank - back])) return false;
+// ---- Subscripts
+
+static hd_status lower_position(const lowering *outer, const hd_expr *expr, uint32_t trailing,
+                                hd_term_ref *out) {
+  lowering l = *outer;
+  l.is_in_subscript = true;
+  l.trailing += trailing;
+  HD_TRY(lower(&l, expr, out));
+  if (out->term == HD_NONE && out->number.has_integer) *out = hd_of_integer(out->number.integer);
+  if (!hd_type_is_integer(out->type))
+    return HD_INVALID(l.err, expr->pos, "a subscript or a size must be an integer, but this is %s",
+                      hd_type_name(out->type));
+  *out = hd_converted(l.terms, *out, HEDDLE_I64);
+  return HEDDLE_OK;
+}
+
+// Returns whether it is in range. Outside the domain's lengths it need not be.
+static hd_term_ref check_position(const lowering *l, const hd_tensor *t, const hd_shift *shift,
+                                  hd_term_ref position) {
+  hd_terms *terms = l->terms;
+  hd_term_ref fits = hd_apply_to(terms, HD_OP_LT, hd_converted(terms, position, HEDDLE_U64),
+                                 hd_of_integer(shift->limit));
+  hd_term_ref passes = fits;
+  if (!hd_always_holds(l->frame->guard))
+    passes = hd_apply_to(terms, HD_OP_OR, fits,
+                         hd_apply(terms, HD_OP_NOT, (hd_term_ref[3]){l->frame->guard}));
+  uint32_t id = l->env->program->index_checks.count + l->frame->checks.count;
+  const char *message =
+      hd_format(terms->arena, "a subscript of '%s' is out of range: it must be from 0 to %" PRId64,
+                l->env->program->buffers.items[t->view.buffer].name, shift->limit - 1);
+  HD_PUSH(terms->arena, l->frame->checks, (hd_index_check){message, shift->position->pos});
+  hd_term check = {.kind = HD_TERM_CHECK, .type = HEDDLE_BOOL};
+  check.args[0] = hd_converted(terms, passes, HEDDLE_BOOL).term;
+  check.args[1] = hd_converted(terms, hd_of_integer(id), HEDDLE_U32).term;
+  hd_emit(terms, check);
+  return fits;
+}
+
+static hd_status lower_shifts(const lowering *l, const hd_tensor *t, hd_shift_terms *out) {
+  HD_VEC(hd_term_ref) positions = {0};
+  out->guard = hd_always();
+  for (const hd_shift *shift = t->shifts; shift; shift = shift->next) {
+    hd_term_ref position;
+    HD_TRY(lower_position(l, shift->position, shift->trailing, &position));
+    HD_PUSH(l->terms->arena, positions, position);
+    if (shift->limit)
+      out->guard = hd_both(l->terms, out->guard, check_position(l, t, shift, position));
+  }
+  out->positions = positions.items;
+  return HEDDLE_OK;
+}
+
+static hd_status lower_lengths(const lowering *l) {
+  hd_frame *f = l->frame;
+  hd_term_ref guard = hd_always();
+  for (uint32_t axis = 0; axis < f->part.rank; axis++) {
+    hd_term_ref length;
+    if (!f->size->lengths[axis]) continue;
+    HD_TRY(lower_position(l, f->size->lengths[axis], 0, &length));
+    guard =
+        hd_both(l->terms, guard, hd_apply_to(l->terms, HD_OP_LT, hd_frame_index(f, axis), length));
+  }
+  f->guard = guard;
+  return HEDDLE_OK;
+}
+
+// ---- Views
+
+static bool broadcasts(const lowering *l, const hd_extents *from) {
+  const hd_extents *to = l->frame->size;
+  for (uint32_t back = 1; back <= from->shape.rank; back++) {
+    uint32_t own = from->shape.rank - back;
+    if (from->shape.extents[own] == 1 && !from->lengths[own]) continue;
+    if (back + l->trailing > to->shape.rank ||
+        !hd_axes_agree(l->env, from, own, to, to->shape.rank - back - l->trailing))
+      return false;
   }
   return true;
 }
 
-static uint32_t find_read(const hd_operands *operands, const hd_view *view) {
-  for (uint32_t i = 1; i < operands->accesses.count; i++) {
-    const hd_view *known = &operands->accesses.items[i].view;
-    if (known->buffer == view->buffer && known->dropped_axes == view->dropped_axes &&
-        hd_box_equal(&known->box, &view->box))
-      return i;
-  }
-  return operands->accesses.count;
+// Whether it is the target's own element at each point of the domain.
+static bool is_target(const lowering *l, const hd_tensor *t) {
+  const hd_tensor *target = l->target;
+  const hd_shift *a = t->shifts, *b = target->shifts;
+  for (; a && b && a->stride == b->stride && hd_exprs_are_equal(l->env, a->position, b->position);
+       b = b->next)
+    a = a->next;
+  bool is_same = !a && !b && !l->is_in_subscript && t->start == target->start &&
+                 !hd_tensor_wraps(t) && hd_shape_equal(&t->size.shape, &target->size.shape);
+  for (uint32_t axis = 0; axis < t->size.shape.rank; axis++)
+    is_same &= t->size.shape.extents[axis] == 1 || t->strides[axis] == target->strides[axis];
+  return is_same;
 }
 
-static hd_status lower_view(lowering *l, const hd_expr *expr, operand *out) {
-  const hd_buffer *buffer = &l->env->program->buffers.items[expr->id];
-  hd_view view;
-  HD_TRY(hd_evaluate_view(l->env, expr, &view, l->err));
-  heddle_shape shape = hd_view_shape(&view);
-  heddle_shape target = hd_view_shape(&l->operands->accesses.items[0].view);
-  if (!broadcasts(&shape, &target))
-    return HD_INVALID(l->err, expr->pos,
-                      "this view of '%s' has the shape %s, which does not broadcast to the "
-                      "target's %s",
-                      buffer->name, hd_shape_format(&shape, l->arena),
-                      hd_shape_format(&target, l->arena));
-  uint32_t access = find_read(l->operands, &view);
-  if (access == l->operands->accesses.count)
-    hd_operands_add(l->operands, view, HD_READ, expr->pos, l->arena);
-  *out = emit(l, (hd_term){.kind = HD_TERM_LOAD, .type = buffer->type, .id = access});
+static hd_status lower_view(lowering *l, const hd_expr *expr, hd_term_ref *out) {
+  hd_tensor *t = HD_NEW(l->terms->arena, hd_tensor);
+  hd_shift_terms shifts;
+  HD_TRY(hd_evaluate_tensor(l->env, expr, t, l->err));
+  if (!broadcasts(l, &t->size))
+    return HD_INVALID(
+        l->err, expr->pos,
+        "this view of '%s' has the shape %s, which does not broadcast to the target's %s%s",
+        l->env->program->buffers.items[t->view.buffer].name,
+        hd_extents_format(&t->size, l->terms->arena),
+        hd_extents_format(l->frame->size, l->terms->arena),
+        hd_extents_vary(&t->size) && hd_extents_vary(l->frame->size)
+            ? "; lengths that vary must be equal in every run"
+            : "");
+  HD_TRY(lower_shifts(l, t, &shifts));
+  l->frame->reads_target |=
+      l->target && hd_tensors_may_meet(l->env->program, l->target, t) && !is_target(l, t);
+  *out = hd_frame_load(l->frame, t, l->trailing, shifts, expr->pos);
   return HEDDLE_OK;
 }
 
-static hd_status lower_index(lowering *l, const hd_expr *expr, operand *out) {
-  uint32_t rank = hd_view_shape(&l->operands->accesses.items[0].view).rank, axis = HD_NONE;
+// It counts only the elements within the lengths.
+static hd_status lower_flat_index(const lowering *l, hd_term_ref *out) {
+  const hd_extents *size = l->frame->size;
+  *out = hd_frame_index(l->frame, 0);
+  for (uint32_t axis = 1; axis < size->shape.rank; axis++) {
+    hd_term_ref length = hd_of_integer(size->shape.extents[axis]);
+    if (size->lengths[axis]) HD_TRY(lower_position(l, size->lengths[axis], 0, &length));
+    *out = hd_apply_to(l->terms, HD_OP_MUL, *out, length);
+    *out = hd_apply_to(l->terms, HD_OP_ADD, *out, hd_frame_index(l->frame, axis));
+  }
+  return HEDDLE_OK;
+}
+
+static hd_status lower_index(lowering *l, const hd_expr *expr, hd_term_ref *out) {
+  uint32_t rank = l->frame->part.rank, axis = HD_NONE;
   if (expr->arg_count && !rank)
     return HD_INVALID(l->err, expr->pos, "the target is one element, and has no axes");
+  if (!expr->arg_count && hd_extents_vary(l->frame->size)) return lower_flat_index(l, out);
   if (expr->arg_count)
     HD_TRY(hd_evaluate_axis(l->env, expr->args[0], "the axis", rank, &axis, l->err));
-  *out = emit(l, (hd_term){.kind = HD_TERM_INDEX, .type = HEDDLE_I64, .id = axis});
+  *out = hd_frame_index(l->frame, axis);
   return HEDDLE_OK;
 }
 
-static hd_status lower(lowering *l, const hd_expr *expr, operand *out) {
-  if (!(expr->uses & (HD_USES_RUN_TIME | HD_USES_CAST))) {
-    // An operation that has no value at plan time, such as 1 / 0, may have one at run time.
-    bool has_second_chance = expr->kind == HD_EXPR_OP;
-    hd_number number;
-    hd_status status = hd_evaluate_any(l->env, expr, &number, has_second_chance ? NULL : l->err);
-    *out = of_number(number, !expr->uses);
-    if (status == HEDDLE_OK || !has_second_chance) return status;
-  }
+// ---- Any expression
+
+static hd_status lower_kind(lowering *l, const hd_expr *expr, hd_term_ref *out) {
+  if (hd_expr_is_view(expr)) return lower_view(l, expr, out);
   switch (expr->kind) {
     case HD_EXPR_OP: return lower_op(l, expr, out);
-    case HD_EXPR_VIEW: return lower_view(l, expr, out);
     case HD_EXPR_INDEX: return lower_index(l, expr, out);
+    case HD_EXPR_POSITION: return lower_position(l, expr->args[0], 0, out);
     case HD_EXPR_CAST:
       HD_TRY(lower(l, expr->args[0], out));
       return assign(l, expr->type, expr->pos, out);
     case HD_EXPR_SCALAR:
-      *out = emit(l, (hd_term){.kind = HD_TERM_SCALAR,
-                               .type = l->env->graph->scalars.items[expr->id].type,
-                               .id = expr->id});
+      *out = hd_emit(l->terms, (hd_term){.kind = HD_TERM_SCALAR,
+                                         .type = l->env->graph->scalars.items[expr->id].type,
+                                         .id = expr->id});
       return HEDDLE_OK;
     default: {  // An item of a list, with a cast in its index.
       hd_number number;
       HD_TRY(hd_evaluate_any(l->env, expr, &number, l->err));
-      *out = of_number(number, false);
+      *out = hd_of_number(number, false);
       return HEDDLE_OK;
     }
   }
 }
 
-hd_status hd_lower(hd_env *env, const hd_expr *expr, hd_type type, hd_operands *operands,
-                   hd_arena *arena, hd_formula *out, hd_error *err) {
-  lowering l = {.env = env, .operands = operands, .arena = arena, .err = err};
-  operand result;
-  HD_TRY(lower(&l, expr, &result));
-  HD_TRY(assign(&l, type, expr->pos, &result));
-  *out = (hd_formula){l.terms.items, l.terms.count};
+static hd_status lower(lowering *l, const hd_expr *expr, hd_term_ref *out) {
+  if (!(expr->uses & HD_USES_RUN_TIME) && (l->is_in_subscript || !(expr->uses & HD_USES_CAST))) {
+    // An operation that has no value at plan time, such as 1 / 0, may have one at run time.
+    bool has_second_chance = expr->kind == HD_EXPR_OP && !l->is_in_subscript;
+    hd_number number;
+    hd_status status = hd_evaluate_any(l->env, expr, &number, has_second_chance ? NULL : l->err);
+    if (l->is_in_subscript && number.has_integer) number = hd_integer(number.integer);
+    *out = hd_of_number(number, !expr->uses);
+    if (status == HEDDLE_OK || !has_second_chance) return status;
+  }
+  HD_TRY(lower_kind(l, expr, out));
+  if (l->is_in_subscript && hd_type_is_integer(out->type))
+    *out = hd_converted(l->terms, *out, HEDDLE_I64);
   return HEDDLE_OK;
 }
 
-hd_status hd_lower_as_is(hd_env *env, const hd_expr *expr, hd_type final_type,
-                         hd_operands *operands, hd_arena *arena, hd_formula *out, hd_error *err) {
-  lowering l = {.env = env, .operands = operands, .arena = arena, .err = err};
-  operand result;
+static lowering start(hd_env *env, hd_frame *frame, const hd_tensor *target, hd_error *err) {
+  return (lowering){env, frame, &frame->terms, target, .err = err};
+}
+
+hd_status hd_lower(hd_env *env, const hd_expr *expr, hd_type type, const heddle_shape *shape,
+                   hd_arena *arena, hd_formula *out, hd_error *err) {
+  hd_extents size = {.shape = shape ? *shape : (heddle_shape){0}};
+  hd_frame frame = hd_frame_start(env->program, &size, NULL, expr->pos, env->brief);
+  lowering l = start(env, &frame, NULL, err);
+  hd_term_ref result;
   HD_TRY(lower(&l, expr, &result));
-  HD_TRY(check_use(&l, &result, final_type, expr->pos));
-  convert(&l, result, result.type);
-  *out = (hd_formula){l.terms.items, l.terms.count};
+  HD_TRY(assign(&l, type, expr->pos, &result));
+  *out = hd_frame_finish(&frame, &(hd_view){0}, arena).formula;
+  return HEDDLE_OK;
+}
+
+hd_status hd_lower_map(hd_env *env, const hd_expr *expr, const hd_tensor *target, hd_frame *frame,
+                       hd_error *err) {
+  lowering l = start(env, frame, target, err);
+  hd_shift_terms shifts;
+  hd_term_ref result;
+  HD_TRY(lower_lengths(&l));
+  HD_TRY(lower_shifts(&l, target, &shifts));
+  HD_TRY(lower(&l, expr, &result));
+  HD_TRY(assign(&l, hd_tensor_type(env->program, target), expr->pos, &result));
+  hd_frame_store(frame, target, shifts);
+  return HEDDLE_OK;
+}
+
+hd_status hd_lower_value(hd_env *env, const hd_expr *expr, hd_type final_type, hd_frame *frame,
+                         hd_term_ref *out, hd_error *err) {
+  lowering l = start(env, frame, NULL, err);
+  HD_TRY(lower_lengths(&l));
+  HD_TRY(lower(&l, expr, out));
+  HD_TRY(check_use(&l, out, final_type, expr->pos));
+  *out = hd_converted(l.terms, *out, out->type);
   return HEDDLE_OK;
 }
 

@@ -27,7 +27,7 @@ static int compare_strings(const void *a, const void *b) {
 static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_module *module) {
   *module = (hd_module){
       .kind = decl->code_kind,
-      .path = decl->file ? hd_resolve_path(x, decl->file) : x->program->source.path,
+      .path = decl->file ? hd_resolve_path(x, decl->file, decl->pos) : hd_source_at(&x->program->source, decl->pos)->path,
       .code = decl->code_kind == HD_CODE_EXTERNAL ? "" : hd_strdup(x->arena, decl->code),
       .pos = decl->code_pos};
   for (uint32_t i = 0; i < decl->defines.count; i++) {
@@ -40,7 +40,7 @@ static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_modu
   for (uint32_t i = 0; i < decl->options.count; i++)
     HD_PUSH(x->arena, module->options, hd_strdup(x->arena, decl->options.items[i]));
   for (uint32_t i = 0; i < decl->include.count; i++)
-    HD_PUSH(x->arena, module->include, hd_resolve_path(x, decl->include.items[i]));
+    HD_PUSH(x->arena, module->include, hd_resolve_path(x, decl->include.items[i], decl->pos));
   return HEDDLE_OK;
 }
 
@@ -140,6 +140,6 @@ hd_status hd_expand_kernels(hd_expander *x, const hd_overrides *overrides) {
   return HEDDLE_OK;
 }
 
-const char *hd_resolve_path(hd_expander *x, const char *path) {
-  return hd_path_join(hd_path_folder(x->program->source.path, x->scratch), path, x->arena);
+const char *hd_resolve_path(hd_expander *x, const char *path, hd_pos pos) {
+  return hd_path_join(hd_path_folder(hd_source_at(&x->program->source, pos)->path, x->scratch), path, x->arena);
 }

@@ -7,6 +7,7 @@
 
 typedef struct {
   const hd_node *node;
+  uint32_t scope;
   uint32_t latest;  // The number that was last put after this name, or 1.
 } owner;
 
@@ -47,7 +48,7 @@ static uint32_t find_owner(const hd_expander *x, const char *instance) {
   uint32_t *id = hd_table_name_slot(&n->owner_ids, instance, x->scratch);
   if (*id == HD_NONE) {
     *id = n->owners.count;
-    HD_PUSH(x->scratch, n->owners, (owner){x->node, 1});
+    HD_PUSH(x->scratch, n->owners, (owner){x->node, x->name_scope, 1});
   }
   return *id;
 }
@@ -61,7 +62,7 @@ static const char *unique_name(const hd_expander *x, const char *wanted, uint32_
     if (!(is_given && number == 1) && hd_table_get_name(&n->given, name) != HD_NONE) continue;
     const char *instance = hd_instance_name(name, x->indices.items, index_count, x->arena);
     uint32_t id = find_owner(x, instance);
-    bool is_ours = n->owners.items[id].node == x->node;
+    bool is_ours = n->owners.items[id].node == x->node && n->owners.items[id].scope == x->name_scope;
     if (is_ours && first != HD_NONE) n->owners.items[first].latest = number;
     if (is_ours) return instance;
     if (first != HD_NONE) continue;

@@ -27,6 +27,20 @@ void hd_add_map(hd_expander *x, hd_label label, hd_task_stage stage, hd_map map,
                            .map = HD_COPY_ARRAY(x->arena, hd_map, &map, 1)});
 }
 
+hd_map hd_finish_map(hd_expander *x, hd_frame *frame, const hd_view *unsplit, const char *name) {
+  for (uint32_t i = 0; i < frame->checks.count; i++) {
+    hd_index_check check = frame->checks.items[i];
+    check.message = hd_format(x->arena, "node '%s' failed: %s", name, check.message);
+    HD_PUSH(x->arena, x->program->index_checks, check);
+  }
+  return hd_frame_finish(frame, unsplit, x->arena);
+}
+
+void hd_forget_results(hd_expander *x) {
+  x->env.results = (__typeof__(x->env.results)){0};
+  x->extra_counts = (hd_table){0};
+}
+
 hd_status hd_check_operands(hd_expander *x, const hd_operands *operands, uint32_t first,
                             bool may_read_target) {
   const hd_access *accesses = operands->accesses.items;
@@ -62,12 +76,15 @@ void hd_open_block(hd_expander *x, const hd_node *node, hd_control_block block) 
   hd_add_task(x, task);
   HD_PUSH(x->arena, program->blocks, block);
   x->block = task.inner;
+  x->env.is_in_branch |= hd_is_branch(block.kind);
 }
 
 void hd_close_block(hd_expander *x) {
   hd_control_block *block = &x->program->blocks.items[x->block];
   block->end = x->program->tasks.count;
   x->block = block->parent;
+  x->env.is_in_branch = false;
+  for (uint32_t b = x->block; b; b = x->program->blocks.items[b].parent) x->env.is_in_branch |= hd_is_branch(x->program->blocks.items[b].kind);
 }
 
 hd_view hd_add_temp(hd_expander *x, const char *name, hd_pos pos, hd_type type,

@@ -2,7 +2,7 @@
 #ifndef HD_PASSES_EXPAND_TRANSFORM_H
 #define HD_PASSES_EXPAND_TRANSFORM_H
 
-#include "engine/passes/expand/expander.h"
+#include "engine/passes/expand/staging.h"
 
 typedef uint32_t hd_axis_set;  // A bit for each.
 
@@ -16,7 +16,8 @@ typedef struct {
   bool is_inverse;
 } hd_transform;
 
-hd_status hd_read_transform(hd_expander *x, const hd_node *node, hd_transform *t);
+// Views that are no boxes get temps.
+hd_status hd_read_transform(hd_expander *x, const hd_node *node, hd_transform *t, hd_stagings *stagings);
 
 static inline bool hd_view_is_real(const hd_program *program, const hd_view *view) {
   return !hd_type_is_complex(hd_view_type(program, view));

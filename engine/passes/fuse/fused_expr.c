@@ -32,7 +32,7 @@ static uint32_t count_terms(const hd_formula *formula, hd_term_kind kind) {
 bool hd_fused_expr_can_hold(const hd_task *task) {
   if (!task->map) return task->kind == HD_TASK_COPY;
   const hd_formula *formula = &task->map->formula;
-  return formula->count <= HD_MOST_FUSED_EXPR_TERMS &&
+  return !task->map->domain && formula->count <= HD_MOST_FUSED_EXPR_TERMS &&
          task->access_count + count_terms(formula, HD_TERM_INDEX) <= HD_MOST_FUSED_EXPR_OPERANDS;
 }
 
@@ -42,9 +42,8 @@ static hd_fused_expr_operand broadcast(const hd_view *view, uint32_t rank,
   memset(operand.axes, HD_STILL, sizeof operand.axes);
   heddle_shape shape = hd_view_shape(view);
   for (uint32_t axis = 0; axis < rank; axis++) {
-    uint32_t back = rank - (source_axes ? source_axes[axis] : axis);
-    if (back <= shape.rank && shape.extents[shape.rank - back] > 1)
-      operand.axes[axis] = (uint8_t)hd_view_axis(view, shape.rank - back);
+    uint32_t own = source_axes ? source_axes[axis] : shape.rank + axis - rank;
+    if (own < shape.rank && shape.extents[own] > 1) operand.axes[axis] = (uint8_t)hd_view_axis(view, own);
   }
   return operand;
 }
@@ -73,13 +72,13 @@ void hd_fused_expr_of_task(const hd_program *program, uint32_t id, const uint32_
   const hd_task *task = &program->tasks.items[id];
   const hd_view *target = &task->accesses[0].view;
   const hd_reduction *reduction = task->map ? task->map->reduction : NULL;
-  hd_view domain = reduction ? (hd_view){.box = reduction->domain} : *target;
+  hd_view domain = hd_domain_of(task->map, target);
   heddle_shape shape = hd_view_shape(&domain);
   hd_fused_expr_reset(out, &shape, reduction);
   for (uint32_t a = 1; a < task->access_count; a++)
     HD_PUSH(arena, out->reads,
             broadcast(&task->accesses[a].view, shape.rank,
-                      task->map ? task->map->source_axes : NULL, next_writers[a]));
+                      hd_source_axes(task->map, a), next_writers[a]));
   if (task->map)
     add_terms(task, id, &domain, arena, out);
   else

@@ -18,7 +18,7 @@ bool hd_is_fusable(const hd_program *program, const hd_task *task) {
   for (uint32_t a = 0; task->kind == HD_TASK_COPY && a < task->access_count; a++)
     if (program->buffers.items[task->accesses[a].view.buffer].memory != HD_MEMORY_DEVICE)
       return false;
-  return task->map || task->kind == HD_TASK_COPY;
+  return task->map ? !task->map->domain : task->kind == HD_TASK_COPY;
 }
 
 bool hd_is_only_a_copy(const hd_program *program, const hd_fused *g) {

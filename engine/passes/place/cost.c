@@ -23,10 +23,9 @@ static double operations(const hd_formula *formula) {
 
 // How often its formula is worked out.
 static double map_volume(const hd_task *task) {
-  const hd_reduction *reduction = task->map->reduction;
+  hd_view domain = hd_domain_of(task->map, &task->accesses[0].view);
   double passes = task->map->sweeps ? task->map->sweeps->count / 2.0 : 1;
-  return passes *
-         (double)hd_box_volume(reduction ? &reduction->domain : &task->accesses[0].view.box);
+  return passes * (double)hd_box_volume(&domain.box);
 }
 
 // Floating-point operations, at somewhat less than the data sheet's rates.
@@ -72,13 +71,20 @@ static double longest_thread_ns(const hd_task *task, const hd_device *device) {
   return turns * kernel_work(task)->cycles / CYCLES_PER_NS;
 }
 
+static double moved_bytes(const hd_program *program, const hd_task *task, const hd_access *access) {
+  double bytes = (double)hd_view_bytes(program, &access->view);
+  if (task->map && task->map->domain && task->map->is_loose[access - task->accesses])
+    return HD_MIN(bytes, map_volume(task) * hd_type_size(hd_view_type(program, &access->view)));
+  return bytes * (access->mode == HD_READ_WRITE ? 2 : 1);
+}
+
 // On all of a device of speed 1. A call's workspace is mostly room that it does not use.
 static double work_ns(const hd_program *program, const hd_task *task) {
   double bytes = 0;
   const hd_access *end = task->accesses + task->access_count - (task->call != NULL);
   for (const hd_access *a = task->accesses; a < end; a++)
     if (!is_kept_on_chip(task, a))
-      bytes += (double)hd_view_bytes(program, &a->view) * (a->mode == HD_READ_WRITE ? 2 : 1);
+      bytes += moved_bytes(program, task, a);
   if (kernel_work(task)) return kernel_work_ns(kernel_work(task), bytes);
   double compute_ns = 0;
   if (task->map)
@@ -94,8 +100,8 @@ static double block_count(const hd_task *task) {
   if (launch && !hd_launch_has_size(launch)) return INFINITY;
   if (launch) return (double)hd_launch_block_count(launch);
   if (task->call) return call_block_count(task->call);
-  double results = (double)hd_box_volume(&task->accesses[0].view.box);
   const hd_reduction *reduction = task->map ? task->map->reduction : NULL;
+  double results = task->map && !reduction && task->map->domain ? map_volume(task) : (double)hd_box_volume(&task->accesses[0].view.box);
   return 1 +
          (reduction ? results * reduction->lanes / HD_MOST_LANES : results / HD_MAP_BLOCK_THREADS);
 }

@@ -28,6 +28,8 @@ static const char *judge_kernel(const hd_splitter *s, uint32_t id) {
 
 const char *hd_obstacle_to_splitting(hd_splitter *s, const hd_task *task) {
   const hd_launch *launch = task->launch;
+  const hd_indirection *indirection = s->program->kernels.items[launch->kernel].indirection;
+  if (indirection && indirection->has_grid) return "its grid is known only in the run";
   if (launch->symbol_count) return "it has symbols";
   if (launch->is_cooperative) return "it is a cooperative launch";
   if (launch->cluster[0] ||

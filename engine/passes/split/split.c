@@ -156,7 +156,7 @@ static uint32_t choose_domain_axis(const chooser *c, const hd_task *task,
 
 static const char *choose_for_built_in(chooser *c, const hd_task *task, hd_split *split) {
   const hd_reduction *reduction = task->map ? task->map->reduction : NULL;
-  hd_view domain = reduction ? (hd_view){.box = reduction->domain} : task->accesses[0].view;
+  hd_view domain = hd_domain_of(task->map, &task->accesses[0].view);
   heddle_shape shape = hd_view_shape(&domain);
   if (!shape.rank) return "it has one element";
   split->axis = choose_domain_axis(c, task, &shape);
@@ -165,6 +165,9 @@ static const char *choose_for_built_in(chooser *c, const hd_task *task, hd_split
   part.hi[axis] = part.lo[axis] + hd_divide_up(shape.extents[split->axis], split->parts);
   for (const hd_access *a = task->accesses + (reduction != NULL);
        a < task->accesses + task->access_count; a++) {
+    heddle_shape own_shape = hd_view_shape(&a->view);
+    bool is_broadcast = !task->map || (!task->map->domain && !task->map->source_axes);
+    if (!is_broadcast && !hd_shape_equal(&own_shape, &shape)) continue;
     hd_view own = hd_view_matching(&a->view, &domain, &part);
     distribute(c, &a->view, &own.box);
   }
