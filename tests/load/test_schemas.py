@@ -77,7 +77,7 @@ def test_the_schemas_have_the_keys_that_heddle_offers(heddle):
             part["qqqqqqqqqq"] = 1
             (heddle.folder / "f.yaml").write_text(yaml.safe_dump(whole, sort_keys=False))
             said = heddle(*command.split(), "f.yaml", status=2).stderr
-            if keys := re.search("unknown key .*; there are (.*)", said):
+            if keys := re.search(r"unknown key (?!.*'params' of).*; there are ([\w, ]*\w)", said):
                 offered.add(frozenset(keys[1].split(", ")))
             del part["qqqqqqqqqq"]
     closed = [part for part in parts(SCHEMAS) if part.get("additionalProperties") is False]
@@ -105,12 +105,17 @@ scalars: {s: f32}
 outputs: {y: {type: "f32[4]", memory: device}}
 temps: {t: {type: "f32[4]"}}
 kernels: {k: {code: "__global__ void k() {}"}}
+let: {all: "reshape(y, 2, 2)"}
+graphs:
+  clear: {params: {to: 0}, args: [out f32 z], nodes: [map: z = to]}
 nodes:
   - {name: first, map: t = s, cost: 4us, x-note: 1}
   - {copy: {from: t, to: y}}
   - {repeat: 2, nodes: [{kernel: k, threads: 1}]}
   - {while: s > 0, max: 3, on_max: fail, nodes: []}
   - {for: i in range(2), nodes: []}
+  - {call: clear, args: [row], params: {to: 1}, let: {row: "all[0]"}}
+  - {repeat: 3, swap: [y, t], nodes: [copy: {from: "roll(y, 1)[::-1]", to: "t[:]"}]}
 """
 MACHINE = """
 heddle_machine: 1
@@ -146,6 +151,12 @@ links: [{between: [0, 1], kind: NV2, latency: 2us, medium: own}]
         ("graph", "max: 3, ", ""),
         ("graph", "on_max: fail", "on_max: stop"),
         ("graph", "i in range(2)", "2"),
+        ("graph", "{s: f32}", "{s: {type: i32, range: [0]}}"),
+        ("graph", ", nodes: [map: z = to]", ""),
+        ("graph", "args: [out f32 z]", "outputs: {z: f32}"),
+        ("graph", "call: clear", "call: clear, split: 2"),
+        ("graph", "swap: [y, t]", "swap: y"),
+        ("graph", "x-note: anything", "include: {file: a.yaml}"),
         ("machine", "", ""),
         ("machine", "8GiB", "8"),
         ("machine", "0.5", "0"),
