@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
-EXAMPLES = sorted((ROOT / "graphs").glob("*.yaml"))
+# GPT-2 needs a file of weights, which test_gpt2.py makes.
+EXAMPLES = sorted(path for path in (ROOT / "graphs").glob("*.yaml") if path.stem != "gpt2")
 PLATE = np.random.default_rng(1).uniform(0, 100, (515, 515)).astype(np.float32)
 
 

@@ -1,0 +1,107 @@
+"""graphs/gpt2.yaml with small random weights, against a GPT-2 in NumPy that has no cache."""
+
+import json
+
+import numpy as np
+import pytest
+
+SIZES = {"layers": 2, "heads": 3, "d": 24, "vocab": 101, "context": 7}
+
+# So small a model is worth spreading only over slow devices.
+SLOW = """
+heddle_machine: 1
+devices: [{speed: 1e-6}, {speed: 1e-6}]
+links: [{between: [0, 1], kind: NV18}]
+"""
+
+
+def random_weights(layers, d, vocab, context, **_):
+    """Named and shaped as in the published file."""
+    layer = {"ln_1": (d,), "attn.c_attn": (d, 3 * d), "attn.c_proj": (d, d)}
+    layer |= {"ln_2": (d,), "mlp.c_fc": (d, 4 * d), "mlp.c_proj": (4 * d, d)}
+    parts = {f"h.{i}.{name}": shape for i in range(layers) for name, shape in layer.items()}
+    shapes = {"wte.weight": (vocab, d), "wpe.weight": (context, d)}
+    for name, shape in (parts | {"ln_f": (d,)}).items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
+    random = np.random.default_rng(1)
+    return {name: random.normal(0, 0.5, shape).astype("f4") for name, shape in shapes.items()}
+
+
+def save_safetensors(path, arrays):
+    header, data = {}, b""
+    for name, array in arrays.items():
+        offsets = [len(data), len(data) + array.nbytes]
+        header[name] = {"dtype": "F32", "shape": array.shape, "data_offsets": offsets}
+        data += array.tobytes()
+    text = json.dumps(header).encode()
+    path.write_bytes(len(text).to_bytes(8, "little") + text + data)
+
+
+def gpt2(weights, tokens, layers, heads, **_):
+    """The logits after each of the tokens, in f64."""
+
+    def linear(x, name):
+        return x @ weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+    def norm(x, name):
+        x = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+        return x * weights[f"{name}.weight"] + weights[f"{name}.bias"]
+
+    def attend(q, k, v):
+        scores = np.where(np.tri(len(q), dtype=bool), q @ k.T / np.sqrt(q.shape[1]), -np.inf)
+        p = np.exp(scores - scores.max(1, keepdims=True))
+        return p / p.sum(1, keepdims=True) @ v
+
+    x = weights["wte.weight"][tokens].astype("f8") + weights["wpe.weight"][: len(tokens)]
+    for i in range(layers):
+        qkv = np.hsplit(linear(norm(x, f"h.{i}.ln_1"), f"h.{i}.attn.c_attn"), 3 * heads)
+        mixed = np.hstack([attend(*qkv[head::heads]) for head in range(heads)])
+        x = x + linear(mixed, f"h.{i}.attn.c_proj")
+        h = linear(norm(x, f"h.{i}.ln_2"), f"h.{i}.mlp.c_fc")
+        h = h / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (h + 0.044715 * h**3)))
+        x = x + linear(h, f"h.{i}.mlp.c_proj")
+    return norm(x, "ln_f") @ weights["wte.weight"].T
+
+
+WEIGHTS = random_weights(**SIZES)
+
+
+@pytest.fixture
+def graph(heddle):
+    return heddle.root / "graphs/gpt2.yaml"
+
+
+@pytest.fixture
+def small(heddle):
+    """The options that choose the small model."""
+    save_safetensors(heddle.folder / "small.safetensors", WEIGHTS)
+    sizes = [f"--set={name}={value}" for name, value in SIZES.items()]
+    return ["--file=model.safetensors=small.safetensors", *sizes]
+
+
+@pytest.mark.parametrize(
+    "spec", ["cpu:1", "cpu:2", "cpu:2 --topology=slow.yaml", "cpu:2 -O0 --checked", "0", "split:2"]
+)
+def test_each_replay_gives_the_logits_of_the_text_so_far(heddle, graph, small, spec):
+    (heddle.folder / "slow.yaml").write_text(SLOW)
+    args = [*small, "--devices", *heddle.require(spec).split()]
+    tokens = [100, 0, 17, 17, 58, 3, 99]
+    # A read of a position that is not filled yet would give NaN.
+    cache = np.full((2, 2, 3, 7, 8), np.nan, "f4")
+    for pos, wanted in enumerate(gpt2(WEIGHTS, tokens, **SIZES)):
+        state = {"token": np.int32(tokens[pos]), "cache": cache}
+        outputs = ["logits", "token", "cache"]
+        logits, token, cache = heddle.compute(graph, state, outputs, f"--set=pos={pos}", *args)
+        np.testing.assert_allclose(logits, wanted, atol=1e-4)
+        assert token == wanted.argmax()
+
+
+def test_it_plans_on_any_number_of_devices(heddle, graph, small):
+    for count in [1, 3, 16]:
+        assert len(heddle.plan(graph, *small, f"--devices=cpu:{count}")["devices"]) == count
+
+
+def test_without_weights_it_says_how_to_give_them(heddle, graph):
+    copy = heddle.folder / "gpt2.yaml"
+    copy.write_text(graph.read_text())
+    assert "--file model.safetensors=PATH" in heddle("check", copy, status=2).stderr
