@@ -195,6 +195,38 @@ def test_mlp(run, is_small):
     np.testing.assert_allclose(y, wanted, rtol=2**-8, atol=3e-3)
 
 
+def laplacian(field):
+    p = np.pad(field, 1, "wrap")
+    m = slice(1, -1)
+    around = p[:-2, m, m] + p[2:, m, m] + p[m, :-2, m] + p[m, 2:, m] + p[m, m, :-2] + p[m, m, 2:]
+    return around - 6 * field
+
+
+@everywhere
+@pytest.mark.parametrize("steps", [4, 5])
+def test_periodic(run, is_small, steps):
+    n = 13 if is_small else 161
+    u, v = np.random.default_rng(9).uniform(0, 0.5, (2, n, n, n)).astype("f4")
+    inputs = {"first_u": u, "first_v": v}
+    results = run("periodic", inputs, ["u", "v", "mean_v"], n=n, steps=steps, feed=0.03)
+    u, v = u.astype("f8"), v.astype("f8")
+    for _ in range(steps):
+        du = laplacian(u) / 8 - u * v**2 + 0.03 * (1 - u)
+        dv = laplacian(v) / 16 + u * v**2 - (0.03 + 0.06) * v
+        u, v = u + du, v + dv
+    for result, wanted in zip(results, [u, v, v.mean()], strict=True):
+        np.testing.assert_allclose(result, wanted, rtol=1e-5)
+
+
+@everywhere
+def test_fft3d(run, is_small):
+    nx, ny, nz = (10, 7, 12) if is_small else (192, 150, 128)
+    field = np.random.default_rng(10).normal(size=(nx, ny, 2 * nz)).astype("f4").view("c8")
+    (spectrum,) = run("fft3d", {"field": field}, ["spectrum"], nx=nx, ny=ny, nz=nz)
+    wanted = np.fft.fftn(field.astype("c16"))
+    np.testing.assert_allclose(spectrum, wanted, atol=1e-5 * field.size**0.5)
+
+
 @pytest.mark.parametrize(
     ("name", "most_bytes"),
     [
@@ -204,6 +236,8 @@ def test_mlp(run, is_small):
         ("radar", 2048 * 8),
         ("image", 256 * 8),
         ("mlp", 128 * 1024 * 4),
+        ("periodic", 128 * 128 * 4),
+        ("fft3d", 32 * 32 * 128 * 8),
     ],
 )
 def test_work_is_shared_and_only_small_pieces_cross_on_cpu_plans(heddle, name, most_bytes):
