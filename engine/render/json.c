@@ -34,11 +34,16 @@ static void add_links(const hd_summary *summary, hd_json list) {
   }
 }
 
+static void add_included_file(const hd_program *program, hd_pos pos, hd_json item) {
+  if (pos.file) hd_json_string(item, "file", hd_source_at(&program->source, pos)->path);
+}
+
 static void add_advice(const hd_summary *summary, hd_json list) {
   for (uint32_t i = 0; i < summary->advice.count; i++) {
     hd_json item = hd_json_object(list, NULL);
     hd_json_string(item, "text", summary->advice.items[i].text);
     hd_json_nonzero(item, "line", summary->advice.items[i].pos.line);
+    add_included_file(summary->plan->program, summary->advice.items[i].pos, item);
   }
 }
 
@@ -103,6 +108,7 @@ static void add_block(const hd_summary *summary, uint32_t id, hd_json item) {
   hd_json_string(item, "name", task->name);
   hd_json_string(item, "kind", is_while ? "while" : is_conditional ? "if" : "repeat");
   hd_json_integer(item, "line", task->pos.line);
+  add_included_file(plan->program, task->pos, item);
   add_enclosing_block(plan->program, block->parent, item);
   hd_json devices = hd_json_list(item, "devices");
   for (uint32_t left = hd_block_devices(plan, id); left; left &= left - 1)
@@ -163,6 +169,7 @@ static void add_nodes(const hd_summary *summary, hd_json list, hd_arena *arena) 
     hd_json_time(item, "start_us", node->time.start_ns);
     hd_json_time(item, "end_us", node->time.end_ns);
     hd_json_integer(item, "line", task->pos.line);
+    add_included_file(program, task->pos, item);
     hd_json_count(item, "rounds", hd_block_total_rounds(program, task->block));
     add_enclosing_block(program, task->block, item);
     add_fusion(summary->plan->program, node->task, item);

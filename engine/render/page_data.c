@@ -11,6 +11,7 @@ static void add_time(hd_json item, hd_interval time) {
 static void add_pos(hd_json item, hd_pos pos) {
   hd_json_integer(item, "line", pos.line);
   hd_json_integer(item, "column", pos.column);
+  if (pos.file) hd_json_integer(item, "file", pos.file);
 }
 
 // These two leave out what is empty, to keep the page of a large plan small.
@@ -169,6 +170,13 @@ const char *hd_page_data(const hd_summary *summary, const hd_measured *measured,
   hd_json_bool(root, "is_upper_bound", hd_plan_has_conditionals(plan));
   hd_json_string(root, "path", plan->program->source.path);
   hd_json_string(root, "source", plan->program->source.text.data);
+  hd_json included = hd_json_list(root, "included");
+  const hd_sources *sources = plan->program->source.included;
+  for (uint32_t i = 0; i < sources->count; i++) {
+    hd_json item = hd_json_object(included, NULL);
+    hd_json_string(item, "path", sources->items[i].path);
+    hd_json_string(item, "source", sources->items[i].text.data);
+  }
   add_steps(summary, hd_json_list(root, "steps"));
   add_blocks(summary, hd_json_list(root, "blocks"));
   add_allocations(summary, hd_json_list(root, "allocations"));

@@ -106,7 +106,7 @@ static gatherers merge_instances(const hd_summary *summary, gatherers all, hd_ar
     if (read_bytes < LEAST_BYTES || g->bytes < read_bytes * summary->steps[g->step].rounds / 4)
       continue;
     hd_pos pos = task_of(summary->plan, g->step)->pos;
-    uint32_t key[] = {pos.line, pos.column, g->use->view.buffer};
+    uint32_t key[] = {pos.file, pos.line, pos.column, g->use->view.buffer};
     uint32_t *id = hd_table_slot(&ids, key, sizeof key, arena);
     if (*id == HD_NONE) {
       *id = merged.count++;

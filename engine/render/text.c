@@ -240,7 +240,7 @@ static void write_footprints(const hd_summary *summary, hd_text *text) {
   for (const hd_task *task = program->tasks.items;
        task < program->tasks.items + program->tasks.count; task++) {
     if (!task->footprint) continue;
-    uintptr_t key[] = {task->pos.line, task->pos.column, task->launch->kernel,
+    uintptr_t key[] = {task->pos.file, task->pos.line, task->pos.column, task->launch->kernel,
                        (uintptr_t)task->footprint->trust};
     uint32_t *id = hd_table_slot(&ids, key, sizeof key, arena);
     if (*id >= families.count) {
@@ -264,10 +264,12 @@ static void write_advice(const hd_summary *summary, hd_text *text) {
   if (summary->advice.count) hd_text_printf(text, "\nAdvice\n");
   for (uint32_t i = 0; i < summary->advice.count; i++) {
     const hd_advice *advice = &summary->advice.items[i];
+    const char *path = hd_source_at(&summary->plan->program->source, advice->pos)->path;
+    const char *place = advice->pos.file ? hd_format(text->arena, "%s, line", path) : "Line";
     hd_write_wrapped(text, "  - ",
-                     advice->pos.line
-                         ? hd_format(text->arena, "Line %u: %s", advice->pos.line, advice->text)
-                         : advice->text);
+                     advice->pos.line ? hd_format(text->arena, "%s %u: %s", place, advice->pos.line,
+                                                  advice->text)
+                                      : advice->text);
   }
 }
 

@@ -157,6 +157,28 @@ TEST(Builder, EachCallSaysWhatItsKeyDoesInAFile) {
   EXPECT_EQ(Planned(Build(BuildEveryKind)), Planned(Parse(kEveryKind)));
 }
 
+TEST(Builder, ASubGraphIsABlock) {
+  Graph built = Build([](heddle_builder *b) {
+    heddle_build_buffer(b, HEDDLE_STATE, "u", "f32[8]");
+    heddle_build_buffer(b, HEDDLE_STATE, "v", "f32[8]");
+    heddle_build_list(b, heddle_build_scalar(b, "n", "i32"), "range", "0, 5");
+    heddle_item step = heddle_build_graph(b, "step", "in f32 a, out f32 z");
+    heddle_build_set(b, heddle_build_map(b, step, "z = roll(a, 1)"), "name", "turn");
+    heddle_item loop = heddle_build_repeat(b, HEDDLE_TOP, "n");
+    heddle_build_set(b, loop, "name", "loop");
+    heddle_build_list(b, loop, "swap", "u, v");
+    heddle_build_set(b, heddle_build_call(b, loop, "step", "u, v"), "name", "one");
+  });
+  EXPECT_EQ(Planned(built), Planned(Parse(R"yaml(heddle: 1
+state: {u: "f32[8]", v: "f32[8]"}
+scalars: {n: {type: i32, range: [0, 5]}}
+graphs:
+  step: {args: [in f32 a, out f32 z], nodes: [{name: turn, map: "z = roll(a, 1)"}]}
+nodes:
+  - {name: loop, repeat: n, swap: [u, v], nodes: [{name: one, call: step, args: [u, v]}]}
+)yaml")));
+}
+
 // Says all that is in a file's tree, leaf by leaf.
 void Dictate(heddle_builder *b, const hd_yaml *node, const std::string &key) {
   if (key == "heddle" || (node->kind == HD_YAML_TEXT && !*node->text)) return;
@@ -187,6 +209,7 @@ TEST(Builder, CanSayAnyFile) {
   int examples = 0;
   for (const auto &file : std::filesystem::directory_iterator("graphs")) {
     if (file.path().extension() != ".yaml") continue;
+    if (file.path().stem() == "gpt2") continue;  // It needs a file of weights.
     ExpectSamePlan(ReadFile(file.path()), file.path());
     examples++;
   }

@@ -478,7 +478,7 @@ def test_what_no_thread_does_is_not_refused_on_cpu(heddle, body):
             "argument #1 of kernel 'k' is 'y', which holds i32, but its code takes 'float const*'",
         ),
         ("int *p", "3", "", "argument #1 of kernel 'k' is a number, but its code takes 'int*'"),
-        ("long n", "y", "", "is a pointer, but its code takes 'long'"),
+        ("long n", "y", "", "is a number, but this has the shape"),
         ("int2 n", "1", "", "is a number, but its code takes 'int2'"),
         (
             "int2 n",

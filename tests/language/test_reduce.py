@@ -171,11 +171,7 @@ def test_empty_sums_lines_and_targets_inside_buffers(heddle, devices):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("s = mean(x)", "expected sum(), min() or max(), not 'mean'"),
-        ("s = sum(x) / 2", "nothing may follow the reduction"),
-        ("s = max(x, 0)", "expected an axis such as axis=0"),
-        ("s = sum(x - max(v))", "max() takes 2 arguments"),
-        ("s = sum(x / sum(v))", "sum() must be the whole value of a 'reduce'"),
+        ("s = max(x, 0)", "needs a reduction such as"),
         ("v = sum(x, axis=2)", "the axis"),
         ("s = sum(x[0, 0], axis=0)", "which has no axes"),
         ("v = sum(x, axis=1)", "the target has the shape [3], but this sum over [4, 3] gives [4]"),

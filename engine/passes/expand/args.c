@@ -6,11 +6,13 @@ enum { MOST_INDIRECT_ARGS = 64 };
 
 static const char *format_view(hd_expander *x, const hd_tensor *t) {
   hd_view hull = hd_tensor_hull(x->program, t);
-  const char *part = hd_buffer_format_part(&x->program->buffers.items[hull.buffer], &hull.box, x->scratch);
+  const char *part =
+      hd_buffer_format_part(&x->program->buffers.items[hull.buffer], &hull.box, x->scratch);
   return t->is_plain ? part : hd_format(x->scratch, "this view of %s", part);
 }
 
-static hd_status check_view(hd_expander *x, const hd_arg_decl *decl, const hd_tensor *t, hd_pos pos, bool is_symbol) {
+static hd_status check_view(hd_expander *x, const hd_arg_decl *decl, const hd_tensor *t, hd_pos pos,
+                            bool is_symbol) {
   const hd_buffer *buffer = &x->program->buffers.items[t->view.buffer];
   const char *noun = is_symbol ? "symbol" : "argument";
   if (!decl->is_void && buffer->type != decl->type)
@@ -18,10 +20,13 @@ static hd_status check_view(hd_expander *x, const hd_arg_decl *decl, const hd_te
                       is_symbol ? "holds" : "points to", decl->type_name, buffer->name,
                       hd_type_name(buffer->type));
   if (!decl->is_strided && !hd_tensor_is_contiguous(t))
-    return HD_INVALID(x->err, pos, "%s '%s' needs a contiguous view, but %s has gaps%s", noun, decl->name, format_view(x, t),
+    return HD_INVALID(x->err, pos, "%s '%s' needs a contiguous view, but %s has gaps%s", noun,
+                      decl->name, format_view(x, t),
                       is_symbol ? "" : "; declare it 'strided' if the kernel takes a pitch");
   hd_box own = hd_box_of_shape(&t->size.shape);
-  if (is_symbol || hd_box_is_empty(&own) || t->start * hd_type_size(buffer->type) % decl->alignment == 0) return HEDDLE_OK;
+  if (is_symbol || hd_box_is_empty(&own) ||
+      t->start * hd_type_size(buffer->type) % decl->alignment == 0)
+    return HEDDLE_OK;
   return HD_INVALID(x->err, pos, "argument '%s' points to %s, but %s is not aligned to %u bytes",
                     decl->name, decl->type_name, format_view(x, t), decl->alignment);
 }
@@ -36,36 +41,84 @@ static hd_status expand_base(hd_expander *x, const hd_given *given, hd_tensor *t
                       arg ? "'base' must be a view of '%s', as 'view' is"
                           : "a symbol gets a copy of its view of '%s', so it takes no 'base'",
                       buffer->name);
-  if (!hd_tensor_is_fixed(&base)) return HD_INVALID(x->err, given->base->pos, "'base' must be fixed when the graph is planned");
+  if (!hd_tensor_is_fixed(&base))
+    return HD_INVALID(x->err, given->base->pos, "'base' must be fixed when the graph is planned");
   arg->has_base = true;
   *t = base;
   return HEDDLE_OK;
 }
 
 // A pointer is fixed when the graph is planned, and a symbol is copied from a whole box.
-static hd_status stage_if_needed(hd_expander *x, const hd_given *given, bool is_symbol, hd_launch_args *all, hd_tensor *t) {
+static hd_status stage_if_needed(hd_expander *x, const hd_given *given, bool is_symbol,
+                                 hd_launch_args *all, hd_tensor *t) {
   hd_view hull = hd_tensor_hull(x->program, t);
-  if (given->base || (hd_tensor_is_fixed(t) && (!is_symbol || hd_tensor_fills(t, &hull)))) return HEDDLE_OK;
+  if (given->base || (hd_tensor_is_fixed(t) && (!is_symbol || hd_tensor_fills(t, &hull))))
+    return HEDDLE_OK;
   bool is_inferred = x->program->kernels.items[all->node->kernel].infers_args && !is_symbol;
-  bool is_read_only = given->decl.mode == HD_READ || (is_inferred && (t->is_gather || hd_tensor_wraps(t)));
-  return hd_stage(x, all->node, is_read_only ? HD_READ : HD_READ_WRITE, given->expr->pos, t, &all->stagings);
+  bool is_read_only =
+      given->decl.mode == HD_READ || (is_inferred && (t->is_gather || hd_tensor_wraps(t)));
+  uint32_t first_task = x->program->tasks.count;
+  HD_LAST(all->views).is_staged = true;
+  HD_LAST(all->views).is_written = !is_read_only;
+  HD_TRY(hd_stage(x, all->node, is_read_only ? HD_READ : HD_READ_WRITE, given->expr->pos, t,
+                  &all->stagings));
+  // What is only written is copied in too, since the kernel may leave some of it alone.
+  for (uint32_t i = first_task; given->decl.mode == HD_WRITE && i < x->program->tasks.count; i++)
+    x->program->tasks.items[i].may_read_gaps = true;
+  return HEDDLE_OK;
+}
+
+// A copy does not see what is written through another argument, and is put back after the launch.
+static hd_status check_staged(hd_expander *x, const hd_launch_args *all) {
+  const hd_launch_view *first = all->views.items, *end = first + all->views.count;
+  for (const hd_launch_view *own = first; own < end; own++)
+    for (const hd_launch_view *other = first; own->is_staged && other < end; other++) {
+      uint32_t buffer = other->tensor.view.buffer;
+      const char *name = x->program->buffers.items[buffer].name;
+      if (own->is_written && other->is_written && hd_subscripts_read(&x->env, own->expr, buffer))
+        return HD_INVALID(x->err, own->expr->pos,
+                          "this view depends on '%s', which the launch may write; copy that value "
+                          "to a temp first",
+                          name);
+      if (other != own && (own->is_written || other->is_written) &&
+          hd_tensors_may_meet(x->program, &own->tensor, &other->tensor))
+        return HD_INVALID(x->err, own->expr->pos,
+                          "the kernel gets a copy of this view, so it may not overlap another "
+                          "argument; pass all of '%s' and the position",
+                          name);
+    }
+  return HEDDLE_OK;
 }
 
 // *access is HD_NONE for `null`. `arg` is NULL for a symbol.
-static hd_status expand_view(hd_expander *x, const hd_given *given, hd_launch_args *all, hd_arg *arg, uint32_t *access) {
+static hd_status expand_view(hd_expander *x, const hd_given *given, hd_launch_args *all,
+                             hd_arg *arg, uint32_t *access) {
   *access = given->expr ? all->operands.accesses.count : HD_NONE;
   if (!given->expr) return HEDDLE_OK;
   hd_line line = hd_side_line(x, all->node);
   hd_tensor t;
   HD_TRY(hd_evaluate_operand(x, &line, given->expr, &t));
+  HD_PUSH(x->brief, all->views,
+          (hd_launch_view){given->expr, t, .is_written = given->decl.mode != HD_READ});
   HD_TRY(stage_if_needed(x, given, !arg, all, &t));
   hd_view hull = hd_tensor_hull(x->program, &t);
   bool writes_part = given->decl.mode == HD_WRITE && !hd_tensor_fills(&t, &hull);
   if (given->base) HD_TRY(expand_base(x, given, &t, arg));
   HD_TRY(check_view(x, &given->decl, &t, (given->base ? given->base : given->expr)->pos, !arg));
-  if (arg) arg->shift_bytes = hd_tensor_offset(x->program, &t, &hull) * hd_type_size(hd_view_type(x->program, &hull));
-  hd_operands_add(&all->operands, hull, writes_part ? HD_READ_WRITE : given->decl.mode, given->expr->pos, x->brief);
+  if (arg)
+    arg->shift_bytes =
+        hd_tensor_offset(x->program, &t, &hull) * hd_type_size(hd_view_type(x->program, &hull));
+  hd_operands_add(&all->operands, hull, writes_part ? HD_READ_WRITE : given->decl.mode,
+                  given->expr->pos, x->brief);
   return HEDDLE_OK;
+}
+
+static bool may_write(const hd_expander *x, const hd_node *node, uint32_t owner, uint32_t buffer) {
+  for (const hd_given *g = node->given.items; g < node->given.items + node->given.count; g++)
+    if (g->owner != owner && g->decl.mode != HD_READ && g->decl.mode != HD_BY_VALUE &&
+        hd_expr_reads(&x->env, g->expr, buffer))
+      return true;
+  return false;
 }
 
 // The kernel's code is changed to load the value, from a temp unless it is in a buffer as it is.
@@ -79,23 +132,34 @@ static hd_status expand_indirect(hd_expander *x, const hd_given *given, hd_launc
   HD_TRY(hd_evaluate_extents(&x->env, expr, &size, x->err));
   hd_box box = hd_box_of_shape(&size.shape);
   if (hd_box_volume(&box) != 1 || hd_extents_vary(&size))
-    return HD_INVALID(x->err, expr->pos, "argument %s of kernel '%s' is a number, but this has the shape %s",
-                      hd_format(x->brief, kernel->infers_args ? "%s" : "'%s'", given->decl.name), kernel->name, hd_extents_format(&size, x->brief));
-  if (given->owner >= MOST_INDIRECT_ARGS || (!kernel->infers_args && kernel->args[given->owner].is_aggregate))
-    return HD_INVALID(x->err, expr->pos, "only a whole argument among the first %d can take its value from a buffer", MOST_INDIRECT_ARGS);
+    return HD_INVALID(x->err, expr->pos,
+                      "argument %s of kernel '%s' is a number, but this has the shape %s",
+                      hd_format(x->brief, kernel->infers_args ? "%s" : "'%s'", given->decl.name),
+                      kernel->name, hd_extents_format(&size, x->brief));
+  if (given->owner >= MOST_INDIRECT_ARGS ||
+      (!kernel->infers_args && kernel->args[given->owner].is_aggregate))
+    return HD_INVALID(x->err, expr->pos,
+                      "only a whole argument among the first %d can take its value from a buffer",
+                      MOST_INDIRECT_ARGS);
   if (hd_expr_is_view(expr)) HD_TRY(hd_evaluate_tensor(&x->env, expr, &t, x->err));
-  if (!t.is_plain || hd_tensor_type(x->program, &t) != given->decl.type) {
+  if (!t.is_plain || hd_tensor_type(x->program, &t) != given->decl.type ||
+      may_write(x, all->node, given->owner, t.view.buffer)) {
     hd_line line = hd_extra_line(x, &whole, "argument");
     t = hd_add_temp_tensor(x, line.label, given->decl.type, &(hd_extents){0});
     HD_TRY(hd_add_map_line(x, &line, &t, expr->pos, expr));
   }
   all->indirect |= UINT64_C(1) << given->owner;
-  HD_PUSH(x->brief, all->pointers, (hd_arg){.kind = HD_ARG_ADDRESS, .access = all->operands.accesses.count, .pos = expr->pos, .bytes = sizeof(void *)});
+  HD_PUSH(x->brief, all->pointers,
+          (hd_arg){.kind = HD_ARG_ADDRESS,
+                   .access = all->operands.accesses.count,
+                   .pos = expr->pos,
+                   .bytes = sizeof(void *)});
   hd_operands_add(&all->operands, t.view, HD_READ, expr->pos, x->brief);
   return HEDDLE_OK;
 }
 
-static hd_status expand_leaf(hd_expander *x, const hd_given *given, hd_launch_args *all, hd_arg *arg) {
+static hd_status expand_leaf(hd_expander *x, const hd_given *given, hd_launch_args *all,
+                             hd_arg *arg) {
   const hd_arg_decl *decl = &given->decl;
   *arg = (hd_arg){.kind = HD_ARG_VALUE, .offset = given->offset, .bytes = decl->bytes};
   if (decl->mode != HD_BY_VALUE) {
@@ -166,8 +230,10 @@ static hd_status expand_inferred(hd_expander *x, const hd_kernel *kernel, hd_giv
                                  const hd_param_info *param, hd_launch_args *all, hd_arg *arg) {
   hd_arg_decl *decl = &given.decl;
   // PTX alone does not tell a pointer from a 64-bit integer.
-  bool takes_number = !param->is_pointer && (param->type_name || param->bytes != sizeof(void *) || param->kind == HD_PARAM_FLOAT);
-  if (takes_number && given.expr && !given.base && find_number_type(param, &decl->type)) decl->mode = HD_BY_VALUE;
+  bool takes_number = !param->is_pointer && (param->type_name || param->bytes != sizeof(void *) ||
+                                             param->kind == HD_PARAM_FLOAT);
+  if (takes_number && given.expr && !given.base && find_number_type(param, &decl->type))
+    decl->mode = HD_BY_VALUE;
   if (decl->mode == HD_BY_VALUE) {
     if (!find_number_type(param, &decl->type))
       return refuse_inferred(x, kernel, &given, param, "a number");
@@ -184,7 +250,8 @@ static hd_status expand_inferred(hd_expander *x, const hd_kernel *kernel, hd_giv
                         ? 1
                         : HD_MIN(param->lane_count * hd_type_size(param->type), 16);
   hd_tensor t;
-  if (given.expr && !given.expr->reduction_count && hd_evaluate_tensor(&x->env, given.expr, &t, NULL) == HEDDLE_OK &&
+  if (given.expr && !given.expr->reduction_count &&
+      hd_evaluate_tensor(&x->env, given.expr, &t, NULL) == HEDDLE_OK &&
       x->program->buffers.items[t.view.buffer].role == HEDDLE_INPUT)
     decl->mode = HD_READ;
   if (param->is_const) decl->mode = HD_READ;
@@ -215,8 +282,8 @@ static hd_status infer_args(hd_expander *x, const hd_node *node, uint32_t count,
   launch->args = args;
   launch->arg_count = count;
   for (uint32_t i = 0; i < count; i++)
-    HD_TRY(expand_inferred(x, kernel, node->given.items[i], &entry->params.items[i], all,
-                           &args[i]));
+    HD_TRY(
+        expand_inferred(x, kernel, node->given.items[i], &entry->params.items[i], all, &args[i]));
   return HEDDLE_OK;
 }
 
@@ -244,8 +311,9 @@ hd_status hd_expand_args(hd_expander *x, hd_launch_args *all, hd_launch *launch)
   uint32_t count = node->given.count - kernel->symbol_count;
   HD_TRY(kernel->infers_args ? infer_args(x, node, count, all, launch)
                              : expand_declared(x, node, all, launch));
-  if (!kernel->symbol_count) return HEDDLE_OK;
+  if (!kernel->symbol_count) return check_staged(x, all);
   uint32_t first = all->operands.accesses.count;
   HD_TRY(expand_symbols(x, kernel, &node->given.items[count], all, launch));
+  HD_TRY(check_staged(x, all));
   return hd_check_operands(x, &all->operands, first, false);
 }

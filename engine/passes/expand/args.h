@@ -4,6 +4,13 @@
 
 #include "engine/passes/expand/staging.h"
 
+// A view that a launch is given.
+typedef struct {
+  const hd_expr *expr;
+  hd_tensor tensor;
+  bool is_written, is_staged;
+} hd_launch_view;
+
 typedef struct {
   const hd_node *node;
   hd_operands operands;
@@ -11,6 +18,7 @@ typedef struct {
   // The arguments whose values are in memory, with a bit for each, and a pointer to each of those.
   uint64_t indirect;
   HD_VEC(hd_arg) pointers;
+  HD_VEC(hd_launch_view) views;
 } hd_launch_args;
 
 // Gives `launch` its arguments and symbols, and adds any tasks that must come before it.

@@ -10,10 +10,15 @@ static const uint64_t MAX_BUFFER_BYTES = UINT64_C(1) << 44;
 
 static hd_status expand_range(hd_expander *x, const hd_scalar_decl *decl, hd_scalar *scalar) {
   if (!decl->range.count) return HEDDLE_OK;
-  int64_t lowest = HD_MAX(hd_type_lowest(decl->type), 1 - HD_UNBOUNDED), highest = (int64_t)HD_MIN(hd_type_highest(decl->type), (uint64_t)HD_UNBOUNDED - 1);
-  HD_TRY(hd_evaluate_integer(&x->env, decl->range.items[0], "the start of a range", lowest, highest, &scalar->first, x->err));
-  HD_TRY(hd_evaluate_integer(&x->env, decl->range.items[1], "the end of a range, which it stays below,", scalar->first + 1, highest + 1, &scalar->end, x->err));
-  scalar->init = hd_value_of_integer(decl->type, scalar->first > 0 || scalar->end <= 0 ? scalar->first : 0);
+  int64_t lowest = HD_MAX(hd_type_lowest(decl->type), 1 - HD_UNBOUNDED),
+          highest = (int64_t)HD_MIN(hd_type_highest(decl->type), (uint64_t)HD_UNBOUNDED - 1);
+  HD_TRY(hd_evaluate_integer(&x->env, decl->range.items[0], "the start of a range", lowest, highest,
+                             &scalar->first, x->err));
+  HD_TRY(hd_evaluate_integer(&x->env, decl->range.items[1],
+                             "the end of a range, which it stays below,", scalar->first + 1,
+                             highest + 1, &scalar->end, x->err));
+  scalar->init =
+      hd_value_of_integer(decl->type, scalar->first > 0 || scalar->end <= 0 ? scalar->first : 0);
   return HEDDLE_OK;
 }
 
@@ -34,7 +39,8 @@ static hd_status expand_scalar(hd_expander *x, uint32_t id, const hd_overrides *
     return HD_INVALID(x->err, decl->pos, "cannot set '%s': %s", decl->name,
                       hd_error_message(x->err));
   HD_TRY(status);
-  HD_TRY(hd_check_scalar(&scalar, scalar.init, init && init == decl->init ? init->pos : decl->pos, x->err));
+  HD_TRY(hd_check_scalar(&scalar, scalar.init, init && init == decl->init ? init->pos : decl->pos,
+                         x->err));
   HD_PUSH(x->arena, x->program->scalars, scalar);
   return HEDDLE_OK;
 }
@@ -87,7 +93,8 @@ static hd_status expand_buffer(hd_expander *x, const hd_buffer_decl *decl) {
                       .file_pos = decl->file_pos};
   HD_TRY(hd_size_buffer(x, decl, &buffer));
   HD_TRY(hd_evaluate_device(x, decl->device, &buffer.home));
-  HD_TRY(hd_lower(&x->env, decl->init ? decl->init : &ZERO, decl->type, &buffer.shape, x->arena, &buffer.init, x->err));
+  HD_TRY(hd_lower(&x->env, decl->init ? decl->init : &ZERO, decl->type, &buffer.shape, x->arena,
+                  &buffer.init, x->err));
   HD_TRY(check_init(x, decl));
   HD_PUSH(x->arena, x->program->buffers, buffer);
   return HEDDLE_OK;
@@ -143,24 +150,57 @@ hd_status hd_expand_declarations(hd_expander *x, const hd_overrides *overrides) 
 static hd_status check_argument(hd_expander *x, const hd_given *given) {
   const hd_arg_decl *decl = &given->decl;
   const char *what = hd_format(x->brief, "argument '%s' (%s)", decl->name, decl->type_name);
-  if (decl->mode == HD_BY_VALUE)
-    return given->expr->uses & HD_USES_RUN_TIME ? HEDDLE_OK : hd_evaluate_as(&x->env, given->expr, what, decl->type, &(hd_value){0}, x->err);
-  hd_tensor t;
   if (given->expr->reduction_count) return HEDDLE_OK;
+  if (decl->mode == HD_BY_VALUE) {
+    if (!(given->expr->uses & HD_USES_RUN_TIME))
+      return hd_evaluate_as(&x->env, given->expr, what, decl->type, &(hd_value){0}, x->err);
+    hd_extents size;
+    HD_TRY(hd_evaluate_extents(&x->env, given->expr, &size, x->err));
+    hd_box box = hd_box_of_shape(&size.shape);
+    return hd_box_volume(&box) == 1
+               ? HEDDLE_OK
+               : HD_INVALID(x->err, given->expr->pos, "%s is a number, but this has the shape %s",
+                            what, hd_extents_format(&size, x->brief));
+  }
+  hd_tensor t;
   HD_TRY(hd_evaluate_tensor(&x->env, given->expr, &t, x->err));
   const hd_buffer *buffer = &x->program->buffers.items[t.view.buffer];
   if (decl->is_void || buffer->type == decl->type) return HEDDLE_OK;
-  return HD_INVALID(x->err, given->expr->pos, "argument '%s' is a view of %s, but '%s' holds %s", decl->name, decl->type_name, buffer->name, hd_type_name(buffer->type));
+  return HD_INVALID(x->err, given->expr->pos, "argument '%s' is a view of %s, but '%s' holds %s",
+                    decl->name, decl->type_name, buffer->name, hd_type_name(buffer->type));
 }
 
 hd_status hd_enter_call(hd_expander *x, const hd_node *node) {
   const hd_graph *graph = x->env.graph;
   for (uint32_t i = 0; i < node->given.count; i++) HD_TRY(check_argument(x, &node->given.items[i]));
-  for (uint32_t id = node->first_local; id < node->first_local + node->local_count; id++) {
-    hd_buffer_decl decl = graph->locals.items[id];
+  uint32_t *ids = &x->env.buffers[graph->buffers.count + node->first_local];
+  uint32_t first = x->program->buffers.count;
+  for (uint32_t i = 0; i < node->local_count; i++) ids[i] = HD_NONE;
+  for (uint32_t i = 0; i < node->local_count; i++) {
+    hd_buffer_decl decl = graph->locals.items[node->first_local + i];
     decl.name = hd_format(x->brief, "%s/%s", hd_task_name(x, node->name), decl.name);
-    x->env.buffers[graph->buffers.count + id] = x->program->buffers.count;
     HD_TRY(expand_buffer(x, &decl));
   }
+  for (uint32_t i = 0; i < node->local_count; i++) ids[i] = first + i;
+  return HEDDLE_OK;
+}
+
+// An argument is worked out wherever it is used, so what it depends on must stay as it was.
+hd_status hd_leave_call(hd_expander *x, const hd_node *node, uint32_t first_task) {
+  for (const hd_given *given = node->given.items; given < node->given.items + node->given.count;
+       given++)
+    for (uint32_t t = first_task; t < x->program->tasks.count; t++) {
+      const hd_task *task = &x->program->tasks.items[t];
+      for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++) {
+        if (!(a->mode & HD_WRITE) ||
+            !(given->decl.mode == HD_BY_VALUE ? hd_expr_reads : hd_subscripts_read)(
+                &x->env, given->expr, a->view.buffer))
+          continue;
+        return HD_INVALID(x->err, given->expr->pos,
+                          "argument '%s' depends on '%s', which the call may write; copy that "
+                          "value to a temp first",
+                          given->decl.name, x->program->buffers.items[a->view.buffer].name);
+      }
+    }
   return HEDDLE_OK;
 }

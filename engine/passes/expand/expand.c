@@ -1,5 +1,5 @@
-// Graph to program: unrolls `for`, expands each `call` in place, decides a constant `if`, and makes each `repeat` a block.
-// O(tasks), whatever the number of rounds.
+// Graph to program: unrolls `for`, expands each `call` in place, decides a constant `if`, and makes
+// each `repeat` a block. O(tasks), whatever the number of rounds.
 #include <inttypes.h>
 
 #include "engine/passes/expand/control.h"
@@ -37,8 +37,10 @@ static hd_status expand_for(hd_expander *x, const hd_node *node) {
 }
 
 static hd_status expand_call(hd_expander *x, const hd_node *node) {
+  uint32_t first_task = x->program->tasks.count;
   hd_status status = hd_enter_call(x, node);
   if (status == HEDDLE_OK) status = expand_list(x, &node->body);
+  if (status == HEDDLE_OK) status = hd_leave_call(x, node, first_task);
   return hd_name_call(status, x->env.graph, node, x->err);
 }
 
@@ -134,7 +136,8 @@ static hd_status expand_graph(hd_expander *x, const hd_graph *graph,
                               const hd_overrides *overrides) {
   HD_PUSH(x->arena, x->program->blocks,
           (hd_control_block){.rounds = 1, .parent = HD_NONE, .task = HD_NONE});
-  x->env = (hd_env){graph, x->program, .measure = hd_measure_view, .arena = x->scratch, .brief = x->brief};
+  x->env = (hd_env){graph, x->program, .measure = hd_measure_view, .arena = x->scratch,
+                    .brief = x->brief};
   HD_TRY(hd_env_start(&x->env, overrides, x->err));
   HD_TRY(hd_expand_declarations(x, overrides));
   HD_TRY(hd_check_expansion(x, &graph->nodes));

@@ -21,7 +21,7 @@ typedef struct {
   const hd_node *node;      // The innermost that is being expanded, or NULL.
   hd_table border_ids;      // By line of a `map` or a `copy`, and by how it is split.
   HD_VEC(int64_t *) borders;  // Where its parts ended last time, in its buffer.
-  bool has_even_parts;  // The outermost `for` has split another kind of node, whose borders move.
+  bool has_even_parts;    // The outermost `for` has split another kind of node, whose borders move.
   hd_table extra_counts;  // Of the current line's extra lines, by their words.
   hd_table indirect_ids;  // Of kernels, by hd_indirection.
   // Copies of the same nodes, as in a loop with a `swap`, have their names in different scopes.
@@ -42,6 +42,7 @@ hd_status hd_expand_kernels(hd_expander *x, const hd_overrides *overrides);
 hd_status hd_size_buffer(hd_expander *x, const hd_buffer_decl *decl, hd_buffer *buffer);
 // Checks the arguments of an instance of a `call`, and gives it its temps.
 hd_status hd_enter_call(hd_expander *x, const hd_node *node);
+hd_status hd_leave_call(hd_expander *x, const hd_node *node, uint32_t first_task);
 // A path at that position in the graph, as seen from the working folder.
 const char *hd_resolve_path(hd_expander *x, const char *path, hd_pos pos);
 // Refuses nodes that would expand past the limit on a program's size.

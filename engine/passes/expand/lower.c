@@ -104,14 +104,14 @@ static hd_status lower_position(const lowering *outer, const hd_expr *expr, uint
   return HEDDLE_OK;
 }
 
-// Returns whether it is in range. Outside the domain's lengths it need not be.
+// Returns whether it is in range. A gather's need not be outside the domain's lengths.
 static hd_term_ref check_position(const lowering *l, const hd_tensor *t, const hd_shift *shift,
                                   hd_term_ref position) {
   hd_terms *terms = l->terms;
   hd_term_ref fits = hd_apply_to(terms, HD_OP_LT, hd_converted(terms, position, HEDDLE_U64),
                                  hd_of_integer(shift->limit));
   hd_term_ref passes = fits;
-  if (!hd_always_holds(l->frame->guard))
+  if (t->is_gather && !hd_always_holds(l->frame->guard))
     passes = hd_apply_to(terms, HD_OP_OR, fits,
                          hd_apply(terms, HD_OP_NOT, (hd_term_ref[3]){l->frame->guard}));
   uint32_t id = l->env->program->index_checks.count + l->frame->checks.count;

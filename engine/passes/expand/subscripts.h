@@ -20,12 +20,17 @@ hd_status hd_evaluate_tensor(hd_env *env, const hd_expr *expr, hd_tensor *out, h
 hd_status hd_evaluate_extents(hd_env *env, const hd_expr *expr, hd_extents *out, hd_error *err);
 
 // Whether two axes have the same length in every run.
-bool hd_axes_agree(hd_env *env, const hd_extents *a, uint32_t a_axis, const hd_extents *b, uint32_t b_axis);
+bool hd_axes_agree(hd_env *env, const hd_extents *a, uint32_t a_axis, const hd_extents *b,
+                   uint32_t b_axis);
 
 // "[4, up to 8]".
 const char *hd_extents_format(const hd_extents *size, hd_arena *arena);
 
 // As hd_env.measure.
 hd_status hd_measure_view(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err);
+
+// Whether its value depends on the buffer's, and whether it does which elements a view is.
+bool hd_expr_reads(const hd_env *env, const hd_expr *expr, uint32_t buffer);
+bool hd_subscripts_read(const hd_env *env, const hd_expr *view, uint32_t buffer);
 
 #endif

@@ -1,6 +1,10 @@
 // The side panel: the chosen step, or else what stands out in the plan.
 
-const sourceLines = plan.source.split(/\r\n|[\n\r\u0085\u2028\u2029]/);
+// The graph file has no `file`, and those that it includes count from 1.
+const files = [plan, ...plan.included].map(({ path, source }) => ({
+  path,
+  lines: source.split(/\r\n|[\n\r\u0085\u2028\u2029]/),
+}));
 
 const section = (title, ...content) => [html("h3", {}, title), content];
 const stepLink = (step, text = step.name) =>
@@ -19,7 +23,8 @@ function table(head, rows) {
 // ---- A step
 
 // The lines of the list item that has a key there. Of a very long line, only what follows the key.
-function excerpt({ line, column }) {
+function excerpt({ line, column, file = 0 }) {
+  const sourceLines = files[file].lines;
   const indent = (at) => (sourceLines[at - 1] ?? "").search(/\S/);
   const opensItem = (at) => /^\s*- +$/.test(sourceLines[at - 1].slice(0, column - 1));
   let [first, last] = [line, line];
@@ -97,7 +102,7 @@ function neighbourList(title, list) {
 
 function stepPanel(step) {
   const places = new Map(
-    (isNode(step) ? step.nodes : [step]).map((at) => [`${at.line} ${at.column}`, at]),
+    (isNode(step) ? step.nodes : [step]).map((at) => [`${at.file} ${at.line} ${at.column}`, at]),
   );
   const excerpts = [...places.values()]
     .filter(({ line }) => line)
@@ -114,7 +119,7 @@ function stepPanel(step) {
     excerpts.length &&
       section(
         isNode(step) ? "In the file" : "Needed by",
-        html("p", { class: "note" }, `${plan.path}:${step.line}`),
+        html("p", { class: "note" }, `${files[step.file ?? 0].path}:${step.line}`),
         excerpts,
       ),
     neighbourList("After", neighbours(step, "sources")),

@@ -42,7 +42,8 @@ TEST(Tutorial, IsSplitOverAllGpusAndRunsCleanly) {
 std::vector<std::string> ExampleNames() {
   std::vector<std::string> names;
   for (const auto &file : std::filesystem::directory_iterator("graphs"))
-    if (file.path().extension() == ".yaml" && !kGallery.count(file.path().stem()))
+    if (file.path().extension() == ".yaml" && !kGallery.count(file.path().stem()) &&
+        file.path().stem() != "gpt2")  // It needs a file of weights.
       names.push_back(file.path().stem());
   std::sort(names.begin(), names.end());
   return names;
