@@ -87,7 +87,8 @@ static void count_up(const block *b, uint32_t access, long long *into) {
   }
 }
 
-static void gather(const block *b, const char *from, const void *const args[3], size_t size, char *into) {
+static void gather(const block *b, const char *from, const void *const args[3], size_t size,
+                   char *into) {
   const int64_t *offsets = args[0];
   const uint8_t *guards = args[1];
   memset(into, 0, b->count * size);
@@ -99,7 +100,9 @@ static void scatter(const block *b, const void *const args[3], size_t size) {
   const int64_t *offsets = args[0];
   const uint8_t *guards = args[1];
   for (size_t i = 0; i < b->count; i++)
-    if (guards[i]) move(b->operands[0] + offsets[i] * (int64_t)size, 0, (const char *)args[2] + i * size, 0, 1, size);
+    if (guards[i])
+      move(b->operands[0] + offsets[i] * (int64_t)size, 0, (const char *)args[2] + i * size, 0, 1,
+           size);
 }
 
 static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
@@ -135,7 +138,8 @@ static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
 
 static block block_at(const hd_evaluation *e, uint64_t first, size_t most) {
   return (block){e->nest,          e->operands, e->scalars,
-                 e->operand_count, first,       HD_MIN(e->nest->volume - first, most), e->report};
+                 e->operand_count, first,       HD_MIN(e->nest->volume - first, most),
+                 e->report};
 }
 
 // Returns the values of the last.

@@ -63,8 +63,7 @@ static void take(reducer *r, char *totals, int64_t first, int64_t count, int64_t
     if (at < r->first || at >= r->end) evaluate(r, at, horizon);
     length = HD_MIN(end, r->end) - at;
     char *into = totals + (size_t)(at - first) * r->size;
-    r->combine(into, into, r->values + (size_t)(at - r->first) * r->size,
-               (size_t)length);
+    r->combine(into, into, r->values + (size_t)(at - r->first) * r->size, (size_t)length);
   }
 }
 

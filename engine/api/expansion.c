@@ -32,7 +32,9 @@ static const char **identify_kernel_files(const hd_graph *graph, hd_arena *arena
   const char **ids = HD_NEW_ARRAY(arena, const char *, graph->kernels.count);
   hd_table firsts = {0};
   for (uint32_t k = 0; k < graph->kernels.count; k++) {
-    hd_module module = files_of(&graph->kernels.items[k], hd_source_at(&graph->source, graph->kernels.items[k].pos)->path, arena);
+    hd_module module =
+        files_of(&graph->kernels.items[k],
+                 hd_source_at(&graph->source, graph->kernels.items[k].pos)->path, arena);
     if (module.kind == HD_CODE_EXTERNAL) continue;
     uint32_t *first = hd_table_name_slot(&firsts, hd_module_key(&module, NULL, arena), arena);
     if (*first == HD_NONE) *first = k;

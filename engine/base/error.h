@@ -16,7 +16,9 @@ typedef struct {
 
 static const hd_pos HD_NOWHERE = {0, 0, 0}, HD_FILE_START = {1, 1, 0};
 
-static inline bool hd_same_pos(hd_pos a, hd_pos b) { return a.line == b.line && a.column == b.column && a.file == b.file; }
+static inline bool hd_same_pos(hd_pos a, hd_pos b) {
+  return a.line == b.line && a.column == b.column && a.file == b.file;
+}
 
 typedef struct {
   hd_pos pos;

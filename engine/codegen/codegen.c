@@ -156,7 +156,8 @@ static bool may_reshape(const hd_command *command) {
   for (const hd_use *use = command->uses; use < command->uses + command->use_count; use++)
     if (use->place != command->device || use->address.allocation == HD_NONE) return false;
   return command->kind == HD_COMMAND_MAP && !command->reshaped &&
-         !(command->map && (command->map->reduction || command->map->sweeps || command->map->domain));
+         !(command->map &&
+           (command->map->reduction || command->map->sweeps || command->map->domain));
 }
 
 static void try_reshaping(generator *g, const hd_plan *plan, uint32_t map, uint32_t kernel) {

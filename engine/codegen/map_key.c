@@ -14,7 +14,8 @@ static void add_formula(key *k, const hd_map *map) {
   add(k, map->formula.count);
   for (const hd_term *t = map->formula.terms; t < map->formula.terms + map->formula.count; t++) {
     add(k, (uint64_t)t->kind << 32 | t->type << 16 | t->op);
-    if (t->kind == HD_TERM_LOAD || t->kind == HD_TERM_GATHER || t->kind == HD_TERM_SCALAR) add(k, t->id);
+    if (t->kind == HD_TERM_LOAD || t->kind == HD_TERM_GATHER || t->kind == HD_TERM_SCALAR)
+      add(k, t->id);
     for (size_t i = 0; t->kind == HD_TERM_LITERAL && i < HD_COUNT(t->value.words); i++)
       add(k, t->value.words[i]);
     for (uint32_t i = 0, arity = hd_term_arity(t); i < arity; i++) add(k, t->args[i]);

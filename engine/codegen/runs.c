@@ -15,7 +15,8 @@ static bool has_term(const hd_writer *w, hd_term_kind kind, uint32_t access) {
 
 static bool is_read(const hd_writer *w, uint32_t access) {
   if (access >= w->step->use_count) return true;
-  return w->step->map->domain ? has_term(w, HD_TERM_LOAD, access) : w->step->uses[access].mode & HD_READ;
+  return w->step->map->domain ? has_term(w, HD_TERM_LOAD, access)
+                              : w->step->uses[access].mode & HD_READ;
 }
 
 static bool moves_along(const hd_loop_nest *along, uint32_t access) {
@@ -75,7 +76,8 @@ static uint32_t register_bytes(const hd_writer *w, const hd_runs *runs, uint32_t
 uint32_t hd_runs_batch(const hd_writer *w, const hd_runs *runs, uint32_t bytes, uint32_t most) {
   int64_t run_bytes = 0, terms = 0;
   for (uint32_t use = 0; use < w->step->use_count; use++)
-    if (is_read(w, use) || has_term(w, HD_TERM_GATHER, use)) run_bytes += register_bytes(w, runs, use);
+    if (is_read(w, use) || has_term(w, HD_TERM_GATHER, use))
+      run_bytes += register_bytes(w, runs, use);
   for (const hd_term *t = w->formula->terms; t < w->formula->terms + w->formula->count; t++) {
     hd_op_class op_class = hd_op_describe(t->op)->op_class;
     bool is_long =

@@ -118,7 +118,8 @@ hd_writer hd_writer_start(const hd_program *program, const hd_step *step, hd_are
                 w.nest.accesses[access].start);
   for (uint32_t id = 0; id < w.formula->count; id++)
     if (is_param(&w.formula->terms[id])) add_term_param(&w, id);
-  if (hd_formula_has(w.formula, HD_TERM_CHECK)) add_param(&w, HEDDLE_U32, "*report", (hd_arg){.kind = HD_ARG_REPORT});
+  if (hd_formula_has(w.formula, HD_TERM_CHECK))
+    add_param(&w, HEDDLE_U32, "*report", (hd_arg){.kind = HD_ARG_REPORT});
   hd_write(&w, "typedef hd_%s ix;", hd_spell_type(w.index_type));
   return w;
 }
@@ -163,9 +164,11 @@ void hd_write_some_terms(hd_writer *w, uint32_t first, uint32_t end) {
       hd_write(w, "hd_%s t%u = v%u[b][j];", type, id,
                term->kind == HD_TERM_LOAD ? term->id : index_access++);
     else if (term->kind == HD_TERM_GATHER)
-      hd_write(w, "hd_%s t%u = t%u ? p%u[t%u] : hd_%s{};", type, id, term->args[1], term->id, term->args[0], type);
+      hd_write(w, "hd_%s t%u = t%u ? p%u[t%u] : hd_%s{};", type, id, term->args[1], term->id,
+               term->args[0], type);
     else if (term->kind == HD_TERM_CHECK)
-      hd_write(w, "hd_b8 t%u = t%u;\nif (!t%u) *report = %d + t%u;", id, term->args[0], id, HD_REPORT_CHECK, term->args[1]);
+      hd_write(w, "hd_b8 t%u = t%u;\nif (!t%u) *report = %d + t%u;", id, term->args[0], id,
+               HD_REPORT_CHECK, term->args[1]);
     else if (!is_param(term) && term->kind != HD_TERM_SCATTER)
       hd_write(w, "hd_%s t%u = %s;", type, id, hd_spell_term(w->formula, term, w->scratch));
   }

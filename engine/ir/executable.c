@@ -13,7 +13,8 @@ void hd_put_argument(const hd_executable *exe, const hd_use *uses, const hd_arg 
   if (arg->kind == HD_ARG_VALUE)
     memcpy(block->bytes + offset, &arg->value, HD_MIN(bytes, sizeof arg->value));
   if (arg->kind == HD_ARG_REPORT)
-    HD_PUSH(arena, block->relocations, (hd_relocation){offset, .address = {HD_NONE, 0}, .is_report = true});
+    HD_PUSH(arena, block->relocations,
+            (hd_relocation){offset, .address = {HD_NONE, 0}, .is_report = true});
   if (arg->kind != HD_ARG_ADDRESS && arg->kind != HD_ARG_FORMULA) return;
   hd_relocation relocation = {offset, &arg->formula, {HD_NONE, 0}, .varies = true};
   if (arg->kind == HD_ARG_ADDRESS) {

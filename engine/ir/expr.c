@@ -1,6 +1,7 @@
 #include "engine/ir/expr.h"
 
-const char *const HD_REDUCER_NAMES[] = {"sum", "prod", "min", "max", "mean", "any", "all", "argmin", "argmax", NULL};
+const char *const HD_REDUCER_NAMES[] = {"sum", "prod", "min",    "max",    "mean",
+                                        "any", "all",  "argmin", "argmax", NULL};
 
 hd_expr *hd_make_expr(hd_expr shape, const hd_expr *const *args, uint32_t count, hd_arena *arena) {
   hd_expr *expr = HD_COPY_ARRAY(arena, hd_expr, &shape, 1);
@@ -18,18 +19,27 @@ hd_expr *hd_make_expr(hd_expr shape, const hd_expr *const *args, uint32_t count,
   return expr;
 }
 
-const hd_expr *hd_make_op(hd_op op, const hd_expr *a, const hd_expr *b, const hd_expr *c, hd_arena *arena) {
-  return hd_make_expr((hd_expr){.kind = HD_EXPR_OP, .pos = a->pos, .op = op}, (const hd_expr *[]){a, b, c}, hd_op_describe(op)->arity, arena);
+const hd_expr *hd_make_op(hd_op op, const hd_expr *a, const hd_expr *b, const hd_expr *c,
+                          hd_arena *arena) {
+  return hd_make_expr((hd_expr){.kind = HD_EXPR_OP, .pos = a->pos, .op = op},
+                      (const hd_expr *[]){a, b, c}, hd_op_describe(op)->arity, arena);
 }
 
 const hd_expr *hd_make_cast(hd_type type, const hd_expr *operand, hd_arena *arena) {
-  return hd_make_expr((hd_expr){.kind = HD_EXPR_CAST, .pos = operand->pos, .uses = HD_USES_CAST, .type = type}, &operand, 1, arena);
+  return hd_make_expr(
+      (hd_expr){.kind = HD_EXPR_CAST, .pos = operand->pos, .uses = HD_USES_CAST, .type = type},
+      &operand, 1, arena);
 }
 
 const hd_expr *hd_make_position(const hd_expr *operand, hd_arena *arena) {
-  return hd_make_expr((hd_expr){.kind = HD_EXPR_POSITION, .pos = operand->pos, .uses = HD_USES_SCALAR}, &operand, 1, arena);
+  return hd_make_expr(
+      (hd_expr){.kind = HD_EXPR_POSITION, .pos = operand->pos, .uses = HD_USES_SCALAR}, &operand, 1,
+      arena);
 }
 
 const hd_expr *hd_make_integer(int64_t value, hd_pos pos, hd_arena *arena) {
-  return hd_make_expr((hd_expr){.kind = HD_EXPR_NUMBER, .pos = pos, .uses = HD_USES_PARAM, .number = hd_integer(value)}, NULL, 0, arena);
+  return hd_make_expr(
+      (hd_expr){
+          .kind = HD_EXPR_NUMBER, .pos = pos, .uses = HD_USES_PARAM, .number = hd_integer(value)},
+      NULL, 0, arena);
 }

@@ -56,8 +56,8 @@ typedef enum {
   HD_EXPR_CAST,      // To `type`.
   HD_EXPR_OP,
   HD_EXPR_POSITION,  // Its argument as a subscript is worked out: an integer, all in i64.
-  HD_EXPR_STRIDE,  // Of the view that is argument 0, along the axis that is argument 1.
-  HD_EXPR_SIZE,    // Likewise; of all its axes where that is NULL.
+  HD_EXPR_STRIDE,    // Of the view that is argument 0, along the axis that is argument 1.
+  HD_EXPR_SIZE,      // Likewise; of all its axes where that is NULL.
 
   // Subscripts
   HD_EXPR_SLICE,  // lo:hi:step. Any argument may be NULL.
@@ -105,11 +105,11 @@ enum {
 typedef struct hd_expr {
   hd_expr_kind kind;
   hd_pos pos;
-  uint32_t uses;   // HD_USES_* bits.
-  uint32_t depth;  // 0 for a leaf.
-  uint32_t size;   // How many expressions it is made of, counting a shared one each time.
+  uint32_t uses;             // HD_USES_* bits.
+  uint32_t depth;            // 0 for a leaf.
+  uint32_t size;             // How many expressions it is made of, counting a shared one each time.
   uint32_t reduction_count;  // Of those.
-  bool is_read_only;  // A view that a sub-graph has as `in`.
+  bool is_read_only;         // A view that a sub-graph has as `in`.
   hd_number number;
   const struct hd_tensor *tensor;
   uint32_t id;
@@ -123,10 +123,12 @@ typedef HD_VEC(const hd_expr *) hd_exprs;
 
 static inline bool hd_expr_is_view(const hd_expr *expr) { return expr->kind >= HD_EXPR_VIEW; }
 
-// A copy of `shape` with these arguments, of which any may be NULL, and with what follows from them.
+// A copy of `shape` with these arguments, of which any may be NULL, and with what follows from
+// them.
 hd_expr *hd_make_expr(hd_expr shape, const hd_expr *const *args, uint32_t count, hd_arena *arena);
 // It takes as many arguments as the operation does, and has the position of the first.
-const hd_expr *hd_make_op(hd_op op, const hd_expr *a, const hd_expr *b, const hd_expr *c, hd_arena *arena);
+const hd_expr *hd_make_op(hd_op op, const hd_expr *a, const hd_expr *b, const hd_expr *c,
+                          hd_arena *arena);
 const hd_expr *hd_make_cast(hd_type type, const hd_expr *operand, hd_arena *arena);
 const hd_expr *hd_make_position(const hd_expr *operand, hd_arena *arena);
 // Instances of a node that differ in it can still share a kernel.

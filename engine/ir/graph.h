@@ -32,7 +32,7 @@ typedef struct {
   bool is_list;
   hd_exprs items;
   const hd_expr *like;  // NULL, or the default of a sub-graph's param, whose kind it keeps.
-  bool is_size;  // A size or a subscript is made of it.
+  bool is_size;         // A size or a subscript is made of it.
 } hd_variable;
 
 typedef struct {
@@ -182,8 +182,8 @@ typedef HD_VEC(struct hd_node *) hd_nodes;
 typedef struct hd_node {
   hd_node_kind kind;
   hd_pos pos;
-  const char *name;  // The user's, or one made from its kind and line.
-  bool is_named;     // By the user.
+  const char *name;   // The user's, or one made from its kind and line.
+  bool is_named;      // By the user.
   const char *alias;  // The YAML anchor of the node or of a list that it is in, or NULL.
   HD_VEC(hd_node_ref) after;
   uint32_t first_let, let_count;  // Its variables: its `let` values, and those of its sub-graph.

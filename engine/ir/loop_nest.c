@@ -62,7 +62,8 @@ static hd_affine_access result_access(const hd_buffer *buffer, const hd_view *ta
   return access;
 }
 
-static hd_affine_access transposed(const hd_buffer *buffer, const hd_view *view, const uint32_t *source_axes, uint32_t rank) {
+static hd_affine_access transposed(const hd_buffer *buffer, const hd_view *view,
+                                   const uint32_t *source_axes, uint32_t rank) {
   hd_affine_access own = view_access(buffer, view, hd_view_shape(view).rank), access = {0};
   for (uint32_t axis = 0; axis < rank; axis++)
     if (source_axes[axis] != HD_NONE) access.strides[axis] = own.strides[source_axes[axis]];

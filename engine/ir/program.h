@@ -31,7 +31,8 @@ typedef struct {
   // A temp that is only ever scratch. No data passes through it, so its users need an order only
   // where they share a device.
   bool is_scratch;
-  bool has_gaps;    // A temp of which a derived or loose access takes in a part that nothing has written.
+  bool has_gaps;    // A temp of which a derived or loose access takes in a part that nothing has
+                    // written.
   bool may_change;  // An input that a kernel writes for some data.
   bool is_callers;  // Its replica at home is memory that the caller binds, and may change.
   bool is_shared;   // An input that all slots have in common.
@@ -66,9 +67,9 @@ typedef struct {
 // Text that is equal for modules that are one. `file_ids`, unless NULL, stands for their paths.
 const char *hd_module_key(const hd_module *module, const char *file_ids, hd_arena *arena);
 
-// An *indirect* kernel is a copy of one of the user's, with more arguments: a pointer to the value of
-// each of `args`, which it loads from there; and then, with `has_grid`, three u32 for the grid that it
-// is to see. Its launch has the largest such grid, and the blocks outside end at once.
+// An *indirect* kernel is a copy of one of the user's, with more arguments: a pointer to the value
+// of each of `args`, which it loads from there; and then, with `has_grid`, three u32 for the grid
+// that it is to see. Its launch has the largest such grid, and the blocks outside end at once.
 typedef struct {
   uint32_t origin;
   uint64_t args;  // A bit for each.
@@ -212,8 +213,8 @@ typedef struct {
   // by axis of the domain, the axis of that view's shape which goes along it, or HD_NONE.
   const uint32_t *source_axes;
 
-  // NULL unless it is *irregular*: some view is no box, or depends on values of the run. Its accesses
-  // then hold all that it may touch, and it goes over this box by its `affines`.
+  // NULL unless it is *irregular*: some view is no box, or depends on values of the run. Its
+  // accesses then hold all that it may touch, and it goes over this box by its `affines`.
   const hd_box *domain;
   const bool *is_loose;  // With `domain`, by access: it may leave some of that untouched.
 
@@ -354,7 +355,9 @@ static inline bool hd_task_has_work(const hd_task *task) {
 
 // The row of `source_axes` for an access, or NULL.
 static inline const uint32_t *hd_source_axes(const hd_map *map, uint32_t access) {
-  return map && map->source_axes && access ? map->source_axes + (size_t)(access - 1) * HEDDLE_MAX_RANK : NULL;
+  return map && map->source_axes && access
+             ? map->source_axes + (size_t)(access - 1) * HEDDLE_MAX_RANK
+             : NULL;
 }
 
 // What a map, a condition or a copy goes over.

@@ -60,7 +60,8 @@ heddle_shape hd_reduction_shape(const hd_reduction *reduction) {
 }
 
 hd_type hd_accumulator_type(hd_op op, hd_type type) {
-  if ((op != HD_OP_ADD && op != HD_OP_MUL) || !hd_type_is_integer(type)) return hd_type_widened(type);
+  if ((op != HD_OP_ADD && op != HD_OP_MUL) || !hd_type_is_integer(type))
+    return hd_type_widened(type);
   return type == HEDDLE_BOOL || hd_type_is_signed(type) ? HEDDLE_I64 : HEDDLE_U64;
 }
 

@@ -24,8 +24,8 @@ static hd_status declare_params(hd_graph_reader *r, const hd_yaml *mapping) {
     const hd_yaml *key = mapping->keys.items[i];
     bool is_list = mapping->items.items[i]->kind == HD_YAML_LIST;
     HD_TRY(hd_declare_variable(
-        r, (hd_variable){
-               .name = key->text, .pos = key->pos, .is_param = true, .is_list = is_list}));
+        r,
+        (hd_variable){.name = key->text, .pos = key->pos, .is_param = true, .is_list = is_list}));
   }
   return HEDDLE_OK;
 }
@@ -40,7 +40,7 @@ static hd_status read_params(hd_graph_reader *r, const hd_yaml *mapping) {
 }
 
 hd_status hd_declare_names(hd_graph_reader *r, const hd_yaml *mapping, hd_name_kind kind,
-                             uint32_t *next_id) {
+                           uint32_t *next_id) {
   for (uint32_t i = 0; i < mapping->keys.count; i++) {
     const hd_yaml *key = mapping->keys.items[i];
     hd_name name = {.name = key->text, .pos = key->pos, .kind = kind, .id = (*next_id)++};
@@ -72,13 +72,16 @@ static hd_status read_scalar(hd_graph_reader *r, const hd_yaml *key, const hd_ya
   if (value->kind == HD_YAML_MAPPING) {
     HD_TRY(hd_fields_check(value, what, KNOWN, r->err));
     HD_TRY(hd_parse_field(&r->parser, value, "init", HD_CONSTANT, &scalar.init));
-    HD_TRY(hd_parse_constants(&r->parser, range = hd_field(value, "range"), "'range'", &scalar.range));
+    HD_TRY(
+        hd_parse_constants(&r->parser, range = hd_field(value, "range"), "'range'", &scalar.range));
   }
   hd_exprs shape = {0};
   HD_TRY(read_type(r, value, what, &scalar.type, &shape));
   if (shape.count) return HD_INVALID(r->err, value->pos, "a scalar has no shape; use an input");
   if (range && (scalar.range.count != 2 || !hd_type_is_integer(scalar.type)))
-    return HD_INVALID(r->err, range->pos, "'range' is for an integer, and is its first value and its end, as in [0, n]");
+    return HD_INVALID(
+        r->err, range->pos,
+        "'range' is for an integer, and is its first value and its end, as in [0, n]");
   HD_PUSH(r->arena, r->graph->scalars, scalar);
   return HEDDLE_OK;
 }
@@ -114,7 +117,8 @@ static hd_status read_buffer_keys(hd_graph_reader *r, const hd_yaml *mapping, co
   return read_memory(r, mapping, buffer);
 }
 
-hd_status hd_read_buffers(hd_graph_reader *r, const hd_yaml *section, heddle_role role, hd_buffer_decls *out) {
+hd_status hd_read_buffers(hd_graph_reader *r, const hd_yaml *section, heddle_role role,
+                          hd_buffer_decls *out) {
   for (uint32_t i = 0; i < section->keys.count; i++) {
     const hd_yaml *key = section->keys.items[i], *value = section->items.items[i];
     const char *what = hd_format(r->scratch, "buffer '%s'", key->text);

@@ -13,8 +13,10 @@ static hd_status read_value(const giver *g, hd_arg_field field, const hd_yaml *v
 static hd_status read_view(const giver *g, const hd_yaml *text, const char *what, hd_given *given) {
   hd_parser attempt = g->r->parser;
   attempt.err = NULL;
-  if (!given->decl.type_name && hd_parse_target(&attempt, text, what, &given->expr) != HEDDLE_OK) given->decl.mode = HD_READ;
-  return (given->decl.mode == HD_READ ? hd_parse_view : hd_parse_target)(&g->r->parser, text, what, &given->expr);
+  if (!given->decl.type_name && hd_parse_target(&attempt, text, what, &given->expr) != HEDDLE_OK)
+    given->decl.mode = HD_READ;
+  return (given->decl.mode == HD_READ ? hd_parse_view : hd_parse_target)(&g->r->parser, text, what,
+                                                                         &given->expr);
 }
 
 static hd_status read_view_and_base(const giver *g, const hd_yaml *mapping, const char *what,

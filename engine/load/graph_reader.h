@@ -32,10 +32,10 @@ typedef struct {
   hd_graph *graph;
   hd_table kernel_ids, graph_ids;
   const hd_yaml *graphs;
-  const hd_open_call *call;  // The innermost, or NULL.
-  hd_yaml_weight called;     // Of the sub-graphs of all calls so far.
-  uint32_t global_count;     // Of the names that sub-graphs see.
-  const char *anchor;        // Of the innermost list or node that has one, or NULL.
+  const hd_open_call *call;    // The innermost, or NULL.
+  hd_yaml_weight called;       // Of the sub-graphs of all calls so far.
+  uint32_t global_count;       // Of the names that sub-graphs see.
+  const char *anchor;          // Of the innermost list or node that has one, or NULL.
   struct hd_layouts *layouts;  // The vector types and the structs.
   hd_node_names node_names;
   hd_arena *arena;    // For the graph.
@@ -52,8 +52,10 @@ const char *hd_role_section(uint32_t role);
 
 hd_status hd_declare_variable(hd_graph_reader *r, hd_variable variable);
 // The keys of a mapping, with the ids from *next_id on.
-hd_status hd_declare_names(hd_graph_reader *r, const hd_yaml *mapping, hd_name_kind kind, uint32_t *next_id);
-hd_status hd_read_buffers(hd_graph_reader *r, const hd_yaml *section, heddle_role role, hd_buffer_decls *out);
+hd_status hd_declare_names(hd_graph_reader *r, const hd_yaml *mapping, hd_name_kind kind,
+                           uint32_t *next_id);
+hd_status hd_read_buffers(hd_graph_reader *r, const hd_yaml *section, heddle_role role,
+                          hd_buffer_decls *out);
 
 // ---- `let` values, and the like
 
@@ -68,7 +70,8 @@ typedef struct {
 typedef HD_VEC(hd_definition) hd_definitions;
 
 void hd_list_definitions(hd_graph_reader *r, const hd_yaml *mapping, hd_definitions *out);
-hd_status hd_parse_definition(hd_graph_reader *r, const hd_yaml *value, const char *name, hd_exprs *out);
+hd_status hd_parse_definition(hd_graph_reader *r, const hd_yaml *value, const char *name,
+                              hd_exprs *out);
 // Declares them, as further variables of the node. They may use each other in any order.
 hd_status hd_read_definitions(hd_graph_reader *r, const hd_definitions *all, hd_node *node);
 // The same for the `let` of a mapping.
@@ -100,7 +103,8 @@ hd_status hd_read_reduce(hd_graph_reader *r, const hd_yaml *mapping, hd_node *no
 hd_status hd_read_gemm(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node);
 hd_status hd_read_fft(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node);
 typedef hd_status (*hd_list_reader)(hd_graph_reader *r, const hd_yaml *list, hd_nodes *out);
-hd_status hd_read_call(hd_graph_reader *r, const hd_yaml *mapping, hd_list_reader read_list, hd_node *node);
+hd_status hd_read_call(hd_graph_reader *r, const hd_yaml *mapping, hd_list_reader read_list,
+                       hd_node *node);
 // For hd_read_launch: `args` and `symbols`.
 hd_status hd_read_given(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node);
 

@@ -48,11 +48,17 @@ static hd_status include(includer *in, const hd_yaml *name) {
   hd_source source = {.path = hd_path_join(folder, name->text, r->arena)};
   file *made = HD_NEW(r->scratch, file);
   hd_path_follow(source.path, &made->end);
-  for (const file *known = in->files.items; made->end.exists && known < in->files.items + in->files.count; known++) {
-    if (!known->end.exists || known->end.info.st_dev != made->end.info.st_dev || known->end.info.st_ino != made->end.info.st_ino) continue;
-    return known->is_open ? HD_INVALID(r->err, name->pos, "'%s' includes itself, through this line", source.path) : HEDDLE_OK;
+  for (const file *known = in->files.items;
+       made->end.exists && known < in->files.items + in->files.count; known++) {
+    if (!known->end.exists || known->end.info.st_dev != made->end.info.st_dev ||
+        known->end.info.st_ino != made->end.info.st_ino)
+      continue;
+    return known->is_open ? HD_INVALID(r->err, name->pos, "'%s' includes itself, through this line",
+                                       source.path)
+                          : HEDDLE_OK;
   }
-  if (in->files.count > MOST_FILES) return HD_INVALID(r->err, name->pos, "a graph includes at most %d files", MOST_FILES);
+  if (in->files.count > MOST_FILES)
+    return HD_INVALID(r->err, name->pos, "a graph includes at most %d files", MOST_FILES);
   HD_TRY(hd_text_file_read(source.path, name->pos, r->arena, &source.text, r->err));
   HD_TRY(parse(r, source, &made->top));
   HD_PUSH(r->scratch, in->files, *made);
@@ -79,7 +85,8 @@ static hd_status merge_section(const includer *in, const char *key, hd_yaml *mer
       uint32_t *id = hd_table_name_slot(&ids, name->text, r->scratch);
       if (*id != HD_NONE) {
         hd_pos first = merged->keys.items[*id]->pos;
-        return HD_INVALID(r->err, name->pos, "'%s' is already under '%s' at %s:%u", name->text, key, hd_source_at(&r->graph->source, first)->path, first.line);
+        return HD_INVALID(r->err, name->pos, "'%s' is already under '%s' at %s:%u", name->text, key,
+                          hd_source_at(&r->graph->source, first)->path, first.line);
       }
       *id = merged->keys.count;
       HD_PUSH(r->scratch, merged->keys, name);
@@ -90,8 +97,9 @@ static hd_status merge_section(const includer *in, const char *key, hd_yaml *mer
 }
 
 hd_status hd_check_top(const hd_yaml *top, hd_error *err) {
-  static const char *const KNOWN[] = {"heddle", "name", "description", "params", "scalars", "inputs", "outputs", "state", "temps", "kernels",
-                                      "nodes", "structs", "include", "graphs", "let", NULL};
+  static const char *const KNOWN[] = {
+      "heddle", "name",    "description", "params",  "scalars", "inputs", "outputs", "state",
+      "temps",  "kernels", "nodes",       "structs", "include", "graphs", "let",     NULL};
   HD_TRY(hd_check_version(top, "heddle", "a graph file", err));
   return hd_fields_check(top, "the graph", KNOWN, err);
 }

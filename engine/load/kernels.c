@@ -73,7 +73,8 @@ static hd_status read_code(hd_graph_reader *r, const hd_yaml *mapping, hd_kernel
     return HD_INVALID(r->err, given->pos,
                       "after '>' YAML joins lines, which breaks // comments and # lines; "
                       "write \"code: |\"");
-  if (given->style == HD_YAML_LITERAL) kernel->code_pos = (hd_pos){given->pos.line + 1, 1, given->pos.file};
+  if (given->style == HD_YAML_LITERAL)
+    kernel->code_pos = (hd_pos){given->pos.line + 1, 1, given->pos.file};
   return HEDDLE_OK;
 }
 

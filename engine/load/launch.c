@@ -12,7 +12,8 @@ static hd_status find_kernel(hd_graph_reader *r, const hd_yaml *name, uint32_t *
                     hd_nearest_hint(&nearest));
 }
 
-static hd_status read_dimensions(hd_graph_reader *r, const hd_yaml *given, const char *what, uint32_t allowed, hd_exprs *out) {
+static hd_status read_dimensions(hd_graph_reader *r, const hd_yaml *given, const char *what,
+                                 uint32_t allowed, hd_exprs *out) {
   hd_yamls items = hd_one_or_many(given, r->scratch);
   for (uint32_t i = 0; i < items.count; i++) {
     HD_PUSH(r->arena, *out, NULL);
@@ -25,7 +26,8 @@ static hd_status read_dimensions(hd_graph_reader *r, const hd_yaml *given, const
 static hd_status read_size(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
   HD_TRY(read_dimensions(r, hd_field(mapping, "grid"), "'grid'", HD_USES_SCALAR, &node->grid));
   HD_TRY(read_dimensions(r, hd_field(mapping, "block"), "'block'", HD_CONSTANT, &node->block));
-  HD_TRY(read_dimensions(r, hd_field(mapping, "cluster"), "'cluster'", HD_CONSTANT, &node->cluster));
+  HD_TRY(
+      read_dimensions(r, hd_field(mapping, "cluster"), "'cluster'", HD_CONSTANT, &node->cluster));
   HD_TRY(hd_parse_field(&r->parser, mapping, "cooperative", HD_CONSTANT, &node->cooperative));
   HD_TRY(hd_parse_field(&r->parser, mapping, "threads", HD_USES_SCALAR, &node->threads));
   HD_TRY(hd_parse_field(&r->parser, mapping, "shared", HD_CONSTANT, &node->shared));

@@ -37,7 +37,8 @@ static hd_status read_reference(hd_graph_reader *r, const hd_yaml *text, hd_node
   hd_parser *p = &r->parser;
   HD_TRY(hd_expect(text, HD_YAML_TEXT, "a name in 'after'", p->err));
   size_t length = strcspn(text->text, "[");
-  hd_node_ref ref = {.name = qualify(r, hd_strndup(p->arena, text->text, length)), .pos = text->pos};
+  hd_node_ref ref = {.name = qualify(r, hd_strndup(p->arena, text->text, length)),
+                     .pos = text->pos};
   if (text->text[length]) {
     HD_TRY(hd_tokenize(text, length + 1, p->scratch, &p->token, p->err));
     if (hd_equal(p->token->text, "]")) return hd_parser_unexpected(p, "the number of an instance");

@@ -47,14 +47,17 @@ static hd_status read_enclosed(hd_graph_reader *r, const hd_yaml *list, hd_nodes
   return HEDDLE_OK;
 }
 
-static hd_status read_cycle(hd_graph_reader *r, const hd_yaml *list, hd_table *seen, hd_node *node) {
+static hd_status read_cycle(hd_graph_reader *r, const hd_yaml *list, hd_table *seen,
+                            hd_node *node) {
   hd_exprs cycle = {0};
   if (list->kind != HD_YAML_LIST || list->items.count < 2)
-    return HD_INVALID(r->err, list->pos, "'swap' takes two or more buffers, as in [u, v], or a list of such lists");
+    return HD_INVALID(r->err, list->pos,
+                      "'swap' takes two or more buffers, as in [u, v], or a list of such lists");
   for (uint32_t i = 0; i < list->items.count; i++) {
     const hd_expr *view;
     HD_TRY(hd_parse_target(&r->parser, list->items.items[i], "a buffer in 'swap'", &view));
-    if (view->kind != HD_EXPR_VIEW) return HD_INVALID(r->err, view->pos, "only whole buffers can be swapped");
+    if (view->kind != HD_EXPR_VIEW)
+      return HD_INVALID(r->err, view->pos, "only whole buffers can be swapped");
     uint32_t *place = hd_table_slot(seen, &view->id, sizeof view->id, r->scratch);
     if (*place != HD_NONE) return HD_INVALID(r->err, view->pos, "this buffer is in 'swap' twice");
     *place = i;
@@ -68,8 +71,11 @@ static hd_status read_swaps(hd_graph_reader *r, const hd_yaml *mapping, hd_node 
   const hd_yaml *swap = hd_field(mapping, "swap");
   hd_table seen = {0};
   if (!swap) return HEDDLE_OK;
-  if (swap->kind != HD_YAML_LIST || !swap->items.count || swap->items.items[0]->kind != HD_YAML_LIST) return read_cycle(r, swap, &seen, node);
-  for (uint32_t i = 0; i < swap->items.count; i++) HD_TRY(read_cycle(r, swap->items.items[i], &seen, node));
+  if (swap->kind != HD_YAML_LIST || !swap->items.count ||
+      swap->items.items[0]->kind != HD_YAML_LIST)
+    return read_cycle(r, swap, &seen, node);
+  for (uint32_t i = 0; i < swap->items.count; i++)
+    HD_TRY(read_cycle(r, swap->items.items[i], &seen, node));
   return HEDDLE_OK;
 }
 
@@ -102,7 +108,9 @@ static hd_status read_while(hd_graph_reader *r, const hd_yaml *mapping, hd_node 
   return read_body(r, mapping, read_enclosed, node);
 }
 
-static hd_status read_call(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) { return hd_read_call(r, mapping, read_list, node); }
+static hd_status read_call(hd_graph_reader *r, const hd_yaml *mapping, hd_node *node) {
+  return hd_read_call(r, mapping, read_list, node);
+}
 
 // ---- Any node
 

@@ -7,7 +7,8 @@
 #include "engine/load/fields.h"
 #include "engine/load/syntax_hints.h"
 
-// Whoever walks an expression recurses, so its depth is bounded. Aliases can also double its size at each step.
+// Whoever walks an expression recurses, so its depth is bounded. Aliases can also double its size
+// at each step.
 enum { MAX_DEPTH = 500, MAX_SIZE = 2000000 };
 
 static hd_status too_deep(hd_parser *p, hd_pos pos) {
@@ -18,7 +19,10 @@ static hd_status make(hd_parser *p, hd_expr shape, const hd_expr *const *args, u
                       const hd_expr **out) {
   if (shape.kind > HD_EXPR_TENSOR) shape.is_read_only = args[0]->is_read_only;
   const hd_expr *expr = *out = hd_make_expr(shape, args, count, p->arena);
-  if (expr->size > MAX_SIZE) return HD_INVALID(p->err, expr->pos, "with its names written out, this expression has more than %d parts", MAX_SIZE);
+  if (expr->size > MAX_SIZE)
+    return HD_INVALID(p->err, expr->pos,
+                      "with its names written out, this expression has more than %d parts",
+                      MAX_SIZE);
   return expr->depth > MAX_DEPTH ? too_deep(p, expr->pos) : HEDDLE_OK;
 }
 
@@ -65,8 +69,10 @@ static hd_status read_subscript(hd_parser *p, const hd_expr **out) {
   enum { ALLOWED = HD_USES_SCALAR | HD_USES_VIEW };
   hd_pos pos = p->token->pos;
   const hd_expr *parts[3] = {NULL, NULL, NULL};
-  if (hd_parser_accept(p, "...")) return make(p, (hd_expr){.kind = HD_EXPR_ELLIPSIS, .pos = pos}, NULL, 0, out);
-  if (!hd_scope_find(&p->scope, "None") && hd_parser_accept(p, "None")) return make(p, (hd_expr){.kind = HD_EXPR_NEW_AXIS, .pos = pos}, NULL, 0, out);
+  if (hd_parser_accept(p, "..."))
+    return make(p, (hd_expr){.kind = HD_EXPR_ELLIPSIS, .pos = pos}, NULL, 0, out);
+  if (!hd_scope_find(&p->scope, "None") && hd_parser_accept(p, "None"))
+    return make(p, (hd_expr){.kind = HD_EXPR_NEW_AXIS, .pos = pos}, NULL, 0, out);
   if (!hd_parser_is_at(p, ":")) HD_TRY(read_position(p, ALLOWED, &parts[0]));
   *out = parts[0];
   if (!hd_parser_accept(p, ":")) return HEDDLE_OK;
@@ -84,11 +90,13 @@ static hd_status read_subscripts(hd_parser *p, const hd_expr **out) {
     do {
       const hd_expr *subscript;
       HD_TRY(read_subscript(p, &subscript));
-      if ((ellipses += subscript->kind == HD_EXPR_ELLIPSIS) > 1) return HD_INVALID(p->err, subscript->pos, "only one subscript may be '...'");
+      if ((ellipses += subscript->kind == HD_EXPR_ELLIPSIS) > 1)
+        return HD_INVALID(p->err, subscript->pos, "only one subscript may be '...'");
       HD_PUSH(p->scratch, args, subscript);
     } while (hd_parser_accept(p, ","));
     HD_TRY(hd_parser_expect(p, "]"));
-    HD_TRY(make(p, (hd_expr){.kind = HD_EXPR_SUBSCRIPT, .pos = (*out)->pos}, args.items, args.count, out));
+    HD_TRY(make(p, (hd_expr){.kind = HD_EXPR_SUBSCRIPT, .pos = (*out)->pos}, args.items, args.count,
+                out));
   }
   return HEDDLE_OK;
 }
@@ -104,7 +112,8 @@ static bool accept_keyword(hd_parser *p, const char *name) {
 static bool is_at_tuple(const hd_parser *p) {
   int depth = 0;
   for (const hd_token *t = p->token; hd_parser_is_at(p, "(") && t->kind != HD_TOKEN_END; t++) {
-    depth += hd_equal(t->text, "(") + hd_equal(t->text, "[") - hd_equal(t->text, ")") - hd_equal(t->text, "]");
+    depth += hd_equal(t->text, "(") + hd_equal(t->text, "[") - hd_equal(t->text, ")") -
+             hd_equal(t->text, "]");
     if (!depth || (depth == 1 && hd_equal(t->text, ","))) return depth;
   }
   return false;
@@ -134,13 +143,17 @@ static hd_status read_rearranged(hd_parser *p, hd_expr_kind kind, hd_pos pos, co
   }
   HD_TRY(hd_parser_expect(p, ")"));
   if (kind == HD_EXPR_ROLL && args.count == 2) HD_PUSH(p->scratch, args, NULL);
-  if (kind == HD_EXPR_ROLL && args.count != 3) return HD_INVALID(p->err, pos, "roll() takes a view, a shift and an axis; nest it for several axes");
-  if (args.count > HEDDLE_MAX_RANK + 1) return HD_INVALID(p->err, pos, "a view has at most %d axes", HEDDLE_MAX_RANK);
+  if (kind == HD_EXPR_ROLL && args.count != 3)
+    return HD_INVALID(p->err, pos,
+                      "roll() takes a view, a shift and an axis; nest it for several axes");
+  if (args.count > HEDDLE_MAX_RANK + 1)
+    return HD_INVALID(p->err, pos, "a view has at most %d axes", HEDDLE_MAX_RANK);
   return make(p, (hd_expr){.kind = kind, .pos = pos}, args.items, args.count, out);
 }
 
 // `value` has been read.
-static hd_status read_reduction(hd_parser *p, uint32_t reducer, hd_pos pos, const hd_expr *value, const hd_expr **out) {
+static hd_status read_reduction(hd_parser *p, uint32_t reducer, hd_pos pos, const hd_expr *value,
+                                const hd_expr **out) {
   hd_exprs args = {0};
   HD_PUSH(p->scratch, args, value);
   HD_PUSH(p->scratch, args, NULL);
@@ -153,7 +166,8 @@ static hd_status read_reduction(hd_parser *p, uint32_t reducer, hd_pos pos, cons
       return hd_parser_unexpected(p, "an axis such as axis=0");
   }
   HD_TRY(hd_parser_expect(p, ")"));
-  HD_TRY(make(p, (hd_expr){.kind = HD_EXPR_REDUCE, .pos = pos, .id = reducer}, args.items, args.count, out));
+  HD_TRY(make(p, (hd_expr){.kind = HD_EXPR_REDUCE, .pos = pos, .id = reducer}, args.items,
+              args.count, out));
   // Its index() counts over its own domain.
   hd_expr *own = (hd_expr *)*out;
   own->uses = (own->uses & ~HD_USES_INDEX) | HD_USES_VIEW;
@@ -186,8 +200,12 @@ hd_status hd_parser_target(hd_parser *p, const hd_expr **out) {
   HD_TRY(hd_parser_view(p, out));
   const hd_expr *source = *out;
   while (source->kind > HD_EXPR_TENSOR) source = source->args[0];
-  if (source->kind == HD_EXPR_REDUCE) return HD_INVALID(p->err, (*out)->pos, "the result of a reduction cannot be written");
-  return (*out)->is_read_only ? HD_INVALID(p->err, (*out)->pos, "this is an 'in' argument of the sub-graph, so nothing may write it") : HEDDLE_OK;
+  if (source->kind == HD_EXPR_REDUCE)
+    return HD_INVALID(p->err, (*out)->pos, "the result of a reduction cannot be written");
+  return (*out)->is_read_only
+             ? HD_INVALID(p->err, (*out)->pos,
+                          "this is an 'in' argument of the sub-graph, so nothing may write it")
+             : HEDDLE_OK;
 }
 
 // ---- Names and calls
@@ -213,7 +231,9 @@ static hd_status read_alias(hd_parser *p, const hd_name *name, hd_pos pos, const
   // What is in a view's subscripts is allowed wherever the view is.
   if (uses & ~p->allowed & (p->allowed & HD_USES_VIEW ? HD_USES_INDEX : HD_USES_RUN_TIME))
     return HD_INVALID(p->err, pos, "'%s' cannot stand here, since it depends on %s", name->name,
-                      uses & ~p->allowed & HD_USES_VIEW ? "a buffer" : uses & ~p->allowed & HD_USES_INDEX ? "index()" : "a scalar");
+                      uses & ~p->allowed & HD_USES_VIEW    ? "a buffer"
+                      : uses & ~p->allowed & HD_USES_INDEX ? "index()"
+                                                           : "a scalar");
   hd_expr *here = HD_COPY_ARRAY(p->arena, hd_expr, name->expr, 1);
   here->pos = pos;
   *out = here;
@@ -225,7 +245,11 @@ static hd_status read_declared(hd_parser *p, const hd_token *token, const hd_exp
   if (!name) return hd_scope_unknown(&p->scope, token->text, token->pos, p->err);
   if (name->kind == HD_NAME_ALIAS) return read_alias(p, name, token->pos, out);
   if (name->kind == HD_NAME_BUFFER) {
-    if (p->allowed & HD_USES_VIEW) return make(p, (hd_expr){.kind = HD_EXPR_VIEW, .pos = token->pos, .id = name->id, .uses = HD_USES_VIEW}, NULL, 0, out);
+    if (p->allowed & HD_USES_VIEW)
+      return make(
+          p,
+          (hd_expr){.kind = HD_EXPR_VIEW, .pos = token->pos, .id = name->id, .uses = HD_USES_VIEW},
+          NULL, 0, out);
     return HD_INVALID(p->err, token->pos, "a number is needed here, but '%s' is a buffer",
                       name->name);
   }
@@ -298,10 +322,12 @@ static hd_status read_measure(hd_parser *p, hd_expr_kind kind, hd_pos pos, const
 }
 
 static hd_status unknown_function(hd_parser *p, const hd_token *name) {
-  static const char *const OTHERS[] = {"index", "size", "stride", "rsqrt", "reshape", "transpose", "roll"};
+  static const char *const OTHERS[] = {"index",   "size",      "stride", "rsqrt",
+                                       "reshape", "transpose", "roll"};
   hd_nearest nearest = {.typo = name->text};
   for (size_t i = 0; i < HD_COUNT(OTHERS); i++) hd_nearest_offer(&nearest, OTHERS[i]);
-  for (const char *const *reducer = HD_REDUCER_NAMES; *reducer; reducer++) hd_nearest_offer(&nearest, *reducer);
+  for (const char *const *reducer = HD_REDUCER_NAMES; *reducer; reducer++)
+    hd_nearest_offer(&nearest, *reducer);
   for (int op = 0; op < HD_OP_COUNT; op++)
     hd_nearest_offer(&nearest, hd_op_describe((hd_op)op)->spelling);
   hd_suggest_our_type(&nearest);
@@ -310,11 +336,13 @@ static hd_status unknown_function(hd_parser *p, const hd_token *name) {
 }
 
 // `args` has any that have been read.
-static hd_status read_function(hd_parser *p, const hd_token *name, hd_exprs args, const hd_expr **out) {
+static hd_status read_function(hd_parser *p, const hd_token *name, hd_exprs args,
+                               const hd_expr **out) {
   hd_type type;
   hd_op op = HD_OP_sqrt;
   bool is_cast = hd_type_find(name->text, &type), is_rsqrt = hd_equal(name->text, "rsqrt");
-  if (!is_cast && !is_rsqrt && !hd_op_find_function(name->text, &op)) return unknown_function(p, name);
+  if (!is_cast && !is_rsqrt && !hd_op_find_function(name->text, &op))
+    return unknown_function(p, name);
   hd_exprs rest;
   HD_TRY(hd_parser_list(p, p->allowed, ")", &rest));
   for (uint32_t i = 0; i < rest.count; i++) HD_PUSH(p->scratch, args, rest.items[i]);
@@ -334,16 +362,21 @@ static hd_status read_function(hd_parser *p, const hd_token *name, hd_exprs args
 }
 
 // With several arguments, min() and max() work element by element.
-static hd_status read_reducer(hd_parser *p, const hd_token *name, uint32_t reducer, const hd_expr **out) {
+static hd_status read_reducer(hd_parser *p, const hd_token *name, uint32_t reducer,
+                              const hd_expr **out) {
   bool has_two_uses = reducer == HD_REDUCER_MIN || reducer == HD_REDUCER_MAX;
   hd_exprs args = {0};
   const hd_expr *value;
   if (!(p->allowed & HD_USES_VIEW) && has_two_uses) return read_function(p, name, args, out);
-  if (!(p->allowed & HD_USES_VIEW)) return HD_INVALID(p->err, name->pos, "%s() reduces a view, which cannot be read here", name->text);
+  if (!(p->allowed & HD_USES_VIEW))
+    return HD_INVALID(p->err, name->pos, "%s() reduces a view, which cannot be read here",
+                      name->text);
   HD_TRY(hd_parser_expr(p, HD_USES_RUN_TIME, &value));
-  if (!has_two_uses || !hd_parser_is_at(p, ",") || (p->token[1].kind == HD_TOKEN_NAME && hd_equal(p->token[2].text, "=")))
+  if (!has_two_uses || !hd_parser_is_at(p, ",") ||
+      (p->token[1].kind == HD_TOKEN_NAME && hd_equal(p->token[2].text, "=")))
     return read_reduction(p, reducer, name->pos, value, out);
-  if (value->uses & HD_USES_INDEX & ~p->allowed) return HD_INVALID(p->err, value->pos, "index() and rand() have no meaning here");
+  if (value->uses & HD_USES_INDEX & ~p->allowed)
+    return HD_INVALID(p->err, value->pos, "index() and rand() have no meaning here");
   p->token++;
   HD_PUSH(p->scratch, args, value);
   return read_function(p, name, args, out);
@@ -359,7 +392,8 @@ static hd_status read_call(hd_parser *p, const hd_token *name, const hd_expr **o
   if (reducer != HD_NONE) return read_reducer(p, name, reducer, out);
   if (view_kind == HD_EXPR_VIEW) return read_function(p, name, (hd_exprs){0}, out);
   if (p->allowed & HD_USES_VIEW) return read_rearranged(p, view_kind, name->pos, out);
-  return HD_INVALID(p->err, name->pos, "a number is needed here, but %s() gives a view", name->text);
+  return HD_INVALID(p->err, name->pos, "a number is needed here, but %s() gives a view",
+                    name->text);
 }
 
 // ---- Operators
@@ -467,7 +501,8 @@ hd_status hd_parse_view(hd_parser *p, const hd_yaml *text, const char *what, con
   return hd_parser_finish(p);
 }
 
-hd_status hd_parse_target(hd_parser *p, const hd_yaml *text, const char *what, const hd_expr **out) {
+hd_status hd_parse_target(hd_parser *p, const hd_yaml *text, const char *what,
+                          const hd_expr **out) {
   HD_TRY(hd_parser_start(p, text, what));
   HD_TRY(hd_parser_target(p, out));
   return hd_parser_finish(p);

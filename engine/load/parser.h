@@ -39,7 +39,9 @@ hd_status hd_parse_constants(hd_parser *p, const hd_yaml *node, const char *what
 hd_status hd_parser_start(hd_parser *p, const hd_yaml *text, const char *what);
 hd_status hd_parser_finish(hd_parser *p);
 
-static inline bool hd_parser_is_at(const hd_parser *p, const char *text) { return hd_equal(p->token->text, text); }
+static inline bool hd_parser_is_at(const hd_parser *p, const char *text) {
+  return hd_equal(p->token->text, text);
+}
 // Takes the next token if it reads `text`.
 bool hd_parser_accept(hd_parser *p, const char *text);
 hd_status hd_parser_expect(hd_parser *p, const char *text);

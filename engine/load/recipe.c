@@ -142,8 +142,7 @@ static hd_status assemble(assembler *a, hd_yaml *top) {
   return HEDDLE_OK;
 }
 
-hd_status hd_load_listing(hd_listing *listing, hd_arena *arena, hd_graph **out,
-                          hd_error *err) {
+hd_status hd_load_listing(hd_listing *listing, hd_arena *arena, hd_graph **out, hd_error *err) {
   hd_arena *scratch = hd_arena_child(arena);
   assembler a = {.tree = {.arena = scratch, .err = err},
                  .listing = listing,

@@ -60,8 +60,8 @@ typedef struct {
 // Lists any recipe, however wrong. The listing borrows its words.
 hd_listing hd_list_recipe(hd_recipe recipe, hd_arena *arena);
 
-// As hd_load_graph. The graph does not need the listing afterwards, whose source gets the files that it includes.
-hd_status hd_load_listing(hd_listing *listing, hd_arena *arena, hd_graph **out,
-                          hd_error *err);
+// As hd_load_graph. The graph does not need the listing afterwards, whose source gets the files
+// that it includes.
+hd_status hd_load_listing(hd_listing *listing, hd_arena *arena, hd_graph **out, hd_error *err);
 
 #endif

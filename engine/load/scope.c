@@ -13,7 +13,8 @@ static hd_name *find_among(const hd_scope *scope, uint32_t count, const char *na
 }
 
 hd_status hd_scope_declare(hd_scope *scope, hd_name name, hd_arena *arena, hd_error *err) {
-  static const char *const KINDS[] = {"param", "loop variable or 'let' value", "scalar", "buffer", "argument or 'let' value"};
+  static const char *const KINDS[] = {"param", "loop variable or 'let' value", "scalar", "buffer",
+                                      "argument or 'let' value"};
   if (!hd_is_name(name.name))
     return HD_INVALID(err, name.pos,
                       "'%s' is not a name: use letters, digits and '_', and no digit first",
@@ -57,7 +58,8 @@ hd_status hd_scope_unknown(const hd_scope *scope, const char *name, hd_pos pos, 
   hd_nearest nearest = {.typo = name};
   for (uint32_t i = 0; i < scope->names.count; i++)
     hd_nearest_offer(&nearest, scope->names.items[i].name);
-  for (uint32_t i = 0; i < scope->outer_count; i++) hd_nearest_offer(&nearest, scope->outer->names.items[i].name);
+  for (uint32_t i = 0; i < scope->outer_count; i++)
+    hd_nearest_offer(&nearest, scope->outer->names.items[i].name);
   hd_nearest_offer(&nearest, "devices");
   hd_nearest_offer(&nearest, "true");
   hd_nearest_offer(&nearest, "false");

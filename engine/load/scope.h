@@ -6,7 +6,13 @@
 #include "engine/base/table.h"
 #include "engine/ir/expr.h"
 
-typedef enum { HD_NAME_PARAM, HD_NAME_LOCAL, HD_NAME_SCALAR, HD_NAME_BUFFER, HD_NAME_ALIAS } hd_name_kind;
+typedef enum {
+  HD_NAME_PARAM,
+  HD_NAME_LOCAL,
+  HD_NAME_SCALAR,
+  HD_NAME_BUFFER,
+  HD_NAME_ALIAS
+} hd_name_kind;
 
 typedef struct {
   const char *name;

@@ -30,7 +30,8 @@ static bool is_made_of_its_args(const hd_expr *expr) {
 void hd_mark_sizes(hd_graph_reader *r) {
   for (uint32_t b = 0; b < r->graph->buffers.count; b++)
     add_all(r, &r->graph->buffers.items[b].shape);
-  for (uint32_t b = 0; b < r->graph->locals.count; b++) add_all(r, &r->graph->locals.items[b].shape);
+  for (uint32_t b = 0; b < r->graph->locals.count; b++)
+    add_all(r, &r->graph->locals.items[b].shape);
   add_nodes(r, &r->graph->nodes);
   for (hd_exprs *pending = &r->parser.sizes; pending->count;) {
     const hd_expr *expr = pending->items[--pending->count];

@@ -69,4 +69,3 @@ hd_status hd_parser_type(hd_parser *p, hd_type *out) {
   return HD_INVALID(p->err, name->pos, "unknown type '%s'%s", name->text,
                     hd_nearest_hint(&nearest));
 }
-

@@ -22,7 +22,7 @@ struct hd_yaml {
   hd_yaml_style style;
   hd_pos pos;
   const char *text;
-  const char *anchor;  // Or NULL.
+  const char *anchor;                   // Or NULL.
   const char *spelling, *spelling_end;  // In the source, with any quotes. It starts at `pos`.
   hd_yamls items;                       // A list's items, or a mapping's values.
   hd_yamls keys;                        // A mapping's keys: text, and all different.

@@ -11,7 +11,9 @@ void hd_ptx_write_part(const hd_ptx_item *entry, const char *symbol, uint32_t ax
                        hd_text *text);
 
 // NULL, or a clause that says why the next function cannot be used.
-const char *hd_ptx_obstacle_to_indirection(const hd_ptx *ptx, const hd_ptx_item *entry, const hd_indirection *how, hd_arena *scratch);
-void hd_ptx_write_indirect(const hd_ptx_item *entry, const char *symbol, const hd_indirection *how, bool has_lines, hd_text *text);
+const char *hd_ptx_obstacle_to_indirection(const hd_ptx *ptx, const hd_ptx_item *entry,
+                                           const hd_indirection *how, hd_arena *scratch);
+void hd_ptx_write_indirect(const hd_ptx_item *entry, const char *symbol, const hd_indirection *how,
+                           bool has_lines, hd_text *text);
 
 #endif

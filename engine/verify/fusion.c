@@ -113,7 +113,8 @@ static hd_status check_orders(const step *s) {
 
 // All that it does is to give each element of its target a value, so it may be moved or repeated.
 static bool is_elementwise(const hd_task *task) {
-  return task->kind == HD_TASK_COPY || (task->kind == HD_TASK_MAP && !task->map->reduction && !task->map->domain);
+  return task->kind == HD_TASK_COPY ||
+         (task->kind == HD_TASK_MAP && !task->map->reduction && !task->map->domain);
 }
 
 static bool takes_place_of(const hd_program *program, const hd_task *task, const hd_task *last) {
@@ -122,8 +123,8 @@ static bool takes_place_of(const hd_program *program, const hd_task *task, const
   const hd_map *map = task->map;
   if (task->kind != (last->kind == HD_TASK_COPY ? HD_TASK_MAP : last->kind) ||
       (task->kind != HD_TASK_MAP && (task->kind != HD_TASK_CONDITION || map->stored_count)) ||
-      map->reduction != (last->map ? last->map->reduction : NULL) || map->sweeps || (last->map && last->map->domain) ||
-      !is_well_formed(program, task))
+      map->reduction != (last->map ? last->map->reduction : NULL) || map->sweeps ||
+      (last->map && last->map->domain) || !is_well_formed(program, task))
     return false;
   for (uint32_t a = 0; a < task->access_count; a++)
     if (task->accesses[a].mode != (a <= map->stored_count ? HD_WRITE : HD_READ)) return false;

@@ -50,7 +50,9 @@ uint32_t hd_subscripts_sources(const hd_subscripts *subscripts, uint32_t axes) {
 
 // ---- Tasks
 
-static hd_view domain_view(const hd_task *task) { return hd_domain_of(task->map, &task->accesses[0].view); }
+static hd_view domain_view(const hd_task *task) {
+  return hd_domain_of(task->map, &task->accesses[0].view);
+}
 
 heddle_shape hd_task_domain(const hd_task *task) {
   hd_view domain = domain_view(task);

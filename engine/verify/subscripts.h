@@ -28,7 +28,9 @@ uint32_t hd_subscripts_sources(const hd_subscripts *subscripts, uint32_t axes);
 
 static const uint32_t HD_ALL_AXES = UINT32_MAX;
 
-static inline bool hd_is_fused_map(const hd_task *task) { return task->map && task->map->affines && !task->map->domain; }
+static inline bool hd_is_fused_map(const hd_task *task) {
+  return task->map && task->map->affines && !task->map->domain;
+}
 
 // What a map, a condition or a copy runs over.
 heddle_shape hd_task_domain(const hd_task *task);

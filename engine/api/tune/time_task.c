@@ -116,7 +116,8 @@ static heddle_plan *build(const trial *t, hd_arena *arena) {
   *b.program = (hd_program){.source = whole->source,
                             .name = whole->name,
                             .device_count = whole->device_count,
-                            .scalars = whole->scalars, .index_checks = whole->index_checks};
+                            .scalars = whole->scalars,
+                            .index_checks = whole->index_checks};
   b.plan->compilation.program = b.program;
   b.plan->file_values = HD_NEW_ARRAY(arena, const hd_array_source *, t->task->access_count);
   b.plan->compilation.capture = t->whole->compilation.capture;

@@ -134,8 +134,9 @@ static void run_setup(executor *p, uint32_t slot, hd_arena *arena) {
   for (const hd_command *s = exe->setup.items; s < exe->setup.items + exe->setup.count; s++) {
     if (!hd_slot_needs_fill(p->shared.layout, slot, s)) continue;
     hd_job fill = hd_job_make(exe, s, p->shared.bases[slot], &p->calls, arena);
-    hd_job_run(exe, &fill,
-               &(hd_environment){p->shared.bases[slot], .registers = p->workers[0].environment.registers});
+    hd_job_run(
+        exe, &fill,
+        &(hd_environment){p->shared.bases[slot], .registers = p->workers[0].environment.registers});
   }
 }
 
@@ -195,7 +196,8 @@ static hd_status check_failure(const executor *p, hd_error *err) {
   const hd_command *command = &exe->steps.items[step];
   if (hd_cpu_step_launch(p->shared.kernels, step))
     return hd_cpu_report_fault(p->shared.kernels, step, err);
-  if (hd_command_kernel(exe, command)) return hd_fail_in_function(command, "host function", result, err);
+  if (hd_command_kernel(exe, command))
+    return hd_fail_in_function(command, "host function", result, err);
   return hd_fail_as_reported(exe, (uint32_t)result, err);
 }
 

@@ -41,9 +41,13 @@ hd_job hd_job_make(const hd_executable *exe, const hd_command *command, char *co
 static int run_map(hd_job *job, hd_type type, const hd_environment *environment) {
   const hd_map *map = job->command->map;
   uint32_t report = 0;
-  hd_evaluation evaluation = {&map->formula,        &job->nest,
-                              job->operands,        job->command->use_count,
-                              environment->scalars, &environment->registers, &report};
+  hd_evaluation evaluation = {&map->formula,
+                              &job->nest,
+                              job->operands,
+                              job->command->use_count,
+                              environment->scalars,
+                              &environment->registers,
+                              &report};
   if (map->reduction) hd_reduce_run(map, type, &evaluation);
   if (!map->reduction || map->stored_count) hd_map_run(map, &evaluation);
   return (int)report;

@@ -62,8 +62,9 @@ static const hd_box *find_read_gap(checker *c, const hd_task *task, const hd_acc
 
 // An irregular map may leave out any of a loose access, but reads something.
 static bool may_skip(const hd_task *task, const hd_access *access, const hd_box *gap) {
-  return task->may_read_gaps || (task->map && task->map->domain && task->map->is_loose[access - task->accesses] &&
-         (access->mode & HD_WRITE || !hd_box_equal(gap, &access->view.box)));
+  return task->may_read_gaps ||
+         (task->map && task->map->domain && task->map->is_loose[access - task->accesses] &&
+          (access->mode & HD_WRITE || !hd_box_equal(gap, &access->view.box)));
 }
 
 static hd_status check_read(checker *c, const hd_task *task, const hd_access *access) {

@@ -24,7 +24,8 @@ hd_view hd_instance_temp(hd_instance *in, const char *purpose, hd_type type,
 void hd_instance_map(hd_instance *in, const hd_view *to, const hd_view *from, hd_formula formula,
                      const uint32_t *source_axes) {
   hd_map map = {.formula = hd_keep_formula(in->x, formula), .unsplit = *to};
-  if (source_axes) map.source_axes = HD_COPY_ARRAY(in->x->arena, uint32_t, source_axes, HEDDLE_MAX_RANK);
+  if (source_axes)
+    map.source_axes = HD_COPY_ARRAY(in->x->arena, uint32_t, source_axes, HEDDLE_MAX_RANK);
   hd_access accesses[2] = {{*to, HD_WRITE}};
   if (from) accesses[1] = (hd_access){*from, HD_READ};
   hd_add_map(in->x, (hd_label){in->name, in->pos}, next_stage(in), map, accesses, from ? 2 : 1);
@@ -40,7 +41,9 @@ hd_status hd_instance_move(hd_instance *in, const hd_tensor *to, const hd_tensor
   hd_expander *x = in->x;
   hd_frame frame = hd_frame_start(x->program, &to->size, NULL, in->pos, x->brief);
   HD_TRY(hd_lower_map(&x->env, hd_tensor_expr(x, from, in->pos), to, &frame, x->err));
-  hd_add_map(x, (hd_label){in->name, in->pos}, next_stage(in), hd_finish_map(x, &frame, &to->view, in->name), frame.operands.accesses.items, frame.operands.accesses.count);
+  hd_add_map(x, (hd_label){in->name, in->pos}, next_stage(in),
+             hd_finish_map(x, &frame, &to->view, in->name), frame.operands.accesses.items,
+             frame.operands.accesses.count);
   return HEDDLE_OK;
 }
 

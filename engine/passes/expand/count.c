@@ -64,12 +64,14 @@ static bool count_controlled(counter *c, const hd_node *node) {
            count_list(c, control.real != 0 ? &node->body : &node->otherwise);
   int64_t rounds;
   return hd_evaluate_integer(c->env, node->control, "", 0, INT64_MAX, &rounds, NULL) == HEDDLE_OK &&
-         count_copies(c, &node->body, (uint64_t)(rounds % period + (rounds >= period ? period : 0)));
+         count_copies(c, &node->body,
+                      (uint64_t)(rounds % period + (rounds >= period ? period : 0)));
 }
 
 static bool count_work(counter *c, const hd_node *node) {
   uint64_t lines = HD_MAX(node->lines.count, 1);
-  for (uint32_t i = 0; i < node->lines.count; i++) lines += node->lines.items[i].value->reduction_count;
+  for (uint32_t i = 0; i < node->lines.count; i++)
+    lines += node->lines.items[i].value->reduction_count;
   int64_t parts;
   if (!node->split ||
       hd_evaluate_integer(c->env, node->split, "", 1, INT32_MAX, &parts, NULL) != HEDDLE_OK)
@@ -108,11 +110,14 @@ static hd_status check(counter c, const hd_nodes *nodes) {
 hd_status hd_check_expansion(hd_expander *x, const hd_nodes *nodes) {
   const hd_graph *graph = x->env.graph;
   hd_program shapes = *x->program;
-  shapes.buffers.items = HD_NEW_ARRAY(x->scratch, hd_buffer, graph->buffers.count + graph->locals.count);
-  for (uint32_t b = 0; b < graph->buffers.count; b++) shapes.buffers.items[b] = x->program->buffers.items[b];
+  shapes.buffers.items =
+      HD_NEW_ARRAY(x->scratch, hd_buffer, graph->buffers.count + graph->locals.count);
+  for (uint32_t b = 0; b < graph->buffers.count; b++)
+    shapes.buffers.items[b] = x->program->buffers.items[b];
   x->env.program = &shapes;
   x->env.is_in_branch = true;
-  hd_status status = check((counter){x, &x->env, .locals = shapes.buffers.items + graph->buffers.count}, nodes);
+  hd_status status =
+      check((counter){x, &x->env, .locals = shapes.buffers.items + graph->buffers.count}, nodes);
   x->env.program = x->program;
   x->env.is_in_branch = false;
   return status;

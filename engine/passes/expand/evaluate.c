@@ -29,7 +29,8 @@ static hd_status evaluate_items(hd_env *env, const hd_variable *variable, bindin
       b->values[i].truncation = (hd_truncation){0};
   }
   hd_number like;
-  if (variable->like && b->items->count == 1 && hd_evaluate_any(env, variable->like, &like, NULL) == HEDDLE_OK)
+  if (variable->like && b->items->count == 1 &&
+      hd_evaluate_any(env, variable->like, &like, NULL) == HEDDLE_OK)
     return hd_keep_kinds(env->graph, variable, &like, b->values, 1, err);
   if (!b->declared) return HEDDLE_OK;
   return hd_keep_kinds(env->graph, variable, b->declared, b->values, b->items->count, err);
@@ -58,7 +59,8 @@ static void bind(hd_env *env, uint32_t id, const hd_exprs *items) {
 static void bind_all(hd_env *env) {
   const hd_graph *graph = env->graph;
   env->bindings = HD_NEW_ARRAY(env->arena, binding, graph->variables.count);
-  for (uint32_t id = 0; id < graph->variables.count; id++) bind(env, id, &graph->variables.items[id].items);
+  for (uint32_t id = 0; id < graph->variables.count; id++)
+    bind(env, id, &graph->variables.items[id].items);
 }
 
 static hd_status force_params(hd_env *env, hd_error *err) {
@@ -128,7 +130,7 @@ static hd_status any_integer(hd_env *env, const hd_expr *expr, const char *what,
 }
 
 hd_status hd_evaluate_position(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound,
-                                   const char *owner, int64_t *out, hd_error *err) {
+                               const char *owner, int64_t *out, hd_error *err) {
   int64_t written;
   HD_TRY(any_integer(env, expr, is_bound ? "a bound" : "an index", &written, err));
   bool counts_back = hd_expr_is_negative_literal(expr);
@@ -147,7 +149,7 @@ static hd_status evaluate_variable(hd_env *env, const hd_expr *expr, hd_number *
   int64_t index = 0;
   if (expr->arg_count)
     HD_TRY(hd_evaluate_position(env, expr->args[0], b->items->count, false,
-                             env->graph->variables.items[expr->id].name, &index, err));
+                                env->graph->variables.items[expr->id].name, &index, err));
   *out = b->values[index];
   return HEDDLE_OK;
 }

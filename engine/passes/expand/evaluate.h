@@ -22,8 +22,8 @@ typedef struct hd_env {
   hd_arena *brief;  // Emptied between nodes.
 } hd_env;
 
-// Works out every param. One that is overridden keeps the kind of its declared value. *env must have
-// its graph, its program, `measure` and its arenas.
+// Works out every param. One that is overridden keeps the kind of its declared value. *env must
+// have its graph, its program, `measure` and its arenas.
 hd_status hd_env_start(hd_env *env, const hd_overrides *overrides, hd_error *err);
 
 // The values of a loop's variable.
@@ -61,6 +61,7 @@ hd_status hd_evaluate_as(hd_env *env, const hd_expr *expr, const char *what, hd_
                          hd_value *out, hd_error *err);
 
 // An index into `owner`, which is `length` long, or the bound of a slice, which may equal `length`.
-hd_status hd_evaluate_position(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound, const char *owner, int64_t *out, hd_error *err);
+hd_status hd_evaluate_position(hd_env *env, const hd_expr *expr, int64_t length, bool is_bound,
+                               const char *owner, int64_t *out, hd_error *err);
 
 #endif

@@ -11,7 +11,8 @@ typedef struct {
   HD_VEC(hd_pos) positions;
 } hd_operands;
 
-void hd_operands_add(hd_operands *operands, hd_view view, hd_mode mode, hd_pos pos, hd_arena *arena);
+void hd_operands_add(hd_operands *operands, hd_view view, hd_mode mode, hd_pos pos,
+                     hd_arena *arena);
 
 // The three ways in which an hd_map can say it. Each covers those before.
 typedef enum { HD_BROADCAST, HD_TRANSPOSED, HD_IRREGULAR } hd_map_form;
@@ -32,13 +33,14 @@ typedef struct {
   HD_VEC(hd_affine_access) indices;     // By HD_TERM_INDEX.
   uint32_t positions[HEDDLE_MAX_RANK];  // By axis: the term that counts along the part, plus one.
   hd_index_checks checks;  // That its HD_TERM_CHECKs make, and that the program is still to get.
-  hd_term_ref guard;                    // Whether an element is within the domain's lengths.
+  hd_term_ref guard;       // Whether an element is within the domain's lengths.
   hd_map_form form;
   bool reads_target;  // Other than at the element that it is writing.
 } hd_frame;
 
 // `part` is NULL for all of the domain. The frame's arrays go in `arena`, and its target is empty.
-hd_frame hd_frame_start(const hd_program *program, const hd_extents *size, const hd_box *part, hd_pos pos, hd_arena *arena);
+hd_frame hd_frame_start(const hd_program *program, const hd_extents *size, const hd_box *part,
+                        hd_pos pos, hd_arena *arena);
 
 // The position along an axis of the whole domain, or the flat one for HD_NONE.
 hd_term_ref hd_frame_index(hd_frame *f, uint32_t axis);
@@ -50,7 +52,8 @@ typedef struct {
 } hd_shift_terms;
 
 // The view must broadcast to the domain without its last `trailing` axes.
-hd_term_ref hd_frame_load(hd_frame *f, const hd_tensor *t, uint32_t trailing, hd_shift_terms shifts, hd_pos pos);
+hd_term_ref hd_frame_load(hd_frame *f, const hd_tensor *t, uint32_t trailing, hd_shift_terms shifts,
+                          hd_pos pos);
 // Of the last term, to a view that has the domain's shape.
 void hd_frame_store(hd_frame *f, const hd_tensor *t, hd_shift_terms shifts);
 

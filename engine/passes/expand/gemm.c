@@ -47,7 +47,8 @@ static hd_status read_scale(hd_expander *x, const hd_expr *expr, hd_type type, d
 // `expr` as a value of the type that sums are in, or `otherwise` where it is NULL.
 static const hd_expr *make_scale(hd_expander *x, const product *p, const hd_expr *expr,
                                  int64_t otherwise) {
-  return hd_make_cast(sum_type(x, p), expr ? expr : hd_make_integer(otherwise, p->node->pos, x->brief), x->brief);
+  return hd_make_cast(sum_type(x, p),
+                      expr ? expr : hd_make_integer(otherwise, p->node->pos, x->brief), x->brief);
 }
 
 // A temp that holds alpha and then beta. A map writes it, so they are latched at each launch as any
@@ -56,7 +57,8 @@ static hd_status add_factors(hd_instance *in, const product *p, hd_view *out) {
   hd_expander *x = in->x;
   const hd_gemm_node *given = p->node->gemm;
   hd_expr index = {.kind = HD_EXPR_INDEX, .pos = in->pos, .uses = HD_USES_INDEX};
-  const hd_expr *both = hd_make_op(HD_OP_WHERE, &index, make_scale(x, p, given->beta, 0), make_scale(x, p, given->alpha, 1), x->brief);
+  const hd_expr *both = hd_make_op(HD_OP_WHERE, &index, make_scale(x, p, given->beta, 0),
+                                   make_scale(x, p, given->alpha, 1), x->brief);
   heddle_shape shape = {1, {2}};
   hd_formula formula;
   *out = hd_instance_temp(in, "factors", sum_type(x, p), &shape);
@@ -68,8 +70,7 @@ static hd_status add_factors(hd_instance *in, const product *p, hd_view *out) {
 // ---- The call
 
 // False where neither its rows nor its columns are contiguous.
-static bool find_pitch(const hd_matrix *m, int64_t *pitch,
-                       bool *is_transposed) {
+static bool find_pitch(const hd_matrix *m, int64_t *pitch, bool *is_transposed) {
   int64_t rows = hd_matrix_rows(m), columns = hd_matrix_columns(m);
   int64_t row_stride = rows == 1 ? 0 : m->tensor.strides[m->row_axis];
   int64_t column_stride = columns == 1 ? 0 : m->tensor.strides[m->column_axis];
@@ -84,7 +85,8 @@ static bool is_taken_directly(const hd_expander *x, const hd_matrix *m, uint32_t
   hd_view hull = hd_tensor_hull(x->program, &m->tensor);
   for (uint32_t axis = 0; axis < m->tensor.size.shape.rank; axis++)
     if (m->tensor.strides[axis] < 0) return false;
-  if (m->tensor.shifts || hd_tensor_wraps(&m->tensor) || hd_tensor_offset(x->program, &m->tensor, &hull) ||
+  if (m->tensor.shifts || hd_tensor_wraps(&m->tensor) ||
+      hd_tensor_offset(x->program, &m->tensor, &hull) ||
       (operand == HD_GEMM_C && !hd_tensor_fills(&m->tensor, &hull)))
     return false;
   return find_pitch(m, &pitch, &is_transposed) && !(is_transposed && operand == HD_GEMM_C);
@@ -146,8 +148,7 @@ static hd_matrix stand_in(hd_instance *in, const char *name, const hd_matrix *m,
     shape.extents[shape.rank++] = own.extents[axis];
   hd_view temp = hd_instance_temp(in, name, hd_tensor_type(in->x->program, &m->tensor), &shape);
   hd_tensor t = hd_tensor_of(in->x->program, &temp);
-  return hd_as_matrix(&t,
-                      m->row_axis != HD_NONE, m->column_axis != HD_NONE,
+  return hd_as_matrix(&t, m->row_axis != HD_NONE, m->column_axis != HD_NONE,
                       m->column_axis < m->row_axis);
 }
 
@@ -163,7 +164,8 @@ static hd_status gather_operands(hd_instance *in, product *p) {
     bool spreads = joins_turns && !is_one_batch(m, &c);
     if (!spreads && is_taken_directly(in->x, m, i)) continue;
     hd_matrix copy = stand_in(in, NAMES[i], m, spreads ? &c : m);
-    if (i != HD_GEMM_C || p->settings.beta != 0) HD_TRY(hd_instance_move(in, &copy.tensor, &m->tensor));
+    if (i != HD_GEMM_C || p->settings.beta != 0)
+      HD_TRY(hd_instance_move(in, &copy.tensor, &m->tensor));
     *m = copy;
   }
   return HEDDLE_OK;
@@ -210,7 +212,8 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
   hd_instance_call(&in, &call, accesses, HD_CALL_OPERANDS + part.settings.has_factors,
                    workspace_bytes(&call));
   const hd_tensor *result = &part.operands[HD_GEMM_C].tensor;
-  return result->view.buffer == target.view.buffer ? HEDDLE_OK : hd_instance_move(&in, &target, result);
+  return result->view.buffer == target.view.buffer ? HEDDLE_OK
+                                                   : hd_instance_move(&in, &target, result);
 }
 
 hd_status hd_expand_gemm(hd_expander *x, const hd_node *node) {
@@ -225,10 +228,12 @@ hd_status hd_expand_gemm(hd_expander *x, const hd_node *node) {
   settings->allows_tf32 &=
       hd_type_part(hd_tensor_type(x->program, &p.operands[HD_GEMM_A].tensor)) == HEDDLE_F32;
   if (hd_is_generated_product(p.operands))
-    return hd_add_product(x, node, p.operands, settings->alpha == 1 ? NULL : make_scale(x, &p, given->alpha, 1),
+    return hd_add_product(x, node, p.operands,
+                          settings->alpha == 1 ? NULL : make_scale(x, &p, given->alpha, 1),
                           settings->beta == 0 ? NULL : make_scale(x, &p, given->beta, 0));
   // A gather's rows cannot be cut apart from its indices.
   for (uint32_t i = HD_GEMM_A; i <= HD_GEMM_B; i++)
-    if (p.operands[i].tensor.is_gather) HD_TRY(hd_stage(x, node, HD_READ, node->pos, &p.operands[i].tensor, NULL));
+    if (p.operands[i].tensor.is_gather)
+      HD_TRY(hd_stage(x, node, HD_READ, node->pos, &p.operands[i].tensor, NULL));
   return hd_add_row_parts(x, node, p.operands[HD_GEMM_C].tensor.size.shape, add_part, &p);
 }

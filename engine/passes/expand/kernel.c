@@ -12,7 +12,8 @@ static const int64_t GRID_LIMITS[3] = {INT32_MAX, 65535, 65535};
 static const int64_t BLOCK_LIMITS[3] = {MAX_BLOCK, MAX_BLOCK, 64};
 
 // One of scalars counts as the most that it may be.
-static hd_status evaluate_most(hd_expander *x, const hd_expr *expr, const char *what, int64_t limit, int64_t *out) {
+static hd_status evaluate_most(hd_expander *x, const hd_expr *expr, const char *what, int64_t limit,
+                               int64_t *out) {
   if (expr->uses & HD_USES_RUN_TIME) return hd_find_most(&x->env, expr, what, limit, out, x->err);
   return hd_evaluate_integer(&x->env, expr, what, 0, limit, out, x->err);
 }
@@ -72,16 +73,23 @@ static hd_status evaluate_cluster(hd_expander *x, const hd_node *node, hd_launch
 
 static bool has_varying_grid(const hd_node *node) {
   bool varies = node->threads && node->threads->uses & HD_USES_RUN_TIME;
-  for (uint32_t axis = 0; axis < node->grid.count; axis++) varies |= node->grid.items[axis]->uses & HD_USES_RUN_TIME;
+  for (uint32_t axis = 0; axis < node->grid.count; axis++)
+    varies |= node->grid.items[axis]->uses & HD_USES_RUN_TIME;
   return varies;
 }
 
-static hd_status make_grid_arg(hd_expander *x, const hd_node *node, const hd_launch *launch, uint32_t axis, hd_arg *out) {
-  const hd_expr *size = axis < node->grid.count ? node->grid.items[axis] : axis ? NULL : node->threads;
+static hd_status make_grid_arg(hd_expander *x, const hd_node *node, const hd_launch *launch,
+                               uint32_t axis, hd_arg *out) {
+  const hd_expr *size = axis < node->grid.count ? node->grid.items[axis]
+                        : axis                  ? NULL
+                                                : node->threads;
   *out = (hd_arg){.kind = HD_ARG_VALUE, .value.u32 = launch->grid[axis], .bytes = sizeof(uint32_t)};
   if (!size || !(size->uses & HD_USES_RUN_TIME)) return HEDDLE_OK;
-  size = hd_make_op(HD_OP_MAX, hd_make_position(size, x->brief), hd_make_integer(0, size->pos, x->brief), NULL, x->brief);
-  if (node->threads) size = hd_make_op(HD_OP_CDIV, size, hd_make_integer(launch->block[0], size->pos, x->brief), NULL, x->brief);
+  size = hd_make_op(HD_OP_MAX, hd_make_position(size, x->brief),
+                    hd_make_integer(0, size->pos, x->brief), NULL, x->brief);
+  if (node->threads)
+    size = hd_make_op(HD_OP_CDIV, size, hd_make_integer(launch->block[0], size->pos, x->brief),
+                      NULL, x->brief);
   out->kind = HD_ARG_FORMULA;
   return hd_lower(&x->env, size, HEDDLE_U32, NULL, x->arena, &out->formula, x->err);
 }
@@ -104,12 +112,17 @@ static hd_status make_indirect(hd_expander *x, const hd_launch_args *given, hd_l
   hd_indirection how = {node->kernel, given->indirect, .has_grid = has_varying_grid(node)};
   if ((!how.args && !how.has_grid) || (kernel->infers_args && !x->entries)) return HEDDLE_OK;
   if (kernel->form != HD_FORM_COMPILED)
-    return HD_INVALID(x->err, node->pos, "kernel '%s' is external, so its size and its numbers cannot come from %s", kernel->name, how.args ? "a buffer" : "a scalar");
+    return HD_INVALID(x->err, node->pos,
+                      "kernel '%s' is external, so its size and its numbers cannot come from %s",
+                      kernel->name, how.args ? "a buffer" : "a scalar");
   if (how.has_grid && (launch->is_cooperative || launch->cluster[0]))
-    return HD_INVALID(x->err, node->pos, "the grid of a cooperative launch, or of one in clusters, is fixed when the graph is planned");
+    return HD_INVALID(x->err, node->pos,
+                      "the grid of a cooperative launch, or of one in clusters, is fixed when the "
+                      "graph is planned");
   HD_VEC(hd_arg) args = {0};
   for (uint32_t i = 0; i < launch->arg_count; i++) HD_PUSH(x->arena, args, launch->args[i]);
-  for (uint32_t i = 0; i < given->pointers.count; i++) HD_PUSH(x->arena, args, given->pointers.items[i]);
+  for (uint32_t i = 0; i < given->pointers.count; i++)
+    HD_PUSH(x->arena, args, given->pointers.items[i]);
   for (uint32_t axis = 0; how.has_grid && axis < 3; axis++) {
     HD_PUSH(x->arena, args, (hd_arg){0});
     HD_TRY(make_grid_arg(x, node, launch, axis, &HD_LAST(args)));
@@ -139,7 +152,8 @@ hd_status hd_expand_kernel(hd_expander *x, const hd_node *node) {
   HD_TRY(make_indirect(x, &args, &launch));
   hd_task task = {.kind = HD_TASK_KERNEL, .pos = node->pos};
   task.access_count = args.operands.accesses.count;
-  task.accesses = HD_COPY_ARRAY(x->arena, hd_access, args.operands.accesses.items, task.access_count);
+  task.accesses =
+      HD_COPY_ARRAY(x->arena, hd_access, args.operands.accesses.items, task.access_count);
   task.launch = HD_COPY_ARRAY(x->arena, hd_launch, &launch, 1);
   HD_TRY(hd_add_launch(x, node, task));
   return hd_unstage(x, node, &args.stagings);

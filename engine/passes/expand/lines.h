@@ -21,10 +21,13 @@ hd_tensor hd_add_temp_tensor(hd_expander *x, hd_label label, hd_type type, const
 
 // ---- lines.c. The reductions in `value` must have been worked out.
 
-hd_status hd_add_map_line(hd_expander *x, const hd_line *line, const hd_tensor *target, hd_pos target_pos, const hd_expr *value);
-hd_status hd_add_copy_line(hd_expander *x, const hd_line *line, const hd_tensor *target, hd_pos target_pos, const hd_expr *source);
+hd_status hd_add_map_line(hd_expander *x, const hd_line *line, const hd_tensor *target,
+                          hd_pos target_pos, const hd_expr *value);
+hd_status hd_add_copy_line(hd_expander *x, const hd_line *line, const hd_tensor *target,
+                           hd_pos target_pos, const hd_expr *source);
 // Into a new temp, of the value's own type and shape.
-hd_status hd_add_temp_line(hd_expander *x, const hd_line *line, const hd_expr *value, hd_tensor *out);
+hd_status hd_add_temp_line(hd_expander *x, const hd_line *line, const hd_expr *value,
+                           hd_tensor *out);
 
 // ---- reduce.c
 
@@ -35,20 +38,24 @@ typedef struct {
   uint32_t first_axis, end_axis;
 } hd_reduce_line;
 
-// `target` is plain, and lacks the reduced axes. Where it is NULL, *out is a new temp of the accumulators' type.
-hd_status hd_add_reduce_line(hd_expander *x, const hd_line *line, const hd_reduce_line *given, const hd_tensor *target, hd_pos target_pos, hd_tensor *out);
+// `target` is plain, and lacks the reduced axes. Where it is NULL, *out is a new temp of the
+// accumulators' type.
+hd_status hd_add_reduce_line(hd_expander *x, const hd_line *line, const hd_reduce_line *given,
+                             const hd_tensor *target, hd_pos target_pos, hd_tensor *out);
 
 // ---- results.c
 
 // Adds the tasks for each reduction in the expression that is not yet among the results.
 hd_status hd_add_results(hd_expander *x, const hd_line *line, const hd_expr *expr);
 // A bit for each that the reduction, over a domain of that rank, reduces.
-hd_status hd_evaluate_reduced_axes(hd_expander *x, const hd_expr *reduction, uint32_t rank, uint32_t *out);
+hd_status hd_evaluate_reduced_axes(hd_expander *x, const hd_expr *reduction, uint32_t rank,
+                                   uint32_t *out);
 // The operation of a reducer that is nothing more, or else HD_OP_COUNT.
 hd_op hd_reducer_op(hd_reducer reducer);
 
 // Works out a view that a node is given, after the reductions in it.
-hd_status hd_evaluate_operand(hd_expander *x, const hd_line *line, const hd_expr *expr, hd_tensor *out);
+hd_status hd_evaluate_operand(hd_expander *x, const hd_line *line, const hd_expr *expr,
+                              hd_tensor *out);
 // Refuses a view that cannot be written.
 hd_status hd_check_target(hd_expander *x, const hd_tensor *t, hd_pos pos);
 

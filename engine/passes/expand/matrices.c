@@ -32,7 +32,8 @@ static hd_status check_types(hd_expander *x, const hd_gemm_node *given, const hd
 }
 
 static const char *describe(const hd_expander *x, const hd_matrix *m) {
-  return hd_format(x->brief, "%s%s", hd_type_name(hd_tensor_type(x->program, &m->tensor)), hd_extents_format(&m->tensor.size, x->brief));
+  return hd_format(x->brief, "%s%s", hd_type_name(hd_tensor_type(x->program, &m->tensor)),
+                   hd_extents_format(&m->tensor.size, x->brief));
 }
 
 // The shape of a @ b. False where their leading axes do not broadcast.
@@ -80,21 +81,21 @@ static hd_status match_shapes(hd_expander *x, const hd_gemm_node *given, hd_matr
     return HD_INVALID(
         x->err, given->b->pos,
         "cannot multiply %s by %s: 'a'%s has %" PRId64 " columns and 'b'%s has %" PRId64 " rows",
-        describe(x, a),
-        describe(x, b),
+        describe(x, a), describe(x, b),
         a->column_axis == a->batch_rank && a->row_axis != HD_NONE ? ", transposed," : "",
         hd_matrix_columns(a), b->column_axis < b->row_axis ? ", transposed," : "",
         hd_matrix_rows(b));
   heddle_shape result, shape = c->tensor.size.shape;
   // Lengths that vary are compared as the product's maps are made.
-  bool varies = hd_extents_vary(&a->tensor.size) || hd_extents_vary(&b->tensor.size) || hd_extents_vary(&c->tensor.size);
+  bool varies = hd_extents_vary(&a->tensor.size) || hd_extents_vary(&b->tensor.size) ||
+                hd_extents_vary(&c->tensor.size);
   if (!product_shape(a, b, &result) && !varies)
     return HD_INVALID(x->err, given->b->pos,
                       "cannot multiply %s by %s: their leading axes do not broadcast",
-                      describe(x, a),
-                      describe(x, b));
+                      describe(x, a), describe(x, b));
   bool has_rows = a->row_axis != HD_NONE, has_columns = b->column_axis != HD_NONE;
-  if (varies ? shape.rank < (uint32_t)has_rows + has_columns : !holds(&shape, &result, (uint32_t)has_rows + has_columns))
+  if (varies ? shape.rank < (uint32_t)has_rows + has_columns
+             : !holds(&shape, &result, (uint32_t)has_rows + has_columns))
     return HD_INVALID(x->err, given->c->pos, "the product has the shape %s, but 'c' has %s",
                       hd_shape_format(&result, x->brief), hd_shape_format(&shape, x->brief));
   *c = hd_as_matrix(&c->tensor, has_rows, has_columns, false);
@@ -110,7 +111,8 @@ hd_status hd_read_matrices(hd_expander *x, const hd_node *node, hd_matrix *out) 
   for (uint32_t i = 0; i < HD_CALL_OPERANDS; i++) {
     HD_TRY(hd_evaluate_operand(x, &line, exprs[i], &out[i].tensor));
     if (i == HD_GEMM_C || hd_tensors_may_meet(x->program, c, &out[i].tensor))
-      hd_operands_add(&operands, hd_tensor_hull(x->program, &out[i].tensor), i == HD_GEMM_C ? HD_WRITE : HD_READ, exprs[i]->pos, x->brief);
+      hd_operands_add(&operands, hd_tensor_hull(x->program, &out[i].tensor),
+                      i == HD_GEMM_C ? HD_WRITE : HD_READ, exprs[i]->pos, x->brief);
   }
   HD_TRY(check_types(x, given, out));
   HD_TRY(match_shapes(x, given, out));

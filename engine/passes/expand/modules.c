@@ -27,7 +27,8 @@ static int compare_strings(const void *a, const void *b) {
 static hd_status make_module(hd_expander *x, const hd_kernel_decl *decl, hd_module *module) {
   *module = (hd_module){
       .kind = decl->code_kind,
-      .path = decl->file ? hd_resolve_path(x, decl->file, decl->pos) : hd_source_at(&x->program->source, decl->pos)->path,
+      .path = decl->file ? hd_resolve_path(x, decl->file, decl->pos)
+                         : hd_source_at(&x->program->source, decl->pos)->path,
       .code = decl->code_kind == HD_CODE_EXTERNAL ? "" : hd_strdup(x->arena, decl->code),
       .pos = decl->code_pos};
   for (uint32_t i = 0; i < decl->defines.count; i++) {
@@ -141,5 +142,6 @@ hd_status hd_expand_kernels(hd_expander *x, const hd_overrides *overrides) {
 }
 
 const char *hd_resolve_path(hd_expander *x, const char *path, hd_pos pos) {
-  return hd_path_join(hd_path_folder(hd_source_at(&x->program->source, pos)->path, x->scratch), path, x->arena);
+  return hd_path_join(hd_path_folder(hd_source_at(&x->program->source, pos)->path, x->scratch),
+                      path, x->arena);
 }

@@ -36,7 +36,8 @@ static group *make_group(hd_expander *x, const char *name) {
   names *n = x->names;
   uint32_t *deepest = hd_table_name_slot(&n->anywhere, name, x->scratch);
   if (*deepest == HD_NONE || *deepest < x->indices.count) *deepest = x->indices.count;
-  uint32_t *id = hd_table_name_slot(&n->group_ids, group_key(x->block, x->name_scope, name, x->brief), x->scratch);
+  uint32_t *id = hd_table_name_slot(&n->group_ids,
+                                    group_key(x->block, x->name_scope, name, x->brief), x->scratch);
   if (*id == HD_NONE) {
     *id = n->groups.count;
     HD_PUSH(x->scratch, n->groups, (group){0});
@@ -54,7 +55,10 @@ hd_status hd_names_add(hd_expander *x, const hd_node *node, hd_task_range tasks,
     HD_PUSH(x->scratch, named->ranges, tasks);
     if (is_part || count < depth) continue;
     if (named->instance && node->alias && hd_same_pos(named->instance->pos, node->pos))
-      return HD_INVALID(x->err, node->pos, "'%s' is the name of two nodes, since the alias '*%s' repeats this one; to reuse nodes, put them under 'graphs' and 'call' that", name, node->alias);
+      return HD_INVALID(x->err, node->pos,
+                        "'%s' is the name of two nodes, since the alias '*%s' repeats this one; to "
+                        "reuse nodes, put them under 'graphs' and 'call' that",
+                        name, node->alias);
     if (named->instance)
       return HD_INVALID(x->err, node->pos, "'%s' is already the name of the node on line %u", name,
                         named->instance->pos.line);
@@ -71,7 +75,8 @@ hd_status hd_names_refer(hd_expander *x, const hd_node *node, hd_task_range task
       HD_TRY(hd_evaluate_integer(&x->env, written->indices.items[i], "an instance's number",
                                  INT64_MIN, INT64_MAX, &indices[i], x->err));
     const char *name = hd_instance_name(written->name, indices, written->indices.count, x->scratch);
-    HD_PUSH(x->scratch, x->names->references, (reference){name, written, x->block, x->name_scope, tasks});
+    HD_PUSH(x->scratch, x->names->references,
+            (reference){name, written, x->block, x->name_scope, tasks});
   }
   return HEDDLE_OK;
 }
@@ -118,7 +123,8 @@ static hd_status check_missing(hd_expander *x, const reference *ref) {
 
 static hd_status resolve(hd_expander *x, const reference *ref) {
   hd_arena_clear(x->brief);
-  uint32_t id = hd_table_get_name(&x->names->group_ids, group_key(ref->block, ref->scope, ref->name, x->brief));
+  uint32_t id = hd_table_get_name(&x->names->group_ids,
+                                  group_key(ref->block, ref->scope, ref->name, x->brief));
   if (id == HD_NONE) return check_missing(x, ref);
   group *named = &x->names->groups.items[id];
   if (!named->is_listed) list_tasks(x, named, ref);

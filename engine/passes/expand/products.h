@@ -8,6 +8,7 @@
 bool hd_is_generated_product(const hd_matrix *operands);
 
 // `alpha` and `beta` are of the type that sums are in. NULL stands for 1, and for 0.
-hd_status hd_add_product(hd_expander *x, const hd_node *node, const hd_matrix *operands, const hd_expr *alpha, const hd_expr *beta);
+hd_status hd_add_product(hd_expander *x, const hd_node *node, const hd_matrix *operands,
+                         const hd_expr *alpha, const hd_expr *beta);
 
 #endif

@@ -14,10 +14,12 @@ typedef struct {
 static const int64_t HD_UNBOUNDED = INT64_C(1) << 60;
 
 // Refuses a scalar that has no range, unless data has a say too. `what` names the expression.
-hd_status hd_find_interval(hd_env *env, const hd_expr *expr, const char *what, hd_interval *out, hd_error *err);
+hd_status hd_find_interval(hd_env *env, const hd_expr *expr, const char *what, hd_interval *out,
+                           hd_error *err);
 
 // The most that a size of scalars may be, which must not be over `limit`; 0 if that is less.
-hd_status hd_find_most(hd_env *env, const hd_expr *expr, const char *what, int64_t limit, int64_t *out, hd_error *err);
+hd_status hd_find_most(hd_env *env, const hd_expr *expr, const char *what, int64_t limit,
+                       int64_t *out, hd_error *err);
 
 // Whether they are written alike, with equal constants.
 bool hd_exprs_are_equal(hd_env *env, const hd_expr *a, const hd_expr *b);

@@ -13,7 +13,8 @@ typedef struct {
 typedef HD_VEC(hd_staging) hd_stagings;
 
 // Replaces *t by a temp, which gets its values unless `mode` is only to write all of it.
-hd_status hd_stage(hd_expander *x, const hd_node *node, hd_mode mode, hd_pos pos, hd_tensor *t, hd_stagings *pending);
+hd_status hd_stage(hd_expander *x, const hd_node *node, hd_mode mode, hd_pos pos, hd_tensor *t,
+                   hd_stagings *pending);
 hd_status hd_unstage(hd_expander *x, const hd_node *node, const hd_stagings *pending);
 
 // A line for a node of another kind, which takes no notice of that one's `split`.

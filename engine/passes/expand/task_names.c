@@ -62,7 +62,8 @@ static const char *unique_name(const hd_expander *x, const char *wanted, uint32_
     if (!(is_given && number == 1) && hd_table_get_name(&n->given, name) != HD_NONE) continue;
     const char *instance = hd_instance_name(name, x->indices.items, index_count, x->arena);
     uint32_t id = find_owner(x, instance);
-    bool is_ours = n->owners.items[id].node == x->node && n->owners.items[id].scope == x->name_scope;
+    bool is_ours =
+        n->owners.items[id].node == x->node && n->owners.items[id].scope == x->name_scope;
     if (is_ours && first != HD_NONE) n->owners.items[first].latest = number;
     if (is_ours) return instance;
     if (first != HD_NONE) continue;

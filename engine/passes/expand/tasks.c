@@ -84,7 +84,8 @@ void hd_close_block(hd_expander *x) {
   block->end = x->program->tasks.count;
   x->block = block->parent;
   x->env.is_in_branch = false;
-  for (uint32_t b = x->block; b; b = x->program->blocks.items[b].parent) x->env.is_in_branch |= hd_is_branch(x->program->blocks.items[b].kind);
+  for (uint32_t b = x->block; b; b = x->program->blocks.items[b].parent)
+    x->env.is_in_branch |= hd_is_branch(x->program->blocks.items[b].kind);
 }
 
 hd_view hd_add_temp(hd_expander *x, const char *name, hd_pos pos, hd_type type,

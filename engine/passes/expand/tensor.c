@@ -70,7 +70,8 @@ void hd_tensor_transpose(hd_tensor *t, const uint32_t *order) {
   }
 }
 
-// From the last axis on, each new one takes its elements from a run of old ones that are evenly spaced.
+// From the last axis on, each new one takes its elements from a run of old ones that are evenly
+// spaced.
 bool hd_tensor_reshape(hd_tensor *t, const heddle_shape *shape) {
   if (hd_shape_equal(shape, &t->size.shape)) return true;
   if (hd_tensor_wraps(t)) return false;
@@ -187,7 +188,8 @@ hd_view hd_tensor_hull(const hd_program *program, const hd_tensor *t) {
   if (whole->rank) visit_reaches(t, widen_coordinates, &c);
   for (uint32_t axis = whole->rank; axis-- > 0;) {
     int64_t extent = whole->hi[axis];
-    int64_t low = axis ? divide_down(c.least[axis], extent) : 0, high = axis ? divide_down(c.most[axis], extent) : 0;
+    int64_t low = axis ? divide_down(c.least[axis], extent) : 0,
+            high = axis ? divide_down(c.most[axis], extent) : 0;
     if (axis) c.least[axis - 1] += low, c.most[axis - 1] += high;
     hull.box.lo[axis] = low == high ? c.least[axis] - low * extent : 0;
     hull.box.hi[axis] = low == high ? c.most[axis] - low * extent + 1 : extent;
@@ -200,7 +202,8 @@ hd_view hd_tensor_hull(const hd_program *program, const hd_tensor *t) {
 
 bool hd_tensor_fills(const hd_tensor *t, const hd_view *hull) {
   hd_box own = hd_box_of_shape(&t->size.shape);
-  return !t->shifts && !hd_extents_vary(&t->size) && hd_box_volume(&own) == hd_box_volume(&hull->box);
+  return !t->shifts && !hd_extents_vary(&t->size) &&
+         hd_box_volume(&own) == hd_box_volume(&hull->box);
 }
 
 int64_t hd_tensor_offset(const hd_program *program, const hd_tensor *t, const hd_view *hull) {

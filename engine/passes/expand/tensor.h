@@ -5,7 +5,8 @@
 
 #include "engine/ir/program.h"
 
-// A shape. An axis that has a length is as long as that comes to in the run, and at most its extent.
+// A shape. An axis that has a length is as long as that comes to in the run, and at most its
+// extent.
 typedef struct {
   heddle_shape shape;
   const hd_expr *lengths[HEDDLE_MAX_RANK];

@@ -70,18 +70,23 @@ static hd_status check_split(hd_expander *x, const hd_transform *t) {
                     "slices of an axis that it does not");
 }
 
-static hd_status read_side(hd_expander *x, const hd_node *node, const hd_expr *expr, hd_mode mode, hd_view *out, hd_stagings *stagings) {
+static hd_status read_side(hd_expander *x, const hd_node *node, const hd_expr *expr, hd_mode mode,
+                           hd_view *out, hd_stagings *stagings) {
   hd_line line = hd_side_line(x, node);
   hd_tensor t;
   HD_TRY(hd_evaluate_operand(x, &line, expr, &t));
   if (hd_extents_vary(&t.size))
-    return HD_INVALID(x->err, expr->pos, "the lengths of an 'fft' are fixed when the graph is planned, but this view has the shape %s", hd_extents_format(&t.size, x->brief));
+    return HD_INVALID(x->err, expr->pos,
+                      "the lengths of an 'fft' are fixed when the graph is planned, but this view "
+                      "has the shape %s",
+                      hd_extents_format(&t.size, x->brief));
   if (!t.is_plain) HD_TRY(hd_stage(x, node, mode, expr->pos, &t, stagings));
   *out = t.view;
   return HEDDLE_OK;
 }
 
-hd_status hd_read_transform(hd_expander *x, const hd_node *node, hd_transform *t, hd_stagings *stagings) {
+hd_status hd_read_transform(hd_expander *x, const hd_node *node, hd_transform *t,
+                            hd_stagings *stagings) {
   const hd_fft_node *given = node->fft;
   *t = (hd_transform){.node = node};
   HD_TRY(read_side(x, node, given->from, HD_READ, &t->from, stagings));

@@ -17,7 +17,8 @@ typedef struct {
 } hd_transform;
 
 // Views that are no boxes get temps.
-hd_status hd_read_transform(hd_expander *x, const hd_node *node, hd_transform *t, hd_stagings *stagings);
+hd_status hd_read_transform(hd_expander *x, const hd_node *node, hd_transform *t,
+                            hd_stagings *stagings);
 
 static inline bool hd_view_is_real(const hd_program *program, const hd_view *view) {
   return !hd_type_is_complex(hd_view_type(program, view));

@@ -43,7 +43,8 @@ static hd_fused_expr_operand broadcast(const hd_view *view, uint32_t rank,
   heddle_shape shape = hd_view_shape(view);
   for (uint32_t axis = 0; axis < rank; axis++) {
     uint32_t own = source_axes ? source_axes[axis] : shape.rank + axis - rank;
-    if (own < shape.rank && shape.extents[own] > 1) operand.axes[axis] = (uint8_t)hd_view_axis(view, own);
+    if (own < shape.rank && shape.extents[own] > 1)
+      operand.axes[axis] = (uint8_t)hd_view_axis(view, own);
   }
   return operand;
 }
@@ -77,8 +78,8 @@ void hd_fused_expr_of_task(const hd_program *program, uint32_t id, const uint32_
   hd_fused_expr_reset(out, &shape, reduction);
   for (uint32_t a = 1; a < task->access_count; a++)
     HD_PUSH(arena, out->reads,
-            broadcast(&task->accesses[a].view, shape.rank,
-                      hd_source_axes(task->map, a), next_writers[a]));
+            broadcast(&task->accesses[a].view, shape.rank, hd_source_axes(task->map, a),
+                      next_writers[a]));
   if (task->map)
     add_terms(task, id, &domain, arena, out);
   else

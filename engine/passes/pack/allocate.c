@@ -56,7 +56,8 @@ static use_list every_use(const hd_program *program, const hd_routing *routing, 
     for (const hd_step *s = step_lists[i]->items; s < step_lists[i]->items + step_lists[i]->count;
          s++) {
       uint32_t first = list.count;
-      add_uses(s->uses, s->use_count, s->launch || s->call || (s->map && (s->map->sweeps || s->map->domain)), arena,
+      add_uses(s->uses, s->use_count,
+               s->launch || s->call || (s->map && (s->map->sweeps || s->map->domain)), arena,
                &list);
       for (; first < list.count; first++) list.items[first].is_solid = is_opaque(program, s);
       if (s->launch) add_spans(s->uses, s->launch->args, s->launch->arg_count, arena, &list);

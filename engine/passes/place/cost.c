@@ -83,8 +83,7 @@ static double work_ns(const hd_program *program, const hd_task *task) {
   double bytes = 0;
   const hd_access *end = task->accesses + task->access_count - (task->call != NULL);
   for (const hd_access *a = task->accesses; a < end; a++)
-    if (!is_kept_on_chip(task, a))
-      bytes += moved_bytes(program, task, a);
+    if (!is_kept_on_chip(task, a)) bytes += moved_bytes(program, task, a);
   if (kernel_work(task)) return kernel_work_ns(kernel_work(task), bytes);
   double compute_ns = 0;
   if (task->map)
@@ -101,7 +100,9 @@ static double block_count(const hd_task *task) {
   if (launch) return (double)hd_launch_block_count(launch);
   if (task->call) return call_block_count(task->call);
   const hd_reduction *reduction = task->map ? task->map->reduction : NULL;
-  double results = task->map && !reduction && task->map->domain ? map_volume(task) : (double)hd_box_volume(&task->accesses[0].view.box);
+  double results = task->map && !reduction && task->map->domain
+                       ? map_volume(task)
+                       : (double)hd_box_volume(&task->accesses[0].view.box);
   return 1 +
          (reduction ? results * reduction->lanes / HD_MOST_LANES : results / HD_MAP_BLOCK_THREADS);
 }
