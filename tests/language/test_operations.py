@@ -19,7 +19,9 @@ def test_each_reduction_over_any_axes(heddle, devices, name, split):
         f'inputs: {{x: "f64[7, 5, 33]"}}\noutputs: {{{outputs}}}\nnodes: [{nodes}]'
     )
     names = [f"y{i}" for i in range(len(axes))]
-    for got, y in zip(heddle.compute(graph, {"x": x}, names, "--devices", devices), wanted):
+    for got, y in zip(
+        heddle.compute(graph, {"x": x}, names, "--devices", devices), wanted, strict=True
+    ):
         np.testing.assert_allclose(got, y, rtol=1e-14)
 
 

@@ -41,7 +41,9 @@ def test_the_work_follows_a_scalar(heddle, devices, pos, level):
         "count": 2 * pos,
     }
     options = ["--devices", devices, f"--set=pos={pos}", "--replays=2", *level]
-    for got, name in zip(heddle.compute(graph, {"x": X}, list(wanted), *options), wanted):
+    for got, name in zip(
+        heddle.compute(graph, {"x": X}, list(wanted), *options), wanted, strict=True
+    ):
         np.testing.assert_allclose(got, wanted[name], rtol=1e-6, err_msg=name)
 
 

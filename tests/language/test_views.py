@@ -60,7 +60,7 @@ def test_random_views_are_read(heddle, devices, seed):
         nodes: [{", ".join(nodes)}]
     """)
     results = heddle.compute(graph, {"x": x}, list(wanted), "--devices", devices)
-    for node, got, y in zip(nodes, results, wanted.values()):
+    for node, got, y in zip(nodes, results, wanted.values(), strict=True):
         np.testing.assert_array_equal(got, y, err_msg=node)
 
 
