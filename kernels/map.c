@@ -96,6 +96,8 @@ static void gather(const block *b, const char *from, const void *const args[3], 
     if (guards[i]) move(into + i * size, 0, from + offsets[i] * (int64_t)size, 0, 1, size);
 }
 
+// A formula of scalars has no operands and no report, and no term that would use them.
+// NOLINTBEGIN(clang-analyzer-core.NullDereference)
 static void scatter(const block *b, const void *const args[3], size_t size) {
   const int64_t *offsets = args[0];
   const uint8_t *guards = args[1];
@@ -135,6 +137,7 @@ static const void *run_term(const hd_formula *formula, uint32_t id, block *b,
   }
   return into;
 }
+// NOLINTEND(clang-analyzer-core.NullDereference)
 
 static block block_at(const hd_evaluation *e, uint64_t first, size_t most) {
   return (block){e->nest,          e->operands, e->scalars,

@@ -10,11 +10,12 @@ hd_expr *hd_make_expr(hd_expr shape, const hd_expr *const *args, uint32_t count,
   expr->size = 1;
   expr->reduction_count = shape.kind == HD_EXPR_REDUCE;
   for (uint32_t i = 0; i < count; i++) {
-    if (!args[i]) continue;
-    expr->uses |= args[i]->uses;
-    expr->depth = HD_MAX(expr->depth, args[i]->depth + 1);
-    expr->size = (uint32_t)HD_MIN((uint64_t)expr->size + args[i]->size, UINT32_MAX);
-    expr->reduction_count += args[i]->reduction_count;
+    const hd_expr *arg = expr->args[i];
+    if (!arg) continue;
+    expr->uses |= arg->uses;
+    expr->depth = HD_MAX(expr->depth, arg->depth + 1);
+    expr->size = (uint32_t)HD_MIN((uint64_t)expr->size + arg->size, UINT32_MAX);
+    expr->reduction_count += arg->reduction_count;
   }
   return expr;
 }

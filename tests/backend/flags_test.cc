@@ -163,7 +163,7 @@ TEST_P(Flags, GiveRandomLoopsTheResultOfFileOrder) {
     std::string yaml = RandomLoops(seed).yaml();
     SCOPED_TRACE("seed " + std::to_string(seed) + "\n" + yaml);
     Config config = On(Devices(2 + seed % 3));
-    config.stress_seed = seed % 2 * seed;
+    config.stress_seed = seed % 2 ? seed : 0;
     Session session(yaml, config);
     ExpectFileOrder(yaml, session);
     NoteLines(session.executable(), seen);

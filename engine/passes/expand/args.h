@@ -22,6 +22,6 @@ typedef struct {
 } hd_launch_args;
 
 // Gives `launch` its arguments and symbols, and adds any tasks that must come before it.
-hd_status hd_expand_args(hd_expander *x, hd_launch_args *out, hd_launch *launch);
+hd_status hd_expand_args(hd_expander *x, hd_launch_args *all, hd_launch *launch);
 
 #endif

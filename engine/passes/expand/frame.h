@@ -52,10 +52,10 @@ typedef struct {
 } hd_shift_terms;
 
 // The view must broadcast to the domain without its last `trailing` axes.
-hd_term_ref hd_frame_load(hd_frame *f, const hd_tensor *t, uint32_t trailing, hd_shift_terms shifts,
-                          hd_pos pos);
+hd_term_ref hd_frame_load(hd_frame *f, const hd_tensor *given, uint32_t trailing,
+                          hd_shift_terms shifts, hd_pos pos);
 // Of the last term, to a view that has the domain's shape.
-void hd_frame_store(hd_frame *f, const hd_tensor *t, hd_shift_terms shifts);
+void hd_frame_store(hd_frame *f, const hd_tensor *given, hd_shift_terms shifts);
 
 // Its arrays go in `arena`. `unsplit` is as in hd_map.
 hd_map hd_frame_finish(hd_frame *f, const hd_view *unsplit, hd_arena *arena);

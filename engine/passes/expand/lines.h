@@ -40,7 +40,7 @@ typedef struct {
 
 // `target` is plain, and lacks the reduced axes. Where it is NULL, *out is a new temp of the
 // accumulators' type.
-hd_status hd_add_reduce_line(hd_expander *x, const hd_line *line, const hd_reduce_line *given,
+hd_status hd_add_reduce_line(hd_expander *x, const hd_line *context, const hd_reduce_line *given,
                              const hd_tensor *target, hd_pos target_pos, hd_tensor *out);
 
 // ---- results.c

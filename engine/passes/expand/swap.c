@@ -62,13 +62,14 @@ typedef struct {
 static hd_status add_part(hd_expander *x, const void *context, int64_t first, int64_t end) {
   const exchange *e = context;
   uint32_t count = e->cycle->count, *stored = HD_NEW_ARRAY(x->arena, uint32_t, count);
-  hd_access *accesses = HD_NEW_ARRAY(x->brief, hd_access, 2 * count);
-  hd_affine_access *affines = HD_NEW_ARRAY(x->arena, hd_affine_access, 2 * count);
+  uint32_t access_count = 2 * count;
+  hd_access *accesses = HD_NEW_ARRAY(x->brief, hd_access, access_count);
+  hd_affine_access *affines = HD_NEW_ARRAY(x->arena, hd_affine_access, access_count);
   hd_term *terms = HD_NEW_ARRAY(x->arena, hd_term, count);
   const hd_buffer *like = buffer_of(x, e->cycle->items[0]);
   hd_view view = hd_view_cut(&(hd_view){.box = like->whole}, e->split.axis, first, end);
-  if (hd_box_is_empty(&view.box)) return HEDDLE_OK;
-  for (uint32_t a = 0; a < 2 * count; a++) {
+  if (!count || hd_box_is_empty(&view.box)) return HEDDLE_OK;
+  for (uint32_t a = 0; a < access_count; a++) {
     view.buffer = x->env.buffers[e->cycle->items[(a < count ? a : a + e->turns) % count]->id];
     accesses[a] = (hd_access){view, a < count ? HD_WRITE : HD_READ};
     for (uint32_t axis = 0; axis < view.box.rank; axis++)
@@ -81,12 +82,12 @@ static hd_status add_part(hd_expander *x, const void *context, int64_t first, in
   hd_map map = {{terms, count},
                 view,
                 .domain = HD_COPY_ARRAY(x->arena, hd_box, &view.box, 1),
-                .is_loose = HD_NEW_ARRAY(x->arena, bool, 2 * count),
+                .is_loose = HD_NEW_ARRAY(x->arena, bool, access_count),
                 .affines = affines,
                 .stored = stored,
                 .stored_count = count - 1};
   hd_add_map(x, (hd_label){hd_task_name(x, e->label.name), e->label.pos}, HD_STAGE_FIRST, map,
-             accesses, 2 * count);
+             accesses, access_count);
   HD_LAST(x->program->tasks).may_read_gaps = true;
   return HEDDLE_OK;
 }
