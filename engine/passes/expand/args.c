@@ -130,8 +130,7 @@ static hd_status expand_indirect(hd_expander *x, const hd_given *given, hd_launc
   hd_tensor t = {0};
   HD_TRY(hd_add_results(x, &whole, expr));
   HD_TRY(hd_evaluate_extents(&x->env, expr, &size, x->err));
-  hd_box box = hd_box_of_shape(&size.shape);
-  if (hd_box_volume(&box) != 1 || hd_extents_vary(&size))
+  if (!hd_is_one_element(&size))
     return HD_INVALID(x->err, expr->pos,
                       "argument %s of kernel '%s' is a number, but this has the shape %s",
                       hd_format(x->brief, kernel->infers_args ? "%s" : "'%s'", given->decl.name),

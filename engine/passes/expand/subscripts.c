@@ -80,7 +80,7 @@ hd_status hd_evaluate_extents(hd_env *env, const hd_expr *expr, hd_extents *out,
 
 static bool varies(const hd_expr *expr) { return expr && expr->uses & HD_USES_RUN_TIME; }
 
-static bool is_one_element(const hd_extents *size) {
+bool hd_is_one_element(const hd_extents *size) {
   for (uint32_t axis = 0; axis < size->shape.rank; axis++)
     if (!is_unit(size, axis)) return false;
   return true;
@@ -122,7 +122,7 @@ static hd_status index_at_run_time(cursor *c, const hd_expr *index, bool is_firs
   hd_shift shift;
   HD_TRY(hd_evaluate_extents(c->env, index, &own, c->err));
   HD_TRY(bound_shift(c, index, t->size.shape.extents[c->axis], &shift));
-  t->is_gather = !is_one_element(&own);
+  t->is_gather = !hd_is_one_element(&own);
   if (t->is_gather && !is_first)
     return HD_INVALID(c->err, index->pos,
                       "only the first subscript may have several elements; transpose() the view to "
@@ -154,7 +154,7 @@ static hd_status read_bound(const cursor *c, const hd_expr *bound, int64_t other
   }
   hd_extents own;
   HD_TRY(hd_evaluate_extents(c->env, bound, &own, c->err));
-  if (is_one_element(&own)) return bound_shift(c, bound, extent + 1, out);
+  if (hd_is_one_element(&own)) return bound_shift(c, bound, extent + 1, out);
   return HD_INVALID(c->err, bound->pos, "a bound must be one element, but this has the shape %s",
                     hd_extents_format(&own, c->env->brief));
 }

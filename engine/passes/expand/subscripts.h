@@ -29,6 +29,9 @@ const char *hd_extents_format(const hd_extents *size, hd_arena *arena);
 // As hd_env.measure.
 hd_status hd_measure_view(hd_env *env, const hd_expr *expr, hd_number *out, hd_error *err);
 
+// In every run.
+bool hd_is_one_element(const hd_extents *size);
+
 // Whether its value depends on the buffer's, and whether it does which elements a view is.
 bool hd_expr_reads(const hd_env *env, const hd_expr *expr, uint32_t buffer);
 bool hd_subscripts_read(const hd_env *env, const hd_expr *view, uint32_t buffer);
