@@ -76,6 +76,7 @@ def test_params_of_each_form_and_with_the_name_of_an_option():
     )
     f = graph.compile({"files": "2 * 500"}, devices="cpu", list=np.arange(3), rate=0.5, self=20)
     assert f()["y"] == 1021.5
+    assert graph.compile(devices="cpu", rate=np.array(0.25))()["y"] == 2.25
     assert graph.compile(devices="cpu", rate=-np.inf)()["y"] == -np.inf
     with pytest.raises(TypeError, match="'files' is both an option and a name in the graph"):
         graph.compile(files=3)
@@ -87,8 +88,9 @@ def test_files_start_from_the_given_path_and_notices_are_warnings(tmp_path):
     np.save(tmp_path / "w.npy", [0.1, 0.2])
     text = SCALE.replace("init: 0", "file: w.npy")
     f = heddle.parse(text, tmp_path / "g.yaml").compile(devices="cpu")
-    with pytest.warns(heddle.Notice, match="round"):
+    with pytest.warns(heddle.Notice, match="round") as notices:
         assert f(x=np.float32([0, 0]))["y"][1] == np.float32(0.2)
+    assert notices[0].filename == __file__
     assert f(x=np.float32([1]), bias=np.float32([2]))["y"] == 3
 
 

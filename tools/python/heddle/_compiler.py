@@ -2,9 +2,12 @@
 
 import ctypes
 import difflib
+import itertools
 import math
 import numbers
 import os
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -21,9 +24,16 @@ Path = str | os.PathLike[str]
 Shapes = Mapping[str, tuple[int, ...]]
 
 
+def _callers_level() -> int:
+    """That of the nearest frame outside this package, as seen from the one that asks."""
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+    own = itertools.takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    return 1 + sum(1 for _ in own)
+
+
 def notify(text: bytes | None) -> None:
     if text:
-        warnings.warn(_capi.decode(text), Notice, stacklevel=2)
+        warnings.warn(_capi.decode(text), Notice, stacklevel=_callers_level())
 
 
 def choice(option: str, value: str, choices: tuple[str, ...]) -> int:
@@ -34,6 +44,8 @@ def choice(option: str, value: str, choices: tuple[str, ...]) -> int:
 
 def setting_text(value: Any) -> str:
     """A number, a list or an expression, as a graph file spells it."""
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
     if isinstance(value, str):
         return value
     if isinstance(value, bool | np.bool_):

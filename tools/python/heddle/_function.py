@@ -1,5 +1,6 @@
 """A compiled graph, to be called on arrays."""
 
+import contextlib
 import os
 import threading
 import weakref
@@ -138,6 +139,8 @@ class Function:
             for name in borrowed:
                 self._state.forget(name)
                 self._written.pop(name, None)
+                for variant in self._all_variants():
+                    variant.bound.pop(name, None)
 
     def write(self, /, **arrays: Any) -> None:
         """Copies arrays to state, or to inputs that later calls may then leave out. Waits first."""
@@ -151,6 +154,7 @@ class Function:
             values[name] = _snapshot(kind, array, tensor)
         with self._lock:
             self._require_open()
+            self._wait()
             for name, value in values.items():
                 if name in self._state.names:
                     self._state.write(name, value)
@@ -178,8 +182,16 @@ class Function:
             self._drop_plans()
 
     def _drop_plans(self) -> None:
+        variants = self._all_variants()
         self._routes, self._variants.kept = {}, {}
         self._state.holder, self._state.parked = None, {}
+        for variant in variants:
+            variant.drain()
+
+    def _all_variants(self) -> list[Variant]:
+        captured = [variant for variant, _ in _CAPTURED.get(self, [])]
+        found = dict.fromkeys([*self._variants.kept.values(), self._state.holder, *captured])
+        return [variant for variant in found if variant]
 
     def wait(self) -> None:
         """Waits for the calls so far, raises their faults, and lets go of their arrays."""
@@ -187,9 +199,11 @@ class Function:
             self._wait()
 
     def _wait(self) -> None:
-        for variant in [*self._variants.kept.values(), self._state.holder]:
-            if variant:
+        for variant in self._all_variants():
+            if variant is self._state.holder or variant in self._variants.kept.values():
                 variant.wait()
+            else:
+                variant.drain()
 
     def stream(
         self,
@@ -239,14 +253,13 @@ class Function:
         return self.plan._repr_html_()
 
     def close(self) -> None:
-        """Waits, and frees everything. No graph that has captured a call may run afterwards."""
-        with self._lock:
-            captured = _CAPTURED.pop(self, [])
-            variants = [*self._variants.kept.values(), *(pair[0] for pair in captured)]
-            self._drop_plans()
+        """Does what wait() does, and frees everything. No captured call may run afterwards."""
+        with self._lock, contextlib.ExitStack() as at_end:
+            at_end.callback(_CAPTURED.pop, self, None)
+            for variant in self._all_variants():
+                at_end.callback(variant.close)
             self._bound, self._written, self._is_closed = {}, {}, True
-            for variant in variants:
-                variant.close()
+            self._drop_plans()
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Function cannot be copied or pickled; compile its graph again")

@@ -45,4 +45,7 @@ class Player:
         """
     def wait(self) -> None:
         """Waits for all replays, or for a signal's handler to raise."""
+    def drain(self) -> None:
+        """A wait that raises only a new fault, and skips replays whose wait was interrupted."""
+
     def close(self) -> None: ...

@@ -1,5 +1,6 @@
 """The plans that one graph needs for arrays of different shapes, places and alignments."""
 
+import contextlib
 import ctypes
 import functools
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from typing import Literal, NamedTuple
 from . import _capi
 from ._arrays import HOST, Layout, Snapshot, check_shape
 from ._compiler import Compiler, notify
+from ._errors import InvalidError
 from ._native import Player, Tensor
 from ._plan import Plan
 from ._scalars import Scalars
@@ -53,6 +55,12 @@ class Variant:
     def wait(self) -> None:
         if self._player:
             self._player.wait()
+
+    def drain(self) -> None:
+        """Comes before it is dropped, so that the fault of a queued replay is not lost."""
+        if self._player:
+            with contextlib.suppress(InvalidError):  # The child of a fork has no replays.
+                self._player.drain()
 
     def close(self) -> None:
         if self._player:
@@ -154,14 +162,14 @@ class Variants:
                 check_shape(variant.plan.buffers[name], shape)
         self.kept[key] = variant
         while len(self.kept) > self._limit:
-            del self.kept[next(iter(self.kept))]
+            self.kept.pop(next(iter(self.kept))).drain()
         for name, use in uses.items():
             if use.source != "result":
                 check_shape(variant.plan.buffers[name], use.layout.shape)
         return variant
 
     def write(self, name: str, value: Snapshot) -> None:
-        """Gives an input's value to those that can take it, and drops those that cannot."""
+        """Gives an input's value to those that take it, and drops the rest. All must be idle."""
         for key, variant in list(self.kept.items()):
             if name in variant.written and variant.plan.buffers[name].shape == value.shape:
                 variant.write(name, value)

@@ -33,13 +33,19 @@ typedef struct {
   binding *bindings;  // By buffer: the GPU memory that is bound to it, or zeros.
   uint32_t buffer_count;
   heddle_ticket latest;
-  bool is_interrupted;     // A signal ended the last wait.
+  bool is_interrupted;  // A signal ended the last wait.
+  bool has_raised_fault;
   hold holds[MOST_COUNT];  // A ring, from the oldest.
   uint32_t first, count;
   size_t held_bytes;
 } player;
 
-static bool fail(const player *self, heddle_error *err) {
+static bool is_fault(heddle_status status) {
+  return status == HEDDLE_FAULT || status == HEDDLE_DEVICE;
+}
+
+static bool fail(player *self, heddle_error *err) {
+  self->has_raised_fault |= is_fault(heddle_error_status(err));
   PyObject *error = PyObject_CallFunction(self->take_error, "N", PyLong_FromVoidPtr(err));
   if (error) PyErr_SetObject((PyObject *)Py_TYPE(error), error);
   Py_XDECREF(error);
@@ -201,6 +207,26 @@ static PyObject *wait_for_all(PyObject *object, PyObject *unused) {
   return is_open(self) && wait_for(self, self->latest) ? Py_NewRef(Py_None) : NULL;
 }
 
+static bool check_faults(player *self, uint64_t timeout_ns) {
+  heddle_error *err = NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  heddle_status status = heddle_wait(self->exec, self->latest, timeout_ns, &err);
+  PyEval_RestoreThread(thread);
+  if (is_fault(status)) return fail(self, err);
+  heddle_error_destroy(err);
+  return true;
+}
+
+static bool may_hold_fault(const player *self) { return self->exec && !self->has_raised_fault; }
+
+static PyObject *drain(PyObject *object, PyObject *unused) {
+  (void)unused;
+  player *self = (player *)object;
+  if (!may_hold_fault(self)) Py_RETURN_NONE;
+  bool is_sound = self->is_interrupted ? check_faults(self, 0) : wait_for(self, self->latest);
+  return is_sound ? Py_NewRef(Py_None) : NULL;
+}
+
 // ---- The object
 
 static PyObject *close_exec(PyObject *object, PyObject *unused) {
@@ -230,8 +256,17 @@ static bool abandon(const player *self) {
   return true;
 }
 
+// There is no caller left to raise it to.
+static void report_last_fault(player *self) {
+  PyObject *type, *value, *traceback;
+  PyErr_Fetch(&type, &value, &traceback);
+  if (!check_faults(self, self->is_interrupted ? 0 : HEDDLE_FOREVER)) PyErr_WriteUnraisable(NULL);
+  PyErr_Restore(type, value, traceback);
+}
+
 static void destroy(PyObject *object) {
   player *self = (player *)object;
+  if (may_hold_fault(self)) report_last_fault(self);
   if (abandon(self)) return;  // All that the replay uses is leaked.
   Py_DECREF(close_exec(object, NULL));
   Py_XDECREF(self->plan);
@@ -259,6 +294,7 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) 
 
 static PyMethodDef methods[] = {{"launch", HD_FASTCALL(launch), NULL},
                                 {"wait", wait_for_all, METH_NOARGS, NULL},
+                                {"drain", drain, METH_NOARGS, NULL},
                                 {"close", close_exec, METH_NOARGS, NULL},
                                 {0}};
 
