@@ -61,7 +61,26 @@ static hd_status check_block(const hd_executable *exe, uint32_t id, double turns
                     MOST_COMMANDS);
 }
 
+static hd_status check_no_other_capture(const hd_cuda_executor *p, cudaStream_t callers,
+                                        hd_error *err) {
+  cudaStream_t spare = p->devices[p->exe->lead].spare;
+  enum cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+  unsigned long long joined = 0, wanted = 0;
+  if (spare)
+    HD_CUDA(p->cuda, err, cudaStreamGetCaptureInfo, spare, &status, &joined, NULL, NULL, NULL,
+            NULL);
+  if (status == cudaStreamCaptureStatusNone) return HEDDLE_OK;
+  HD_CUDA(p->cuda, err, cudaStreamGetCaptureInfo, callers, &status, &wanted, NULL, NULL, NULL,
+          NULL);
+  if (joined == wanted) return HEDDLE_OK;
+  return HD_INVALID(err, HD_NOWHERE,
+                    "a replay cannot be captured, since the exec is in another capture that has "
+                    "not ended");
+}
+
 static hd_status check(const hd_cuda_executor *p, const hd_submission *submission, hd_error *err) {
+  HD_TRY(check_no_other_capture(p, submission->stream, err));
+  HD_TRY(hd_cuda_check_graph_memory(p, submission, err));
   for (uint32_t i = 0; submission->has_copies && i < p->layout->ports.count; i++)
     if (submission->bindings[i].kind == HD_BOUND_PAGEABLE)
       return HD_INVALID(err, HD_NOWHERE,

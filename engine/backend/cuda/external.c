@@ -98,6 +98,7 @@ hd_status hd_cuda_open_externals(hd_cuda_executor *p, hd_arena *arena, hd_error 
     hd_kernel_form form = kernel ? kernel->form : HD_FORM_COMPILED;
     if (form == HD_FORM_GLOBAL) HD_TRY(find_global(p, command, arena, err));
     if (form == HD_FORM_CALLBACK || form == HD_FORM_HOST) add_node(p, command, arena);
+    if (kernel && kernel->gpu.graph) HD_PUSH(arena, p->externals->graph_steps, command);
   }
   return p->externals ? hd_cuda_open_frames(p, arena, err) : HEDDLE_OK;
 }

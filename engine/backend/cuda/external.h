@@ -21,8 +21,9 @@ typedef struct {
 typedef struct hd_cuda_externals {
   hd_cuda_external **by_task;
   HD_VEC(hd_cuda_external *) all;
-  uint64_t *pinned;          // The arguments of host functions.
-  hd_first_failure failure;  // Of a host function, by its task.
+  HD_VEC(const hd_command *) graph_steps;  // Those that are the caller's CUDA graphs.
+  uint64_t *pinned;                        // The arguments of host functions.
+  hd_first_failure failure;                // Of a host function, by its task.
 } hd_cuda_externals;
 
 // Refuses an executable that lacks an implementation or a launch size. It makes no CUDA call.
@@ -49,6 +50,9 @@ hd_status hd_cuda_call_back(hd_cuda_executor *p, const hd_cuda_command *ready, h
 
 // The node's step is one of those that `exe` has.
 hd_status hd_cuda_check_graph_kernel(const hd_executable *exe, const hd_command *step,
+                                     hd_error *err);
+// Refuses bindings to such a graph's memory, unless that is where its node's view is.
+hd_status hd_cuda_check_graph_memory(const hd_cuda_executor *p, const hd_submission *submission,
                                      hd_error *err);
 // Does nothing for a callback.
 hd_status hd_cuda_prepare_graph_kernel(hd_cuda_executor *p, const hd_cuda_command *ready,

@@ -6,6 +6,44 @@ static const hd_use *use_of(const hd_command *command, uint32_t arg) {
   return &command->uses[command->launch->args[arg].access];
 }
 
+typedef struct {
+  uintptr_t first, end;
+} span;
+
+// Where the graph has the argument.
+static span span_of(const hd_executable *exe, const hd_command *step, uint32_t arg) {
+  uintptr_t first = (uintptr_t)hd_command_kernel(exe, step)->gpu.graph_memory[arg];
+  return (span){first, first + hd_view_bytes(exe->program, &use_of(step, arg)->view)};
+}
+
+static bool overlap(span a, span b) { return HD_MAX(a.first, b.first) < HD_MIN(a.end, b.end); }
+
+static bool share_memory(const hd_executable *exe, const hd_command *a, const hd_command *b) {
+  for (uint32_t i = 0; i < a->launch->arg_count; i++)
+    for (uint32_t j = 0; j < b->launch->arg_count; j++)
+      if (overlap(span_of(exe, a, i), span_of(exe, b, j))) return true;
+  return false;
+}
+
+// Only the graphs of one device take turns.
+static hd_status check_devices(const hd_executable *exe, const hd_command *step, hd_error *err) {
+  const hd_kernel *kernel = hd_command_kernel(exe, step);
+  for (const hd_command *other = exe->steps.items; other < step; other++) {
+    const hd_kernel *others = hd_command_kernel(exe, other);
+    if (other->device == step->device || !others || !others->gpu.graph) continue;
+    if (others == kernel)
+      return HD_INVALID(err, step->pos,
+                        "kernel '%s' is a CUDA graph, so '%s' and '%s' must be on one device",
+                        kernel->name, other->name, step->name);
+    if (share_memory(exe, other, step))
+      return HD_INVALID(err, step->pos,
+                        "the CUDA graphs of '%s' and '%s' share memory, so they must be on one "
+                        "device",
+                        other->name, step->name);
+  }
+  return HEDDLE_OK;
+}
+
 hd_status hd_cuda_check_graph_kernel(const hd_executable *exe, const hd_command *step,
                                      hd_error *err) {
   const hd_kernel *kernel = hd_command_kernel(exe, step);
@@ -22,12 +60,7 @@ hd_status hd_cuda_check_graph_kernel(const hd_executable *exe, const hd_command 
           err, step->pos,
           "kernel '%s' is a CUDA graph, so argument %u of '%s' must be a contiguous view",
           kernel->name, i + 1, step->name);
-  const hd_command *first = exe->steps.items;
-  while (hd_command_kernel(exe, first) != kernel) first++;
-  if (first->device == step->device) return HEDDLE_OK;
-  return HD_INVALID(err, step->pos,
-                    "kernel '%s' is a CUDA graph, so '%s' and '%s' must be on one device",
-                    kernel->name, first->name, step->name);
+  return check_devices(exe, step, err);
 }
 
 hd_status hd_cuda_prepare_graph_kernel(hd_cuda_executor *p, const hd_cuda_command *ready,
@@ -52,17 +85,31 @@ hd_status hd_cuda_prepare_graph_kernel(hd_cuda_executor *p, const hd_cuda_comman
                     p->cuda->cudaGetErrorString(result));
 }
 
-// The plan does not know that such a copy touches the buffer.
-static hd_status check_apart(const hd_cuda_executor *p, const hd_command *command, uint32_t arg,
-                             uintptr_t first, size_t bytes, hd_error *err) {
-  for (uint32_t i = 0; i < p->callers_ports.count; i++) {
-    const hd_port *port = &p->layout->ports.items[p->callers_ports.items[i]];
-    uintptr_t base = (uintptr_t)p->slot->environment.bases[port->allocation];
-    if (base && first < base + port->buffer->bytes && base < first + bytes)
-      return HD_FAIL(err, HEDDLE_FAULT, command->pos,
-                     "the CUDA graph of '%s' has argument %u in the memory of '%s', but the node's "
-                     "view is elsewhere",
-                     command->name, arg + 1, port->buffer->name);
+// The plan does not know that the graph, or a copy for it, touches the buffer.
+static hd_status check_apart(const hd_cuda_executor *p, const hd_command *step, uint32_t arg,
+                             const hd_binding *bindings, hd_error *err) {
+  const hd_use *use = use_of(step, arg);
+  span graphs = span_of(p->exe, step, arg);
+  for (uint32_t i = 0; i < p->layout->ports.count; i++) {
+    const hd_port *port = &p->layout->ports.items[i];
+    uintptr_t base = (uintptr_t)bindings[i].memory;
+    if (!base || !overlap(graphs, (span){base, base + port->buffer->bytes})) continue;
+    if (port->allocation != use->address.allocation || base + use->address.offset != graphs.first)
+      return HD_INVALID(err, step->pos,
+                        "the CUDA graph of '%s' has argument %u in the memory of '%s', but the "
+                        "node's view is not there in place",
+                        step->name, arg + 1, port->buffer->name);
+  }
+  return HEDDLE_OK;
+}
+
+hd_status hd_cuda_check_graph_memory(const hd_cuda_executor *p, const hd_submission *submission,
+                                     hd_error *err) {
+  if (!p->externals || !submission->bindings) return HEDDLE_OK;
+  for (uint32_t i = 0; i < p->externals->graph_steps.count; i++) {
+    const hd_command *step = p->externals->graph_steps.items[i];
+    for (uint32_t arg = 0; arg < step->launch->arg_count; arg++)
+      HD_TRY(check_apart(p, step, arg, submission->bindings, err));
   }
   return HEDDLE_OK;
 }
@@ -76,7 +123,6 @@ static hd_status copy_views(hd_cuda_executor *p, const hd_command *command, hd_m
     void *view = hd_use_pointer(use, p->slot->environment.bases);
     size_t bytes = hd_view_bytes(p->exe->program, &use->view);
     if (view == memory[i] || !bytes) continue;
-    HD_TRY(check_apart(p, command, i, (uintptr_t)memory[i], bytes, err));
     if (use->mode & way && use->mode != HD_SCRATCH)
       HD_CUDA(p->cuda, err, cudaMemcpyAsync, way == HD_READ ? memory[i] : view,
               way == HD_READ ? view : memory[i], bytes, cudaMemcpyDefault,

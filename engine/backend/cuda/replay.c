@@ -197,6 +197,7 @@ hd_status hd_cuda_launch(hd_cuda_executor *p, const hd_submission *submission, h
   if (submission->stream)
     HD_TRY(hd_cuda_record_callers_stream(p, submission->stream, submission->is_captured, err));
   if (*submission->is_captured) return hd_cuda_join_capture(p, submission, err);
+  HD_TRY(hd_cuda_check_graph_memory(p, submission, err));
   HD_TRY(hd_cuda_mark_latest(p, err));
   if (submission->has_copies && !p->first_with_copies) p->first_with_copies = submission->replay;
   if (p->first_with_copies && submission->replay >= p->first_with_copies + HD_END_EVENT_COUNT)

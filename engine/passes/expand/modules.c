@@ -65,25 +65,25 @@ static const hd_arg_decl *copy_decls(hd_expander *x, const hd_arg_decl *decls, u
   return copies;
 }
 
+static uint32_t find_stand_in(hd_expander *x, hd_table *known, const char *key, const char *name,
+                              hd_pos pos) {
+  uint32_t *buffer = hd_table_name_slot(known, key, x->scratch);
+  if (*buffer == HD_NONE) *buffer = hd_add_temp(x, name, pos, HEDDLE_U8, &(heddle_shape){0}).buffer;
+  return *buffer;
+}
+
 // A device has one copy of a module's variable, as it has one replica of a temp. So launches that
-// use one byte of a temp as scratch are ordered just as they must be for the variable. A CUDA
-// graph has memory of its own too, and one more stand-in for that.
+// use one byte of a temp as scratch are ordered just as they must be for the variable. CUDA
+// graphs have memory of their own too, which they may share, so one more stand-in is for them all.
 static void add_stand_ins(hd_expander *x, hd_kernel *kernel, hd_table *known) {
   uint32_t *stand_ins = HD_NEW_ARRAY(x->arena, uint32_t, kernel->symbol_count + 1);
   if (kernel->gpu.graph)
-    stand_ins[kernel->symbol_count] =
-        hd_add_temp(x, hd_format(x->scratch, "%s.graph", kernel->name), kernel->pos, HEDDLE_U8,
-                    &(heddle_shape){0})
-            .buffer;
+    stand_ins[kernel->symbol_count] = find_stand_in(x, known, "graph", "graph.memory", kernel->pos);
   for (uint32_t s = 0; s < kernel->symbol_count; s++) {
     const hd_arg_decl *symbol = &kernel->symbols[s];
     const char *key = hd_format(x->scratch, "%u %s", kernel->module, symbol->name);
-    uint32_t *buffer = hd_table_name_slot(known, key, x->scratch);
-    if (*buffer == HD_NONE)
-      *buffer = hd_add_temp(x, hd_format(x->scratch, "%s.symbol", symbol->name), symbol->pos,
-                            HEDDLE_U8, &(heddle_shape){0})
-                    .buffer;
-    stand_ins[s] = *buffer;
+    stand_ins[s] =
+        find_stand_in(x, known, key, hd_format(x->scratch, "%s.symbol", symbol->name), symbol->pos);
   }
   kernel->stand_ins = stand_ins;
 }

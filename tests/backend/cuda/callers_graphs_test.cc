@@ -311,6 +311,21 @@ TEST_P(Captured, WhatNeedsTheHostIsRefusedAndBreaksNothing) {
               HasSubstr("the host decides"));
 }
 
+TEST_P(Captured, AnExecIsInOneOpenCaptureAtATime) {
+  Session session("{heddle: 1, state: {s: f32}, nodes: [map: s = s + 1]}", config);
+  session.Write("s", Floats{10});
+  Stream stream;
+  Graph graph(stream.Capture([&] {
+    session.Launch(0, stream.handle);
+    EXPECT_THAT(FailureOf([&] { GraphOf(session); }).what(), HasSubstr("in another capture"));
+    session.Launch(0, stream.handle);
+  }));
+  graph.Run(stream);
+  Graph(GraphOf(session)).Run(stream);
+  if (fake) return;
+  EXPECT_EQ(session.Read<float>("s"), Floats{13});
+}
+
 TEST_P(Captured, AWaitReportsTheFaultOfTheCallersGraph) {
   if (fake) GTEST_SKIP() << "the double runs no kernels";
   Session session(
@@ -462,6 +477,57 @@ TEST_P(GraphKernel, MayNotStageAViewInAnotherBuffer) {
   session.Bind("y", from->data());
   EXPECT_THAT(FailureOf([&] { session.Replay(); }).what(),
               HasSubstr("has argument 1 in the memory of 'y'"));
+}
+
+TEST_P(GraphKernel, AnotherBufferMayNotMoveToItsMemory) {
+  Register();
+  const std::string yaml = R"(heddle: 1
+inputs: {x: "f32[64]", other: "f32[64]"}
+outputs: {y: "f32[64]", z: "f32[64]"}
+kernels: {pass: {args: [in f32 from, out f32 to]}}
+nodes: [{kernel: pass, args: [x, y]}, {copy: {from: other, to: z}}]
+)";
+  for (bool is_in_place : {false, true}) {
+    if (is_in_place) UseInPlace({"other"});
+    Array elsewhere(Ramp(64, 100));
+    Session session(yaml, config);
+    session.Write("x", Ramp(64, 200));
+    session.Bind("other", elsewhere.data());
+    session.Replay();
+    session.Bind("other", from->data());
+    for (const auto &failure :
+         {FailureOf([&] { session.Replay(); }), FailureOf([&] { GraphOf(session); })})
+      EXPECT_THAT(failure.what(), HasSubstr("has argument 1 in the memory of 'other'"));
+    session.Bind("other", elsewhere.data());
+    session.Replay();
+    EXPECT_EQ(session.Read<float>("y"), Swapped(Ramp(64, 200)));
+    EXPECT_EQ(session.Read<float>("z"), Ramp(64, 100));
+  }
+}
+
+TEST_P(GraphKernel, TwoThatShareMemoryTakeTurnsOnOneDevice) {
+  Register();
+  config.externals.push_back(config.externals[0]);
+  config.externals[1].name = "again";
+  config.devices = Devices(2);
+  auto yaml = [](const std::string &device) {
+    return R"(heddle: 1
+inputs: {x: "f32[2, 64]"}
+outputs: {y: "f32[2, 64]"}
+kernels: {pass: {args: [in f32 from, out f32 to]}, again: {args: [in f32 from, out f32 to]}}
+nodes:
+- {kernel: pass, args: ["x[0]", "y[0]"]}
+- {kernel: again, args: ["x[1]", "y[1]"], device: )" +
+           device + "}";
+  };
+  EXPECT_THAT(FailureOf([&] { Session(yaml("1"), config).exec(); }).what(),
+              HasSubstr("share memory"));
+  Session session(yaml("0"), config);
+  session.Write("x", Ramp(128, 0));
+  session.Replay();
+  Floats wanted = Swapped(Ramp(64, 0));
+  for (float value : Swapped(Ramp(64, 64))) wanted.push_back(value);
+  EXPECT_EQ(session.Read<float>("y"), wanted);
 }
 
 TEST_P(GraphKernel, IsRefusedWhereItsNodesDoNotSuitIt) {
