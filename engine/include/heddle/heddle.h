@@ -36,7 +36,7 @@ extern "C" {
 #endif
 #define HEDDLE_CALL HEDDLE_API HEDDLE_MUST_USE heddle_status
 
-#define HEDDLE_VERSION "0.1.0"
+#define HEDDLE_VERSION "0.2.0"
 
 typedef struct heddle_error heddle_error;
 typedef struct heddle_graph heddle_graph;
