@@ -31,6 +31,9 @@ filegroup(
 
 pytests(
     data = {
+        "released_python": [":releases", "//engine/include:headers", "//tools/python:package"],
         "releases": [":releases", "//engine/include:headers"],
     },
+    # The package runs in Python's own process, which a sanitizer's runtime cannot join.
+    tags = {"released_python": ["unsanitized"]},
 )

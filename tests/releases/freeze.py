@@ -16,6 +16,7 @@ import tempfile
 from pathlib import Path
 
 HEADERS = Path(__file__).parents[2] / "engine/include"
+PASS = "fuse"  # For $PASS in commands.txt: any that the compiler has today.
 
 
 def flatten(name, seen):
@@ -38,13 +39,17 @@ def fields(value, path=""):
     return {path} | ({f"{path}: {kind}"} if kind else set())
 
 
-def run_commands(heddle, release, scratch, env=None):
-    """Runs commands.txt in a copy of the release, and gives the fields of each command's JSON."""
+def run_commands(heddle, release, scratch, env=None, has_zeromq=True):
+    """Runs commands.txt in a copy of the release, and gives the fields of each command's JSON, or
+    None for a command that could not be run."""
     shutil.copytree(release, scratch, dirs_exist_ok=True, copy_function=shutil.copyfile)
     found = {}
     for line in (release / "commands.txt").read_text().splitlines():
-        words = shlex.split(line, comments=True)
+        words = shlex.split(line.replace("$PASS", PASS), comments=True)
         if not words:
+            continue
+        if not has_zeromq and {"keygen", "--listen"} & set(words):
+            found[line] = None
             continue
         done = subprocess.run(
             [heddle, *words[1:]], cwd=scratch, env=env, capture_output=True, text=True, check=False
@@ -58,7 +63,10 @@ def run_commands(heddle, release, scratch, env=None):
 
 def main(heddle, release):
     header = "// The header as it was released, without its comments.\n"
-    (release / "heddle.h").write_text(header + flatten("heddle/heddle.h", set()).lstrip())
+    seen = {"heddle/mpi.h"}  # It is compiled with the program, so mpi.c stands for it.
+    (release / "heddle.h").write_text(header + flatten("heddle/heddle.h", seen).lstrip())
+    missed = {f"heddle/{path.name}" for path in HEADERS.glob("heddle/*.h")} - seen
+    assert not missed, f"heddle.h does not include {missed}"
     subprocess.run(["clang-format", "-i", release / "heddle.h"], check=True)
     with tempfile.TemporaryDirectory() as scratch:
         found = run_commands(heddle, release, Path(scratch))

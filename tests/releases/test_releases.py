@@ -1,6 +1,8 @@
 """What was written for, or stored with, each release in tests/releases still works."""
 
+import ctypes.util
 import json
+import os
 import re
 import runpy
 import shutil
@@ -13,7 +15,7 @@ import yaml
 
 ROOT = Path(__file__).parents[2]
 RELEASES = ROOT / "tests/releases"
-FIRST = RELEASES / "0.1"
+FIRST, SECOND = RELEASES / "0.1", RELEASES / "0.2"
 TODAY = f"-I{ROOT}/engine/include"
 
 
@@ -22,10 +24,16 @@ def release(request):
     return RELEASES / request.param
 
 
-def cc(*args, source=None):
-    command = ["gcc", "-std=c11", "-Wall", "-Werror", *map(str, args)]
+def cc(*args, source=None, compiler="gcc"):
+    command = [compiler, "-std=c11", "-Wall", "-Werror", *map(str, args)]
     done = subprocess.run(command, input=source, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
+
+
+def expect_results(heddle, graph, expected, *options):
+    results = heddle.compute(graph, {}, expected, *options)
+    for name, result in zip(expected, results, strict=True):
+        np.testing.assert_allclose(result, expected[name], atol=1e-5, err_msg=name)
 
 
 def prototypes(header):
@@ -41,6 +49,12 @@ def test_its_programs_call_all_of_its_functions(release):
 
 def test_its_programs_still_compile(release):
     cc("-fsyntax-only", TODAY, release / "tour.c", release / "plugin.c")
+
+
+@pytest.mark.parametrize("program", sorted(RELEASES.glob("*/mpi.c")), ids=lambda p: p.parent.name)
+def test_its_program_for_mpi_still_compiles(program):
+    mpicc = shutil.which(os.environ.get("MPICC", "mpicc")) or pytest.skip("no MPI")
+    cc("-fsyntax-only", TODAY, program, compiler=mpicc)
 
 
 def test_its_compiled_programs_still_run(heddle, release):
@@ -69,7 +83,7 @@ def test_its_fields_and_constants_keep_their_places(release, tmp_path):
     def structs(text):
         text = re.sub(r"//.*", "", text)
         found = re.findall(r"typedef struct (\w+) \{(.*?)\}", text, re.DOTALL)
-        flat = [(name, re.sub(r"\(\*(\w+)\)\(.*?\)", r"\1", body)) for name, body in found]
+        flat = [(name, re.sub(r"\(\*(\w+)\)\([^)]*\)", r"\1", body)) for name, body in found]
         return {name: re.findall(r"(\w+)(?:\[\w+\])?[,;]", body) for name, body in flat}
 
     def values(expressions, *options):
@@ -81,7 +95,8 @@ def test_its_fields_and_constants_keep_their_places(release, tmp_path):
 
     old, new = structs(header), structs(today)
     kept = re.findall(r"(HEDDLE_\w+) = \d", header)
-    kept += re.findall(r"#define (HEDDLE_(?:MAX_RANK|ALIGNMENT|FOREVER|TOP|ALL_DEVICES)) ", header)
+    macros = "MAX_RANK|ALIGNMENT|FOREVER|TOP|ALL_DEVICES|NO_STREAM|FORMAT_BYTES|MAX_HEADER_BYTES"
+    kept += re.findall(rf"#define (HEDDLE_(?:{macros})) ", header)
     for name, members in old.items():
         kept += [f"offsetof({name}, {member})" for member in members]
         kept += [f"sizeof(({name} *)0)->{member}" for member in members]
@@ -97,9 +112,13 @@ def test_its_fields_and_constants_keep_their_places(release, tmp_path):
 
 def test_its_commands_keep_their_flags_and_fields(heddle, release):
     run_commands = runpy.run_path(RELEASES / "freeze.py")["run_commands"]
-    found = run_commands(heddle.binary, release, heddle.folder, heddle.env)
+    has_zeromq = bool(ctypes.util.find_library("zmq"))
+    found = run_commands(heddle.binary, release, heddle.folder, heddle.env, has_zeromq)
     for command, fields in json.loads((release / "fields.json").read_text()).items():
-        assert set(fields) - found[command] == set(), command
+        if found[command] is not None:
+            assert set(fields) - found[command] == set(), command
+    if None in found.values():
+        pytest.skip("no libzmq for some commands; the others passed")
 
 
 def test_its_profiles_still_give_their_times(heddle, release):
@@ -139,10 +158,7 @@ def test_the_first_graph_of_builtins(heddle, devices):
         # As that release drew them.
         "noise": [0.9545971, 0.7501522, 0.1141773, 0.08565784],
     }
-    options = ["--devices", devices, "--replays=2"]
-    results = heddle.compute(FIRST / "builtins.yaml", {}, expected, *options)
-    for name, result in zip(expected, results, strict=True):
-        np.testing.assert_allclose(result, expected[name], atol=1e-5, err_msg=name)
+    expect_results(heddle, FIRST / "builtins.yaml", expected, "--devices", devices, "--replays=2")
 
 
 def test_the_first_graph_of_kernels_compiles(heddle, nvcc):
@@ -169,3 +185,81 @@ def test_the_first_machine_file(heddle):
         [[0, 2], "pcie", 22e9, 2.5],
         [[1, 2], "pcie", 22e9, 2.5],
     ]
+
+
+# ---- The files of release 0.2 keep their meaning
+
+
+def test_the_second_graph_of_views(heddle, devices):
+    m, pos = (7 * np.arange(24.0).reshape(4, 6) + 3) % 11, 3
+    first, cube = m[0], m.reshape(4, -1, 2)
+    window, cache = np.zeros(6), np.zeros((6, 4))
+    window[pos : pos + 2], cache[pos] = first[pos - 1 : pos + 1], m[:, pos]
+    cache[::5, 0] = 7
+    reduced = [m[:, 0].prod(), first[: pos + 1].mean(), 1, 0, first[:3].sum(), m.argmax()]
+    expected = {
+        "stepped": m[::-2, 1::2],
+        "outer": np.outer(m[:, 0], first),
+        "turned": cube.transpose(2, 0, 1),
+        "rolled": np.roll(m, 2, axis=1) - np.roll(first, -1),
+        "gathered": m[[2, 1, 0]],
+        "picked": m[3] + first.max(),
+        "reversed": np.arange(6)[::-1],
+        "window": window,
+        "cache": cache,
+        "gram": m.T @ m,
+        "spectrum": np.fft.rfft(m[:, -1]),
+        "figures": [*reduced, (first[0] + first[pos]) / 2, 24, 3],
+        "places": [m.argmin(axis=1), m.argmax(axis=1)],
+        "peaks": cube.max(axis=(0, 2), keepdims=True),
+        "unit": m / np.linalg.norm(m, axis=1, keepdims=True),
+        "updated": ((1 + first) * 4 - 1) / 2,
+    }
+    options = ["--devices", devices, f"--set=pos={pos}", "--replays=2"]
+    expect_results(heddle, SECOND / "views.yaml", expected, *options)
+
+
+def test_the_second_graph_of_calls(heddle, devices):
+    def step(src, rate, heat):
+        return src + rate * (np.roll(src, 1) + np.roll(src, -1) - 2 * src) + heat
+
+    u = 64 * np.eye(8)[0]
+    for _ in range(3):
+        u = step(u, 0.125, 1)
+    a, b, c, p, q = 0, 1, 0, np.array([1, 2]), None
+    while b < 30:
+        a, b, c, p, q = b, a + b, a, p + 1, p
+    expected = {"u": u, "v": step(u, 0.25, 0), "a": a, "b": b, "c": c, "p": p * [1, 16], "q": q}
+    expect_results(heddle, SECOND / "calls.yaml", expected, "--devices", devices, "--replays=2")
+
+
+def test_the_second_graph_of_arrays(heddle, devices):
+    expect_results(
+        heddle, SECOND / "arrays.yaml", {"y": [[11, 22], [13, 24]]}, "--devices", devices
+    )
+
+
+def test_the_second_graph_of_kernels(heddle, devices, nvcc):
+    x, z, rows = np.arange(64), np.zeros(64), np.zeros((4, 8))
+    z[8:12], rows[2] = [1, 2, 3, 4], 2 * np.roll(x[:8], 1)
+    expected = {"y": x.max() * x[3] * x, "z": z, "rows": rows, "blocks": [67, 67, 67, 0]}
+    expect_results(heddle, SECOND / "kernels.yaml", expected, "--devices", devices)
+
+
+@pytest.mark.parametrize(
+    ("file", "hosts", "pairs", "network"),
+    [
+        ("machine.yaml", [0, 0, 0, 1, 1], [[0, 1], [0, 2], [1, 2]], [40e9, 12]),
+        (
+            "hosts.yaml",
+            [device // 2 for device in range(34)],
+            [[device, device + 1] for device in range(0, 34, 2)],
+            [10e9, 25],
+        ),
+    ],
+)
+def test_the_second_machine_files(heddle, file, hosts, pairs, network):
+    shown = json.loads(heddle("topo", "--topology", SECOND / file, "--format=json").stdout)
+    assert [device["host"] for device in shown["devices"]] == hosts
+    assert [link["between"] for link in shown["links"]] == pairs
+    assert [shown["network"][key] for key in ("bytes_per_second", "latency_us")] == network
