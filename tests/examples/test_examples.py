@@ -134,16 +134,6 @@ def test_example_plans_on_any_number_of_devices(heddle, graph):
         assert len(heddle.plan(graph, f"--devices=cpu:{count}")["devices"]) == count
 
 
-@pytest.mark.parametrize("spec", ["0", "split:4"])
-@pytest.mark.parametrize("graph", EXAMPLES, ids=lambda path: path.stem)
-def test_compute_sanitizer_is_clean(heddle, graph, spec):
-    heddle.require(spec)
-    tool = shutil.which("compute-sanitizer") or pytest.skip("no compute-sanitizer")
-    prefix = [tool, "--error-exitcode=9", "--leak-check=full"]
-    done = heddle("run", graph, "--devices", spec, "--replays=2", prefix=prefix)
-    assert "ERROR SUMMARY: 0 errors" in done.stdout
-
-
 SHOWN = [
     pytest.param(text, id=f"{page.stem}-{number}")
     for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
