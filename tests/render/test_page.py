@@ -1,6 +1,7 @@
 """The page of a plan, in headless Chromium."""
 
 import json
+import math
 
 import pytest
 from browser import CHROMIUM, Browser
@@ -84,6 +85,18 @@ def test_the_timeline_is_to_scale_and_zooms_at_the_pointer(heddle, open_plan):
     assert page.text("#panel h2") == "At a glance"
     page.click_on("#fit")
     assert find(page, "left") == [x, y, width]
+
+
+def test_a_gap_parts_the_hosts(heddle, open_plan):
+    (heddle.folder / "m.yaml").write_text("heddle_machine: 1\nhosts: 2\ndevices: [{}, {}, {}]")
+    page = open_plan(heddle.graph(DIAMOND), "--topology=m.yaml")
+    centres = page.evaluate(
+        "[...document.querySelectorAll('#machine .ring')].map((ring) => "
+        "ring.getBoundingClientRect()).map(({x, y}) => [x, y])"
+    )
+    steps = [math.dist(centres[d], centres[(d + 1) % 6]) for d in range(6)]
+    assert min(steps[2], steps[5]) > 1.2 * max(steps[:2] + steps[3:5])
+    assert "on 2 hosts" in page.text("#machine-note")
 
 
 def test_the_machine_and_the_memory_are_drawn(heddle, open_plan):
