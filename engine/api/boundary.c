@@ -17,7 +17,17 @@ void hd_call_close(hd_call *call) {
   hd_modes_leave_if(&call->has_entered_modes);
 }
 
+hd_status hd_call_vote(hd_call *call, const hd_agreed *things, uint32_t count) {
+  hd_status status = call->ranks
+                         ? hd_network_agree(call->ranks, HEDDLE_OK, things, count, &call->cause)
+                         : HEDDLE_OK;
+  if (status != HEDDLE_OK) call->ranks = NULL;
+  return status;
+}
+
 heddle_status hd_call_report(hd_call *call, hd_status status) {
+  if (call->ranks && status != HEDDLE_OK)
+    (void)hd_network_agree(call->ranks, status, NULL, 0, &call->cause);
   return hd_report(status, &call->cause, &call->source, call->err);
 }
 

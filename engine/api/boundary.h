@@ -4,6 +4,7 @@
 #define HD_API_BOUNDARY_H
 
 #include "engine/api/handles.h"
+#include "engine/backend/network.h"
 #include "engine/base/forks.h"
 #include "engine/base/modes.h"
 
@@ -18,16 +19,18 @@ typedef struct {
   hd_error cause;
   hd_source source;  // What the position of `cause` is in.
   heddle_error **err;
+  hd_network *ranks;  // In a collective call, while they wait for its vote. A failure is that vote.
   bool has_entered_modes;
   jmp_buf escape;
 } hd_call;
 
 // Declares `call`, until the function returns: with HEDDLE_NO_MEMORY, if an arena runs out.
-#define HD_BEGIN(call, error)                                                                 \
-  __attribute__((cleanup(hd_call_close))) hd_call call = {.err = (error)};                    \
-  if (setjmp((call).escape))                                                                  \
-    return hd_call_report(                                                                    \
-        &(call), HD_FAIL(&(call).cause, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory")); \
+#define HD_BEGIN(call, error) HD_BEGIN_COLLECTIVE(call, error, NULL)
+#define HD_BEGIN_COLLECTIVE(call, error, network)                                              \
+  __attribute__((cleanup(hd_call_close))) hd_call call = {.err = (error), .ranks = (network)}; \
+  if (setjmp((call).escape))                                                                   \
+    return hd_call_report(                                                                     \
+        &(call), HD_FAIL(&(call).cause, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory"));  \
   hd_call_open(&(call))
 void hd_call_open(hd_call *call);
 void hd_call_close(hd_call *call);
@@ -38,6 +41,14 @@ heddle_status hd_call_report(hd_call *call, hd_status status);
     hd_status hd_status_ = (work);                                        \
     if (hd_status_ != HEDDLE_OK) return hd_call_report(call, hd_status_); \
   } while (0)
+
+static inline hd_network *hd_ranks_of(const hd_machine *machine) {
+  return machine->cluster ? machine->cluster->network : NULL;
+}
+
+// Votes that the call has succeeded so far, and fails if it has not on every rank, or if they
+// differ in `things`. Without ranks it does nothing. No failure may follow the last vote of a call.
+hd_status hd_call_vote(hd_call *call, const hd_agreed *things, uint32_t count);
 
 // Ends a call that has made a handle, which takes the arena and goes to *out.
 #define HD_GIVE_HANDLE(call, handle, out) \

@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
   const hd_machine *own;
-  hd_network *network;
+  hd_call *call;
   hd_membership *cluster;
   introduction *ranks;
   uint32_t most_devices;  // Of any rank.
@@ -34,6 +34,12 @@ typedef struct {
 
 static uint64_t hash_text(const char *text) { return XXH3_64bits(text, strlen(text)); }
 
+// A rank that has failed is in a vote, and not in the gather.
+static hd_status gather(const joiner *j, const void *own, void *all, size_t bytes) {
+  HD_TRY(hd_call_vote(j->call, NULL, 0));
+  return hd_network_gather(j->call->ranks, own, all, bytes, j->err);
+}
+
 static hd_status introduce(joiner *j, heddle_messaging messaging) {
   const hd_backend *backend = hd_backend_for(j->own);
   introduction own = {j->own->device_count,
@@ -41,8 +47,8 @@ static hd_status introduce(joiner *j, heddle_messaging messaging) {
                                       j->own->device_count == 1 && !j->own->is_split &&
                                       backend->has_nccl && backend->has_nccl()};
   (void)gethostname(own.host, sizeof own.host - 1);
-  j->ranks = HD_NEW_ARRAY(j->scratch, introduction, j->network->transport.rank_count);
-  return hd_network_gather(j->network, &own, j->ranks, sizeof own, j->err);
+  j->ranks = HD_NEW_ARRAY(j->scratch, introduction, j->call->ranks->transport.rank_count);
+  return gather(j, &own, j->ranks, sizeof own);
 }
 
 static uint32_t host_of(const joiner *j, const hd_machine *machine, uint32_t rank,
@@ -87,7 +93,7 @@ static void add_rank(const joiner *j, uint32_t rank, const char *said, uint32_t 
 }
 
 static hd_status gather_devices(joiner *j, hd_machine *out) {
-  uint32_t rank_count = j->network->transport.rank_count;
+  uint32_t rank_count = j->call->ranks->transport.rank_count;
   uint64_t total = 0;
   for (uint32_t rank = 0; rank < rank_count; rank++) {
     if (rank == j->cluster->rank) j->cluster->first_device = (uint32_t)total;
@@ -98,7 +104,7 @@ static hd_status gather_devices(joiner *j, hd_machine *out) {
     return HD_INVALID(j->err, HD_NOWHERE, "the ranks have more than %d devices", HD_MAX_DEVICES);
   size_t bytes = j->most_devices * device_bytes(j);
   char *all = HD_NEW_ARRAY(j->scratch, char, rank_count *bytes);
-  HD_TRY(hd_network_gather(j->network, describe_own(j), all, bytes, j->err));
+  HD_TRY(gather(j, describe_own(j), all, bytes));
   *out = hd_topology_blank((uint32_t)total, j->arena).machine;
   out->backend = j->own->backend;
   for (uint32_t rank = 0, first = 0; rank < rank_count; first += j->ranks[rank++].device_count)
@@ -118,7 +124,7 @@ static bool share_a_gpu(const hd_machine *machine) {
 
 static hd_status choose_messaging(const joiner *j, const hd_machine *machine,
                                   heddle_messaging messaging) {
-  for (uint32_t rank = 0; rank < j->network->transport.rank_count; rank++)
+  for (uint32_t rank = 0; rank < j->call->ranks->transport.rank_count; rank++)
     if (!j->ranks[rank].can_use_nccl)
       return messaging != HEDDLE_MESSAGING_NCCL ? HEDDLE_OK
                                                 : HD_FAIL(j->err, HEDDLE_UNAVAILABLE, HD_NOWHERE,
@@ -126,20 +132,21 @@ static hd_status choose_messaging(const joiner *j, const hd_machine *machine,
                                                           "GPU on each rank, which rank %u lacks",
                                                           rank);
   j->cluster->has_nccl = messaging == HEDDLE_MESSAGING_NCCL || !share_a_gpu(machine);
+  HD_TRY(hd_call_vote(j->call, NULL, 0));
   return j->cluster->has_nccl
-             ? hd_backend_for(j->own)->open_nccl(j->own->devices, j->network, j->err)
+             ? hd_backend_for(j->own)->open_nccl(j->own->devices, j->call->ranks, j->err)
              : HEDDLE_OK;
 }
 
 static hd_status join(joiner *j, const hd_topology *topology, heddle_messaging messaging,
                       hd_machine *out) {
-  hd_membership *cluster = j->cluster = HD_NEW(j->network->arena, hd_membership);
-  *cluster =
-      (hd_membership){j->network->transport.rank, .own = hd_machine_copy(j->own, j->network->arena),
-                      .network = j->network};
+  hd_membership *cluster = j->cluster = HD_NEW(j->call->ranks->arena, hd_membership);
+  *cluster = (hd_membership){j->call->ranks->transport.rank,
+                             .own = hd_machine_copy(j->own, j->call->ranks->arena),
+                             .network = j->call->ranks};
   for (uint32_t d = 0; d < cluster->own.device_count; d++)
     cluster->own.devices[d].rank = cluster->rank;
-  if (j->network->transport.rank_count == 1) {
+  if (j->call->ranks->transport.rank_count == 1) {
     *out = hd_machine_copy(j->own, j->arena);
   } else {
     HD_TRY(introduce(j, messaging));
@@ -167,6 +174,7 @@ static hd_network *open_network(hd_call *call, const heddle_transport *transport
   *network = (hd_network){arena, *transport, .mutex = PTHREAD_MUTEX_INITIALIZER};
   hd_network_hold(network, call->arena);
   hd_arena_defer(arena, release_transport, network);
+  network->votes = HD_NEW_ARRAY(arena, hd_vote, transport->rank_count);
   return network;
 }
 
@@ -180,21 +188,24 @@ heddle_status heddle_machine_join(const heddle_machine *own, const heddle_transp
   HD_REQUIRE(t.rank < t.rank_count && t.gather_all && t.send && t.receive && t.test && t.probe, err,
              "the transport lacks its ranks or a function; MPI must allow MPI_THREAD_SERIALIZED");
   HD_BEGIN(call, err);
-  joiner j = {&own->machine, open_network(&call, &t), .arena = call.arena, .scratch = call.scratch,
+  call.ranks = open_network(&call, &t);
+  joiner j = {&own->machine, &call, .arena = call.arena, .scratch = call.scratch,
               .err = &call.cause};
   const hd_topology *described = NULL;
-  hd_status status =
-      hd_rank_count(j.own) > 1 || (unsigned)messaging > HEDDLE_MESSAGING_NCCL
-          ? HD_INVALID(j.err, HD_NOWHERE,
-                       "a rank needs a machine of one host, and a known kind of messaging")
-          : hd_read_topology(&call, topology, &described);
-  const hd_agreed things[] = {{"their version of Heddle", hash_text(HEDDLE_VERSION)},
-                              {"their kind of devices", hash_text(j.own->backend.name)},
-                              {"their messaging", messaging},
-                              {"their topology", described ? described->machine.device_count : 0}};
-  HD_CALL_TRY(&call, hd_network_agree(j.network, status, things, HD_COUNT(things), j.err));
+  HD_CALL_TRY(&call,
+              hd_rank_count(j.own) > 1 || (unsigned)messaging > HEDDLE_MESSAGING_NCCL
+                  ? HD_INVALID(j.err, HD_NOWHERE,
+                               "a rank needs a machine of one host, and a known kind of messaging")
+                  : hd_read_topology(&call, topology, &described));
+  const hd_agreed things[] = {
+      {"their version of Heddle", .hash = hash_text(HEDDLE_VERSION)},
+      {"their kind of devices", .hash = hash_text(j.own->backend.name)},
+      {"their messaging", .hash = messaging},
+      {"their topology", .hash = described ? described->machine.device_count : 0}};
+  HD_CALL_TRY(&call, hd_call_vote(&call, things, HD_COUNT(things)));
   heddle_machine *made = HD_NEW(call.arena, heddle_machine);
   HD_CALL_TRY(&call, join(&j, described, messaging, &made->machine));
+  HD_CALL_TRY(&call, hd_call_vote(&call, NULL, 0));
   return HD_GIVE_HANDLE(&call, made, out);
 }
 

@@ -4,6 +4,7 @@
 
 #include "engine/api/boundary.h"
 #include "engine/api/expansion.h"
+#include "engine/api/fingerprint.h"
 #include "engine/api/open_file.h"
 #include "engine/api/options.h"
 #include "engine/ir/alignment.h"
@@ -137,23 +138,22 @@ static uint64_t hash_options(const heddle_options *options) {
   return hash;
 }
 
-// A rank that has failed must still tell the others.
 static hd_status compile_with_ranks(compiler *c, hd_call *call) {
-  hd_network *network = c->now.machine.cluster->network;
-  hd_network_hold(network, call->arena);
-  hd_status status =
-      c->options.parted_buffer_count
-          ? HD_INVALID(&call->cause, HD_NOWHERE, "a buffer cannot be in parts on several ranks")
-          : compile(c, call);
-  uint64_t fingerprint = 0;
-  if (status == HEDDLE_OK)
-    status = hd_fingerprint(c->made, call->scratch, &fingerprint, &call->cause);
+  if (c->options.parted_buffer_count)
+    return HD_INVALID(&call->cause, HD_NOWHERE, "a buffer cannot be in parts on several ranks");
+  hd_network_hold(call->ranks, call->arena);
+  c->files.containers.has_all_files = true;
+  HD_TRY(compile(c, call));
+  const char *graph = "their graph, or in a file that it names";
   const hd_agreed things[] = {
-      {"their graph, or in a file that it names", fingerprint},
-      {"their params or options", hash_options(&c->options)},
+      {graph, .hash = hd_hash_code(c->made, call->scratch)},
+      {"their params or options", .hash = hash_options(&c->options)},
       {"their plan, as other shapes of inputs, or another profile or topology, would make them",
-       c->now.plan_hash}};
-  return hd_network_agree(network, status, things, HD_COUNT(things), &call->cause);
+       .hash = c->now.plan_hash}};
+  HD_TRY(hd_call_vote(call, things, HD_COUNT(things)));
+  const hd_program *program = c->now.program;
+  return hd_compare_files(call, c->made->file_values, program->buffers.items,
+                          program->buffers.count, graph);
 }
 
 static hd_status check(compiler *c, const char *devices, const hd_topology *topology,
@@ -177,39 +177,31 @@ static hd_status check(compiler *c, const char *devices, const hd_topology *topo
   return make_plan(c);
 }
 
+static heddle_status give_plan(compiler *c, hd_call *call, heddle_plan **out) {
+  HD_CALL_TRY(call, (call->ranks ? compile_with_ranks : compile)(c, call));
+  return HD_GIVE_HANDLE(call, c->made, out);
+}
+
 heddle_status hd_compile(const heddle_graph *graph, const hd_machine *machine,
                          const heddle_options *options, const hd_profile *profile,
                          heddle_plan **out, heddle_error **err) {
   HD_BEGIN(call, err);
   compiler c = {.now = {.graph = graph->graph, .profile = profile, .machine = *machine},
                 .options = *options};
-  HD_CALL_TRY(&call, (machine->cluster ? compile_with_ranks : compile)(&c, &call));
-  return HD_GIVE_HANDLE(&call, c.made, out);
-}
-
-// For a failure before hd_compile, where the other ranks wait.
-static void tell_ranks(const hd_machine *machine, hd_status status, const char *cause) {
-  if (!machine->cluster || status == HEDDLE_OK) return;
-  hd_error said = {0};
-  status = HD_FAIL(&said, status, HD_NOWHERE, "%s", cause);
-  (void)hd_network_agree(machine->cluster->network, status, NULL, 0, &said);
-  hd_error_clear(&said);
+  return give_plan(&c, &call, out);
 }
 
 heddle_status heddle_compile(const heddle_graph *graph, const heddle_machine *machine,
                              const heddle_options *options, heddle_plan **out, heddle_error **err) {
   if (out) *out = NULL;
   HD_REQUIRE_POINTERS(graph && machine && out, err);
-  heddle_options ours = {0};
-  const char *fault = hd_read_options(options, &ours);
-  tell_ranks(&machine->machine, fault ? HEDDLE_INVALID : HEDDLE_OK, fault);
-  HD_REQUIRE(!fault, err, fault);
-  HD_BEGIN(call, err);
-  const hd_profile *profile;
-  hd_status status = hd_open_profile(&call, ours.profile, &profile);
-  tell_ranks(&machine->machine, status, "it cannot read its profile");
-  HD_TRY(status);
-  return hd_compile(graph, &machine->machine, &ours, profile, out, err);
+  HD_BEGIN_COLLECTIVE(call, err, hd_ranks_of(&machine->machine));
+  compiler c = {.now = {.graph = graph->graph, .machine = machine->machine}};
+  const char *fault = hd_read_options(options, &c.options);
+  if (fault)
+    return hd_call_report(&call, HD_INVALID(&call.cause, HD_NOWHERE, "%s: %s", __func__, fault));
+  HD_TRY(hd_open_profile(&call, c.options.profile, &c.now.profile));
+  return give_plan(&c, &call, out);
 }
 
 // A dump is of most use where a later pass fails.

@@ -1,7 +1,6 @@
-// A hash by which ranks, or a program that resumes a stream, can tell that a graph is the same.
-#include <xxhash.h>
+#include "engine/api/fingerprint.h"
 
-#include "engine/api/handles.h"
+#include <xxhash.h>
 
 static hd_status hash_member(const hd_container *container, uint32_t id, hd_arena *arena,
                              uint64_t *hash, hd_error *err) {
@@ -34,13 +33,39 @@ static hd_status hash_file(const hd_array_source *source, const hd_buffer *buffe
   return HEDDLE_OK;
 }
 
+static hd_status hash_files(const hd_array_source *const *sources, const hd_buffer *buffers,
+                            uint32_t count, hd_arena *arena, uint64_t *hash, hd_error *err) {
+  hd_arena *scratch = hd_arena_child(arena);
+  for (uint32_t b = 0; b < count; b++)
+    if (sources[b]) HD_TRY(hash_file(sources[b], &buffers[b], scratch, hash, err));
+  return HEDDLE_OK;
+}
+
 hd_status hd_fingerprint(const heddle_plan *plan, hd_arena *arena, uint64_t *out, hd_error *err) {
   const hd_program *program = plan->compilation.program;
-  uint64_t hash = hd_hash_code(plan, arena);
-  hd_arena *scratch = hd_arena_child(arena);
-  for (uint32_t b = 0; b < program->buffers.count; b++)
-    if (plan->file_values[b])
-      HD_TRY(hash_file(plan->file_values[b], &program->buffers.items[b], scratch, &hash, err));
-  *out = hash;
-  return HEDDLE_OK;
+  *out = hd_hash_code(plan, arena);
+  return hash_files(plan->file_values, program->buffers.items, program->buffers.count, arena, out,
+                    err);
+}
+
+// Each host has its own number for the device of a shared file, so that is left out.
+static uint64_t hash_identity(const hd_array_source *source, uint64_t seed) {
+  const struct stat *info = &source->container->info;
+  uint64_t identity[] = {
+      info->st_ino, (uint64_t)info->st_size, (uint64_t)info->st_mtim.tv_sec,
+      (uint64_t)info->st_mtim.tv_nsec,
+      XXH3_64bits(source->members.items, source->members.count * sizeof *source->members.items)};
+  return XXH3_64bits_withSeed(identity, sizeof identity, seed);
+}
+
+hd_status hd_compare_files(hd_call *call, const hd_array_source *const *sources,
+                           const hd_buffer *buffers, uint32_t count, const char *what) {
+  bool are_copies = false;
+  hd_agreed identities = {.differs = &are_copies}, contents = {.name = what};
+  for (uint32_t b = 0; b < count; b++)
+    if (sources[b]) identities.hash = hash_identity(sources[b], identities.hash + b);
+  HD_TRY(hd_call_vote(call, &identities, 1));
+  if (!are_copies) return HEDDLE_OK;
+  HD_TRY(hash_files(sources, buffers, count, call->scratch, &contents.hash, &call->cause));
+  return hd_call_vote(call, &contents, 1);
 }

@@ -37,7 +37,7 @@ struct heddle_plan {
   HD_VEC(heddle_file_info) files;
 };
 
-// heddle_compile, for options that have been read. `profile`, or NULL, stands for options->profile.
+// heddle_compile, for read options and no ranks. `profile`, or NULL, stands for options->profile.
 heddle_status hd_compile(const heddle_graph *graph, const hd_machine *machine,
                          const heddle_options *options, const hd_profile *profile,
                          heddle_plan **out, heddle_error **err);
@@ -49,8 +49,6 @@ hd_status hd_check_slots_fit(const hd_executable *exe, uint32_t slot_count, uint
 
 // Of the graph's text, its includes and its kernels' sources.
 uint64_t hd_hash_code(const heddle_plan *plan, hd_arena *arena);
-// The same with the arrays that its buffers name.
-hd_status hd_fingerprint(const heddle_plan *plan, hd_arena *arena, uint64_t *out, hd_error *err);
 
 // Whether a buffer has no value until the caller writes one.
 bool hd_plan_needs_value(const heddle_plan *plan, uint32_t buffer);

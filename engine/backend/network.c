@@ -3,7 +3,6 @@
 
 #include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
@@ -46,13 +45,7 @@ hd_status hd_network_gather(hd_network *network, const void *own, void *all, siz
   return result ? fail_in_transport(result, err) : HEDDLE_OK;
 }
 
-// Other versions must be able to read it, so it never changes.
-typedef struct {
-  uint64_t status, hashes[HD_MOST_AGREED];
-  char cause[HD_CAUSE_BYTES];
-} vote;
-
-static hd_status count_votes(vote *votes, uint32_t rank_count, const hd_agreed *things,
+static hd_status count_votes(hd_vote *votes, uint32_t rank_count, const hd_agreed *things,
                              uint32_t count, hd_error *err) {
   for (uint32_t rank = 0; rank < rank_count; rank++) {
     votes[rank].cause[HD_CAUSE_BYTES - 1] = 0;
@@ -61,25 +54,26 @@ static hd_status count_votes(vote *votes, uint32_t rank_count, const hd_agreed *
                      votes[rank].cause);
   }
   for (uint32_t i = 0; i < count; i++)
-    for (uint32_t rank = 1; rank < rank_count; rank++)
-      if (votes[rank].hashes[i] != votes->hashes[i])
+    for (uint32_t rank = 1; rank < rank_count; rank++) {
+      if (votes[rank].hashes[i] == votes->hashes[i]) continue;
+      if (!things[i].differs)
         return HD_INVALID(err, HD_NOWHERE, "ranks 0 and %u differ in %s", rank, things[i].name);
+      *things[i].differs = true;
+    }
   return HEDDLE_OK;
 }
 
 hd_status hd_network_agree(hd_network *network, hd_status status, const hd_agreed *things,
                            uint32_t count, hd_error *err) {
   uint32_t rank_count = network->transport.rank_count;
-  vote own = {.status = status}, *votes = calloc(rank_count, sizeof *votes);
-  if (!votes) return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory");
+  hd_vote own = {.status = status}, *votes = network->votes;
   for (uint32_t i = 0; i < count; i++) own.hashes[i] = things[i].hash;
   if (status != HEDDLE_OK) snprintf(own.cause, sizeof own.cause, "%s", hd_error_message(err));
   hd_status gathered =
       hd_network_gather(network, &own, votes, sizeof own, status == HEDDLE_OK ? err : NULL);
-  if (status == HEDDLE_OK)
-    status = gathered == HEDDLE_OK ? count_votes(votes, rank_count, things, count, err) : gathered;
-  free(votes);
-  return status;
+  HD_TRY(status);
+  HD_TRY(gathered);
+  return count_votes(votes, rank_count, things, count, err);
 }
 
 // ---- Channels

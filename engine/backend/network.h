@@ -8,13 +8,22 @@
 #include "engine/backend/failure.h"
 #include "heddle/heddle.h"
 
+enum { HD_MOST_AGREED = 4, HD_CAUSE_BYTES = 512 };
+
+// Other versions must be able to read it, so it never changes.
+typedef struct {
+  uint64_t status, hashes[HD_MOST_AGREED];
+  char cause[HD_CAUSE_BYTES];
+} hd_vote;
+
 typedef struct hd_network {
   hd_arena *arena;  // That it lives in.
   heddle_transport transport;
   pthread_mutex_t mutex;  // For the transport.
   uint32_t holder_count;  // Atomic.
   uint32_t channel_count;
-  void *nccl;  // The backend's, or NULL.
+  hd_vote *votes;  // By rank, so that one with no memory left can still vote.
+  void *nccl;      // The backend's, or NULL.
 } hd_network;
 
 // It then lasts at least as long as `arena`.
@@ -24,16 +33,15 @@ void hd_network_hold(hd_network *network, hd_arena *arena);
 hd_status hd_network_gather(hd_network *network, const void *own, void *all, size_t bytes,
                             hd_error *err);
 
-enum { HD_MOST_AGREED = 4, HD_CAUSE_BYTES = 512 };
-
 // What must be the same on all ranks, such as "graph".
 typedef struct {
   const char *name;
   uint64_t hash;
+  bool *differs;  // If not NULL, a difference is noted here, and is no failure.
 } hd_agreed;
 
 // Collective. Returns the rank's own `status` if that is a failure; else fails if any other rank
-// has, or if they differ. It allocates nothing from an arena.
+// has, or if they differ. It takes no memory for that.
 hd_status hd_network_agree(hd_network *network, hd_status status, const hd_agreed *things,
                            uint32_t count, hd_error *err);
 

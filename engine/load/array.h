@@ -30,6 +30,10 @@ hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array 
 hd_status hd_array_parse(const char *path, hd_bytes contents, hd_pos pos, hd_arena *arena,
                          hd_array *out, hd_error *err);
 
+// The same from the start of an open file of `size` bytes. Only that start is in memory.
+hd_status hd_array_read_header(const char *path, int fd, size_t size, hd_arena *arena,
+                               hd_array *out, hd_error *err);
+
 // How many bytes come before the elements of a .npy file that starts so; 0 if it is none.
 enum { HD_NPY_START_BYTES = 12 };
 uint64_t hd_npy_header_bytes(const char start[HD_NPY_START_BYTES]);

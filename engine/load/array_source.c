@@ -64,6 +64,7 @@ static hd_status open_members(hd_array_source *source, hd_containers *open, hd_a
   HD_TRY(hd_member_open(container, first, scratch, &reader, err));
   HD_PUSH(open->arena, source->members, (uint32_t)(first - container->members.items));
   source->array.shape = reader.array.shape;
+  source->array.is_raw = reader.array.is_raw;
   source->pattern = strstr(named.name, HD_INDEX_MARK) ? named.name : NULL;
   return source->pattern ? stack(source, open->arena, scratch, err) : HEDDLE_OK;
 }
@@ -89,7 +90,8 @@ hd_status hd_array_source_open(const char *path, hd_pos pos, hd_containers *cont
   hd_array_name named = hd_array_name_of(path);
   *out = (hd_array_source){0};
   HD_TRY(at_position(check_marks(path, named.file_length, arena, err), pos, err));
-  if (!named.kind) return hd_array_load(path, pos, arena, &out->array, err);
+  if (!named.kind && !containers->has_all_files)
+    return hd_array_load(path, pos, arena, &out->array, err);
   out->array = (hd_array){.path = hd_strdup(containers->arena, path), .pos = pos};
   hd_arena *scratch = hd_arena_child(arena);
   hd_status status = open_members(out, containers, scratch, err);
@@ -167,8 +169,8 @@ static hd_status read_member(reading *r, uint32_t index, hd_span own) {
   hd_member_reader reader;
   heddle_buffer_info part;
   HD_TRY(open_part(r->source, r->buffer, index, r->scratch, &reader, &part, r->err));
-  const hd_span *first = reader.zip ? &own : r->wanted,
-                *end = reader.zip ? &own + 1 : r->wanted_end;
+  bool is_whole = hd_member_is_read_whole(&reader);
+  const hd_span *first = is_whole ? &own : r->wanted, *end = is_whole ? &own + 1 : r->wanted_end;
   for (const hd_span *s = first; s < end && s->first < own.end; s++) {
     hd_span span = {HD_MAX(s->first, own.first) - own.first, HD_MIN(s->end, own.end) - own.first};
     HD_TRY(hd_member_convert(&reader, &part, span, r->data + index * part.bytes, &r->changed,

@@ -16,7 +16,8 @@ typedef struct {
 // The containers that are open, so that each header is read once. Zero it, and set `arena`.
 typedef struct {
   hd_arena *arena;
-  hd_table ids;  // By path.
+  bool has_all_files;  // A .npy or raw file is opened as a container too.
+  hd_table ids;        // By path.
   HD_VEC(const hd_container *) all;
 } hd_containers;
 

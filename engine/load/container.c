@@ -27,7 +27,10 @@ hd_status hd_container_open(const char *path, hd_container_kind kind, hd_arena *
   hd_container *made = HD_NEW(arena, hd_container);
   *made = (hd_container){.path = hd_strdup(arena, path), .kind = kind};
   HD_TRY(hd_container_open_file(made, arena, err));
-  HD_TRY(read_members(made, arena, err));
+  if (kind)
+    HD_TRY(read_members(made, arena, err));
+  else
+    HD_PUSH(arena, made->members, (hd_file_member){.name = ""});
   for (uint32_t id = 0; id < made->members.count; id++)
     *hd_table_name_slot(&made->ids, made->members.items[id].name, arena) = id;
   *out = made;

@@ -40,7 +40,8 @@ typedef struct {
   struct json_t *metadata;  // A safetensors file's __metadata__, or NULL.
 } hd_container;
 
-// The file stays open until `arena` ends.
+// The file stays open until `arena` ends. With HD_NO_CONTAINER, a .npy or raw file is the one
+// member.
 hd_status hd_container_open(const char *path, hd_container_kind kind, hd_arena *arena,
                             const hd_container **out, hd_error *err);
 

@@ -11,8 +11,7 @@
 #include "engine/ir/region.h"
 #include "engine/load/array_format.h"
 
-// NumPy itself refuses a header of more than 10,000 bytes.
-enum { HEADER_BYTES = 1 << 17, BLOCK_BYTES = 16 << 20 };
+enum { BLOCK_BYTES = 16 << 20 };
 
 static void release(void *object) {
   hd_item_file *r = object;
@@ -40,12 +39,8 @@ hd_status hd_item_file_open(const char *path, hd_arena *arena, hd_item_file *r, 
   hd_arena_defer(arena, release, r);
   if (fstat(r->fd, &found) != 0 || !S_ISREG(found.st_mode))
     return cannot_read(HEDDLE_INVALID, path, "it is not a regular file", err);
-  char *start = HD_NEW_ARRAY(arena, char, HEADER_BYTES + 1);
   size_t size = (size_t)found.st_size;
-  HD_TRY(read_at(r, 0, start, HD_MIN(size, HEADER_BYTES), err));
-  if (hd_npy_header_bytes(start) > HEADER_BYTES)
-    return cannot_read(HEDDLE_INVALID, path, "its header is too long", err);
-  HD_TRY(hd_array_parse(path, (hd_bytes){start, size}, HD_NOWHERE, arena, &r->array, err));
+  HD_TRY(hd_array_read_header(path, r->fd, size, arena, &r->array, err));
   r->data_offset = size - r->array.data.size;
   (void)posix_fadvise(r->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
   return HEDDLE_OK;

@@ -27,10 +27,18 @@ static hd_status read_npy_header(hd_member_reader *r, hd_arena *arena, hd_error 
   return hd_npy_parse(&r->array, arena, err);
 }
 
+static hd_status open_whole_file(hd_member_reader *r, hd_arena *arena, hd_error *err) {
+  size_t size = (size_t)r->container->info.st_size;
+  HD_TRY(hd_array_read_header(r->container->path, r->container->fd, size, arena, &r->array, err));
+  r->offset = size - r->array.data.size;
+  return HEDDLE_OK;
+}
+
 hd_status hd_member_open(const hd_container *container, const hd_file_member *member,
                          hd_arena *arena, hd_member_reader *out, hd_error *err) {
   const char *path = hd_format(arena, "%s#%s", container->path, member->name);
-  *out = (hd_member_reader){container, member, .array.path = path};
+  *out = (hd_member_reader){container, member, .array.path = path, .offset = member->offset};
+  if (container->kind == HD_NO_CONTAINER) return open_whole_file(out, arena, err);
   if (container->kind == HD_SAFETENSORS) return hd_safetensors_describe(member, &out->array, err);
   HD_TRY(hd_zip_reader_open(container, member, path, arena, &out->zip, err));
   return read_npy_header(out, arena, err);
@@ -39,7 +47,7 @@ hd_status hd_member_open(const hd_container *container, const hd_file_member *me
 hd_status hd_member_read(const hd_member_reader *r, uint64_t offset, char *into, size_t bytes,
                          hd_error *err) {
   return r->zip ? hd_zip_reader_read(r->zip, into, bytes, err)
-                : hd_container_read(r->container, r->member->offset + offset, into, bytes, err);
+                : hd_container_read(r->container, r->offset + offset, into, bytes, err);
 }
 
 static hd_status convert_chunk(hd_array chunk, heddle_buffer_info buffer, char *data,
@@ -55,7 +63,8 @@ hd_status hd_member_convert(const hd_member_reader *r, const heddle_buffer_info 
                             hd_span span, char *data, size_t *changed, hd_arena *arena,
                             hd_error *err) {
   hd_array chunk = r->array;
-  uint64_t size = chunk.item_bytes, count = span.end - span.first;
+  uint64_t size = chunk.is_raw ? hd_type_size(buffer->type) : chunk.item_bytes,
+           count = span.end - span.first;
   if (hd_array_is_verbatim(&chunk, buffer->type))
     return hd_member_read(r, span.first * size, data + span.first * size, count * size, err);
   uint64_t most = chunk.is_column_major ? count : HD_MIN(count, CHUNK_ELEMENTS);

@@ -88,3 +88,16 @@ hd_status hd_array_load(const char *path, hd_pos pos, hd_arena *arena, hd_array 
   HD_TRY(hd_file_read(path, pos, arena, &contents, err));
   return hd_array_parse(path, contents, pos, arena, out, err);
 }
+
+hd_status hd_array_read_header(const char *path, int fd, size_t size, hd_arena *arena,
+                               hd_array *out, hd_error *err) {
+  enum { HEADER_BYTES = 1 << 17 };  // NumPy itself refuses more than 10,000.
+  char *start = HD_NEW_ARRAY(arena, char, HEADER_BYTES + 1);
+  int cause = hd_file_read_at(fd, 0, start, HD_MIN(size, HEADER_BYTES));
+  if (cause)
+    return HD_FAIL(err, HEDDLE_IO, HD_NOWHERE, "cannot read '%s': %s", path,
+                   hd_read_failure(cause));
+  if (hd_npy_header_bytes(start) > HEADER_BYTES)
+    return HD_INVALID(err, HD_NOWHERE, "cannot read '%s': its header is too long", path);
+  return hd_array_parse(path, (hd_bytes){start, size}, HD_NOWHERE, arena, out, err);
+}

@@ -40,6 +40,7 @@ gtest(
         "threads",
     ],
     deps = [
+        "//tests/support:heap",
         "//tests/support:random_graph",
         "//tests/support:thread_ranks",
     ],

@@ -2,6 +2,7 @@
 #include <mutex>
 #include <random>
 
+#include "tests/support/heap.h"
 #include "tests/support/random_graph.h"
 #include "tests/support/thread_ranks.h"
 
@@ -161,6 +162,45 @@ TEST(Ranks, AllLearnWhyOneCouldNotCompile) {
                         Session(kRelaxation, config);
                       }),
               Each(HasSubstr("profile")));
+}
+
+// A rank that did not hear of the other's failure would hang.
+TEST(Ranks, AllFailWhereOneRunsOutOfMemory) {
+  const std::string yaml =
+      "{heddle: 1, inputs: {x: 'u8[4]'}, outputs: {y: 'u8[4]'}, nodes: [{map: y = x, split: 2}]}";
+  const std::string path = WriteFile("x.raw", "abcd");
+  uint64_t countdown = 0;
+  for (bool has_struck = true; has_struck && !HasFailure();) {
+    uint64_t doomed = 0;
+    auto failures = OnRanks(2, [&](const heddle_transport &transport) {
+      heddle_error *err;
+      heddle_graph *graph;
+      heddle_machine *machine;
+      Check(heddle_graph_parse(yaml.data(), yaml.size(), "g.yaml", &graph, &err), &err);
+      Handle<heddle_graph> own_graph(graph, heddle_graph_destroy);
+      Check(heddle_machine_join(OpenMachine("cpu:1").get(), &transport, nullptr,
+                                HEDDLE_MESSAGING_AUTO, &machine, &err),
+            &err);
+      Handle<heddle_machine> own_machine(machine, heddle_machine_destroy);
+      if (!transport.rank) {
+        doomed = AllocationCount() + ++countdown;
+        FailAllocation(countdown);
+      }
+      heddle_plan *plan;
+      Check(heddle_compile(graph, machine, nullptr, &plan, &err), &err);
+      Handle<heddle_plan> own_plan(plan, heddle_plan_destroy);
+      heddle_exec *exec;
+      Check(heddle_exec_create(plan, &exec, &err), &err);
+      Handle<heddle_exec> own_exec(exec, heddle_exec_destroy);
+      Check(heddle_write_file(exec, 0, 0, path.c_str(), nullptr, &err), &err);
+    });
+    FailAllocation(0);
+    has_struck = AllocationCount() >= doomed;
+    EXPECT_EQ(failures[0].empty(), failures[1].empty()) << failures[0] << failures[1];
+    EXPECT_TRUE(has_struck || failures[0].empty()) << failures[0];
+    countdown += countdown / 20;
+  }
+  EXPECT_GT(countdown, 20U);
 }
 
 // The messages of a described machine, in a form that a test may change.

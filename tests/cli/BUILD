@@ -15,7 +15,7 @@ pytests(
             "//tools/package:man_page",
         ],
         "outputs": STREAM_DATA,
-        "ranks": MPI_DATA,
+        "ranks": MPI_DATA + ["//tests/support:print_random_graph"],
         "stream": STREAM_DATA,
         "stream_files": STREAM_DATA,
         "stream_mpi": STREAM_DATA + MPI_DATA,

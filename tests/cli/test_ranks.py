@@ -1,11 +1,15 @@
 """`heddle-mpi run` on one host."""
 
+import json
 import os
 import signal
+import struct
+import subprocess
 import time
 
 import numpy as np
 import pytest
+import yaml
 from streams import Run, contents, files
 
 RANK = "${OMPI_COMM_WORLD_RANK-$PMI_RANK}"
@@ -61,6 +65,29 @@ def test_cpu_ranks_give_the_bits_of_one_process(heddle, name, ranks):
     assert bits(heddle.compute(*args, ranks=ranks)) == bits(heddle.compute(*args))
 
 
+def random_graphs(heddle):
+    """Those with a `while` and state, for four devices, each with the names of its results."""
+    printer = heddle.root / "tests/support/print_random_graph"
+    if not printer.exists():
+        pytest.skip("the generator is not built")
+    for seed in range(200):
+        text = subprocess.check_output([printer, str(seed), "4"], text=True)
+        graph = yaml.safe_load(text)
+        if "while:" in text and graph["state"]:
+            yield text, [*(graph["outputs"] or {}), *graph["state"]]
+
+
+@pytest.mark.usefixtures("nvcc")
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_cpu_ranks_give_the_bits_of_one_process_on_random_graphs(heddle, ranks):
+    graphs = random_graphs(heddle)
+    for _ in range(4):
+        text, results = next(graphs)
+        (heddle.folder / "g.yaml").write_text(text)
+        args = "g.yaml", {}, results, "--replays=3", "--devices=cpu:4"
+        assert bits(heddle.compute(*args, ranks=ranks)) == bits(heddle.compute(*args)), text
+
+
 @pytest.mark.parametrize("messages", ["mpi", "nccl"])
 @pytest.mark.parametrize("name", ["jacobi", "periodic", "fft3d", "conjugate_gradient"])
 def test_two_ranks_on_a_gpu_give_the_bits_of_one_process(heddle, name, messages):
@@ -95,6 +122,64 @@ def test_cpu_ranks_read_and_write_their_parts_and_one_reports(heddle, smoothed, 
     np.testing.assert_array_equal(np.load(heddle.folder / "y.npy"), smoothed)
     assert done.stdout.count(f"total: f32 = {smoothed.sum():g}\n") == 1
     assert files(heddle) == ["g.yaml", "x.npy", "y.npy"]
+
+
+def save_tensor(path, x):
+    entry = {"dtype": "F32", "shape": x.shape, "data_offsets": [0, x.nbytes]}
+    header = json.dumps({"x": entry}).encode()
+    path.write_bytes(struct.pack("<Q", len(header)) + header + x.tobytes())
+
+
+SAVERS = {
+    "x.npy": np.save,
+    "wide.npy": lambda path, x: np.save(path, x.astype(">f8")),
+    "x.raw": lambda path, x: x.tofile(path),
+    "x.safetensors": save_tensor,
+    "columns.npy": lambda path, x: np.save(path, np.asfortranarray(x)),
+    "x.npz": lambda path, x: np.savez(path, x=x),
+}
+
+
+@pytest.mark.parametrize("is_named", [False, True], ids=["in", "file"])
+@pytest.mark.parametrize("name", SAVERS)
+def test_a_cpu_rank_reads_only_its_rows_where_the_format_allows(heddle, name, is_named):
+    x = np.random.default_rng(2).integers(100, size=(4096, 1024)).astype("f4")
+    SAVERS[name](heddle.folder / name, x)
+    heddle.graph(f"""
+        inputs: {{x: {{type: "f32[4096, 1024]"{f", file: {name}" * is_named}}}}}
+        outputs: {{y: "f32[4096, 1024]"}}
+        nodes: [{{map: y = x + 1, split: devices}}]
+    """)
+    counted = shell(f'"$@" && cat /proc/$$/io >"io.{RANK}"')
+    args = [f"--in=x={name}"] * (not is_named)
+    (y,) = heddle.compute("g.yaml", {}, ["y"], *args, "--devices=cpu:4", ranks=4, prefix=counted)
+    np.testing.assert_array_equal(y, x + 1)
+    read_bytes = [int(contents(heddle.folder / f"io.{rank}").split()[1]) for rank in range(4)]
+    share = max(read_bytes) / (heddle.folder / name).stat().st_size
+    assert (share < 0.5) == (name not in ("columns.npy", "x.npz")), share
+
+
+@pytest.mark.usefixtures("smoothed")
+def test_cpu_ranks_write_to_a_long_name_and_tell_of_rounding_on_any_rank(heddle):
+    x = np.load(heddle.folder / "x.npy").astype("f8")
+    x[-1, -1] = 0.1
+    np.save(heddle.folder / "x.npy", x)
+    name = 251 * "y" + ".npy"
+    done = heddle("run", "g.yaml", "--in=x=x.npy", f"--out=y={name}", "--devices=cpu:2", ranks=2)
+    assert done.stderr.count("were rounded to f32") == 1
+    assert files(heddle) == ["g.yaml", "x.npy", name]
+
+
+def test_cpu_ranks_may_have_copies_of_an_input_unless_they_differ(heddle, smoothed):
+    x = np.load(heddle.folder / "x.npy")
+    args = "run", "g.yaml", "--out=y=y.npy", "--devices=cpu:2"
+    how = {"ranks": 2, "prefix": shell(f'exec "$@" --in=x=x{RANK}.npy')}
+    np.save(heddle.folder / "x0.npy", x)
+    np.save(heddle.folder / "x1.npy", x + 1)
+    assert "differ in their file for 'x'" in heddle(*args, **how, status=2).stderr
+    np.save(heddle.folder / "x1.npy", x)
+    heddle(*args, **how)
+    np.testing.assert_array_equal(np.load(heddle.folder / "y.npy"), smoothed)
 
 
 @pytest.mark.usefixtures("smoothed")

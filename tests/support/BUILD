@@ -1,5 +1,5 @@
 load("//tools/build:cuda.bzl", "REQUIRES_CUDA")
-load("//tools/build:defs.bzl", "c_binary", "c_library", "test_library")
+load("//tools/build:defs.bzl", "c_binary", "c_library", "test_binary", "test_library")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -117,4 +117,10 @@ c_binary(
         ":short_search",
         "//tools/cli:solo",
     ],
+)
+
+test_binary(
+    name = "print_random_graph",
+    srcs = ["print_random_graph.cc"],
+    deps = [":random_graph"],
 )

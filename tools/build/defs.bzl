@@ -65,6 +65,9 @@ def _test_code(rule, name, srcs = [], deps = [], **kwargs):
 def test_library(name, **kwargs):
     _test_code(cc_library, name, linkstatic = True, **kwargs)
 
+def test_binary(name, **kwargs):
+    _test_code(cc_binary, name, **kwargs)
+
 def gtest(name, **kwargs):
     _test_code(cc_test, name, **kwargs)
 

@@ -19,15 +19,15 @@ void speak_as_rank(int rank, void (*abort_ranks)(int status)) {
 
 void note_open_line(bool is_open) { has_open_line = is_open; }
 
-static void begin_message(bool has_position) {
+static void begin_message(bool has_position, bool names_rank) {
   flockfile(stderr);
   if (atomic_exchange(&has_open_line, false)) fputc('\n', stderr);
   if (!has_position) fputs("heddle: ", stderr);
-  if (own_rank) fprintf(stderr, "rank %d: ", own_rank);
+  if (own_rank && !names_rank) fprintf(stderr, "rank %d: ", own_rank);
 }
 
 static void say(const char *kind, const char *format, va_list args) {
-  begin_message(false);
+  begin_message(false, false);
   fprintf(stderr, "%s: ", kind);
   vfprintf(stderr, format, args);
   fputc('\n', stderr);
@@ -79,7 +79,7 @@ void fail(const char *format, ...) {
 
 bool succeeds(heddle_status status, heddle_error **err) {
   if (status == HEDDLE_OK) return true;
-  begin_message(heddle_error_line(*err));
+  begin_message(heddle_error_line(*err), !strncmp(heddle_error_message(*err), "rank ", 5));
   fputs(heddle_error_text(*err), stderr);
   funlockfile(stderr);
   heddle_error_destroy(*err);

@@ -82,13 +82,10 @@ static void upload(const heddle_setting *in, communicator members, const heddle_
   heddle_error *err;
   size_t rounded;
   uint32_t id = find_buffer(plan, in->name, HEDDLE_INPUT);
-  heddle_buffer_info info = describe_buffer(plan, id);
-  void *data = reserve_buffer(&info);
-  read_own_rows(plan, id, in->value, data, &rounded);
+  require(heddle_write_file(exec, 0, id, in->value, &rounded, &err), &err);
   if (!all_agree(members, !rounded))
-    note("values in '%s' were rounded to %s", in->value, heddle_type_name(info.type));
-  require(heddle_write(exec, 0, id, data, info.bytes, &err), &err);
-  release_buffer(&info, data);
+    note("values in '%s' were rounded to %s", in->value,
+         heddle_type_name(describe_buffer(plan, id).type));
 }
 
 // One rank has each element, and the others have zeros for it.

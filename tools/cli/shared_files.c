@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -13,8 +12,6 @@
 #include "tools/cli/signals.h"
 #include "tools/cli/stream/disk.h"
 
-enum { CHUNK_BYTES = 1 << 20 };
-
 void *reserve_buffer(const heddle_buffer_info *info) {
   void *data = mmap(NULL, info->bytes + 1, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -23,79 +20,6 @@ void *reserve_buffer(const heddle_buffer_info *info) {
 }
 
 void release_buffer(const heddle_buffer_info *info, void *data) { munmap(data, info->bytes + 1); }
-
-// The caller frees them.
-static heddle_region *list_regions(const heddle_plan *plan, uint32_t id, heddle_role way,
-                                   size_t *count) {
-  *count = heddle_plan_regions(plan, id, way, NULL, 0);
-  heddle_region *regions = allocate(*count, sizeof *regions);
-  heddle_plan_regions(plan, id, way, regions, *count);
-  return regions;
-}
-
-// ---- Reading
-
-static int compare_first_rows(const void *left, const void *right) {
-  int64_t a = ((const heddle_region *)left)->first[0], b = ((const heddle_region *)right)->first[0];
-  return (a > b) - (a < b);
-}
-
-static heddle_buffer_info row_of(heddle_buffer_info info) {
-  info.bytes /= (size_t)info.shape.extents[0];
-  memmove(info.shape.extents, info.shape.extents + 1, --info.shape.rank * sizeof(int64_t));
-  return info;
-}
-
-static void read_regions(heddle_reader *reader, const heddle_buffer_info *row,
-                         heddle_region *regions, size_t count, char *data, size_t *rounded) {
-  heddle_error *err;
-  int64_t next = 0, most = (int64_t)(CHUNK_BYTES / row->bytes) + 1;
-  qsort(regions, count, sizeof *regions, compare_first_rows);
-  for (const heddle_region *r = regions; r < regions + count; r++)
-    for (next = next > r->first[0] ? next : r->first[0]; next < r->end[0];) {
-      int64_t rows = r->end[0] - next < most ? r->end[0] - next : most;
-      size_t more;
-      require(heddle_reader_read_many(reader, row, (uint64_t)next, (uint64_t)rows,
-                                      data + (size_t)next * row->bytes, &more, &err),
-              &err);
-      *rounded += more;
-      next += rows;
-    }
-}
-
-// False if the file is no run of the buffer's rows.
-static bool read_by_rows(const heddle_plan *plan, uint32_t id, const char *path, void *data,
-                         size_t *rounded) {
-  heddle_error *err;
-  heddle_reader *reader;
-  heddle_buffer_info info = describe_buffer(plan, id), row = row_of(info);
-  uint64_t rows;
-  size_t count;
-  require(heddle_reader_open(path, &reader, &err), &err);
-  bool fits = heddle_reader_count(reader, &row, &rows, NULL) == HEDDLE_OK &&
-              rows == (uint64_t)info.shape.extents[0];
-  heddle_region *regions = list_regions(plan, id, HEDDLE_INPUT, &count);
-  if (fits) read_regions(reader, &row, regions, count, data, rounded);
-  free(regions);
-  heddle_reader_destroy(reader);
-  return fits;
-}
-
-void read_own_rows(const heddle_plan *plan, uint32_t id, const char *path, void *data,
-                   size_t *rounded) {
-  heddle_error *err;
-  heddle_array *array;
-  heddle_buffer_info info = describe_buffer(plan, id);
-  *rounded = 0;
-  if (info.shape.rank && info.bytes && !heddle_array_name(path) &&
-      read_by_rows(plan, id, path, data, rounded))
-    return;
-  require(heddle_array_load(path, &array, &err), &err);
-  require(heddle_array_convert(array, &info, data, rounded, &err), &err);
-  heddle_array_destroy(array);
-}
-
-// ---- Writing
 
 typedef struct {
   const char *path;
@@ -174,8 +98,9 @@ static bool create_part(shared_file *f) {
 
 static bool write_own_regions(const shared_file *f, const heddle_plan *plan, heddle_exec *exec) {
   heddle_error *err;
-  size_t count;
-  heddle_region *regions = list_regions(plan, f->id, HEDDLE_OUTPUT, &count);
+  size_t count = heddle_plan_regions(plan, f->id, HEDDLE_OUTPUT, NULL, 0);
+  heddle_region *regions = allocate(count, sizeof *regions);
+  heddle_plan_regions(plan, f->id, HEDDLE_OUTPUT, regions, count);
   char *data = reserve_buffer(&f->info);
   bool is_read = succeeds(heddle_read(exec, 0, f->id, data, f->info.bytes, &err), &err);
   int fd = open(f->part, O_WRONLY | O_CLOEXEC | O_NOFOLLOW), cause = fd < 0 ? errno : 0;

@@ -71,14 +71,20 @@ static hd_status transfer_parts(heddle_exec *exec, uint32_t slot, const hd_buffe
   return HEDDLE_OK;
 }
 
-static hd_status transfer(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, size_t bytes,
-                          bool to_device, hd_error *err) {
-  const hd_buffer *buffer;
-  HD_TRY(find_buffer(exec, slot, id, &buffer, err));
+hd_status hd_exec_find_copyable(const heddle_exec *exec, uint32_t slot, uint32_t id, bool to_device,
+                                const hd_buffer **out, hd_error *err) {
+  HD_TRY(find_buffer(exec, slot, id, out, err));
+  const hd_buffer *buffer = *out;
   heddle_role role = (buffer->is_parted ? hd_part_buffer(exec->program, buffer, 0) : buffer)->role;
-  if (role != HEDDLE_STATE && role != (to_device ? HEDDLE_INPUT : HEDDLE_OUTPUT))
-    return HD_INVALID(err, HD_NOWHERE, "'%s' cannot be %s: only %s and state can", buffer->name,
-                      to_device ? "written" : "read", to_device ? "inputs" : "outputs");
+  if (role == HEDDLE_STATE || role == (to_device ? HEDDLE_INPUT : HEDDLE_OUTPUT)) return HEDDLE_OK;
+  return HD_INVALID(err, HD_NOWHERE, "'%s' cannot be %s: only %s and state can", buffer->name,
+                    to_device ? "written" : "read", to_device ? "inputs" : "outputs");
+}
+
+hd_status hd_exec_transfer(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, size_t bytes,
+                           bool to_device, hd_error *err) {
+  const hd_buffer *buffer;
+  HD_TRY(hd_exec_find_copyable(exec, slot, id, to_device, &buffer, err));
   if (bytes != buffer->bytes)
     return HD_INVALID(err, HD_NOWHERE, "'%s' has %zu bytes, not %zu", buffer->name,
                       (size_t)buffer->bytes, bytes);
@@ -100,7 +106,7 @@ heddle_status heddle_write(heddle_exec *exec, uint32_t slot, uint32_t buffer, co
   HD_ENTER(exec, err);
   HD_REQUIRE_POINTERS(data || !bytes, err);
   hd_error cause = {0};
-  return hd_report(transfer(exec, slot, buffer, (char *)data, bytes, true, &cause), &cause,
+  return hd_report(hd_exec_transfer(exec, slot, buffer, (char *)data, bytes, true, &cause), &cause,
                    &exec->program->source, err);
 }
 
@@ -109,7 +115,7 @@ heddle_status heddle_read(heddle_exec *exec, uint32_t slot, uint32_t buffer, voi
   HD_ENTER(exec, err);
   HD_REQUIRE_POINTERS(data || !bytes, err);
   hd_error cause = {0};
-  return hd_report(transfer(exec, slot, buffer, data, bytes, false, &cause), &cause,
+  return hd_report(hd_exec_transfer(exec, slot, buffer, data, bytes, false, &cause), &cause,
                    &exec->program->source, err);
 }
 

@@ -94,17 +94,6 @@ static hd_status make_ready(heddle_exec *exec, hd_arena *arena, hd_error *err) {
   return hd_exec_give_first_values(exec, arena, err);
 }
 
-// No rank may wait for one that has failed.
-static hd_status agree(const heddle_exec *exec, hd_status status, hd_error *err) {
-  return exec->channel ? hd_network_agree(exec->channel->network, status, NULL, 0, err) : status;
-}
-
-static hd_status create(const heddle_plan *plan, const heddle_trace_options *trace, hd_arena *arena,
-                        heddle_exec *exec, hd_error *err) {
-  HD_TRY(agree(exec, make_executor(plan, trace, arena, exec, err), err));
-  return agree(exec, make_ready(exec, arena, err), err);
-}
-
 // Returns whether the transport may still use its memory.
 static bool leave_ranks(heddle_exec *exec) {
   if (exec->is_given_up) hd_channel_tell(exec->channel, "it has given up waiting for a replay");
@@ -124,12 +113,15 @@ static void close_range(void *unused) {
 
 heddle_status hd_exec_create(const heddle_plan *plan, const heddle_trace_options *trace,
                              heddle_exec **out, heddle_error **err) {
-  HD_BEGIN(call, err);
+  HD_BEGIN_COLLECTIVE(call, err, hd_ranks_of(&plan->compilation.machine));
   call.source = plan->compilation.plan->program->source;
   hd_range_open("create", 0);
   hd_arena_defer(call.scratch, close_range, NULL);
   heddle_exec *made = HD_NEW(call.arena, heddle_exec);
-  HD_CALL_TRY(&call, create(plan, trace, call.arena, made, &call.cause));
+  HD_CALL_TRY(&call, make_executor(plan, trace, call.arena, made, &call.cause));
+  HD_CALL_TRY(&call, hd_call_vote(&call, NULL, 0));
+  HD_CALL_TRY(&call, make_ready(made, call.arena, &call.cause));
+  HD_CALL_TRY(&call, hd_call_vote(&call, NULL, 0));
   return HD_GIVE_HANDLE(&call, made, out);
 }
 

@@ -52,6 +52,13 @@ hd_status hd_exec_wait(heddle_exec *exec, uint64_t replay, uint64_t timeout_ns, 
 hd_status hd_exec_copy(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, bool to_device,
                        hd_error *err);
 
+// The buffer `id`, if the caller may write it, or else read it.
+hd_status hd_exec_find_copyable(const heddle_exec *exec, uint32_t slot, uint32_t id, bool to_device,
+                                const hd_buffer **out, hd_error *err);
+// heddle_write or heddle_read.
+hd_status hd_exec_transfer(heddle_exec *exec, uint32_t slot, uint32_t id, char *host, size_t bytes,
+                           bool to_device, hd_error *err);
+
 // Uploads what the buffers' files hold, and adds to the exec's notice.
 hd_status hd_exec_give_first_values(heddle_exec *exec, hd_arena *arena, hd_error *err);
 

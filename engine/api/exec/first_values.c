@@ -1,6 +1,9 @@
-// Gives buffers the values of their files. A container is read only now, one buffer at a time, and
+// Gives buffers the values of files. A container is read only now, one buffer at a time, and
 // only where some device holds a part of that buffer.
+#include <sys/mman.h>
+
 #include "engine/api/exec/exec.h"
+#include "engine/api/fingerprint.h"
 #include "engine/ir/region.h"
 
 typedef HD_VEC(hd_span) span_list;
@@ -31,7 +34,28 @@ static span_list uploaded_spans(const hd_port *port, hd_arena *arena) {
   return merged;
 }
 
-// The pages of *out that are not read into take no memory. It is NULL if no device needs any.
+typedef struct {
+  char *data;
+  size_t bytes;
+} mapping;
+
+static void unmap(void *object) { munmap(((mapping *)object)->data, ((mapping *)object)->bytes); }
+
+// The pages of *out that are not read into take no memory, so a buffer may exceed that of the host.
+static hd_status read_spans(const hd_array_source *source, const hd_buffer *buffer,
+                            span_list wanted, hd_arena *arena, char **out, size_t *changed,
+                            hd_error *err) {
+  heddle_buffer_info info = hd_describe_buffer(buffer);
+  mapping *room = HD_NEW(arena, mapping);
+  hd_arena_defer(arena, unmap, room);
+  *out = mmap(NULL, info.bytes + 1, PROT_READ | PROT_WRITE,
+              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (*out == MAP_FAILED) return HD_FAIL(err, HEDDLE_NO_MEMORY, HD_NOWHERE, "out of host memory");
+  *room = (mapping){*out, info.bytes + 1};
+  return hd_array_source_read(source, &info, wanted.items, wanted.count, *out, changed, arena, err);
+}
+
+// *out stays NULL if no device needs any.
 static hd_status read_values(const hd_array_source *source, const hd_port *port, hd_arena *arena,
                              char **out, size_t *changed, hd_error *err) {
   if (!source->container) {
@@ -39,10 +63,8 @@ static hd_status read_values(const hd_array_source *source, const hd_port *port,
     return HEDDLE_OK;
   }
   span_list wanted = uploaded_spans(port, arena);
-  if (!wanted.count) return HEDDLE_OK;
-  heddle_buffer_info info = hd_describe_buffer(port->buffer);
-  *out = HD_NEW_ARRAY(arena, char, info.bytes);
-  return hd_array_source_read(source, &info, wanted.items, wanted.count, *out, changed, arena, err);
+  return wanted.count ? read_spans(source, port->buffer, wanted, arena, out, changed, err)
+                      : HEDDLE_OK;
 }
 
 static hd_status give(heddle_exec *exec, uint32_t buffer, hd_arena *arena, size_t *changed,
@@ -95,4 +117,37 @@ hd_status hd_exec_give_first_values(heddle_exec *exec, hd_arena *arena, hd_error
     exec->notice = hd_add_remark(
         exec->notice, hd_rounding_notice(r->count, r->container->path, r->type, arena), arena);
   return HEDDLE_OK;
+}
+
+static hd_status write_file(heddle_exec *exec, uint32_t slot, uint32_t id, const char *path,
+                            size_t *changed, hd_call *call) {
+  const hd_buffer *buffer;
+  hd_array_source source;
+  hd_containers files = {call->arena, .has_all_files = true};
+  HD_TRY(hd_exec_find_copyable(exec, slot, id, true, &buffer, &call->cause));
+  heddle_buffer_info info = hd_describe_buffer(buffer);
+  HD_TRY(hd_array_source_open(path, HD_NOWHERE, &files, call->arena, &source, &call->cause));
+  HD_TRY(hd_array_source_check(&source, &info, call->arena, &call->cause));
+  HD_TRY(hd_compare_files(call, &(const hd_array_source *){&source}, buffer, 1,
+                          hd_format(call->arena, "their file for '%s'", buffer->name)));
+  span_list wanted = {0};
+  if (buffer->is_parted)
+    HD_PUSH(call->arena, wanted, (hd_span){0, info.bytes / hd_type_size(info.type)});
+  else
+    wanted = uploaded_spans(&exec->layout.ports.items[exec->layout.port_ids[id]], call->arena);
+  char *values;
+  HD_TRY(read_spans(&source, buffer, wanted, call->arena, &values, changed, &call->cause));
+  HD_TRY(hd_exec_transfer(exec, slot, id, values, info.bytes, true, &call->cause));
+  return hd_call_vote(call, NULL, 0);
+}
+
+heddle_status heddle_write_file(heddle_exec *exec, uint32_t slot, uint32_t buffer, const char *path,
+                                size_t *changed, heddle_error **err) {
+  if (changed) *changed = 0;
+  HD_ENTER(exec, err);
+  HD_REQUIRE_POINTERS(path, err);
+  HD_BEGIN_COLLECTIVE(call, err, hd_ranks_of(&exec->compilation.machine));
+  call.source = exec->program->source;
+  return hd_call_report(
+      &call, write_file(exec, slot, buffer, path, changed ? changed : &(size_t){0}, &call));
 }

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "engine/api/exec/exec.h"
+#include "engine/api/fingerprint.h"
 #include "engine/api/open_file.h"
 #include "engine/api/options.h"
 #include "engine/api/stream/stream.h"

@@ -453,6 +453,8 @@ HEDDLE_API const heddle_shape *heddle_array_shape(const heddle_array *array);
 HEDDLE_CALL heddle_array_convert(const heddle_array *array, const heddle_buffer_info *buffer,
                                  void *data, size_t *changed, heddle_error **err);
 HEDDLE_API void heddle_array_destroy(heddle_array *array);
+HEDDLE_CALL heddle_write_file(heddle_exec *exec, uint32_t slot, uint32_t buffer, const char *path,
+                              size_t *changed, heddle_error **err);
 #define HEDDLE_FORMAT_BYTES 4096
 HEDDLE_CALL heddle_array_check_raw(const char *path, heddle_type type, const void *first,
                                    size_t bytes, heddle_error **err);

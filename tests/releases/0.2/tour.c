@@ -136,6 +136,7 @@ static void replays(const heddle_plan *plan, const heddle_machine *machine) {
   TRY(heddle_read(exec, 1, y_id, y, sizeof y, &err));
   EXPECT(y[0] == 51 && y[1] == 61);
   EXPECT(heddle_exec_graph(exec, 0, &captured, NULL) == HEDDLE_UNAVAILABLE);
+  TRY(heddle_write_file(exec, 0, x_id, "row.npy", NULL, &err));
   TRY(heddle_exec_pending(exec, &text, &err));
   EXPECT(!*text);
   heddle_text_destroy(text);

@@ -27,7 +27,9 @@ Shapes = Mapping[str, tuple[int, ...]]
 def _callers_level() -> int:
     """That of the nearest frame outside this package, as seen from the one that asks."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
-    own = itertools.takewhile(lambda frame: frame.f_globals.get("__package__") == __package__, frames)
+    own = itertools.takewhile(
+        lambda frame: frame.f_globals.get("__package__") == __package__, frames
+    )
     return 1 + sum(1 for _ in own)
 
 
