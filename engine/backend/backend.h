@@ -50,9 +50,10 @@ typedef struct {
   uint64_t follows;  // 0, or a recent replay that must end before this one starts.
   uint32_t slot;
   const hd_value *scalars;
-  const hd_binding *bindings;  // By port; NULL where none is bound.
-  bool has_copies;             // Whether any binding is copied.
-  void *stream;                // The caller's, in whose order the replay runs; or NULL.
+  const hd_binding *bindings;      // By port; NULL where none is bound.
+  const hd_binding *all_bindings;  // Those of each slot in turn.
+  bool has_copies;                 // Whether any binding is copied.
+  void *stream;                    // The caller's, in whose order the replay runs; or NULL.
   // Set if that stream is being captured. The replay has then joined the capture, and is not
   // queued.
   bool *is_captured;

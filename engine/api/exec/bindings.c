@@ -8,8 +8,9 @@
 hd_bindings hd_bindings_make(const hd_layout *layout, hd_arena *arena) {
   uint32_t count = layout->ports.count;
   hd_bindings all = {.layout = layout, .slots = HD_NEW_ARRAY(arena, hd_slot, layout->slot_count)};
+  hd_binding *bindings = HD_NEW_ARRAY(arena, hd_binding, (size_t)count * layout->slot_count);
   for (uint32_t s = 0; s < layout->slot_count; s++)
-    all.slots[s] = (hd_slot){.bindings = HD_NEW_ARRAY(arena, hd_binding, count),
+    all.slots[s] = (hd_slot){.bindings = bindings + (size_t)s * count,
                              .lacks_value = HD_NEW_ARRAY(arena, bool, count)};
   for (uint32_t i = 0; i < HD_RECENT_COUNT; i++)
     all.recent[i] = HD_NEW_ARRAY(arena, hd_binding, count);
@@ -119,6 +120,7 @@ hd_status hd_bindings_fill_submission(hd_bindings *all, uint64_t finished,
   hd_slot *slot = &all->slots[submission->slot];
   if (!slot->is_checked) HD_TRY(check_slot(all->layout, slot, err));
   submission->bindings = slot->has_bindings ? slot->bindings : NULL;
+  submission->all_bindings = all->slots->bindings;
   submission->has_copies = slot->has_copies;
   submission->follows = latest_rival(all, submission, finished);
   // The plan knows nothing of the copies to and from the slot's own buffers either.

@@ -121,6 +121,16 @@ static hd_status check_stateless(const planner *p) {
   return HEDDLE_OK;
 }
 
+static hd_status check_no_cuda_graphs(const planner *p) {
+  const hd_graph *graph = p->graph->graph;
+  for (uint32_t k = 0; k < graph->kernels.count; k++)
+    if (graph->kernels.items[k].gpu.graph && p->machine->machine.device_count > 1)
+      return HD_INVALID(p->err, graph->kernels.items[k].pos,
+                        "kernel '%s' is a CUDA graph, whose memory all copies would share",
+                        graph->kernels.items[k].name);
+  return HEDDLE_OK;
+}
+
 // A graph that does not expand for all devices has no other shapes to be held against.
 static hd_status check_shapes(const planner *p, const hd_program *alone) {
   const hd_program *all;
@@ -142,6 +152,7 @@ static hd_status replicate(planner *p, hd_stream_plans *plans) {
   const hd_machine *whole = &p->machine->machine;
   plans->mode = HEDDLE_STREAM_REPLICATE;
   HD_TRY(check_stateless(p));
+  HD_TRY(check_no_cuda_graphs(p));
   for (uint32_t d = 0; d < whole->device_count; d++) {
     hd_machine one = hd_machine_slice(whole, d, 1, p->arena);
     hd_status status = add_plan(p, &one, d, plans);

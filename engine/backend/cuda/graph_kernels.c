@@ -85,31 +85,42 @@ hd_status hd_cuda_prepare_graph_kernel(hd_cuda_executor *p, const hd_cuda_comman
                     p->cuda->cudaGetErrorString(result));
 }
 
-// The plan does not know that the graph, or a copy for it, touches the buffer.
+static bool is_in_place_at(const hd_cuda_executor *p, const hd_use *use, const hd_binding *bindings,
+                           uintptr_t address) {
+  for (uint32_t i = 0; bindings && i < p->callers_ports.count; i++) {
+    uint32_t port = p->callers_ports.items[i];
+    if (p->layout->ports.items[port].allocation == use->address.allocation)
+      return (uintptr_t)bindings[port].memory + use->address.offset == address;
+  }
+  return false;
+}
+
+// The plan does not know that a copy for the graph touches a buffer, of this slot or another.
 static hd_status check_apart(const hd_cuda_executor *p, const hd_command *step, uint32_t arg,
-                             const hd_binding *bindings, hd_error *err) {
-  const hd_use *use = use_of(step, arg);
+                             const hd_submission *submission, hd_error *err) {
   span graphs = span_of(p->exe, step, arg);
-  for (uint32_t i = 0; i < p->layout->ports.count; i++) {
-    const hd_port *port = &p->layout->ports.items[i];
-    uintptr_t base = (uintptr_t)bindings[i].memory;
-    if (!base || !overlap(graphs, (span){base, base + port->buffer->bytes})) continue;
-    if (port->allocation != use->address.allocation || base + use->address.offset != graphs.first)
+  if (is_in_place_at(p, use_of(step, arg), submission->bindings, graphs.first)) return HEDDLE_OK;
+  size_t count = p->layout->ports.count;
+  for (size_t i = 0; i < count * p->layout->slot_count; i++) {
+    const hd_buffer *buffer = p->layout->ports.items[i % count].buffer;
+    uintptr_t base = (uintptr_t)submission->all_bindings[i].memory;
+    if (base && overlap(graphs, (span){base, base + buffer->bytes}))
       return HD_INVALID(err, step->pos,
-                        "the CUDA graph of '%s' has argument %u in the memory of '%s', but the "
+                        "the CUDA graph of '%s' has argument %u in the memory of '%s'%s, but the "
                         "node's view is not there in place",
-                        step->name, arg + 1, port->buffer->name);
+                        step->name, arg + 1, buffer->name,
+                        p->layout->slot_count > 1 ? " in a slot" : "");
   }
   return HEDDLE_OK;
 }
 
 hd_status hd_cuda_check_graph_memory(const hd_cuda_executor *p, const hd_submission *submission,
                                      hd_error *err) {
-  if (!p->externals || !submission->bindings) return HEDDLE_OK;
+  if (!p->externals) return HEDDLE_OK;
   for (uint32_t i = 0; i < p->externals->graph_steps.count; i++) {
     const hd_command *step = p->externals->graph_steps.items[i];
     for (uint32_t arg = 0; arg < step->launch->arg_count; arg++)
-      HD_TRY(check_apart(p, step, arg, submission->bindings, err));
+      HD_TRY(check_apart(p, step, arg, submission, err));
   }
   return HEDDLE_OK;
 }

@@ -61,7 +61,9 @@ typedef struct heddle_external_kernel {
   // A cudaGraph_t. It and `graph_memory` must outlive the execs, and it must be fit to be a child
   // graph. The kernel's arguments are all views, and graph_memory[i] is where the graph has
   // argument i, as a row-major array. A view that is elsewhere is copied there and back; one that
-  // is bound in place to that memory is not. Nodes of one such kernel run one at a time.
+  // is bound in place to that memory is not. A launch that would copy over other bound memory is
+  // refused. An exec runs one such node at a time on a device, but execs do not wait for each
+  // other.
   void *graph;
   void *const *graph_memory;
   size_t graph_memory_count;

@@ -505,6 +505,38 @@ nodes: [{kernel: pass, args: [x, y]}, {copy: {from: other, to: z}}]
   }
 }
 
+TEST_P(GraphKernel, MayNotStageAViewInAnotherSlotsBuffer) {
+  Register();
+  UseInPlace({"x"});
+  config.slot_count = 2;
+  Array elsewhere(Ramp(64, 100));
+  Session session(kHead + "- {kernel: pass, args: [x, y]}\n", config);
+  heddle_error *err;
+  for (uint32_t slot : {0, 1})
+    Check(heddle_bind(session.exec(), slot, session.Buffer("x"), (slot ? elsewhere : *from).data(),
+                      from->bytes(), &err),
+          &err);
+  session.Launch(0, nullptr);
+  EXPECT_THAT(FailureOf([&] { session.Launch(1, nullptr); }).what(), HasSubstr("'x' in a slot"));
+}
+
+TEST_P(GraphKernel, IsNotReplicatedByAStream) {
+  Register();
+  const std::string yaml = kHead + "- {kernel: pass, args: [x, y]}\n";
+  heddle_error *err;
+  heddle_graph *parsed;
+  heddle_stream *stream;
+  Check(heddle_graph_parse(yaml.data(), yaml.size(), "g.yaml", &parsed, &err), &err);
+  Handle<heddle_graph> own_graph(parsed, heddle_graph_destroy);
+  Check(heddle_graph_register(parsed, config.externals.data(), &err), &err);
+  Handle<heddle_machine> machine = OpenMachine(Devices(2));
+  Check(heddle_stream_create(parsed, machine.get(), nullptr, nullptr, &stream, &err), &err);
+  Handle<heddle_stream> own_stream(stream, heddle_stream_destroy);
+  heddle_stream_info info = {sizeof info};
+  Check(heddle_stream_describe(stream, &info, &err), &err);
+  EXPECT_EQ(info.mode, HEDDLE_STREAM_SPREAD);
+}
+
 TEST_P(GraphKernel, TwoThatShareMemoryTakeTurnsOnOneDevice) {
   Register();
   config.externals.push_back(config.externals[0]);
