@@ -142,3 +142,18 @@ def test_the_child_of_a_fork_compiles_again():
             os._exit(status)
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 42
     assert f(x=x, gain=3)["y"][0] == 3
+
+
+def test_a_call_of_another_shape_waits_for_an_interrupted_one(nvcc):
+    f, x = (
+        compiled(ENDLESS.replace('{x: "i32[1]"}', '{x: "i32[n]"}\nparams: {n: 1}')),
+        np.int32([7]),
+    )
+    f(x=x)
+    x[0] = 0
+    with ctrl_c():
+        f(x=x)
+    with ctrl_c():
+        f(x=np.int32([1, 2]))
+    x[0] = 1
+    assert f(x=np.int32([3, 4]))["y"] == 3

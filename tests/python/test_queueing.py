@@ -108,3 +108,12 @@ def test_an_array_goes_when_another_is_bound_in_its_place():
     assert alive() is None
     f()
     assert f.read("total") == 6000
+
+
+def test_close_raises_the_faults_of_all_plans():
+    f = compiled(GATHER)
+    for count in 1, 2:
+        f(ids=np.int32([4] * count), table=np.float32([0]), y=np.zeros(count, np.float32))
+    with pytest.raises(heddle.FaultError) as raised:
+        f.close()
+    assert isinstance(raised.value.__context__, heddle.FaultError)

@@ -1,5 +1,6 @@
 """State and streams."""
 
+import heddle
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -114,3 +115,20 @@ def test_a_wrong_item_comes_after_the_results_before_it(item, message):
         for out in compiled(SCALE).stream([{"x": ones(3)}] * 3 + [item]):
             results.append(out["y"])
     assert_array_equal(results, np.ones((3, 3)))
+
+
+def test_state_that_a_stream_has_lost_is_refused_until_it_is_written():
+    f = compiled("""
+    heddle: 1
+    inputs: {i: i32, table: {type: "f32[4]", init: 1}}
+    state: {total: f32}
+    nodes: [map: "total = total + table[i]"]
+    """)
+    with pytest.raises(heddle.FaultError):
+        list(f.stream({"i": np.array(i, np.int32)} for i in (0, 1, 9)))
+    for use in lambda: f.read("total"), lambda: f(i=np.array(0, np.int32)):
+        with pytest.raises(RuntimeError, match="'total' was lost"):
+            use()
+    f.write(total=np.array(5, np.float32))
+    f(i=np.array(0, np.int32))
+    assert f.read("total") == 6

@@ -1,10 +1,10 @@
 """A compiled graph, to be called on arrays."""
 
-import contextlib
+import atexit
 import os
 import threading
 import weakref
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import Any, Literal, NoReturn, Self
 
 from . import _capi
@@ -25,6 +25,16 @@ _CAPTURED: "dict[Function, list[tuple[Variant, list[Tensor]]]]" = {}
 
 def _snapshot(kind: Kind, array: object, tensor: Tensor) -> Snapshot:
     return Snapshot.of(tensor if layout_of(tensor).gpu == HOST else kind.borrow_on_host(array))
+
+
+def _call_all(calls: Iterator[Callable[[], None]]) -> None:
+    """Each exception has the one before it as its context."""
+    try:
+        for call in calls:
+            call()
+    except BaseException:
+        _call_all(calls)
+        raise
 
 
 class Function:
@@ -170,7 +180,7 @@ class Function:
         with self._lock:
             self._require_open()
             state = self._state
-            state.require_idle()
+            state.require_values([name])
             value = state.parked.get(name) or (state.holder or self._unused_variant()).read(name)
         dtype = numpy_dtype(self._graph.buffers[name].type)
         return value.data.copy().view(dtype).reshape(value.shape)
@@ -182,11 +192,11 @@ class Function:
             self._drop_plans()
 
     def _drop_plans(self) -> None:
-        variants = self._all_variants()
+        captured = {variant for variant, _ in _CAPTURED.get(self, []) if not self._is_closed}
+        ends = [each.drain if each in captured else each.close for each in self._all_variants()]
         self._routes, self._variants.kept = {}, {}
-        self._state.holder, self._state.parked = None, {}
-        for variant in variants:
-            variant.drain()
+        self._state.holder, self._state.parked, self._state.lost = None, {}, set()
+        _call_all(iter(ends))
 
     def _all_variants(self) -> list[Variant]:
         captured = [variant for variant, _ in _CAPTURED.get(self, [])]
@@ -254,12 +264,12 @@ class Function:
 
     def close(self) -> None:
         """Does what wait() does, and frees everything. No captured call may run afterwards."""
-        with self._lock, contextlib.ExitStack() as at_end:
-            at_end.callback(_CAPTURED.pop, self, None)
-            for variant in self._all_variants():
-                at_end.callback(variant.close)
+        with self._lock:
             self._bound, self._written, self._is_closed = {}, {}, True
-            self._drop_plans()
+            try:
+                self._drop_plans()
+            finally:
+                _CAPTURED.pop(self, None)
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("a Function cannot be copied or pickled; compile its graph again")
@@ -275,6 +285,14 @@ def _unlock_in_child() -> None:
     """The thread that held a lock is gone. The engine refuses the parent's execs."""
     for function in _FUNCTIONS:
         function._lock = threading.Lock()
+
+
+@atexit.register
+def _raise_last_faults() -> None:
+    """A function that has been captured is never collected."""
+    idle = [function for function in list(_CAPTURED) if not function._lock.locked()]
+    variants = [variant for function in idle for variant in function._all_variants()]
+    _call_all(variant.drain for variant in variants if not variant.is_interrupted)
 
 
 os.register_at_fork(after_in_child=_unlock_in_child)

@@ -46,6 +46,9 @@ class Player:
     def wait(self) -> None:
         """Waits for all replays, or for a signal's handler to raise."""
     def drain(self) -> None:
-        """A wait that raises only a new fault, and skips replays whose wait was interrupted."""
+        """A wait that does not raise a fault again."""
+
+    def is_interrupted(self) -> bool:
+        """Whether a signal ended the last wait, and nothing was launched since."""
 
     def close(self) -> None: ...

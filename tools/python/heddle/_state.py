@@ -1,6 +1,6 @@
 """A graph's state, which follows the calls from one plan's exec to another's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ._arrays import Snapshot
 from ._plan import Buffer
@@ -15,11 +15,21 @@ class State:
         """Without those that are bound to the caller's arrays."""
         self.holder: Variant | None = None
         self.parked: dict[str, Snapshot] = {}
+        self.lost: set[str] = set()
+        """Those that a stream has not given back."""
         self.is_streaming = False
 
     def require_idle(self) -> None:
         if self.is_streaming:
             raise RuntimeError("a stream has this function's state; finish or close it first")
+
+    def require_values(self, names: Iterable[str]) -> None:
+        self.require_idle()
+        if lost := self.lost.intersection(names):
+            raise RuntimeError(
+                f"state '{min(lost)}' was lost when a stream failed or was interrupted; reset() or "
+                "write() it"
+            )
 
     def check_shapes(self, buffers: Mapping[str, Buffer]) -> None:
         now: Mapping[str, Buffer | Snapshot] = self.parked
@@ -34,6 +44,8 @@ class State:
 
     def park(self) -> None:
         holder = self.holder
+        if holder and holder.is_interrupted:
+            holder.drain()  # It may still be working on the caller's arrays.
         if holder and self.names:
             if holder.is_captured:
                 raise RuntimeError(
@@ -44,7 +56,7 @@ class State:
         self.holder = None
 
     def move_to(self, variant: Variant) -> None:
-        self.require_idle()
+        self.require_values(self.names)
         self.check_shapes(variant.plan.buffers)
         self.park()
         for name, value in self.parked.items():
@@ -58,6 +70,7 @@ class State:
         else:
             self.park()
             self.parked[name] = value
+            self.lost.discard(name)
 
     def forget(self, name: str) -> None:
         if name in self.names:

@@ -91,12 +91,12 @@ class Streamer:
         with self._lock:
             state = self._state
             if state.names:
-                state.require_idle()
+                state.require_values(state.names)
                 state.check_shapes(self._buffers)
                 state.park()
                 for name, value in state.parked.items():
                     _capi.call("stream_write", self._stream, self._buffers[name].id, *value.args)
-                state.is_streaming = True
+                state.is_streaming, state.lost = True, set(state.names)
 
     def _return_state(self) -> None:
         """No other user touches the state meanwhile, so this needs no lock, as in a finalizer."""
@@ -106,6 +106,7 @@ class Streamer:
                 value = Snapshot(buffer.shape, buffer.bytes)
                 _capi.call("stream_read", self._stream, buffer.id, *value.args)
                 self._state.parked[name] = value
+                self._state.lost.discard(name)
         finally:
             self._state.is_streaming = False
 

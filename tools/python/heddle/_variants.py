@@ -62,10 +62,19 @@ class Variant:
             with contextlib.suppress(InvalidError):  # The child of a fork has no replays.
                 self._player.drain()
 
+    @property
+    def is_interrupted(self) -> bool:
+        return self._player is not None and self._player.is_interrupted()
+
     def close(self) -> None:
+        """A replay that the user has interrupted may never end, so it is stopped instead."""
         if self._player:
-            self._exec.value = None
-            _capi.interruptible(self._player.close)
+            try:
+                if not self.is_interrupted:
+                    self.drain()
+            finally:
+                self._exec.value = None
+                _capi.interruptible(self._player.close)
 
     def bind(self, name: str, tensor: Tensor) -> None:
         """No replay may still use what was bound before."""
@@ -162,7 +171,9 @@ class Variants:
                 check_shape(variant.plan.buffers[name], shape)
         self.kept[key] = variant
         while len(self.kept) > self._limit:
-            self.kept.pop(next(iter(self.kept))).drain()
+            oldest = next(iter(self.kept))
+            self.kept[oldest].drain()
+            del self.kept[oldest]
         for name, use in uses.items():
             if use.source != "result":
                 check_shape(variant.plan.buffers[name], use.layout.shape)

@@ -33,7 +33,7 @@ typedef struct {
   binding *bindings;  // By buffer: the GPU memory that is bound to it, or zeros.
   uint32_t buffer_count;
   heddle_ticket latest;
-  bool is_interrupted;  // A signal ended the last wait.
+  bool is_interrupted;  // A signal ended the last wait, and nothing was launched since.
   bool has_raised_fault;
   hold holds[MOST_COUNT];  // A ring, from the oldest.
   uint32_t first, count;
@@ -197,6 +197,7 @@ static PyObject *launch(PyObject *object, PyObject *const *args, Py_ssize_t coun
   if (status != HEDDLE_OK) return fail(self, err), NULL;
   if (ticket <= self->latest) Py_RETURN_FALSE;
   self->latest = ticket;
+  self->is_interrupted = false;
   hold_for_latest(self, held);
   return trim_holds(self) ? Py_NewRef(Py_True) : NULL;
 }
@@ -207,24 +208,15 @@ static PyObject *wait_for_all(PyObject *object, PyObject *unused) {
   return is_open(self) && wait_for(self, self->latest) ? Py_NewRef(Py_None) : NULL;
 }
 
-static bool check_faults(player *self, uint64_t timeout_ns) {
-  heddle_error *err = NULL;
-  PyThreadState *thread = PyEval_SaveThread();
-  heddle_status status = heddle_wait(self->exec, self->latest, timeout_ns, &err);
-  PyEval_RestoreThread(thread);
-  if (is_fault(status)) return fail(self, err);
-  heddle_error_destroy(err);
-  return true;
-}
-
 static bool may_hold_fault(const player *self) { return self->exec && !self->has_raised_fault; }
 
 static PyObject *drain(PyObject *object, PyObject *unused) {
+  return may_hold_fault((player *)object) ? wait_for_all(object, unused) : Py_NewRef(Py_None);
+}
+
+static PyObject *is_interrupted(PyObject *object, PyObject *unused) {
   (void)unused;
-  player *self = (player *)object;
-  if (!may_hold_fault(self)) Py_RETURN_NONE;
-  bool is_sound = self->is_interrupted ? check_faults(self, 0) : wait_for(self, self->latest);
-  return is_sound ? Py_NewRef(Py_None) : NULL;
+  return PyBool_FromLong(((player *)object)->is_interrupted);
 }
 
 // ---- The object
@@ -258,9 +250,19 @@ static bool abandon(const player *self) {
 
 // There is no caller left to raise it to.
 static void report_last_fault(player *self) {
+  heddle_error *err = NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  heddle_status status =
+      heddle_wait(self->exec, self->latest, self->is_interrupted ? 0 : HEDDLE_FOREVER, &err);
+  PyEval_RestoreThread(thread);
+  if (!is_fault(status)) {
+    heddle_error_destroy(err);
+    return;
+  }
   PyObject *type, *value, *traceback;
   PyErr_Fetch(&type, &value, &traceback);
-  if (!check_faults(self, self->is_interrupted ? 0 : HEDDLE_FOREVER)) PyErr_WriteUnraisable(NULL);
+  fail(self, err);
+  PyErr_WriteUnraisable(NULL);
   PyErr_Restore(type, value, traceback);
 }
 
@@ -292,11 +294,10 @@ static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords) 
   return (PyObject *)self;
 }
 
-static PyMethodDef methods[] = {{"launch", HD_FASTCALL(launch), NULL},
-                                {"wait", wait_for_all, METH_NOARGS, NULL},
-                                {"drain", drain, METH_NOARGS, NULL},
-                                {"close", close_exec, METH_NOARGS, NULL},
-                                {0}};
+static PyMethodDef methods[] = {
+    {"launch", HD_FASTCALL(launch), NULL},    {"wait", wait_for_all, METH_NOARGS, NULL},
+    {"drain", drain, METH_NOARGS, NULL},      {"is_interrupted", is_interrupted, METH_NOARGS, NULL},
+    {"close", close_exec, METH_NOARGS, NULL}, {0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0}};
