@@ -11,6 +11,7 @@ void hd_call_open(hd_call *call) {
 }
 
 void hd_call_close(hd_call *call) {
+  if (call->ranks) call->ranks->has_failed_vote = false;
   hd_arena_destroy(call->arena);
   hd_arena_destroy(call->scratch);
   hd_error_clear(&call->cause);
@@ -18,15 +19,18 @@ void hd_call_close(hd_call *call) {
 }
 
 hd_status hd_call_vote(hd_call *call, const hd_agreed *things, uint32_t count) {
-  hd_status status = call->ranks
-                         ? hd_network_agree(call->ranks, HEDDLE_OK, things, count, &call->cause)
-                         : HEDDLE_OK;
-  if (status != HEDDLE_OK) call->ranks = NULL;
-  return status;
+  if (!call->ranks) return HEDDLE_OK;
+  return hd_network_agree(call->ranks, HEDDLE_OK, things, count, &call->cause);
+}
+
+// A rank that has failed is in a vote, and not in the gather.
+hd_status hd_call_gather(hd_call *call, const void *own, void *all, size_t bytes) {
+  HD_TRY(hd_call_vote(call, NULL, 0));
+  return hd_network_gather(call->ranks, own, all, bytes, &call->cause);
 }
 
 heddle_status hd_call_report(hd_call *call, hd_status status) {
-  if (call->ranks && status != HEDDLE_OK)
+  if (call->ranks && status != HEDDLE_OK && !call->ranks->has_failed_vote)
     (void)hd_network_agree(call->ranks, status, NULL, 0, &call->cause);
   return hd_report(status, &call->cause, &call->source, call->err);
 }

@@ -19,7 +19,7 @@ typedef struct {
   hd_error cause;
   hd_source source;  // What the position of `cause` is in.
   heddle_error **err;
-  hd_network *ranks;  // In a collective call, while they wait for its vote. A failure is that vote.
+  hd_network *ranks;  // Of a collective call, or NULL. They are told of its failure.
   bool has_entered_modes;
   jmp_buf escape;
 } hd_call;
@@ -49,6 +49,8 @@ static inline hd_network *hd_ranks_of(const hd_machine *machine) {
 // Votes that the call has succeeded so far, and fails if it has not on every rank, or if they
 // differ in `things`. Without ranks it does nothing. No failure may follow the last vote of a call.
 hd_status hd_call_vote(hd_call *call, const hd_agreed *things, uint32_t count);
+// As hd_network_gather, for a call that has ranks.
+hd_status hd_call_gather(hd_call *call, const void *own, void *all, size_t bytes);
 
 // Ends a call that has made a handle, which takes the arena and goes to *out.
 #define HD_GIVE_HANDLE(call, handle, out) \

@@ -34,12 +34,6 @@ typedef struct {
 
 static uint64_t hash_text(const char *text) { return XXH3_64bits(text, strlen(text)); }
 
-// A rank that has failed is in a vote, and not in the gather.
-static hd_status gather(const joiner *j, const void *own, void *all, size_t bytes) {
-  HD_TRY(hd_call_vote(j->call, NULL, 0));
-  return hd_network_gather(j->call->ranks, own, all, bytes, j->err);
-}
-
 static hd_status introduce(joiner *j, heddle_messaging messaging) {
   const hd_backend *backend = hd_backend_for(j->own);
   introduction own = {j->own->device_count,
@@ -48,7 +42,7 @@ static hd_status introduce(joiner *j, heddle_messaging messaging) {
                                       backend->has_nccl && backend->has_nccl()};
   (void)gethostname(own.host, sizeof own.host - 1);
   j->ranks = HD_NEW_ARRAY(j->scratch, introduction, j->call->ranks->transport.rank_count);
-  return gather(j, &own, j->ranks, sizeof own);
+  return hd_call_gather(j->call, &own, j->ranks, sizeof own);
 }
 
 static uint32_t host_of(const joiner *j, const hd_machine *machine, uint32_t rank,
@@ -104,7 +98,7 @@ static hd_status gather_devices(joiner *j, hd_machine *out) {
     return HD_INVALID(j->err, HD_NOWHERE, "the ranks have more than %d devices", HD_MAX_DEVICES);
   size_t bytes = j->most_devices * device_bytes(j);
   char *all = HD_NEW_ARRAY(j->scratch, char, rank_count *bytes);
-  HD_TRY(gather(j, describe_own(j), all, bytes));
+  HD_TRY(hd_call_gather(j->call, describe_own(j), all, bytes));
   *out = hd_topology_blank((uint32_t)total, j->arena).machine;
   out->backend = j->own->backend;
   for (uint32_t rank = 0, first = 0; rank < rank_count; first += j->ranks[rank++].device_count)

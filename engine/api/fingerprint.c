@@ -48,12 +48,13 @@ hd_status hd_fingerprint(const heddle_plan *plan, hd_arena *arena, uint64_t *out
                     err);
 }
 
-// Each host has its own number for the device of a shared file, so that is left out.
+// Each host has its own number for the device of a shared file, so that is left out. A copy can
+// keep the time of modification, but not that of change.
 static uint64_t hash_identity(const hd_array_source *source, uint64_t seed) {
   const struct stat *info = &source->container->info;
   uint64_t identity[] = {
-      info->st_ino, (uint64_t)info->st_size, (uint64_t)info->st_mtim.tv_sec,
-      (uint64_t)info->st_mtim.tv_nsec,
+      info->st_ino, (uint64_t)info->st_size, (uint64_t)info->st_ctim.tv_sec,
+      (uint64_t)info->st_ctim.tv_nsec,
       XXH3_64bits(source->members.items, source->members.count * sizeof *source->members.items)};
   return XXH3_64bits_withSeed(identity, sizeof identity, seed);
 }

@@ -71,9 +71,10 @@ hd_status hd_network_agree(hd_network *network, hd_status status, const hd_agree
   if (status != HEDDLE_OK) snprintf(own.cause, sizeof own.cause, "%s", hd_error_message(err));
   hd_status gathered =
       hd_network_gather(network, &own, votes, sizeof own, status == HEDDLE_OK ? err : NULL);
-  HD_TRY(status);
-  HD_TRY(gathered);
-  return count_votes(votes, rank_count, things, count, err);
+  if (status == HEDDLE_OK)
+    status = gathered == HEDDLE_OK ? count_votes(votes, rank_count, things, count, err) : gathered;
+  network->has_failed_vote = status != HEDDLE_OK;
+  return status;
 }
 
 // ---- Channels
@@ -82,9 +83,9 @@ static uint64_t bytes_of(const hd_executable *exe, const hd_use *use) {
   return exe->program->buffers.items[use->view.buffer].bytes;
 }
 
-hd_channel *hd_channel_open(const hd_executable *exe, hd_arena *arena) {
+hd_channel *hd_channel_open(const hd_executable *exe, uint32_t number, hd_arena *arena) {
   hd_network *network = exe->machine.cluster->network;
-  uint32_t tag = 2 * network->channel_count++ % TAG_COUNT;
+  uint32_t tag = 2 * number % TAG_COUNT;
   size_t most = 0;
   for (const hd_command *c = exe->steps.items; c < exe->steps.items + exe->steps.count; c++) {
     size_t count = 0;

@@ -22,8 +22,9 @@ typedef struct hd_network {
   pthread_mutex_t mutex;  // For the transport.
   uint32_t holder_count;  // Atomic.
   uint32_t channel_count;
-  hd_vote *votes;  // By rank, so that one with no memory left can still vote.
-  void *nccl;      // The backend's, or NULL.
+  hd_vote *votes;        // By rank, so that one with no memory left can still vote.
+  bool has_failed_vote;  // In the current collective call. No rank then waits for another.
+  void *nccl;            // The backend's, or NULL.
 } hd_network;
 
 // It then lasts at least as long as `arena`.
@@ -54,8 +55,8 @@ typedef struct {
                                // mutex.
 } hd_channel;
 
-// All ranks open theirs in one order.
-hd_channel *hd_channel_open(const hd_executable *exe, hd_arena *arena);
+// All ranks give it the same `number`.
+hd_channel *hd_channel_open(const hd_executable *exe, uint32_t number, hd_arena *arena);
 
 // Sends and receives a command's messages, and waits for them. It gives up once `failure`, which
 // may be NULL, is noted.

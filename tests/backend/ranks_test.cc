@@ -164,6 +164,23 @@ TEST(Ranks, AllLearnWhyOneCouldNotCompile) {
               Each(HasSubstr("profile")));
 }
 
+TEST(Ranks, MayWriteAFileWhileAReplayIsUnfinished) {
+  const std::string path = WriteFile("u.raw", "abcdefghijklmnop");
+  auto failures = OnRanks(2, [&](const heddle_transport &transport) {
+    Config config = OnRank({}, transport);
+    config.settings["n"] = "4";
+    Session session(kRelaxation, config);
+    heddle_error *err;
+    for (int round = 0; round < 20; round++) {
+      session.Launch();
+      if (transport.rank) session.Read<uint32_t>("u");
+      Check(heddle_write_file(session.exec(), 0, session.Buffer("u"), path.c_str(), nullptr, &err),
+            &err);
+    }
+  });
+  EXPECT_THAT(failures, Each(""));
+}
+
 // A rank that did not hear of the other's failure would hang.
 TEST(Ranks, AllFailWhereOneRunsOutOfMemory) {
   const std::string yaml =

@@ -140,15 +140,15 @@ SAVERS = {
 }
 
 
-@pytest.mark.parametrize("is_named", [False, True], ids=["in", "file"])
+@pytest.mark.parametrize(("is_named", "axis"), [(False, 0), (True, 1)], ids=["in", "file"])
 @pytest.mark.parametrize("name", SAVERS)
-def test_a_cpu_rank_reads_only_its_rows_where_the_format_allows(heddle, name, is_named):
-    x = np.random.default_rng(2).integers(100, size=(4096, 1024)).astype("f4")
+def test_a_cpu_rank_reads_only_its_part_where_the_format_allows(heddle, name, is_named, axis):
+    x = np.random.default_rng(2).integers(100, size=(1024, 4096)).astype("f4")
     SAVERS[name](heddle.folder / name, x)
     heddle.graph(f"""
-        inputs: {{x: {{type: "f32[4096, 1024]"{f", file: {name}" * is_named}}}}}
-        outputs: {{y: "f32[4096, 1024]"}}
-        nodes: [{{map: y = x + 1, split: devices}}]
+        inputs: {{x: {{type: "f32[1024, 4096]"{f", file: {name}" * is_named}}}}}
+        outputs: {{y: "f32[1024, 4096]"}}
+        nodes: [{{map: y = x + 1, split: {{parts: devices, axis: {axis}}}}}]
     """)
     counted = shell(f'"$@" && cat /proc/$$/io >"io.{RANK}"')
     args = [f"--in=x={name}"] * (not is_named)
@@ -168,6 +168,9 @@ def test_cpu_ranks_write_to_a_long_name_and_tell_of_rounding_on_any_rank(heddle)
     done = heddle("run", "g.yaml", "--in=x=x.npy", f"--out=y={name}", "--devices=cpu:2", ranks=2)
     assert done.stderr.count("were rounded to f32") == 1
     assert files(heddle) == ["g.yaml", "x.npy", name]
+    heddle.graph(SMOOTH.replace("x: f32[n, 3]", 'x: {type: "f32[n, 3]", file: x.npy}'))
+    done = heddle("run", "g.yaml", "--devices=cpu:2", ranks=2)
+    assert done.stderr.count("values in 'x.npy' were rounded to f32") == 1
 
 
 def test_cpu_ranks_may_have_copies_of_an_input_unless_they_differ(heddle, smoothed):

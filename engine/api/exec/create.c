@@ -69,8 +69,6 @@ static hd_status make_executor(const heddle_plan *plan, const heddle_trace_optio
     exec->scalars[i] = program->scalars.items[i].init;
   for (uint32_t k = 0; k < program->kernels.count; k++)
     exec->has_external_kernels |= program->kernels.items[k].form != HD_FORM_COMPILED;
-  if (exec->compilation.machine.cluster)
-    exec->channel = hd_channel_open(exec->compilation.executable, arena);
   if (exec->channel && trace)
     return HD_INVALID(err, HD_NOWHERE, "a run on several ranks cannot be traced");
   HD_TRY(avoid_bad_links(exec, arena, err));
@@ -91,7 +89,7 @@ static hd_status make_ready(heddle_exec *exec, hd_arena *arena, hd_error *err) {
   HD_TRY(instantiate(exec, arena, err));
   if (exec->backend->notice)
     exec->notice = hd_add_remark(exec->notice, exec->backend->notice(exec->executor), arena);
-  return hd_exec_give_first_values(exec, arena, err);
+  return HEDDLE_OK;
 }
 
 // Returns whether the transport may still use its memory.
@@ -113,14 +111,19 @@ static void close_range(void *unused) {
 
 heddle_status hd_exec_create(const heddle_plan *plan, const heddle_trace_options *trace,
                              heddle_exec **out, heddle_error **err) {
-  HD_BEGIN_COLLECTIVE(call, err, hd_ranks_of(&plan->compilation.machine));
+  hd_network *ranks = hd_ranks_of(&plan->compilation.machine);
+  const uint32_t channel_number = ranks ? ranks->channel_count++ : 0;  // Before any rank can fail.
+  HD_BEGIN_COLLECTIVE(call, err, ranks);
   call.source = plan->compilation.plan->program->source;
   hd_range_open("create", 0);
   hd_arena_defer(call.scratch, close_range, NULL);
   heddle_exec *made = HD_NEW(call.arena, heddle_exec);
+  if (call.ranks)
+    made->channel = hd_channel_open(plan->compilation.executable, channel_number, call.arena);
   HD_CALL_TRY(&call, make_executor(plan, trace, call.arena, made, &call.cause));
   HD_CALL_TRY(&call, hd_call_vote(&call, NULL, 0));
   HD_CALL_TRY(&call, make_ready(made, call.arena, &call.cause));
+  HD_CALL_TRY(&call, hd_exec_give_first_values(made, &call));
   HD_CALL_TRY(&call, hd_call_vote(&call, NULL, 0));
   return HD_GIVE_HANDLE(&call, made, out);
 }

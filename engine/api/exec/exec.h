@@ -60,7 +60,7 @@ hd_status hd_exec_transfer(heddle_exec *exec, uint32_t slot, uint32_t id, char *
                            bool to_device, hd_error *err);
 
 // Uploads what the buffers' files hold, and adds to the exec's notice.
-hd_status hd_exec_give_first_values(heddle_exec *exec, hd_arena *arena, hd_error *err);
+hd_status hd_exec_give_first_values(heddle_exec *exec, hd_call *call);
 
 // Waits until all have been made. Accepts NULL.
 void hd_callbacks_destroy(struct hd_callbacks *callbacks);

@@ -8,12 +8,28 @@
 
 typedef HD_VEC(hd_span) span_list;
 
-// From the first element of the copy's box to its last.
-static hd_span span_of(const hd_host_copy *copy, const hd_buffer *buffer) {
-  hd_box last = copy->use->view.box;
-  for (uint32_t axis = 0; axis < buffer->shape.rank; axis++) last.lo[axis] = last.hi[axis] - 1;
-  return (hd_span){copy->host_offset / copy->element_bytes,
-                   hd_buffer_offset_bytes(buffer, &last) / copy->element_bytes + 1};
+enum { LEAST_SKIPPED_BYTES = 4096 };
+
+// From the first element of the box to its last.
+static hd_span span_of(const hd_buffer *buffer, hd_box box) {
+  uint64_t size = hd_type_size(buffer->type), first = hd_buffer_offset_bytes(buffer, &box) / size;
+  for (uint32_t axis = 0; axis < buffer->shape.rank; axis++) box.lo[axis] = box.hi[axis] - 1;
+  return (hd_span){first, hd_buffer_offset_bytes(buffer, &box) / size + 1};
+}
+
+// The box has one index on each axis before `axis`. It is cut there if that skips enough.
+static void add_spans(const hd_buffer *buffer, hd_box box, uint32_t axis, hd_arena *arena,
+                      span_list *all) {
+  hd_span whole = span_of(buffer, box);
+  uint64_t skipped = (whole.end - whole.first - hd_box_volume(&box)) * hd_type_size(buffer->type);
+  if (!skipped || skipped / (uint64_t)(box.hi[axis] - box.lo[axis]) < LEAST_SKIPPED_BYTES) {
+    HD_PUSH(arena, *all, whole);
+    return;
+  }
+  for (int64_t end = box.hi[axis]; box.lo[axis] < end; box.lo[axis]++) {
+    box.hi[axis] = box.lo[axis] + 1;
+    add_spans(buffer, box, axis + 1, arena, all);
+  }
 }
 
 static int compare_spans(const void *a, const void *b) {
@@ -24,7 +40,7 @@ static span_list uploaded_spans(const hd_port *port, hd_arena *arena) {
   span_list all = {0}, merged = {0};
   for (uint32_t i = 0; i < port->uploads.count; i++)
     if (port->uploads.items[i].nest.volume)
-      HD_PUSH(arena, all, span_of(&port->uploads.items[i], port->buffer));
+      add_spans(port->buffer, port->uploads.items[i].use->view.box, 0, arena, &all);
   hd_sort(all.items, all.count, sizeof *all.items, compare_spans);
   for (uint32_t i = 0; i < all.count; i++)
     if (merged.count && all.items[i].first <= HD_LAST(merged).end)
@@ -100,22 +116,44 @@ static void add_rounding(rounding_list *all, rounding more, hd_arena *arena) {
   HD_PUSH(arena, *all, more);
 }
 
-hd_status hd_exec_give_first_values(heddle_exec *exec, hd_arena *arena, hd_error *err) {
-  rounding_list roundings = {0};
-  hd_arena *scratch = hd_arena_child(arena);
+// Ranks read some values twice, so their sum only tells whether any was rounded.
+static hd_status add_other_ranks(hd_call *call, size_t *changed, uint32_t count) {
+  size_t total = (size_t)count * call->ranks->transport.rank_count;
+  size_t *all = HD_NEW_ARRAY(call->scratch, size_t, total);
+  HD_TRY(hd_call_gather(call, changed, all, count * sizeof *all));
+  for (size_t i = 0; i < total; i++) changed[i % count] += all[i];
+  return HEDDLE_OK;
+}
+
+static const char *describe_rounding(const heddle_exec *exec, const rounding *r, hd_arena *arena) {
+  return exec->channel ? hd_format(arena, "values in '%s' were rounded to %s", r->container->path,
+                                   hd_type_name(r->type))
+                       : hd_rounding_notice(r->count, r->container->path, r->type, arena);
+}
+
+hd_status hd_exec_give_first_values(heddle_exec *exec, hd_call *call) {
+  const hd_program *program = exec->plan->compilation.program;
+  uint32_t count = program->buffers.count;  // A rank's own program adds temps for its messages.
+  size_t *changed =
+      HD_NEW_ARRAY(call->scratch, size_t, HD_MAX(count, exec->program->buffers.count));
+  hd_arena *scratch = hd_arena_child(call->scratch);
   for (uint32_t b = 0; b < exec->program->buffers.count; b++) {
-    const hd_buffer *buffer = &exec->program->buffers.items[b];
-    size_t changed = 0;
-    HD_TRY(give(exec, b, scratch, &changed, err));
+    HD_TRY(give(exec, b, scratch, &changed[b], &call->cause));
     hd_arena_clear(scratch);
+  }
+  if (call->ranks) HD_TRY(add_other_ranks(call, changed, count));
+  rounding_list roundings = {0};
+  for (uint32_t b = 0; b < count; b++) {
+    const hd_buffer *buffer = &program->buffers.items[b];
     // An output's file is counted with the input that stands for it.
-    if (changed && buffer->role != HEDDLE_OUTPUT)
+    if (changed[b] && buffer->role != HEDDLE_OUTPUT)
       add_rounding(&roundings,
-                   (rounding){exec->plan->file_values[b]->container, buffer->type, changed}, arena);
+                   (rounding){exec->plan->file_values[b]->container, buffer->type, changed[b]},
+                   scratch);
   }
   for (const rounding *r = roundings.items; r < roundings.items + roundings.count; r++)
-    exec->notice = hd_add_remark(
-        exec->notice, hd_rounding_notice(r->count, r->container->path, r->type, arena), arena);
+    exec->notice =
+        hd_add_remark(exec->notice, describe_rounding(exec, r, call->arena), call->arena);
   return HEDDLE_OK;
 }
 
@@ -124,6 +162,8 @@ static hd_status write_file(heddle_exec *exec, uint32_t slot, uint32_t id, const
   const hd_buffer *buffer;
   hd_array_source source;
   hd_containers files = {call->arena, .has_all_files = true};
+  // A vote would keep this rank's messages from the others.
+  HD_TRY(hd_exec_wait(exec, exec->counters.launched, HEDDLE_FOREVER, &call->cause));
   HD_TRY(hd_exec_find_copyable(exec, slot, id, true, &buffer, &call->cause));
   heddle_buffer_info info = hd_describe_buffer(buffer);
   HD_TRY(hd_array_source_open(path, HD_NOWHERE, &files, call->arena, &source, &call->cause));

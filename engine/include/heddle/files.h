@@ -35,7 +35,7 @@ HEDDLE_CALL heddle_array_convert(const heddle_array *array, const heddle_buffer_
 HEDDLE_API void heddle_array_destroy(heddle_array *array);
 
 // As heddle_write, with the array of a regular file, converted as by heddle_array_convert. It reads
-// only the rows that this process's devices hold, unless the array is in an .npz or is
+// only about what this process's devices hold, unless the array is in an .npz or is
 // column-major. On a joined machine it is collective, and refuses ranks whose arrays differ.
 HEDDLE_CALL heddle_write_file(heddle_exec *exec, uint32_t slot, uint32_t buffer, const char *path,
                               size_t *changed, heddle_error **err);

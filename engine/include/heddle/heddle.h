@@ -171,7 +171,8 @@ typedef struct heddle_options {
 // Decides where and in what order `graph` runs on `machine`, compiles its kernels, reads the
 // files that it names, and proves the result right. Touches no GPU; equal inputs give an equal
 // plan. `options` may be NULL. The plan needs neither the graph nor the machine afterwards. Of a
-// .safetensors or .npz file it reads only the headers, and keeps the file open for its execs.
+// .safetensors or .npz file it reads only the headers, and keeps the file open for its execs. On a
+// joined machine, it does so with every array file.
 HEDDLE_CALL heddle_compile(const heddle_graph *graph, const heddle_machine *machine,
                            const heddle_options *options, heddle_plan **out, heddle_error **err);
 
