@@ -27,27 +27,25 @@ class Problem:
 
 
 def write_files(problem: Problem, folder: Path) -> None:
-    """One unit of time is 1 ms, or 1 MB on a link of 1 GB/s."""
+    """One unit of time is 1 ms, or 1 MB on a link of 1 GB/s.
+
+    The kernels are external, since one with code would be planned by what that touches.
+    """
     count = len(problem.costs[0])
     links = [{"between": [a, b], "bandwidth": "1GB/s"} for a in range(count) for b in range(a)]
     machine = {"heddle_machine": 1, "devices": [{}] * count, "links": links}
     (folder / "machine.yaml").write_text(json.dumps(machine))
     temps = {f"e{a}_{b}": f"u8[{cost * 10**6}]" for a, b, cost in problem.edges if cost}
-    kernels, nodes, ptx = {}, [], {}
+    kernels, nodes = {}, []
     for task, costs in enumerate(problem.costs):
         reads = [f"e{source}_{task}" for source, cost in problem.sources(task) if cost]
         writes = [f"e{a}_{b}" for a, b, cost in problem.edges if a == task and cost]
         name = f"k{len(reads)}_{len(writes)}"
         args = [f"{'in' if i < len(reads) else 'out'} u8 a{i}" for i in range(len(reads + writes))]
-        kernels[name] = {"file": "k.ptx", "args": args}
-        ptx[name] = ", ".join(f".param .u64 a{i}" for i in range(len(args)))
+        kernels[name] = {"args": args}
         after = [f"t{source}" for source, cost in problem.sources(task) if not cost]
         node = {"name": f"t{task}", "kernel": name, "args": reads + writes, "after": after}
         nodes.append(node | {"threads": 1, "cost": [f"{cost}ms" for cost in costs]})
-    entries = "".join(
-        f".visible .entry {name}({params}) {{ ret; }}\n" for name, params in ptx.items()
-    )
-    (folder / "k.ptx").write_text(".version 8.0\n.target sm_75\n.address_size 64\n" + entries)
     graph = {"heddle": 1, "temps": temps, "kernels": kernels, "nodes": nodes}
     (folder / "graph.yaml").write_text(json.dumps(graph))
 
@@ -57,6 +55,8 @@ def heddle_length(heddle: str, problem: Problem) -> int:
         write_files(problem, Path(folder))
         command = [heddle, "plan", "graph.yaml", "--topology=machine.yaml", "--format=json"]
         nodes = json.loads(subprocess.check_output(command, cwd=folder))["nodes"]
+    if any(nodes[b]["start_us"] < nodes[a]["end_us"] for a, b, _ in problem.edges):
+        sys.exit("the plan lacks an edge of the problem")
     free, ends = [0] * len(problem.costs[0]), [0] * len(nodes)
     for task in sorted(range(len(nodes)), key=lambda t: (nodes[t]["start_us"], t)):
         device = nodes[task]["device"]
