@@ -86,18 +86,11 @@ heddle_status heddle_reader_count(heddle_reader *reader, const heddle_buffer_inf
 
 heddle_status heddle_reader_read(heddle_reader *reader, const heddle_buffer_info *buffer,
                                  uint64_t index, void *data, size_t *changed, heddle_error **err) {
-  return heddle_reader_read_many(reader, buffer, index, 1, data, changed, err);
-}
-
-heddle_status heddle_reader_read_many(heddle_reader *reader, const heddle_buffer_info *buffer,
-                                      uint64_t first, uint64_t count, void *data, size_t *changed,
-                                      heddle_error **err) {
   HD_REQUIRE_POINTERS(reader && buffer && (data || !buffer->bytes), err);
   HD_READ_BUFFER_INFO(ours, buffer, err);
   hd_error cause = {0};
   size_t rounded = 0;
-  hd_status status =
-      hd_item_file_read_run(&reader->file, &ours, first, count, data, &rounded, &cause);
+  hd_status status = hd_item_file_read(&reader->file, &ours, index, data, &rounded, &cause);
   if (changed) *changed = rounded;
   return hd_report(status, &cause, NULL, err);
 }

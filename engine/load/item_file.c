@@ -126,34 +126,3 @@ hd_status hd_item_file_read(hd_item_file *r, const heddle_buffer_info *buffer, u
   if (hd_array_convert(&item, buffer, data, changed, err) == HEDDLE_OK) return HEDDLE_OK;
   return HD_INVALID(err, HD_NOWHERE, "in item %" PRIu64 ", %s", index, hd_error_message(err));
 }
-
-// One read where it can be. Item by item, a bad value is named by its item.
-hd_status hd_item_file_read_run(hd_item_file *r, const heddle_buffer_info *buffer, uint64_t first,
-                                uint64_t count, char *data, size_t *changed, hd_error *err) {
-  uint64_t all;
-  *changed = 0;
-  if (count_items(&r->array, buffer, &all) && first < all && count <= all - first &&
-      !r->array.is_column_major && count > 1) {
-    hd_array run = r->array;
-    heddle_buffer_info flat = *buffer;
-    size_t bytes = r->array.data.size / all;
-    flat.bytes *= count;
-    flat.shape = run.shape =
-        (heddle_shape){1, {(int64_t)(flat.bytes / hd_type_size(buffer->type))}};
-    run.data.size = count * bytes;
-    if (hd_array_is_verbatim(&r->array, buffer->type))
-      return read_at(r, first * bytes, data, flat.bytes, err);
-    char *raw = NULL;
-    HD_TRY(take(&raw, run.data.size + 1, err));
-    run.data.data = raw;
-    hd_status status = read_at(r, first * bytes, raw, run.data.size, err);
-    if (status == HEDDLE_OK) status = hd_array_convert(&run, &flat, data, changed, NULL);
-    free(raw);
-    if (status != HEDDLE_INVALID) return status;
-  }
-  for (size_t i = 0, more; i < count; i++) {
-    HD_TRY(hd_item_file_read(r, buffer, first + i, data + i * buffer->bytes, &more, err));
-    *changed += more;
-  }
-  return HEDDLE_OK;
-}

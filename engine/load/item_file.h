@@ -25,8 +25,5 @@ hd_status hd_item_file_count(const hd_item_file *r, const heddle_buffer_info *bu
 // Fills `data` with one item. *changed counts the values that were rounded.
 hd_status hd_item_file_read(hd_item_file *r, const heddle_buffer_info *buffer, uint64_t index,
                             void *data, size_t *changed, hd_error *err);
-// The same for `count` items from `first` on.
-hd_status hd_item_file_read_run(hd_item_file *r, const heddle_buffer_info *buffer, uint64_t first,
-                                uint64_t count, char *data, size_t *changed, hd_error *err);
 
 #endif

@@ -137,11 +137,6 @@ HEDDLE_CALL heddle_reader_count(heddle_reader *reader, const heddle_buffer_info 
 HEDDLE_CALL heddle_reader_read(heddle_reader *reader, const heddle_buffer_info *buffer,
                                uint64_t index, void *data, size_t *changed, heddle_error **err);
 
-// The same for `count` items, one after another in `data`.
-HEDDLE_CALL heddle_reader_read_many(heddle_reader *reader, const heddle_buffer_info *buffer,
-                                    uint64_t first, uint64_t count, void *data, size_t *changed,
-                                    heddle_error **err);
-
 HEDDLE_API void heddle_reader_destroy(heddle_reader *reader);
 
 // ---- The files that a plan was made from, which a program should not write over

@@ -498,9 +498,6 @@ HEDDLE_CALL heddle_reader_count(heddle_reader *reader, const heddle_buffer_info 
                                 uint64_t *count, heddle_error **err);
 HEDDLE_CALL heddle_reader_read(heddle_reader *reader, const heddle_buffer_info *buffer,
                                uint64_t index, void *data, size_t *changed, heddle_error **err);
-HEDDLE_CALL heddle_reader_read_many(heddle_reader *reader, const heddle_buffer_info *buffer,
-                                    uint64_t first, uint64_t count, void *data, size_t *changed,
-                                    heddle_error **err);
 HEDDLE_API void heddle_reader_destroy(heddle_reader *reader);
 typedef enum heddle_file_kind {
   HEDDLE_FILE_GRAPH = 0,
