@@ -186,11 +186,11 @@ heddle_status heddle_machine_join(const heddle_machine *own, const heddle_transp
   joiner j = {&own->machine, &call, .arena = call.arena, .scratch = call.scratch,
               .err = &call.cause};
   const hd_topology *described = NULL;
-  HD_CALL_TRY(&call,
-              hd_rank_count(j.own) > 1 || (unsigned)messaging > HEDDLE_MESSAGING_NCCL
-                  ? HD_INVALID(j.err, HD_NOWHERE,
-                               "a rank needs a machine of one host, and a known kind of messaging")
-                  : hd_read_topology(&call, topology, &described));
+  if (hd_rank_count(j.own) > 1 || (unsigned)messaging > HEDDLE_MESSAGING_NCCL)
+    return hd_call_report(
+        &call, HD_INVALID(j.err, HD_NOWHERE,
+                          "a rank needs a machine of one host, and a known kind of messaging"));
+  HD_TRY(hd_open_topology(&call, topology, &described));
   const hd_agreed things[] = {
       {"their version of Heddle", .hash = hash_text(HEDDLE_VERSION)},
       {"their kind of devices", .hash = hash_text(j.own->backend.name)},

@@ -12,17 +12,11 @@ heddle_status hd_open_source(hd_call *call, hd_source source) {
   return HEDDLE_OK;
 }
 
-hd_status hd_read_topology(hd_call *call, const char *path, const hd_topology **out) {
-  hd_topology *made = path ? HD_NEW(call->scratch, hd_topology) : NULL;
-  hd_source source = {.path = path};
-  if (!(*out = made)) return HEDDLE_OK;
-  HD_TRY(hd_text_file_read(path, HD_NOWHERE, call->scratch, &source.text, &call->cause));
-  call->source = source;
-  return hd_load_topology(source, call->scratch, made, &call->cause);
-}
-
 heddle_status hd_open_topology(hd_call *call, const char *path, const hd_topology **out) {
-  return hd_call_report(call, hd_read_topology(call, path, out));
+  hd_topology *made = path ? HD_NEW(call->scratch, hd_topology) : NULL;
+  if (!(*out = made)) return HEDDLE_OK;
+  HD_TRY(hd_open_source(call, (hd_source){.path = path}));
+  return hd_call_report(call, hd_load_topology(call->source, call->scratch, made, &call->cause));
 }
 
 heddle_status hd_open_profile(hd_call *call, const char *path, const hd_profile **out) {

@@ -11,7 +11,5 @@ heddle_status hd_open_source(hd_call *call, hd_source source);
 // *out lives in the call's scratch, and is NULL for a NULL path.
 heddle_status hd_open_topology(hd_call *call, const char *path, const hd_topology **out);
 heddle_status hd_open_profile(hd_call *call, const char *path, const hd_profile **out);
-// As hd_open_topology, but a failure stays in the call's `cause`.
-hd_status hd_read_topology(hd_call *call, const char *path, const hd_topology **out);
 
 #endif
