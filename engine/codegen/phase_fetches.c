@@ -110,8 +110,7 @@ static void find_neighbour(const hd_phase_shape *p, hd_phase_access *a) {
     int64_t shift = own->affine.start - b->pattern.affine.start,
             lead = 2 * shift > row ? shift - row : shift;
     if (b->is_packed && b->fetch == a->fetch && b->pattern.term == HD_NONE && shift > 0 &&
-        shift < row && llabs(lead) < p->run && other->buffer == view->buffer &&
-        hd_box_equal(&other->box, &view->box) &&
+        shift < row && llabs(lead) < p->run && hd_views_coincide(other, view) &&
         !memcmp(b->pattern.affine.strides, own->affine.strides, sizeof own->affine.strides)) {
       a->neighbour = b;
       a->lead = lead;

@@ -107,10 +107,6 @@ static int64_t find_pitch(const hd_program *program, const hd_task *map, uint32_
   return pitch;
 }
 
-static bool is_same(const hd_view *a, const hd_view *b) {
-  return a->buffer == b->buffer && hd_box_equal(&a->box, &b->box);
-}
-
 // Finds which of the map's reads is the product, and which the bias.
 static bool find_reads(const hd_program *program, const hd_task *product, const hd_task *map,
                        uint32_t *of_product, uint32_t *of_bias) {
@@ -120,7 +116,7 @@ static bool find_reads(const hd_program *program, const hd_task *product, const 
   for (uint32_t a = 1; a < map->access_count; a++) {
     const hd_view *view = &map->accesses[a].view;
     int64_t pitch = find_pitch(program, map, a, gemm);
-    if (*of_product == HD_NONE && is_same(view, c) && pitch == gemm->pitches[HD_GEMM_C])
+    if (*of_product == HD_NONE && hd_views_coincide(view, c) && pitch == gemm->pitches[HD_GEMM_C])
       *of_product = a;
     else if (*of_bias == HD_NONE && !pitch &&
              hd_view_type(program, view) == product->call->target_type &&
@@ -139,7 +135,7 @@ static bool may_be_target(const hd_program *program, const hd_task *product, con
   return pitch > 0 && is_aligned(program, target, pitch) &&
          hd_view_type(program, target) == product->call->target_type &&
          hd_box_volume(&target->box) == hd_box_volume(&c->view.box) &&
-         (is_same(target, &c->view) ||
+         (hd_views_coincide(target, &c->view) ||
           (c->mode == HD_WRITE && !hd_views_overlap(target, &c->view))) &&
          !hd_views_overlap(target, &product->accesses[HD_GEMM_A].view) &&
          !hd_views_overlap(target, &product->accesses[HD_GEMM_B].view);

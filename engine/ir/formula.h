@@ -52,6 +52,12 @@ static inline bool hd_formula_has(const hd_formula *formula, hd_term_kind kind) 
   return false;
 }
 
+static inline uint32_t hd_formula_count(const hd_formula *formula, hd_term_kind kind) {
+  uint32_t count = 0;
+  for (uint32_t i = 0; i < formula->count; i++) count += formula->terms[i].kind == kind;
+  return count;
+}
+
 // Flags `term`, and all that a flagged term up to it needs.
 static inline void hd_mark_needed_terms(const hd_formula *formula, uint32_t term, bool *is_needed) {
   is_needed[term] = true;

@@ -47,6 +47,10 @@ static inline bool hd_views_overlap(const hd_view *a, const hd_view *b) {
   return a->buffer == b->buffer && hd_box_overlaps(&a->box, &b->box);
 }
 
+static inline bool hd_views_coincide(const hd_view *a, const hd_view *b) {
+  return a->buffer == b->buffer && hd_box_equal(&a->box, &b->box);
+}
+
 heddle_shape hd_view_shape(const hd_view *view);
 // The buffer's axis that is axis `axis` of the view's shape.
 uint32_t hd_view_axis(const hd_view *view, uint32_t axis);

@@ -14,8 +14,7 @@ static bool is_same_product(const hd_task *a, const hd_task *b, hd_arena *arena)
                  a->call->gemm.beta == b->call->gemm.beta;
   for (uint32_t i = 0; is_same && i < a->access_count; i++) {
     const hd_access *x = &a->accesses[i], *y = &b->accesses[i];
-    is_same = x->mode == y->mode && x->view.buffer == y->view.buffer &&
-              hd_box_equal(&x->view.box, &y->view.box);
+    is_same = x->mode == y->mode && hd_views_coincide(&x->view, &y->view);
   }
   return is_same && hd_equal(hd_call_signature(a->call, arena), hd_call_signature(b->call, arena));
 }

@@ -36,7 +36,7 @@ static queue *queue_of(matcher *m, uint32_t from, uint32_t to) {
 }
 
 static bool is_same_view(const hd_view *a, const hd_view *b) {
-  return a && b ? a->buffer == b->buffer && hd_box_equal(&a->box, &b->box) : a == b;
+  return a && b ? hd_views_coincide(a, b) : a == b;
 }
 
 static hd_status list_sends(matcher *m, uint32_t rank, const hd_message_groups *groups,

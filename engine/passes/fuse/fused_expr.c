@@ -18,22 +18,17 @@ bool hd_fused_expr_coincide(const hd_fused_expr_operand *a, const hd_fused_expr_
 }
 
 bool hd_fused_expr_overlap(const hd_fused_expr_operand *a, const hd_fused_expr_operand *b) {
-  return a->view.buffer == b->view.buffer && hd_box_overlaps(&a->view.box, &b->view.box);
+  return hd_views_overlap(&a->view, &b->view);
 }
 
 // ---- From a task
-
-static uint32_t count_terms(const hd_formula *formula, hd_term_kind kind) {
-  uint32_t count = 0;
-  for (uint32_t i = 0; i < formula->count; i++) count += formula->terms[i].kind == kind;
-  return count;
-}
 
 bool hd_fused_expr_can_hold(const hd_task *task) {
   if (!task->map) return task->kind == HD_TASK_COPY;
   const hd_formula *formula = &task->map->formula;
   return !task->map->domain && formula->count <= HD_MOST_FUSED_EXPR_TERMS &&
-         task->access_count + count_terms(formula, HD_TERM_INDEX) <= HD_MOST_FUSED_EXPR_OPERANDS;
+         task->access_count + hd_formula_count(formula, HD_TERM_INDEX) <=
+             HD_MOST_FUSED_EXPR_OPERANDS;
 }
 
 static hd_fused_expr_operand broadcast(const hd_view *view, uint32_t rank,
@@ -54,7 +49,7 @@ static hd_fused_expr_operand broadcast(const hd_view *view, uint32_t rank,
 static void add_terms(const hd_task *task, uint32_t id, const hd_view *domain, hd_arena *arena,
                       hd_fused_expr *out) {
   const hd_formula *formula = &task->map->formula;
-  bool is_uniform = !out->reads.count && !count_terms(formula, HD_TERM_INDEX);
+  bool is_uniform = !out->reads.count && !hd_formula_count(formula, HD_TERM_INDEX);
   for (uint32_t i = 0; i < formula->count; i++) {
     hd_term term = formula->terms[i];
     if (term.kind == HD_TERM_LITERAL && is_uniform) term.kind = HD_TERM_CONSTANT;

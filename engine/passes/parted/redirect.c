@@ -102,22 +102,17 @@ static bool restride_displacement(restrider *r, hd_displacement *by, hd_term *te
   return true;
 }
 
-static uint32_t count_terms(const hd_map *map, hd_term_kind kind) {
-  uint32_t count = 0;
-  for (uint32_t t = 0; t < map->formula.count; t++) count += map->formula.terms[t].kind == kind;
-  return count;
-}
-
 static bool restride_map(const move *m, uint32_t access, uint32_t access_count, hd_arena *arena,
                          hd_map *map) {
   if (map->reduction && !access) return true;
   const hd_box *domain = map->reduction ? &map->reduction->domain : map->domain;
-  hd_affine_access *affines = HD_COPY_ARRAY(arena, hd_affine_access, map->affines,
-                                            access_count + count_terms(map, HD_TERM_INDEX));
+  hd_affine_access *affines =
+      HD_COPY_ARRAY(arena, hd_affine_access, map->affines,
+                    access_count + hd_formula_count(&map->formula, HD_TERM_INDEX));
   hd_term *terms = HD_COPY_ARRAY(arena, hd_term, map->formula.terms, map->formula.count);
-  hd_offset *offset =
-      HD_COPY_ARRAY(arena, hd_offset, map->offsets,
-                    count_terms(map, HD_TERM_GATHER) + count_terms(map, HD_TERM_SCATTER));
+  hd_offset *offset = HD_COPY_ARRAY(arena, hd_offset, map->offsets,
+                                    hd_formula_count(&map->formula, HD_TERM_GATHER) +
+                                        hd_formula_count(&map->formula, HD_TERM_SCATTER));
   map->affines = affines;
   map->formula.terms = terms;
   map->offsets = offset;

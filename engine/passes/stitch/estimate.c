@@ -126,7 +126,7 @@ static bool is_handed_on(const hd_cut *cut, uint32_t phase, const hd_view *view)
   while (++phase < cut->phases.count) {
     const hd_task *task = cut->phases.items[phase].task;
     for (const hd_access *a = task->accesses; a < task->accesses + task->access_count; a++)
-      if (a->view.buffer == view->buffer && hd_box_overlaps(&a->view.box, &view->box)) return true;
+      if (hd_views_overlap(&a->view, view)) return true;
   }
   return false;
 }

@@ -65,7 +65,7 @@ static reach find_reach(const hd_phase *phase, const heddle_shape *domain, const
 bool hd_meets_a_store(const hd_cut *cut, const hd_view *view) {
   for (const hd_phase *p = cut->phases.items; p < cut->phases.items + cut->phases.count; p++)
     HD_FOR_STORES (a, p)
-      if (a->view.buffer == view->buffer && hd_box_overlaps(&a->view.box, &view->box)) return true;
+      if (hd_views_overlap(&a->view, view)) return true;
   return false;
 }
 
