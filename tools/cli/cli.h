@@ -96,7 +96,8 @@ void keygen_command(const arguments *args);
 // Saves the outputs and the trace of `run`, and shows the first values of its results.
 void deliver_results(const arguments *args, const heddle_plan *plan, heddle_exec *exec,
                      FILE *report);
-// One line: "name: f32[4, 4] = 1 2 3 ...". It reads no more than eight elements.
+enum { PREVIEW_BYTES = 256 };
+// One line: "name: f32[4, 4] = 1 2 3 ...". It reads eight elements, which fit in PREVIEW_BYTES.
 void print_preview(const heddle_buffer_info *buffer, const void *data, FILE *to);
 
 // ---- messages.c: all that goes to stderr, and the ways to exit. Any thread may call these.

@@ -6,8 +6,6 @@
 #include "tools/cli/outputs.h"
 #include "tools/cli/saving.h"
 
-enum { PREVIEW_BYTES = 256 };
-
 typedef struct {
   const pair_list *outputs;
   const heddle_plan *plan;

@@ -7,8 +7,6 @@
 #include "tools/cli/shared_files.h"
 #include "tools/cli/timing.h"
 
-enum { PREVIEW_BYTES = 256 };
-
 // heddle_compile compares the rest.
 static void require_same_run(const arguments *args, communicator members) {
   uint64_t hash = 2 * args->replays + args->json,

@@ -13,6 +13,7 @@
 #include "tools/cli/network/terms.h"
 #include "tools/cli/network/window.h"
 #include "tools/cli/signals.h"
+#include "tools/cli/threads.h"
 #include "tools/cli/timing.h"
 
 enum { MOST_WORKERS = 1000, MOST_FAULTS = 2, BATCH = 256, IDLE_MS = 20, BLOCKED_MS = 1 };
@@ -375,8 +376,7 @@ listener *create_listener(channel *c, job *j, const heddle_options *options) {
 
 void start_listener(listener *l) {
   note("listening for workers on %s", channel_address(l->channel));
-  int cause = pthread_create(&l->thread, NULL, run_listener, l);
-  if (cause) fail("cannot start a thread: %s", strerror(cause));
+  start_thread(&l->thread, run_listener, l);
 }
 
 worker_tallies finish_listener(listener *l, bool is_complete) {

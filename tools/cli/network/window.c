@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "tools/cli/stream/ranges.h"
+#include "tools/cli/threads.h"
 #include "tools/cli/timing.h"
 
 static const double USUAL_BYTES = 1 << 30, FEWEST_SLOTS = 4, MOST_SLOTS = 1 << 16;
@@ -34,7 +35,7 @@ struct window {
   slot *slots;
   uint64_t first, end;  // The numbers of the items in the ring.
   range_set waiting;    // For a worker.
-  uint64_t waiting_count, demand;
+  uint64_t demand;
   bool is_signalled, has_ended, is_early, is_closed, has_failed;
 };
 
@@ -50,12 +51,8 @@ window *create_window(const layout layouts[BLOCK_COUNT], uint32_t buffer_count, 
                 .slots = allocate(capacity, sizeof(slot)),
                 .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
   if (w->event_fd < 0) fail("cannot make an eventfd: %s", strerror(errno));
-  pthread_condattr_t attributes;
-  pthread_condattr_init(&attributes);
-  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-  pthread_cond_init(&w->has_room, &attributes);
-  pthread_cond_init(&w->has_result, &attributes);
-  pthread_condattr_destroy(&attributes);
+  init_timed_cond(&w->has_room);
+  init_timed_cond(&w->has_result);
   pthread_mutex_init(&w->lock, NULL);
   return w;
 }
@@ -87,11 +84,10 @@ void destroy_window(window *w) {
 
 static void add_waiting(window *w, uint64_t number) {
   add_range(&w->waiting, (range){number, .end = number + 1});
-  w->waiting_count++;
 }
 
 static bool has_room(const window *w) {
-  return w->end - w->first < w->capacity && w->waiting_count <= w->demand;
+  return w->end - w->first < w->capacity && count_items(&w->waiting) <= w->demand;
 }
 
 static void offer_room(window *w) {
@@ -186,10 +182,9 @@ static void lend(slot *s) {
 
 bool lend_item(window *w, uint64_t *number) {
   pthread_mutex_lock(&w->lock);
-  bool is_found = w->waiting_count && !w->is_closed;
+  bool is_found = w->waiting.count && !w->is_closed;
   if (is_found) {
     *number = take_range(&w->waiting, 1).first;
-    w->waiting_count--;
     lend(slot_of(w, *number));
     offer_room(w);
   }

@@ -6,6 +6,7 @@
 
 #include "tools/cli/network/window.h"
 #include "tools/cli/signals.h"
+#include "tools/cli/threads.h"
 
 // How long the feeder may go without a look at what the other threads want of it.
 enum { PATIENCE_NS = 20000000 };
@@ -144,18 +145,9 @@ static void *run_writer(void *object) {
   return NULL;
 }
 
-static void start_thread(pthread_t *thread, void *(*run)(void *), pump *p) {
-  int cause = pthread_create(thread, NULL, run, p);
-  if (cause) fail("cannot start a thread: %s", strerror(cause));
-}
-
 void start_pump(pump *p, job *j) {
   *p = (pump){.job = j, .next_snapshot = allocate(j->snapshot_bytes, 1)};
-  pthread_condattr_t attributes;
-  pthread_condattr_init(&attributes);
-  pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-  pthread_cond_init(&p->changed, &attributes);
-  pthread_condattr_destroy(&attributes);
+  init_timed_cond(&p->changed);
   pthread_mutex_init(&p->lock, NULL);
   start_thread(&p->feeder, run_feeder, p);
   start_thread(&p->writer, run_writer, p);
