@@ -1,6 +1,5 @@
 // One graph on several ranks, which are threads here.
 #include <mutex>
-#include <random>
 
 #include "tests/support/heap.h"
 #include "tests/support/random_graph.h"
@@ -59,35 +58,19 @@ struct Coverage {
   std::map<std::string, std::vector<int>> counts;
 };
 
-constexpr int kReplays[] = {0, 1, 3, 2};
-
 // Every rank runs the whole interpreter, and compares its own elements.
 void CompareOwnShare(RandomGraph &graph, Session &session, uint32_t seed, Coverage &coverage) {
-  std::mt19937 random(seed);
-  for (int replays : kReplays) {
-    for (int r = 0; r < replays; r++) {
-      session.Set("gain", graph.memory.scalar = random());
-      if (graph.position_count)
-        session.Set("pos", graph.memory.position = random() % graph.position_count);
-      session.Launch();
-      graph.Replay();
+  ReplayAndCompare(graph, session, seed, [&](const RandomGraph::Buffer &buffer) {
+    Values found = session.Read<uint32_t>(buffer.name), expected = found;
+    std::lock_guard<std::mutex> lock(coverage.mutex);
+    coverage.counts[buffer.name].resize(found.size());
+    for (size_t element : OwnElements(session, buffer)) {
+      expected[element] = buffer.values[element];
+      coverage.counts[buffer.name][element]++;
     }
-    for (RandomGraph::Buffer &buffer : graph.memory.buffers) {
-      if (buffer.role == HEDDLE_OUTPUT || buffer.role == HEDDLE_STATE) {
-        Values found = session.Read<uint32_t>(buffer.name), expected = found;
-        std::lock_guard<std::mutex> lock(coverage.mutex);
-        coverage.counts[buffer.name].resize(found.size());
-        for (size_t element : OwnElements(session, buffer)) {
-          expected[element] = buffer.values[element];
-          coverage.counts[buffer.name][element]++;
-        }
-        EXPECT_TRUE(found == expected) << buffer.name << " of seed " << seed << graph.yaml;
-      }
-      if ((buffer.role != HEDDLE_INPUT && buffer.role != HEDDLE_STATE) || random() % 3) continue;
-      std::generate(buffer.values.begin(), buffer.values.end(), std::ref(random));
-      session.Write(buffer.name, buffer.values);
-    }
-  }
+    EXPECT_TRUE(found == expected) << buffer.name << " of seed " << seed << graph.yaml;
+    return true;  // The other ranks wait for this one's messages.
+  });
 }
 
 void CompareOnRanks(uint32_t seed, uint32_t rank_count, int device_count, const Config &config) {
@@ -99,7 +82,7 @@ void CompareOnRanks(uint32_t seed, uint32_t rank_count, int device_count, const 
   });
   ASSERT_THAT(failures, Each("")) << "seed " << seed << RandomGraph(seed, device_count).yaml;
   for (const auto &[name, counts] : coverage.counts)
-    EXPECT_THAT(counts, Each(std::size(kReplays))) << name << " of seed " << seed;
+    EXPECT_THAT(counts, Each(std::size(kReplayCounts))) << name << " of seed " << seed;
 }
 
 TEST(Ranks, EqualTheInterpreterOnRandomGraphsWithRandomDelays) {

@@ -543,9 +543,10 @@ void RandomGraph::MakeKernelsExternal() {
   yaml.erase(yaml.find(alias), alias.size());
 }
 
-void ExpectSameResults(RandomGraph &graph, Session &session, uint32_t seed) {
+void ReplayAndCompare(RandomGraph &graph, Session &session, uint32_t seed,
+                      const std::function<bool(const RandomGraph::Buffer &)> &compare) {
   std::mt19937 random(seed);
-  for (int replays : {0, 1, 3, 2}) {
+  for (int replays : kReplayCounts) {
     for (int r = 0; r < replays; r++) {
       session.Set("gain", graph.memory.scalar = random());
       if (graph.position_count)
@@ -554,15 +555,20 @@ void ExpectSameResults(RandomGraph &graph, Session &session, uint32_t seed) {
       graph.Replay();
     }
     for (RandomGraph::Buffer &buffer : graph.memory.buffers) {
-      if (buffer.role == HEDDLE_OUTPUT || buffer.role == HEDDLE_STATE) {
-        ASSERT_EQ(session.Read<uint32_t>(buffer.name), buffer.values) << buffer.name << " in\n"
-                                                                      << graph.yaml;
-      }
+      if ((buffer.role == HEDDLE_OUTPUT || buffer.role == HEDDLE_STATE) && !compare(buffer)) return;
       if ((buffer.role != HEDDLE_INPUT && buffer.role != HEDDLE_STATE) || random() % 3) continue;
       std::generate(buffer.values.begin(), buffer.values.end(), std::ref(random));
       session.Write(buffer.name, buffer.values);
     }
   }
+}
+
+void ExpectSameResults(RandomGraph &graph, Session &session, uint32_t seed) {
+  ReplayAndCompare(graph, session, seed, [&](const RandomGraph::Buffer &buffer) {
+    Values found = session.Read<uint32_t>(buffer.name);
+    EXPECT_EQ(found, buffer.values) << buffer.name << " in\n" << graph.yaml;
+    return found == buffer.values;
+  });
 }
 
 }  // namespace test

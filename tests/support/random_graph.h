@@ -45,9 +45,16 @@ struct RandomGraph {
   uint32_t position_count = 0;  // The range of `pos`, or 0 if there is no such scalar.
 };
 
+// How many replays come before each comparison.
+constexpr int kReplayCounts[] = {0, 1, 3, 2};
+
 // Runs several replays on both sides, changing the scalars, the inputs and the state between them,
 // and expects the same outputs and state.
 void ExpectSameResults(RandomGraph &graph, Session &session, uint32_t seed);
+
+// The same, where `compare` judges each output and state buffer, and returns whether to go on.
+void ReplayAndCompare(RandomGraph &graph, Session &session, uint32_t seed,
+                      const std::function<bool(const RandomGraph::Buffer &)> &compare);
 
 }  // namespace test
 
